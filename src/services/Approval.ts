@@ -1,0 +1,69 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Schema from "effect/Schema"
+import { JsonObject } from "./Message.js"
+import { Escalation } from "./Permissions.js"
+
+/** What a call would do, in a form that a person can judge. */
+export const Preview = Schema.Struct({
+  /** `diff` is a unified diff. */
+  kind: Schema.Literal("command", "diff", "source", "text"),
+  text: Schema.String,
+  title: Schema.optional(Schema.String)
+})
+export type Preview = typeof Preview.Type
+
+export const ApprovalRequest = Schema.Struct({
+  id: Schema.String,
+  sessionId: Schema.String,
+  toolName: Schema.String,
+  callId: Schema.String,
+  /** Final: what is approved is what runs. */
+  arguments: JsonObject,
+  cause: Schema.Literal("listener", "rule", "access", "escalation"),
+  reason: Schema.optional(Schema.String),
+  preview: Schema.optional(Preview),
+  escalation: Schema.optional(Escalation),
+  /** The rules on offer for the rest of the session. Absent when only this one call can be allowed. */
+  grant: Schema.optional(Schema.Array(Schema.String)),
+  /** Allow rules that would have let the call run unasked. */
+  allowedBy: Schema.optional(Schema.Array(Schema.String))
+})
+export type ApprovalRequest = typeof ApprovalRequest.Type
+
+export const ApprovalAnswer = Schema.Union(
+  /** `grant: true` also grants the rules that the request offered. */
+  Schema.Struct({ outcome: Schema.Literal("allowed-once"), grant: Schema.optional(Schema.Boolean) }),
+  /** `feedback` goes to the model. */
+  Schema.Struct({ outcome: Schema.Literal("rejected"), feedback: Schema.optional(Schema.String) }),
+  Schema.Struct({ outcome: Schema.Literal("cancelled", "unavailable") })
+)
+export type ApprovalAnswer = typeof ApprovalAnswer.Type
+
+export interface ApprovalService {
+  /** Interrupted when the turn ends. A defect, or anything that is no answer, counts as `unavailable`. */
+  readonly answer: (request: ApprovalRequest) => Effect.Effect<ApprovalAnswer>
+}
+
+/**
+ * Who answers when a call needs approval. The session logs the request and applies policy `never` before it gets
+ * here, so no implementation can weaken either.
+ */
+export class Approval extends Context.Tag("bridle/host/Approval")<Approval, ApprovalService>() {
+  /** Your own answerer. If it fails, the call does not run. */
+  static readonly layer = <E, R>(
+    answer: (request: ApprovalRequest) => Effect.Effect<ApprovalAnswer, E, R>
+  ): Layer.Layer<Approval, never, R> =>
+    Layer.effect(
+      Approval,
+      Effect.map(Effect.context<R>(), (context) => ({
+        answer: (request) => Effect.orDie(Effect.provide(answer(request), context))
+      }))
+    )
+
+  /** Nobody is there to ask. */
+  static readonly layerUnavailable: Layer.Layer<Approval> = Layer.succeed(Approval, {
+    answer: () => Effect.succeed({ outcome: "unavailable" })
+  })
+}

@@ -1,0 +1,37 @@
+import * as Context from "effect/Context"
+import * as Data from "effect/Data"
+import type * as Effect from "effect/Effect"
+import type { AttachmentRef, ImageMediaType } from "./Message.js"
+
+export class AttachmentError extends Data.TaggedError("AttachmentError")<{
+  readonly code:
+    | "UNSUPPORTED_IMAGE_TYPE"
+    | "IMAGE_TOO_LARGE"
+    | "INVALID_ATTACHMENT_REF"
+    | "ATTACHMENT_NOT_FOUND"
+    | "ATTACHMENT_CORRUPT"
+    | "ATTACHMENT_READ_FAILED"
+    | "ATTACHMENT_WRITE_FAILED"
+  readonly message: string
+  readonly cause?: unknown
+}> {}
+
+export interface ImageInput {
+  readonly bytes: Uint8Array
+  readonly name?: string | undefined
+}
+
+export interface StoredImage {
+  readonly bytes: Uint8Array
+  readonly mediaType: ImageMediaType
+}
+
+export interface AttachmentsService {
+  /** Admits PNG, JPEG, GIF and WebP, judged by the bytes, up to `limits.imageBytes`. */
+  readonly save: (image: ImageInput) => Effect.Effect<AttachmentRef, AttachmentError>
+  /** The bytes are checked against their SHA-256. */
+  readonly read: (attachmentId: string) => Effect.Effect<StoredImage, AttachmentError>
+}
+
+/** Images, stored by content. */
+export class Attachments extends Context.Tag("bridle/host/Attachments")<Attachments, AttachmentsService>() {}

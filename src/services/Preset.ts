@@ -1,0 +1,64 @@
+import type * as Scope from "effect/Scope"
+import type { HostService, RuntimeService, ServiceName, SessionService, Unmarked } from "./Lifetime.js"
+import * as Plugin from "./Plugin.js"
+import type { Tool } from "./Tool.js"
+
+export type Part = Plugin.Any | Tool<unknown>
+
+export interface Metadata {
+  readonly name?: string | undefined
+  readonly description?: string | undefined
+  /** Its place in lists, lowest first. */
+  readonly order?: number | undefined
+  /** The model for sessions that are opened without one. */
+  readonly model?: string | undefined
+}
+
+/** `HostNeeds` are demanded of the host that it is registered on, and `SessionNeeds` of `Sessions.open`. */
+export interface Preset<out HostNeeds = never, out SessionNeeds = never> extends Metadata {
+  readonly _tag: "Preset"
+  readonly id: string
+  readonly plugins: ReadonlyArray<Plugin.Any>
+  /** Never set: it carries the types. */
+  readonly wiring?: { readonly hostNeeds: HostNeeds; readonly sessionNeeds: SessionNeeds }
+}
+
+export type Any = Preset<unknown, unknown>
+
+type Wiring<P, Key extends keyof NonNullable<Plugin.Any["wiring"]>> = P extends Plugin.Any
+  ? NonNullable<P["wiring"]>[Key]
+  : never
+
+type ToolNeeds<P> = P extends Tool<infer R> ? R : never
+export type ProvidedBy<P> = Wiring<P, "provides"> | Wiring<P, "sessionProvides">
+type Needed<P> = Unmarked<Wiring<P, "needs"> | Wiring<P, "sessionNeeds"> | ToolNeeds<P>>
+type PerSession<P> = SessionService | Wiring<P, "sessionProvides">
+
+/** What these plugins need and do not provide to each other. */
+type Outstanding<P> = Exclude<Needed<P>, ProvidedBy<P> | RuntimeService | Scope.Scope>
+
+export type HostNeedsOf<P> = Exclude<Outstanding<P>, SessionService>
+export type SessionNeedsOf<P> = Extract<Outstanding<P>, SessionService>
+
+type Violation<P> = unknown extends ProvidedBy<P> | Needed<P>
+  ? "a plugin's Layer is typed any or unknown, so its isolation cannot be checked"
+  : | `preset provides host service ${ServiceName<Extract<ProvidedBy<P>, HostService | RuntimeService>>}`
+    | `standing part captures per-session service ${ServiceName<Extract<Wiring<P, "needs">, PerSession<P>>>}`
+    | `standing part provides per-session service ${ServiceName<Extract<Wiring<P, "provides">, SessionService>>}`
+
+/** Demands each violation as a property that no list has, so that the compiler's message spells it out. */
+export type Isolated<P> = [Violation<P>] extends [never] ? unknown : { readonly [V in Violation<P>]: never }
+
+export const isId = (id: string): boolean => /^[a-z0-9][a-z0-9-]*$/.test(id)
+
+/** A preset from plugins and tools. Register it with `Host.layer({ presets })`. */
+export const make = <P extends Part>(
+  id: string,
+  parts: ReadonlyArray<P> & NoInfer<Isolated<P>>,
+  metadata: Metadata = {}
+): Preset<HostNeedsOf<P>, SessionNeedsOf<P>> => ({
+  _tag: "Preset",
+  id,
+  ...metadata,
+  plugins: parts.map(Plugin.fromPart)
+})

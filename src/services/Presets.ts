@@ -1,0 +1,69 @@
+import * as Context from "effect/Context"
+import * as Data from "effect/Data"
+import type * as Effect from "effect/Effect"
+import type * as Plugin from "./Plugin.js"
+import type { Metadata } from "./Preset.js"
+
+export class PresetError extends Data.TaggedError("PresetError")<{
+  /** `locked`: the session is no longer blank. */
+  readonly reason: "not-found" | "invalid" | "locked"
+  readonly preset: string
+  readonly problems: ReadonlyArray<string>
+}> {
+  override get message(): string {
+    const separator = this.problems.length > 1 ? "\n  " : " "
+    return `Preset "${this.preset}":${separator}${this.problems.join(separator)}`
+  }
+}
+
+/** An enabled plugin row, with its groups flattened away. */
+export interface Row {
+  /** How messages name it, such as `agent.cordis.yml:12: shell (tool-bash)`. */
+  readonly label: string
+  readonly plugin: Plugin.Any
+  readonly config: unknown
+  /** Names of more services to wait for. */
+  readonly inject: ReadonlyArray<string>
+  /** The realm that each isolated service name belongs to for this row. */
+  readonly realms: Readonly<Record<string, string>>
+  /** True for YAML rows, which may provide only services that they isolate. */
+  readonly mustIsolate: boolean
+  /** The folder of the file that it is written in. */
+  readonly directory: string | undefined
+}
+
+export interface PresetInfo extends Metadata {
+  readonly id: string
+  /** Absent for a preset written in TypeScript. */
+  readonly path?: string | undefined
+  /** Why it cannot be mounted, if that shows without running any code. */
+  readonly broken?: string | undefined
+}
+
+export interface ResolvedPreset extends PresetInfo {
+  /** Differs whenever the preset's files do. A new revision is mounted as a new generation. */
+  readonly revision: string
+  /** Imports the plugins' modules. Runs once per generation. */
+  readonly rows: Effect.Effect<ReadonlyArray<Row>, PresetError>
+}
+
+export interface PresetsService {
+  readonly list: Effect.Effect<ReadonlyArray<PresetInfo>, PresetError>
+  /** The preset as it is now. */
+  readonly resolve: (id: string) => Effect.Effect<ResolvedPreset, PresetError>
+}
+
+/** The host's roster of presets. */
+export class Presets extends Context.Tag("bridle/host/Presets")<Presets, PresetsService>() {}
+
+/** The rows of plugins that are listed in TypeScript. */
+export const rowsOf = (plugins: ReadonlyArray<Plugin.Any>): ReadonlyArray<Row> =>
+  plugins.map((plugin) => ({
+    label: plugin.name,
+    plugin,
+    config: plugin.config,
+    inject: [],
+    realms: {},
+    mustIsolate: false,
+    directory: undefined
+  }))

@@ -1,0 +1,82 @@
+import * as Context from "effect/Context"
+import * as Data from "effect/Data"
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { Command } from "./Command.js"
+import type { Listener, PointName } from "./ExtensionPoints.js"
+import type { HandlerNeeds } from "./Lifetime.js"
+import type { InvalidPermission, Rules } from "./Permissions.js"
+import type { Tool } from "./Tool.js"
+
+export interface PromptSection<out R = never> {
+  readonly name: string
+  /** Lower comes first. The persona is 0 and the default is 100; ties go by name. */
+  readonly order?: number | undefined
+  /** The whole prompt: every other section is left out. */
+  readonly complete?: boolean | undefined
+  /** An Effect runs before each request. Keep its text the same from step to step, or provider caches miss. */
+  readonly text: string | Effect.Effect<string, never, R>
+}
+
+export interface ListenerOptions {
+  /** Runs after every listener that does not say so. */
+  readonly last?: boolean | undefined
+  /** For a session's own listener: also hears its subagents. A preset's and the host's always do. */
+  readonly inherited?: boolean | undefined
+}
+
+/** Absolute paths that the sandbox should treat specially. `Confinement` says what each list means. */
+export interface SandboxPaths {
+  readonly readable?: ReadonlyArray<string> | undefined
+  readonly protect?: ReadonlyArray<string> | undefined
+  readonly hide?: ReadonlyArray<string> | undefined
+}
+
+export class RegistrationError extends Data.TaggedError("RegistrationError")<{ readonly message: string }> {}
+
+type Registered<R = never, E = never> = Effect.Effect<void, E, Scope.Scope | HandlerNeeds<R>>
+
+/**
+ * Each registration lasts until its Scope closes. A name may be used once in each of session, preset and host, and
+ * the nearest wins. Handlers run in the session that they are called for, with its services and the plugin's own.
+ * A tool's Scope is its call's; that of any other handler is the session's.
+ */
+export interface RegistryService {
+  /** Where the plugin was listed. `directory` is the folder of its preset or profile, if that is a file. */
+  readonly origin: { readonly preset: string | undefined; readonly directory: string | undefined }
+  readonly tool: <R>(tool: Tool<R>) => Registered<R, RegistrationError>
+  readonly section: <R = never>(section: PromptSection<R>) => Registered<R, RegistrationError>
+  readonly command: <R = never>(command: Command<R>) => Registered<R, RegistrationError>
+  readonly on: <Name extends PointName, R = never>(
+    point: Name,
+    listener: Listener<Name, R>,
+    options?: ListenerOptions
+  ) => Registered<R>
+  /** Subagents inherit these, as they do `sandboxPaths`. */
+  readonly rules: (rules: Rules) => Registered<never, InvalidPermission>
+  readonly sandboxPaths: (paths: SandboxPaths) => Registered
+  /** Takes tools away from the sessions that this registry reaches. */
+  readonly hideTools: (hidden: (name: string) => boolean) => Registered
+  /** Variables for the commands that the model runs. A later registration beats an earlier one. */
+  readonly shellEnv: (env: Readonly<Record<string, string>>) => Registered
+}
+
+type Needing<R = never, E = never> = Effect.Effect<void, E, Registry | Scope.Scope | HandlerNeeds<R>>
+
+/** In a standing part it registers for all of the preset's sessions; in a session part or a handler, for that one. */
+export class Registry extends Context.Tag("bridle/host/Registry")<Registry, RegistryService>() {
+  static readonly tool = <R>(tool: Tool<R>): Needing<R, RegistrationError> =>
+    Effect.flatMap(Registry, (registry) => registry.tool(tool))
+
+  static readonly section = <R = never>(section: PromptSection<R>): Needing<R, RegistrationError> =>
+    Effect.flatMap(Registry, (registry) => registry.section(section))
+
+  static readonly command = <R = never>(command: Command<R>): Needing<R, RegistrationError> =>
+    Effect.flatMap(Registry, (registry) => registry.command(command))
+
+  static readonly on = <Name extends PointName, R = never>(
+    point: Name,
+    listener: Listener<Name, R>,
+    options?: ListenerOptions
+  ): Needing<R> => Effect.flatMap(Registry, (registry) => registry.on(point, listener, options))
+}

@@ -1,0 +1,188 @@
+import * as Schema from "effect/Schema"
+import { ApprovalRequest } from "./Approval.js"
+import { AssistantMessage, JsonObject, ToolMessage, Usage, UserMessage } from "./Message.js"
+import type { ModelDelta } from "./Models.js"
+import { ApprovalPolicy, NetworkMode, Rules, SandboxMode } from "./Permissions.js"
+
+export const logVersion = 1
+
+/** Safe as a file name on every platform. */
+export const SessionId = Schema.String.pipe(Schema.pattern(/^[A-Za-z0-9][A-Za-z0-9_-]{0,127}$/))
+
+/** The first line of a log. It never changes. */
+export const SessionHeader = Schema.Struct({
+  version: Schema.Literal(logVersion),
+  id: SessionId,
+  createdAt: Schema.Number,
+  cwd: Schema.String,
+  /** The preset at creation. A later `agent-preset/selected` replaces it. */
+  agentPreset: Schema.String,
+  /** The session that this one was forked from, or that delegated to it. */
+  parentSession: Schema.optional(Schema.String),
+  /** How many events at the start were copied from the parent. */
+  seedLength: Schema.optional(Schema.Number),
+  /** `subagent`, `webhook`, or another opener's own word. Absent for a person's session. */
+  origin: Schema.optional(Schema.String),
+  delegationDepth: Schema.optional(Schema.Number),
+  /** The `Session.Tag` services that it was opened with. Resuming needs them again. */
+  sessionServices: Schema.optional(Schema.Array(Schema.String))
+})
+export type SessionHeader = typeof SessionHeader.Type
+
+export const AbortCause = Schema.Literal("user", "parent", "hook", "disposed")
+export type AbortCause = typeof AbortCause.Type
+
+export const TurnEndReason = Schema.Union(
+  /** `max-tokens` is the output limit of one request. `interrupted` closes a turn that a crash left open. */
+  Schema.Struct({ kind: Schema.Literal("completed", "max-steps", "max-tokens", "token-budget", "interrupted") }),
+  Schema.Struct({ kind: Schema.Literal("blocked"), message: Schema.optional(Schema.String) }),
+  Schema.Struct({ kind: Schema.Literal("aborted"), cause: AbortCause }),
+  Schema.Struct({ kind: Schema.Literal("error"), message: Schema.String })
+)
+export type TurnEndReason = typeof TurnEndReason.Type
+
+export const InboxTarget = Schema.Literal("next-turn", "next-step")
+export type InboxTarget = typeof InboxTarget.Type
+
+const turn = Schema.Number
+const step = Schema.Number
+const source = Schema.optional(Schema.Literal("delegation"))
+/** Names the plugin that made a call itself. The model sees neither that call nor its result. */
+const caller = Schema.optional(Schema.String)
+
+/** The data of each event that the core writes. */
+export const coreEvents = {
+  "turn/start": Schema.Struct({ turn }),
+  "turn/end": Schema.Struct({ turn, reason: TurnEndReason }),
+  "step/start": Schema.Struct({ turn, step }),
+  "step/end": Schema.Struct({ turn, step }),
+  "user/message": UserMessage,
+  "assistant/message": Schema.Struct({
+    turn,
+    step,
+    message: AssistantMessage,
+    usage: Schema.optional(Usage),
+    interrupted: Schema.optional(Schema.Boolean)
+  }),
+  "tool/call": Schema.Struct({
+    turn,
+    step,
+    callId: Schema.String,
+    name: Schema.String,
+    arguments: Schema.String,
+    caller
+  }),
+  /** A listener changed the call's arguments. These are the ones that were judged and run. */
+  "tool/rewritten": Schema.Struct({ callId: Schema.String, arguments: JsonObject }),
+  "tool/result": Schema.Struct({
+    turn,
+    step,
+    message: ToolMessage,
+    error: Schema.optional(Schema.Struct({ code: Schema.String })),
+    /** For people and interfaces, such as a diff. The model does not see it. */
+    meta: Schema.optional(JsonObject),
+    caller
+  }),
+  /** From here on the model sees `messages` in place of `count` messages of its history, from index `start`. */
+  "history/replaced": Schema.Struct({
+    start: Schema.NonNegativeInt,
+    count: Schema.NonNegativeInt,
+    messages: Schema.Array(Schema.Union(UserMessage, AssistantMessage, ToolMessage))
+  }),
+  /** Logged before a request whenever one of these differs from the last request's. */
+  "request/header": Schema.Struct({
+    header: Schema.Struct({
+      config: Schema.Struct({ model: Schema.String, maxOutputTokens: Schema.optional(Schema.Number) }),
+      system: Schema.String,
+      tools: Schema.Array(Schema.Struct({ name: Schema.String, description: Schema.String, parameters: JsonObject }))
+    }),
+    reason: Schema.Literal("initial", "change")
+  }),
+  /** A message waits until its `user/message` is logged, or its id is in `removed`. */
+  "agent/inbox/spliced": Schema.Struct({
+    target: InboxTarget,
+    inserted: Schema.Array(UserMessage),
+    removed: Schema.Array(Schema.String)
+  }),
+  "agent-preset/selected": Schema.Struct({ agentPreset: Schema.String }),
+  "model/selected": Schema.Struct({ model: Schema.String }),
+  "session/title": Schema.Struct({ title: Schema.String }),
+  "session/notice": Schema.Struct({ level: Schema.Literal("info", "warning"), text: Schema.String }),
+  "permission/preset": Schema.Struct({ preset: Schema.String }),
+  "sandbox/mode": Schema.Struct({ mode: SandboxMode, source }),
+  "approval/policy": Schema.Struct({ policy: ApprovalPolicy, source }),
+  "network/mode": Schema.Struct({ mode: NetworkMode, source }),
+  "permission/rules": Schema.Struct({ rules: Rules, source }),
+  "permission/grant": Schema.Struct({ rules: Schema.Array(Schema.String), source }),
+  "approval/asked": ApprovalRequest.omit("sessionId", "preview"),
+  "approval/decided": Schema.Struct({
+    id: Schema.String,
+    outcome: Schema.Literal("allowed-once", "rejected", "cancelled", "unavailable"),
+    feedback: Schema.optional(Schema.String)
+  }),
+  "command/run": Schema.Struct({ commandId: Schema.String, name: Schema.String, args: Schema.optional(Schema.String) }),
+  "command/done": Schema.Struct({
+    commandId: Schema.String,
+    kind: Schema.Literal("success", "error"),
+    text: Schema.optional(Schema.String)
+  })
+} as const
+
+export type CoreEventType = keyof typeof coreEvents
+export type CoreEventData<Type extends CoreEventType> = (typeof coreEvents)[Type]["Type"]
+
+export const isCoreEventType = (type: string): type is CoreEventType => Object.hasOwn(coreEvents, type)
+
+/** One line of a log, as a store holds it. `seq` counts from 0 with no gaps. */
+export const SessionEvent = Schema.Struct({
+  type: Schema.String,
+  seq: Schema.Number,
+  time: Schema.Number,
+  data: Schema.Unknown,
+  ignorable: Schema.optional(Schema.Boolean)
+})
+export type SessionEvent = typeof SessionEvent.Type
+
+export type CoreEvent<Type extends CoreEventType = CoreEventType> = {
+  [T in Type]: SessionEvent & { readonly type: T; readonly data: CoreEventData<T> }
+}[Type]
+
+/** Streamed to subscribers and never logged. The whole message follows as `assistant/message`. */
+export interface DeltaEvent {
+  readonly type: "assistant/delta"
+  readonly seq?: undefined
+  readonly data: ModelDelta
+}
+
+export type LiveEvent = SessionEvent | DeltaEvent
+
+export const isDelta = (event: LiveEvent): event is DeltaEvent => event.seq === undefined
+
+/** Narrows to the core's events, whose data `Sessions` checks when it reads a log. */
+export const isCore = (event: LiveEvent): event is CoreEvent => isCoreEventType(event.type)
+
+export const is = <Type extends CoreEventType>(event: LiveEvent, type: Type): event is CoreEvent<Type> =>
+  event.type === type
+
+/** An event type of a plugin's own. Its data is plain JSON. */
+export interface EventType<Data> {
+  readonly type: string
+  readonly ignorable: boolean
+  readonly is: (event: LiveEvent) => event is SessionEvent & { readonly data: Data }
+  readonly schema: Schema.Schema<Data>
+}
+
+/**
+ * Declares an event type. Mark it `ignorable` only if a session is safe to resume without the plugin: any other event
+ * that no mounted plugin lists in its `events` leaves the session readable, but not resumable.
+ */
+export const define = <Data>(
+  type: string,
+  schema: Schema.Schema<Data>,
+  options: { readonly ignorable: boolean }
+): EventType<Data> => ({
+  type,
+  schema,
+  ignorable: options.ignorable,
+  is: (event): event is SessionEvent & { readonly data: Data } => event.type === type && Schema.is(schema)(event.data)
+})

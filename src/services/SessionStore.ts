@@ -1,0 +1,65 @@
+import * as Context from "effect/Context"
+import * as Data from "effect/Data"
+import type * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { SessionEvent, SessionHeader } from "./SessionEvent.js"
+
+export class StoreError extends Data.TaggedError("StoreError")<{
+  /**
+   * `locked`: another live writer has it. `fenced`: this writer's epoch or sequence number is stale.
+   * `damaged`: it cannot be read as a log, and was left as it is. `unavailable`: the disk or database failed.
+   */
+  readonly reason: "not-found" | "exists" | "locked" | "fenced" | "damaged" | "unavailable"
+  readonly sessionId?: string | undefined
+  readonly message: string
+  readonly cause?: unknown
+}> {}
+
+export interface StoredSession {
+  readonly header: SessionHeader
+  readonly events: ReadonlyArray<SessionEvent>
+}
+
+/** The right to append to one log, until the scope that took it closes. */
+export interface Claim extends StoredSession {
+  readonly epoch: number
+}
+
+export interface SessionSummary {
+  readonly id: string
+  readonly updatedAt: number
+  /** Absent if the header cannot be read. */
+  readonly header?: SessionHeader | undefined
+  /** The last `session/title`. */
+  readonly title?: string | undefined
+  readonly damaged?: string | undefined
+}
+
+export interface SessionQuery {
+  readonly workspace?: string | undefined
+  /** Subagents' sessions are left out unless this is true. */
+  readonly subagents?: boolean | undefined
+  readonly offset?: number | undefined
+  readonly limit?: number | undefined
+}
+
+export interface SessionStoreService {
+  /** Stores a new log with its first events, all or nothing, and claims it. */
+  readonly create: (session: StoredSession) => Effect.Effect<Claim, StoreError, Scope.Scope>
+  /** Becomes the log's one writer. A dead writer's claim is taken over at once. */
+  readonly claim: (id: string) => Effect.Effect<Claim, StoreError, Scope.Scope>
+  /** All or nothing. Once it succeeds, the events survive the death of this process. */
+  readonly append: (
+    id: string,
+    writer: { readonly epoch: number; readonly expectedSeq: number },
+    events: ReadonlyArray<SessionEvent>
+  ) => Effect.Effect<void, StoreError>
+  /** Works while someone else writes. */
+  readonly read: (id: string) => Effect.Effect<StoredSession, StoreError>
+  /** Last written first. A damaged log hides no other. */
+  readonly list: (query?: SessionQuery) => Effect.Effect<ReadonlyArray<SessionSummary>, StoreError>
+  /** Refused while a writer has it. */
+  readonly delete: (id: string) => Effect.Effect<void, StoreError>
+}
+
+export class SessionStore extends Context.Tag("bridle/host/SessionStore")<SessionStore, SessionStoreService>() {}

@@ -1,0 +1,98 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import type * as Option from "effect/Option"
+import type * as Scope from "effect/Scope"
+import type { TurnLimits } from "./Limits.js"
+import type { ModelError } from "./Models.js"
+import type { InvalidPermission, PermissionChange } from "./Permissions.js"
+import type { Preset } from "./Preset.js"
+import type { PresetError } from "./Presets.js"
+import type { SessionError, SessionHandle } from "./Session.js"
+import type { SessionQuery, SessionSummary, StoredSession, StoreError } from "./SessionStore.js"
+
+export type OpenError = PresetError | StoreError | SessionError | InvalidPermission | ModelError
+
+/** On a resumed or forked session, whatever is given here changes what the log says. */
+export interface ResumeOptions<Needs = never> extends PermissionChange {
+  /** Give the preset itself, not its id, and the compiler demands its per-session services. */
+  readonly preset?: Preset<unknown, Needs> | string | undefined
+  readonly model?: string | undefined
+  readonly limits?: Partial<TurnLimits> | undefined
+}
+
+export interface ForkOptions<Needs = never> extends ResumeOptions<Needs> {
+  /** Random unless given. An id that is taken fails with a `StoreError`. */
+  readonly id?: string | undefined
+  /** By default, the start of the first prompt. */
+  readonly title?: string | undefined
+}
+
+export interface OpenOptions<Needs = never> extends ForkOptions<Needs> {
+  readonly workspace?: string | undefined
+  /** Who opened it, for the header, such as `webhook`. */
+  readonly origin?: string | undefined
+  /** It takes the place of a session that the person cleared. */
+  readonly cleared?: boolean | undefined
+}
+
+export interface DelegateOptions {
+  /** Starts from the parent's history, up to the reply that is running. */
+  readonly fork?: boolean | undefined
+  readonly title?: string | undefined
+  readonly model?: string | undefined
+  /** Narrows the parent's mode. It can never widen it. */
+  readonly sandbox?: PermissionChange["sandbox"]
+}
+
+type Scoped<Needs> = Effect.Effect<SessionHandle, OpenError, Scope.Scope | Needs>
+
+export interface SessionsService {
+  /** A new session, closed with the caller's scope. */
+  readonly open: <Needs = never>(options?: OpenOptions<Needs>) => Scoped<Needs>
+  /** Goes on from a stored log. What a crash left open is closed as interrupted, and never run again. */
+  readonly resume: <Needs = never>(id: string, options?: ResumeOptions<Needs>) => Scoped<Needs>
+  /** A new session that starts with a copy of another's log. */
+  readonly fork: <Needs = never>(id: string, options?: ForkOptions<Needs>) => Scoped<Needs>
+  /** A subagent: the parent's exact generation, limits, grants and services, policy `never`, and no longer a life. */
+  readonly delegate: (parent: SessionHandle, options?: DelegateOptions) => Scoped<never>
+  /** A new session that lives until its `close`, or the host's. */
+  readonly start: <Needs = never>(options?: OpenOptions<Needs>) => Effect.Effect<SessionHandle, OpenError, Needs>
+  /** The live session, or else the stored one, resumed to live as after `start`. */
+  readonly revive: (id: string) => Effect.Effect<SessionHandle, OpenError>
+  readonly get: (id: string) => Effect.Effect<Option.Option<SessionHandle>>
+  readonly live: Effect.Effect<ReadonlyArray<SessionHandle>>
+  readonly list: (query?: SessionQuery) => Effect.Effect<ReadonlyArray<SessionSummary>, StoreError>
+  /** The log, without mounting or starting anything. */
+  readonly read: (id: string) => Effect.Effect<StoredSession, StoreError>
+  /** Closes the session if it is live here, then removes its log and saved tool output. */
+  readonly delete: (id: string) => Effect.Effect<void, StoreError>
+}
+
+/** The host's sessions: at most one live instance for each id. */
+export class Sessions extends Context.Tag("bridle/host/Sessions")<Sessions, SessionsService>() {
+  static readonly open = <Needs = never>(options?: OpenOptions<Needs>): Scoped<Sessions | Needs> =>
+    Effect.flatMap(Sessions, (sessions) => sessions.open(options))
+
+  static readonly resume = <Needs = never>(id: string, options?: ResumeOptions<Needs>): Scoped<Sessions | Needs> =>
+    Effect.flatMap(Sessions, (sessions) => sessions.resume(id, options))
+
+  static readonly fork = <Needs = never>(id: string, options?: ForkOptions<Needs>): Scoped<Sessions | Needs> =>
+    Effect.flatMap(Sessions, (sessions) => sessions.fork(id, options))
+
+  static readonly start = <Needs = never>(
+    options?: OpenOptions<Needs>
+  ): Effect.Effect<SessionHandle, OpenError, Sessions | Needs> =>
+    Effect.flatMap(Sessions, (sessions) => sessions.start(options))
+
+  static readonly get = (id: string): Effect.Effect<Option.Option<SessionHandle>, never, Sessions> =>
+    Effect.flatMap(Sessions, (sessions) => sessions.get(id))
+
+  static readonly list = (query?: SessionQuery): Effect.Effect<ReadonlyArray<SessionSummary>, StoreError, Sessions> =>
+    Effect.flatMap(Sessions, (sessions) => sessions.list(query))
+
+  static readonly read = (id: string): Effect.Effect<StoredSession, StoreError, Sessions> =>
+    Effect.flatMap(Sessions, (sessions) => sessions.read(id))
+
+  static readonly delete = (id: string): Effect.Effect<void, StoreError, Sessions> =>
+    Effect.flatMap(Sessions, (sessions) => sessions.delete(id))
+}

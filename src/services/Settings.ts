@@ -1,0 +1,34 @@
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import type { Limits } from "./Limits.js"
+import type { PermissionChange, PermissionPreset } from "./Permissions.js"
+
+export interface SettingsService {
+  /** Where Bridle keeps state (`BRIDLE_HOME`). Without it, nothing outlives the process. */
+  readonly home: string | undefined
+  /** Where to look for the user's own instructions, skills and hooks. Without it, none are loaded. */
+  readonly userHome: string | undefined
+  /** For a session that names none. */
+  readonly workspace: string
+  readonly preset: string
+  /** What a new session starts with. Its `rules` hold for every session, resumed ones too. */
+  readonly permissions: PermissionChange
+  readonly permissionPresets: Readonly<Record<string, PermissionPreset>>
+  readonly limits: Limits
+  /** Secret-looking variables that child processes get all the same. */
+  readonly passEnv: { readonly hooks: ReadonlyArray<string>; readonly shell: ReadonlyArray<string> }
+  /** Variables that this host reads a secret from, whatever they are called. Child processes do not get them. */
+  readonly secretEnv: ReadonlyArray<string>
+  /** More paths that `workspace-write` may write, and more that the sandbox hides. Relative to the workspace. */
+  readonly writable: ReadonlyArray<string>
+  readonly hide: ReadonlyArray<string>
+  /** Configuration that this host loaded, which no confined call may change. */
+  readonly protect: ReadonlyArray<string>
+  /** Claude Code or Codex plugin folders. */
+  readonly pluginDirs: ReadonlyArray<string>
+  /** Whether the hooks, MCP servers and presets in a workspace may run, as its files are now. */
+  readonly trusts: (workspace: string) => Effect.Effect<boolean>
+}
+
+/** What the profile, or the options of `Host.layer`, chose for the whole host. Paths are absolute unless noted. */
+export class Settings extends Context.Tag("bridle/host/Settings")<Settings, SettingsService>() {}

@@ -1,0 +1,159 @@
+import * as Data from "effect/Data"
+import type * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as JSONSchema from "effect/JSONSchema"
+import * as ParseResult from "effect/ParseResult"
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+import type * as Scope from "effect/Scope"
+import type { Preview } from "./Approval.js"
+import { type Content, type JsonObject, toContent } from "./Message.js"
+import type { ToolSpec } from "./Models.js"
+import type { Access, Escalation, Subject } from "./Permissions.js"
+
+/** A failure with a code for the log. The message is for the model, and should say what to try next. */
+export class ToolError extends Data.TaggedError("ToolError")<{ readonly code: string; readonly message: string }> {}
+
+/** How a call ended. A failure is an outcome too, never a failed turn. */
+export interface Outcome {
+  readonly content: ReadonlyArray<Content>
+  readonly isError: boolean
+  readonly code?: string | undefined
+  /** What `execute` returned. Listeners see it; it is not logged. */
+  readonly value?: unknown
+  /** Small JSON for the log and for interfaces. `diff` (a unified diff) is shown to the person. */
+  readonly meta?: JsonObject | undefined
+}
+
+export interface Rendered {
+  readonly content: string | ReadonlyArray<Content>
+  readonly isError?: boolean | undefined
+  readonly code?: string | undefined
+  readonly meta?: JsonObject | undefined
+}
+
+export interface Options<Args, Encoded, A, E, R, SuccessJson = A, FailureJson = E> {
+  readonly description: string
+  readonly parameters: Schema.Schema<Args, Encoded>
+  /** Shown to the model in place of the one derived from `parameters`. */
+  readonly jsonSchema?: JsonObject | undefined
+  /** Checks the value and encodes it for the model. */
+  readonly success?: Schema.Schema<A, SuccessJson>
+  /** Encodes a failure for the model. Without it the model gets the failure's message. */
+  readonly failure?: Schema.Schema<E, FailureJson>
+  /** Without it the tool runs unasked, unless a rule says otherwise. */
+  readonly access?: Access | undefined
+  /** Calls that are safe and next to each other in one reply run in parallel. */
+  readonly concurrencySafe?: boolean | undefined
+  readonly timeout?: Duration.DurationInput | undefined
+  /** Services to check for when the preset is mounted or the session opened, for callers that no compiler checks. */
+  readonly needs?: ReadonlyArray<{ readonly key: string }> | undefined
+  /** What rules such as `name(pattern)` are matched against. */
+  readonly subject?: (args: Args) => Subject | undefined
+  /** The wider sandbox mode that this call asks for. Only a person can give it. */
+  readonly escalation?: (args: Args) => Escalation | undefined
+  /** Shown to the person who is asked. If it fails, the call fails with it and nobody is asked. */
+  readonly preview?: (args: Args) => Effect.Effect<Preview, unknown, R>
+  /** Runs in a scope of its own, which closes with the call. */
+  readonly execute: (args: Args) => Effect.Effect<A, E, R>
+  /** By default a string is shown as it is, and anything else as JSON. */
+  readonly render?: (value: A, args: Args) => string | Rendered
+}
+
+/** A call whose arguments have been decoded. */
+export interface Invocation<R> {
+  readonly subject: Subject | undefined
+  readonly escalation: Escalation | undefined
+  readonly preview: Effect.Effect<Preview, Outcome, R | Scope.Scope> | undefined
+  readonly run: Effect.Effect<Outcome, never, R | Scope.Scope>
+}
+
+export interface Tool<out R = never> {
+  readonly _tag: "Tool"
+  readonly spec: ToolSpec
+  readonly access: Access | undefined
+  readonly concurrencySafe: boolean
+  readonly timeout: Duration.DurationInput | undefined
+  readonly needs: ReadonlyArray<{ readonly key: string }>
+  /** On the left, what is wrong with the arguments. */
+  readonly invoke: (args: unknown) => Either.Either<Invocation<R>, string>
+}
+
+export const failure = (code: string, message: string): Outcome => ({
+  content: toContent(`Error: ${message}`),
+  isError: true,
+  code
+})
+
+/** One line for each field at fault. */
+export const describeParseError = (error: ParseResult.ParseError): string =>
+  ParseResult.ArrayFormatter.formatErrorSync(error)
+    .map(({ path, message }) => (path.length === 0 ? message : `${path.join(".")}: ${message}`))
+    .join("\n")
+
+const asText = (value: unknown): string => (typeof value === "string" ? value : (JSON.stringify(value) ?? "Done."))
+
+const describeFailure = (error: unknown): Outcome => {
+  const code = Predicate.hasProperty(error, "code") && typeof error.code === "string" ? error.code : "TOOL_FAILED"
+  const hasMessage = Predicate.hasProperty(error, "message") && typeof error.message === "string"
+  return failure(code, hasMessage && error.message !== "" ? String(error.message) : asText(error))
+}
+
+/** Providers want an object with `properties` at the root, which an empty or named Struct does not give by itself. */
+const parametersOf = <Args, Encoded>(schema: Schema.Schema<Args, Encoded>): JsonObject => {
+  const $defs: Record<string, JSONSchema.JsonSchema7> = {}
+  const root = JSONSchema.fromAST(schema.ast, { definitions: $defs, topLevelReferenceStrategy: "skip" })
+  if (!("properties" in root)) return { type: "object", properties: {} }
+  return Object.keys($defs).length === 0 ? { ...root } : { ...root, $defs }
+}
+
+export const make = <Args, Encoded, A, E = never, R = never, SuccessJson = A, FailureJson = E>(
+  name: string,
+  options: Options<Args, Encoded, A, E, R, SuccessJson, FailureJson>
+): Tool<Exclude<R, Scope.Scope>> => {
+  const { preview, render } = options
+  const decode = Schema.decodeUnknownEither(options.parameters, { errors: "all" })
+  const encodeSuccess = options.success && Schema.encodeEither(options.success)
+  const encodeFailure = options.failure && Schema.encodeEither(options.failure)
+
+  const succeeded = (value: A, args: Args): Outcome => {
+    const encoded = encodeSuccess?.(value)
+    if (encoded?._tag === "Left") {
+      return failure("INVALID_TOOL_OUTPUT", `${name} returned an invalid value: ${describeParseError(encoded.left)}`)
+    }
+    const shown = render === undefined ? asText(encoded === undefined ? value : encoded.right) : render(value, args)
+    if (typeof shown === "string") return { content: toContent(shown), isError: false, value }
+    return { ...shown, content: toContent(shown.content), isError: shown.isError ?? false, value }
+  }
+
+  const failed = (error: E): Outcome => {
+    const encoded = encodeFailure?.(error)
+    return encoded?._tag === "Right" ? failure("TOOL_FAILED", asText(encoded.right)) : describeFailure(error)
+  }
+
+  const invocation = (args: Args): Invocation<R> => ({
+    subject: options.subject?.(args),
+    escalation: options.escalation?.(args),
+    preview: preview && Effect.suspend(() => Effect.mapError(preview(args), describeFailure)),
+    run: Effect.suspend(() =>
+      Effect.match(options.execute(args), { onFailure: failed, onSuccess: (value) => succeeded(value, args) })
+    )
+  })
+
+  const tool: Tool<R> = {
+    _tag: "Tool",
+    spec: {
+      name,
+      description: options.description,
+      parameters: options.jsonSchema ?? parametersOf(options.parameters)
+    },
+    access: options.access,
+    concurrencySafe: options.concurrencySafe ?? false,
+    timeout: options.timeout,
+    needs: options.needs ?? [],
+    invoke: (args) => Either.mapBoth(decode(args), { onLeft: describeParseError, onRight: invocation })
+  }
+  // `Invocation` adds Scope back, but the compiler cannot tell that `Exclude<R, Scope> | Scope` covers a generic R.
+  return tool as Tool<Exclude<R, Scope.Scope>>
+}

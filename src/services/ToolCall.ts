@@ -1,0 +1,13 @@
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import type { Confinement } from "./Shell.js"
+
+export interface ToolCallService {
+  readonly callId: string
+  readonly name: string
+  /** The sandbox for this call: the session's, unless a listener narrowed it or a person approved a wider one. */
+  readonly confinement: Effect.Effect<Confinement>
+}
+
+/** The call that a tool is running for. */
+export class ToolCall extends Context.Tag("bridle/session/ToolCall")<ToolCall, ToolCallService>() {}
