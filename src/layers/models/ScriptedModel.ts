@@ -1,0 +1,78 @@
+import * as Effect from "effect/Effect"
+import type { AssistantBlock, JsonObject, Usage } from "../../services/Message.js"
+import {
+  type ModelDefinition,
+  ModelError,
+  type ModelInfo,
+  type ModelReply,
+  type ModelRequest
+} from "../../services/Models.js"
+
+/** A string as `input` is sent as it is, so it can be broken JSON. */
+export type ScriptedPart =
+  string | { readonly tool: string; readonly input?: JsonObject | string; readonly id?: string }
+
+export type ScriptedReply = ScriptedPart | ReadonlyArray<ScriptedPart> | ModelReply
+
+export type ScriptStep =
+  ScriptedReply | ((request: ModelRequest) => ScriptedReply | Effect.Effect<ScriptedReply, ModelError>)
+
+export interface ScriptedModel extends ModelDefinition {
+  /** Every request so far, as it was when it was made. */
+  readonly requests: ReadonlyArray<ModelRequest>
+}
+
+export interface Options extends Partial<ModelInfo> {
+  readonly name?: string
+  /** Reported for each reply that gives none of its own. */
+  readonly usage?: Usage
+}
+
+const toBlock = (part: ScriptedPart): AssistantBlock => {
+  if (typeof part === "string") return { type: "text", text: part }
+  const { tool, input = {}, id = "" } = part
+  return { type: "tool-call", id, name: tool, arguments: typeof input === "string" ? input : JSON.stringify(input) }
+}
+
+const toReply = (reply: ScriptedReply, usage: Usage): ModelReply =>
+  typeof reply === "object" && "finish" in reply
+    ? reply
+    : { content: [reply].flat().map(toBlock), finish: "stop", usage }
+
+/** Plays its steps in order, and fails past the last. A single function answers every request. */
+export const make = (
+  script: ReadonlyArray<ScriptStep> | Exclude<ScriptStep, ScriptedReply>,
+  { name = "scripted/model", usage = { inputTokens: 10, outputTokens: 5 }, contextWindow, images = true }: Options = {}
+): ScriptedModel => {
+  const requests: Array<ModelRequest> = []
+
+  const play = (request: ModelRequest): Effect.Effect<ScriptedReply, ModelError> => {
+    const step = typeof script === "function" ? script : script[requests.length]
+    const recorded = { ...request, messages: request.messages.slice() }
+    requests.push(recorded)
+    if (step === undefined) {
+      const message = `The script has no reply for request ${requests.length}.`
+      return new ModelError({ reason: "invalid-request", model: name, message })
+    }
+    const reply = typeof step === "function" ? step(recorded) : step
+    return Effect.isEffect(reply) ? reply : Effect.succeed(reply)
+  }
+
+  return {
+    name,
+    requests,
+    connect: Effect.succeed({
+      info: Effect.succeed({ contextWindow, images }),
+      generate: (request, onDelta) =>
+        Effect.map(
+          Effect.suspend(() => play(request)),
+          (scripted) => {
+            const reply = toReply(scripted, usage)
+            for (const block of reply.content)
+              if (block.type !== "tool-call") onDelta?.({ kind: block.type, text: block.text })
+            return reply
+          }
+        )
+    })
+  }
+}

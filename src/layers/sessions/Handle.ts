@@ -1,0 +1,260 @@
+import * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
+import type * as Scope from "effect/Scope"
+import type * as Stream from "effect/Stream"
+import type { PointInput, PointName, PointOutput } from "../../services/ExtensionPoints.js"
+import type { TurnLimits } from "../../services/Limits.js"
+import { type JsonObject, type Message, pluginMessage } from "../../services/Message.js"
+import type { PermissionChange } from "../../services/Permissions.js"
+import {
+  type NoTypedAnswer,
+  type Prompt,
+  SessionError,
+  type SessionHandle,
+  type TurnError,
+  type TurnResult
+} from "../../services/Session.js"
+import { type EventType, isCoreEventType, type LiveEvent } from "../../services/SessionEvent.js"
+import type { StoreError } from "../../services/SessionStore.js"
+import { runCommand } from "./commands.js"
+import { emit } from "./emit.js"
+import { callsArePaired } from "./log/storedLog.js"
+import { SiteRegistry } from "./mount/Registrations.js"
+import { applyChange, logKnobs, logRules, withinParent } from "./permissionChanges.js"
+import { runPluginCall } from "./pipeline/runCalls.js"
+import { prompt, type Promptable, promptFor, send } from "./prompts.js"
+import type { TempFolder } from "./TempFolder.js"
+import { newCallId } from "./turn/request.js"
+
+export interface SessionInternals extends Promptable {
+  readonly parts: {
+    readonly scope: Scope.Scope
+    readonly limits: TurnLimits
+    readonly parent: { readonly handle: SessionHandle } | undefined
+  }
+  readonly tempFolder: TempFolder
+  readonly closing: unknown
+  holds: number
+  recompose: SessionHandle["recompose"]
+  close(reason: PointInput<"agent/session-end">["reason"]): Effect.Effect<void>
+}
+
+type Of<Member extends keyof SessionHandle> = SessionHandle[Member] extends (...args: never) => infer Result
+  ? Result
+  : SessionHandle[Member]
+
+const sessionSite = { level: "preset", realms: {}, origin: { preset: undefined, directory: undefined } } as const
+
+/** The public face of a live session. A class, so that an idle session carries no closures of its own. */
+export class Handle implements SessionHandle {
+  readonly #session: SessionInternals
+  readonly id: string
+  readonly header: Of<"header">
+  readonly workspace: string
+  readonly limits: TurnLimits
+  readonly scope: Scope.Scope
+  readonly parent: SessionHandle | undefined
+
+  constructor(session: SessionInternals) {
+    this.#session = session
+    this.header = session.log.header
+    this.id = this.header.id
+    this.workspace = this.header.cwd
+    this.limits = session.parts.limits
+    this.scope = session.parts.scope
+    this.parent = session.parts.parent?.handle
+  }
+
+  get preset(): string {
+    return this.#session.log.state.preset
+  }
+
+  get model(): string | undefined {
+    return this.#session.log.state.model
+  }
+
+  get permissions(): Of<"permissions"> {
+    const { host, log } = this.#session
+    const own = log.state.permissions
+    return this.parent === undefined ? own : withinParent(host.settings, own, this.parent.permissions)
+  }
+
+  get status(): Of<"status"> {
+    return this.#session.closing ? "closed" : this.#session.turns.running ? "running" : "idle"
+  }
+
+  get turn(): number {
+    return this.#session.log.state.turn
+  }
+
+  get usage(): Of<"usage"> {
+    return this.#session.log.state.usage
+  }
+
+  prompt(input: Prompt): Effect.Effect<TurnResult, TurnError>
+  prompt<A, I>(
+    input: Prompt,
+    options: { readonly output: Schema.Schema<A, I> }
+  ): Effect.Effect<TurnResult & { readonly output: A }, TurnError | NoTypedAnswer>
+  prompt<A, I>(
+    input: Prompt,
+    options?: { readonly output: Schema.Schema<A, I> }
+  ): Effect.Effect<TurnResult, TurnError | NoTypedAnswer> {
+    return options === undefined ? prompt(this.#session, input) : promptFor(this.#session, input, options.output)
+  }
+
+  followup(message: Prompt): Of<"followup"> {
+    return send(this.#session, "followup", message)
+  }
+
+  steer(message: Prompt): Of<"steer"> {
+    return send(this.#session, "steer", message)
+  }
+
+  inject(message: Prompt): Of<"inject"> {
+    return send(this.#session, "inject", message)
+  }
+
+  cancel(options: Parameters<SessionHandle["cancel"]>[0] = {}): Effect.Effect<void> {
+    return this.#session.turns.cancel(options.cause ?? "user", options.keepInbox ?? false)
+  }
+
+  stopTurn(message?: string): Effect.Effect<void> {
+    return Effect.sync(() => {
+      if (this.#session.turn) this.#session.turn.stop ??= { message }
+    })
+  }
+
+  get idle(): Effect.Effect<void> {
+    return this.#session.turns.awaitIdle()
+  }
+
+  command(line: string): Of<"command"> {
+    return Effect.zipRight(this.#session.checkOpen(), runCommand(this.#session, line))
+  }
+
+  get commands(): Of<"commands"> {
+    const entries = [...this.#session.composition.commands.values()]
+    return entries.map(({ value: { name, description, hint } }) => ({ name, description, hint }))
+  }
+
+  get tools(): Of<"tools"> {
+    return this.#session.composition.specs
+  }
+
+  recompose(preset: string): Of<"recompose"> {
+    return this.#session.recompose(preset)
+  }
+
+  /** Changes the log, and waits until the change is stored. */
+  #store(change: () => void): Effect.Effect<void, StoreError> {
+    return Effect.zipRight(Effect.sync(change), this.flush)
+  }
+
+  setModel(model: string): Of<"setModel"> {
+    const { host, log } = this.#session
+    const selected = this.#store(() => model !== this.model && log.append("model/selected", { model }))
+    return Effect.zipRight(host.models.get(model), selected)
+  }
+
+  setPermissions(change: PermissionChange): Of<"setPermissions"> {
+    const { host, log, inbox } = this.#session
+    const knobs = Effect.suspend(() => applyChange(host, log.state.permissions, change))
+    return Effect.flatMap(knobs, (next) =>
+      this.#store(() => {
+        logRules(log, change.rules)
+        if (!logKnobs(log, next, "change") || this.turn === 0) return
+        const { sandbox, approval, network } = this.permissions
+        const text = `Permissions have changed. Sandbox: ${sandbox}. Approval policy: ${approval}. Network: ${network}.`
+        inbox.add({ message: pluginMessage("permissions", text), target: "next-step", wakes: false, durable: true })
+      })
+    )
+  }
+
+  setTitle(title: string): Of<"setTitle"> {
+    return this.#store(() => this.#session.log.append("session/title", { title }))
+  }
+
+  get log(): Of<"log"> {
+    return this.#session.log.events
+  }
+
+  get events(): Stream.Stream<LiveEvent> {
+    return this.eventsFrom(this.log.length)
+  }
+
+  eventsFrom(seq: number): Stream.Stream<LiveEvent> {
+    return this.#session.log.stream(seq)
+  }
+
+  append<Data>({ type, ignorable }: EventType<Data>, data: Data): Effect.Effect<void, StoreError> {
+    if (isCoreEventType(type)) return Effect.dieMessage(`Only the core may log "${type}".`)
+    const { log } = this.#session
+    return Effect.zipRight(
+      Effect.sync(() => log.appendAny(type, data, ignorable)),
+      log.flushIfIdle()
+    )
+  }
+
+  get flush(): Of<"flush"> {
+    return this.#session.log.flush()
+  }
+
+  get history(): ReadonlyArray<Message> {
+    return this.#session.log.state.history
+  }
+
+  replaceHistory(
+    { start, count }: { readonly start: number; readonly count: number },
+    messages: ReadonlyArray<Message>
+  ): Of<"replaceHistory"> {
+    const { log } = this.#session
+    return Effect.suspend((): Of<"replaceHistory"> => {
+      const open = [...log.state.openCalls].filter(([, call]) => call.caller === undefined).map(([id]) => id)
+      const inRange = [start, count].every((n) => Number.isInteger(n) && n >= 0) && start + count <= this.history.length
+      if (!inRange || !callsArePaired(this.history.toSpliced(start, count, ...messages), open)) {
+        const message = inRange
+          ? "That replacement would part a call from its result."
+          : "That range is not in the history."
+        return new SessionError({ reason: "invalid-option", sessionId: this.id, message })
+      }
+      log.append("history/replaced", { start, count, messages })
+      return this.flush
+    })
+  }
+
+  callTool(name: string, args: JsonObject, { caller }: { readonly caller: string }): Of<"callTool"> {
+    return Effect.suspend(() =>
+      runPluginCall(this.#session, { callId: newCallId(), name, arguments: JSON.stringify(args), caller })
+    )
+  }
+
+  emit<Name extends PointName>(point: Name, input: PointInput<Name>): Effect.Effect<ReadonlyArray<PointOutput<Name>>> {
+    return Effect.suspend(() => emit(this.#session, point, input))
+  }
+
+  get registry(): Of<"registry"> {
+    return new SiteRegistry(this.#session.composition.own, sessionSite, this.#session.host.permissions)
+  }
+
+  get shellEnv(): Of<"shellEnv"> {
+    return Object.fromEntries(this.#session.composition.values("shellEnv").flatMap((env) => Object.entries(env)))
+  }
+
+  get tempDir(): Effect.Effect<string> {
+    return this.#session.tempFolder.get()
+  }
+
+  get hold(): Of<"hold"> {
+    const change = (by: number): Effect.Effect<void> => Effect.sync(() => void (this.#session.holds += by))
+    return Effect.acquireRelease(change(1), () => change(-1))
+  }
+
+  get held(): boolean {
+    return this.#session.holds > 0
+  }
+
+  close(reason: PointInput<"agent/session-end">["reason"] = "other"): Effect.Effect<void> {
+    return this.#session.close(reason)
+  }
+}

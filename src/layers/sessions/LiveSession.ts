@@ -1,0 +1,180 @@
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as ExecutionStrategy from "effect/ExecutionStrategy"
+import * as Exit from "effect/Exit"
+import * as FiberId from "effect/FiberId"
+import * as Scope from "effect/Scope"
+import type { PointInput } from "../../services/ExtensionPoints.js"
+import type { TurnLimits } from "../../services/Limits.js"
+import { type Notice, Notices } from "../../services/Notices.js"
+import { PresetError } from "../../services/Presets.js"
+import { Session, SessionError, type SessionHandle } from "../../services/Session.js"
+import type { AbortCause } from "../../services/SessionEvent.js"
+import type { StoreError } from "../../services/SessionStore.js"
+import { callListener, emit } from "./emit.js"
+import { Handle, type SessionInternals } from "./Handle.js"
+import type { SessionLog } from "./log/SessionLog.js"
+import { Composition } from "./mount/Composition.js"
+import type { Generation } from "./mount/Generations.js"
+import { Joined } from "./mount/Joined.js"
+import type { ActiveTurn, SessionHost } from "./SessionRuntime.js"
+import { TempFolder } from "./TempFolder.js"
+import { Inbox } from "./turn/Inbox.js"
+import { Turns } from "./turn/Turns.js"
+
+export interface SessionParts {
+  readonly host: SessionHost
+  readonly log: SessionLog
+  /** Holds the claim on the log, so it closes last. */
+  readonly lifetime: Scope.CloseableScope
+  /** Inside `lifetime`. It retains the generation. */
+  readonly presetScope: Scope.CloseableScope
+  readonly generation: Generation
+  /** Inside `lifetime`. It holds the session parts of the host's plugins, which the preset's may use. */
+  readonly hostScope: Scope.CloseableScope
+  /** Inside `lifetime`. The session's public scope, which closes first. */
+  readonly scope: Scope.CloseableScope
+  /** The `Session.Tag` services that the opener supplied. */
+  readonly services: ReadonlyArray<[string, unknown]>
+  readonly limits: TurnLimits
+  readonly parent: LiveSession | undefined
+}
+
+type EndReason = PointInput<"agent/session-end">["reason"]
+
+/** One session's life: joining its plugins, changing preset, and closing. */
+export class LiveSession implements SessionInternals {
+  readonly host: SessionHost
+  readonly log: SessionLog
+  readonly inbox: Inbox
+  readonly turns: Turns
+  readonly composition: Composition
+  readonly tempFolder: TempFolder
+  readonly handle: SessionHandle
+  turn: ActiveTurn | undefined
+  /** Set once closing has begun, and done when it is over. */
+  closing: Deferred.Deferred<void> | undefined
+  children: Set<LiveSession> | undefined
+  holds = 0
+
+  constructor(readonly parts: SessionParts) {
+    const { host, log, hostScope } = parts
+    this.host = host
+    this.log = log
+    this.inbox = new Inbox(log)
+    this.turns = new Turns(this)
+    this.tempFolder = new TempFolder(host.settings.home, log.header.id)
+    this.handle = new Handle(this)
+    const own = (): Array<[string, unknown]> => [
+      ...host.services,
+      ...parts.services,
+      [Session.key, this.handle],
+      [Notices.key, { report: this.notify }]
+    ]
+    const hostPlugins = new Joined(host.plugins, { scope: hostScope, permissions: host.permissions, outer: own })
+    const preset = this.#join(hostPlugins, parts.generation, parts.presetScope)
+    this.composition = new Composition(hostPlugins, preset, parts.parent?.composition)
+  }
+
+  readonly notify = ({ level, text }: Notice): Effect.Effect<void> =>
+    Effect.suspend(() => {
+      this.log.append("session/notice", { level, text })
+      const reported = this.host.notices.report({ level, text, sessionId: this.log.header.id })
+      return Effect.zipRight(reported, Effect.ignore(this.log.flushIfIdle()))
+    })
+
+  #join(hostPlugins: Joined, generation: Generation, scope: Scope.CloseableScope): Joined<Generation> {
+    return new Joined(generation, { scope, permissions: this.host.permissions, outer: () => hostPlugins.services({}) })
+  }
+
+  start(source: PointInput<"agent/session-start">["source"]): Effect.Effect<void, PresetError | StoreError> {
+    return Effect.gen(this, function* () {
+      yield* this.composition.host.start()
+      yield* this.composition.preset.start()
+      yield* emit(this, "agent/session-start", { source })
+      yield* this.log.flush()
+    })
+  }
+
+  checkOpen(): Effect.Effect<void, SessionError> {
+    const sessionId = this.log.header.id
+    return Effect.suspend(() =>
+      this.closing === undefined
+        ? Effect.void
+        : new SessionError({ reason: "closed", sessionId, message: `Session ${sessionId} is closed.` })
+    )
+  }
+
+  recompose(id: string): Effect.Effect<void, PresetError | SessionError | StoreError> {
+    const { host, log, composition } = this
+    const checkBlank = Effect.suspend(() => {
+      if (log.state.turn === 0 && !this.turns.busy && this.parts.parent === undefined) return Effect.void
+      const problem = "A session's preset can change only before its first turn. Start a new session."
+      return new PresetError({ reason: "locked", preset: id, problems: [problem] })
+    }).pipe(Effect.zipRight(this.checkOpen()))
+
+    const prepare = (scope: Scope.CloseableScope): Effect.Effect<Joined<Generation>, PresetError | SessionError> =>
+      Scope.extend(host.generations(id), scope).pipe(
+        Effect.map((generation) => this.#join(composition.host, generation, scope)),
+        Effect.tap((joined) => joined.start()),
+        Effect.tap(checkBlank)
+      )
+
+    return Effect.uninterruptibleMask((restore) =>
+      Effect.gen(this, function* () {
+        yield* checkBlank
+        const scope = yield* Scope.fork(this.parts.lifetime, ExecutionStrategy.sequential)
+        const next = yield* Effect.onError(restore(prepare(scope)), (cause) =>
+          Scope.close(scope, Exit.failCause(cause))
+        )
+        const previous = composition.preset
+        composition.preset = next
+        log.append("agent-preset/selected", { agentPreset: id })
+        const [oldModel, model] = [previous, next].map(({ mount }) => mount.model ?? host.models.defaultModel)
+        if (model !== undefined && model !== oldModel && log.state.model === oldModel)
+          log.append("model/selected", { model })
+        yield* Scope.close(previous.options.scope, Exit.void)
+
+        const point = "agent/session-start"
+        for (const listener of composition.listeners(point, "preset")) {
+          yield* restore(callListener(this, { point, listener, input: { source: "startup" } }, () => undefined))
+        }
+        yield* log.flush()
+      })
+    )
+  }
+
+  /** In a fiber of its own, so that a tool or command can close the session that it runs in. */
+  close(reason: EndReason | undefined, cause: AbortCause = "disposed"): Effect.Effect<void> {
+    const begin = Effect.suspend(() => {
+      if (this.closing !== undefined) return Effect.succeed(this.closing)
+      const closing = (this.closing = Deferred.unsafeMake<void>(FiberId.none))
+      const shutDown = Effect.ensuring(this.#shutDown(reason, cause), Deferred.done(closing, Exit.void))
+      return Effect.as(Effect.forkDaemon(Effect.interruptible(shutDown)), closing)
+    })
+    return Effect.flatMap(Effect.uninterruptible(begin), Deferred.await)
+  }
+
+  /** With no `reason`, the session never finished opening, and its listeners are not told. */
+  #shutDown(reason: EndReason | undefined, cause: AbortCause): Effect.Effect<void> {
+    const { lifetime, hostScope, scope } = this.parts
+    const endWork = Effect.gen(this, function* () {
+      yield* this.turns.stop(cause)
+      const children = [...(this.children ?? [])]
+      yield* Effect.forEach(children, (child) => child.close("other", "parent"), { concurrency: "unbounded" })
+      if (reason !== undefined) yield* emit(this, "agent/session-end", { reason })
+    })
+    const closeLog = this.log.flush().pipe(
+      Effect.catchAll(({ message }) => this.host.notices.report({ level: "warning", text: message })),
+      Effect.map(() => this.log.end())
+    )
+    return endWork.pipe(
+      Effect.ensuring(Scope.close(scope, Exit.void)),
+      Effect.ensuring(Effect.suspend(() => Scope.close(this.composition.preset.options.scope, Exit.void))),
+      Effect.ensuring(Scope.close(hostScope, Exit.void)),
+      Effect.ensuring(Effect.suspend(() => this.tempFolder.clean())),
+      Effect.ensuring(closeLog),
+      Effect.ensuring(Scope.close(lifetime, Exit.void))
+    )
+  }
+}

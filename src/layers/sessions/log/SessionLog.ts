@@ -1,0 +1,109 @@
+import type * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
+import type { ModelDelta } from "../../../services/Models.js"
+import {
+  type CoreEventData,
+  type CoreEventType,
+  isCore,
+  type LiveEvent,
+  type SessionEvent,
+  type SessionHeader
+} from "../../../services/SessionEvent.js"
+import { type SessionStoreService, type StoredSession, StoreError } from "../../../services/SessionStore.js"
+import { LogState } from "./LogState.js"
+import { Subscription } from "./Subscription.js"
+
+/**
+ * A live session's log. Appending is synchronous, since it happens several times a step; `flush` hands the store
+ * whatever has gathered, in one batch.
+ */
+export class SessionLog {
+  readonly header: SessionHeader
+  readonly events: Array<SessionEvent> = []
+  readonly state: LogState
+  ended = false
+  #writer: { readonly store: SessionStoreService; readonly epoch: number; stored: number } | undefined
+  #subscriptions: Set<Subscription> | undefined
+  readonly #flushing = Effect.unsafeMakeSemaphore(1)
+
+  constructor(
+    { header, events }: StoredSession,
+    private readonly clock: Clock.Clock
+  ) {
+    this.header = header
+    this.state = new LogState(header)
+    for (const event of events) this.#record(event)
+  }
+
+  /** From now on, flushes go to the store, which already has the first `stored` events. */
+  attach(store: SessionStoreService, epoch: number, stored: number): void {
+    this.#writer = { store, epoch, stored }
+  }
+
+  append<Type extends CoreEventType>(type: Type, data: CoreEventData<Type>): void {
+    this.appendAny(type, data, false)
+  }
+
+  appendAny(type: string, data: unknown, ignorable: boolean): void {
+    if (this.ended) return
+    const event = { type, seq: this.events.length, time: this.clock.unsafeCurrentTimeMillis(), data }
+    this.#record(ignorable ? { ...event, ignorable } : event)
+    if (this.#subscriptions) for (const subscription of this.#subscriptions) subscription.wake()
+  }
+
+  #record(event: SessionEvent): void {
+    this.events.push(event)
+    if (isCore(event)) this.state.apply(event)
+  }
+
+  publish(delta: ModelDelta): void {
+    if (this.#subscriptions) for (const subscription of this.#subscriptions) subscription.offer(delta)
+  }
+
+  /** After a failure the events stay queued, and the next flush tries them again. */
+  flush(): Effect.Effect<void, StoreError> {
+    return Effect.suspend(() => {
+      if (this.ended) {
+        const message = `Session ${this.header.id} is closed.`
+        return new StoreError({ reason: "fenced", sessionId: this.header.id, message })
+      }
+      if (this.#writer === undefined || this.#writer.stored === this.events.length) return Effect.void
+      return this.#flushing.withPermits(1)(Effect.uninterruptible(Effect.suspend(() => this.#write())))
+    })
+  }
+
+  #write(): Effect.Effect<void, StoreError> {
+    const writer = this.#writer
+    if (writer === undefined || writer.stored === this.events.length) return Effect.void
+    const batch = this.events.slice(writer.stored)
+    const appended = writer.store.append(this.header.id, { epoch: writer.epoch, expectedSeq: writer.stored }, batch)
+    return Effect.map(appended, () => void (writer.stored += batch.length))
+  }
+
+  /** Inside a turn, the turn's next batch stores it. */
+  flushIfIdle(): Effect.Effect<void, StoreError> {
+    return Effect.suspend(() => (this.state.turnOpen && !this.ended ? Effect.void : this.flush()))
+  }
+
+  end(): void {
+    this.ended = true
+    if (this.#subscriptions) for (const subscription of this.#subscriptions) subscription.wake()
+  }
+
+  stream(from: number): Stream.Stream<LiveEvent> {
+    const subscribe = Effect.sync(() => {
+      const subscription = new Subscription(this, Math.max(0, from))
+      ;(this.#subscriptions ??= new Set()).add(subscription)
+      return subscription
+    })
+    return Stream.unwrapScoped(
+      Effect.map(
+        Effect.acquireRelease(subscribe, (subscription) =>
+          Effect.sync(() => this.#subscriptions?.delete(subscription))
+        ),
+        (subscription) => Stream.repeatEffectChunkOption(subscription.next())
+      )
+    )
+  }
+}

@@ -1,0 +1,57 @@
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import type { Message } from "../../../services/Message.js"
+import { SessionError } from "../../../services/Session.js"
+import { coreEvents, is, isCoreEventType, type SessionEvent } from "../../../services/SessionEvent.js"
+import { type StoredSession, StoreError } from "../../../services/SessionStore.js"
+import { describeParseError } from "../../../services/Tool.js"
+
+/** A store checks each event's envelope. This checks the data of the core's events. */
+export const checkEvents = <S extends StoredSession>(stored: S): Effect.Effect<S, StoreError> =>
+  Effect.suspend(() => {
+    for (const { type, seq, data } of stored.events) {
+      if (!isCoreEventType(type)) continue
+      const schema: Schema.Schema.AnyNoContext = coreEvents[type]
+      const checked = Schema.validateEither(schema)(data)
+      if (checked._tag === "Right") continue
+      const sessionId = stored.header.id
+      const message = `Session ${sessionId} is damaged: event ${seq} (${type}): ${describeParseError(checked.left)}`
+      return new StoreError({ reason: "damaged", sessionId, message })
+    }
+    return Effect.succeed(stored)
+  })
+
+/** An event that nothing here understands may have changed a permission. */
+export const checkResumable = (
+  { header, events }: StoredSession,
+  pluginTypes: ReadonlyArray<string>
+): Effect.Effect<void, SessionError> => {
+  const unknown = events.find(
+    ({ type, ignorable }) => !ignorable && !isCoreEventType(type) && !pluginTypes.includes(type)
+  )
+  if (unknown === undefined) return Effect.void
+  return new SessionError({
+    reason: "not-resumable",
+    sessionId: header.id,
+    message:
+      `Session ${header.id} can be read but not resumed: event ${unknown.seq} has the unknown type "${unknown.type}". ` +
+      "Use the version of Bridle, or the plugin, that wrote it."
+  })
+}
+
+/** The events before a reply whose calls are still running, so that a fork does not see them as interrupted. */
+export const beforeRunningReply = (events: ReadonlyArray<SessionEvent>): ReadonlyArray<SessionEvent> => {
+  const last = events.findLastIndex((event) => is(event, "assistant/message") || is(event, "step/end"))
+  return events[last]?.type === "assistant/message" ? events.slice(0, last) : events.slice()
+}
+
+/** Whether every result follows its call, and the calls that still wait for one are exactly `open`. */
+export const callsArePaired = (history: ReadonlyArray<Message>, open: ReadonlyArray<string>): boolean => {
+  const waiting = new Set<string>()
+  for (const message of history) {
+    if (message.role === "tool" ? !waiting.delete(message.callId) : waiting.size > 0) return false
+    if (message.role !== "assistant") continue
+    for (const block of message.content) if (block.type === "tool-call") waiting.add(block.id)
+  }
+  return waiting.size === open.length && open.every((id) => waiting.has(id))
+}

@@ -1,0 +1,160 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Tracer from "effect/Tracer"
+import type { Command } from "../../../services/Command.js"
+import type { PointInput, PointName, PointOutput } from "../../../services/ExtensionPoints.js"
+import type { ToolSpec } from "../../../services/Models.js"
+import type { Generation } from "./Generations.js"
+import type { Joined } from "./Joined.js"
+import { type Entry, type Kind, listenerOf, Registrations, type Site } from "./Registrations.js"
+
+export type BoundListener<Name extends PointName> = (
+  input: PointInput<Name>
+) => Effect.Effect<PointOutput<Name> | void, unknown>
+
+interface Assembled {
+  readonly stamp: number
+  readonly tools: ReadonlyMap<string, Entry<"tool">>
+  readonly specs: ReadonlyArray<ToolSpec>
+  readonly sections: ReadonlyArray<Entry<"section">>
+  readonly listeners: ReadonlyMap<PointName, ReadonlyArray<Entry<"listener">>>
+}
+
+const none: ReadonlyArray<never> = []
+
+const byName = <E>(entries: ReadonlyArray<E>, nameOf: (entry: E) => string): Map<string, E> =>
+  new Map(entries.map((entry) => [nameOf(entry), entry]))
+
+const compareText = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0)
+
+/** What one session sees of the host's, its preset's and its own registrations. The nearest name wins. */
+export class Composition {
+  /** Registered through `session.registry`. It outlasts a change of preset. */
+  readonly own = new Registrations()
+  #preset: Joined<Generation>
+  #assembled: Assembled | undefined
+
+  constructor(
+    readonly host: Joined,
+    preset: Joined<Generation>,
+    readonly parent: Composition | undefined
+  ) {
+    this.#preset = preset
+  }
+
+  get preset(): Joined<Generation> {
+    return this.#preset
+  }
+
+  set preset(preset: Joined<Generation>) {
+    this.#preset = preset
+    this.#assembled = undefined
+  }
+
+  /** Farthest first. */
+  #levels(): Array<Registrations> {
+    const { host, preset } = this
+    return [host.mount.registrations, host.registrations, preset.mount.registrations, preset.registrations, this.own]
+  }
+
+  /** The session-level registrations of the sessions that delegated to this one. */
+  #ancestry(): Array<Registrations> {
+    const { parent } = this
+    return parent ? [...parent.#ancestry(), parent.host.registrations, parent.preset.registrations, parent.own] : []
+  }
+
+  #entries<K extends Kind>(kind: K, levels = this.#levels()): Array<Entry<K>> {
+    return levels.flatMap((level) => level.entries(kind))
+  }
+
+  /** For the kinds that a subagent inherits whole. */
+  values<K extends "rules" | "sandboxPaths" | "shellEnv">(kind: K): Array<Entry<K>["value"]> {
+    return this.#entries(kind, [...this.#ancestry(), ...this.#levels()]).map(({ value }) => value)
+  }
+
+  #stamp(): number {
+    const { host, preset, parent } = this
+    const standing = host.mount.registrations.version + preset.mount.registrations.version
+    const session = host.registrations.version + preset.registrations.version + this.own.version
+    return standing + session + (parent ? parent.#stamp() : 0)
+  }
+
+  #current(): Assembled {
+    const stamp = this.#stamp()
+    if (this.#assembled?.stamp !== stamp) this.#assembled = this.#assemble(stamp)
+    return this.#assembled
+  }
+
+  #assemble(stamp: number): Assembled {
+    const filters = this.#entries("hideTools", [...this.#ancestry(), ...this.#levels()])
+    const offered = this.#entries("tool").filter(({ value }) => !filters.some((hides) => hides.value(value.spec.name)))
+    const tools = byName(offered, ({ value }) => value.spec.name)
+
+    const sections = [...byName(this.#entries("section"), ({ value }) => value.name).values()]
+    const complete = sections.findLast(({ value }) => value.complete)
+    sections.sort((a, b) => (a.value.order ?? 100) - (b.value.order ?? 100) || compareText(a.value.name, b.value.name))
+
+    const inherited = this.#entries("listener", this.#ancestry()).filter(({ value }) => value.inherited)
+    const ordered = [...this.#entries("listener"), ...inherited]
+    ordered.sort((a, b) => Number(a.value.last ?? false) - Number(b.value.last ?? false))
+    const listeners = new Map<PointName, Array<Entry<"listener">>>()
+    for (const entry of ordered) listeners.set(entry.value.point, [...(listeners.get(entry.value.point) ?? []), entry])
+
+    // Sorted, so that the order in which servers came up cannot change the request's prefix.
+    const specs = [...tools.values()].map(({ value }) => value.spec).sort((a, b) => compareText(a.name, b.name))
+    return { stamp, tools, specs, sections: complete ? [complete] : sections, listeners }
+  }
+
+  get specs(): ReadonlyArray<ToolSpec> {
+    return this.#current().specs
+  }
+
+  tool(name: string): Entry<"tool"> | undefined {
+    return this.#current().tools.get(name)
+  }
+
+  get commands(): ReadonlyMap<string, { readonly value: Command<unknown>; readonly site: Site }> {
+    const sorted = this.#entries("command").sort((a, b) => compareText(a.value.name, b.value.name))
+    return byName(sorted, ({ value }) => value.name)
+  }
+
+  listeners<Name extends PointName>(point: Name, level?: Site["level"]): ReadonlyArray<BoundListener<Name>> {
+    const entries = this.#current().listeners.get(point)
+    if (entries === undefined) return none
+    const bind =
+      (entry: Entry<"listener">): BoundListener<Name> =>
+      (input) =>
+        this.run(
+          entry.site,
+          Effect.suspend(() => listenerOf<Name>(entry)(input))
+        )
+    return entries.filter(({ site }) => level === undefined || site.level === level).map(bind)
+  }
+
+  systemPrompt(): Effect.Effect<string> {
+    const texts = this.#current().sections.map(({ value: { text }, site }) =>
+      typeof text === "string" ? text : this.run(site, text)
+    )
+    const join = (parts: ReadonlyArray<string>): string => parts.filter((part) => part !== "").join("\n\n")
+    if (texts.every((text) => typeof text === "string")) return Effect.succeed(join(texts))
+    return Effect.map(
+      Effect.forEach(texts, (text) => (typeof text === "string" ? Effect.succeed(text) : text)),
+      join
+    )
+  }
+
+  /** Runs a handler with its own site's services. Of the caller's, only the current span comes along. */
+  run<A, E>(
+    site: Site,
+    handler: Effect.Effect<A, E, unknown>,
+    extra: ReadonlyArray<readonly [string, unknown]> = none
+  ): Effect.Effect<A, E> {
+    return Effect.mapInputContext(handler, (caller: Context.Context<never>) => {
+      const services = new Map((site.level === "host" ? this.host : this.preset).contextFor(site).unsafeMap)
+      const span: unknown = caller.unsafeMap.get(Tracer.ParentSpan.key)
+      if (span !== undefined) services.set(Tracer.ParentSpan.key, span)
+      for (const [key, service] of extra) services.set(key, service)
+      return Context.unsafeMake<unknown>(services)
+    })
+  }
+}

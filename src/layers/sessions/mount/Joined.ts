@@ -1,0 +1,65 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Scope from "effect/Scope"
+import type { PermissionsService } from "../../../services/Permissions.js"
+import type { PresetError } from "../../../services/Presets.js"
+import { Registry } from "../../../services/Registry.js"
+import { ToolCall } from "../../../services/ToolCall.js"
+import { buildPart, invalid, type Mount } from "./Mount.js"
+import { entriesIn, type Provided } from "./Realms.js"
+import { Registrations, type Site, SiteRegistry } from "./Registrations.js"
+import { unmetNeeds } from "./startOrder.js"
+
+export interface JoinOptions {
+  readonly scope: Scope.CloseableScope
+  readonly permissions: PermissionsService
+  /** The services beneath the mount's own: the host's and the session's. */
+  readonly outer: () => Iterable<[string, unknown]>
+}
+
+/** One session's share of a mount: what its session parts provide and register. */
+export class Joined<M extends Mount = Mount> {
+  readonly registrations = new Registrations()
+  readonly #provided: Array<Provided> = []
+  #contexts: Map<Site, Context.Context<unknown>> | undefined
+
+  constructor(
+    readonly mount: M,
+    readonly options: JoinOptions
+  ) {}
+
+  /** What a plugin with these realms sees. */
+  services(realms: Site["realms"]): Array<[string, unknown]> {
+    return [...this.options.outer(), ...entriesIn(realms, this.mount.provided), ...entriesIn(realms, this.#provided)]
+  }
+
+  /** What a handler registered at `site` runs with in this session. */
+  contextFor(site: Site): Context.Context<unknown> {
+    const context = this.#contexts?.get(site) ?? this.#makeContext(site)
+    ;(this.#contexts ??= new Map()).set(site, context)
+    return context
+  }
+
+  #makeContext(site: Site): Context.Context<unknown> {
+    const services = new Map(this.services(site.realms))
+    services.set(Registry.key, new SiteRegistry(this.registrations, site, this.options.permissions))
+    services.set(Scope.Scope.key, this.options.scope)
+    return Context.unsafeMake(services)
+  }
+
+  /** Builds the session parts, in the order that the mount found. */
+  start(): Effect.Effect<void, PresetError> {
+    const into = { provided: this.#provided, scope: this.options.scope, perSession: [] }
+    return Effect.gen(this, function* () {
+      for (const row of this.mount.sessionRows) {
+        const context = this.#makeContext(row.site)
+        const unmet = unmetNeeds(row, [...context.unsafeMap.keys(), ToolCall.key])
+        if (unmet.length > 0) {
+          return yield* Effect.fail(`${row.label}: waiting for ${unmet.join(", ")}, which the session was not given.`)
+        }
+        if (row.parts.session) yield* buildPart({ row, phase: "session", layer: row.parts.session }, into, context)
+        this.#contexts = undefined
+      }
+    }).pipe(Effect.mapError((problem) => invalid(this.mount.id, [problem])))
+  }
+}

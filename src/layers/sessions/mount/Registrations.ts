@@ -1,0 +1,144 @@
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import { type Command, isCommandName } from "../../../services/Command.js"
+import type { Listener, PointName } from "../../../services/ExtensionPoints.js"
+import type { PermissionsService, Rules } from "../../../services/Permissions.js"
+import {
+  type ListenerOptions,
+  type PromptSection,
+  RegistrationError,
+  type RegistryService,
+  type SandboxPaths
+} from "../../../services/Registry.js"
+import type { Tool } from "../../../services/Tool.js"
+import type { RealmView } from "./Realms.js"
+
+/** Where a plugin sits, which decides the services that its handlers see. */
+export interface Site {
+  readonly level: "host" | "preset"
+  readonly realms: RealmView
+  readonly origin: RegistryService["origin"]
+}
+
+interface Kinds {
+  readonly tool: Tool<unknown>
+  readonly section: PromptSection<unknown>
+  readonly command: Command<unknown>
+  readonly listener: ListenerOptions & { readonly point: PointName; readonly listener: unknown }
+  readonly rules: Rules
+  readonly sandboxPaths: SandboxPaths
+  readonly hideTools: (name: string) => boolean
+  readonly shellEnv: Readonly<Record<string, string>>
+}
+
+export type Kind = keyof Kinds
+
+export interface Entry<K extends Kind> {
+  readonly value: Kinds[K]
+  readonly site: Site
+}
+
+/** Listeners of all points share one table, and `on` stored this one under its own point's name. */
+export const listenerOf = <Name extends PointName>(entry: Entry<"listener">): Listener<Name, unknown> =>
+  entry.value.listener as Listener<Name, unknown>
+
+/** What one level (the host, a generation or a session) has registered. Tables are made on first use. */
+export class Registrations {
+  /** Goes up with every change, so that what was assembled from it can be kept until then. */
+  version = 0
+  private readonly tables: { [K in Kind]?: Map<string | symbol, Entry<K>> } = {}
+
+  entries<K extends Kind>(kind: K): Array<Entry<K>> {
+    const table: Map<string | symbol, Entry<K>> | undefined = this.tables[kind]
+    return table === undefined ? [] : [...table.values()]
+  }
+
+  has(kind: Kind, name: string): boolean {
+    return this.tables[kind]?.has(name) ?? false
+  }
+
+  add<K extends Kind>(kind: K, entry: Entry<K>, name: string | symbol = Symbol()): () => void {
+    const tables: { [P in K]?: Map<string | symbol, Entry<P>> } = this.tables
+    const table = (tables[kind] ??= new Map<string | symbol, Entry<K>>())
+    table.set(name, entry)
+    this.version++
+    return () => {
+      table.delete(name)
+      this.version++
+    }
+  }
+}
+
+const isToolName = (name: string): boolean => /^[A-Za-z0-9_-]{1,64}$/.test(name)
+
+/** The `Registry` that a plugin at `site` uses to write to `target`. */
+export class SiteRegistry implements RegistryService {
+  readonly origin: RegistryService["origin"]
+  readonly #target: Registrations
+  readonly #site: Site
+  readonly #permissions: PermissionsService
+
+  constructor(target: Registrations, site: Site, permissions: PermissionsService) {
+    this.origin = site.origin
+    this.#target = target
+    this.#site = site
+    this.#permissions = permissions
+  }
+
+  tool(tool: Tool<unknown>): Effect.Effect<void, RegistrationError, Scope.Scope> {
+    const { name } = tool.spec
+    return isToolName(name)
+      ? this.#addNamed("tool", name, tool)
+      : new RegistrationError({ message: `"${name}" is not a tool name: use 1 to 64 letters, digits, "_" or "-".` })
+  }
+
+  section(section: PromptSection<unknown>): Effect.Effect<void, RegistrationError, Scope.Scope> {
+    return this.#addNamed("section", section.name, section)
+  }
+
+  command(command: Command<unknown>): Effect.Effect<void, RegistrationError, Scope.Scope> {
+    return isCommandName(command.name)
+      ? this.#addNamed("command", command.name, command)
+      : new RegistrationError({
+          message: `"${command.name}" is not a command name: use a lower-case letter, then letters, digits, "_", "-" or ":".`
+        })
+  }
+
+  on(point: PointName, listener: unknown, options?: ListenerOptions): Effect.Effect<void, never, Scope.Scope> {
+    return this.#add("listener", { ...options, point, listener })
+  }
+
+  rules(rules: Rules): ReturnType<RegistryService["rules"]> {
+    return Effect.zipRight(this.#permissions.validate(rules), this.#add("rules", rules))
+  }
+
+  sandboxPaths(paths: SandboxPaths): Effect.Effect<void, never, Scope.Scope> {
+    return this.#add("sandboxPaths", paths)
+  }
+
+  hideTools(hidden: (name: string) => boolean): Effect.Effect<void, never, Scope.Scope> {
+    return this.#add("hideTools", hidden)
+  }
+
+  shellEnv(env: Readonly<Record<string, string>>): Effect.Effect<void, never, Scope.Scope> {
+    return this.#add("shellEnv", env)
+  }
+
+  #add<K extends Kind>(kind: K, value: Kinds[K]): Effect.Effect<void, never, Scope.Scope> {
+    const add = Effect.sync(() => this.#target.add(kind, { value, site: this.#site }))
+    return Effect.asVoid(Effect.acquireRelease(add, Effect.sync))
+  }
+
+  #addNamed<K extends Kind>(
+    kind: K,
+    name: string,
+    value: Kinds[K]
+  ): Effect.Effect<void, RegistrationError, Scope.Scope> {
+    const add = Effect.suspend(() =>
+      this.#target.has(kind, name)
+        ? new RegistrationError({ message: `A ${kind} named "${name}" is already registered here.` })
+        : Effect.succeed(this.#target.add(kind, { value, site: this.#site }, name))
+    )
+    return Effect.asVoid(Effect.acquireRelease(add, Effect.sync))
+  }
+}

@@ -1,0 +1,199 @@
+import * as fs from "node:fs"
+import * as path from "node:path"
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import * as Scope from "effect/Scope"
+import { isSessionKey, serviceName } from "../../services/Lifetime.js"
+import type { PermissionChange } from "../../services/Permissions.js"
+import { SessionError } from "../../services/Session.js"
+import { logVersion, type SessionEvent, type SessionHeader, SessionId } from "../../services/SessionEvent.js"
+import type { DelegateOptions, ForkOptions, OpenError, OpenOptions, ResumeOptions } from "../../services/Sessions.js"
+import type { StoredSession } from "../../services/SessionStore.js"
+import type { LiveSession } from "./LiveSession.js"
+import { closeAfterCrash } from "./log/closeOpenWork.js"
+import { SessionLog } from "./log/SessionLog.js"
+import { beforeRunningReply, checkEvents, checkResumable } from "./log/storedLog.js"
+import type { Generation } from "./mount/Generations.js"
+import { isRuntimeKey } from "./mount/guards.js"
+import { applyChange, defaultKnobs, logKnobs, logRules, withinParent } from "./permissionChanges.js"
+import type { SessionHost } from "./SessionRuntime.js"
+
+/** What the four ways to get a session have in common. */
+export interface Opening {
+  readonly host: SessionHost
+  readonly id: string
+  readonly services: ReadonlyArray<[string, unknown]>
+  /** The claim on the log goes in `lifetime`, the generation in `presetScope`. */
+  readonly lifetime: Scope.Scope
+  readonly presetScope: Scope.Scope
+}
+
+/** A claimed log that is ready for a turn, and the generation to join. */
+export interface Opened {
+  readonly log: SessionLog
+  readonly generation: Generation
+  /** Made on the live session, so that the model is told of it. */
+  readonly change?: PermissionChange | undefined
+}
+
+type Open = Effect.Effect<Opened, OpenError>
+
+/** The `Session.Tag` services of whoever is opening a session. */
+export const openerServices: Effect.Effect<Array<[string, unknown]>> = Effect.map(Effect.context<never>(), (context) =>
+  [...context.unsafeMap].filter(([key]) => isSessionKey(key) && !isRuntimeKey(key))
+)
+
+const refuse = (sessionId: string, reason: SessionError["reason"], message: string): SessionError =>
+  new SessionError({ reason, sessionId, message })
+
+const presetIdOf = ({ preset }: ResumeOptions<unknown>): string | undefined =>
+  typeof preset === "string" ? preset : preset?.id
+
+const generationOf = ({ host, presetScope }: Opening, preset: string): Effect.Effect<Generation, OpenError> =>
+  Scope.extend(host.generations(preset), presetScope)
+
+/** Synchronous: one quick system call costs less than a trip through the thread pool for each session. */
+const resolveWorkspace = (id: string, workspace: string): Effect.Effect<string, SessionError> =>
+  Effect.try({
+    try: () => fs.realpathSync.native(`${path.resolve(workspace)}${path.sep}`),
+    catch: () => refuse(id, "invalid-option", `The workspace ${workspace} is not a folder that can be read.`)
+  })
+
+const newLog = (
+  { host, id, services }: Opening,
+  fields: Omit<SessionHeader, "version" | "id" | "createdAt">,
+  seed?: ReadonlyArray<SessionEvent>
+): SessionLog => {
+  const header: SessionHeader = {
+    version: logVersion,
+    id,
+    createdAt: host.clock.unsafeCurrentTimeMillis(),
+    ...fields,
+    ...(seed && { seedLength: seed.length }),
+    ...(services.length > 0 && { sessionServices: services.map(([key]) => serviceName(key)) })
+  }
+  const log = new SessionLog({ header, events: seed ?? [] }, host.clock)
+  closeAfterCrash(log)
+  return log
+}
+
+const logChoices = Effect.fnUntraced(function* (
+  host: SessionHost,
+  log: SessionLog,
+  { model, title }: Pick<ForkOptions, "model" | "title">
+) {
+  if (model !== undefined && model !== log.state.model) {
+    yield* host.models.get(model)
+    log.append("model/selected", { model })
+  }
+  if (title !== undefined) log.append("session/title", { title })
+})
+
+const create = Effect.fnUntraced(function* ({ host, id, lifetime }: Opening, log: SessionLog) {
+  if (!Schema.is(SessionId)(id)) {
+    return yield* refuse(id, "invalid-option", `"${id}" is not a session id: use letters, digits, "_" and "-".`)
+  }
+  const events = log.events.slice()
+  const { epoch } = yield* Scope.extend(host.store.create({ header: log.header, events }), lifetime)
+  log.attach(host.store, epoch, events.length)
+})
+
+export const openNew = (opening: Opening, options: OpenOptions<unknown>): Open =>
+  Effect.gen(function* () {
+    const { host, id } = opening
+    const { settings } = host
+    const hostKnobs: PermissionChange = { ...settings.permissions, rules: undefined }
+    const knobs = yield* applyChange(host, yield* applyChange(host, defaultKnobs, hostKnobs), options)
+    const cwd = yield* resolveWorkspace(id, options.workspace ?? settings.workspace)
+    const generation = yield* generationOf(opening, presetIdOf(options) ?? settings.preset)
+
+    const { origin, title } = options
+    const log = newLog(opening, { cwd, agentPreset: generation.id, ...(origin !== undefined && { origin }) })
+    logKnobs(log, knobs, "pin")
+    logRules(log, options.rules)
+    yield* logChoices(host, log, { model: options.model ?? generation.model ?? host.models.defaultModel, title })
+    yield* create(opening, log)
+    return { log, generation }
+  })
+
+/** Mounts the preset that a stored log was last on, and checks that this host can go on with it. */
+const rejoin = Effect.fnUntraced(function* (
+  opening: Opening,
+  stored: StoredSession,
+  log: SessionLog,
+  options: ResumeOptions<unknown>
+) {
+  const { host, services } = opening
+  const { id, cwd, sessionServices = [] } = stored.header
+  const missing = sessionServices.filter((name) => !services.some(([key]) => serviceName(key) === name))
+  if (missing.length > 0) {
+    return yield* refuse(
+      id,
+      "missing-service",
+      `Session ${id} was opened with ${missing.join(", ")}. Provide the same again.`
+    )
+  }
+  const preset = presetIdOf(options) ?? log.state.preset
+  if (preset !== log.state.preset && log.state.turn > 0) {
+    const message = `Session ${id} is on preset "${log.state.preset}", and cannot change to "${preset}" after its first turn.`
+    return yield* refuse(id, "invalid-option", message)
+  }
+  yield* resolveWorkspace(id, cwd)
+  yield* applyChange(host, log.state.permissions, options)
+  const generation = yield* generationOf(opening, preset)
+  yield* checkResumable(stored, [...host.plugins.eventTypes, ...generation.eventTypes])
+  if (preset !== log.state.preset) log.append("agent-preset/selected", { agentPreset: preset })
+  yield* logChoices(host, log, { ...options, model: options.model ?? log.state.model ?? host.models.defaultModel })
+  return generation
+})
+
+export const openResumed = (opening: Opening, options: ResumeOptions<unknown>): Open =>
+  Effect.gen(function* () {
+    const { host, id, lifetime } = opening
+    const claim = yield* Effect.flatMap(Scope.extend(host.store.claim(id), lifetime), checkEvents)
+    const log = new SessionLog(claim, host.clock)
+    closeAfterCrash(log)
+    const generation = yield* rejoin(opening, claim, log, options)
+    log.attach(host.store, claim.epoch, claim.events.length)
+    return { log, generation, change: options }
+  })
+
+export const openFork = (opening: Opening, source: StoredSession, options: ForkOptions<unknown>): Open =>
+  Effect.gen(function* () {
+    const { cwd, agentPreset, id: parentSession } = source.header
+    const log = newLog(opening, { cwd, agentPreset, parentSession }, source.events)
+    const generation = yield* rejoin(opening, source, log, options)
+    yield* create(opening, log)
+    return { log, generation, change: options }
+  })
+
+export const openDelegate = (opening: Opening, parent: LiveSession, options: DelegateOptions): Open =>
+  Effect.gen(function* () {
+    const { host } = opening
+    const { header, permissions, model } = parent.handle
+    const delegationDepth = (header.delegationDepth ?? 0) + 1
+    const limit = host.settings.limits.subagentDepth
+    if (delegationDepth > limit) {
+      return yield* refuse(
+        header.id,
+        "too-deep",
+        `Subagents may nest ${limit} deep (limits.subagentDepth). Do this yourself.`
+      )
+    }
+    const generation = parent.composition.preset.mount
+    yield* Scope.extend(generation.retain, opening.presetScope)
+
+    const log = newLog(
+      opening,
+      { cwd: header.cwd, agentPreset: generation.id, parentSession: header.id, origin: "subagent", delegationDepth },
+      options.fork ? beforeRunningReply(parent.log.events) : undefined
+    )
+    const wanted = { ...permissions, sandbox: options.sandbox ?? permissions.sandbox }
+    logKnobs(log, withinParent(host.settings, wanted, permissions), "delegation")
+    for (const rules of permissions.rules) logRules(log, rules, "delegation")
+    const grants = permissions.grants.filter((rule) => !log.state.permissions.grants.includes(rule))
+    if (grants.length > 0) log.append("permission/grant", { rules: grants, source: "delegation" })
+    yield* logChoices(host, log, { model: options.model ?? model, title: options.title })
+    yield* create(opening, log)
+    return { log, generation }
+  })

@@ -1,0 +1,98 @@
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import {
+  ApprovalPolicy,
+  InvalidPermission,
+  isWider,
+  NetworkMode,
+  type PermissionChange,
+  type PermissionState,
+  type Rules,
+  SandboxMode
+} from "../../services/Permissions.js"
+import type { SettingsService } from "../../services/Settings.js"
+import { describeParseError } from "../../services/Tool.js"
+import { didYouMean } from "../shared/suggest.js"
+import type { SessionLog } from "./log/SessionLog.js"
+import type { SessionHost } from "./SessionRuntime.js"
+
+export type Knobs = Pick<PermissionState, "preset" | "sandbox" | "approval" | "network">
+
+export const defaultKnobs: Knobs = {
+  preset: "workspace-write",
+  sandbox: "workspace-write",
+  approval: "ask",
+  network: "on"
+}
+
+const checkKnobs = Schema.validateEither(
+  Schema.Struct({ sandbox: SandboxMode, approval: ApprovalPolicy, network: NetworkMode })
+)
+
+/** The given name if it still matches both knobs, else the first preset that does. */
+const presetName = (settings: SettingsService, { preset, sandbox, approval }: Knobs): string => {
+  const matching = Object.entries(settings.permissionPresets)
+    .filter(([, pair]) => pair.sandbox === sandbox && pair.approval === approval)
+    .map(([name]) => name)
+  return matching.includes(preset) ? preset : (matching[0] ?? "custom")
+}
+
+/** The knobs after a change. Its rules are checked too. */
+export const applyChange = (
+  { settings, permissions }: Pick<SessionHost, "settings" | "permissions">,
+  from: Knobs,
+  change: PermissionChange
+): Effect.Effect<Knobs, InvalidPermission> => {
+  const presets = settings.permissionPresets
+  const { permission } = change
+  if (permission !== undefined && !Object.hasOwn(presets, permission)) {
+    const names = Object.keys(presets)
+    const message = `Unknown permission preset "${permission}".${didYouMean(permission, names)} There are: ${names.join(", ")}.`
+    return new InvalidPermission({ message })
+  }
+  const named = permission === undefined ? from : (presets[permission] ?? from)
+  const knobs = {
+    preset: permission ?? from.preset,
+    sandbox: change.sandbox ?? named.sandbox,
+    approval: change.approval ?? named.approval,
+    network: change.network ?? from.network
+  }
+  const checked = checkKnobs(knobs)
+  if (checked._tag === "Left") return new InvalidPermission({ message: describeParseError(checked.left) })
+  const next = { ...knobs, preset: presetName(settings, knobs) }
+  return change.rules === undefined ? Effect.succeed(next) : Effect.as(permissions.validate(change.rules), next)
+}
+
+/** A subagent has no more than its parent has now, and nobody to ask. */
+export const withinParent = <K extends Knobs>(settings: SettingsService, own: K, parent: Knobs): K => {
+  const knobs: K = {
+    ...own,
+    sandbox: isWider(own.sandbox, parent.sandbox) ? parent.sandbox : own.sandbox,
+    approval: "never",
+    network: parent.network === "off" ? "off" : own.network
+  }
+  return { ...knobs, preset: presetName(settings, knobs) }
+}
+
+/** Logs the knobs that differ from the log's, or all of them to pin a new session. Gives whether any did. */
+export const logKnobs = (log: SessionLog, next: Knobs, mode: "pin" | "delegation" | "change"): boolean => {
+  const before = log.events.length
+  const current: Partial<Knobs> = mode === "change" ? log.state.permissions : {}
+  const source = mode === "delegation" ? { source: mode } : {}
+  if (next.preset !== current.preset) log.append("permission/preset", { preset: next.preset })
+  if (next.sandbox !== current.sandbox) log.append("sandbox/mode", { mode: next.sandbox, ...source })
+  if (next.approval !== current.approval) log.append("approval/policy", { policy: next.approval, ...source })
+  if (next.network !== current.network) log.append("network/mode", { mode: next.network, ...source })
+  return log.events.length > before
+}
+
+/** Logs the rules that the session does not have yet. */
+export const logRules = (log: SessionLog, rules: Rules | undefined, source?: "delegation"): void => {
+  const added: { -readonly [Kind in keyof Rules]: Rules[Kind] } = {}
+  for (const kind of ["allow", "ask", "deny"] as const) {
+    const known = log.state.permissions.rules.flatMap((logged) => logged[kind] ?? [])
+    const fresh = rules?.[kind]?.filter((rule) => !known.includes(rule)) ?? []
+    if (fresh.length > 0) added[kind] = fresh
+  }
+  if (Object.keys(added).length > 0) log.append("permission/rules", { rules: added, ...(source && { source }) })
+}

@@ -1,0 +1,99 @@
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Predicate from "effect/Predicate"
+import * as Scope from "effect/Scope"
+import type { CallInfo } from "../../../services/ExtensionPoints.js"
+import type { JsonObject } from "../../../services/Message.js"
+import type { SandboxMode } from "../../../services/Permissions.js"
+import type { Confinement } from "../../../services/Shell.js"
+import { failure, type Invocation, type Outcome } from "../../../services/Tool.js"
+import { ToolCall, type ToolCallService } from "../../../services/ToolCall.js"
+import { describeError } from "../../shared/describeError.js"
+import { didYouMean } from "../../shared/suggest.js"
+import type { Entry } from "../mount/Registrations.js"
+import type { SessionRuntime } from "../SessionRuntime.js"
+
+export interface RawCall {
+  readonly callId: string
+  readonly name: string
+  readonly arguments: string
+  readonly caller?: string | undefined
+}
+
+/** A call of a known tool, with arguments that fit its Schema. */
+export interface DecodedCall {
+  readonly entry: Entry<"tool">
+  readonly info: CallInfo
+  readonly invocation: Invocation<unknown>
+}
+
+const invalidArguments = (name: string, fault: string): Outcome =>
+  failure("INVALID_ARGS", `Invalid arguments for ${name}: ${fault}\nCorrect them and call it again.`)
+
+export const withArguments = (
+  { entry, info }: Pick<DecodedCall, "entry" | "info">,
+  args: JsonObject
+): Either.Either<DecodedCall, Outcome> =>
+  Either.try({ try: () => entry.value.invoke(args), catch: describeError }).pipe(
+    Either.flatMap((decoded) => decoded),
+    Either.mapBoth({
+      onLeft: (fault) => invalidArguments(info.name, fault),
+      onRight: (invocation) => ({ entry, info: { ...info, arguments: args }, invocation })
+    })
+  )
+
+const parseArguments = (text: string): Either.Either<JsonObject, string> =>
+  Either.try({
+    try: (): unknown => (text.trim() === "" ? {} : JSON.parse(text)),
+    catch: (error) => `they are not valid JSON (${describeError(error)}).`
+  }).pipe(Either.filterOrLeft(Predicate.isRecord, () => "they must be a JSON object."))
+
+export const decodeCall = (
+  { composition }: SessionRuntime,
+  { callId, name, arguments: text, caller }: RawCall
+): Either.Either<DecodedCall, { readonly info: CallInfo; readonly outcome: Outcome }> => {
+  const entry = composition.tool(name)
+  const args = parseArguments(text)
+  const info = { callId, name, arguments: Either.getOrElse(args, () => ({})), access: entry?.value.access, caller }
+  if (entry === undefined) {
+    const names = composition.specs.map((spec) => spec.name)
+    const message = `There is no tool named "${name}".${didYouMean(name, names)} The tools are: ${names.join(", ") || "none"}.`
+    return Either.left({ info, outcome: failure("UNKNOWN_TOOL", message) })
+  }
+  if (Either.isLeft(args)) return Either.left({ info, outcome: invalidArguments(name, args.left) })
+  return Either.mapLeft(withArguments({ entry, info }, args.right), (outcome) => ({ info, outcome }))
+}
+
+const confinementOf = ({ handle, composition, host }: SessionRuntime, mode: SandboxMode): Effect.Effect<Confinement> =>
+  Effect.map(handle.tempDir, (tempDir) => {
+    const paths = composition.values("sandboxPaths")
+    return {
+      mode,
+      tempDir,
+      network: handle.permissions.network,
+      workspace: handle.workspace,
+      readable: paths.flatMap(({ readable }) => readable ?? []),
+      protect: [...host.settings.protect, ...paths.flatMap(({ protect }) => protect ?? [])],
+      hide: paths.flatMap(({ hide }) => hide ?? [])
+    }
+  })
+
+/** Runs a tool's own code, with its plugin's services, its `ToolCall` and a scope that closes afterwards. */
+export const asTool = <A, E>(
+  runtime: SessionRuntime,
+  { entry, info }: DecodedCall,
+  sandbox: SandboxMode,
+  effect: Effect.Effect<A, E, unknown>
+): Effect.Effect<A, E> => {
+  const toolCall: ToolCallService = {
+    callId: info.callId,
+    name: info.name,
+    confinement: Effect.suspend(() => confinementOf(runtime, sandbox))
+  }
+  return Effect.scopedWith((scope) =>
+    runtime.composition.run(entry.site, effect, [
+      [ToolCall.key, toolCall],
+      [Scope.Scope.key, scope]
+    ])
+  )
+}

@@ -1,0 +1,171 @@
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import type { ApprovalRequest } from "../../../services/Approval.js"
+import type { JsonObject } from "../../../services/Message.js"
+import { isWider, type Judgement, type PermissionQuery, type SandboxMode } from "../../../services/Permissions.js"
+import type { StoreError } from "../../../services/SessionStore.js"
+import { failure, type Outcome } from "../../../services/Tool.js"
+import { describeError } from "../../shared/describeError.js"
+import { callListener } from "../emit.js"
+import type { SessionRuntime } from "../SessionRuntime.js"
+import { type Decision, requestApproval } from "./approvalGate.js"
+import { asTool, type DecodedCall, withArguments } from "./Call.js"
+
+/** The call with its final arguments, and either the sandbox that it may run in or why it may not run. */
+export type Admission = { readonly call: DecodedCall } & (
+  { readonly sandbox: SandboxMode; readonly refusal?: undefined } | { readonly refusal: Outcome }
+)
+
+interface Heard {
+  call: DecodedCall
+  verdict: PermissionQuery["listener"]
+  /** The mode that a listener holds this call to. */
+  ceiling: SandboxMode | undefined
+  invalid: Outcome | undefined
+}
+
+const rank = { allow: 1, ask: 2, deny: 3 } as const
+
+const denied = (message: string): Outcome => failure("DENIED", message)
+
+const rewrite = (runtime: SessionRuntime, call: DecodedCall, args: JsonObject): Either.Either<DecodedCall, Outcome> => {
+  if (JSON.stringify(args) === JSON.stringify(call.info.arguments)) return Either.right(call)
+  runtime.log.append("tool/rewritten", { callId: call.info.callId, arguments: args })
+  return withArguments(call, args)
+}
+
+const hearListeners = Effect.fnUntraced(function* (runtime: SessionRuntime, call: DecodedCall) {
+  const point = "tools/pre-execute"
+  const heard: Heard = { call, verdict: undefined, ceiling: undefined, invalid: undefined }
+  for (const listener of runtime.composition.listeners(point)) {
+    // A copy, so that changing it in place cannot make what is shown differ from what runs.
+    const input = { ...heard.call.info, arguments: structuredClone(heard.call.info.arguments) }
+    const answer = yield* callListener(runtime, { point, listener, input }, (reason) => ({ decision: "deny", reason }))
+    if (answer === undefined) continue
+    runtime.inbox.addContext(answer.context ?? [])
+    if (answer.sandbox && (!heard.ceiling || isWider(heard.ceiling, answer.sandbox))) heard.ceiling = answer.sandbox
+
+    const rewritten = answer.arguments && rewrite(runtime, heard.call, answer.arguments)
+    if (rewritten?._tag === "Left") heard.invalid ??= rewritten.left
+    if (rewritten?._tag === "Right" && rewritten.right !== heard.call) {
+      heard.call = rewritten.right
+      if (heard.verdict?.kind === "allow") heard.verdict = undefined
+    }
+    if (answer.decision !== undefined && rank[answer.decision] > (heard.verdict ? rank[heard.verdict.kind] : 0)) {
+      heard.verdict = { kind: answer.decision, reason: answer.reason }
+    }
+  }
+  return heard
+})
+
+const judge = (
+  { host, handle, composition }: SessionRuntime,
+  { info, invocation }: DecodedCall,
+  listener: PermissionQuery["listener"],
+  sandbox: SandboxMode
+): Effect.Effect<Judgement> => {
+  const { rules, grants } = handle.permissions
+  const hostRules = host.settings.permissions.rules
+  return host.permissions.judge({
+    toolName: info.name,
+    access: info.access,
+    subject: invocation.subject,
+    listener,
+    workspace: handle.workspace,
+    sandbox,
+    rules: [...(hostRules ? [hostRules] : []), ...composition.values("rules"), ...rules],
+    grants
+  })
+}
+
+const refusalOf = (runtime: SessionRuntime, decision: Decision, reason: string | undefined): Outcome => {
+  const needs = `This call needs approval${reason === undefined ? "" : ` (${reason})`}`
+  switch (decision.outcome) {
+    case "rejected":
+      if (runtime.handle.permissions.approval === "never") {
+        return failure(
+          "APPROVAL_REJECTED",
+          `${needs}, and this session cannot ask for any. Find another way, or say what you need.`
+        )
+      }
+      return failure(
+        "APPROVAL_REJECTED",
+        `This call was refused. ${decision.feedback ?? "Do not try it again unless asked to."}`
+      )
+    case "cancelled":
+      return failure("APPROVAL_CANCELLED", `${needs}, and the request was cancelled.`)
+    default:
+      return failure(
+        "APPROVAL_UNAVAILABLE",
+        `${needs}, and nobody is there to give it. Find another way, or say what you need.`
+      )
+  }
+}
+
+type Question = Pick<ApprovalRequest, "cause" | "reason" | "escalation" | "grant" | "allowedBy">
+
+const ask = Effect.fnUntraced(function* (
+  runtime: SessionRuntime,
+  call: DecodedCall,
+  sandbox: SandboxMode,
+  question: Question
+): Effect.fn.Return<Admission, StoreError> {
+  const { turn } = runtime
+  if (turn === undefined)
+    return { call, refusal: denied("This call needs approval, which can only be asked for during a turn.") }
+
+  const { preview } = call.invocation
+  const previewed =
+    preview &&
+    (yield* asTool(runtime, call, sandbox, preview).pipe(
+      Effect.catchAllDefect((defect) => Effect.fail(failure("TOOL_FAILED", describeError(defect)))),
+      Effect.either
+    ))
+  if (previewed?._tag === "Left") return { call, refusal: previewed.left }
+
+  const { callId, name: toolName, arguments: args } = call.info
+  const decision = yield* requestApproval(runtime, turn, {
+    toolName,
+    callId,
+    arguments: args,
+    preview: previewed?.right,
+    ...question
+  })
+  if (decision.outcome !== "allowed-once") return { call, refusal: refusalOf(runtime, decision, question.reason) }
+  if (decision.arguments === undefined) return { call, sandbox }
+
+  const rewritten = rewrite(runtime, call, decision.arguments)
+  if (Either.isLeft(rewritten)) return { call, refusal: rewritten.left }
+  const again = yield* judge(runtime, rewritten.right, { kind: "allow" }, sandbox)
+  return again.kind === "deny"
+    ? { call: rewritten.right, refusal: denied(again.reason) }
+    : { call: rewritten.right, sandbox }
+})
+
+/** Listeners, then rules, then the person. Each judges the arguments as they are by then. */
+export const admit: (runtime: SessionRuntime, call: DecodedCall) => Effect.Effect<Admission, StoreError> =
+  Effect.fnUntraced(function* (runtime: SessionRuntime, decoded: DecodedCall): Effect.fn.Return<Admission, StoreError> {
+    const { call, verdict, ceiling, invalid } = yield* hearListeners(runtime, decoded)
+    if (invalid !== undefined && verdict?.kind !== "deny") return { call, refusal: invalid }
+
+    const current = runtime.handle.permissions.sandbox
+    const sandbox = ceiling !== undefined && isWider(current, ceiling) ? ceiling : current
+    const judgement = yield* judge(runtime, call, verdict, sandbox)
+    if (judgement.kind === "deny") return { call, refusal: denied(judgement.reason) }
+
+    const { escalation } = call.invocation
+    if (escalation !== undefined && escalation.mode !== sandbox) {
+      if (!isWider(escalation.mode, sandbox)) {
+        const message = `sandbox_permissions must be wider than the current mode, ${sandbox}. Leave it out.`
+        return { call, refusal: failure("INVALID_ARGS", message) }
+      }
+      if (ceiling !== undefined && isWider(escalation.mode, ceiling)) {
+        return { call, refusal: denied(`Calls are held to ${ceiling} for now, and cannot leave that sandbox.`) }
+      }
+      const reason = `escalate sandbox to ${escalation.mode}: ${escalation.justification}`
+      return yield* ask(runtime, call, escalation.mode, { cause: "escalation", reason, escalation })
+    }
+    if (judgement.kind === "allow") return { call, sandbox }
+    const { kind: _kind, ...question } = judgement
+    return yield* ask(runtime, call, sandbox, question)
+  })

@@ -1,0 +1,90 @@
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import type { CallInfo, FinishedCall } from "../../../services/ExtensionPoints.js"
+import { toContent } from "../../../services/Message.js"
+import type { SandboxMode } from "../../../services/Permissions.js"
+import type { StoreError } from "../../../services/SessionStore.js"
+import { failure, type Outcome } from "../../../services/Tool.js"
+import { describeCause } from "../../shared/describeError.js"
+import { callListener, emit } from "../emit.js"
+import type { SessionRuntime } from "../SessionRuntime.js"
+import { admit } from "./admit.js"
+import { asTool, decodeCall, type DecodedCall, type RawCall } from "./Call.js"
+import { capOutput } from "./capOutput.js"
+
+const asOutcome = (effect: Effect.Effect<Outcome, unknown>): Effect.Effect<Outcome> =>
+  Effect.catchAllCause(effect, (cause) => Effect.succeed(failure("TOOL_FAILED", describeCause(cause))))
+
+const execute = (runtime: SessionRuntime, call: DecodedCall, sandbox: SandboxMode): Effect.Effect<Outcome> => {
+  const { timeout } = call.entry.value
+  const body = asOutcome(asTool(runtime, call, sandbox, call.invocation.run))
+  const timed =
+    timeout === undefined
+      ? body
+      : Effect.timeoutTo(body, {
+          duration: timeout,
+          onSuccess: (outcome) => outcome,
+          onTimeout: () => failure("TOOL_TIMEOUT", `${call.info.name} did not finish in ${Duration.format(timeout)}.`)
+        })
+  return runtime.composition.listeners("tools/execute").reduceRight(
+    (next: Effect.Effect<Outcome>, wrap) =>
+      Effect.suspend(() => {
+        // A wrapper that returns nothing passes, and the tool still runs just once.
+        let result: Outcome | undefined
+        const recorded = Effect.tap(next, (outcome) => void (result = outcome))
+        const wrapped = Effect.flatMap(wrap({ call: call.info, next: recorded }), (outcome) => {
+          const known = outcome ?? result
+          return known === undefined ? next : Effect.succeed(known)
+        })
+        return asOutcome(wrapped)
+      }),
+    timed
+  )
+}
+
+const review = Effect.fnUntraced(function* (runtime: SessionRuntime, finished: FinishedCall) {
+  const point = "tools/post-execute"
+  let { outcome } = finished
+  for (const listener of runtime.composition.listeners(point)) {
+    const answer = yield* callListener(runtime, { point, listener, input: { ...finished, outcome } }, (message) => ({
+      block: `The result is withheld. ${message}`
+    }))
+    runtime.inbox.addContext(answer?.context ?? [])
+    if (answer?.block !== undefined) outcome = failure("BLOCKED", answer.block)
+    else if (answer?.content !== undefined) outcome = { ...outcome, content: toContent(answer.content) }
+  }
+  const final = { ...finished, outcome: yield* capOutput(runtime, outcome) }
+  yield* emit(runtime, "tools/result", final)
+  return final
+})
+
+const refused = (call: CallInfo, outcome: Outcome): FinishedCall => ({ call, outcome, executed: false, durationMs: 0 })
+
+const stages = Effect.fnUntraced(function* (runtime: SessionRuntime, raw: RawCall) {
+  const { log, host } = runtime
+  const decoded = decodeCall(runtime, raw)
+  if (Either.isLeft(decoded)) return yield* review(runtime, refused(decoded.left.info, decoded.left.outcome))
+
+  const admission = yield* admit(runtime, decoded.right)
+  const { call } = admission
+  if (admission.refusal !== undefined) return yield* review(runtime, refused(call.info, admission.refusal))
+
+  // No tool starts before its call, its final arguments and its approval are stored.
+  yield* log.flush()
+  const startedAt = host.clock.unsafeCurrentTimeMillis()
+  const outcome = yield* execute(runtime, call, admission.sandbox)
+  const durationMs = host.clock.unsafeCurrentTimeMillis() - startedAt
+  return yield* review(runtime, { call: call.info, outcome, executed: true, durationMs })
+})
+
+/** The one way to a tool, whoever calls it. The caller logs the result, so that results keep the calls' order. */
+export const runCall = (runtime: SessionRuntime, raw: RawCall): Effect.Effect<FinishedCall, StoreError> =>
+  Effect.suspend(() => {
+    const { log } = runtime
+    log.append("tool/call", { turn: log.state.turn, step: log.state.step, ...raw })
+    return Effect.withSpan(stages(runtime, raw), "bridle.tool", {
+      attributes: { "gen_ai.tool.name": raw.name },
+      captureStackTrace: false
+    })
+  })

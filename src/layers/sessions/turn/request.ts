@@ -1,0 +1,107 @@
+import * as Effect from "effect/Effect"
+import { addUsage, type AssistantBlock, textOf, type ToolCallBlock } from "../../../services/Message.js"
+import { type ModelDelta, ModelError, type ModelReply, type ModelRequest } from "../../../services/Models.js"
+import type { StoreError } from "../../../services/SessionStore.js"
+import { emit } from "../emit.js"
+import type { SessionLog } from "../log/SessionLog.js"
+import type { ActiveTurn, SessionRuntime } from "../SessionRuntime.js"
+
+const maxListenerRetries = 3
+
+const noModel = (): ModelError =>
+  new ModelError({
+    reason: "unknown-model",
+    model: "",
+    message: "No model is set. Give the host one, or name one for this session or its preset."
+  })
+
+const logHeader = (log: SessionLog, model: string, { system, tools, maxOutputTokens }: ModelRequest): void => {
+  const last = log.state.requestHeader
+  const unchanged =
+    last?.system === system &&
+    last.config.model === model &&
+    last.config.maxOutputTokens === maxOutputTokens &&
+    (last.tools === tools || JSON.stringify(last.tools) === JSON.stringify(tools))
+  const header = { config: { model, ...(maxOutputTokens !== undefined && { maxOutputTokens }) }, system, tools }
+  // Keeping the live array spares the next step the comparison by content.
+  if (unchanged) log.state.requestHeader = header
+  else log.append("request/header", { header, reason: last === undefined ? "initial" : "change" })
+}
+
+const attempt = Effect.fnUntraced(function* (runtime: SessionRuntime, turn: ActiveTurn) {
+  const { log, composition } = runtime
+  const { model } = log.state
+  if (model === undefined) return yield* noModel()
+  const client = yield* runtime.host.models.get(model)
+  const request: ModelRequest = {
+    system: yield* composition.systemPrompt(),
+    messages: log.state.history,
+    tools: composition.specs,
+    maxOutputTokens: runtime.handle.limits.maxOutputTokens
+  }
+  logHeader(log, model, request)
+  yield* log.flush()
+
+  let partial = ""
+  const onDelta = (delta: ModelDelta): void => {
+    if (delta.kind !== "reasoning") partial = delta.kind === "text" ? partial + delta.text : ""
+    log.publish(delta)
+  }
+  const keepPartial = Effect.sync(() => {
+    if (partial === "") return
+    turn.text = partial
+    const message = { role: "assistant", content: [{ type: "text", text: partial }] } as const
+    log.append("assistant/message", { turn: turn.number, step: turn.steps, message, interrupted: true })
+  })
+  return yield* client.generate(request, onDelta).pipe(
+    Effect.onInterrupt(() => keepPartial),
+    Effect.withSpan("bridle.model", { attributes: { "gen_ai.request.model": model }, captureStackTrace: false })
+  )
+})
+
+const withRetries = (
+  runtime: SessionRuntime,
+  turn: ActiveTurn,
+  retries: number
+): Effect.Effect<ModelReply, ModelError | StoreError> =>
+  Effect.catchAll(attempt(runtime, turn), (error) =>
+    error._tag !== "ModelError" || retries === maxListenerRetries
+      ? Effect.fail(error)
+      : Effect.flatMap(emit(runtime, "agent/request-error", { error }), (answers) =>
+          answers.includes("retry") ? withRetries(runtime, turn, retries + 1) : Effect.fail(error)
+        )
+  )
+
+/** A call cut by the output limit may be half a call, so none of them is kept. Every other gets an id of its own. */
+const usableBlocks = (reply: ModelReply, usedIds: ReadonlySet<string>): Array<AssistantBlock> => {
+  const seen = new Set<string>()
+  return reply.content.flatMap((block): Array<AssistantBlock> => {
+    if (block.type !== "tool-call") return [block]
+    if (reply.finish === "length") return []
+    const usable = block.id !== "" && !usedIds.has(block.id) && !seen.has(block.id)
+    seen.add(block.id)
+    return [usable ? block : { ...block, id: newCallId() }]
+  })
+}
+
+export const newCallId = (): string => `call_${crypto.randomUUID().replaceAll("-", "").slice(0, 24)}`
+
+/** One request to the model, with its reply logged. */
+export const requestReply = (
+  runtime: SessionRuntime,
+  turn: ActiveTurn
+): Effect.Effect<{ readonly calls: ReadonlyArray<ToolCallBlock>; readonly cut: boolean }, ModelError | StoreError> =>
+  Effect.map(withRetries(runtime, turn, 0), (reply) => {
+    const { log } = runtime
+    const content = usableBlocks(reply, log.state.usedCallIds)
+    const { usage } = reply
+    log.append("assistant/message", {
+      turn: turn.number,
+      step: turn.steps,
+      message: { role: "assistant", content },
+      usage
+    })
+    turn.usage = addUsage(turn.usage, usage)
+    turn.text = textOf(content)
+    return { calls: content.filter((block) => block.type === "tool-call"), cut: reply.finish === "length" }
+  })

@@ -1,0 +1,90 @@
+import * as Effect from "effect/Effect"
+import { pluginMessage, textOf, type UserMessage } from "../../../services/Message.js"
+import type { TurnError } from "../../../services/Session.js"
+import type { TurnEndReason } from "../../../services/SessionEvent.js"
+import { oneLine } from "../../shared/clip.js"
+import { callListener, emit } from "../emit.js"
+import { runCalls } from "../pipeline/runCalls.js"
+import type { ActiveTurn, SessionRuntime } from "../SessionRuntime.js"
+import type { InboxEntry } from "./Inbox.js"
+import { requestReply } from "./request.js"
+
+const maxCorrections = 2
+const titleLength = 80
+
+const blocked = (message: string | undefined): TurnEndReason => ({
+  kind: "blocked",
+  ...(message !== undefined && { message })
+})
+
+const stopped = ({ stop }: ActiveTurn): TurnEndReason | undefined => stop && blocked(stop.message)
+
+const limitReached = ({ handle: { limits } }: SessionRuntime, turn: ActiveTurn): TurnEndReason | undefined => {
+  if (turn.steps >= limits.maxSteps) return { kind: "max-steps" }
+  const spent = turn.usage.inputTokens + turn.usage.outputTokens
+  return limits.tokenBudget !== undefined && spent >= limits.tokenBudget ? { kind: "token-budget" } : undefined
+}
+
+/** Offers the waiting messages to the listeners and opens the step with them, or gives the reason to end the turn. */
+const openStep = Effect.fnUntraced(function* (
+  runtime: SessionRuntime,
+  turn: ActiveTurn,
+  first: InboxEntry | undefined
+) {
+  const { log, inbox } = runtime
+  const point = "agent/pre-step"
+  const step = turn.steps + 1
+  const entries = first === undefined ? inbox.nextStep : [...inbox.nextStep, first]
+  let messages: ReadonlyArray<UserMessage> = entries.map(({ message }) => message)
+
+  for (const listener of runtime.composition.listeners(point)) {
+    const input = { turn: turn.number, step, messages }
+    const answer = yield* callListener(runtime, { point, listener, input }, (reason) => ({ kind: "reject", reason }))
+    if (answer?.kind === "enter") messages = answer.messages
+    const stop = answer?.kind === "reject" ? { message: answer.reason } : turn.stop
+    if (stop === undefined) continue
+    inbox.remove(entries.filter((entry) => entry.wakes || entry === first))
+    return blocked(stop.message)
+  }
+
+  turn.steps = step
+  log.append("step/start", { turn: turn.number, step })
+  inbox.remove(entries, messages)
+  for (const message of messages) log.append("user/message", message)
+  const prompt = log.state.title === undefined ? messages.find(({ source }) => source.kind === "user") : undefined
+  if (prompt) log.append("session/title", { title: oneLine(textOf(prompt.content), titleLength) })
+  return undefined
+})
+
+/** Runs steps until the turn has a reason to end. `first` is the message that the turn was started for. */
+export const runSteps = (
+  runtime: SessionRuntime,
+  turn: ActiveTurn,
+  first: InboxEntry | undefined
+): Effect.Effect<TurnEndReason, TurnError> =>
+  Effect.gen(function* () {
+    const { log, inbox } = runtime
+    let corrections = 0
+    for (;;) {
+      const refusal =
+        limitReached(runtime, turn) ?? (yield* openStep(runtime, turn, turn.steps === 0 ? first : undefined))
+      if (refusal !== undefined) return refusal
+
+      const { calls, cut } = yield* requestReply(runtime, turn)
+      if (calls.length > 0) yield* runCalls(runtime, turn, calls)
+      log.append("step/end", { turn: turn.number, step: turn.steps })
+
+      const early = stopped(turn) ?? (cut ? ({ kind: "max-tokens" } as const) : undefined)
+      if (early !== undefined) return early
+      if (calls.length > 0 || inbox.nextStep.length > 0) continue
+
+      const correction = corrections < maxCorrections ? first?.review?.(turn.text) : undefined
+      if (correction !== undefined) {
+        corrections++
+        inbox.addContext([pluginMessage("typed-answer", correction)])
+        continue
+      }
+      yield* emit(runtime, "agent/turn-stopping", { turn: turn.number, text: turn.text })
+      if (turn.stop || inbox.nextStep.length === 0) return stopped(turn) ?? { kind: "completed" }
+    }
+  })

@@ -1,0 +1,33 @@
+import * as Either from "effect/Either"
+import * as JSONSchema from "effect/JSONSchema"
+import * as Schema from "effect/Schema"
+import { describeParseError } from "../../../services/Tool.js"
+
+/** Asked for in words, since several providers ignore or refuse a forced `tool_choice`. */
+export const answerInstruction = <A, I>(output: Schema.Schema<A, I>): string =>
+  "When you have finished, reply with one JSON value and nothing else. It must fit this JSON Schema:\n" +
+  JSON.stringify(JSONSchema.make(output))
+
+/** Models like to put JSON in a code fence, or after a sentence. */
+const candidates = (text: string): Array<string> => {
+  const fenced = [...text.matchAll(/```(?:json)?\s*\n([^]*?)```/g)].flatMap((match) => match[1] ?? [])
+  const bracketed = text.slice(text.search(/[[{]/), Math.max(text.lastIndexOf("}"), text.lastIndexOf("]")) + 1)
+  return [text, ...fenced.reverse(), bracketed]
+}
+
+const parseJson = Schema.decodeUnknownEither(Schema.parseJson())
+
+/** On the left, what is wrong with the answer. */
+export const readAnswer = <A, I>(output: Schema.Schema<A, I>, text: string): Either.Either<A, string> => {
+  const json = candidates(text)
+    .map((candidate) => parseJson(candidate))
+    .find(Either.isRight)
+  if (json === undefined) return Either.left("it holds no valid JSON")
+  return Either.mapLeft(Schema.decodeUnknownEither(output)(json.right, { errors: "all" }), describeParseError)
+}
+
+export const correctionFor = <A, I>(output: Schema.Schema<A, I>, text: string): string | undefined =>
+  Either.match(readAnswer(output, text), {
+    onRight: () => undefined,
+    onLeft: (fault) => `That answer cannot be used: ${fault}\nReply again with the JSON value alone.`
+  })

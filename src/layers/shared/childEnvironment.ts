@@ -1,0 +1,12 @@
+/** Whether child processes are kept from a variable, unless it is passed by name. */
+export const isSecretVariable = (name: string, secretEnv: ReadonlyArray<string>): boolean =>
+  /KEY|PASSWORD|SECRET|TOKEN|^DSH_|^BRIDLE_/i.test(name) || secretEnv.includes(name)
+
+export const childEnvironment = (
+  parent: Readonly<Record<string, string | undefined>>,
+  secretEnv: ReadonlyArray<string>,
+  passEnv: ReadonlyArray<string>
+): Record<string, string | undefined> =>
+  Object.fromEntries(
+    Object.entries(parent).filter(([name]) => passEnv.includes(name) || !isSecretVariable(name, secretEnv))
+  )

@@ -1,0 +1,31 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as Layer from "effect/Layer"
+
+/**
+ * A service whose module is imported, and whose Layer is built, when it is first used. `facade` writes each member
+ * in terms of the Effect that gives the real service.
+ */
+export const onFirstUse = <Id, Service, R>(
+  tag: Context.Tag<Id, Service>,
+  load: () => Promise<Layer.Layer<Id, never, R>>,
+  facade: (service: Effect.Effect<Service>) => Service
+): Layer.Layer<Id, never, R> =>
+  Layer.scoped(
+    tag,
+    Effect.gen(function* () {
+      const scope = yield* Effect.scope
+      const context = yield* Effect.context<R>()
+      // Built in a fiber of the host's, so that interrupting its first user spoils it for nobody.
+      const building = yield* Effect.promise(load).pipe(
+        Effect.flatMap((layer) => Layer.buildWithScope(layer, scope)),
+        Effect.map(Context.get(tag)),
+        Effect.mapInputContext((_: Context.Context<never>) => context),
+        Effect.interruptible,
+        Effect.forkIn(scope),
+        Effect.cached
+      )
+      return facade(Effect.flatMap(Effect.uninterruptible(building), Fiber.join))
+    })
+  )

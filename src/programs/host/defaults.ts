@@ -1,0 +1,43 @@
+import * as Context from "effect/Context"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import * as MemoryAttachments from "../../layers/attachments/MemoryAttachments.js"
+import * as ModelsLive from "../../layers/models/ModelsLive.js"
+import * as PresetsLive from "../../layers/presets/PresetsLive.js"
+import * as ShellLive from "../../layers/shell/ShellLive.js"
+import * as MemoryStore from "../../layers/store/MemoryStore.js"
+import { Approval } from "../../services/Approval.js"
+import { Attachments } from "../../services/Attachments.js"
+import { Models } from "../../services/Models.js"
+import type { Notices } from "../../services/Notices.js"
+import type { PluginCatalog } from "../../services/PluginCatalog.js"
+import { type PresetError, Presets } from "../../services/Presets.js"
+import { SessionStore } from "../../services/SessionStore.js"
+import type { Settings } from "../../services/Settings.js"
+import { Shell } from "../../services/Shell.js"
+
+/** The host services that `overrides` can replace. */
+export type Replaceable = Models | SessionStore | Attachments | Shell | Presets | Approval
+
+export type DefaultsOptions = ModelsLive.Options & PresetsLive.Options
+
+/** Every replaceable service: the one in `overrides`, else the live one. Those that others use come last. */
+export const layer = (
+  options: DefaultsOptions,
+  overrides: Context.Context<never>
+): Layer.Layer<Replaceable, PresetError, Settings | Notices | PluginCatalog> => {
+  const pick = <Id, Service, E, R>(tag: Context.Tag<Id, Service>, live: Layer.Layer<Id, E, R>): Layer.Layer<Id, E, R> =>
+    Option.match(Context.getOption(overrides, tag), {
+      onNone: () => live,
+      onSome: (given) => Layer.succeed(tag, given)
+    })
+
+  return Layer.empty.pipe(
+    Layer.provideMerge(pick(Presets, PresetsLive.layer(options))),
+    Layer.provideMerge(pick(Models, ModelsLive.layer(options))),
+    Layer.provideMerge(pick(Approval, Approval.layerUnavailable)),
+    Layer.provideMerge(pick(Shell, ShellLive.layer)),
+    Layer.provideMerge(pick(SessionStore, MemoryStore.layer)),
+    Layer.provideMerge(pick(Attachments, MemoryAttachments.layer))
+  )
+}

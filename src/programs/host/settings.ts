@@ -1,0 +1,61 @@
+import * as path from "node:path"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Schema from "effect/Schema"
+import { ConfigError } from "../../services/ConfigError.js"
+import { defaultLimits, Limits } from "../../services/Limits.js"
+import { type Notice, Notices } from "../../services/Notices.js"
+import { builtInPermissionPresets, type PermissionChange } from "../../services/Permissions.js"
+import { Settings, type SettingsService } from "../../services/Settings.js"
+import { describeParseError } from "../../services/Tool.js"
+
+type Optional<T> = { readonly [Key in keyof T]?: T[Key] | undefined }
+
+/** The permission options are what new sessions start with; `rules` hold for every session. */
+export interface SettingsOptions
+  extends PermissionChange, Optional<Omit<SettingsService, "permissions" | "limits" | "passEnv">> {
+  readonly limits?: Partial<Limits> | undefined
+  readonly passEnv?: Optional<SettingsService["passEnv"]> | undefined
+  /** Gets warnings that are meant for a person. By default they go to Effect's logger, at debug level. */
+  readonly onNotice?: ((notice: Notice) => Effect.Effect<void>) | undefined
+}
+
+const absolute = (paths: ReadonlyArray<string> = []): Array<string> => paths.map((given) => path.resolve(given))
+
+const makeSettings = (options: SettingsOptions, preset: string): Effect.Effect<SettingsService, ConfigError> =>
+  Effect.gen(function* () {
+    const limits = yield* Effect.mapError(
+      Schema.validate(Limits)({ ...defaultLimits, ...options.limits }),
+      (error) => new ConfigError({ field: "limits", problem: describeParseError(error) })
+    )
+    if (options.permissionPresets?.["custom"] !== undefined) {
+      return yield* new ConfigError({
+        field: "permissionPresets.custom",
+        problem: "That name is reserved. Choose another."
+      })
+    }
+    const { permission, sandbox, approval, network, rules } = options
+    return {
+      home: options.home === undefined ? undefined : path.resolve(options.home),
+      userHome: options.userHome === undefined ? undefined : path.resolve(options.userHome),
+      workspace: path.resolve(options.workspace ?? "."),
+      preset: options.preset ?? preset,
+      permissions: { permission, sandbox, approval, network, rules },
+      permissionPresets: { ...builtInPermissionPresets, ...options.permissionPresets },
+      limits,
+      passEnv: { hooks: options.passEnv?.hooks ?? [], shell: options.passEnv?.shell ?? [] },
+      secretEnv: options.secretEnv ?? [],
+      writable: options.writable ?? [],
+      hide: options.hide ?? [],
+      protect: absolute(options.protect),
+      pluginDirs: absolute(options.pluginDirs),
+      trusts: options.trusts ?? (() => Effect.succeed(false))
+    }
+  })
+
+/** `preset` is the default for when the options name none. */
+export const layer = (options: SettingsOptions, preset = "standard"): Layer.Layer<Settings | Notices, ConfigError> =>
+  Layer.merge(
+    Layer.effect(Settings, makeSettings(options, preset)),
+    Layer.succeed(Notices, { report: options.onNotice ?? (({ text }) => Effect.logDebug(text)) })
+  )
