@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { AttachmentError, Attachments, type StoredImage } from "../../services/Attachments.js"
+import { Attachments, type StoredImage } from "../../services/Attachments.js"
 import { Settings } from "../../services/Settings.js"
-import { admit } from "./admit.js"
+import { admit, digestOf, notFound } from "./admit.js"
 
 export const layer: Layer.Layer<Attachments, never, Settings> = Layer.effect(
   Attachments,
@@ -14,10 +14,9 @@ export const layer: Layer.Layer<Attachments, never, Settings> = Layer.effect(
           images.set(attachmentId, { bytes: Uint8Array.from(image.bytes), mediaType })
         }),
       read: (id) =>
-        Effect.suspend(() => {
+        Effect.flatMap(digestOf(id), () => {
           const image = images.get(id)
-          if (image !== undefined) return Effect.succeed({ ...image, bytes: image.bytes.slice() })
-          return new AttachmentError({ code: "ATTACHMENT_NOT_FOUND", message: `There is no attachment ${id}.` })
+          return image === undefined ? notFound(id) : Effect.succeed({ ...image, bytes: image.bytes.slice() })
         })
     }
   })

@@ -2,7 +2,9 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
 import { is, type SessionEvent, type SessionHeader } from "../../services/SessionEvent.js"
-import { type Claim, SessionStore, type SessionStoreService, StoreError } from "../../services/SessionStore.js"
+import { type Claim, SessionStore, type SessionStoreService, type StoreError } from "../../services/SessionStore.js"
+import { pageOf } from "./listing.js"
+import { refuse } from "./refusals.js"
 
 interface Stored {
   readonly header: SessionHeader
@@ -13,34 +15,38 @@ interface Stored {
 
 const make = (): SessionStoreService => {
   const logs = new Map<string, Stored>()
-
-  const refuse = (reason: StoreError["reason"], sessionId: string, fault: string): StoreError =>
-    new StoreError({ reason, sessionId, message: `Session ${sessionId} ${fault}.` })
+  let epochs = 0
 
   const find = (id: string): Effect.Effect<Stored, StoreError> =>
     Effect.suspend(() => {
       const stored = logs.get(id)
-      return stored ? Effect.succeed(stored) : refuse("not-found", id, "does not exist")
+      return stored ? Effect.succeed(stored) : refuse("not-found", id)
     })
 
   const unclaimed = (id: string): Effect.Effect<Stored, StoreError> =>
     Effect.filterOrFail(
       find(id),
       (stored) => !stored.claimed,
-      () => refuse("locked", id, "is in use")
+      () => refuse("locked", id)
     )
 
   const hold = (found: Effect.Effect<Stored, StoreError>): Effect.Effect<Claim, StoreError, Scope.Scope> =>
     Effect.acquireRelease(
       Effect.tap(found, (stored) => void (stored.claimed = true)),
       (stored) => Effect.sync(() => (stored.claimed = false))
-    ).pipe(Effect.map((stored) => ({ header: stored.header, events: stored.events.slice(), epoch: ++stored.epoch })))
+    ).pipe(
+      Effect.map((stored) => ({
+        header: stored.header,
+        events: stored.events.slice(),
+        epoch: (stored.epoch = ++epochs)
+      }))
+    )
 
   return {
     create: ({ header, events }) =>
       hold(
         Effect.suspend(() => {
-          if (logs.has(header.id)) return refuse("exists", header.id, "already exists")
+          if (logs.has(header.id)) return refuse("exists", header.id)
           const stored = { header, events: events.slice(), epoch: 0, claimed: true }
           logs.set(header.id, stored)
           return Effect.succeed(stored)
@@ -48,28 +54,26 @@ const make = (): SessionStoreService => {
       ),
     claim: (id) => hold(unclaimed(id)),
     append: (id, { epoch, expectedSeq }, events) =>
-      Effect.flatMap(find(id), (stored) => {
-        if (!stored.claimed || stored.epoch !== epoch || stored.events.length !== expectedSeq) {
-          return refuse("fenced", id, "has a newer writer")
+      Effect.suspend(() => {
+        const stored = logs.get(id)
+        if (!stored?.claimed || stored.epoch !== epoch || stored.events.length !== expectedSeq) {
+          return refuse("fenced", id)
         }
         for (const event of events) stored.events.push(event)
         return Effect.void
       }),
     read: (id) => Effect.map(find(id), ({ header, events }) => ({ header, events: events.slice() })),
-    list: ({ workspace, subagents = false, offset = 0, limit = Infinity } = {}) =>
+    list: (query) =>
       Effect.sync(() =>
-        [...logs.values()]
-          .filter(
-            ({ header }) => (subagents || header.origin !== "subagent") && (workspace ?? header.cwd) === header.cwd
-          )
-          .map(({ header, events }) => ({
+        pageOf(
+          [...logs.values()].map(({ header, events }) => ({
             id: header.id,
             header,
             updatedAt: events.at(-1)?.time ?? header.createdAt,
             title: events.findLast((event) => is(event, "session/title"))?.data.title
-          }))
-          .sort((a, b) => b.updatedAt - a.updatedAt)
-          .slice(offset, offset + limit)
+          })),
+          query
+        )
       ),
     delete: (id) => Effect.map(unclaimed(id), () => void logs.delete(id))
   }
