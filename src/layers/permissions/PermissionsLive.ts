@@ -1,23 +1,36 @@
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
-import { InvalidPermission, type Judgement, type PermissionQuery, Permissions } from "../../services/Permissions.js"
+import {
+  InvalidPermission,
+  type Judgement,
+  type PermissionQuery,
+  Permissions,
+  type PermissionsService,
+  type Rules
+} from "../../services/Permissions.js"
+import { needsApproval } from "./access.js"
+import * as Rule from "./Rule.js"
 
-const judge = ({ toolName, access, listener, sandbox, rules, grants }: PermissionQuery): Judgement => {
-  const named = (kind: "allow" | "ask" | "deny"): boolean => rules.some((set) => set[kind]?.includes(toolName))
-  if (listener?.kind === "deny") return { kind: "deny", reason: listener.reason ?? "A listener denied this call." }
-  if (named("deny")) return { kind: "deny", reason: `The rule ${toolName} denies this call.` }
-  if (listener?.kind === "ask") return { kind: "ask", cause: "listener", reason: listener.reason }
-  if (listener?.kind === "allow" || grants.includes(toolName)) return { kind: "allow" }
-  if (named("ask")) return { kind: "ask", cause: "rule", grant: [toolName] }
-  if (named("allow") || access !== "external" || sandbox === "danger-full-access") return { kind: "allow" }
-  return { kind: "ask", cause: "access", grant: [toolName], allowedBy: [toolName] }
+const allowed: Effect.Effect<Judgement> = Effect.succeed({ kind: "allow" })
+
+const restricts = ({ ask, deny }: Rules): boolean => Boolean(ask?.length || deny?.length)
+
+const nothingObjects = (query: PermissionQuery): boolean =>
+  query.listener === undefined && !needsApproval(query) && !query.rules.some(restricts)
+
+const validate: PermissionsService["validate"] = ({ allow = [], ask = [], deny = [] }) => {
+  const fault = [...allow, ...ask, ...deny].map(Rule.parse).find(Either.isLeft)
+  return fault === undefined ? Effect.void : new InvalidPermission({ message: fault.left })
 }
 
-/** Rules by exact tool name. Any other rule is refused. */
-export const layer: Layer.Layer<Permissions> = Layer.succeed(Permissions, {
-  judge: (query) => Effect.sync(() => judge(query)),
-  validate: ({ allow = [], ask = [], deny = [] }) => {
-    const rule = [...allow, ...ask, ...deny].find((text) => !/^[\w-]+$/.test(text))
-    return rule === undefined ? Effect.void : new InvalidPermission({ message: `"${rule}" is not a tool name.` })
+/** The shell parser and the glob library are loaded by the first call that something objects to. */
+export const layer: Layer.Layer<Permissions> = Layer.sync(Permissions, () => {
+  let decide: ((query: PermissionQuery) => Judgement) | undefined
+  const load = Effect.promise(async () => (decide = (await import("./decide.js")).decide))
+  return {
+    validate,
+    judge: (query) =>
+      nothingObjects(query) ? allowed : Effect.map(decide ? Effect.succeed(decide) : load, (loaded) => loaded(query))
   }
 })

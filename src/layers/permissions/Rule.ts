@@ -1,0 +1,86 @@
+import * as Either from "effect/Either"
+import * as Wildcard from "./wildcard.js"
+
+export interface Rule {
+  /** As it was written. */
+  readonly text: string
+  /** Names and globs. */
+  readonly tools: ReadonlyArray<string>
+  readonly pattern: string | undefined
+  /** Written with one of Claude Code's tool names, where a path's single leading `/` means the workspace. */
+  readonly claudeCode: boolean
+}
+
+const subagents = ["subagent", "subagent_*"]
+
+const claudeCodeTools: ReadonlyMap<string, ReadonlyArray<string>> = new Map(
+  Object.entries({
+    Bash: ["bash"],
+    Read: ["read", "read_image", "glob", "grep"],
+    Edit: ["edit", "write", "str_replace_editor"],
+    MultiEdit: ["edit"],
+    Write: ["write"],
+    Glob: ["glob"],
+    Grep: ["grep"],
+    Agent: subagents,
+    Task: subagents,
+    Skill: ["skill"],
+    TodoWrite: ["todo_write"],
+    AskUserQuestion: ["ask_user_question"],
+    ExitPlanMode: ["exit_plan_mode"],
+    ListMcpResourcesTool: ["list_mcp_resources"],
+    ReadMcpResourceTool: ["read_mcp_resource"]
+  })
+)
+
+const isMcpServer = (name: string): boolean => name.startsWith("mcp__") && !name.slice(5).includes("__")
+
+/** On the left, what is wrong with it. */
+export const parse = (text: string): Either.Either<Rule, string> => {
+  const [, name, argument] = /^([\w*.:-]+)(?:\(([^]*)\))?$/.exec(text.trim()) ?? []
+  if (name === undefined) {
+    return Either.left(
+      `"${text}" is not a rule. Give one tool name or glob, with an optional pattern: mcp__docs__*, bash(git status*).`
+    )
+  }
+  const pattern = argument?.trim()
+  if (pattern === "") return Either.left(`The rule "${text}" has an empty pattern. For every call, write ${name}.`)
+  if (/^[^(]*\)[,\s]+[\w*]+\(/.test(pattern ?? ""))
+    return Either.left(`"${text}" is several rules. Give each by itself.`)
+  const aliases = claudeCodeTools.get(name)
+  return Either.right({
+    text,
+    tools: [name, ...(aliases ?? (isMcpServer(name) ? [`${name}__*`] : []))],
+    pattern: pattern === "*" ? undefined : pattern,
+    claudeCode: aliases !== undefined
+  })
+}
+
+export const specificity = { none: 0, glob: 1, name: 2, pattern: 3 } as const
+
+/** How closely the rule names this tool, leaving its pattern aside. */
+export const naming = ({ tools }: Rule, toolName: string): number => {
+  if (tools.includes(toolName)) return specificity.name
+  return tools.some((tool) => tool.includes("*") && Wildcard.matches(tool, toolName))
+    ? specificity.glob
+    : specificity.none
+}
+
+export interface Patterned extends Rule {
+  readonly pattern: string
+}
+
+export const hasPattern = (rule: Rule): rule is Patterned => rule.pattern !== undefined
+
+/** `maybe`: the call does not show enough to tell. */
+export type Match = "yes" | "maybe" | "no"
+
+/** One call's subject, ready to be compared with patterns. */
+export interface Matcher {
+  /** For deny and ask rules: one part is enough. */
+  readonly touches: (rule: Patterned) => Match
+  /** For allow rules: together they must account for every part. */
+  readonly coveredBy: (rules: ReadonlyArray<Patterned>) => boolean
+  /** Patterns for this subject and no other. Empty if there are none. */
+  readonly exactly: ReadonlyArray<string>
+}

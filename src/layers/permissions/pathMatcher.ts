@@ -1,0 +1,95 @@
+import * as fs from "node:fs"
+import * as os from "node:os"
+import * as path from "node:path"
+import picomatch from "picomatch"
+import type { Matcher, Patterned } from "./Rule.js"
+
+const mostLinks = 40
+
+/** Where the system would end up, also for a file that does not exist yet or a link that points at none. */
+const resolveLinks = (file: string, links = 0): string => {
+  try {
+    return fs.realpathSync.native(file)
+  } catch {
+    if (path.dirname(file) === file) return file
+    const folder = resolveLinks(path.dirname(file), links)
+    const here = path.join(folder, path.basename(file))
+    const target = links < mostLinks ? linkTarget(here) : undefined
+    return target === undefined ? here : resolveLinks(under(folder, target), links + 1)
+  }
+}
+
+const linkTarget = (file: string): string | undefined => {
+  try {
+    return fs.readlinkSync(file)
+  } catch {
+    return undefined
+  }
+}
+
+/** Unlike `path.resolve`, it leaves `..` for after the links before it. */
+const under = (folder: string, file: string): string => (path.isAbsolute(file) ? file : `${folder}/${file}`)
+
+const inside = (folder: string, file: string): string | undefined => {
+  const relative = path.relative(folder, file)
+  return relative === ".." || relative.startsWith("../") ? undefined : relative
+}
+
+/** A folder, and a glob for what is under it. */
+interface Anchored {
+  readonly base: string
+  readonly glob: string
+}
+
+const anchor = (root: string, pattern: string): Anchored => {
+  const segments = pattern.split("/").filter((segment) => segment !== "")
+  const first = segments.findIndex((segment) => /[*?[{]/.test(segment.replace(/\\./g, "")))
+  const fixed = first === -1 ? segments : segments.slice(0, first)
+  return {
+    base: path.join(root, ...fixed.map((segment) => segment.replace(/\\(.)/g, "$1"))),
+    glob: segments.slice(fixed.length).join("/")
+  }
+}
+
+/** The first is what the pattern means. A second is what its author may have meant, which a deny rule also heeds. */
+const meaningsOf = ({ pattern, claudeCode }: Patterned, workspace: string): [Anchored, ...Array<Anchored>] => {
+  if (pattern.startsWith("//")) return [anchor("/", pattern)]
+  if (/^~(\/|$)/.test(pattern)) return [anchor(resolveLinks(os.homedir()), pattern.slice(1))]
+  if (pattern.startsWith("/")) {
+    const [fromWorkspace, fromRoot] = [anchor(workspace, pattern), anchor("/", pattern)]
+    return claudeCode ? [fromWorkspace, fromRoot] : [fromRoot, fromWorkspace]
+  }
+  const atAnyDepth = !/\/./.test(pattern) && !/^\.\.?\/?$/.test(pattern)
+  return atAnyDepth ? [anchor(workspace, `**/${pattern}`), anchor(workspace, pattern)] : [anchor(workspace, pattern)]
+}
+
+/** As in `.gitignore`, what matches a folder matches all that is in it. */
+const holds = ({ base, glob }: Anchored, file: string): boolean => {
+  const relative = inside(base, file)
+  if (relative === undefined) return false
+  if (glob === "" || glob === "**") return true
+  // picomatch would read these three as a regular expression.
+  const literal = glob.replace(/\\.|[()|]/g, (token) => (token.length === 1 ? `\\${token}` : token))
+  // A newline is one more character of a name, though picomatch's stars stop at it.
+  const name = relative.replace(/[\n\r\u2028\u2029]/g, "\ufffd")
+  return picomatch.isMatch(name, [literal, `${literal}/**/*`], { dot: true, nonegate: true })
+}
+
+export const pathMatcher = (given: string, workspace: string): Matcher => {
+  const named = path.resolve(workspace, given)
+  // A tool may drop `link/..` before the system sees it, or not. Both places count.
+  const resolved = [...new Set([resolveLinks(named), resolveLinks(under(workspace, given))])]
+  return {
+    touches: (rule) =>
+      meaningsOf(rule, workspace)
+        .flatMap((meaning) => [meaning, { ...meaning, base: resolveLinks(meaning.base) }])
+        .some((meaning) => [named, ...resolved].some((file) => holds(meaning, file)))
+        ? "yes"
+        : "no",
+    coveredBy: (rules) => resolved.every((file) => rules.some((rule) => holds(meaningsOf(rule, workspace)[0], file))),
+    exactly: resolved.map((file) => {
+      const relative = inside(workspace, file)
+      return (relative === undefined ? `/${file}` : `./${relative}`).replace(/[\\*?[\]{}]/g, "\\$&")
+    })
+  }
+}
