@@ -1,10 +1,15 @@
+import * as path from "node:path"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import type { PluginCatalog } from "../../services/PluginCatalog.js"
-import type * as Preset from "../../services/Preset.js"
-import { PresetError, Presets, rowsOf } from "../../services/Presets.js"
 import type { Notices } from "../../services/Notices.js"
+import type { PluginCatalog } from "../../services/PluginCatalog.js"
+import * as Preset from "../../services/Preset.js"
+import { PresetError, type PresetInfo, Presets, rowsOf } from "../../services/Presets.js"
 import type { Settings } from "../../services/Settings.js"
+import { onFirstUse } from "../shared/onFirstUse.js"
+import type { Roster } from "./Roster.js"
+import { idRule } from "./roots.js"
 
 export interface Options {
   /** Presets written in TypeScript. They come before any folder's. */
@@ -13,14 +18,54 @@ export interface Options {
   readonly presetRoots?: ReadonlyArray<string> | undefined
 }
 
-export const layer = ({
-  presets = []
-}: Options): Layer.Layer<Presets, PresetError, PluginCatalog | Settings | Notices> =>
-  Layer.succeed(Presets, {
-    list: Effect.succeed(presets.map(({ id, name, description, order }) => ({ id, name, description, order }))),
-    resolve: (id) => {
-      const preset = presets.find((candidate) => candidate.id === id)
-      if (preset === undefined) return new PresetError({ reason: "not-found", preset: id, problems: ["not found."] })
-      return Effect.succeed({ id, model: preset.model, revision: "", rows: Effect.succeed(rowsOf(preset.plugins)) })
+type Requirements = PluginCatalog | Settings | Notices
+
+/** A host that uses only TypeScript presets never loads the YAML reader. */
+class LazyRoster extends Context.Tag("bridle/presets/LazyRoster")<LazyRoster, Effect.Effect<Roster>>() {}
+
+const lazyRoster = (
+  roots: ReadonlyArray<string>,
+  reserved: ReadonlyArray<string>
+): Layer.Layer<LazyRoster, never, Requirements> =>
+  onFirstUse(
+    LazyRoster,
+    async () =>
+      Layer.effect(LazyRoster, Effect.map((await import("./Roster.js")).make(roots, reserved), Effect.succeed)),
+    Effect.flatten
+  )
+
+const infoOf = ({ id, name, description, order, model }: Preset.Any): PresetInfo => ({
+  id,
+  name,
+  description,
+  order,
+  model
+})
+
+export const layer = ({ presets = [], presetRoots = [] }: Options): Layer.Layer<Presets, PresetError, Requirements> => {
+  const roots = presetRoots.map((root) => path.resolve(root))
+  const make = Effect.gen(function* () {
+    const roster = yield* LazyRoster
+    const byId = new Map<string, Preset.Any>()
+    for (const preset of presets) {
+      const refuse = (problem: string): PresetError =>
+        new PresetError({ reason: "invalid", preset: preset.id, problems: [problem] })
+      if (!Preset.isId(preset.id)) return yield* refuse(`That is not a preset id. ${idRule}`)
+      if (byId.has(preset.id)) return yield* refuse("Two of the host's presets have this id. Rename one.")
+      byId.set(preset.id, preset)
     }
+    const protection = roots.length === 0 ? Effect.succeed([]) : Effect.flatMap(roster, (found) => found.protection())
+
+    return Presets.of({
+      list: Effect.flatMap(roster, ({ list }) => Effect.map(list, (found) => [...presets.map(infoOf), ...found])),
+      resolve: (id) => {
+        const preset = byId.get(id)
+        if (preset === undefined) return Effect.flatMap(roster, ({ resolve }) => resolve(id))
+        const rows = Effect.map(protection, (first) => [...first, ...rowsOf(preset.plugins)])
+        return Effect.succeed({ ...infoOf(preset), revision: "", rows })
+      }
+    })
   })
+  const ids = presets.map(({ id }) => id)
+  return Layer.provide(Layer.effect(Presets, make), lazyRoster(roots, ids))
+}

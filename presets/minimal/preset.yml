@@ -1,0 +1,3 @@
+name: Minimal
+description: A shell, file tools and a short prompt. A starting point for your own presets.
+order: 2

@@ -1,0 +1,79 @@
+import { createHash } from "node:crypto"
+import * as fs from "node:fs"
+import * as path from "node:path"
+import * as Effect from "effect/Effect"
+import type { ConfigError } from "../../services/ConfigError.js"
+import { readConfigFile } from "../shared/configFile.js"
+
+// The calls here are synchronous: a few of them cost each new session less than one trip through the thread pool.
+
+/** Follows links. `undefined` for whatever cannot be reached. */
+export const statOf = (file: string): fs.Stats | undefined => {
+  try {
+    return fs.statSync(file, { throwIfNoEntry: false })
+  } catch {
+    return undefined
+  }
+}
+
+export const realPathOf = (file: string): string => (statOf(file) === undefined ? file : fs.realpathSync.native(file))
+
+const stampOf = (stats: fs.Stats | undefined): string =>
+  stats === undefined ? "absent" : `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`
+
+/** File times move in ticks, so a file that changed this recently can change again and keep its stamp. */
+const tickMs = 20
+
+const entriesOf = (folder: string): Array<fs.Dirent> => {
+  try {
+    return fs.readdirSync(folder, { withFileTypes: true })
+  } catch {
+    return []
+  }
+}
+
+/** The files that one reading of a preset depended on, absent ones included, as they were then. */
+export class Snapshot {
+  readonly #stamps = new Map<string, string>()
+  readonly #digest = createHash("sha256")
+  #settled = true
+
+  /** Call it before reading the file, so that a change in between shows. */
+  watch(file: string): fs.Stats | undefined {
+    const stats = statOf(file)
+    if (this.#stamps.has(file)) return stats
+    this.#stamps.set(file, stampOf(stats))
+    // A folder counts by its files alone, or an editor's swap file would start a generation.
+    if (stats?.isFile()) this.#digest.update(`${file}\0${stampOf(stats)}\0`)
+    if (stats !== undefined && Math.abs(Date.now() - stats.ctimeMs) < tickMs) this.#settled = false
+    return stats
+  }
+
+  /** Everything under a folder but `node_modules`, names that start with a dot, and what linked folders hold. */
+  watchTree(folder: string): void {
+    this.watch(folder)
+    for (const entry of entriesOf(folder)) {
+      if (entry.name.startsWith(".") || entry.name === "node_modules") continue
+      if (entry.isDirectory()) this.watchTree(path.join(folder, entry.name))
+      else this.watch(path.join(folder, entry.name))
+    }
+  }
+
+  read(file: string, maxBytes: number): Effect.Effect<string | undefined, ConfigError> {
+    return Effect.suspend(() => {
+      this.watch(file)
+      return Effect.tap(readConfigFile(file, maxBytes), (text) => void this.#digest.update(`${text ?? ""}\0`))
+    })
+  }
+
+  get revision(): string {
+    return this.#digest.copy().digest("hex")
+  }
+
+  /** Whether reading again would find the same. It opens no file. */
+  isCurrent(): boolean {
+    if (!this.#settled) return false
+    for (const [file, stamp] of this.#stamps) if (stampOf(statOf(file)) !== stamp) return false
+    return true
+  }
+}

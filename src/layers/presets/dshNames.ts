@@ -1,0 +1,35 @@
+import * as Predicate from "effect/Predicate"
+
+export const dshPrefix = "@deepseek-ai/dsh-"
+
+/** dsh's built-ins that Bridle has no counterpart of. */
+const lacking: ReadonlySet<string> = new Set([
+  "agent-tool-presentation",
+  "command-goal",
+  "tool-goal",
+  "tool-pwsh",
+  "tool-pwsh-persistent",
+  "tool-ralph",
+  "tool-subagent-control",
+  "tool-subagent-control/list-agents",
+  "tool-web",
+  "tool-workflow",
+  "workflow-worker-thread"
+])
+
+/** Rows that give dsh's tools a terminal or a file system. Bridle's tools get both from the host, in the sandbox. */
+const plumbing: ReadonlySet<string> = new Set(["terminal", "terminal-bash", "fs-local"])
+
+export const isPlumbing = (name: string): boolean => plumbing.has(name)
+
+export const isLacking = (name: string): boolean => lacking.has(name)
+
+/** A subagent that is another vendor's program. */
+export const isForeignSubagent = (name: string, config: unknown): boolean =>
+  name === "tool-subagent" &&
+  Predicate.hasProperty(config, "provider") &&
+  (config.provider === "codex" || config.provider === "claude-code")
+
+export const writtenForCordis =
+  "This is a Cordis plugin, written for dsh, and Bridle cannot run it. " +
+  'To port it, see "Porting a Cordis plugin" in Bridle\'s docs/coming-from-dsh.md.'

@@ -1,0 +1,34 @@
+import type { AnyNode, Program } from "acorn"
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import { describeError } from "../shared/describeError.js"
+
+export type Syntax = AnyNode
+
+export interface SyntaxFault {
+  readonly message: string
+  readonly line: number | undefined
+}
+
+const faultOf = (error: unknown): SyntaxFault => {
+  const [, message = describeError(error), line] = /^(.*) \((\d+):\d+\)$/.exec(describeError(error)) ?? []
+  return { message, line: line === undefined ? undefined : Number(line) }
+}
+
+/** Parses an ES module, and runs none of it. */
+export const parseProgram = (source: string): Effect.Effect<Program, SyntaxFault> =>
+  Effect.flatMap(
+    Effect.promise(() => import("acorn")),
+    ({ parse }) =>
+      Effect.try({ try: () => parse(source, { ecmaVersion: "latest", sourceType: "module" }), catch: faultOf })
+  )
+
+const isSyntax = (value: unknown): value is Syntax =>
+  Predicate.hasProperty(value, "type") && Predicate.hasProperty(value, "start")
+
+/** Every node, in no particular order. */
+export const nodesOf = (root: Syntax): Array<Syntax> => {
+  const nodes = [root]
+  for (const node of nodes) for (const child of Object.values(node).flat()) if (isSyntax(child)) nodes.push(child)
+  return nodes
+}
