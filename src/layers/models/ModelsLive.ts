@@ -4,6 +4,7 @@ import type * as Scope from "effect/Scope"
 import type { Attachments } from "../../services/Attachments.js"
 import { type ModelClient, type ModelDefinition, ModelError, Models } from "../../services/Models.js"
 import { didYouMean } from "../shared/suggest.js"
+import { defaultSchedule, type RetrySchedule, withRetries } from "./retry.js"
 
 export interface Options {
   /** For sessions that name none. */
@@ -12,9 +13,16 @@ export interface Options {
   readonly models?: ReadonlyArray<ModelDefinition> | undefined
   /** Makes a model for a name that is not listed. */
   readonly resolveModel?: ((name: string) => Effect.Effect<ModelDefinition, ModelError>) | undefined
+  /** When to try a busy provider or a broken stream again. A delay is never shorter than `Retry-After`. */
+  readonly modelRetry?: RetrySchedule | undefined
 }
 
-export const layer = ({ model, models = [], resolveModel }: Options): Layer.Layer<Models, never, Attachments> =>
+export const layer = ({
+  model,
+  models = [],
+  resolveModel,
+  modelRetry = defaultSchedule
+}: Options): Layer.Layer<Models, never, Attachments> =>
   Layer.scoped(
     Models,
     Effect.gen(function* () {
@@ -40,6 +48,7 @@ export const layer = ({ model, models = [], resolveModel }: Options): Layer.Laye
       const connect = (name: string): Effect.Effect<ModelClient, ModelError> =>
         define(name).pipe(
           Effect.flatMap((definition) => Effect.provide(definition.connect, context)),
+          Effect.map((client) => withRetries(client, modelRetry)),
           Effect.tap((client) => void clients.set(name, client))
         )
 

@@ -1,0 +1,57 @@
+import type { LanguageModelV3 } from "@ai-sdk/provider"
+import * as Effect from "effect/Effect"
+import { type ModelDefinition, ModelError } from "../../services/Models.js"
+import { didYouMean } from "../shared/suggest.js"
+import { type AiSdkOptions, baseUrlOf, type Options, resolveEndpoint, toTarget } from "./Endpoint.js"
+import { isProvider, type Provider, providers } from "./providers.js"
+
+export type { AiSdkOptions, Options } from "./Endpoint.js"
+
+const chatCompletions = Effect.promise(() => import("./chat/ChatCompletions.js"))
+const aiSdk = Effect.promise(() => import("./aiSdk/AiSdk.js"))
+const hosted = Effect.promise(() => import("./aiSdk/hosted.js"))
+
+const define = (provider: Provider, id: string, options: Options = {}): ModelDefinition => ({
+  name: `${provider}/${id}`,
+  connect: Effect.flatMap(resolveEndpoint(provider, id, options), (endpoint) =>
+    provider === "anthropic" || provider === "openai"
+      ? Effect.flatMap(hosted, ({ connect }) => connect(endpoint))
+      : Effect.flatMap(chatCompletions, ({ connect }) => connect(endpoint))
+  )
+})
+
+export const deepseek = (name: string, options?: Options): ModelDefinition => define("deepseek", name, options)
+
+export const anthropic = (name: string, options?: Options): ModelDefinition => define("anthropic", name, options)
+
+/** Through the Responses API, with nothing stored at OpenAI. */
+export const openai = (name: string, options?: Options): ModelDefinition => define("openai", name, options)
+
+export const ollama = (name: string, options?: Options): ModelDefinition => define("ollama", name, options)
+
+/** Any Chat Completions server, such as llama.cpp, vLLM or OpenRouter. */
+export const openaiCompatible = (name: string, options: Options & { readonly baseUrl: string }): ModelDefinition =>
+  define("openai-compatible", name, options)
+
+/** A model from any AI SDK provider package. Its address, key and proxy are that package's business. */
+export const fromAiSdk = (model: LanguageModelV3, options: AiSdkOptions = {}): ModelDefinition => {
+  const name = options.name ?? `${model.provider}/${model.modelId}`
+  return {
+    name,
+    connect: Effect.flatMap(aiSdk, ({ connect }) => connect(model, toTarget(name, model.modelId, options)))
+  }
+}
+
+/** For a name that a person typed: `PROVIDER/NAME`, where the name may hold more slashes. */
+export const fromName = (name: string, options: Options = {}): Effect.Effect<ModelDefinition, ModelError> => {
+  const [, provider, id] = /^([^/\s]+)\/(\S+)$/.exec(name.trim()) ?? []
+  const known = Object.keys(providers)
+  const refuse = (problem: string): ModelError =>
+    new ModelError({ reason: "unknown-model", model: name, message: `${problem} Providers: ${known.join(", ")}.` })
+
+  if (provider === undefined || id === undefined) {
+    return refuse(`"${name}" is not a model name. Write PROVIDER/NAME, such as deepseek/deepseek-flash.`)
+  }
+  if (!isProvider(provider)) return refuse(`There is no provider "${provider}".${didYouMean(provider, known)}`)
+  return Effect.as(baseUrlOf(provider, id, options.baseUrl), define(provider, id, options))
+}

@@ -1,0 +1,74 @@
+import * as Effect from "effect/Effect"
+import type { AttachmentsService } from "../../../services/Attachments.js"
+import type { Message } from "../../../services/Message.js"
+import type { ModelRequest, ToolSpec } from "../../../services/Models.js"
+import type { Endpoint } from "../Endpoint.js"
+import { imagesIn, type LoadedImages, loadImages } from "../images.js"
+import { wellFormedJson } from "../json.js"
+import { type Dialect, History } from "./History.js"
+import { portableSchema } from "./portableSchema.js"
+import type { ReasoningField } from "./Reply.js"
+
+/** A request's JSON: all that comes before the conversation, the conversation, and the closing brackets. */
+export type Body = readonly [head: Buffer, history: Buffer, tail: Buffer]
+
+export type Encoder = (request: ModelRequest) => Effect.Effect<Body>
+
+interface Head extends Pick<ModelRequest, "system" | "maxOutputTokens"> {
+  readonly bytes: Buffer
+}
+
+const reasoningFieldOf = ({ provider, baseUrl }: Endpoint): ReasoningField | undefined => {
+  if (provider === "ollama") return "reasoning"
+  return provider === "deepseek" || baseUrl.hostname === "api.deepseek.com" ? "reasoning_content" : undefined
+}
+
+export const make = (endpoint: Endpoint, attachments: AttachmentsService, images: boolean): Encoder => {
+  const dialect: Dialect = { model: endpoint.name, images, reasoningField: reasoningFieldOf(endpoint) }
+  const histories = new WeakMap<ReadonlyArray<Message>, History>()
+  const heads = new WeakMap<ReadonlyArray<ToolSpec>, Head>()
+  const noImages: LoadedImages = new Map()
+  const tail = Buffer.from("]}")
+
+  const encodeTool = ({ name, description, parameters }: ToolSpec): unknown => ({
+    type: "function",
+    function: {
+      name,
+      description,
+      parameters: endpoint.provider === "deepseek" ? parameters : portableSchema(parameters)
+    }
+  })
+
+  const headOf = ({ system, tools, maxOutputTokens }: ModelRequest): Buffer => {
+    const cached = heads.get(tools)
+    if (cached?.system === system && cached.maxOutputTokens === maxOutputTokens) return cached.bytes
+    const { messages: _, ...extra } = endpoint.providerOptions
+    const json = wellFormedJson({
+      ...extra,
+      model: endpoint.id,
+      stream: true,
+      stream_options: { include_usage: true },
+      ...(maxOutputTokens !== undefined && { max_tokens: maxOutputTokens }),
+      // vLLM refuses an empty list.
+      ...(tools.length > 0 && { tools: tools.map(encodeTool) }),
+      messages: system === "" ? [] : [{ role: "system", content: system }]
+    })
+    const bytes = Buffer.from(json.slice(0, -tail.length) + (system === "" ? "" : ","))
+    heads.set(tools, { system, maxOutputTokens, bytes })
+    return bytes
+  }
+
+  return (request) => {
+    const { messages } = request
+    const history = histories.get(messages) ?? new History(dialect)
+    histories.set(messages, history)
+    const encode = (loaded: LoadedImages): Body => {
+      history.add(messages.slice(history.count), loaded)
+      const { bytes } = history
+      const head = headOf(request)
+      return [bytes.length === 0 && request.system !== "" ? head.subarray(0, -1) : head, bytes, tail]
+    }
+    const ids = images ? imagesIn(messages.slice(history.count)) : []
+    return ids.length === 0 ? Effect.succeed(encode(noImages)) : Effect.map(loadImages(attachments, ids), encode)
+  }
+}

@@ -1,0 +1,110 @@
+import { type AssistantBlock, type JsonObject, noUsage, type Usage } from "../../../services/Message.js"
+import type { ModelDelta, ModelError, ModelReply } from "../../../services/Models.js"
+import type { Target } from "../Endpoint.js"
+import { failure, filtered, refused, unfinished } from "../failures.js"
+import { arrayOr, numberOr, objectOr, parseJson, stringOr } from "../json.js"
+
+export type ReasoningField = "reasoning_content" | "reasoning"
+
+interface Call {
+  readonly id: string
+  readonly index: unknown
+  name: string
+  arguments: string
+}
+
+const failedFinishes = ["error", "abort", "aborted", "insufficient_system_resource"]
+
+const toUsage = (usage: JsonObject): Usage => {
+  const cached = numberOr(usage["prompt_cache_hit_tokens"] ?? objectOr(usage["prompt_tokens_details"])["cached_tokens"])
+  return {
+    inputTokens: numberOr(usage["prompt_tokens"]) ?? 0,
+    outputTokens: numberOr(usage["completion_tokens"]) ?? 0,
+    ...(cached !== undefined && { cacheReadTokens: cached })
+  }
+}
+
+/** Gathers the chunks of one reply. */
+export class Reply {
+  fromOllama = false
+  private text = ""
+  private reasoning = ""
+  private reasoningField: ReasoningField = "reasoning_content"
+  private readonly calls: Array<Call> = []
+  private finishReason = ""
+  private usage = noUsage
+
+  constructor(
+    private readonly target: Target,
+    private readonly onDelta: ((delta: ModelDelta) => void) | undefined
+  ) {}
+
+  get finished(): boolean {
+    return this.finishReason !== ""
+  }
+
+  /** Takes one chunk, or a whole completion. Gives an error if it spoils the reply. */
+  add(data: string): ModelError | undefined {
+    const parsed = parseJson(data)
+    if (parsed === undefined) return failure(this.target, "connection", `the stream holds broken JSON: ${data}`)
+    const chunk = objectOr(parsed)
+    if (chunk["error"] || chunk["object"] === "error") return refused(this.target, { body: data })
+    if (chunk["usage"]) this.usage = toUsage(objectOr(chunk["usage"]))
+    if (chunk["system_fingerprint"] === "fp_ollama") this.fromOllama = true
+
+    const choice = objectOr(arrayOr(chunk["choices"])[0])
+    const delta = objectOr(choice["delta"] ?? choice["message"])
+    this.addReasoning(delta, delta["reasoning_content"] ? "reasoning_content" : "reasoning")
+    const text = stringOr(delta["content"] || delta["refusal"])
+    if (text !== "") {
+      this.text += text
+      this.onDelta?.({ kind: "text", text })
+    }
+    if (delta["tool_calls"]) for (const fragment of arrayOr(delta["tool_calls"])) this.addToCall(objectOr(fragment))
+    this.finishReason = stringOr(choice["finish_reason"]) || this.finishReason
+    return undefined
+  }
+
+  result(): ModelReply | ModelError {
+    const { target, finishReason } = this
+    if (!this.finished) return unfinished(target)
+    if (failedFinishes.includes(finishReason)) return failure(target, "busy", `the reply ended with "${finishReason}"`)
+    if (finishReason === "content_filter") return filtered(target)
+
+    const content: Array<AssistantBlock> = []
+    if (this.reasoning !== "") {
+      const providerMetadata = { chatCompletions: { model: target.name, field: this.reasoningField } }
+      content.push({ type: "reasoning", text: this.reasoning, providerMetadata })
+    }
+    if (this.text !== "") content.push({ type: "text", text: this.text })
+    for (const { id, name, arguments: input } of this.calls) {
+      content.push({ type: "tool-call", id, name, arguments: input.trim() === "" ? "{}" : input })
+    }
+    return { content, finish: finishReason === "length" ? "length" : "stop", usage: this.usage }
+  }
+
+  private addReasoning(delta: JsonObject, field: ReasoningField): void {
+    const text = stringOr(delta[field])
+    if (text === "") return
+    this.reasoning += text
+    this.reasoningField = field
+    this.onDelta?.({ kind: "reasoning", text })
+  }
+
+  /** Servers repeat or omit ids and indexes, so a fragment continues a call only if neither says otherwise. */
+  private addToCall(fragment: JsonObject): void {
+    const id = stringOr(fragment["id"])
+    const index = numberOr(fragment["index"])
+    const { name, arguments: given } = objectOr(fragment["function"])
+    const input = typeof given === "object" && given !== null ? JSON.stringify(given) : stringOr(given)
+    const call = this.calls.findLast(
+      (open) => (id === "" || open.id === id) && (index === undefined || (open.index ?? index) === index)
+    )
+    const startsAnother = call !== undefined && name && input !== "" && parseJson(call.arguments) !== undefined
+    if (call === undefined || startsAnother) this.calls.push({ id, index, name: stringOr(name), arguments: input })
+    else {
+      call.name ||= stringOr(name)
+      call.arguments += input
+    }
+  }
+}

@@ -1,0 +1,91 @@
+import type { ClientRequest, IncomingMessage } from "node:http"
+import * as Effect from "effect/Effect"
+import { createParser } from "eventsource-parser"
+import { ModelError, type ModelReply } from "../../../services/Models.js"
+import type { Target } from "../Endpoint.js"
+import { failure, refused, stalled, unreachable } from "../failures.js"
+import { parseJson } from "../json.js"
+import type { Reply } from "./Reply.js"
+import { maxBodyLength, readBody } from "./Transport.js"
+
+/** How long a server has to end its response after `[DONE]`, which keeps the connection fit for another request. */
+const closingMs = 1000
+
+/** Sends a request and reads its events into `reply`, in the socket's own callbacks. */
+export const streamReply = (
+  target: Target,
+  send: () => ClientRequest,
+  reply: Reply
+): Effect.Effect<ModelReply, ModelError> =>
+  Effect.async((resume) => {
+    const request = send()
+    let settled = false
+
+    const stop = (): void => {
+      settled = true
+      clearTimeout(timer)
+    }
+    const settle = (outcome: ModelReply | ModelError): void => {
+      if (settled) return
+      stop()
+      resume(outcome instanceof ModelError ? Effect.fail(outcome) : Effect.succeed(outcome))
+    }
+    const abandon = (outcome: ModelReply | ModelError): void => {
+      request.destroy()
+      settle(outcome)
+    }
+    /** After the finish reason, a broken connection loses at most the usage. */
+    const broken = (error: () => ModelError): void => abandon(reply.finished ? reply.result() : error())
+    let timer = setTimeout(() => broken(() => stalled(target)), target.stallMs)
+
+    const readEvents = (response: IncomingMessage): void => {
+      let progressed = false
+      let done = false
+      const parser = createParser({
+        maxBufferSize: maxBodyLength,
+        onError: ({ type, message }) => {
+          if (type === "max-buffer-size-exceeded") abandon(failure(target, "invalid-request", message))
+        },
+        onEvent: ({ data, event }) => {
+          if (settled || done || data === "" || event === "ping") return
+          progressed = true
+          done = data === "[DONE]"
+          const error = done ? undefined : reply.add(data)
+          if (error !== undefined) abandon(error)
+        }
+      })
+      response.setEncoding("utf8")
+      response.on("data", (text: string) => {
+        if (settled || done) return
+        progressed = false
+        parser.feed(text)
+        if (settled || !progressed) return
+        if (done) {
+          clearTimeout(timer)
+          timer = setTimeout(() => abandon(reply.result()), closingMs)
+        } else timer.refresh()
+      })
+      response.on("error", (error) => broken(() => unreachable(target, error)))
+      response.on("end", () => {
+        // Some servers leave out the blank line after their last event.
+        if (!settled && !done) parser.feed("\n\n")
+        settle(reply.result())
+      })
+    }
+
+    request.on("error", (error) => broken(() => unreachable(target, error)))
+    request.on("response", (response) => {
+      const { statusCode: status, headers } = response
+      if (status === 200 && !/^(application\/json|text\/html)/.test(headers["content-type"] ?? "")) readEvents(response)
+      else {
+        readBody(response, (body) => {
+          const isCompletion = status === 200 && (!response.complete || parseJson(body) !== undefined)
+          settle(isCompletion ? (reply.add(body) ?? reply.result()) : refused(target, { status, body, headers }))
+        })
+      }
+    })
+    return Effect.sync(() => {
+      stop()
+      request.destroy()
+    })
+  })

@@ -1,0 +1,125 @@
+import * as Redacted from "effect/Redacted"
+import { ModelError } from "../../services/Models.js"
+import { oneLine } from "../shared/clip.js"
+import type { Target } from "./Endpoint.js"
+import { numberOr, objectOr, parseJson, stringOr } from "./json.js"
+
+type Reason = ModelError["reason"]
+
+/** What a provider said, in an error status or inside a stream. */
+export interface Refusal {
+  readonly status?: number | undefined
+  readonly body: string
+  readonly headers?: Readonly<Record<string, string | ReadonlyArray<string> | undefined>> | undefined
+}
+
+const maxDetailLength = 600
+
+const noCredit = /insufficient_quota|billing_error|spend_limit|credit balance|insufficient balance|API usage limits/i
+const overflow =
+  /context_length_exceeded|exceed_context_size|maximum context length|prompt is too long|request_too_large|exceeds? (the )?(available |model's )?context/i
+const noSuchModel =
+  /model_not_found|\bmodel\b.{0,120}\b(not found|not exist)|(unknown|invalid|valid|supported API) model|"model: /i
+const noImages = /image input is not supported|not a multimodal model|support image input|unknown variant `image_url`/i
+
+/** Whether the model would have answered without the request's images. */
+export const refusedImages = (error: ModelError): boolean =>
+  error.reason === "invalid-request" && noImages.test(error.message)
+
+// Providers agree on no code for an overflow or an empty account, so their words are read before the status.
+const reasonOf = (status: number | undefined, body: string): Reason => {
+  if (status === 402 || noCredit.test(body)) return "no-credit"
+  if (status === 429) return "busy"
+  if (status === 413 || overflow.test(body)) return "context-overflow"
+  if (status === 401 || status === 403 || /authentication_error|invalid_api_key/.test(body)) return "authentication"
+  if (noImages.test(body)) return "invalid-request"
+  if (status !== undefined && (status >= 500 || status === 408 || status === 409)) return "busy"
+  if (noSuchModel.test(body)) return "unknown-model"
+  return status === undefined && !body.includes("invalid_request") ? "busy" : "invalid-request"
+}
+
+const adviceFor = (reason: Reason, { id, key, provider }: Target, status: number | undefined): string => {
+  switch (reason) {
+    case "authentication":
+      if (key !== undefined) return `Check the key in ${key.source}.`
+      return provider === undefined ? "Check the key." : "No key was sent. Set BRIDLE_API_KEY."
+    case "no-credit":
+      return "Add credit to the account, or raise its spending limit."
+    case "unknown-model":
+      return provider === "ollama" ? `Fetch it with: ollama pull ${id}` : "Check the model's name."
+    case "context-overflow":
+      return provider === "ollama"
+        ? "Start Ollama with a larger OLLAMA_CONTEXT_LENGTH, or compact the session."
+        : "Compact the session, start a new one, or use a model with a larger context."
+    case "busy":
+      return "Try again later."
+    case "connection":
+      return "Check that the server is running, and the base URL and any proxy."
+    case "invalid-request":
+      return status !== undefined && (status < 400 || status === 404 || status === 405)
+        ? "Check the base URL: most end in /v1."
+        : ""
+  }
+}
+
+const headlines: Readonly<Record<Reason, string>> = {
+  authentication: "refused access",
+  "no-credit": "has no credit left",
+  "unknown-model": "is not a model that its provider knows",
+  "context-overflow": "has no room for this conversation",
+  "invalid-request": "refused the request",
+  busy: "is busy or failing",
+  connection: "gave no complete answer"
+}
+
+/** Every failure is made here, with no `cause`: a server may echo the key, and an SDK's error holds the request. */
+export const failure = (
+  target: Target,
+  reason: Reason,
+  detail: string,
+  { status, retryAfterMs }: { readonly status?: number | undefined; readonly retryAfterMs?: number | undefined } = {}
+): ModelError => {
+  const safe = target.key === undefined ? detail : withoutKey(detail, Redacted.value(target.key.value))
+  const said = oneLine(safe, maxDetailLength).replace(/\.$/, "")
+  const head = `${target.name} ${headlines[reason]}${status === undefined ? "" : ` (HTTP ${status})`}`
+  const message = `${head}${said === "" ? "" : `: ${said}`}. ${adviceFor(reason, target, status)}`.trimEnd()
+  return new ModelError({ reason, model: target.name, message, retryAfterMs })
+}
+
+/** A placeholder such as `k` is hidden only where it stands alone, so that the words around it stay readable. */
+const withoutKey = (text: string, key: string): string =>
+  /^\w{1,7}$/.test(key) ? text.replace(new RegExp(`\\b${key}\\b`, "g"), "<key>") : text.replaceAll(key, "<key>")
+
+const retryAfterOf = (headers: Refusal["headers"] = {}): number | undefined => {
+  const after = stringOr(headers["retry-after"])
+  const waits = [
+    Number.parseFloat(stringOr(headers["retry-after-ms"])),
+    /^[\d.]+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now()
+  ]
+  return waits.find((wait) => wait >= 0)
+}
+
+export const refused = (target: Target, { status, body, headers }: Refusal): ModelError => {
+  const parsed = objectOr(parseJson(body))
+  const error = objectOr(parsed["error"] ?? parsed)
+  const code = status ?? [error["code"], error["statusCode"]].map(numberOr).find((n) => n && n >= 400 && n < 600)
+  const detail = stringOr(error["message"]) || stringOr(parsed["error"]) || body
+  return failure(target, reasonOf(code, body), detail, { status: code, retryAfterMs: retryAfterOf(headers) })
+}
+
+export const stalled = (target: Target): ModelError =>
+  failure(target, "connection", `no data came for ${target.stallMs / 1000} s (stallTimeout)`)
+
+export const unfinished = (target: Target): ModelError =>
+  failure(target, "connection", "the stream ended before the reply did")
+
+/** A network error, in the words of its deepest cause. */
+export const unreachable = (target: Target, error: unknown): ModelError => {
+  const { cause, message, code } = objectOr(error)
+  if (cause instanceof Error) return unreachable(target, cause)
+  const where = target.baseUrl === undefined ? "" : ` at ${target.baseUrl.origin}`
+  return failure(target, "connection", `${stringOr(message) || stringOr(code) || "the connection failed"}${where}`)
+}
+
+export const filtered = (target: Target): ModelError =>
+  failure(target, "invalid-request", "the provider's content filter stopped the reply")
