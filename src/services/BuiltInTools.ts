@@ -1,0 +1,179 @@
+/**
+ * The arguments and result values of the shell, file and search tools. A value is what listeners and
+ * `Session.callTool` find in `Outcome.value`. Paths in values are absolute, unless noted.
+ */
+import * as Schema from "effect/Schema"
+import { AttachmentRef } from "./Message.js"
+import type { Escalation } from "./Permissions.js"
+
+const text = (description: string): typeof Schema.String => Schema.String.annotations({ description })
+
+/** The system cannot carry a NUL in a path or an argument. */
+const word = (description: string): Schema.Schema<string> =>
+  Schema.String.pipe(
+    Schema.filter((value) => (value === "" ? "must not be empty" : !value.includes("\0") || "must not hold a NUL"))
+  ).annotations({ jsonSchema: { type: "string", description } })
+
+const count = (description: string): Schema.Schema<number> =>
+  Schema.Number.pipe(
+    Schema.filter((value) => (Number.isInteger(value) && value >= 1) || "must be a whole number, 1 or more")
+  ).annotations({ jsonSchema: { type: "integer", minimum: 1, description } })
+
+/** Models often send `null` for an argument that they mean to leave out. */
+const optional = <A>(schema: Schema.Schema<A>): Schema.optionalWith<Schema.Schema<A>, { nullable: true }> =>
+  Schema.optionalWith(schema, { nullable: true })
+
+const flag = (description: string): typeof Schema.Boolean => Schema.Boolean.annotations({ description })
+
+const escalation = {
+  sandbox_permissions: optional(
+    Schema.Literal("workspace-write", "danger-full-access").annotations({
+      description: "Only after the sandbox refused this call: the wider mode to ask the person for."
+    })
+  ),
+  justification: optional(text("With sandbox_permissions: one sentence that tells the person why."))
+}
+
+type Escalating = Schema.Struct.Type<typeof escalation>
+
+const bothOrNeither = ({ sandbox_permissions: mode, justification = "" }: Escalating): true | string =>
+  (mode === undefined) === (justification.trim() === "") ||
+  "give both sandbox_permissions and a justification that is not blank, or neither"
+
+export const escalationOf = ({ sandbox_permissions: mode, justification = "" }: Escalating): Escalation | undefined =>
+  mode === undefined ? undefined : { mode, justification }
+
+const filePath = word("Absolute, or relative to the workspace.")
+
+export const BashArguments = Schema.Struct({
+  command: word("The command line."),
+  description: optional(text("What it does, in a few words, for the person.")),
+  timeoutMs: optional(count("Milliseconds before the command is ended.")),
+  workdir: optional(word("The folder to run in. Default: the workspace.")),
+  run_in_background: optional(flag("Return a job id at once. No timeout applies.")),
+  ...escalation
+}).pipe(Schema.filter(bothOrNeither))
+export type BashArguments = typeof BashArguments.Type
+
+/** A command that fails or times out has a value too, with `isError` set on its outcome. */
+export const BashValue = Schema.Struct({
+  /** Long output keeps its head and tail. */
+  stdout: Schema.String,
+  stderr: Schema.String,
+  /** Null if a signal ended the command, or if it runs on as a job. */
+  exitCode: Schema.NullOr(Schema.Number),
+  signal: Schema.NullOr(Schema.String),
+  timedOut: Schema.Boolean,
+  jobId: Schema.optional(Schema.String)
+})
+export type BashValue = typeof BashValue.Type
+
+export const ReadArguments = Schema.Struct({
+  file_path: filePath,
+  offset: optional(count("The first line to show, counting from 1.")),
+  limit: optional(count("How many lines to show."))
+})
+export type ReadArguments = typeof ReadArguments.Type
+
+export const ReadValue = Schema.Union(
+  Schema.Struct({
+    type: Schema.Literal("text"),
+    path: Schema.String,
+    /** The lines shown, with no numbers, joined by line feeds. */
+    content: Schema.String,
+    startLine: Schema.Number,
+    numLines: Schema.Number,
+    totalLines: Schema.Number
+  }),
+  Schema.Struct({ type: Schema.Literal("image"), path: Schema.String, attachment: AttachmentRef })
+)
+export type ReadValue = typeof ReadValue.Type
+
+/** One hunk of a unified diff. Each line starts with a space, `+`, `-` or a backslash. */
+export const Hunk = Schema.Struct({
+  oldStart: Schema.Number,
+  oldLines: Schema.Number,
+  newStart: Schema.Number,
+  newLines: Schema.Number,
+  lines: Schema.Array(Schema.String)
+})
+export type Hunk = typeof Hunk.Type
+
+export const WriteArguments = Schema.Struct({
+  file_path: filePath,
+  content: text("The whole content of the file."),
+  ...escalation
+}).pipe(Schema.filter(bothOrNeither))
+export type WriteArguments = typeof WriteArguments.Type
+
+export const WriteValue = Schema.Struct({
+  path: Schema.String,
+  /** Null for a new file. */
+  before: Schema.NullOr(Schema.String),
+  after: Schema.String,
+  hunks: Schema.Array(Hunk)
+})
+export type WriteValue = typeof WriteValue.Type
+
+export const EditArguments = Schema.Struct({
+  file_path: filePath,
+  old_string: text("The exact text to replace, without line numbers."),
+  new_string: text("The text to put in its place."),
+  replace_all: optional(flag("Replace every match. Otherwise there must be exactly one.")),
+  ...escalation
+}).pipe(Schema.filter(bothOrNeither))
+export type EditArguments = typeof EditArguments.Type
+
+export const EditValue = Schema.Struct({ ...WriteValue.fields, replacements: Schema.Number })
+export type EditValue = typeof EditValue.Type
+
+export const GlobArguments = Schema.Struct({
+  pattern: word("A glob, such as src/**/*.ts. One with no slash matches at any depth."),
+  path: optional(word("The folder to search. Default: the workspace."))
+})
+export type GlobArguments = typeof GlobArguments.Type
+
+export const GlobValue = Schema.Struct({
+  /** Newest first. Relative to the workspace, if inside it. */
+  files: Schema.Array(Schema.String),
+  truncated: Schema.Boolean
+})
+export type GlobValue = typeof GlobValue.Type
+
+export const GrepArguments = Schema.Struct({
+  pattern: word("A regular expression in ripgrep's syntax. Start it with (?i) to ignore case."),
+  path: optional(word("The file or folder to search. Default: the workspace.")),
+  include: optional(word("Search only files that match this glob, such as *.{ts,tsx}."))
+})
+export type GrepArguments = typeof GrepArguments.Type
+
+export const GrepValue = Schema.Struct({
+  /** `path` is relative to the workspace, if inside it. */
+  matches: Schema.Array(Schema.Struct({ path: Schema.String, line: Schema.Number, text: Schema.String })),
+  truncated: Schema.Boolean
+})
+export type GrepValue = typeof GrepValue.Type
+
+/** The value of `str_replace_editor` is the text that the model sees. */
+export const EditorArguments = Schema.Struct({
+  command: Schema.Literal("view", "create", "str_replace", "insert"),
+  path: filePath,
+  file_text: optional(text("For create: the content.")),
+  old_str: optional(text("For str_replace: the exact text to replace. It must occur once.")),
+  new_str: optional(text("For str_replace and insert: the new text.")),
+  insert_line: optional(Schema.Int.annotations({ description: "For insert: the line to insert after. 0 is the top." })),
+  view_range: optional(
+    Schema.Array(Schema.Int).annotations({ description: "For view: [first, last] line. -1 as last means the end." })
+  )
+})
+export type EditorArguments = typeof EditorArguments.Type
+
+export const JobOutputArguments = Schema.Struct({
+  job_id: word("The job's id."),
+  wait: optional(flag("Wait for the job to end first.")),
+  timeout_ms: optional(count("The longest to wait. The job runs on afterwards."))
+})
+export type JobOutputArguments = typeof JobOutputArguments.Type
+
+export const JobKillArguments = Schema.Struct({ job_id: word("The job's id."), reason: optional(text("Why.")) })
+export type JobKillArguments = typeof JobKillArguments.Type
