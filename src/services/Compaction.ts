@@ -1,0 +1,28 @@
+import * as Context from "effect/Context"
+import * as Data from "effect/Data"
+import type * as Effect from "effect/Effect"
+import type { ToolMessage } from "./Message.js"
+import type { Session } from "./Session.js"
+
+/** The history is as it was. */
+export class CompactionError extends Data.TaggedError("CompactionError")<{ readonly message: string }> {}
+
+/** Estimates of the whole request's size, in tokens. */
+export interface Compacted {
+  readonly tokensBefore: number
+  readonly tokensAfter: number
+}
+
+export interface CompactionService {
+  /** Replaces all that the model sees with a summary. `instructions` say what it should dwell on. */
+  readonly compact: (instructions: string) => Effect.Effect<Compacted, CompactionError, Session>
+}
+
+/** A preset's way to shorten a history. The log keeps everything. */
+export class Compaction extends Context.Tag("bridle/preset/Compaction")<Compaction, CompactionService>() {}
+
+/** Shortens an old tool result, or gives the same object back. Compaction tries this before it pays for a summary. */
+export class ToolResultPruner extends Context.Tag("bridle/preset/ToolResultPruner")<
+  ToolResultPruner,
+  { readonly prune: (result: ToolMessage) => ToolMessage }
+>() {}
