@@ -1,3 +1,4 @@
+export * as Model from "./layers/models/Model.js"
 export * as Persona from "./layers/persona/Persona.js"
 export * as Host from "./programs/host/Host.js"
 export { Approval, ApprovalAnswer, ApprovalRequest, type ApprovalService, type Preview } from "./services/Approval.js"

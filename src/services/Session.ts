@@ -47,7 +47,8 @@ export interface TurnResult {
 export type Prompt = string | UserMessage | { readonly text: string; readonly images: ReadonlyArray<ImageInput> }
 
 export interface CommandResult {
-  readonly kind: "success" | "error"
+  /** `blocked`: a listener refused the prompt that the command gave. */
+  readonly kind: "success" | "error" | "blocked"
   readonly text: string
   /** The turn that the command's prompt started, if it gave one. */
   readonly turn?: TurnResult | undefined

@@ -1,10 +1,13 @@
+import * as path from "node:path"
 import * as Context from "effect/Context"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
+import * as FileAttachments from "../../layers/attachments/FileAttachments.js"
 import * as MemoryAttachments from "../../layers/attachments/MemoryAttachments.js"
 import * as ModelsLive from "../../layers/models/ModelsLive.js"
 import * as PresetsLive from "../../layers/presets/PresetsLive.js"
 import * as ShellLive from "../../layers/shell/ShellLive.js"
+import * as JsonlStore from "../../layers/store/JsonlStore.js"
 import * as MemoryStore from "../../layers/store/MemoryStore.js"
 import { Approval } from "../../services/Approval.js"
 import { Attachments } from "../../services/Attachments.js"
@@ -23,7 +26,7 @@ export type DefaultsOptions = ModelsLive.Options & PresetsLive.Options
 
 /** Every replaceable service: the one in `overrides`, else the live one. Those that others use come last. */
 export const layer = (
-  options: DefaultsOptions,
+  options: DefaultsOptions & { readonly home?: string | undefined },
   overrides: Context.Context<never>
 ): Layer.Layer<Replaceable, PresetError, Settings | Notices | PluginCatalog> => {
   const pick = <Id, Service, E, R>(tag: Context.Tag<Id, Service>, live: Layer.Layer<Id, E, R>): Layer.Layer<Id, E, R> =>
@@ -32,12 +35,14 @@ export const layer = (
       onSome: (given) => Layer.succeed(tag, given)
     })
 
+  const home = options.home === undefined ? undefined : path.resolve(options.home)
+
   return Layer.empty.pipe(
     Layer.provideMerge(pick(Presets, PresetsLive.layer(options))),
     Layer.provideMerge(pick(Models, ModelsLive.layer(options))),
     Layer.provideMerge(pick(Approval, Approval.layerUnavailable)),
     Layer.provideMerge(pick(Shell, ShellLive.layer)),
-    Layer.provideMerge(pick(SessionStore, MemoryStore.layer)),
-    Layer.provideMerge(pick(Attachments, MemoryAttachments.layer))
+    Layer.provideMerge(pick(SessionStore, home === undefined ? MemoryStore.layer : JsonlStore.layer(home))),
+    Layer.provideMerge(pick(Attachments, home === undefined ? MemoryAttachments.layer : FileAttachments.layer(home)))
   )
 }

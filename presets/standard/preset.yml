@@ -1,0 +1,3 @@
+name: Standard
+description: A coding agent for everyday work in a repository.
+order: 1

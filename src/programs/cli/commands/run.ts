@@ -1,0 +1,14 @@
+import { hostFlags, resumeFlags } from "../flags.js"
+import { type Command, command, switchFlag } from "../parsing/command.js"
+
+export const run: Command = command({
+  name: "run",
+  summary: "Run one turn and print the answer. Without a prompt, read it from standard input.",
+  flags: {
+    ...hostFlags,
+    ...resumeFlags,
+    json: switchFlag("json", "Print the session's events, one JSON object a line.")
+  },
+  rest: "prompt",
+  load: async () => (await import("../run/runTurn.js")).runTurn
+})

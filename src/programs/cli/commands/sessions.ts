@@ -1,0 +1,36 @@
+import { jsonFlag, placeFlags } from "../flags.js"
+import { command, type Group, switchFlag, textFlag } from "../parsing/command.js"
+
+const { profile } = placeFlags
+
+export const sessions: Group = {
+  name: "sessions",
+  summary: "List, show or delete stored sessions.",
+  commands: [
+    command({
+      name: "list",
+      summary: "List sessions, the latest first.",
+      flags: {
+        json: jsonFlag,
+        cwd: textFlag("cwd", "DIR", "Only the sessions of this workspace."),
+        subagents: switchFlag("subagents", "Include subagents' sessions."),
+        profile
+      },
+      load: async () => (await import("../storedSessions.js")).list
+    }),
+    command({
+      name: "show",
+      summary: "Print a session. The start of its id is enough.",
+      flags: { json: switchFlag("json", "Print the log's events, one JSON object a line."), profile },
+      arguments: ["id"],
+      load: async () => (await import("../storedSessions.js")).show
+    }),
+    command({
+      name: "delete",
+      summary: "Delete a session's log and saved tool output.",
+      flags: { profile },
+      arguments: ["id"],
+      load: async () => (await import("../storedSessions.js")).remove
+    })
+  ]
+}

@@ -1,0 +1,73 @@
+// The flags that several commands share.
+import {
+  choiceFlag,
+  type Flag,
+  type FlagValues,
+  integerFlag,
+  repeated,
+  switchFlag,
+  textFlag
+} from "./parsing/command.js"
+
+export const jsonFlag: Flag<boolean> = switchFlag("json", "Print JSON.")
+
+export const placeFlags = {
+  cwd: textFlag("cwd", "DIR", "The workspace. Default: the current folder."),
+  profile: textFlag("profile", "FILE", "The profile. Default: $BRIDLE_HOME/profile.yml.")
+}
+
+export const trustFlags = {
+  trustWorkspace: switchFlag(
+    "trust-workspace",
+    "For this run, load the workspace's hooks, MCP servers and presets as they are now."
+  )
+}
+
+export const presetRootFlags = {
+  presetRoots: repeated(textFlag("preset-root", "DIR", "Also look for presets in this folder."))
+}
+
+export const extensionFlags = {
+  mcpConfig: repeated(textFlag("mcp-config", "FILE", "Load the MCP servers of this file.")),
+  hooks: repeated(
+    choiceFlag("hooks", ["claude-code", "codex"], "Load the hooks of claude-code or of codex.", "PROGRAM")
+  ),
+  pluginDirs: repeated(textFlag("plugin-dir", "DIR", "Load a Claude Code or Codex plugin."))
+}
+
+/** For every command that runs sessions. */
+export const hostFlags = {
+  model: textFlag(
+    "model",
+    "PROVIDER/NAME",
+    "Providers: deepseek, anthropic, openai, ollama, openai-compatible. Default: $BRIDLE_MODEL."
+  ),
+  baseUrl: textFlag("base-url", "URL", "The provider's address."),
+  preset: textFlag("preset", "ID", "Default: standard."),
+  ...presetRootFlags,
+  permission: textFlag("permission", "NAME", "read-only, workspace-write (the default) or danger-full-access."),
+  sandbox: choiceFlag(
+    "sandbox",
+    ["read-only", "workspace-write", "danger-full-access"],
+    "The sandbox alone, with the same three names.",
+    "MODE"
+  ),
+  approval: choiceFlag("approval", ["ask", "never"], "With never, whatever would ask is refused."),
+  network: choiceFlag("network", ["on", "off"], "Whether sandboxed commands reach the network."),
+  allow: repeated(textFlag("allow", "RULE", 'Run matching calls unasked, such as "mcp__docs__*".')),
+  ask: repeated(textFlag("ask", "RULE", 'Ask about matching calls, such as "edit(src/**)".')),
+  deny: repeated(textFlag("deny", "RULE", 'Refuse matching calls, such as "bash(git push*)".')),
+  ...extensionFlags,
+  ...trustFlags,
+  maxSteps: integerFlag("max-steps", [1, Infinity], "The most steps in a turn."),
+  ...placeFlags
+}
+
+export type HostFlags = FlagValues<typeof hostFlags>
+
+export const resumeFlags = {
+  resume: textFlag("resume", "ID", "Go on with that session."),
+  continue: switchFlag("continue", "Go on with this workspace's latest session.")
+}
+
+export type ResumeFlags = FlagValues<typeof resumeFlags>

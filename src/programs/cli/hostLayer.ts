@@ -1,0 +1,106 @@
+import * as fs from "node:fs"
+import * as path from "node:path"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type { ConfigError } from "../../services/ConfigError.js"
+import type { Notice, Notices } from "../../services/Notices.js"
+import type { Rules } from "../../services/Permissions.js"
+import type * as Plugin from "../../services/Plugin.js"
+import { rowsOf } from "../../services/Presets.js"
+import type { Settings } from "../../services/Settings.js"
+import * as Host from "../host/Host.js"
+import type { SettingsOptions } from "../host/settings.js"
+import { extensionsOf } from "./extensions.js"
+import { modelOptions } from "./models.js"
+import { printNotice } from "./output.js"
+import type { Setup } from "./setup.js"
+
+export interface Extras<Out, E> {
+  readonly overrides?: Layer.Layer<Out, E, Settings | Notices>
+  /** Mounted on the host, for every session. */
+  readonly plugins?: ReadonlyArray<Plugin.Any>
+  /** By default, notices are printed on standard error. */
+  readonly onNotice?: (notice: Notice) => Effect.Effect<void>
+  readonly secretEnv?: ReadonlyArray<string>
+}
+
+const rulesOf = ({ flags, profile }: Setup): Rules => {
+  const both = (kind: keyof Rules): Array<string> => [...(flags[kind] ?? []), ...(profile.values.rules?.[kind] ?? [])]
+  return { allow: both("allow"), ask: both("ask"), deny: both("deny") }
+}
+
+export const settingsOf = (setup: Setup): SettingsOptions => {
+  const { flags, profile, home, userHome, workspace, pluginDirs, trusts } = setup
+  const { values } = profile
+  // `--permission` names both knobs, so it beats either one in the profile.
+  const knobs = flags.permission === undefined ? values : {}
+  return {
+    home,
+    userHome,
+    workspace,
+    pluginDirs,
+    trusts,
+    preset: flags.preset ?? values.preset,
+    permission: flags.permission ?? values.permission,
+    sandbox: flags.sandbox ?? knobs.sandbox,
+    approval: flags.approval ?? knobs.approval,
+    network: flags.network ?? values.network,
+    permissionPresets: values.permissionPresets,
+    rules: rulesOf(setup),
+    limits: { ...values.limits, ...(flags.maxSteps !== undefined && { maxSteps: flags.maxSteps }) },
+    passEnv: values.passEnv,
+    writable: values.writable,
+    hide: values.hide,
+    protect: profile.document === undefined ? [] : [profile.file],
+    onNotice: printNotice
+  }
+}
+
+/** In the order in which they are searched. The shipped presets come after these. */
+export const presetRootsOf = (
+  { presetRoots, workspace, home, trusts }: Setup,
+  onNotice: (notice: Notice) => Effect.Effect<void> = printNotice
+): Effect.Effect<Array<string>> =>
+  Effect.gen(function* () {
+    const own = path.join(home, "presets")
+    const local = path.join(workspace, ".bridle", "presets")
+    const offered = local !== own && fs.existsSync(local)
+    const trusted = offered && (yield* trusts(workspace))
+    if (offered && !trusted) {
+      const text = `Skipped ${local}: this workspace is not trusted. See "bridle trust".`
+      yield* onNotice({ level: "warning", text })
+    }
+    return [...presetRoots.flags, ...presetRoots.profile, ...(trusted ? [local] : []), own]
+  })
+
+const profileRows = ({ profile: { document, values } }: Setup): NonNullable<Host.CoreOptions<never>["pluginRows"]> =>
+  document === undefined || values.plugins === undefined
+    ? Effect.succeed([])
+    : Effect.flatMap(
+        Effect.promise(() => import("../../layers/presets/hostRows.js")),
+        ({ hostRows }) => hostRows(document, ["plugins"])
+      )
+
+/** The host that the flags and the profile describe. */
+export const hostLayer = <Out = never, E = never>(
+  setup: Setup,
+  { overrides, plugins = [], onNotice = printNotice, secretEnv }: Extras<Out, E> = {}
+): Layer.Layer<Host.Services | Out, Host.Error | ConfigError | E> =>
+  Layer.unwrapEffect(
+    Effect.gen(function* () {
+      const builtIn = rowsOf([...(yield* extensionsOf(setup)), ...plugins])
+      return Host.layer({
+        ...settingsOf(setup),
+        ...(yield* modelOptions(setup)),
+        presetRoots: yield* presetRootsOf(setup, onNotice),
+        pluginRows: Effect.map(profileRows(setup), (rows) => [...builtIn, ...rows]),
+        onNotice,
+        secretEnv,
+        overrides
+      })
+    })
+  )
+
+/** For commands that only look at what is stored: no plugin is loaded, and no model is needed. */
+export const storageLayer = ({ home, profile }: Setup): Layer.Layer<Host.Services, Host.Error> =>
+  Host.layer({ home, limits: profile.values.limits, onNotice: printNotice })

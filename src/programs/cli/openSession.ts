@@ -1,0 +1,55 @@
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import { ConfigError } from "../../services/ConfigError.js"
+import type { SessionHandle } from "../../services/Session.js"
+import { type OpenError, type ResumeOptions, Sessions } from "../../services/Sessions.js"
+import type { SessionSummary, StoreError } from "../../services/SessionStore.js"
+import type { ResumeFlags } from "./flags.js"
+import type { Setup } from "./setup.js"
+
+type Found<A> = Effect.Effect<A, ConfigError | StoreError, Sessions>
+
+/** The stored session whose id is, or starts with, `id`. */
+export const findSession = (id: string): Found<SessionSummary> =>
+  Effect.flatMap(Sessions.list({ subagents: true }), (all) => {
+    const matches = all.filter((session) => id !== "" && session.id.startsWith(id))
+    const found = matches.length === 1 ? matches[0] : matches.find((session) => session.id === id)
+    if (found !== undefined) return Effect.succeed(found)
+    const problem = matches.length === 0 ? `There is no session "${id}".` : `Several sessions start with "${id}".`
+    return new ConfigError({ problem: `${problem} See "bridle sessions list".` })
+  })
+
+/** The id of the session that the flags say to go on with, if any. */
+export const findTarget = (setup: Setup, flags: ResumeFlags): Found<string | undefined> =>
+  Effect.gen(function* () {
+    const { workspace } = setup
+    if (flags.resume !== undefined) {
+      if (flags.continue) return yield* new ConfigError({ problem: "Give --resume or --continue, not both." })
+      const { id, header } = yield* findSession(flags.resume)
+      if (header !== undefined && setup.flags.cwd !== undefined && header.cwd !== workspace) {
+        return yield* new ConfigError({ field: "--cwd", problem: `Session ${id} works in ${header.cwd}.` })
+      }
+      return id
+    }
+    if (!flags.continue) return undefined
+    const latest = (yield* Sessions.list({ workspace })).find(({ header }) => header?.origin === undefined)
+    if (latest !== undefined) return latest.id
+    return yield* new ConfigError({ field: "--continue", problem: `There is no session in ${workspace} yet.` })
+  })
+
+/** Resumes `target`, or opens a new session. Only flags change what a stored session was opened with. */
+export const openSession = (
+  { flags }: Setup,
+  target: string | undefined,
+  extra: { readonly cleared?: boolean } = {}
+): Effect.Effect<SessionHandle, OpenError | ConfigError, Sessions | Scope.Scope> => {
+  const { model, preset, permission, sandbox, approval, network, ask = [], deny = [] } = flags
+  // Logged as well, so that going on without the flag lifts no restriction.
+  const rules = ask.length + deny.length > 0 ? { ask, deny } : undefined
+  const options: ResumeOptions = { model: model?.trim(), preset, permission, sandbox, approval, network, rules }
+  return Effect.catchTag(
+    target === undefined ? Sessions.open({ ...options, ...extra }) : Sessions.resume(target, options),
+    "ModelError",
+    ({ message }) => new ConfigError({ problem: message })
+  )
+}

@@ -1,0 +1,51 @@
+import type { Command, Flags, Group } from "./command.js"
+
+const width = 80
+const column = 28
+
+const wrap = (text: string, columns: number): Array<string> =>
+  text.match(new RegExp(`\\S.{0,${columns - 1}}(?=\\s|$)|\\S+`, "g")) ?? []
+
+const entry = (term: string, description: string): string => {
+  const indent = `\n${" ".repeat(column)}`
+  const start = term.length + 4 > column ? `  ${term}${indent}` : `  ${term}`.padEnd(column)
+  return start + wrap(description, width - column).join(indent)
+}
+
+const section = (title: string, entries: ReadonlyArray<string>): Array<string> =>
+  entries.length === 0 ? [] : [`${title}:\n${entries.join("\n")}`]
+
+const options = (flags: Flags = {}): Array<string> =>
+  section(
+    "Options",
+    Object.values(flags).map(({ name, placeholder, repeats, description }) =>
+      entry(`--${name}${placeholder ? ` ${placeholder}` : ""}${repeats ? "..." : ""}`, description)
+    )
+  )
+
+const argumentsOf = (target: Command | Group): string =>
+  "commands" in target
+    ? ""
+    : [...(target.arguments ?? []), ...(target.rest ? [`[${target.rest}]`] : [])]
+        .map((name) => ` ${name.toUpperCase()}`)
+        .join("")
+
+export const helpFor = (path: string, target: Command | Group): string => {
+  const summary = wrap(target.summary, width).join("\n")
+  if (!("commands" in target)) {
+    return [summary, `Usage: ${path} [options]${argumentsOf(target)}`, ...options(target.flags)].join("\n\n")
+  }
+  const { commands, fallback } = target
+  return [
+    summary,
+    ...section("Usage", [
+      ...(fallback ? [entry(`${path} [options]`, fallback.summary)] : []),
+      entry(`${path} COMMAND`, "Add --help to see its options.")
+    ]),
+    ...section(
+      "Commands",
+      commands.map((each) => entry(`${each.name}${argumentsOf(each)}`, each.summary))
+    ),
+    ...options(fallback?.flags)
+  ].join("\n\n")
+}

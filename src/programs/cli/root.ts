@@ -1,0 +1,9 @@
+import { run } from "./commands/run.js"
+import { sessions } from "./commands/sessions.js"
+import type { Group } from "./parsing/command.js"
+
+export const root: Group = {
+  name: "bridle",
+  summary: "Bridle runs agent sessions, with a sandbox, approvals, MCP servers and hooks.",
+  commands: [run, sessions]
+}

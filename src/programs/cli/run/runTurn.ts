@@ -1,0 +1,76 @@
+import { text as readText } from "node:stream/consumers"
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import { parseCommand } from "../../../services/Command.js"
+import { ConfigError } from "../../../services/ConfigError.js"
+import { type PresetError, Presets } from "../../../services/Presets.js"
+import type { CommandResult } from "../../../services/Session.js"
+import { Settings } from "../../../services/Settings.js"
+import { exitCodeAfter, exitCodes } from "../exitCode.js"
+import type { HostFlags, ResumeFlags } from "../flags.js"
+import { hostLayer } from "../hostLayer.js"
+import { noModelHelp } from "../models.js"
+import { findTarget, openSession } from "../openSession.js"
+import { printAside, printError, printLine } from "../output.js"
+import type { Handler } from "../parsing/command.js"
+import { count, describeStop, describeUsage } from "../render/describe.js"
+import { loadSetup, type Setup } from "../setup.js"
+import { follow } from "./follow.js"
+
+type Input = HostFlags & ResumeFlags & { readonly json: boolean; readonly words: ReadonlyArray<string> }
+
+const readPrompt = (words: ReadonlyArray<string>): Effect.Effect<string, ConfigError> => {
+  const piped = (words.length === 0 && !process.stdin.isTTY) || words.join() === "-"
+  return Effect.filterOrFail(
+    piped ? Effect.promise(async () => (await readText(process.stdin)).trimEnd()) : Effect.succeed(words.join(" ")),
+    (prompt) => prompt.trim() !== "",
+    () => new ConfigError({ problem: 'There is no prompt. Give one, as in: bridle run "fix the failing test"' })
+  )
+}
+
+/** Before a new session is stored, so that a run that cannot work leaves none behind. */
+const requireModel = ({ model }: Setup): Effect.Effect<void, ConfigError | PresetError, Presets | Settings> =>
+  Effect.gen(function* () {
+    if (model !== undefined) return
+    const preset = yield* (yield* Presets).resolve((yield* Settings).preset)
+    if (preset.model === undefined) return yield* new ConfigError({ problem: noModelHelp })
+  })
+
+/** A pipe gets the answer as it is; a terminal, with its control characters spelt out. */
+const printAnswer = (text: string): Effect.Effect<void> =>
+  process.stdout.isTTY ? printLine(text) : Effect.sync(() => void process.stdout.write(`${text}\n`))
+
+const conclude = Effect.fnUntraced(function* (id: string, { kind, text, turn }: CommandResult, json: boolean) {
+  if (kind !== "success") {
+    yield* printError(text)
+    return kind === "blocked" ? exitCodes.stopped : exitCodes.failed
+  }
+  if (!json && text !== "") yield* printAnswer(text)
+  if (turn === undefined) return exitCodes.done
+  const stop = describeStop(turn)
+  if (stop !== undefined) yield* printAside(stop, "yellow")
+  if (!json) yield* printAside(`session ${id} · ${count(turn.steps, "step")} · ${describeUsage(turn.usage)}`, "dim")
+  return exitCodeAfter(turn.stopReason)
+})
+
+export const runTurn: Handler<Input> = (input) =>
+  Effect.gen(function* () {
+    const setup = yield* loadSetup(input)
+    const prompt = yield* readPrompt(input.words)
+    const isCommand = parseCommand(prompt) !== undefined
+
+    const [id, result] = yield* Effect.gen(function* () {
+      const target = yield* findTarget(setup, input)
+      if (target === undefined && !isCommand) yield* requireModel(setup)
+      const startedAt = yield* Clock.currentTimeMillis
+      const session = yield* openSession(setup, target)
+      if (session.model === undefined && !isCommand) return yield* new ConfigError({ problem: noModelHelp })
+      yield* follow(session, session.log.findLastIndex(({ time }) => time < startedAt) + 1, input.json)
+      const done: CommandResult = yield* isCommand
+        ? session.command(prompt)
+        : Effect.map(session.prompt(prompt), (turn) => ({ kind: "success" as const, text: turn.text, turn }))
+      return [session.id, done] as const
+    }).pipe(Effect.scoped, Effect.provide(hostLayer(setup)))
+
+    return yield* conclude(id, result, input.json)
+  })

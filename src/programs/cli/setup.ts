@@ -1,0 +1,69 @@
+import * as os from "node:os"
+import * as path from "node:path"
+import * as Effect from "effect/Effect"
+import type { ConfigError } from "../../services/ConfigError.js"
+import type { SettingsService } from "../../services/Settings.js"
+import type { HostFlags } from "./flags.js"
+import { existingFolder, resolvePath } from "./paths.js"
+import { loadProfile, type Profile, profileError } from "./profile.js"
+
+/** What the flags, the environment and the profile chose, in that order. Lists add up. Paths are absolute. */
+export interface Setup {
+  readonly flags: Partial<HostFlags>
+  readonly profile: Profile
+  /** `BRIDLE_HOME`. */
+  readonly home: string
+  readonly userHome: string
+  readonly workspace: string
+  readonly model: string | undefined
+  readonly hooks: ReadonlyArray<"claude-code" | "codex">
+  readonly mcpConfig: ReadonlyArray<string>
+  readonly pluginDirs: ReadonlyArray<string>
+  readonly presetRoots: { readonly flags: ReadonlyArray<string>; readonly profile: ReadonlyArray<string> }
+  readonly trusts: SettingsService["trusts"]
+}
+
+/** An empty variable is an unset one. */
+export const variable = (name: string): string | undefined => process.env[name]?.trim() || undefined
+
+const unique = <A>(...lists: ReadonlyArray<ReadonlyArray<A> | undefined>): Array<A> => [
+  ...new Set(lists.flatMap((list) => list ?? []))
+]
+
+/** Takes whichever of the shared flags the command has. */
+export const loadSetup = (flags: Partial<HostFlags>): Effect.Effect<Setup, ConfigError> =>
+  Effect.gen(function* () {
+    const userHome = os.homedir()
+    const home = resolvePath(variable("BRIDLE_HOME") ?? path.join(userHome, ".bridle"))
+    const workspace = yield* existingFolder(flags.cwd ?? ".", "--cwd")
+    const profile = yield* flags.profile === undefined
+      ? loadProfile(path.join(home, "profile.yml"), "optional")
+      : loadProfile(resolvePath(flags.profile), "required")
+
+    const flagFolders = (given: ReadonlyArray<string> = [], flag: string): Effect.Effect<Array<string>, ConfigError> =>
+      Effect.forEach(given, (folder) => existingFolder(folder, flag))
+    const profileFolders = (key: "presetRoots" | "pluginDirs"): Effect.Effect<Array<string>, ConfigError> =>
+      Effect.forEach(profile.values[key] ?? [], (folder, index) =>
+        Effect.mapError(existingFolder(folder, key), ({ problem }) => profileError(profile, [key, index], problem))
+      )
+
+    return {
+      flags,
+      profile,
+      home,
+      userHome,
+      workspace,
+      model: flags.model ?? variable("BRIDLE_MODEL") ?? profile.values.model,
+      hooks: unique(flags.hooks, profile.values.hooks),
+      mcpConfig: unique(
+        flags.mcpConfig?.map((file) => resolvePath(file)),
+        profile.values.mcpConfig
+      ),
+      pluginDirs: unique(yield* flagFolders(flags.pluginDirs, "--plugin-dir"), yield* profileFolders("pluginDirs")),
+      presetRoots: {
+        flags: yield* flagFolders(flags.presetRoots, "--preset-root"),
+        profile: yield* profileFolders("presetRoots")
+      },
+      trusts: (folder) => Effect.succeed(flags.trustWorkspace === true && folder === workspace)
+    }
+  })

@@ -1,0 +1,88 @@
+import * as Effect from "effect/Effect"
+import { oneLine } from "../../layers/shared/clip.js"
+import { textOf } from "../../services/Message.js"
+import { is, type SessionEvent } from "../../services/SessionEvent.js"
+import { Sessions } from "../../services/Sessions.js"
+import type { SessionSummary } from "../../services/SessionStore.js"
+import type { HostFlags } from "./flags.js"
+import { storageLayer } from "./hostLayer.js"
+import { findSession } from "./openSession.js"
+import { printAside, printJson, printLine, printTable } from "./output.js"
+import type { Handler } from "./parsing/command.js"
+import { type Line, progressOf } from "./render/progress.js"
+import { loadSetup, type Setup } from "./setup.js"
+
+type Input<More> = Partial<HostFlags> & Readonly<More>
+
+const withSessions = <E>(
+  input: Partial<HostFlags>,
+  use: (setup: Setup) => Effect.Effect<void, E, Sessions>
+): Effect.Effect<void, unknown> =>
+  Effect.flatMap(loadSetup(input), (setup) => Effect.provide(use(setup), storageLayer(setup)))
+
+const isoTime = (time: number): string => new Date(time).toISOString()
+
+const toJson = ({ id, title, updatedAt, header, damaged }: SessionSummary): object => ({
+  id,
+  title,
+  workspace: header?.cwd,
+  origin: header?.origin,
+  parentSession: header?.parentSession,
+  createdAt: header && isoTime(header.createdAt),
+  updatedAt: isoTime(updatedAt),
+  damaged
+})
+
+const toRow = ({ id, title = "", updatedAt, header, damaged }: SessionSummary): Array<string> => [
+  id,
+  isoTime(updatedAt).slice(0, 16).replace("T", " "),
+  header?.cwd ?? "",
+  damaged === undefined ? oneLine(title, 60) : `damaged: ${damaged}`
+]
+
+export const list: Handler<Input<{ json: boolean; subagents: boolean }>> = (input) =>
+  withSessions(input, ({ workspace }) =>
+    Effect.flatMap(Sessions.list({ workspace: input.cwd && workspace, subagents: input.subagents }), (found) => {
+      if (input.json) return printJson(found.map(toJson))
+      if (found.length === 0) return printAside('There are no sessions yet. Start one with "bridle" or "bridle run".')
+      return printTable(["ID", "UPDATED (UTC)", "WORKSPACE", "TITLE"], found.map(toRow))
+    })
+  )
+
+const transcriptLine = (event: SessionEvent): Line | undefined => {
+  if (is(event, "user/message")) {
+    const { source, content } = event.data
+    return source.kind === "plugin"
+      ? { text: `(${source.plugin}) ${oneLine(textOf(content), 200)}`, style: "dim" }
+      : { text: `\n> ${textOf(content)}\n`, style: "bold" }
+  }
+  if (is(event, "assistant/message")) {
+    const text = textOf(event.data.message.content)
+    return text.trim() === "" ? undefined : { text }
+  }
+  if (is(event, "command/run")) return { text: `\n> /${event.data.name} ${event.data.args ?? ""}`, style: "bold" }
+  if (is(event, "session/notice")) return { text: event.data.text, style: "yellow" }
+  if (is(event, "turn/end") && event.data.reason.kind !== "completed") {
+    const { reason } = event.data
+    return { text: `[${reason.kind}] ${("message" in reason && reason.message) || ""}`.trim(), style: "yellow" }
+  }
+  return progressOf(event)
+}
+
+export const show: Handler<Input<{ id: string; json: boolean }>> = (input) =>
+  withSessions(input, () =>
+    Effect.gen(function* () {
+      const { header, events } = yield* Sessions.read((yield* findSession(input.id)).id)
+      if (input.json) return yield* Effect.forEach(events, printJson, { discard: true })
+      yield* printLine(`session ${header.id} · ${header.cwd} · ${isoTime(header.createdAt)}`, "dim")
+      for (const { text, style } of events.flatMap((event) => transcriptLine(event) ?? []))
+        yield* printLine(text, style)
+    })
+  )
+
+export const remove: Handler<Input<{ id: string }>> = (input) =>
+  withSessions(input, () =>
+    Effect.flatMap(findSession(input.id), ({ id }) =>
+      Effect.zipRight(Sessions.delete(id), printAside(`Deleted ${id}.`))
+    )
+  )
