@@ -1,5 +1,6 @@
 export * as Model from "./layers/models/Model.js"
 export * as Persona from "./layers/persona/Persona.js"
+export * as AskUser from "./layers/questions/AskUser.js"
 export * as Host from "./programs/host/Host.js"
 export { Approval, ApprovalAnswer, ApprovalRequest, type ApprovalService, type Preview } from "./services/Approval.js"
 export { AttachmentError, Attachments, type AttachmentsService, type ImageInput } from "./services/Attachments.js"

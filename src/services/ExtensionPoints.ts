@@ -5,6 +5,7 @@ import type { ModelError } from "./Models.js"
 import type { Access, SandboxMode } from "./Permissions.js"
 import type { SessionHandle, TurnError, TurnResult } from "./Session.js"
 import type { TurnEndReason } from "./SessionEvent.js"
+import type { Skill } from "./Skill.js"
 import type { Outcome } from "./Tool.js"
 
 export interface CallInfo {
@@ -122,8 +123,14 @@ export interface ExtensionPoints {
     Blocked & { readonly context?: ReadonlyArray<UserMessage> | undefined }
   >
   "compaction/start": Point<{ readonly trigger: "manual" | "auto"; readonly instructions: string }, Blocked>
-  "compaction/end": Point<{ readonly trigger: "manual" | "auto"; readonly summary: string }>
+  /** `context` goes into the history right after the summary, for what must not depend on it. */
+  "compaction/end": Point<
+    { readonly trigger: "manual" | "auto"; readonly summary: string },
+    { readonly context?: ReadonlyArray<UserMessage> | undefined }
+  >
   "instructions/loaded": Point<{ readonly path: string; readonly owner: "user" | "project" }>
+  /** Asks for the skills that the model may load. Of two with one name, the later listener's wins. */
+  "skill/list": Point<void, ReadonlyArray<Skill>>
   /** A skill was invoked. `frontmatter` is its whole header; `trusted` says whether that may run code. */
   "skill/invoked": Point<{
     readonly name: string

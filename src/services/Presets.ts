@@ -43,6 +43,8 @@ export interface PresetInfo extends Metadata {
 export interface ResolvedPreset extends PresetInfo {
   /** Differs whenever the preset's files do. A new revision is mounted as a new generation. */
   readonly revision: string
+  /** Its own folder, then those of the presets that it extends. */
+  readonly folders?: ReadonlyArray<string> | undefined
   /** Imports the plugins' modules. Runs once per generation. */
   readonly rows: Effect.Effect<ReadonlyArray<Row>, PresetError>
 }

@@ -4,6 +4,7 @@ import type * as Plugin from "../../services/Plugin.js"
 import { PluginCatalog } from "../../services/PluginCatalog.js"
 
 const builtIns: Readonly<Record<string, () => Promise<{ readonly plugin: Plugin.Any }>>> = {
+  "tool-ask-user": () => import("../../layers/questions/AskUser.js"),
   persona: () => import("../../layers/persona/Persona.js")
 }
 

@@ -6,6 +6,7 @@ import * as FileAttachments from "../../layers/attachments/FileAttachments.js"
 import * as MemoryAttachments from "../../layers/attachments/MemoryAttachments.js"
 import * as ModelsLive from "../../layers/models/ModelsLive.js"
 import * as PresetsLive from "../../layers/presets/PresetsLive.js"
+import * as QuestionsLive from "../../layers/questions/QuestionsLive.js"
 import * as ShellLive from "../../layers/shell/ShellLive.js"
 import * as JsonlStore from "../../layers/store/JsonlStore.js"
 import * as MemoryStore from "../../layers/store/MemoryStore.js"
@@ -15,12 +16,13 @@ import { Models } from "../../services/Models.js"
 import type { Notices } from "../../services/Notices.js"
 import type { PluginCatalog } from "../../services/PluginCatalog.js"
 import { type PresetError, Presets } from "../../services/Presets.js"
+import { Questions } from "../../services/Questions.js"
 import { SessionStore } from "../../services/SessionStore.js"
 import type { Settings } from "../../services/Settings.js"
 import { Shell } from "../../services/Shell.js"
 
 /** The host services that `overrides` can replace. */
-export type Replaceable = Models | SessionStore | Attachments | Shell | Presets | Approval
+export type Replaceable = Models | SessionStore | Attachments | Shell | Presets | Approval | Questions
 
 export type DefaultsOptions = ModelsLive.Options & PresetsLive.Options
 
@@ -41,6 +43,7 @@ export const layer = (
     Layer.provideMerge(pick(Presets, PresetsLive.layer(options))),
     Layer.provideMerge(pick(Models, ModelsLive.layer(options))),
     Layer.provideMerge(pick(Approval, Approval.layerUnavailable)),
+    Layer.provideMerge(pick(Questions, QuestionsLive.layer)),
     Layer.provideMerge(pick(Shell, ShellLive.layer)),
     Layer.provideMerge(pick(SessionStore, home === undefined ? MemoryStore.layer : JsonlStore.layer(home))),
     Layer.provideMerge(pick(Attachments, home === undefined ? MemoryAttachments.layer : FileAttachments.layer(home)))

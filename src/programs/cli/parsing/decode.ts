@@ -38,11 +38,7 @@ const decodeValue = (
   })
 
 /** The input for the command's handler. */
-export const decodeInput = ({
-  command,
-  given,
-  words
-}: Invocation): Effect.Effect<Input<Flags>, ConfigError> =>
+export const decodeInput = ({ command, given, words }: Invocation): Effect.Effect<Input<Flags>, ConfigError> =>
   Effect.gen(function* () {
     const named = command.arguments ?? []
     const input: Record<string, unknown> = {}
