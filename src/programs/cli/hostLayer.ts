@@ -3,6 +3,7 @@ import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { ConfigError } from "../../services/ConfigError.js"
+import type { ModelDefinition } from "../../services/Models.js"
 import type { Notice, Notices } from "../../services/Notices.js"
 import type { Rules } from "../../services/Permissions.js"
 import type * as Plugin from "../../services/Plugin.js"
@@ -21,6 +22,8 @@ export interface Extras<Out, E> {
   readonly plugins?: ReadonlyArray<Plugin.Any>
   /** By default, notices are printed on standard error. */
   readonly onNotice?: (notice: Notice) => Effect.Effect<void>
+  /** Takes the place of the models that the flags and the profile name. */
+  readonly model?: ModelDefinition
   readonly secretEnv?: ReadonlyArray<string>
 }
 
@@ -84,14 +87,14 @@ const profileRows = ({ profile: { document, values } }: Setup): NonNullable<Host
 /** The host that the flags and the profile describe. */
 export const hostLayer = <Out = never, E = never>(
   setup: Setup,
-  { overrides, plugins = [], onNotice = printNotice, secretEnv }: Extras<Out, E> = {}
+  { overrides, plugins = [], onNotice = printNotice, model, secretEnv }: Extras<Out, E> = {}
 ): Layer.Layer<Host.Services | Out, Host.Error | ConfigError | E> =>
   Layer.unwrapEffect(
     Effect.gen(function* () {
       const builtIn = rowsOf([...(yield* extensionsOf(setup)), ...plugins])
       return Host.layer({
         ...settingsOf(setup),
-        ...(yield* modelOptions(setup)),
+        ...(model ? { model } : yield* modelOptions(setup)),
         presetRoots: yield* presetRootsOf(setup, onNotice),
         pluginRows: Effect.map(profileRows(setup), (rows) => [...builtIn, ...rows]),
         onNotice,

@@ -1,3 +1,5 @@
+import { demo } from "./commands/demo.js"
+import { doctor } from "./commands/doctor.js"
 import { run } from "./commands/run.js"
 import { sessions } from "./commands/sessions.js"
 import type { Group } from "./parsing/command.js"
@@ -5,5 +7,5 @@ import type { Group } from "./parsing/command.js"
 export const root: Group = {
   name: "bridle",
   summary: "Bridle runs agent sessions, with a sandbox, approvals, MCP servers and hooks.",
-  commands: [run, sessions]
+  commands: [run, demo, sessions, doctor]
 }

@@ -30,11 +30,16 @@ const unique = <A>(...lists: ReadonlyArray<ReadonlyArray<A> | undefined>): Array
   ...new Set(lists.flatMap((list) => list ?? []))
 ]
 
+type Homes = Pick<Setup, "home" | "userHome">
+
+const usualHomes = (): Homes => ({ home: resolvePath(variable("BRIDLE_HOME") ?? "~/.bridle"), userHome: os.homedir() })
+
 /** Takes whichever of the shared flags the command has. */
-export const loadSetup = (flags: Partial<HostFlags>): Effect.Effect<Setup, ConfigError> =>
+export const loadSetup = (
+  flags: Partial<HostFlags>,
+  { home, userHome }: Homes = usualHomes()
+): Effect.Effect<Setup, ConfigError> =>
   Effect.gen(function* () {
-    const userHome = os.homedir()
-    const home = resolvePath(variable("BRIDLE_HOME") ?? path.join(userHome, ".bridle"))
     const workspace = yield* existingFolder(flags.cwd ?? ".", "--cwd")
     const profile = yield* flags.profile === undefined
       ? loadProfile(path.join(home, "profile.yml"), "optional")

@@ -1,0 +1,5 @@
+import { fixTest } from "./fixTest.js"
+import type { Scene } from "./Scene.js"
+
+/** In the order of the tour. */
+export const scenes: ReadonlyArray<Scene> = [fixTest]
