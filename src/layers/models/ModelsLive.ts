@@ -4,6 +4,7 @@ import type * as Scope from "effect/Scope"
 import type { Attachments } from "../../services/Attachments.js"
 import { type ModelClient, type ModelDefinition, ModelError, Models } from "../../services/Models.js"
 import { didYouMean } from "../shared/suggest.js"
+import { survivingRefusedImages } from "./refusedImages.js"
 import { defaultSchedule, type RetrySchedule, withRetries } from "./retry.js"
 
 export interface Options {
@@ -48,7 +49,7 @@ export const layer = ({
       const connect = (name: string): Effect.Effect<ModelClient, ModelError> =>
         define(name).pipe(
           Effect.flatMap((definition) => Effect.provide(definition.connect, context)),
-          Effect.map((client) => withRetries(client, modelRetry)),
+          Effect.map((client) => withRetries(survivingRefusedImages(client), modelRetry)),
           Effect.tap((client) => void clients.set(name, client))
         )
 

@@ -23,7 +23,7 @@ const noSuchModel =
 const noImages = /image input is not supported|not a multimodal model|support image input|unknown variant `image_url`/i
 
 /** Whether the model would have answered without the request's images. */
-export const refusedImages = (error: ModelError): boolean =>
+export const takesNoImages = (error: ModelError): boolean =>
   error.reason === "invalid-request" && noImages.test(error.message)
 
 // Providers agree on no code for an overflow or an empty account, so their words are read before the status.
@@ -56,6 +56,7 @@ const adviceFor = (reason: Reason, { id, key, provider }: Target, status: number
     case "connection":
       return "Check that the server is running, and the base URL and any proxy."
     case "invalid-request":
+      if (status === 407) return "Check the user and password in the proxy's address."
       return status !== undefined && (status < 400 || status === 404 || status === 405)
         ? "Check the base URL: most end in /v1."
         : ""

@@ -21,7 +21,8 @@ export const loadImages = (attachments: AttachmentsService, ids: ReadonlyArray<s
     (entries) => new Map(entries)
   )
 
-export const imageNote = ({ name }: AttachmentRef, takesImages: boolean): string =>
-  `[Image${name === undefined ? "" : ` ${name}`} left out: ${
-    takesImages ? "it can no longer be read" : "this model takes no images"
-  }.]`
+export const imageNote = ({ name }: AttachmentRef, why: string): string =>
+  `[Image${name === undefined ? "" : ` ${name}`} left out: ${why}]`
+
+export const whyNotLoaded = (takesImages: boolean): string =>
+  takesImages ? "it can no longer be read." : "this model takes no images."

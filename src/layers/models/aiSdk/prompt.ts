@@ -6,7 +6,7 @@ import type {
 } from "@ai-sdk/provider"
 import type { AssistantBlock, Content, JsonObject, Message, ToolMessage } from "../../../services/Message.js"
 import type { ModelRequest } from "../../../services/Models.js"
-import { imageNote, type LoadedImages } from "../images.js"
+import { imageNote, type LoadedImages, whyNotLoaded } from "../images.js"
 import { objectOr, parseJson, replayedArguments, wellFormedJson } from "../json.js"
 
 type AssistantPart = Extract<LanguageModelV3Message, { role: "assistant" }>["content"][number]
@@ -40,7 +40,7 @@ const toShown = (content: ReadonlyArray<Content>, { images, takesImages }: Reade
       return block.text.trim() === "" ? [] : [{ type: "text", text: block.text.toWellFormed() }]
     const data = images.get(block.attachment.attachmentId)
     return data === undefined
-      ? [{ type: "text", text: imageNote(block.attachment, takesImages).toWellFormed() }]
+      ? [{ type: "text", text: imageNote(block.attachment, whyNotLoaded(takesImages)).toWellFormed() }]
       : [{ type: "file", data, mediaType: block.attachment.mediaType }]
   })
 

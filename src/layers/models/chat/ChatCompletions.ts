@@ -3,7 +3,7 @@ import type * as Scope from "effect/Scope"
 import { Attachments } from "../../../services/Attachments.js"
 import type { ModelClient, ModelError } from "../../../services/Models.js"
 import type { Endpoint } from "../Endpoint.js"
-import { refusedImages } from "../failures.js"
+import { takesNoImages } from "../failures.js"
 import * as Encoder from "./Encoder.js"
 import * as OllamaGuard from "./OllamaGuard.js"
 import * as Probes from "./probes.js"
@@ -45,7 +45,7 @@ export const connect = (endpoint: Endpoint): Effect.Effect<ModelClient, ModelErr
       Effect.suspend(() => {
         const sendsImages = images
         return Effect.catchAll(attempt(request, onDelta), (error) => {
-          if (!sendsImages || !refusedImages(error)) return error
+          if (!sendsImages || !takesNoImages(error)) return error
           images = false
           encode = Encoder.make(endpoint, attachments, images)
           return attempt(request, onDelta)

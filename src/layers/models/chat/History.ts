@@ -5,7 +5,7 @@ import {
   type Message,
   textOf
 } from "../../../services/Message.js"
-import { imageNote, type LoadedImages } from "../images.js"
+import { imageNote, type LoadedImages, whyNotLoaded } from "../images.js"
 import { replayedArguments, wellFormedJson } from "../json.js"
 import type { ReasoningField } from "./Reply.js"
 
@@ -67,7 +67,7 @@ export class History {
     if (block.type === "text") return { type: "text", text: block.text }
     const data = images.get(block.attachment.attachmentId)
     return data === undefined
-      ? { type: "text", text: imageNote(block.attachment, this.dialect.images) }
+      ? { type: "text", text: imageNote(block.attachment, whyNotLoaded(this.dialect.images)) }
       : { type: "image_url", image_url: { url: `data:${block.attachment.mediaType};base64,${data}` } }
   }
 
