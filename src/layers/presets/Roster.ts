@@ -5,12 +5,13 @@ import { PluginCatalog } from "../../services/PluginCatalog.js"
 import { isId } from "../../services/Preset.js"
 import { PresetError, type PresetInfo, type ResolvedPreset, type Row } from "../../services/Presets.js"
 import { Settings } from "../../services/Settings.js"
+import { statOf } from "../shared/fileTree.js"
 import { didYouMean } from "../shared/suggest.js"
 import { loadRows } from "./loadRows.js"
 import { type Library, type PresetFolder, readPresetFolder } from "./presetFolder.js"
 import { protectionRows } from "./protection.js"
 import { foldersIn, foldersOf, idRule, idsIn, rowsFile, withShipped } from "./roots.js"
-import { Snapshot, statOf } from "./Snapshot.js"
+import { Snapshot } from "./Snapshot.js"
 
 /** The presets in a list of roots. */
 export interface Roster {
@@ -102,7 +103,12 @@ export const make = (
       list: Effect.map(everyPresetIn(roots), (presets) => presets.map(({ info }) => info)),
       find,
       resolve: (id) =>
-        Effect.map(find(id), (preset) => ({ ...preset.info, revision: preset.revision, rows: rowsOf(preset) })),
+        Effect.map(find(id), (preset) => ({
+          ...preset.info,
+          revision: preset.revision,
+          folders: preset.folders,
+          rows: rowsOf(preset)
+        })),
       protection
     }
   })

@@ -1,36 +1,16 @@
 import { createHash } from "node:crypto"
-import * as fs from "node:fs"
+import type * as fs from "node:fs"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import type { ConfigError } from "../../services/ConfigError.js"
 import { readConfigFile } from "../shared/configFile.js"
-
-// The calls here are synchronous: a few of them cost each new session less than one trip through the thread pool.
-
-/** Follows links. `undefined` for whatever cannot be reached. */
-export const statOf = (file: string): fs.Stats | undefined => {
-  try {
-    return fs.statSync(file, { throwIfNoEntry: false })
-  } catch {
-    return undefined
-  }
-}
-
-export const realPathOf = (file: string): string => (statOf(file) === undefined ? file : fs.realpathSync.native(file))
+import { entriesOf, statOf } from "../shared/fileTree.js"
 
 const stampOf = (stats: fs.Stats | undefined): string =>
   stats === undefined ? "absent" : `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`
 
 /** File times move in ticks, so a file that changed this recently can change again and keep its stamp. */
 const tickMs = 20
-
-const entriesOf = (folder: string): Array<fs.Dirent> => {
-  try {
-    return fs.readdirSync(folder, { withFileTypes: true })
-  } catch {
-    return []
-  }
-}
 
 /** The files that one reading of a preset depended on, absent ones included, as they were then. */
 export class Snapshot {

@@ -2,9 +2,10 @@ import * as path from "node:path"
 import { fileURLToPath, pathToFileURL } from "node:url"
 import * as Effect from "effect/Effect"
 import { ConfigError } from "../../services/ConfigError.js"
+import { realPathOf } from "../shared/fileTree.js"
 import { writtenForCordis } from "./dshNames.js"
 import { nodesOf, parseProgram, type Syntax } from "./javascript.js"
-import { realPathOf, type Snapshot } from "./Snapshot.js"
+import type { Snapshot } from "./Snapshot.js"
 
 export const needsDefaultExport = "The module's default export must be a plugin: export default Plugin.make({ ... })."
 

@@ -6,12 +6,13 @@ import { ConfigError } from "../../services/ConfigError.js"
 import * as Plugin from "../../services/Plugin.js"
 import type { PluginCatalogService } from "../../services/PluginCatalog.js"
 import type { Tool } from "../../services/Tool.js"
+import { selfAndAncestors, statOf } from "../shared/fileTree.js"
 import { importModule, importPackage, type ModuleExports } from "../shared/importModule.js"
 import { packageRoot } from "../shared/packageRoot.js"
 import { didYouMean } from "../shared/suggest.js"
 import { dshPrefix, isForeignSubagent, isLacking, isPlumbing, writtenForCordis } from "./dshNames.js"
 import { moduleFiles, needsDefaultExport } from "./localModules.js"
-import { type Snapshot, statOf } from "./Snapshot.js"
+import type { Snapshot } from "./Snapshot.js"
 
 export interface PluginSource {
   readonly builtIn: boolean
@@ -49,9 +50,6 @@ const localSource = (name: string, directory: string, lookup: Lookup): Effect.Ef
     load: (version) => Effect.flatMap(importModule(file, version), pluginOf(file))
   }))
 }
-
-const selfAndAncestors = (folder: string): Array<string> =>
-  folder === path.dirname(folder) ? [folder] : [folder, ...selfAndAncestors(path.dirname(folder))]
 
 /** Beside Bridle first, then beside the file that names it. Never from the current folder, which may be untrusted. */
 const packageSource = (name: string, directory: string): PluginSource | undefined => {

@@ -5,8 +5,9 @@ import { isId } from "../../services/Preset.js"
 import { PresetError } from "../../services/Presets.js"
 import { errorCode } from "../shared/configFile.js"
 import { describeError } from "../shared/describeError.js"
+import { statOf } from "../shared/fileTree.js"
 import { packageRoot } from "../shared/packageRoot.js"
-import { type Snapshot, statOf } from "./Snapshot.js"
+import type { Snapshot } from "./Snapshot.js"
 
 export const rowsFile = "agent.cordis.yml"
 

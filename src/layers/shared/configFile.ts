@@ -7,34 +7,45 @@ import { describeError } from "./describeError.js"
 
 export const errorCode = (error: unknown): unknown => (Predicate.hasProperty(error, "code") ? error.code : undefined)
 
-const readBounded = async (file: string, maxBytes: number): Promise<Uint8Array | string> => {
+export interface TextStart {
+  readonly text: string
+  /** Of the whole file. */
+  readonly bytes: number
+}
+
+const readStart = async (file: string, maxBytes: number): Promise<TextStart | string> => {
   // Without O_NONBLOCK, opening a named pipe would wait for ever.
   const handle = await fs.open(file, constants.O_RDONLY | constants.O_NONBLOCK)
   try {
     const stats = await handle.stat()
     if (!stats.isFile()) return "This is not a regular file."
-    if (stats.size > maxBytes)
-      return `The file has ${stats.size} bytes, and the limit is ${maxBytes} (limits.configFileBytes).`
-    return await handle.readFile()
+    const { buffer, bytesRead } = await handle.read(Buffer.alloc(Math.min(stats.size, maxBytes)))
+    const decoder = new TextDecoder("utf-8", { fatal: true })
+    return { text: decoder.decode(buffer.subarray(0, bytesRead), { stream: stats.size > maxBytes }), bytes: stats.size }
   } finally {
     await handle.close()
   }
 }
 
+/** The whole characters in a file's first `maxBytes`, without its BOM. `undefined` if there is no such file. */
+export const readTextStart = (file: string, maxBytes: number): Effect.Effect<TextStart | undefined, ConfigError> =>
+  Effect.matchEffect(Effect.tryPromise({ try: () => readStart(file, maxBytes), catch: (error) => error }), {
+    onSuccess: (read) => (typeof read === "string" ? new ConfigError({ file, problem: read }) : Effect.succeed(read)),
+    onFailure: (error) => {
+      const code = errorCode(error)
+      if (code === "ENOENT" || code === "ENOTDIR") return Effect.succeed(undefined)
+      const problem =
+        code === "ERR_ENCODING_INVALID_ENCODED_DATA"
+          ? "The file is not UTF-8 text. Save it as UTF-8."
+          : `The file cannot be read: ${describeError(error)}`
+      return new ConfigError({ file, problem })
+    }
+  })
+
 /** The text of a file that a person wrote, without its BOM. `undefined` if there is no such file. */
 export const readConfigFile = (file: string, maxBytes: number): Effect.Effect<string | undefined, ConfigError> =>
-  Effect.tryPromise({ try: () => readBounded(file, maxBytes), catch: (error) => error }).pipe(
-    Effect.matchEffect({
-      onFailure: (error) =>
-        errorCode(error) === "ENOENT" || errorCode(error) === "ENOTDIR"
-          ? Effect.succeed(undefined)
-          : new ConfigError({ file, problem: `The file cannot be read: ${describeError(error)}` }),
-      onSuccess: (read) =>
-        typeof read === "string"
-          ? new ConfigError({ file, problem: read })
-          : Effect.try({
-              try: () => new TextDecoder("utf-8", { fatal: true }).decode(read),
-              catch: () => new ConfigError({ file, problem: "The file is not UTF-8 text. Save it as UTF-8." })
-            })
-    })
-  )
+  Effect.flatMap(readTextStart(file, maxBytes), (read) => {
+    if (read === undefined || read.bytes <= maxBytes) return Effect.succeed(read?.text)
+    const problem = `The file has ${read.bytes} bytes, and the limit is ${maxBytes} (limits.configFileBytes).`
+    return new ConfigError({ file, problem })
+  })
