@@ -1,0 +1,121 @@
+import * as os from "node:os"
+import * as path from "node:path"
+import * as Arr from "effect/Array"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Schema from "effect/Schema"
+import type * as Scope from "effect/Scope"
+import { isCommandName } from "../../services/Command.js"
+import type { WhenCalled } from "../../services/Lifetime.js"
+import { Notices } from "../../services/Notices.js"
+import * as Plugin from "../../services/Plugin.js"
+import { Presets } from "../../services/Presets.js"
+import { Registry } from "../../services/Registry.js"
+import { Session } from "../../services/Session.js"
+import { Settings } from "../../services/Settings.js"
+import { realPathOf, statOf } from "../shared/fileTree.js"
+import { discover, type Entry } from "./discover.js"
+import { invoke } from "./invoke.js"
+import { pluginShelves, type Shelf, shelvesIn, userShelves, workspaceShelves } from "./shelves.js"
+
+const Config = Schema.Struct({
+  /** More folders of skills. A relative path starts at the preset's folder. */
+  customSkillDirs: Schema.optionalWith(Schema.Array(Schema.String), { default: () => [] })
+})
+
+/** The shelves that are the same for every session: the person's, the preset's, then the plugins'. */
+const standingShelves = Effect.fnUntraced(function* (customSkillDirs: ReadonlyArray<string>) {
+  const settings = yield* Settings
+  const { preset, directory } = (yield* Registry).origin
+  const custom = customSkillDirs.map((each) => path.resolve(directory ?? "", each.replace(/^~(?=\/)/, os.homedir)))
+  for (const missing of custom.filter((each) => !statOf(each)?.isDirectory())) {
+    yield* Notices.warn(`skill-filesystem: customSkillDirs: there is no folder ${missing}.`)
+  }
+  const presetFolders = preset === undefined ? [] : ((yield* (yield* Presets).resolve(preset)).folders ?? [])
+  const [faults, ofPlugins] = yield* Effect.partition(settings.pluginDirs, (root) =>
+    pluginShelves(root, settings.limits.configFileBytes)
+  )
+  for (const { message } of faults) yield* Notices.warn(`Skipped a plugin's skills and commands: ${message}`)
+  return [
+    ...userShelves(settings),
+    ...custom.map((each): Shelf => ({ kind: "skills", path: each })),
+    ...presetFolders.flatMap(shelvesIn),
+    ...ofPlugins.flat()
+  ]
+})
+
+/** Of two entries with one name, the first. */
+const unshadowed = (entries: ReadonlyArray<Entry>): Array<Entry> =>
+  Object.values(Arr.groupBy(entries, ({ name }) => `/${name}`)).map(([first]) => first)
+
+const sandboxPathsOf = (entries: ReadonlyArray<Entry>): { readable: Array<string>; protect: Array<string> } => {
+  const foldersOf = (some: ReadonlyArray<Entry>): Array<string> => [
+    ...new Set(some.flatMap(({ shelf, file }) => [shelf.plugin?.root ?? [], path.dirname(file)].flat().map(realPathOf)))
+  ]
+  // Never a workspace's, or a link there could open a hidden folder.
+  const outside = foldersOf(entries.filter(({ shelf }) => shelf.guard === undefined))
+  const withHooks = entries.filter(({ hasHooks }) => hasHooks).map(({ file }) => realPathOf(file))
+  const theirFiles = entries.filter(({ shelf }) => shelf.guard === undefined).map(({ file }) => realPathOf(file))
+  return { readable: outside, protect: [...new Set([...withHooks, ...theirFiles])] }
+}
+
+/** A file never takes the place of a command that is already there, such as /permission. */
+const registerCommands = Effect.fnUntraced(function* (entries: ReadonlyArray<Entry>) {
+  const session = yield* Session
+  const settings = yield* Settings
+  const taken = new Set(session.commands.map(({ name }) => name))
+  const register = (name: string, entry: Entry): ReturnType<typeof Registry.command<never>> => {
+    taken.add(name)
+    const handler = (args: string): Effect.Effect<{ prompt: string }, unknown> =>
+      Effect.map(invoke(entry, { session, settings, args }), (prompt) => ({ prompt }))
+    return Registry.command({ name, description: entry.description, hint: entry.hint, handler })
+  }
+  for (const entry of entries) {
+    const { name, file, forModel } = entry
+    if (isCommandName(name) && !taken.has(name)) yield* register(name, entry)
+    else if (!forModel) {
+      const why = taken.has(name)
+        ? "is already a command"
+        : 'must start with a letter, and have only a-z, 0-9, "-" and "_"'
+      yield* Notices.warn(`Skipped ${file}: /${name} ${why}. Rename it.`)
+    }
+  }
+  for (const entry of entries.filter(({ shelf }) => shelf.plugin !== undefined)) {
+    const short = entry.name.slice(entry.name.indexOf(":") + 1)
+    if (isCommandName(short) && !taken.has(short)) yield* register(short, entry)
+  }
+})
+
+const load = Effect.fnUntraced(function* (standing: ReadonlyArray<Shelf>) {
+  const session = yield* Session
+  const settings = yield* Settings
+  const registry = yield* Registry
+  const shelves = [...workspaceShelves(session.workspace, settings), ...standing]
+  const { entries, warnings } = yield* discover(shelves, settings.limits)
+  // A subagent has no person, and its parent has given the warnings.
+  if (session.parent === undefined) {
+    yield* Effect.forEach(warnings, Notices.warn)
+    yield* registerCommands(unshadowed(entries.filter(({ forPerson }) => forPerson)))
+  }
+  if (entries.length === 0) return
+  const skills = unshadowed(entries.filter(({ shelf }) => shelf.kind === "skills"))
+    .filter(({ forModel }) => forModel)
+    .map((entry) => ({ ...entry, load: invoke(entry, { session, settings, args: "" }) }))
+  yield* registry.on("skill/list", () => Effect.succeed(skills))
+  yield* registry.sandboxPaths(sandboxPathsOf(entries))
+})
+
+type Needs = Registry | Settings | Notices | Presets | WhenCalled<Scope.Scope>
+
+/** The `skill-filesystem` row: skills and Markdown commands from folders, found when a session starts or resumes. */
+export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Needs> = Plugin.make({
+  name: "skill-filesystem",
+  config: Config,
+  standing: ({ customSkillDirs }) =>
+    Layer.scopedDiscard(
+      Effect.flatMap(standingShelves(customSkillDirs), (shelves) =>
+        // Last, so that it sees every other command, and any skill that a start-up hook has just installed.
+        Registry.on("agent/session-start", () => load(shelves), { last: true })
+      )
+    )
+})
