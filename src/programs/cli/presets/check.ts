@@ -1,0 +1,83 @@
+import * as path from "node:path"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import { loadRows } from "../../../layers/presets/loadRows.js"
+import type { PlannedRow } from "../../../layers/presets/planRows.js"
+import { type PresetFolder, readPresetFolder } from "../../../layers/presets/presetFolder.js"
+import type { Roster } from "../../../layers/presets/Roster.js"
+import { rowsFile } from "../../../layers/presets/roots.js"
+import { realmOf, rootRealm } from "../../../layers/sessions/mount/Realms.js"
+import { checkRows } from "../../../layers/sessions/mount/startOrder.js"
+import { statOf } from "../../../layers/shared/fileTree.js"
+import { ConfigError } from "../../../services/ConfigError.js"
+import * as Plugin from "../../../services/Plugin.js"
+import { isId } from "../../../services/Preset.js"
+import type { PresetError, Row } from "../../../services/Presets.js"
+import { Registry } from "../../../services/Registry.js"
+import { exitCodes } from "../exitCode.js"
+import { printAside, printLine } from "../output.js"
+import type { Handler } from "../parsing/command.js"
+import { resolvePath } from "../paths.js"
+import { type Input, openRoster, warn } from "./roster.js"
+
+/** A folder is read as if its parent were the first root, so that it can extend a preset beside it. */
+const readTarget = (roster: Roster, target: string): Effect.Effect<PresetFolder, PresetError | ConfigError> => {
+  const given = resolvePath(target)
+  const folder = path.basename(given) === rowsFile ? path.dirname(given) : given
+  const isFolder = statOf(folder)?.isDirectory() ?? false
+  const { library } = roster
+  const asFolder = readPresetFolder({ ...library, roots: [path.dirname(folder), ...library.roots] }, folder)
+  if (isId(target)) {
+    return Effect.catchIf(
+      roster.find(target),
+      ({ reason }) => reason === "not-found" && isFolder,
+      () => asFolder
+    )
+  }
+  return isFolder ? asFolder : new ConfigError({ problem: `"${target}" is neither a preset id nor a folder.` })
+}
+
+/** Stands for a module that is not imported: it takes any config, and declares nothing. */
+const unread = (row: PlannedRow): PlannedRow => {
+  const parts = { standing: undefined, session: undefined, unknownKeys: [] }
+  const plugin = { ...Plugin.make({ name: row.label }), configure: () => Either.right(parts) }
+  return { ...row, source: { ...row.source, load: () => Effect.succeed(plugin) } }
+}
+
+/** What rows wait for that a module might turn out to provide. It need not declare what it provides. */
+const mayTurnUp = (rows: ReadonlyArray<Row>, modules: ReadonlyArray<PlannedRow>, anything: boolean): Array<string> =>
+  rows.flatMap((row) =>
+    [...row.plugin.needs.map(({ key }) => key), ...row.inject].filter((key) => {
+      const realm = realmOf(row.realms, key)
+      const isNeighbour = ({ label, realms }: PlannedRow): boolean =>
+        label !== row.label && realmOf(realms, key) === realm
+      return anything || (realm !== rootRealm && modules.some(isNeighbour))
+    })
+  )
+
+export const check: Handler<Input<{ preset: string; import: boolean }>> = (input) =>
+  Effect.gen(function* () {
+    const { setup, roster, services } = yield* openRoster(input)
+    const preset = yield* readTarget(roster, input.preset)
+    const modules = preset.rows.filter(({ source }) => !source.builtIn)
+    const planned = preset.rows.map((row) => (row.source.builtIn || input.import ? row : unread(row)))
+    const [failures, rows] = yield* loadRows(planned, true)
+
+    const hasHostPlugins = setup.profile.values.plugins !== undefined
+    const hostKeys = [...services.unsafeMap.keys(), Registry.key, ...mayTurnUp(rows, modules, hasHostPlugins)]
+    const checked = yield* checkRows(rows, hostKeys)
+    const problems = [...preset.problems, ...failures, ...checked.problems]
+    yield* warn([...preset.warnings, ...checked.warnings])
+    for (const problem of problems) yield* printLine(problem, "red")
+    if (modules.length > 0 && !input.import) {
+      const labels = modules.map(({ label }) => `\n  ${label}`).join("")
+      yield* printAside(
+        `These were not run, so their config and services are unchecked (see --import):${labels}`,
+        "dim"
+      )
+    }
+    const count = (n: number, noun: string): string => `${n} ${noun}${n === 1 ? "" : "s"}`
+    const verdict = problems.length > 0 ? count(problems.length, "fault") : `ok, ${count(rows.length, "plugin")}`
+    yield* printLine(`${preset.info.id}: ${verdict}.`)
+    return problems.length > 0 ? exitCodes.failed : exitCodes.done
+  })

@@ -1,0 +1,30 @@
+import type * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type * as Scope from "effect/Scope"
+import * as Roster from "../../../layers/presets/Roster.js"
+import type { PresetFolder } from "../../../layers/presets/presetFolder.js"
+import * as Host from "../../host/Host.js"
+import type { HostFlags } from "../flags.js"
+import { presetRootsOf } from "../hostLayer.js"
+import { printNotice } from "../output.js"
+import { loadSetup, type Setup } from "../setup.js"
+
+export type Input<More> = Partial<HostFlags> & Readonly<More>
+
+export interface Opened {
+  readonly setup: Setup
+  readonly roster: Roster.Roster
+  /** What a host offers to plugins. This one has none of its own, no model and no files. */
+  readonly services: Context.Context<Host.Services>
+}
+
+export const openRoster = (flags: Partial<HostFlags>): Effect.Effect<Opened, unknown, Scope.Scope> =>
+  Effect.gen(function* () {
+    const setup = yield* loadSetup(flags)
+    const services = yield* Layer.build(Host.layer({ limits: setup.profile.values.limits }))
+    return { setup, services, roster: yield* Effect.provide(Roster.make(yield* presetRootsOf(setup)), services) }
+  })
+
+export const warn = (texts: PresetFolder["warnings"]): Effect.Effect<void> =>
+  Effect.forEach(texts, (text) => printNotice({ level: "warning", text }), { discard: true })
