@@ -1,0 +1,13 @@
+export type Row = readonly [name: string, description: string]
+
+/** One long name must not push every description off the screen. */
+const maxNameWidth = 24
+
+export const table = (rows: ReadonlyArray<Row>): string => {
+  const width = Math.min(maxNameWidth, Math.max(0, ...rows.map(([name]) => name.length)))
+  return rows.map(([name, description]) => `${name.padEnd(width)}  ${description}`.trimEnd()).join("\n")
+}
+
+/** A table with a star at the current choice. */
+export const choices = (rows: ReadonlyArray<Row>, current: string): string =>
+  table(rows.map(([name, description]) => [`${name === current ? "*" : " "} ${name}`, description]))
