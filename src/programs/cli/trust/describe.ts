@@ -1,0 +1,98 @@
+import * as path from "node:path"
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import * as Jsonc from "jsonc-parser"
+import * as Toml from "smol-toml"
+import type { PresetFolder } from "../../../layers/presets/presetFolder.js"
+import { parseMarkdown } from "../../../layers/skills/markdownFile.js"
+import { defaultLimits } from "../../../services/Limits.js"
+import type { Item, Survey } from "./survey.js"
+
+export interface Description {
+  /** A path from the workspace, and what that is. */
+  readonly title: string
+  readonly runs: ReadonlyArray<string>
+}
+
+const kinds: Readonly<Record<Item["kind"], string>> = {
+  "claude-code": "hooks, with --hooks claude-code",
+  codex: "hooks, with --hooks codex",
+  mcp: "MCP servers",
+  skill: "hooks, once the skill is used",
+  preset: "a preset"
+}
+
+const words = (value: unknown): string =>
+  [value ?? []]
+    .flat()
+    .map((word) => (typeof word === "string" ? word : JSON.stringify(word)))
+    .join(" ")
+
+/** What one hook or server does. Variables are named, since one can change what runs, but may hold secrets. */
+const actionsOf = ({
+  command,
+  args,
+  env,
+  url,
+  prompt,
+  server,
+  tool
+}: Record<string | symbol, unknown>): Array<string> => {
+  const variables = Predicate.isRecord(env) ? Object.keys(env).map((name) => `${name}=…`) : []
+  return [
+    command !== undefined && [...variables, words(command), words(args)].join(" ").trim(),
+    typeof url === "string" && `sends to ${url}`,
+    typeof prompt === "string" && `asks the model: ${prompt}`,
+    typeof server === "string" && `calls ${words(tool)} of ${server}`
+  ].filter(Predicate.isString)
+}
+
+/** By shape and at any depth, so that it shows no less than a loader would find. `label` is the event or server. */
+const actionsIn = (value: unknown, label?: string): Array<string> => {
+  if (Array.isArray(value)) return value.flatMap((each) => actionsIn(each, label))
+  if (!Predicate.isRecord(value)) return []
+  const own = actionsOf(value).map((action) => (label === undefined ? action : `${label}: ${action}`))
+  const inner = Object.entries(value).flatMap(([key, each]) =>
+    actionsIn(each, label ?? (["hooks", "mcpServers", "servers", "mcp"].includes(key) ? undefined : key))
+  )
+  return [...own, ...inner]
+}
+
+const parseConfig = (text: string, file: string): unknown => {
+  if (file.endsWith(".toml")) return Toml.parse(text)
+  const errors: Array<Jsonc.ParseError> = []
+  const value: unknown = Jsonc.parse(text, errors, { allowTrailingComma: true })
+  if (errors.length > 0) throw new SyntaxError()
+  return value
+}
+
+const presetRuns = ({ rows, problems }: PresetFolder, workspace: string): Array<string> => [
+  ...rows.flatMap(({ source, config, secrets }) => [
+    ...source.paths.map((file) => `loads ${path.relative(workspace, file)}`),
+    ...actionsIn(config).map((action) =>
+      [...secrets].reduce((text, [secret, mask]) => text.replaceAll(secret, () => mask), action)
+    )
+  ]),
+  ...problems.map((problem) => `broken: ${problem}`)
+]
+
+const runsOf = (item: Item, workspace: string): Effect.Effect<Array<string>, unknown> => {
+  if (item.kind === "preset") return Effect.try(() => presetRuns(item.preset, workspace))
+  const { kind, text, path: file } = item
+  const parsed: Effect.Effect<unknown, unknown> =
+    kind === "skill"
+      ? Effect.map(parseMarkdown(text, file, defaultLimits), ({ frontmatter }) => frontmatter)
+      : Effect.try(() => parseConfig(text, file))
+  return Effect.tryMap(parsed, {
+    try: (value) => actionsIn(kind === "mcp" ? value : Predicate.hasProperty(value, "hooks") && value.hooks),
+    catch: (error) => error
+  })
+}
+
+export const describeSurvey = ({ items, workspace }: Survey): Effect.Effect<Array<Description>> =>
+  Effect.forEach(items, (item) =>
+    runsOf(item, workspace).pipe(
+      Effect.orElseSucceed(() => ["(This could not be summarised. Read it before you trust it.)"]),
+      Effect.map((runs) => ({ title: `${item.path} (${kinds[item.kind]})`, runs }))
+    )
+  )

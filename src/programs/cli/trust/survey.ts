@@ -1,0 +1,125 @@
+import { createHash } from "node:crypto"
+import * as fs from "node:fs"
+import * as path from "node:path"
+import * as Effect from "effect/Effect"
+import type { PresetFolder } from "../../../layers/presets/presetFolder.js"
+import { describeError } from "../../../layers/shared/describeError.js"
+import { realPathOf, selfAndAncestors, statOf } from "../../../layers/shared/fileTree.js"
+import { repositoryOf } from "../../../layers/shared/repository.js"
+import { skillFilesWithHooks } from "../../../layers/skills/trust.js"
+import { ConfigError } from "../../../services/ConfigError.js"
+import type { Limits } from "../../../services/Limits.js"
+
+/** A config file with the text that was digested, or a preset. */
+export type Item =
+  | { readonly kind: "claude-code" | "codex" | "mcp" | "skill"; readonly path: string; readonly text: string }
+  | { readonly kind: "preset"; readonly path: string; readonly preset: PresetFolder }
+
+/** What in a workspace would run code if it were trusted. Making one runs none of it. */
+export interface Survey {
+  /** The real path. */
+  readonly workspace: string
+  readonly items: ReadonlyArray<Item>
+  /** The SHA-256 of each file, by its path from the workspace. */
+  readonly files: Readonly<Record<string, string>>
+}
+
+const maxEntries = 20_000
+const maxTotalBytes = 256 * 1024 * 1024
+
+const hookFiles = [
+  ["claude-code", ".claude/settings.json"],
+  ["claude-code", ".claude/settings.local.json"],
+  ["codex", ".codex/hooks.json"],
+  ["codex", ".codex/config.toml"]
+] as const
+
+/** Hooks keep logs and caches beside their scripts, and those must not undo the trust. */
+const isScript = (file: string): boolean =>
+  /\.(sh|bash|zsh|py|[cm]?[jt]s|rb|pl)$/.test(file) || ((statOf(file)?.mode ?? 0) & 0o111) !== 0
+
+const isInstalled = (name: string): boolean => name === "node_modules" || name === ".venv"
+
+const isInside = (file: string, folder: string): boolean => selfAndAncestors(file).includes(folder)
+
+/** Reads within one budget, since a link in a stranger's repository can lead anywhere. */
+class Reader {
+  readonly digests = new Map<string, string>()
+  #entries = 0
+  #bytes = 0
+
+  constructor(private readonly workspace: string) {}
+
+  /** The regular files at or under a path, through links. `above` keeps a link from leading in a circle. */
+  *filesAt(start: string, skip?: (name: string) => boolean, above: ReadonlyArray<string> = []): Generator<string> {
+    if (++this.#entries > maxEntries) throw new Error(`There are more than ${maxEntries} files to check.`)
+    const stats = statOf(start)
+    if (stats?.isFile()) yield start
+    if (!stats?.isDirectory() || above.includes(realPathOf(start))) return
+    const inside = [...above, realPathOf(start)]
+    for (const name of fs.readdirSync(start).sort()) {
+      if (!skip?.(name)) yield* this.filesAt(path.join(start, name), skip, inside)
+    }
+  }
+
+  read(file: string): Buffer {
+    const size = fs.statSync(file).size
+    if ((this.#bytes += size) > maxTotalBytes) throw new Error(`There are more than ${maxTotalBytes} bytes to check.`)
+    // Some files under /proc claim to be empty and never end.
+    return size === 0 ? Buffer.alloc(0) : fs.readFileSync(file)
+  }
+
+  record(file: string, bytes: Buffer = this.read(file)): void {
+    this.digests.set(path.relative(this.workspace, file), createHash("sha256").update(bytes).digest("hex"))
+  }
+}
+
+const configItems = (workspace: string, skills: ReadonlyArray<string>, reader: Reader): Array<Item> => {
+  const item = (kind: Exclude<Item["kind"], "preset">, file: string): Array<Item> => {
+    if (!statOf(file)?.isFile()) return []
+    const bytes = reader.read(file)
+    const text = new TextDecoder().decode(bytes)
+    reader.record(file, bytes)
+    return [{ kind, path: path.relative(workspace, file), text }]
+  }
+  const repository = repositoryOf(workspace)
+  const folders = selfAndAncestors(workspace).filter((folder) => isInside(folder, repository))
+  for (const scripts of folders.flatMap((folder) =>
+    [".claude", ".codex"].map((name) => path.join(folder, name, "hooks"))
+  )) {
+    for (const file of reader.filesAt(scripts, isInstalled)) if (isScript(file)) reader.record(file)
+  }
+  return [
+    ...item("mcp", path.join(workspace, ".mcp.json")),
+    ...folders.flatMap((folder) => hookFiles.flatMap(([kind, file]) => item(kind, path.join(folder, file)))),
+    ...skills.flatMap((file) => item("skill", file))
+  ]
+}
+
+export const survey = (given: string, limits: Limits): Effect.Effect<Survey, ConfigError> =>
+  Effect.gen(function* () {
+    const attempt = <A>(read: () => A): Effect.Effect<A, ConfigError> =>
+      Effect.try({
+        try: read,
+        catch: (error) => new ConfigError({ file: given, problem: `This cannot be trusted. ${describeError(error)}` })
+      })
+    const workspace = yield* attempt(() => fs.realpathSync.native(`${path.resolve(given)}${path.sep}`))
+    const reader = new Reader(workspace)
+    const skills = yield* skillFilesWithHooks(workspace, limits)
+    const items = yield* attempt(() => configItems(workspace, skills, reader))
+
+    const root = path.join(workspace, ".bridle", "presets")
+    if (statOf(root) !== undefined) {
+      const recordAll = (start: string): void => [...reader.filesAt(start)].forEach((file) => reader.record(file))
+      yield* attempt(() => recordAll(root))
+      const { presetsIn } = yield* Effect.promise(() => import("./workspacePresets.js"))
+      for (const preset of yield* presetsIn(root, limits)) {
+        items.push({ kind: "preset", path: path.relative(workspace, preset.folders[0] ?? root), preset })
+        const elsewhere = preset.rows
+          .flatMap(({ source }) => source.paths)
+          .filter((source) => isInside(source, workspace) && !isInside(source, root))
+        yield* attempt(() => elsewhere.forEach(recordAll))
+      }
+    }
+    return { workspace, items, files: Object.fromEntries(reader.digests) }
+  })
