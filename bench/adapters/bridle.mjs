@@ -1,0 +1,37 @@
+import * as Effect from "effect/Effect"
+import * as ManagedRuntime from "effect/ManagedRuntime"
+import * as Schema from "effect/Schema"
+import * as Stream from "effect/Stream"
+import { Host, Model, Persona, Preset, Sessions, Tool } from "../../dist/index.js"
+import { description, maxSteps, persona, toolNames } from "../agent.mjs"
+
+/** With `home`, the log is written there as JSONL. With `onText`, a subscriber gets every delta. */
+export default ({ baseURL, execute, home, onText }) => {
+  const parameters = Schema.Struct({ n: Schema.Number })
+  const tools = toolNames.map((name) =>
+    Tool.make(name, { description, parameters, execute: ({ n }) => Effect.promise(async () => execute({ n })) })
+  )
+  const runtime = ManagedRuntime.make(
+    Host.layer({
+      model: Model.openaiCompatible("scripted", { baseUrl: baseURL }),
+      presets: [Preset.make("bench", [Persona.make(persona), ...tools])],
+      limits: { maxSteps },
+      home
+    })
+  )
+  const watch = (session) =>
+    Stream.runForEachChunk(session.events, (events) =>
+      Effect.sync(() => {
+        for (const { type, data } of events) if (type === "assistant/delta" && data.kind === "text") onText(data.text)
+      })
+    )
+
+  return (prompt) =>
+    Effect.gen(function* () {
+      const session = yield* Sessions.open()
+      const watching = onText && (yield* Effect.fork(watch(session)))
+      const { text } = yield* session.prompt(prompt)
+      if (watching) yield* Effect.zipRight(session.close(), watching)
+      return text
+    }).pipe(Effect.scoped, runtime.runPromise)
+}

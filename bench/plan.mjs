@@ -1,0 +1,75 @@
+// What is run, and how each row of the table is made from it.
+import * as path from "node:path"
+import { program, worker } from "./measure.mjs"
+import { shellAnswer, shellPrompt } from "./script.mjs"
+
+export const peers = ["pi-agent-core", "openai-agents", "ai"]
+
+const bridleCli = path.join(import.meta.dirname, "../dist/cli/bridle.js")
+const piCli = path.join(import.meta.dirname, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js")
+
+/** By `WORK/WHO`, a function that measures once. */
+export const casesFor = ({ baseURL, cliNode }) => {
+  const turns = (adapter, job) => () => worker("turns", { adapter, baseURL, ...job })
+  const everyone = (work, job) =>
+    Object.fromEntries(["bridle", "floor", ...peers].map((adapter) => [`${work}/${adapter}`, turns(adapter, job)]))
+  const local = { baseUrl: baseURL, api: "openai-completions", apiKey: "none", models: [{ id: "scripted" }] }
+
+  return {
+    ...everyone("steps", { steps: 200 }),
+    "steps/jsonl": turns("bridle", { steps: 200, jsonl: true }),
+    "steps/tenfold": turns("bridle", { steps: 2000 }),
+    ...everyone("sessions", { sessions: 1000, steps: 5 }),
+    "sessions/jsonl": turns("bridle", { sessions: 1000, steps: 5, jsonl: true }),
+    ...everyone("deltas", { deltas: 5000, subscribe: true }),
+    "idle/bridle": () => worker("idle", { baseURL }),
+    "help/bridle": () => program([process.execPath, bridleCli, "--help"], { prints: "run" }),
+    "help/node": () => program([process.execPath, "-e", "0"]),
+    "run/bridle": () =>
+      program(
+        [cliNode, bridleCli, "run", "--model", "openai-compatible/scripted", "--base-url", baseURL, shellPrompt],
+        {
+          prints: shellAnswer
+        }
+      ),
+    "run/pi-coding-agent": () =>
+      program([cliNode, piCli, "--provider", "local", "--model", "scripted", "--print", shellPrompt], {
+        prints: shellAnswer,
+        files: { ".pi/agent/models.json": { providers: { local } } }
+      }),
+    "resume/usual": () => worker("stored", { action: "resume", turns: 200 }),
+    "resume/tenfold": () => worker("stored", { action: "resume", turns: 2000 }),
+    "list/usual": () => worker("stored", { action: "list", sessions: 100 }),
+    "list/tenfold": () => worker("stored", { action: "list", sessions: 1000 })
+  }
+}
+
+const row = (title, work, figure, unit, target, more = {}) => ({
+  title,
+  work,
+  figure,
+  unit,
+  target,
+  ours: "bridle",
+  against: peers,
+  ...more
+})
+
+const scaling = { ours: "tenfold", against: ["usual"] }
+
+/** `target` bounds the ratio of `ours` to the least of `against`, or with nothing against it, the figure itself. */
+export const rows = [
+  row("One session, 200 tool steps: CPU", "steps", "cpu", "ms", 1 / 3, { chart: true }),
+  row("1,000 sessions at once, 5 steps each: CPU", "sessions", "cpu", "ms", 0.5, { chart: true }),
+  row("1,000 sessions at once: peak memory", "sessions", "memory", "MiB", 0.75, { chart: true }),
+  row("200 tool steps with the JSONL log: CPU", "steps", "cpu", "ms", 0.5, { ours: "jsonl" }),
+  row("1,000 sessions with the JSONL log: CPU", "sessions", "cpu", "ms", 0.7, { ours: "jsonl" }),
+  row("One answer of 5,000 deltas, with a subscriber: CPU", "deltas", "cpu", "ms", 0.5, { chart: true }),
+  row("CPU per step, at 2,000 steps and at 200", "steps", "perStep", "ms", 1, { ...scaling, against: ["bridle"] }),
+  row("A fresh idle session on `standard`: heap", "idle", "heap", "kB", 20, { against: [] }),
+  row("`bridle --help` and `node -e 0`: elapsed", "help", "wall", "ms", 3, { against: ["node"] }),
+  row("`bridle run` with one shell call: CPU", "run", "cpu", "ms", 0.6, { against: ["pi-coding-agent"] }),
+  row("Resuming 2,000 turns and 200: CPU", "resume", "cpu", "ms", 10, scaling),
+  row("Listing 1,000 sessions and 100: CPU", "list", "cpu", "ms", 10, scaling),
+  row("Starting Node and importing the library: CPU", "steps", "load", "ms", undefined)
+]
