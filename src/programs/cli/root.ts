@@ -1,5 +1,6 @@
 import { demo } from "./commands/demo.js"
 import { doctor } from "./commands/doctor.js"
+import { presets } from "./commands/presets.js"
 import { run } from "./commands/run.js"
 import { sessions } from "./commands/sessions.js"
 import type { Group } from "./parsing/command.js"
@@ -7,5 +8,5 @@ import type { Group } from "./parsing/command.js"
 export const root: Group = {
   name: "bridle",
   summary: "Bridle runs agent sessions, with a sandbox, approvals, MCP servers and hooks.",
-  commands: [run, demo, sessions, doctor]
+  commands: [run, demo, presets, sessions, doctor]
 }

@@ -4,6 +4,14 @@ import type * as Plugin from "../../services/Plugin.js"
 import { PluginCatalog } from "../../services/PluginCatalog.js"
 
 const builtIns: Readonly<Record<string, () => Promise<{ readonly plugin: Plugin.Any }>>> = {
+  "agent-instructions": () => import("../../layers/instructions/Instructions.js"),
+  "skill-filesystem": () => import("../../layers/skills/SkillFiles.js"),
+  "tool-skill": () => import("../../layers/skills/SkillTool.js"),
+  "tool-todo": () => import("../../layers/todo/TodoTool.js"),
+  "plan-mode": () => import("../../layers/plan/PlanMode.js"),
+  "compaction-basic": () => import("../../layers/compaction/AutoCompaction.js"),
+  "command-compact": () => import("../../layers/compaction/CompactCommand.js"),
+  "compaction-tool-result-pruner": () => import("../../layers/compaction/ResultPruner.js"),
   "tool-ask-user": () => import("../../layers/questions/AskUser.js"),
   persona: () => import("../../layers/persona/Persona.js")
 }

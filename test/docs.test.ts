@@ -1,0 +1,46 @@
+import { execFile } from "node:child_process"
+import * as fs from "node:fs"
+import * as path from "node:path"
+import { promisify } from "node:util"
+import { expect, it } from "vitest"
+import { defaultLimits } from "../src/index.js"
+import { chatServer } from "./support/chatServer.js"
+import { toolResults } from "./support/cli.js"
+import { projectRoot, tempFolder } from "./support/files.js"
+import { compile } from "./support/typeCheck.js"
+
+const read = (page: string) => fs.readFileSync(path.join(projectRoot, page), "utf8")
+const manual = fs
+  .readdirSync(path.join(projectRoot, "docs"))
+  .flatMap((name) => (name.endsWith(".md") ? `docs/${name}` : []))
+const pages = ["README.md", "CONTRIBUTING.md", ...manual]
+const snippetsOf = (page: string) => [...read(page).matchAll(/^```ts\n([^]*?)^```/gm)].map(([, code]) => code)
+
+it("every TypeScript snippet compiles", () => {
+  const files = pages.flatMap((page) =>
+    snippetsOf(page).map((code, index) => [`${path.basename(page)}.${index}.ts`, code])
+  )
+  expect(files.length).toBeGreaterThan(3)
+  expect(compile(tempFolder(), Object.fromEntries(files))).toEqual({})
+})
+
+it("the README's example runs", async () => {
+  const model = await chatServer([{ tool: "find_order", input: { id: "7" } }, "It has shipped."], {
+    dialect: "deepseek"
+  })
+  const folder = tempFolder()
+  const example = snippetsOf("README.md")[0].replace('"deepseek-flash"', `$&, { baseUrl: "${model.baseUrl}" }`)
+  compile(folder, { "example.ts": example })
+  const env = { ...process.env, DEEPSEEK_API_KEY: "key" }
+  const output = await promisify(execFile)(process.execPath, ["out/example.js"], { cwd: folder, env })
+  expect(output).toEqual({ stdout: "It has shipped.\n", stderr: "" })
+  expect(toolResults(model)).toEqual(['{"id":"7","status":"shipped"}'])
+  expect(fs.readdirSync(process.env.HOME)).toEqual([])
+})
+
+it("the manual gives each limit's default", () => {
+  const units = { KiB: 1024, MiB: 1024 ** 2 }
+  const rows = [...read("docs/limits.md").matchAll(/^\| `(\w+)` \| ([\d,]+) ?(\w*) \|/gm)]
+  const stated = rows.map(([, key, amount, unit]) => [key, Number(amount.replaceAll(",", "")) * (units[unit] ?? 1)])
+  expect(Object.fromEntries(stated)).toEqual(defaultLimits)
+})
