@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import * as Commands from "../../layers/commands/Commands.js"
 import { ConfigError } from "../../services/ConfigError.js"
 import type * as Plugin from "../../services/Plugin.js"
 import type { Setup } from "./setup.js"
@@ -6,7 +7,7 @@ import type { Setup } from "./setup.js"
 /** The plugins that the flags and the profile ask for in every session. Each is imported only if it is needed. */
 export const extensionsOf = ({ hooks, mcpConfig }: Setup): Effect.Effect<ReadonlyArray<Plugin.Any>, ConfigError> =>
   Effect.gen(function* () {
-    const plugins: Array<Plugin.Any> = []
+    const plugins: Array<Plugin.Any> = [Commands.plugin]
 
     if (hooks.length > 0) return yield* new ConfigError({ field: "--hooks", problem: "This build has no hooks." })
 

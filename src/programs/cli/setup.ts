@@ -6,6 +6,7 @@ import type { SettingsService } from "../../services/Settings.js"
 import type { HostFlags } from "./flags.js"
 import { existingFolder, resolvePath } from "./paths.js"
 import { loadProfile, type Profile, profileError } from "./profile.js"
+import * as Trust from "./trust/Trust.js"
 
 /** What the flags, the environment and the profile chose, in that order. Lists add up. Paths are absolute. */
 export interface Setup {
@@ -69,6 +70,10 @@ export const loadSetup = (
         flags: yield* flagFolders(flags.presetRoots, "--preset-root"),
         profile: yield* profileFolders("presetRoots")
       },
-      trusts: (folder) => Effect.succeed(flags.trustWorkspace === true && folder === workspace)
+      trusts: yield* Trust.forRun({
+        home,
+        limits: profile.values.limits,
+        trustNow: flags.trustWorkspace ? [workspace] : []
+      })
     }
   })

@@ -13,6 +13,8 @@ const builtIns: Readonly<Record<string, () => Promise<{ readonly plugin: Plugin.
   "command-compact": () => import("../../layers/compaction/CompactCommand.js"),
   "compaction-tool-result-pruner": () => import("../../layers/compaction/ResultPruner.js"),
   "tool-ask-user": () => import("../../layers/questions/AskUser.js"),
+  "tool-subagent": () => import("../../layers/subagents/Subagent.js"),
+  commands: () => import("../../layers/commands/Commands.js"),
   persona: () => import("../../layers/persona/Persona.js")
 }
 

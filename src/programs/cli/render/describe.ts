@@ -3,8 +3,10 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { oneLine } from "../../../layers/shared/clip.js"
 import type { ApprovalRequest } from "../../../services/Approval.js"
-import { JsonObject, type Usage } from "../../../services/Message.js"
+import { JsonObject } from "../../../services/Message.js"
 import type { TurnResult } from "../../../services/Session.js"
+
+export { describeUsage } from "../../../layers/shared/describeUsage.js"
 
 const parseArguments = Schema.decodeUnknownOption(Schema.parseJson(JsonObject))
 
@@ -19,11 +21,6 @@ export const describeCall = (name: string, json: string, width = 120): string =>
 
 export const count = (amount: number, noun: string): string =>
   `${amount.toLocaleString("en-US")} ${noun}${amount === 1 ? "" : "s"}`
-
-export const describeUsage = ({ inputTokens, outputTokens, cacheReadTokens = 0 }: Usage): string => {
-  const cached = cacheReadTokens > 0 ? ` (${cacheReadTokens.toLocaleString("en-US")} cached)` : ""
-  return `${count(inputTokens, "token")} in${cached}, ${outputTokens.toLocaleString("en-US")} out`
-}
 
 /** Why the turn ended early, if it did. */
 export const describeStop = ({ stopReason, stopMessage, steps }: TurnResult): string | undefined =>

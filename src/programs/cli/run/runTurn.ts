@@ -3,9 +3,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { parseCommand } from "../../../services/Command.js"
 import { ConfigError } from "../../../services/ConfigError.js"
-import { type PresetError, Presets } from "../../../services/Presets.js"
 import type { CommandResult } from "../../../services/Session.js"
-import { Settings } from "../../../services/Settings.js"
 import { exitCodeAfter, exitCodes } from "../exitCode.js"
 import type { HostFlags, ResumeFlags } from "../flags.js"
 import { hostLayer } from "../hostLayer.js"
@@ -14,7 +12,8 @@ import { findTarget, openSession } from "../openSession.js"
 import { printAside, printError, printLine } from "../output.js"
 import type { Handler } from "../parsing/command.js"
 import { count, describeStop, describeUsage } from "../render/describe.js"
-import { loadSetup, type Setup } from "../setup.js"
+import { requireModel } from "../requireModel.js"
+import { loadSetup } from "../setup.js"
 import { follow } from "./follow.js"
 
 type Input = HostFlags & ResumeFlags & { readonly json: boolean; readonly words: ReadonlyArray<string> }
@@ -27,14 +26,6 @@ const readPrompt = (words: ReadonlyArray<string>): Effect.Effect<string, ConfigE
     () => new ConfigError({ problem: 'There is no prompt. Give one, as in: bridle run "fix the failing test"' })
   )
 }
-
-/** Before a new session is stored, so that a run that cannot work leaves none behind. */
-const requireModel = ({ model }: Setup): Effect.Effect<void, ConfigError | PresetError, Presets | Settings> =>
-  Effect.gen(function* () {
-    if (model !== undefined) return
-    const preset = yield* (yield* Presets).resolve((yield* Settings).preset)
-    if (preset.model === undefined) return yield* new ConfigError({ problem: noModelHelp })
-  })
 
 /** A pipe gets the answer as it is; a terminal, with its control characters spelt out. */
 const printAnswer = (text: string): Effect.Effect<void> =>
