@@ -1,0 +1,107 @@
+import { createHash } from "node:crypto"
+import * as fs from "node:fs"
+import * as path from "node:path"
+import { pathToFileURL } from "node:url"
+import * as Reactivity from "@effect/experimental/Reactivity"
+import * as SqlClient from "@effect/sql/SqlClient"
+import type { Connection } from "@effect/sql/SqlConnection"
+import * as Statement from "@effect/sql/Statement"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type * as Scope from "effect/Scope"
+import { WebhookInbox, type WebhookInboxService } from "../../../services/WebhookInbox.js"
+import { WebhookError } from "../../../services/Webhooks.js"
+import { ProcessLocks } from "../../shared/ProcessLocks.js"
+import { guarded } from "./rows.js"
+import * as SqlInbox from "./SqlInbox.js"
+
+export const inMemory = ":memory:"
+
+export const fileIn = (home: string): string => path.join(home, "webhooks.db")
+
+/**
+ * After some faults, such as a full disk, SQLite has rolled back by itself, and after others it has not. Either way the
+ * transaction must end, and the error must be the first one.
+ */
+const endingTransactions = (raw: Connection): Connection => {
+  const rollback = Effect.orElseSucceed(raw.executeUnprepared("ROLLBACK", [], undefined), () => [])
+  return {
+    execute: raw.execute.bind(raw),
+    executeRaw: raw.executeRaw.bind(raw),
+    executeValues: raw.executeValues.bind(raw),
+    executeStream: raw.executeStream.bind(raw),
+    executeUnprepared: (text, ...rest) =>
+      text === "ROLLBACK"
+        ? rollback
+        : Effect.tapError(raw.executeUnprepared(text, ...rest), () => (text === "COMMIT" ? rollback : Effect.void))
+  }
+}
+
+/**
+ * The driver's own transactions each take the connection away and leave it open, and the next one has none of the
+ * pragmas. So this client runs everything, transactions too, on the first connection.
+ */
+export const connect = Effect.fnUntraced(function* (file: string) {
+  const Libsql = yield* Effect.promise(() => import("@effect/sql-libsql/LibsqlClient"))
+  const driver = yield* Libsql.make({ url: file === inMemory ? file : pathToFileURL(file).href })
+  const connection = endingTransactions(yield* driver.reserve)
+  const turn = yield* Effect.makeSemaphore(1)
+  const sql = yield* SqlClient.make({
+    acquirer: Effect.as(
+      Effect.acquireRelease(turn.take(1), () => turn.release(1)),
+      connection
+    ),
+    compiler: Statement.makeCompilerSqlite(),
+    beginTransaction: "BEGIN IMMEDIATE",
+    spanAttributes: [["db.system.name", "sqlite"]]
+  })
+  for (const pragma of ["busy_timeout = 2000", "journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"]) {
+    yield* sql.unsafe(`PRAGMA ${pragma}`)
+  }
+  return sql
+}, Effect.provide(Reactivity.layer))
+
+/** SQLite gives its side files the mode of the main one. Gives the real path. */
+const createPrivately = (file: string): Effect.Effect<string, unknown> =>
+  Effect.try(() => {
+    fs.mkdirSync(path.dirname(file), { recursive: true, mode: 0o700 })
+    // Closing a file that this process has open in SQLite would drop its locks.
+    if (!fs.existsSync(file)) fs.writeFileSync(file, "", { flag: "a", mode: 0o600 })
+    return fs.realpathSync(file)
+  })
+
+const lock = Effect.fnUntraced(function* (file: string) {
+  const locks = yield* Effect.acquireRelease(
+    Effect.tryPromise(() => ProcessLocks.open(path.join(path.dirname(file), "locks"))),
+    (locks) => Effect.sync(() => locks.close())
+  )
+  const name = `${createHash("sha256").update(path.basename(file)).digest("hex").slice(0, 16)}.inbox`
+  if (yield* Effect.tryPromise(() => locks.take(name))) return
+  const message = `Another server is using ${file}. Stop it first, or give this one its own BRIDLE_HOME.`
+  return yield* new WebhookError({ reason: "in-use", message })
+})
+
+const open = (file: string, alone: boolean): Effect.Effect<WebhookInboxService, WebhookError, Scope.Scope> =>
+  Effect.gen(function* () {
+    const real = file === inMemory ? file : yield* createPrivately(path.resolve(file))
+    if (alone && real !== inMemory) yield* lock(real)
+    const inbox = yield* Effect.provideServiceEffect(SqlInbox.make, SqlClient.SqlClient, connect(real))
+    if (alone) yield* inbox.releaseAll
+    return inbox
+  }).pipe(
+    guarded,
+    Effect.mapError((error) =>
+      error.reason === "in-use" ? error : new WebhookError({ ...error, message: `${file}: ${error.message}` })
+    )
+  )
+
+/** For the one process that works on the file. What the last one left running is queued again at once. */
+export const layer = (file: string): Layer.Layer<WebhookInbox, WebhookError> =>
+  Layer.scoped(WebhookInbox, open(file, true))
+
+/** For looking at deliveries and retrying them, beside a server or without one. */
+export const layerVisitor = (file: string): Layer.Layer<WebhookInbox, WebhookError> =>
+  Layer.scoped(
+    WebhookInbox,
+    Effect.suspend(() => open(fs.existsSync(file) ? file : inMemory, false))
+  )

@@ -1,0 +1,112 @@
+import type { SqlClient } from "@effect/sql/SqlClient"
+import type { Fragment } from "@effect/sql/Statement"
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import type { ClaimOptions, RunClaim, Settlement, WebhookInboxService } from "../../../services/WebhookInbox.js"
+import { SessionPlan } from "../../../services/WebhookRunner.js"
+import type { WebhookError } from "../../../services/Webhooks.js"
+import { shortText } from "../label.js"
+import { guarded, Integer, rowsOf, StoredEvent, Text } from "./rows.js"
+
+const reasonLength = 2_000
+
+const ClaimRow = Schema.Struct({
+  run: Integer,
+  epoch: Integer,
+  id: Schema.String,
+  rule: Schema.String,
+  session_id: Schema.String,
+  retries: Integer,
+  plan: Schema.NullOr(Schema.parseJson(SessionPlan))
+})
+
+const DeliveryRow = Schema.Struct({
+  kind: Schema.String,
+  source: Schema.String,
+  delivery_id: Schema.String,
+  body_digest: Text,
+  from_bot: Integer,
+  received_at: Integer,
+  event: StoredEvent
+})
+
+type Claims = Pick<WebhookInboxService, "claimDelivery" | "claimSession" | "renew" | "markOpened" | "settle">
+
+export const makeClaims = (sql: SqlClient): Claims => {
+  const skipLocked = sql.literal(sql.onDialectOrElse({ pg: () => "FOR UPDATE SKIP LOCKED", orElse: () => "" }))
+
+  const claim = Effect.fnUntraced(function* (stage: Fragment, { leaseMs, except }: ClaimOptions) {
+    const now = yield* Clock.currentTimeMillis
+    const [row] = yield* rowsOf(
+      ClaimRow,
+      sql`
+        UPDATE bridle_runs SET status = 'running', epoch = epoch + 1, due_at = ${now + leaseMs}, updated_at = ${now}
+        WHERE seq = (
+          SELECT seq FROM bridle_runs
+          WHERE status IN ('queued', 'running') AND ${stage} AND due_at <= ${now} AND NOT (${sql.in("seq", except)})
+          ORDER BY seq LIMIT 1 ${skipLocked})
+        RETURNING seq AS run, epoch, delivery AS id, rule, session_id, retries, plan`
+    )
+    if (row === undefined) return undefined
+    const { session_id, plan, ...held } = row
+    return { held: { ...held, sessionId: session_id }, plan }
+  })
+
+  const change = ({ run, epoch }: RunClaim, set: (now: number) => Fragment): Effect.Effect<boolean, WebhookError> =>
+    Clock.currentTimeMillis.pipe(
+      Effect.flatMap(
+        (now) => sql`
+          UPDATE bridle_runs SET ${set(now)}, updated_at = ${now}
+          WHERE seq = ${run} AND epoch = ${epoch} AND status = 'running'
+          RETURNING seq`
+      ),
+      Effect.map((rows) => rows.length > 0),
+      guarded
+    )
+
+  const columnsOf = (settlement: Settlement, now: number): Fragment => {
+    switch (settlement.kind) {
+      case "planned":
+        return sql`status = 'queued', due_at = 0, plan = ${JSON.stringify(settlement.plan)}`
+      case "released":
+        return sql`status = 'queued', due_at = 0`
+      case "postponed":
+        return sql`
+          status = 'queued', due_at = ${Math.ceil(now + settlement.delayMs)}, retries = retries + 1,
+          reason = ${shortText(settlement.reason, reasonLength)}`
+      case "failed":
+        return sql`status = 'failed', reason = ${shortText(settlement.reason, reasonLength)}`
+      default:
+        return sql`status = ${settlement.kind}, reason = NULL`
+    }
+  }
+
+  return {
+    claimDelivery: (rule, options) =>
+      Effect.gen(function* () {
+        const claimed = yield* claim(sql`plan IS NULL AND rule = ${rule}`, options)
+        if (claimed === undefined) return undefined
+        const [row] = yield* rowsOf(DeliveryRow, sql`SELECT * FROM bridle_deliveries WHERE id = ${claimed.held.id}`)
+        if (row === undefined) return undefined
+        const delivery = {
+          kind: row.kind,
+          source: row.source,
+          deliveryId: row.delivery_id,
+          event: row.event,
+          receivedAt: row.received_at,
+          bodyDigest: row.body_digest ?? undefined,
+          fromBot: row.from_bot === 1
+        }
+        return { ...claimed.held, delivery }
+      }).pipe(guarded),
+    claimSession: (options) =>
+      claim(sql`plan IS NOT NULL`, options).pipe(
+        Effect.map((claimed) => (claimed?.plan ? { ...claimed.held, plan: claimed.plan } : undefined)),
+        guarded
+      ),
+    renew: (held, leaseMs) => change(held, (now) => sql`due_at = ${now + leaseMs}`),
+    markOpened: (held) => change(held, () => sql`opened = 1`),
+    settle: (held, settlement) => change(held, (now) => columnsOf(settlement, now))
+  }
+}

@@ -1,0 +1,22 @@
+import { hostFlags } from "../flags.js"
+import { type Command, command, type FlagValues, integerFlag, repeated, textFlag } from "../parsing/command.js"
+
+const ports = [0, 65_535] as const
+
+const flags = {
+  host: textFlag("host", "H", "The address to listen on. Default: 127.0.0.1."),
+  port: integerFlag("port", ports, "Default: 3080. 0 picks a free one."),
+  webhookPort: integerFlag("webhook-port", ports, "Serve webhooks on this port, and nothing else there."),
+  workspaces: repeated(textFlag("workspace", "DIR", "The API may open sessions here. Default: the current folder.")),
+  ...hostFlags
+}
+
+export type ServeFlags = FlagValues<typeof flags>
+
+export const serve: Command = command({
+  name: "serve",
+  summary: "Serve the console, the HTTP API and webhooks.",
+  flags,
+  runsUntilStopped: true,
+  load: async () => (await import("../serve/serve.js")).serve
+})

@@ -1,0 +1,71 @@
+import * as Effect from "effect/Effect"
+import { oneLine } from "../../../layers/shared/clip.js"
+import * as SqliteInbox from "../../../layers/webhooks/inbox/SqliteInbox.js"
+import type { DeliveryQuery, DeliveryRecord } from "../../../services/WebhookDelivery.js"
+import { WebhookInbox } from "../../../services/WebhookInbox.js"
+import type { DeliveryHistory, WebhookError } from "../../../services/Webhooks.js"
+import type { HostFlags } from "../flags.js"
+import { printAside, printJson, printLine, printTable } from "../output.js"
+import type { Handler } from "../parsing/command.js"
+import { loadSetup } from "../setup.js"
+
+type Input<More> = Partial<HostFlags> & { readonly json: boolean } & Readonly<More>
+
+const withHistory = (
+  input: Partial<HostFlags>,
+  use: (history: DeliveryHistory) => Effect.Effect<void, WebhookError>
+): Effect.Effect<void, unknown> =>
+  Effect.flatMap(loadSetup(input), ({ home }) =>
+    Effect.provide(Effect.flatMap(WebhookInbox, use), SqliteInbox.layerVisitor(SqliteInbox.fileIn(home)))
+  )
+
+const isoTime = ({ receivedAt }: DeliveryRecord): string => new Date(receivedAt).toISOString()
+
+const toJson = (record: DeliveryRecord): object => ({ ...record, receivedAt: isoTime(record) })
+
+const toRow = (record: DeliveryRecord): Array<string> => [
+  record.id,
+  isoTime(record).slice(0, 19).replace("T", " "),
+  record.source,
+  record.event,
+  record.status,
+  record.reason === undefined ? record.sessions.join(" ") : oneLine(record.reason, 80)
+]
+
+export const list: Handler<Input<DeliveryQuery>> = (input) =>
+  withHistory(input, (history) =>
+    Effect.flatMap(history.list({ status: input.status, limit: input.limit }), (found) => {
+      if (input.json) return printJson(found.map(toJson))
+      if (found.length === 0) return printAside(`There are no ${input.status ? `${input.status} ` : ""}deliveries.`)
+      return printTable(["ID", "RECEIVED (UTC)", "SOURCE", "EVENT", "STATUS", "SESSIONS OR REASON"], found.map(toRow))
+    })
+  )
+
+const describe = (record: DeliveryRecord): string =>
+  [
+    `delivery  ${record.id}`,
+    `status    ${record.status}${record.status === "ignored" ? `: ${record.reason}` : ""}`,
+    `event     ${record.event}`,
+    `source    ${record.source} (${record.kind})`,
+    `received  ${isoTime(record)}${record.duplicates > 0 ? `, and ${record.duplicates} more since` : ""}`,
+    ...record.runs.flatMap(({ rule, status, session, retries, reason }) => [
+      `\nrule ${rule}: ${status === "ignored" ? "no match" : status}`,
+      ...(session === undefined ? [] : [`  session  ${session}`]),
+      ...(retries === 0 ? [] : [`  retries  ${retries}`]),
+      ...(reason === undefined ? [] : [`  reason   ${reason}`])
+    ])
+  ].join("\n")
+
+export const show: Handler<Input<{ id: string }>> = (input) =>
+  withHistory(input, (history) =>
+    Effect.flatMap(history.get(input.id), (found) =>
+      input.json ? printJson(toJson(found)) : printLine(describe(found))
+    )
+  )
+
+export const retry: Handler<Input<{ id: string }>> = (input) =>
+  withHistory(input, (history) =>
+    Effect.flatMap(history.retry(input.id), (record) =>
+      input.json ? printJson(toJson(record)) : printAside(`Queued ${record.id} again, for "bridle serve" to run.`)
+    )
+  )

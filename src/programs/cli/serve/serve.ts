@@ -1,0 +1,83 @@
+import { randomBytes } from "node:crypto"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as FiberRef from "effect/FiberRef"
+import * as HashSet from "effect/HashSet"
+import * as Layer from "effect/Layer"
+import * as Logger from "effect/Logger"
+import { layerLogging } from "../../../layers/webhooks/log.js"
+import * as WebhooksLive from "../../../layers/webhooks/WebhooksLive.js"
+import { ConfigError } from "../../../services/ConfigError.js"
+import type { Notice } from "../../../services/Notices.js"
+import { Webhooks } from "../../../services/Webhooks.js"
+import { jsonLogger } from "../../server/jsonLogs.js"
+import * as Server from "../../server/Server.js"
+import type { ServeFlags } from "../commands/serve.js"
+import { hostLayer } from "../hostLayer.js"
+import { printLine } from "../output.js"
+import type { Handler } from "../parsing/command.js"
+import { existingFolder } from "../paths.js"
+import { profileError } from "../profile.js"
+import { loadSetup, type Setup, variable } from "../setup.js"
+import { checkRule } from "./checkRule.js"
+import { loadWebhooks } from "./profileWebhooks.js"
+
+const defaults = { host: "127.0.0.1", port: 3080 }
+
+const logNotice = ({ level, text, sessionId }: Notice): Effect.Effect<void> =>
+  Effect.annotateLogs((level === "warning" ? Effect.logWarning : Effect.logInfo)(text), { session: sessionId })
+
+/** Where the API may open sessions. A webhook rule names its own. */
+const workspacesOf = (
+  given: ReadonlyArray<string>,
+  { profile, workspace }: Setup
+): Effect.Effect<Array<string>, ConfigError> =>
+  Effect.gen(function* () {
+    const flagged = yield* Effect.forEach(given, (folder) => existingFolder(folder, "--workspace"))
+    const listed = yield* Effect.forEach(profile.values.workspaces ?? [], (folder, index) =>
+      Effect.mapError(existingFolder(folder, ""), ({ problem }) =>
+        profileError(profile, ["workspaces", index], problem)
+      )
+    )
+    const all = [...new Set([...flagged, ...listed])]
+    return all.length > 0 ? all : [workspace]
+  })
+
+/** Each part closes in the reverse of this order: intake stops first, then the sessions, left resumable. */
+export const serve: Handler<ServeFlags> = (input) =>
+  Effect.gen(function* () {
+    yield* Effect.locallyScoped(FiberRef.currentLoggers, HashSet.make(jsonLogger, Logger.tracerLogger))
+    const setup = yield* loadSetup(input)
+    const { host = defaults.host, port = defaults.port, webhookPort } = input
+    if (host.trim() === "") return yield* new ConfigError({ field: "--host", problem: "Give an address." })
+    const workspaces = yield* workspacesOf(input.workspaces, setup)
+    const token = variable("BRIDLE_CONSOLE_TOKEN") ?? randomBytes(24).toString("base64url")
+    const { options, sources, rules } = yield* loadWebhooks(setup.profile)
+    if (webhookPort !== undefined && sources.length === 0) {
+      yield* Effect.logWarning("--webhook-port is not used, since the profile has no webhooks.sources.")
+    }
+
+    const extras = { onNotice: logNotice, protect: rules.flatMap(({ files }) => files) }
+    const core = yield* Layer.build(Layer.merge(hostLayer(setup, extras), layerLogging))
+    yield* Effect.provide(Effect.forEach(rules, checkRule), core)
+    const services = Context.merge(core, yield* Effect.provide(Layer.build(WebhooksLive.layer(options)), core))
+
+    yield* Effect.gen(function* () {
+      for (const { rule } of rules) yield* Webhooks.register(rule)
+      const routes = new Map(sources.map(({ path, app }) => [path, app]))
+      const { main, webhooks } = yield* Server.start({ host, port, webhookPort, sources: routes })
+      yield* Effect.addFinalizer(() => Effect.logInfo("stopping"))
+      const ready = {
+        url: main,
+        webhooks,
+        sources: [...routes.keys()],
+        rules: rules.map(({ rule }) => rule.id),
+        workspaces
+      }
+      yield* Effect.annotateLogs(Effect.logInfo("ready"), ready)
+      yield* printLine(
+        `console: ${main}/#token=${encodeURIComponent(token)}${webhooks ? `\nwebhooks: ${webhooks}` : ""}`
+      )
+    }).pipe(Effect.provide(services))
+    return yield* Effect.never
+  })

@@ -1,0 +1,66 @@
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import type { Delivery } from "./WebhookDelivery.js"
+import type { SessionPlan } from "./WebhookRunner.js"
+import type { DeliveryHistory, Receipt, WebhookError } from "./Webhooks.js"
+
+/** The right to work on one run (a delivery and a rule) until its lease ends and another worker takes it. */
+export interface RunClaim {
+  readonly run: number
+  /** Grows with each claim, so that a worker that lost the run can change nothing. */
+  readonly epoch: number
+  /** The `id` of the delivery's record. */
+  readonly id: string
+  readonly rule: string
+  readonly sessionId: string
+  readonly retries: number
+}
+
+export interface ClaimOptions {
+  readonly leaseMs: number
+  /** Runs that this worker has in hand, however their leases stand. */
+  readonly except: ReadonlyArray<number>
+}
+
+export type Settlement =
+  /** The rule asked for a session, which now waits for a slot. */
+  | { readonly kind: "planned"; readonly plan: SessionPlan }
+  /** `released`: the worker is stopping, and the run is queued as it was. */
+  | { readonly kind: "completed" | "ignored" | "released" }
+  | { readonly kind: "failed"; readonly reason: string }
+  | { readonly kind: "postponed"; readonly reason: string; readonly delayMs: number }
+
+export interface Admission {
+  /** The ids of the rules that it is owed to. */
+  readonly rules: ReadonlyArray<string>
+  /** Why it is ignored, if there are none. */
+  readonly reason?: string | undefined
+  /** New work is refused while this many deliveries are unfinished. */
+  readonly maxQueued: number
+}
+
+type Stored<A> = Effect.Effect<A, WebhookError>
+
+/** Any number of workers may share one inbox. Each method is all or nothing, and durable once it succeeds. */
+export interface WebhookInboxService extends DeliveryHistory {
+  readonly accept: (delivery: Delivery, admission: Admission) => Stored<Receipt>
+  /** The oldest delivery that this rule has yet to answer. */
+  readonly claimDelivery: (
+    rule: string,
+    options: ClaimOptions
+  ) => Stored<(RunClaim & { readonly delivery: Delivery }) | undefined>
+  /** The oldest session that is due. */
+  readonly claimSession: (options: ClaimOptions) => Stored<(RunClaim & { readonly plan: SessionPlan }) | undefined>
+  /** These three give false, and change nothing, if the claim is no longer held. */
+  readonly renew: (claim: RunClaim, leaseMs: number) => Stored<boolean>
+  readonly markOpened: (claim: RunClaim) => Stored<boolean>
+  readonly settle: (claim: RunClaim, settlement: Settlement) => Stored<boolean>
+  /** Ends every lease. Only for a worker that knows it is alone. */
+  readonly releaseAll: Stored<void>
+  /** Fails what has waited since before this time for a rule that is not among these. */
+  readonly failOrphans: (rules: ReadonlyArray<string>, before: number) => Stored<void>
+  /** Forgets finished deliveries that nothing has touched since this time. */
+  readonly prune: (before: number) => Stored<void>
+}
+
+export class WebhookInbox extends Context.Tag("bridle/host/WebhookInbox")<WebhookInbox, WebhookInboxService>() {}

@@ -1,0 +1,30 @@
+export { layerLogging as layerWebhookLogging } from "./layers/webhooks/log.js"
+export type { Options as WebhookOptions } from "./layers/webhooks/options.js"
+export * as WebhookRule from "./layers/webhooks/WebhookRule.js"
+export * as WebhooksLive from "./layers/webhooks/WebhooksLive.js"
+export * as WebhookSource from "./layers/webhooks/WebhookSource.js"
+export {
+  type Delivery,
+  type DeliveryDetail,
+  type DeliveryQuery,
+  DeliveryRecord,
+  DeliveryStatus,
+  type GitHubEvent,
+  type RunRecord,
+  type StandardEvent,
+  unsafeVerified,
+  type VerifiedDelivery,
+  type WebhookEvent,
+  type WebhookEvents
+} from "./services/WebhookDelivery.js"
+export { RunFailure, type SessionPlan } from "./services/WebhookRunner.js"
+export {
+  type PromptPart,
+  type Receipt,
+  type Rule,
+  type SessionChoices,
+  type SessionRequest,
+  WebhookError,
+  Webhooks,
+  type WebhooksService
+} from "./services/Webhooks.js"
