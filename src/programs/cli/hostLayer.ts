@@ -14,6 +14,7 @@ import type { SettingsOptions } from "../host/settings.js"
 import { extensionsOf } from "./extensions.js"
 import { modelOptions } from "./models.js"
 import { printNotice } from "./output.js"
+import { webhookSecrets } from "./serve/profileSecrets.js"
 import type { Setup } from "./setup.js"
 
 export interface Extras<Out, E> {
@@ -25,6 +26,8 @@ export interface Extras<Out, E> {
   /** Takes the place of the models that the flags and the profile name. */
   readonly model?: ModelDefinition
   readonly secretEnv?: ReadonlyArray<string>
+  /** More configuration that no confined call may change. */
+  readonly protect?: ReadonlyArray<string>
 }
 
 const rulesOf = ({ flags, profile }: Setup): Rules => {
@@ -37,6 +40,7 @@ export const settingsOf = (setup: Setup): SettingsOptions => {
   const { values } = profile
   // `--permission` names both knobs, so it beats either one in the profile.
   const knobs = flags.permission === undefined ? values : {}
+  const webhooks = webhookSecrets(profile)
   return {
     home,
     userHome,
@@ -53,8 +57,9 @@ export const settingsOf = (setup: Setup): SettingsOptions => {
     limits: { ...values.limits, ...(flags.maxSteps !== undefined && { maxSteps: flags.maxSteps }) },
     passEnv: values.passEnv,
     writable: values.writable,
-    hide: values.hide,
-    protect: profile.document === undefined ? [] : [profile.file],
+    secretEnv: webhooks.secretEnv,
+    hide: [...(values.hide ?? []), ...webhooks.hide],
+    protect: profile.document === undefined ? [] : [profile.file, ...webhooks.protect],
     onNotice: printNotice
   }
 }
@@ -87,18 +92,20 @@ const profileRows = ({ profile: { document, values } }: Setup): NonNullable<Host
 /** The host that the flags and the profile describe. */
 export const hostLayer = <Out = never, E = never>(
   setup: Setup,
-  { overrides, plugins = [], onNotice = printNotice, model, secretEnv }: Extras<Out, E> = {}
+  { overrides, plugins = [], onNotice = printNotice, model, secretEnv = [], protect = [] }: Extras<Out, E> = {}
 ): Layer.Layer<Host.Services | Out, Host.Error | ConfigError | E> =>
   Layer.unwrapEffect(
     Effect.gen(function* () {
       const builtIn = rowsOf([...(yield* extensionsOf(setup)), ...plugins])
+      const settings = settingsOf(setup)
       return Host.layer({
-        ...settingsOf(setup),
+        ...settings,
         ...(model ? { model } : yield* modelOptions(setup)),
         presetRoots: yield* presetRootsOf(setup, onNotice),
         pluginRows: Effect.map(profileRows(setup), (rows) => [...builtIn, ...rows]),
         onNotice,
-        secretEnv,
+        secretEnv: [...(settings.secretEnv ?? []), ...secretEnv],
+        protect: [...(settings.protect ?? []), ...protect],
         overrides
       })
     })

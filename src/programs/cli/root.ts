@@ -3,13 +3,15 @@ import { demo } from "./commands/demo.js"
 import { doctor } from "./commands/doctor.js"
 import { presets } from "./commands/presets.js"
 import { run } from "./commands/run.js"
+import { serve } from "./commands/serve.js"
 import { sessions } from "./commands/sessions.js"
 import { trust } from "./commands/trust.js"
+import { webhooks } from "./commands/webhooks.js"
 import type { Group } from "./parsing/command.js"
 
 export const root: Group = {
   name: "bridle",
   summary: "Bridle runs agent sessions, with a sandbox, approvals, MCP servers and hooks.",
-  commands: [run, demo, presets, sessions, trust, doctor],
+  commands: [run, demo, presets, sessions, serve, webhooks, trust, doctor],
   fallback: chat
 }

@@ -1,5 +1,6 @@
 import { fixTest } from "./fixTest.js"
 import type { Scene } from "./Scene.js"
+import { webhook } from "./webhook.js"
 
 /** In the order of the tour. */
-export const scenes: ReadonlyArray<Scene> = [fixTest]
+export const scenes: ReadonlyArray<Scene> = [fixTest, webhook]
