@@ -16,6 +16,8 @@ export interface Options {
   readonly presets?: ReadonlyArray<Preset.Any> | undefined
   /** Folders of YAML presets. The first that has an id wins, and the shipped presets come last. */
   readonly presetRoots?: ReadonlyArray<string> | undefined
+  /** The one of those roots that the workspace brings. Its presets load only while `trusts` holds for the workspace. */
+  readonly workspacePresetRoot?: string | undefined
 }
 
 type Requirements = PluginCatalog | Settings | Notices
@@ -25,12 +27,16 @@ class LazyRoster extends Context.Tag("bridle/presets/LazyRoster")<LazyRoster, Ef
 
 const lazyRoster = (
   roots: ReadonlyArray<string>,
-  reserved: ReadonlyArray<string>
+  reserved: ReadonlyArray<string>,
+  workspaceRoot: string | undefined
 ): Layer.Layer<LazyRoster, never, Requirements> =>
   onFirstUse(
     LazyRoster,
     async () =>
-      Layer.effect(LazyRoster, Effect.map((await import("./Roster.js")).make(roots, reserved), Effect.succeed)),
+      Layer.effect(
+        LazyRoster,
+        Effect.map((await import("./Roster.js")).make(roots, reserved, workspaceRoot), Effect.succeed)
+      ),
     Effect.flatten
   )
 
@@ -42,7 +48,11 @@ const infoOf = ({ id, name, description, order, model }: Preset.Any): PresetInfo
   model
 })
 
-export const layer = ({ presets = [], presetRoots = [] }: Options): Layer.Layer<Presets, PresetError, Requirements> => {
+export const layer = ({
+  presets = [],
+  presetRoots = [],
+  workspacePresetRoot
+}: Options): Layer.Layer<Presets, PresetError, Requirements> => {
   const roots = presetRoots.map((root) => path.resolve(root))
   const make = Effect.gen(function* () {
     const roster = yield* LazyRoster
@@ -67,5 +77,8 @@ export const layer = ({ presets = [], presetRoots = [] }: Options): Layer.Layer<
     })
   })
   const ids = presets.map(({ id }) => id)
-  return Layer.provide(Layer.effect(Presets, make), lazyRoster(roots, ids))
+  return Layer.provide(
+    Layer.effect(Presets, make),
+    lazyRoster(roots, ids, workspacePresetRoot && path.resolve(workspacePresetRoot))
+  )
 }

@@ -41,12 +41,14 @@ const notFound = ({ roots, reserved }: Library, id: string): Effect.Effect<never
 /** `reserved` has the ids of the presets written in TypeScript, which hide any folder's. */
 export const make = (
   givenRoots: ReadonlyArray<string>,
-  reserved: ReadonlyArray<string> = []
+  reserved: ReadonlyArray<string> = [],
+  workspaceRoot?: string
 ): Effect.Effect<Roster, never, PluginCatalog | Settings | Notices> =>
   Effect.gen(function* () {
     const notices = yield* Notices
     const roots = withShipped(givenRoots)
-    const library: Library = { roots, reserved, catalog: yield* PluginCatalog, limits: (yield* Settings).limits }
+    const { limits, trusts, workspace } = yield* Settings
+    const library: Library = { roots, reserved, catalog: yield* PluginCatalog, limits }
     const known = new Map<string, PresetFolder>()
     const oneReader = yield* Effect.makeSemaphore(1)
 
@@ -92,6 +94,10 @@ export const make = (
       })
 
     const rowsOf = Effect.fnUntraced(function* (preset: PresetFolder) {
+      if (preset.folders.some((folder) => path.dirname(folder) === workspaceRoot) && !(yield* trusts(workspace))) {
+        const problem = 'The workspace has changed since it was trusted. See "bridle trust".'
+        return yield* new PresetError({ reason: "invalid", preset: preset.info.id, problems: [problem] })
+      }
       const [problems, rows] = preset.problems.length > 0 ? [preset.problems, []] : yield* loadRows(preset.rows, true)
       if (problems.length > 0) return yield* new PresetError({ reason: "invalid", preset: preset.info.id, problems })
       for (const text of preset.warnings) yield* notices.report({ level: "warning", text })
