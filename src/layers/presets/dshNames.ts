@@ -6,6 +6,14 @@ export const dshPrefix = "@deepseek-ai/dsh-"
 const lacking: ReadonlySet<string> = new Set([
   "agent-tool-presentation",
   "command-goal",
+  "goal",
+  "goal-round-driver",
+  "pwsh-local",
+  "pwsh-sandbox",
+  "schedule",
+  "session-reference",
+  "time-context",
+  "tmux-context",
   "tool-goal",
   "tool-pwsh",
   "tool-pwsh-persistent",
@@ -17,8 +25,16 @@ const lacking: ReadonlySet<string> = new Set([
   "workflow-worker-thread"
 ])
 
-/** Rows that give dsh's tools a terminal or a file system. Bridle's tools get both from the host, in the sandbox. */
-const plumbing: ReadonlySet<string> = new Set(["terminal", "terminal-bash", "fs-local"])
+/** Rows that give dsh's tools a terminal, a file system or a registry. Bridle's tools get these from the host. */
+const plumbing: ReadonlySet<string> = new Set([
+  "fs-local",
+  "jobs-local",
+  "skill",
+  "subagent",
+  "terminal",
+  "terminal-bash",
+  "token-meter"
+])
 
 export const isPlumbing = (name: string): boolean => plumbing.has(name)
 

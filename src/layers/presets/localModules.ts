@@ -27,7 +27,17 @@ const exportedBy = (node: Syntax): Array<string> => {
     : nameIn(declaration.id)
 }
 
-const isCordis = (specifier: string): boolean => /^(cordis$|@cordisjs\/|@deepseek-ai\/(cordis|dsh-))/.test(specifier)
+const isCordis = (specifier: string): boolean =>
+  /^(cordis$|@cordisjs\/|@deepseek-ai\/(cordis|schemastery|dsh-))/.test(specifier)
+
+/** Cordis takes a function, a class, or an object with `apply`. A Bridle plugin is none of these. */
+const exportsCordisPlugin = (node: Syntax): boolean => {
+  if (node.type !== "ExportDefaultDeclaration") return false
+  const { declaration } = node
+  return declaration.type === "ObjectExpression"
+    ? declaration.properties.some((each) => each.type === "Property" && nameIn(each.key).includes("apply"))
+    : /Function|Class/.test(declaration.type)
+}
 
 const fileOf = (specifier: string, importer: string): Array<string> => {
   if (!/^(\.{0,2}\/|file:)/.test(specifier)) return []
@@ -40,7 +50,7 @@ const fileOf = (specifier: string, importer: string): Array<string> => {
 
 const entryFault = (nodes: ReadonlyArray<Syntax>): string | undefined => {
   const exported = nodes.flatMap(exportedBy)
-  if (nodes.flatMap(importedBy).some(isCordis)) return writtenForCordis
+  if (nodes.flatMap(importedBy).some(isCordis) || nodes.some(exportsCordisPlugin)) return writtenForCordis
   // With no export at all it may be CommonJS, which only running it can tell.
   if (exported.length === 0 || exported.includes("default")) return undefined
   return exported.includes("apply") ? writtenForCordis : needsDefaultExport

@@ -109,6 +109,6 @@ export const planRows = (written: ReadonlyArray<WrittenRow>, lookup: Lookup, fin
 export const describeOmissions = (owner: string, { lacking, plumbing }: Plan): Array<string> => [
   ...(lacking.length > 0 ? [`${owner}: left out, since Bridle lacks these dsh plugins: ${lacking.join(", ")}.`] : []),
   ...(plumbing.length > 0
-    ? [`${owner}: not used, since tools work in the session's workspace and sandbox: ${plumbing.join(", ")}.`]
+    ? [`${owner}: not used, since Bridle's tools get this from the host, in its sandbox: ${plumbing.join(", ")}.`]
     : [])
 ]
