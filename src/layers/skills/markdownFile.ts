@@ -14,19 +14,20 @@ const opening = /^\s*---[ \t]*\n/
 const closing = /^(?:---|\.\.\.)[ \t]*(?:\n|$)/m
 
 /** A top-level key with its value, which runs on over indented lines. */
-const entry = /^([\w-]+):((?:[ \t].*)?(?:\n+[ \t].*)*)$/gm
+const entry = /^([\w-]+)[ \t]*:(.*(?:\n+[ \t].*)*)$/gm
 
 const proseKeys = ["description", "argument-hint", "when_to_use"]
 
-const isQuotedOrBlock = (value: string): boolean =>
-  /^("(?:[^"\\]|\\[^])*"|'(?:[^']|'')*'|[|>][+\d-]*[ \t]*\n[^]*)$/.test(value)
+const quoted = /^("(?:[^"\\]|\\[^])*"|'(?:[^']|'')*')([ \t]+#.*)?$/
+const block = /^[|>][+\d-]*([ \t]+#.*)?[ \t]*\n/
+const strayColon = /^[ \t]*[^\s"'[{|>&*!#](?:(?! #).)*:(?:[ \t]|$)/
 
 /** People write prose here, not YAML: a colon, a `#` or brackets in it are text. Lines keep their numbers. */
 const quoteProse = (header: string): string =>
-  header.replace(entry, (whole, key: string, rest: string) => {
+  header.replace(entry, (_, key: string, rest: string) => {
     const value = rest.trim()
-    const hasStrayColon = /^[ \t]+[^\s"'[{|>&*!#](?:(?! #).)*:(?:[ \t]|$)/.test(rest)
-    if (isQuotedOrBlock(value) || !(proseKeys.includes(key) || hasStrayColon)) return whole
+    const isProse = proseKeys.includes(key) ? !quoted.test(value) && !block.test(value) : strayColon.test(rest)
+    if (!isProse) return `${key}: ${rest}`
     return `${key}: ${JSON.stringify(value.replace(/\s+/g, " "))}${rest.replace(/[^\n]/g, "")}`
   })
 
