@@ -154,7 +154,6 @@ export const GrepValue = Schema.Struct({
 })
 export type GrepValue = typeof GrepValue.Type
 
-/** The value of `str_replace_editor` is the text that the model sees. */
 export const EditorArguments = Schema.Struct({
   command: Schema.Literal("view", "create", "str_replace", "insert"),
   path: filePath,

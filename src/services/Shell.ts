@@ -47,7 +47,23 @@ export interface ShellProcess {
   readonly endInput: Effect.Effect<void>
   /** When the process itself exits, whoever still holds its pipes. */
   readonly exit: Effect.Effect<ExitStatus>
+  /** Ends what is left of the group, as closing the scope does, but leaves its last output to be read. */
+  readonly stop: Effect.Effect<void>
 }
+
+/** A path as a confined command would find it, with every link followed. */
+export interface Location {
+  readonly path: string
+  /** The same file for this process. It differs from `path` under the private `/tmp`. */
+  readonly hostPath: string
+  /** `protected` is read-only although the folder around it is not. */
+  readonly access: "write" | "read" | "protected" | "hidden"
+}
+
+export type SandboxStatus =
+  | { readonly usable: true; readonly backend: string }
+  /** Each is a whole sentence or more. */
+  | { readonly usable: false; readonly problem: string; readonly remedy: string }
 
 export class ShellError extends Data.TaggedError("ShellError")<{
   readonly code: "SPAWN_FAILED" | "SANDBOX_UNAVAILABLE"
@@ -58,6 +74,10 @@ export class ShellError extends Data.TaggedError("ShellError")<{
 export interface ShellService {
   /** Starts a process in its own group. Closing the scope ends the group (TERM, then KILL) and waits for it. */
   readonly spawn: (request: SpawnRequest) => Effect.Effect<ShellProcess, ShellError, Scope.Scope>
+  /** For tools that touch files themselves, and must keep to the same limits. A relative path starts at the workspace. */
+  readonly locate: (path: string, confinement: Confinement) => Effect.Effect<Location>
+  /** Tries to run a confined command on this machine. */
+  readonly probe: Effect.Effect<SandboxStatus>
 }
 
 export class Shell extends Context.Tag("bridle/host/Shell")<Shell, ShellService>() {}

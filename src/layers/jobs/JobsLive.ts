@@ -1,0 +1,24 @@
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { Jobs } from "../../services/Jobs.js"
+import { Session, type SessionHandle } from "../../services/Session.js"
+import { Settings } from "../../services/Settings.js"
+import { JobTable } from "./JobTable.js"
+
+export const layer: Layer.Layer<Jobs, never, Settings> = Layer.effect(
+  Jobs,
+  Effect.map(Settings, ({ limits }) => {
+    const tables = new WeakMap<SessionHandle, JobTable>()
+    const table = Effect.map(Session, (session) => {
+      const found = tables.get(session) ?? new JobTable(session, limits)
+      tables.set(session, found)
+      return found
+    })
+    return Jobs.of({
+      start: (job) => Effect.flatMap(table, (jobs) => jobs.start(job)),
+      list: Effect.map(table, (jobs) => jobs.list()),
+      read: (id, wait) => Effect.flatMap(table, (jobs) => jobs.read(id, wait)),
+      kill: (id, reason) => Effect.flatMap(table, (jobs) => jobs.kill(id, reason))
+    })
+  })
+)
