@@ -11,12 +11,18 @@ export * as Commands from "./layers/commands/Commands.js"
 export * as Persona from "./layers/persona/Persona.js"
 export * as AskUser from "./layers/questions/AskUser.js"
 export * as Subagent from "./layers/subagents/Subagent.js"
+export * as JobTools from "./layers/jobs/JobTools.js"
+export * as Bash from "./layers/tools/Bash.js"
+export * as Files from "./layers/tools/Files.js"
+export * as Search from "./layers/tools/Search.js"
 export * as Host from "./programs/host/Host.js"
 export { Approval, ApprovalAnswer, ApprovalRequest, type ApprovalService, type Preview } from "./services/Approval.js"
 export { AttachmentError, Attachments, type AttachmentsService, type ImageInput } from "./services/Attachments.js"
+export * as BuiltInTools from "./services/BuiltInTools.js"
 export { type Command, type CommandInfo, type CommandReply, UnknownCommand } from "./services/Command.js"
 export { ConfigError } from "./services/ConfigError.js"
 export type { CallInfo, ExtensionPoints, FinishedCall, Listener, Review, Verdict } from "./services/ExtensionPoints.js"
+export { type JobEnd, type JobInfo, Jobs, type JobSpec, type JobsService } from "./services/Jobs.js"
 export type { WhenCalled } from "./services/Lifetime.js"
 export { defaultLimits, type Limits, type TurnLimits } from "./services/Limits.js"
 export * as Message from "./services/Message.js"
@@ -76,7 +82,16 @@ export {
   StoreError
 } from "./services/SessionStore.js"
 export { Settings } from "./services/Settings.js"
-export { type Confinement, Shell, ShellError, type ShellProcess, type ShellService } from "./services/Shell.js"
+export {
+  type Confinement,
+  type Location,
+  type SandboxStatus,
+  Shell,
+  ShellError,
+  type ShellProcess,
+  type ShellService,
+  type SpawnRequest
+} from "./services/Shell.js"
 export * as Tool from "./services/Tool.js"
 export { ToolCall } from "./services/ToolCall.js"
 export { type Compacted, Compaction, CompactionError, ToolResultPruner } from "./services/Compaction.js"

@@ -1,6 +1,9 @@
-/** Whether child processes are kept from a variable, unless it is passed by name. */
+/**
+ * Whether child processes are kept from a variable, unless it is passed by name. Git's `GIT_CONFIG_*` list goes whole:
+ * its values often hold a credential, and git fails if it finds the count without the keys.
+ */
 export const isSecretVariable = (name: string, secretEnv: ReadonlyArray<string>): boolean =>
-  /KEY|PASSWORD|SECRET|TOKEN|^DSH_|^BRIDLE_/i.test(name) || secretEnv.includes(name)
+  /KEY|PASSWORD|SECRET|TOKEN|^DSH_|^BRIDLE_|^GIT_CONFIG_(COUNT$|VALUE_)/i.test(name) || secretEnv.includes(name)
 
 export const childEnvironment = (
   parent: Readonly<Record<string, string | undefined>>,

@@ -26,6 +26,7 @@ export const onFirstUse = <Id, Service, R>(
         Effect.forkIn(scope),
         Effect.cached
       )
-      return facade(Effect.flatMap(Effect.uninterruptible(building), Fiber.join))
+      // Not `Fiber.join`, which would hand every later user the first one's Context: its Session and its Scope.
+      return facade(Effect.flatten(Effect.flatMap(Effect.uninterruptible(building), Fiber.await)))
     })
   )

@@ -15,7 +15,13 @@ const builtIns: Readonly<Record<string, () => Promise<{ readonly plugin: Plugin.
   "tool-ask-user": () => import("../../layers/questions/AskUser.js"),
   "tool-subagent": () => import("../../layers/subagents/Subagent.js"),
   commands: () => import("../../layers/commands/Commands.js"),
-  persona: () => import("../../layers/persona/Persona.js")
+  persona: () => import("../../layers/persona/Persona.js"),
+  "tool-bash": () => import("../../layers/tools/Bash.js"),
+  "tool-bash-persistent": () => import("../../layers/tools/PersistentBash.js"),
+  "tool-fs": () => import("../../layers/tools/Files.js"),
+  "tool-fs-search": () => import("../../layers/tools/Search.js"),
+  "tool-jobs": () => import("../../layers/jobs/JobTools.js"),
+  "tool-str-replace-editor": () => import("../../layers/tools/Editor.js")
 }
 
 export const layer: Layer.Layer<PluginCatalog> = Layer.sync(PluginCatalog, () => ({

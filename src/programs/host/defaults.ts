@@ -4,6 +4,7 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as FileAttachments from "../../layers/attachments/FileAttachments.js"
 import * as MemoryAttachments from "../../layers/attachments/MemoryAttachments.js"
+import * as JobsLive from "../../layers/jobs/JobsLive.js"
 import * as ModelsLive from "../../layers/models/ModelsLive.js"
 import * as PresetsLive from "../../layers/presets/PresetsLive.js"
 import * as QuestionsLive from "../../layers/questions/QuestionsLive.js"
@@ -12,6 +13,7 @@ import * as JsonlStore from "../../layers/store/JsonlStore.js"
 import * as MemoryStore from "../../layers/store/MemoryStore.js"
 import { Approval } from "../../services/Approval.js"
 import { Attachments } from "../../services/Attachments.js"
+import { Jobs } from "../../services/Jobs.js"
 import { Models } from "../../services/Models.js"
 import type { Notices } from "../../services/Notices.js"
 import type { PluginCatalog } from "../../services/PluginCatalog.js"
@@ -22,7 +24,7 @@ import type { Settings } from "../../services/Settings.js"
 import { Shell } from "../../services/Shell.js"
 
 /** The host services that `overrides` can replace. */
-export type Replaceable = Models | SessionStore | Attachments | Shell | Presets | Approval | Questions
+export type Replaceable = Models | SessionStore | Attachments | Shell | Jobs | Presets | Approval | Questions
 
 export type DefaultsOptions = ModelsLive.Options & PresetsLive.Options
 
@@ -44,6 +46,7 @@ export const layer = (
     Layer.provideMerge(pick(Models, ModelsLive.layer(options))),
     Layer.provideMerge(pick(Approval, Approval.layerUnavailable)),
     Layer.provideMerge(pick(Questions, QuestionsLive.layer)),
+    Layer.provideMerge(pick(Jobs, JobsLive.layer)),
     Layer.provideMerge(pick(Shell, ShellLive.layer)),
     Layer.provideMerge(pick(SessionStore, home === undefined ? MemoryStore.layer : JsonlStore.layer(home))),
     Layer.provideMerge(pick(Attachments, home === undefined ? MemoryAttachments.layer : FileAttachments.layer(home)))
