@@ -84,8 +84,9 @@ export function layer<Part extends Preset.Part>(
   // Fresh, so that two hosts in one Layer graph share no store or process table.
   const host = Layer.flatMap(options.overrides ?? Layer.empty, (overrides) =>
     sessions(options).pipe(
-      Layer.provideMerge(Layer.fresh(Defaults.layer(options, overrides))),
-      Layer.provideMerge(Layer.succeedContext(overrides))
+      Layer.provideMerge(Defaults.layer(options, overrides)),
+      Layer.provideMerge(Layer.succeedContext(overrides)),
+      Layer.fresh
     )
   )
   return Layer.provideMerge(host, foundation(options, options.presets?.[0]?.id))
