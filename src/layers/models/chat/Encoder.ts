@@ -14,9 +14,15 @@ export type Body = readonly [head: Buffer, history: Buffer, tail: Buffer]
 
 export type Encoder = (request: ModelRequest) => Effect.Effect<Body>
 
-interface Head extends Pick<ModelRequest, "system" | "maxOutputTokens"> {
+interface Head extends Omit<ModelRequest, "messages"> {
   readonly bytes: Buffer
 }
+
+const fits = (head: Head | undefined, { system, tools, maxOutputTokens }: ModelRequest): boolean =>
+  head?.system === system &&
+  head.maxOutputTokens === maxOutputTokens &&
+  head.tools.length === tools.length &&
+  head.tools.every((tool, index) => tool === tools[index])
 
 const reasoningFieldOf = ({ provider, baseUrl }: Endpoint): ReasoningField | undefined => {
   if (provider === "ollama") return "reasoning"
@@ -39,9 +45,7 @@ export const make = (endpoint: Endpoint, attachments: AttachmentsService, images
     }
   })
 
-  const headOf = ({ system, tools, maxOutputTokens }: ModelRequest): Buffer => {
-    const cached = heads.get(tools)
-    if (cached?.system === system && cached.maxOutputTokens === maxOutputTokens) return cached.bytes
+  const encodeHead = ({ system, tools, maxOutputTokens }: ModelRequest): Head => {
     const { messages: _, ...extra } = endpoint.providerOptions
     const json = wellFormedJson({
       ...extra,
@@ -54,8 +58,15 @@ export const make = (endpoint: Endpoint, attachments: AttachmentsService, images
       messages: system === "" ? [] : [{ role: "system", content: system }]
     })
     const bytes = Buffer.from(json.slice(0, -tail.length) + (system === "" ? "" : ","))
-    heads.set(tools, { system, maxOutputTokens, bytes })
-    return bytes
+    return { system, tools, maxOutputTokens, bytes }
+  }
+
+  // Sessions of one preset list the same tools, so a new one can mostly share the latest head.
+  let latest: Head | undefined
+  const headOf = (request: ModelRequest): Buffer => {
+    latest = [heads.get(request.tools), latest].find((head) => fits(head, request)) ?? encodeHead(request)
+    heads.set(request.tools, latest)
+    return latest.bytes
   }
 
   return (request) => {
