@@ -1,34 +1,8 @@
-import * as fs from "node:fs"
 import * as os from "node:os"
 import * as path from "node:path"
 import picomatch from "picomatch"
+import { resolveLinks, under } from "../shared/realPath.js"
 import type { Matcher, Patterned } from "./Rule.js"
-
-const mostLinks = 40
-
-/** Where the system would end up, also for a file that does not exist yet or a link that points at none. */
-const resolveLinks = (file: string, links = 0): string => {
-  try {
-    return fs.realpathSync.native(file)
-  } catch {
-    if (path.dirname(file) === file) return file
-    const folder = resolveLinks(path.dirname(file), links)
-    const here = path.join(folder, path.basename(file))
-    const target = links < mostLinks ? linkTarget(here) : undefined
-    return target === undefined ? here : resolveLinks(under(folder, target), links + 1)
-  }
-}
-
-const linkTarget = (file: string): string | undefined => {
-  try {
-    return fs.readlinkSync(file)
-  } catch {
-    return undefined
-  }
-}
-
-/** Unlike `path.resolve`, it leaves `..` for after the links before it. */
-const under = (folder: string, file: string): string => (path.isAbsolute(file) ? file : `${folder}/${file}`)
 
 const inside = (folder: string, file: string): string | undefined => {
   const relative = path.relative(folder, file)

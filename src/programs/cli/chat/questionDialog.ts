@@ -22,9 +22,10 @@ const hintOf = ({ options = [], multiSelect, intent }: Question): string => {
 }
 
 /** On the `string` side, what is wrong with the text. */
-export const parseAnswer = (typed: string, { id, options = [], multiSelect }: Question): Answer | string => {
+export const parseAnswer = (typed: string, { id, options = [], multiSelect, intent }: Question): Answer | string => {
   const text = typed.trim()
   if (text === "") return { id, selected: [] }
+  if (intent !== undefined && /^y(es)?$/i.test(text)) return { id, selected: [intent.approve] }
   const named = options.findIndex(({ label }) => label.toLowerCase() === text.toLowerCase())
   const [, numbers, custom] = (multiSelect ? /^([\d,\s]+)(?::\s*([^]+))?$/ : /^([\d,\s]+)$/).exec(text) ?? []
   const picked = numbers?.match(/\d+/g)?.map((number) => options[Number(number) - 1]?.label) ?? []

@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect"
 import type { PresetFolder } from "../../../layers/presets/presetFolder.js"
 import { describeError } from "../../../layers/shared/describeError.js"
 import { realPathOf, selfAndAncestors, statOf } from "../../../layers/shared/fileTree.js"
+import { isInside } from "../../../layers/shared/realPath.js"
 import { repositoryOf } from "../../../layers/shared/repository.js"
 import { skillFilesWithHooks } from "../../../layers/skills/trust.js"
 import { ConfigError } from "../../../services/ConfigError.js"
@@ -39,8 +40,6 @@ const isScript = (file: string): boolean =>
   /\.(sh|bash|zsh|py|[cm]?[jt]s|rb|pl)$/.test(file) || ((statOf(file)?.mode ?? 0) & 0o111) !== 0
 
 const isInstalled = (name: string): boolean => name === "node_modules" || name === ".venv"
-
-const isInside = (file: string, folder: string): boolean => selfAndAncestors(file).includes(folder)
 
 /** Reads within one budget, since a link in a stranger's repository can lead anywhere. */
 class Reader {
@@ -83,7 +82,7 @@ const configItems = (workspace: string, skills: ReadonlyArray<string>, reader: R
     return [{ kind, path: path.relative(workspace, file), text }]
   }
   const repository = repositoryOf(workspace)
-  const folders = selfAndAncestors(workspace).filter((folder) => isInside(folder, repository))
+  const folders = selfAndAncestors(workspace).filter((folder) => isInside(repository, folder))
   for (const scripts of folders.flatMap((folder) =>
     [".claude", ".codex"].map((name) => path.join(folder, name, "hooks"))
   )) {
@@ -117,7 +116,7 @@ export const survey = (given: string, limits: Limits): Effect.Effect<Survey, Con
         items.push({ kind: "preset", path: path.relative(workspace, preset.folders[0] ?? root), preset })
         const elsewhere = preset.rows
           .flatMap(({ source }) => source.paths)
-          .filter((source) => isInside(source, workspace) && !isInside(source, root))
+          .filter((source) => isInside(workspace, source) && !isInside(root, source))
         yield* attempt(() => elsewhere.forEach(recordAll))
       }
     }

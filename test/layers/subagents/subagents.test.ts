@@ -1,0 +1,245 @@
+import { expect, it } from "@effect/vitest"
+import { Deferred, Effect, Fiber, Layer, Schema } from "effect"
+import {
+  AskUser,
+  Host,
+  Message,
+  ModelError,
+  Persona,
+  Preset,
+  Registry,
+  Session,
+  Sessions,
+  Subagent,
+  Tool,
+  ToolCall
+} from "../../../src/index.js"
+import * as JobTools from "../../../src/layers/jobs/JobTools.js"
+import { FakeApproval, FakeQuestions, ScriptedModel } from "../../../src/testing.js"
+import { put, tempFolder } from "../../support/files.js"
+import { eventsOf, resultsOf, standing } from "../../support/sessions.js"
+
+const task = (prompt, more = {}, tool = "subagent") => ({ tool, input: { description: prompt, prompt, ...more } })
+
+const tool = (name, execute, access?) =>
+  Tool.make(name, { description: "", parameters: Schema.Struct({}), access, execute })
+
+const textsOf = (messages) => messages.map(({ content }) => Message.textOf(content))
+
+/** Answers each prompt by `plays`, and tool results by repeating them. */
+const player = (plays, options?) =>
+  ScriptedModel.make(({ messages, system }) => {
+    const results = messages.slice(messages.findLastIndex(({ role }) => role !== "tool") + 1)
+    if (results.length > 0) return textsOf(results).join(" + ")
+    const play = plays[textsOf(messages).at(-1)] ?? "noted"
+    return typeof play === "function" ? play({ messages, system }) : play
+  }, options)
+
+const host = (model, parts = [], { config = {}, ...options } = {}) => {
+  const tools = [Subagent.plugin.with({ provider: "spawn", ...config }), Subagent.plugin.with({ provider: "fork" })]
+  const preset = Preset.make("p", [Persona.make("Parent."), ...tools, JobTools.plugin, ...parts])
+  return Effect.provide(Host.layer({ model, presets: [preset], ...options }))
+}
+
+const childLogs = Effect.flatMap(Sessions.list({ subagents: true }), (all) =>
+  Effect.forEach(
+    all.filter(({ header }) => header.origin === "subagent"),
+    ({ id }) => Effect.map(Sessions.read(id), ({ header, events }) => ({ header, log: events }))
+  )
+)
+
+const liveCount = Effect.flatMap(Sessions, ({ live }) => Effect.map(live, ({ length }) => length))
+
+it.scoped("subagents run in parallel, each with its own log, and only a fork sees the conversation", () =>
+  Effect.gen(function* () {
+    const [left, right] = [yield* Deferred.make<void>(), yield* Deferred.make<void>()]
+    // Neither can answer until the other has started.
+    const meet =
+      (mine, theirs) =>
+      ({ messages }) =>
+        Deferred.succeed(mine, undefined).pipe(
+          Effect.zipRight(theirs),
+          Effect.as(`knows: ${textsOf(messages).includes("go")}`)
+        )
+    const model = player({
+      go: [task("a"), task("b", {}, "subagent_fork")],
+      a: meet(left, right),
+      b: meet(right, left)
+    })
+    const heard = []
+    const listen = (point) =>
+      Registry.on(point, ({ provider, turn }) =>
+        Effect.sync(() => void heard.push(`${point} ${provider} ${turn?.steps}`))
+      )
+
+    yield* Effect.gen(function* () {
+      const session = yield* Sessions.open()
+      expect((yield* session.prompt("go")).text).toBe("knows: false + knows: true")
+      const children = yield* childLogs
+      expect(children.map(({ header }) => [header.parentSession, header.delegationDepth])).toEqual(
+        Array(2).fill([session.id, 1])
+      )
+      expect(
+        eventsOf(session, "tool/result")
+          .map(({ meta }) => meta.sessionId)
+          .sort()
+      ).toEqual(children.map(({ header }) => header.id).sort())
+      expect(heard.sort()).toEqual([
+        "subagent/end fork 1",
+        "subagent/end spawn 1",
+        "subagent/start fork undefined",
+        "subagent/start spawn undefined"
+      ])
+      expect(yield* liveCount).toBe(1)
+    }).pipe(host(model, [standing(listen("subagent/start"), listen("subagent/end"))]))
+  })
+)
+
+it.scoped("a subagent has its parent's limits, rules, grants and services, and can ask nobody", () => {
+  class Tenant extends Session.Tag("Tenant")<Tenant, string>() {}
+  const facts = Effect.gen(function* () {
+    const { mode, network } = yield* (yield* ToolCall).confinement
+    return `${yield* Tenant} ${mode} ${network} ${(yield* Session).limits.maxSteps}`
+  })
+  const parts = [
+    AskUser.plugin,
+    tool("facts", () => facts),
+    ...["granted", "other", "denied"].map((name) => tool(name, () => Effect.succeed(`${name} ran`), "external"))
+  ]
+  const question = { tool: "ask_user_question", input: { questions: [{ id: "q", question: "?" }] } }
+  const model = player({
+    first: { tool: "granted" },
+    go: task("try"),
+    try: [...["facts", "granted", "other", "denied"].map((name) => ({ tool: name })), question]
+  })
+  const approval = FakeApproval.make({ outcome: "allowed-once", grant: true })
+  return Effect.gen(function* () {
+    const options = {
+      permission: "read-only",
+      network: "off",
+      rules: { deny: ["denied"] },
+      limits: { maxSteps: 7 }
+    } as const
+    const session = yield* Effect.provideService(Sessions.open(options), Tenant, "acme")
+    yield* session.prompt("first")
+    expect((yield* session.prompt("go")).text).toMatch(/^acme read-only off 7 \+ granted ran \+ Error/)
+    const [child] = yield* childLogs
+    const codes = eventsOf(child, "tool/result").map(({ error }) => error?.code)
+    expect(codes.slice(2)).toEqual(["APPROVAL_REJECTED", "DENIED", "DELEGATED_CALLER"])
+    expect(eventsOf(child, "approval/policy")).toEqual([{ policy: "never", source: "delegation" }])
+    expect(approval.requests).toHaveLength(1)
+  }).pipe(host(model, parts, { overrides: Layer.merge(approval.layer, FakeQuestions.make("yes").layer) }))
+})
+
+it.scoped("a listener that narrows the call narrows the subagent", () => {
+  const mode = tool("mode", () =>
+    Effect.flatMap(ToolCall, ({ confinement }) => Effect.map(confinement, ({ mode }) => mode))
+  )
+  const narrow = Registry.on("tools/pre-execute", ({ name }) =>
+    Effect.succeed(name === "subagent" ? { sandbox: "read-only" } : undefined)
+  )
+  return Effect.gen(function* () {
+    expect((yield* (yield* Sessions.open()).prompt("go")).text).toBe("read-only + workspace-write")
+  }).pipe(host(player({ go: [task("a"), { tool: "mode" }], a: { tool: "mode" } }), [mode, standing(narrow)]))
+})
+
+it.scoped("a subagent joins its parent's generation, though the preset has changed since", () => {
+  const preset = (text) => ({
+    "p/agent.cordis.yml": [
+      { name: "persona", config: { text, complete: true } },
+      { name: "tool-subagent", config: { provider: "spawn", backgroundMode: "continuable" } }
+    ]
+  })
+  const root = tempFolder(preset("old"))
+  const model = player({ go: task("who"), who: ({ system }) => system })
+  return Effect.gen(function* () {
+    const before = yield* Sessions.open()
+    put(root, preset("newer"))
+    const after = yield* Sessions.open()
+    expect([(yield* before.prompt("go")).text, (yield* after.prompt("go")).text]).toEqual(["old", "newer"])
+  }).pipe(Effect.provide(Host.layer({ model, preset: "p", presetRoots: [root] })))
+})
+
+it.scoped.each([
+  [{}, 3],
+  [{ limits: { subagentDepth: 1 } }, 1],
+  [{ config: { maxDepth: 2 } }, 2],
+  [{ config: { maxDepth: 0 } }, 0]
+])("nesting with %j stops at depth %d", ([options, depth]) =>
+  Effect.gen(function* () {
+    expect((yield* (yield* Sessions.open()).prompt("go")).text).toContain(`may nest ${depth} deep`)
+    expect(yield* childLogs).toHaveLength(depth)
+  }).pipe(host(player({ go: task("go") }), [], options))
+)
+
+it.scoped("a row can give its subagents a persona, a model and fewer tools", () => {
+  const small = player({ a: ({ system }) => system }, { name: "scripted/small" })
+  const config = {
+    persona: "Reviewer.",
+    agentOptions: { model: "small" },
+    toolFilter: { allow: ["job_list", "subagent"], deny: ["subagent"] }
+  }
+  return Effect.gen(function* () {
+    expect((yield* (yield* Sessions.open()).prompt("go")).text).toBe("Reviewer.")
+    expect(small.requests[0].tools.map(({ name }) => name)).toEqual(["job_list"])
+  }).pipe(host(player({ go: task("a") }), [], { config, models: [small] }))
+})
+
+it.scoped("a subagent that fails or hits a limit is a failed call, not a failed turn", () => {
+  const broken = () => Effect.fail(new ModelError({ reason: "no-credit", model: "m", message: "No credit." }))
+  const cut = { content: [{ type: "text", text: "So far" }], finish: "length", usage: Message.noUsage }
+  return Effect.gen(function* () {
+    const session = yield* Sessions.open()
+    expect((yield* session.prompt("go")).stopReason).toBe("completed")
+    expect(resultsOf(session)).toEqual([
+      "The subagent did not finish (error): No credit.",
+      "The subagent did not finish (max-tokens).\nIts last words:\nSo far",
+      "Error: The prompt is empty. Describe the task."
+    ])
+    expect(eventsOf(session, "tool/result").every(({ message }) => message.isError)).toBe(true)
+  }).pipe(host(player({ go: [task("a"), task("b"), task(" ")], a: broken, b: cut })))
+})
+
+it.scoped.each([
+  ["its parent's turn is cancelled", false, (session) => session.cancel(), 1],
+  ["its parent closes", false, (session) => session.close(), 0],
+  ["its parent closes, in the background", true, (session) => session.close(), 0],
+  ["its job is killed", true, (session) => Effect.zipRight(session.idle, session.prompt("kill")), 1]
+])("a subagent ends when %s", ([, run_in_background, end, left]) =>
+  Effect.gen(function* () {
+    const started = yield* Deferred.make<void>()
+    const model = player({
+      go: task("wait", { run_in_background }),
+      wait: () => Effect.zipRight(Deferred.succeed(started, undefined), Effect.never),
+      kill: { tool: "job_kill", input: { job_id: "subagent-1" } }
+    })
+    let ends = 0
+    yield* Effect.gen(function* () {
+      const session = yield* Sessions.open()
+      const turn = yield* Effect.fork(session.prompt("go"))
+      yield* started
+      yield* end(session)
+      yield* Fiber.join(turn)
+      expect([yield* liveCount, ends]).toEqual([left, 1])
+      expect(eventsOf((yield* childLogs)[0], "turn/end")).toMatchObject([
+        { reason: { kind: "aborted", cause: "parent" } }
+      ])
+    }).pipe(host(model, [standing(Registry.on("subagent/end", () => Effect.sync(() => void ends++)))]))
+  })
+)
+
+it.scoped("a background subagent outlives its turn, and its answer is the job's output", () =>
+  Effect.gen(function* () {
+    const answer = yield* Deferred.make<string>()
+    const model = player({ go: task("slow", { run_in_background: true }), slow: () => answer })
+    yield* Effect.gen(function* () {
+      const session = yield* Sessions.open()
+      expect((yield* session.prompt("go")).text).toContain("subagent-1")
+      expect(yield* liveCount).toBe(2)
+      yield* Deferred.succeed(answer, "Found it.")
+      const read = yield* session.callTool("job_output", { job_id: "subagent-1", wait: true }, { caller: "test" })
+      expect(Message.textOf(read.content)).toContain("Found it.")
+      expect(yield* liveCount).toBe(1)
+    }).pipe(host(model))
+  })
+)
