@@ -22,6 +22,8 @@ export interface Outcome {
   readonly code?: string | undefined
   /** What `execute` returned. Listeners see it; it is not logged. */
   readonly value?: unknown
+  /** A listener replaced `content`, perhaps to redact it. `value` is still the original. */
+  readonly replaced?: boolean | undefined
   /** Small JSON for the log and for interfaces. `diff` (a unified diff) is shown to the person. */
   readonly meta?: JsonObject | undefined
 }

@@ -52,7 +52,7 @@ const review = Effect.fnUntraced(function* (runtime: SessionRuntime, finished: F
     }))
     runtime.inbox.addContext(answer?.context ?? [])
     if (answer?.block !== undefined) outcome = failure("BLOCKED", answer.block)
-    else if (answer?.content !== undefined) outcome = { ...outcome, content: toContent(answer.content) }
+    else if (answer?.content !== undefined) outcome = { ...outcome, content: toContent(answer.content), replaced: true }
   }
   const final = { ...finished, outcome: yield* capOutput(runtime, outcome) }
   yield* emit(runtime, "tools/result", final)
