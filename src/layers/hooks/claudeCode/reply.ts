@@ -1,0 +1,208 @@
+import * as Either from "effect/Either"
+import * as Schema from "effect/Schema"
+import { type HookExit, HookFailure } from "../../../services/HookRunner.js"
+import { JsonObject } from "../../../services/Message.js"
+import { parseObject } from "../json.js"
+import { isMcpTool } from "../payloads.js"
+import type { HookOutcome, Run } from "../protocol.js"
+import { buriedReply, combine, decodeReply, describeExit, ifAny, noReason, plainDenial } from "../replies.js"
+import { nativeCall } from "./calls.js"
+import { addContext, block, labelOf } from "./effects.js"
+import { updatedOutput } from "./results.js"
+
+const text = Schema.optional(Schema.String)
+const flag = Schema.optional(Schema.Boolean)
+const anything = Schema.optional(Schema.Unknown)
+
+const Specific = Schema.Struct({
+  hookEventName: Schema.String,
+  additionalContext: text,
+  permissionDecision: Schema.optional(Schema.Literal("allow", "deny", "ask", "defer")),
+  permissionDecisionReason: text,
+  updatedInput: Schema.optional(JsonObject),
+  decision: Schema.optional(
+    Schema.Struct({
+      behavior: Schema.Literal("allow", "deny"),
+      updatedInput: Schema.optional(JsonObject),
+      updatedPermissions: anything,
+      message: text,
+      interrupt: flag
+    })
+  ),
+  updatedToolOutput: anything,
+  updatedMCPToolOutput: anything,
+  initialUserMessage: text,
+  sessionTitle: text,
+  reloadSkills: flag,
+  watchPaths: anything,
+  action: Schema.optional(Schema.Literal("accept", "decline", "cancel")),
+  content: Schema.optional(JsonObject)
+})
+type Specific = Omit<typeof Specific.Type, "hookEventName">
+
+const Reply = Schema.Struct({
+  continue: flag,
+  stopReason: text,
+  suppressOutput: flag,
+  systemMessage: text,
+  decision: Schema.optional(Schema.Literal("approve", "block")),
+  reason: text,
+  additionalContext: anything,
+  hookSpecificOutput: Schema.optional(Specific)
+})
+type Reply = typeof Reply.Type
+
+const Verdict = Schema.Struct({
+  ok: Schema.Boolean,
+  reason: Schema.optional(Schema.NullOr(Schema.String)),
+  impossible: flag
+})
+
+/** Events on which a no that is plainly said counts, even in a void reply. */
+const guarded = /^(PreToolUse|PermissionRequest|UserPrompt\w+|PreCompact|Elicitation\w*)$/
+
+const ignored = (field: string, why: string): HookOutcome => ({ warnings: [`set ${field}, which is ignored: ${why}`] })
+
+const permission = (run: Run, specific: Specific, legacy: Reply): HookOutcome => {
+  const decision = specific.permissionDecision ?? (legacy.decision === "approve" ? "allow" : undefined)
+  const reason = specific.permissionDecisionReason || legacy.reason
+  if (decision === "deny") return block(run, reason || noReason)
+  if (decision === "defer") return { ...block(run, reason || "Deferred by hook"), stop: "A hook deferred a tool call." }
+  return { decision, reason }
+}
+
+const beforeCall = ({ occurrence, session }: Run, input: JsonObject | undefined): HookOutcome => {
+  if (input === undefined || !("call" in occurrence)) return {}
+  const { name, back } = nativeCall(occurrence.call, session.workspace)
+  const answered = name === "AskUserQuestion" && input["answers"] !== undefined
+  return answered ? { output: JSON.stringify({ answers: input["answers"] }) } : { arguments: back(input) }
+}
+
+const afterCall = ({ occurrence, session }: Run, specific: Specific): HookOutcome => {
+  if (occurrence.kind !== "result") return {}
+  const { call } = occurrence
+  const updated = specific.updatedToolOutput ?? (isMcpTool(call.name) ? specific.updatedMCPToolOutput : undefined)
+  if (updated === undefined) return {}
+  const output = updatedOutput(call, session.workspace, updated)
+  return output === undefined ? ignored("updatedToolOutput", "it must have the shape of tool_response") : { output }
+}
+
+const onRequest = (run: Run, { decision }: Specific): HookOutcome => {
+  if (decision === undefined) return {}
+  const { behavior, message, interrupt, updatedInput, updatedPermissions } = decision
+  if (behavior === "deny") return { decision: "deny", reason: message || noReason, interrupt }
+  return combine(
+    { decision: "allow" },
+    beforeCall(run, updatedInput),
+    updatedPermissions === undefined ? {} : ignored("updatedPermissions", "only a person changes permissions")
+  )
+}
+
+const forEvent = (run: Run, reply: Reply): HookOutcome => {
+  const specific: Specific = reply.hookSpecificOutput ?? {}
+  const { action, content, sessionTitle: title } = specific
+  switch (run.hook.event) {
+    case "SessionStart":
+      return combine(
+        { title, firstPrompt: specific.initialUserMessage, reloadSkills: specific.reloadSkills },
+        specific.watchPaths === undefined ? {} : ignored("watchPaths", "FileChanged never occurs here")
+      )
+    case "UserPromptSubmit":
+      return { title }
+    case "PreToolUse":
+      return combine(beforeCall(run, specific.updatedInput), permission(run, specific, reply))
+    case "PermissionRequest":
+      return onRequest(run, specific)
+    case "PostToolUse":
+      return afterCall(run, specific)
+    case "Elicitation":
+    case "ElicitationResult":
+      return action === undefined ? {} : { elicitation: { action, content } }
+    default:
+      return {}
+  }
+}
+
+const readReply = (run: Run, reply: Reply): HookOutcome =>
+  combine(
+    forEvent(run, reply),
+    addContext(run, reply.hookSpecificOutput?.additionalContext, "additional context"),
+    { messages: ifAny(reply.systemMessage) },
+    reply.continue === false && run.hook.event !== "SessionStart"
+      ? { stop: reply.stopReason || `A ${run.hook.event} hook stopped the turn.` }
+      : {},
+    reply.additionalContext === undefined ? {} : ignored("additionalContext", "it belongs in hookSpecificOutput")
+  )
+
+const decode = (event: string, json: JsonObject | undefined): Either.Either<Reply, string> =>
+  Either.filterOrLeft(
+    decodeReply(Reply, json, "ignore"),
+    ({ hookSpecificOutput }) => (hookSpecificOutput?.hookEventName ?? event) === event,
+    () => `wrote a reply that is not valid (hookSpecificOutput.hookEventName: must be "${event}")`
+  )
+
+const fail = (run: Run, problem: string): HookOutcome => {
+  if (run.hook.handler.onFailure !== "block") return { failed: true, warnings: [problem] }
+  const reason = `[${run.hook.label}]: the hook ${problem}`
+  const blocked = run.hook.event === "PermissionRequest" ? { decision: "deny" as const, reason } : block(run, reason)
+  return combine(blocked, { warnings: [problem] })
+}
+
+/** A `prompt` handler's answer: the first JSON object in the model's text that has `ok`. */
+const readVerdict = (run: Run, answer: string, continueOnBlock: boolean): HookOutcome => {
+  const starts = [...answer.matchAll(/\{\s*"(ok|reason|impossible)"/g)].slice(0, 10).map(({ index }) => index)
+  const ends = [...answer.matchAll(/\}/g)].slice(-50).map(({ index }) => index + 1)
+  const candidates = starts.flatMap((start) => ends.flatMap((end) => parseObject(answer.slice(start, end)) ?? []))
+  const verdict = candidates.find(Schema.is(Verdict))
+  if (verdict === undefined) return fail(run, 'got an answer from the model with no {"ok": …} in it')
+  const { event } = run.hook
+  const reason = verdict.reason || noReason
+  if (verdict.ok) return {}
+  if (run.occurrence.kind === "stop") return verdict.impossible ? { messages: [reason] } : block(run, reason)
+  const blocked = event === "PermissionRequest" ? { decision: "deny" as const, reason } : block(run, reason)
+  return continueOnBlock || event.startsWith("UserPrompt") ? blocked : { ...blocked, stop: reason }
+}
+
+const readOutput = (run: Run, exit: HookExit): HookOutcome => {
+  const { event, label } = run.hook
+  const stdout = exit.stdout.trim()
+  const isJson = stdout.startsWith("{") && (stdout.endsWith("}") || plainDenial(stdout, event) !== undefined)
+  const decoded = isJson ? decode(event, parseObject(stdout)) : undefined
+  const reply = decoded && Either.getOrUndefined(decoded)
+  const said = reply === undefined ? buriedReply(stdout) : readReply(run, reply)
+  const problems = decoded?._tag === "Left" ? { warnings: [decoded.left] } : {}
+
+  const denial = guarded.test(event)
+    ? plainDenial(stdout, event)
+    : reply?.decision === "block"
+      ? reply.reason || noReason
+      : undefined
+  if (denial !== undefined && event === "PermissionRequest")
+    return combine(said, problems, { decision: "deny", reason: denial })
+  if (denial !== undefined) return combine(said, problems, block(run, denial))
+  if (exit.code === 2) return combine(said, problems, block(run, `[${label}]: ${exit.stderr.trim() || noReason}`))
+
+  if (decoded?._tag === "Left") return fail(run, decoded.left)
+  if (exit.code !== 0) {
+    const tolerated = reply !== undefined && run.hook.handler.onFailure !== "block"
+    return combine(said, tolerated ? { warnings: [describeExit(exit)] } : fail(run, describeExit(exit)))
+  }
+  if (reply !== undefined) return said
+  if (/^(SessionStart|UserPrompt\w+)$/.test(event)) return combine(said, addContext(run, stdout, "success"))
+  return stdout.startsWith("{") ? fail(run, "wrote a reply that is not valid JSON") : said
+}
+
+export const read = (run: Run, result: HookExit | HookFailure): HookOutcome => {
+  const { handler } = run.hook
+  if (result instanceof HookFailure) return fail(run, result.message)
+  if (handler.type === "prompt") return readVerdict(run, result.stdout, handler.continueOnBlock === true)
+  return readOutput(run, result)
+}
+
+/** What wakes the model when an `asyncRewake` hook exits with code 2. */
+export const rewake = (run: Run, { code, stderr, stdout }: HookExit): HookOutcome | undefined => {
+  const { asyncRewake, rewakeMessage, rewakeSummary } = run.hook.handler
+  if (asyncRewake !== true || code !== 2) return undefined
+  const heading = rewakeMessage ?? `${labelOf(run)} hook feedback:`
+  return { feedback: [`${heading}\n${stderr.trim() || stdout.trim()}`], messages: ifAny(rewakeSummary) }
+}

@@ -1,0 +1,129 @@
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import { ConfigError } from "../../../services/ConfigError.js"
+import type { JsonObject } from "../../../services/Message.js"
+import type { SettingsService } from "../../../services/Settings.js"
+import { readConfigFile } from "../../shared/configFile.js"
+import type { Dialect, Hook, Source } from "../protocol.js"
+import { parseDocument } from "./documents.js"
+import { isEventName, readEventMap } from "./eventMap.js"
+
+export interface SettingsFile {
+  readonly file: string
+  readonly content: JsonObject
+}
+
+export interface FileRule {
+  readonly kind: "ask" | "deny"
+  readonly rule: string
+  readonly file: string
+  readonly field: string
+}
+
+/** A setting that changes a hook or turns it off, and says so through `report`. */
+export type Switch = (hook: Hook, report: Loader) => Hook | undefined
+
+export interface LoaderOptions {
+  readonly settings: SettingsService
+  readonly workspace: string
+  readonly usualTimeoutMs: number
+  /** Files that another plugin has loaded for this session. */
+  readonly taken: ReadonlyArray<string>
+}
+
+/** Gathers what one session's hook files say, and what is wrong with them. */
+export class Loader {
+  readonly hooks: Array<Hook> = []
+  /** The files whose hooks and rules were taken in. */
+  readonly applied: Array<string> = []
+  readonly rules: Array<FileRule> = []
+  readonly warnings: Array<string> = []
+  /** What was found and not applied, with the files that it is in. */
+  readonly unapplied = new Map<string, Set<string>>()
+  /** Workspace files that were left out for want of trust. */
+  readonly untrusted: Array<string> = []
+  /** Files that are there, but could not be read. */
+  readonly unreadable: Array<string> = []
+  /** Every file that was looked for, with its text if it is there. */
+  readonly texts = new Map<string, string | undefined>()
+  /** Run once all is loaded: a program's settings also govern its plugins' hooks. */
+  readonly switches: Array<Switch> = []
+
+  constructor(readonly options: LoaderOptions) {}
+
+  fault(file: string, field: string, problem: string): void {
+    this.warnings.push(
+      `${new ConfigError({ file, field, problem }).message.replace(/([^.?])$/, "$1.")} It is left out.`
+    )
+  }
+
+  skip(file: string, what: string): void {
+    this.unapplied.set(what, (this.unapplied.get(what) ?? new Set<string>()).add(file))
+  }
+
+  /** `undefined` if there is no such file. */
+  readOrFail(file: string): Effect.Effect<JsonObject | undefined, ConfigError> {
+    return Effect.gen(this, function* () {
+      const text = yield* readConfigFile(file, this.options.settings.limits.configFileBytes)
+      this.texts.set(file, text)
+      if (text === undefined) return undefined
+      const { content, repeated } = yield* parseDocument(file, text)
+      for (const { field, line } of repeated.filter(({ field }) => /^(hooks|permissions|[A-Z]\w+)(\.|$)/.test(field))) {
+        const problem = "This key is there twice, and only the last one counts."
+        this.warnings.push(new ConfigError({ file, line, field, problem }).message)
+      }
+      return content
+    })
+  }
+
+  /** Looks into a file without loading it. */
+  peek(file: string): Effect.Effect<JsonObject | undefined, ConfigError> {
+    return new Loader(this.options).readOrFail(file)
+  }
+
+  /** Of these files, those that are there, can be read and have not been read before. */
+  read(files: ReadonlyArray<string>): Effect.Effect<Array<SettingsFile>> {
+    const one = (file: string): Effect.Effect<Array<SettingsFile>> =>
+      Effect.suspend(() => (this.texts.has(file) ? Effect.succeed(undefined) : this.readOrFail(file))).pipe(
+        Effect.match({
+          onSuccess: (content) => (content === undefined ? [] : [{ file, content }]),
+          onFailure: ({ message }) => {
+            this.unreadable.push(file)
+            this.warnings.push(`${message} None of its hooks is loaded.`)
+            return []
+          }
+        })
+      )
+    return Effect.map(Effect.forEach(files, one), (found) => found.flat())
+  }
+
+  /** The same, if the workspace is trusted. Otherwise those with something to apply are noted. */
+  readTrusted(files: ReadonlyArray<string>): Effect.Effect<Array<SettingsFile>> {
+    return Effect.gen(this, function* () {
+      const found = yield* this.read(files)
+      if (found.length === 0 || (yield* this.options.settings.trusts(this.options.workspace))) return found
+      const matters = ({ content }: SettingsFile): boolean => "hooks" in content || "permissions" in content
+      this.untrusted.push(...found.filter(matters).map(({ file }) => file))
+      return []
+    })
+  }
+
+  /** The hooks under the key `hooks`, or in a bare event map. */
+  add(dialect: Dialect, source: Source, content: JsonObject): void {
+    const { file } = source
+    if (this.options.taken.includes(file)) return
+    this.applied.push(file)
+    const reader = {
+      dialect,
+      source,
+      usualTimeoutMs: this.options.usualTimeoutMs,
+      fault: (field: string, problem: string) => this.fault(file, field, problem),
+      unapplied: (what: string) => this.skip(file, what)
+    }
+    const map = content["hooks"] ?? {}
+    if (Predicate.isRecord(map)) this.hooks.push(...readEventMap(reader, map, "hooks."))
+    else this.fault(file, "hooks", 'must be an object with a key for each event, such as "PreToolUse"')
+    const bare = Object.entries(content).filter(([key]) => isEventName(dialect, key))
+    this.hooks.push(...readEventMap(reader, Object.fromEntries(bare), ""))
+  }
+}

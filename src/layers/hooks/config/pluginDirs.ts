@@ -1,0 +1,36 @@
+import * as path from "node:path"
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import type { JsonObject } from "../../../services/Message.js"
+import { asString } from "../json.js"
+import type { Dialect } from "../protocol.js"
+import type { Loader } from "./Loader.js"
+
+/** Safe as a folder's name. */
+export const pluginName = (root: string, manifest: JsonObject): string =>
+  (asString(manifest["name"]) ?? path.basename(root)).replace(/[^\w-]/g, "-")
+
+/** An inline value is a whole hooks file, or the event map alone. */
+export const asHooksFile = (inline: JsonObject): JsonObject => ("hooks" in inline ? inline : { hooks: inline })
+
+/** Loads a plugin folder: what its manifest's `hooks` names or holds, and `hooks/hooks.json`. */
+export const loadPlugin = (loader: Loader, dialect: Dialect, root: string): Effect.Effect<void> =>
+  Effect.gen(function* () {
+    const file = path.join(root, dialect.pluginManifest)
+    const manifest = (yield* loader.read([file]))[0]?.content ?? {}
+    const source = yield* dialect.pluginSource(loader, root, manifest)
+    const entries = [manifest["hooks"] ?? []].flat()
+    const named = entries.filter(Predicate.isString).map((relative) => path.resolve(root, relative))
+    const usual = entries.length === 0 || dialect.traits.manifestAddsHooks ? [path.join(root, "hooks/hooks.json")] : []
+
+    for (const found of yield* loader.read([...usual, ...named])) {
+      loader.add(dialect, { ...source, file: found.file }, found.content)
+    }
+    for (const missing of named.filter((path) => loader.texts.has(path) && loader.texts.get(path) === undefined)) {
+      loader.fault(file, "hooks", `there is no file ${missing}`)
+    }
+    for (const entry of entries) {
+      if (Predicate.isRecord(entry)) loader.add(dialect, { ...source, file }, asHooksFile(entry))
+      else if (typeof entry !== "string") loader.fault(file, "hooks", "must be a path, a list of paths or an event map")
+    }
+  })

@@ -1,0 +1,178 @@
+/** The neutral protocol. A dialect is a codec between it and one program: config in, payload out, reply in. */
+import type * as Effect from "effect/Effect"
+import type * as Either from "effect/Either"
+import type { CallInfo, ElicitationAnswer, FinishedCall, PointInput } from "../../services/ExtensionPoints.js"
+import type { HookAction, HookDialect, HookExit, HookFailure } from "../../services/HookRunner.js"
+import type { JsonObject } from "../../services/Message.js"
+import type { SessionHandle, TurnError } from "../../services/Session.js"
+import type { CoreEvent } from "../../services/SessionEvent.js"
+import type { SettingsService } from "../../services/Settings.js"
+import type { Handler } from "./config/Handler.js"
+import type { Loader, SettingsFile } from "./config/Loader.js"
+
+export type ToolUse = Pick<CallInfo, "callId" | "name" | "arguments">
+
+/** What happened, in Bridle's terms. In a subagent, `start` and `stop` are its own. */
+export type Occurrence =
+  | { readonly kind: "start"; readonly source: PointInput<"agent/session-start">["source"] }
+  | { readonly kind: "end"; readonly reason: PointInput<"agent/session-end">["reason"] }
+  | { readonly kind: "prompt"; readonly text: string }
+  | ({ readonly kind: "expansion" } & PointInput<"command/expand">)
+  | { readonly kind: "call"; readonly call: ToolUse }
+  | { readonly kind: "approval"; readonly call: ToolUse }
+  | ({ readonly kind: "result" } & FinishedCall)
+  | { readonly kind: "batch"; readonly calls: ReadonlyArray<FinishedCall> }
+  /** `active`: a hook has kept this turn going. `idleBlocks`: how often it has since the last tool call. */
+  | { readonly kind: "stop"; readonly text: string; readonly active: boolean; readonly idleBlocks: number }
+  | { readonly kind: "failure"; readonly message: string; readonly error: TurnError | undefined }
+  | { readonly kind: "interrupt"; readonly cause: string }
+  | { readonly kind: "notification"; readonly type: string; readonly message: string }
+  | ({ readonly kind: "compacting" } & PointInput<"compaction/start">)
+  | ({ readonly kind: "compacted" } & PointInput<"compaction/end">)
+  | ({ readonly kind: "instructions" } & PointInput<"instructions/loaded">)
+  | ({ readonly kind: "elicitation" } & PointInput<"mcp/elicitation">)
+  | ({ readonly kind: "elicited" } & PointInput<"mcp/elicitation-result">)
+
+/** An occurrence as one program would raise it. */
+export interface NativeEvent {
+  readonly name: string
+  /** What matchers are tried on: a name and its aliases. */
+  readonly subjects?: ReadonlyArray<string> | undefined
+  readonly fields: JsonObject
+}
+
+/** Where a hook was written, and what that gives it. */
+export interface Source {
+  readonly file: string
+  /** The plugin or skill that it belongs to. */
+  readonly root?: string | undefined
+  readonly kind: "settings" | "plugin" | "skill"
+  readonly env: Readonly<Record<string, string>>
+  /** More that `${NAME}` stands for in a command's `args`. */
+  readonly placeholders?: Readonly<Record<string, string>> | undefined
+  /** A plugin's own folder for state, made before its first hook runs. */
+  readonly dataDir?: string | undefined
+}
+
+export interface Hook {
+  readonly dialect: Dialect
+  readonly source: Source
+  readonly event: string
+  /** Its place in the file, for messages, and as the indexes of its matcher group and of the handler in that. */
+  readonly field: string
+  readonly position: readonly [number, number]
+  readonly matcher: string | undefined
+  readonly matches: (subject: string) => boolean
+  readonly handler: Handler
+  readonly label: string
+  readonly timeoutMs: number
+}
+
+/** What any number of hooks, of either dialect, ask for. Texts are worded as their reader is to get them. */
+export interface HookOutcome {
+  readonly decision?: "allow" | "ask" | "deny" | undefined
+  readonly reason?: string | undefined
+  /** The call's new arguments, in Bridle's form. */
+  readonly arguments?: JsonObject | undefined
+  /** Takes the place of the tool's output. Before a call, the tool does not run. */
+  readonly output?: string | undefined
+  /** For the model. */
+  readonly context?: ReadonlyArray<string> | undefined
+  /** For the model too, but part of a decision, so void in the background. */
+  readonly feedback?: ReadonlyArray<string> | undefined
+  /** For the person. */
+  readonly messages?: ReadonlyArray<string> | undefined
+  /** What was wrong with a reply. Each completes "The hook …". */
+  readonly warnings?: ReadonlyArray<string> | undefined
+  readonly failed?: boolean | undefined
+  /** Ends the turn after the running step. */
+  readonly stop?: string | undefined
+  /** Ends the turn at once. */
+  readonly interrupt?: boolean | undefined
+  readonly title?: string | undefined
+  readonly firstPrompt?: string | undefined
+  readonly reloadSkills?: boolean | undefined
+  readonly elicitation?: ElicitationAnswer | undefined
+}
+
+/** One hook's turn to run. */
+export interface Run {
+  readonly hook: Hook
+  readonly occurrence: Occurrence
+  readonly session: SessionHandle
+}
+
+/** What a payload says of the session. */
+export interface Surroundings {
+  readonly session: SessionHandle
+  /** The transcript of the session itself, and of the one at the top if it is a subagent. */
+  readonly transcript: string
+  readonly rootTranscript: string
+  readonly contextWindow: number | undefined
+}
+
+export interface TranscriptFormat {
+  /** Relative to the folder that the session at the top has. */
+  readonly fileName: (session: SessionHandle) => string
+  /** Gives a function that is fed the session's events in order, and returns the rows for each. */
+  readonly start: (session: SessionHandle, branch: string) => (event: CoreEvent) => ReadonlyArray<JsonObject>
+}
+
+export interface Dialect {
+  readonly name: HookDialect
+
+  /** The events that occur in Bridle. */
+  readonly events: ReadonlyArray<string>
+  /** The program's other events. */
+  readonly absentEvents: ReadonlyArray<string>
+  /** Events with nothing for a matcher to match. */
+  readonly unmatchedEvents: ReadonlyArray<string>
+  /** The handler fields that the program knows. */
+  readonly handlerFields: ReadonlyArray<string>
+  /** Reads the user's and the workspace's files. */
+  readonly loadUsual: (loader: Loader) => Effect.Effect<void>
+  /** Takes in settings files, the weakest first. */
+  readonly addSettings: (loader: Loader, files: ReadonlyArray<SettingsFile>, source: Omit<Source, "file">) => void
+  readonly pluginManifest: string
+  readonly pluginSource: (loader: Loader, root: string, manifest: JsonObject) => Effect.Effect<Omit<Source, "file">>
+  /** On the left, why the program would never match with it. */
+  readonly matcher: (pattern: string, event: string) => Either.Either<(subject: string) => boolean, string>
+  /** Why the program would not run this type of handler on this event, if it would not. */
+  readonly refusesType: (type: string, event: string) => string | undefined
+  readonly timeoutMs: (handler: Handler, event: string, usualMs: number) => number
+
+  /** In the order that they fire. */
+  readonly present: (occurrence: Occurrence, session: SessionHandle) => ReadonlyArray<NativeEvent>
+  /** The fields that a payload has besides its event's own. */
+  readonly envelope: (event: string, surroundings: Surroundings) => JsonObject
+  readonly action: (
+    run: Run,
+    payload: JsonObject,
+    host: { readonly settings: SettingsService; readonly envFile: string }
+  ) => HookAction
+  readonly transcript: TranscriptFormat
+
+  readonly read: (run: Run, result: HookExit | HookFailure) => HookOutcome
+  /** If this exit of a background hook is to wake the model: with what `feedback`. */
+  readonly rewake?: (run: Run, exit: HookExit) => HookOutcome | undefined
+  /** If the text is too long for the model: what it gets instead, given the file that has all of it. */
+  readonly shorten: (text: string, hook: Hook) => ((file: string) => string) | undefined
+  readonly traits: {
+    /** Hooks in a plugin's manifest add to its `hooks/hooks.json`. Otherwise they take its place. */
+    readonly manifestAddsHooks: boolean
+    /** The same handler in several settings runs once. */
+    readonly runsDuplicatesOnce: boolean
+    /** Whether replies are taken in the order that they came, with the last denial's reason, or in the config's. */
+    readonly replyOrder: "finished" | "config"
+    /** A first line of `{"async":true}` sends a command to the background. */
+    readonly asyncHandshake: boolean
+    /** A background hook's `systemMessage` goes to the model. */
+    readonly lateMessagesReachModel: boolean
+    readonly maxBackground: number
+  }
+}
+
+/** The session at the top of a chain of subagents. */
+export const rootOf = (session: SessionHandle): SessionHandle => (session.parent ? rootOf(session.parent) : session)
+
+export const placeOf = ({ source, field }: Hook): string => `${source.file}: ${field}`

@@ -1,0 +1,33 @@
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { type HookExit, type HookFailure, type HookRequest, HookRunner } from "../../../services/HookRunner.js"
+import type { JsonObject } from "../../../services/Message.js"
+
+/** `json` is written to standard output. Nothing at all is a silent exit 0. */
+export type FakeReply = (Partial<HookExit> & { readonly json?: JsonObject }) | undefined
+
+export interface FakeHookRunner {
+  readonly layer: Layer.Layer<HookRunner>
+  /** Every handler that was to run, with its payload. */
+  readonly requests: ReadonlyArray<HookRequest>
+}
+
+const toExit = ({ json, code = 0, stdout = "", stderr = "" }: FakeReply = {}): HookExit => ({
+  code,
+  stdout: json === undefined ? stdout : JSON.stringify(json),
+  stderr
+})
+
+/** Answers for every handler, and starts no process. Config, matchers, deadlines and replies stay real. */
+export const make = (
+  reply: (request: HookRequest) => FakeReply | Effect.Effect<FakeReply, HookFailure> = () => undefined
+): FakeHookRunner => {
+  const requests: Array<HookRequest> = []
+  const run = (request: HookRequest): Effect.Effect<HookExit, HookFailure> =>
+    Effect.suspend(() => {
+      requests.push(request)
+      const given = reply(request)
+      return Effect.isEffect(given) ? Effect.map(given, toExit) : Effect.succeed(toExit(given))
+    })
+  return { layer: Layer.succeed(HookRunner, { run }), requests }
+}

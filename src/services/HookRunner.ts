@@ -1,0 +1,94 @@
+import * as Context from "effect/Context"
+import * as Data from "effect/Data"
+import type * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import type * as Scope from "effect/Scope"
+import type { JsonObject } from "./Message.js"
+import type { SessionHandle } from "./Session.js"
+import { define, type EventType } from "./SessionEvent.js"
+
+export const HookDialect = Schema.Literal("claude-code", "codex")
+export type HookDialect = typeof HookDialect.Type
+
+/** One handler, with its placeholders filled in. */
+export type HookAction =
+  | {
+      readonly type: "command"
+      readonly argv: readonly [string, ...Array<string>]
+      readonly cwd: string
+      /** Laid over the host's environment less its secrets. */
+      readonly env: Readonly<Record<string, string>>
+      readonly stdin: string
+    }
+  | { readonly type: "http"; readonly url: string; readonly headers: Readonly<Record<string, string>> }
+  /** A `model` that the host does not have gives way to the session's. */
+  | { readonly type: "prompt"; readonly prompt: string; readonly model: string | undefined }
+  | { readonly type: "mcp_tool"; readonly server: string; readonly tool: string; readonly input: JsonObject }
+
+export interface HookRequest {
+  readonly dialect: HookDialect
+  /** As the hook's own program names it, such as `PreToolUse`. */
+  readonly event: string
+  /** The command, URL, prompt or tool, as the config has it. */
+  readonly label: string
+  readonly payload: JsonObject
+  readonly action: HookAction
+  readonly session: SessionHandle
+  /** To be called with a command's first line of output as soon as it is whole: it may ask for the background. */
+  readonly onFirstLine: (line: string) => void
+}
+
+/** An HTTP body, a tool's result or a model's answer is `stdout`, with code 0. */
+export interface HookExit {
+  readonly code: number
+  readonly stdout: string
+  readonly stderr: string
+}
+
+/** The handler gave no answer. The message completes "The hook …", as in "could not start: …". */
+export class HookFailure extends Data.TaggedError("HookFailure")<{ readonly message: string }> {}
+
+export interface HookRunnerService {
+  /**
+   * Interrupted at the hook's deadline, which ends all that it started. What a hook leaves running when it exits by
+   * itself may live until the Scope closes.
+   */
+  readonly run: (request: HookRequest) => Effect.Effect<HookExit, HookFailure, Scope.Scope>
+}
+
+/** Runs one hook handler. Matching, deadlines and the meaning of a reply are settled before and after it. */
+export class HookRunner extends Context.Tag("bridle/host/HookRunner")<HookRunner, HookRunnerService>() {}
+
+const run = { turn: Schema.Number, point: Schema.String, handlerId: Schema.String }
+
+const InvokedData = Schema.Struct({
+  ...run,
+  dialect: HookDialect,
+  label: Schema.String,
+  /** The file and the field that it was written in. */
+  source: Schema.String,
+  matcher: Schema.optional(Schema.String),
+  /** The hook's own words for a spinner. */
+  statusMessage: Schema.optional(Schema.String)
+})
+
+const ResultData = Schema.Struct({
+  ...run,
+  /** `error`: it failed or timed out, and the action went on. */
+  decision: Schema.Literal("allow", "ask", "deny", "stop", "pass", "error", "cancelled"),
+  exitCode: Schema.optional(Schema.Number),
+  stderrSummary: Schema.optional(Schema.String),
+  durationMs: Schema.Number
+})
+
+export const HookInvoked: EventType<typeof InvokedData.Type> = define("hook/invoked", InvokedData, { ignorable: true })
+
+/** Has the `handlerId` of its `hook/invoked`. */
+export const HookResult: EventType<typeof ResultData.Type> = define("hook/result", ResultData, { ignorable: true })
+
+declare module "./ExtensionPoints.js" {
+  interface ExtensionPoints {
+    /** A hook says that it has changed the skills on disk. */
+    "skill/reload": { readonly input: Record<string, never>; readonly output: never }
+  }
+}
