@@ -32,6 +32,9 @@
 - id: tool-fs-search
   name: tool-fs-search
 
+- id: tool-jobs
+  name: tool-jobs
+
 - id: skill-filesystem
   name: skill-filesystem
 
