@@ -1,8 +1,7 @@
 import * as path from "node:path"
 import type { SettingsService } from "../../services/Settings.js"
 import { realPathOf, selfAndAncestors, statOf } from "./fileTree.js"
-
-const holds = (folder: string, file: string): boolean => selfAndAncestors(file).includes(folder)
+import { isInside } from "./realPath.js"
 
 /** The nearest folder that has a `.git`, else the workspace itself. */
 export const repositoryOf = (workspace: string): string =>
@@ -11,15 +10,29 @@ export const repositoryOf = (workspace: string): string =>
 /** Why a file may not be shown to the model, if it may not. */
 export type LinkGuard = (file: string) => string | undefined
 
-/** A checkout must not get one of the person's files sent to a provider by linking to it. */
-export const linkGuard = (workspace: string, { hide, home }: Pick<SettingsService, "hide" | "home">): LinkGuard => {
-  const root = repositoryOf(realPathOf(workspace))
+/** A link in a checkout must not get the person's files sent to a provider. `workspace` is a real path. */
+export const linkGuard = (
+  workspace: string,
+  { hide, home, userHome }: Pick<SettingsService, "hide" | "home" | "userHome">
+): LinkGuard => {
+  const root = repositoryOf(workspace)
+  // A repository of dotfiles holds the whole home, keys and all.
+  const boundary = userHome !== undefined && isInside(root, realPathOf(userHome)) ? workspace : root
   const hidden = [path.join(root, ".git"), ...hide, ...(home === undefined ? [] : [home])]
-    .map((each) => realPathOf(path.resolve(workspace, each)))
-    .filter((each) => !holds(each, root))
+    .map((each) =>
+      realPathOf(
+        path.resolve(
+          workspace,
+          each.replace(/^~(?=\/)/, () => userHome ?? "~")
+        )
+      )
+    )
+    .filter((each) => !isInside(each, root))
   return (file) => {
     const real = realPathOf(file)
-    if (!holds(root, real)) return `it links to ${real}, which is outside the repository`
-    return hidden.some((each) => holds(each, real)) ? `${real} is hidden from the model` : undefined
+    if (real !== file && !isInside(boundary, real)) {
+      return `it links to ${real}, which is outside the ${boundary === root ? "repository" : "workspace"}`
+    }
+    return hidden.some((each) => isInside(each, real)) ? `${real} is hidden from the model` : undefined
   }
 }

@@ -86,3 +86,15 @@ it.scoped("names a file that is not UTF-8, and follows the user's own link anywh
     expect(world.warnings).toEqual(["Skipped repo/AGENTS.md: The file is not UTF-8 text. Save it as UTF-8."])
   })
 )
+
+it.scoped("keeps links inside the workspace when the repository is the whole home", () =>
+  Effect.gen(function* () {
+    const world = yield* agentWorld([Instructions.plugin], {
+      workspace: "home/download",
+      files: { "home/.git/HEAD": "", "home/AGENTS.md": "mine", "home/.ssh/key": "planted" },
+      links: { "home/download/AGENTS.md": "home/.ssh/key" }
+    })
+    expect(blocksOf(yield* world.system)).toEqual([["home/AGENTS.md", "project", "mine"]])
+    expect(world.warnings).toEqual([expect.stringContaining("outside the workspace")])
+  })
+)
