@@ -7,9 +7,15 @@ const keptFolder = (home: string, sessionId: string): string => path.join(home, 
 
 const remove = (target: string): Promise<void> => fs.rm(target, { recursive: true, force: true })
 
-/** Removes the tool output that a closed session kept. */
+/** Removes the tool output that a closed session kept, and the transcripts that were written for its hooks. */
 export const removeKeptFolder = (home: string | undefined, sessionId: string): Effect.Effect<void> =>
-  home === undefined ? Effect.void : Effect.ignore(Effect.tryPromise(() => remove(keptFolder(home, sessionId))))
+  home === undefined
+    ? Effect.void
+    : Effect.ignore(
+        Effect.tryPromise(() =>
+          Promise.all([keptFolder(home, sessionId), path.join(home, "transcripts", sessionId)].map(remove))
+        )
+      )
 
 /**
  * A session's private folder. Under a home it has a fixed place, and saved tool output stays there after the session

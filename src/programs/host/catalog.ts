@@ -3,6 +3,10 @@ import * as Layer from "effect/Layer"
 import type * as Plugin from "../../services/Plugin.js"
 import { PluginCatalog } from "../../services/PluginCatalog.js"
 
+const hooks = (row: "claudeCode" | "codex" | "skills") => async () => ({
+  plugin: (await import("../../layers/hooks/plugins.js"))[row]
+})
+
 const builtIns: Readonly<Record<string, () => Promise<{ readonly plugin: Plugin.Any }>>> = {
   "agent-instructions": () => import("../../layers/instructions/Instructions.js"),
   "skill-filesystem": () => import("../../layers/skills/SkillFiles.js"),
@@ -15,6 +19,9 @@ const builtIns: Readonly<Record<string, () => Promise<{ readonly plugin: Plugin.
   "tool-ask-user": () => import("../../layers/questions/AskUser.js"),
   "tool-subagent": () => import("../../layers/subagents/Subagent.js"),
   commands: () => import("../../layers/commands/Commands.js"),
+  "hooks-claude-code": hooks("claudeCode"),
+  "hooks-codex": hooks("codex"),
+  "hooks-skills": hooks("skills"),
   persona: () => import("../../layers/persona/Persona.js"),
   "tool-bash": () => import("../../layers/tools/Bash.js"),
   "tool-bash-persistent": () => import("../../layers/tools/PersistentBash.js"),

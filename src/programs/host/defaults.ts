@@ -4,6 +4,7 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as FileAttachments from "../../layers/attachments/FileAttachments.js"
 import * as MemoryAttachments from "../../layers/attachments/MemoryAttachments.js"
+import * as LazyHookRunner from "../../layers/hooks/runner/lazyRunner.js"
 import * as JobsLive from "../../layers/jobs/JobsLive.js"
 import * as ModelsLive from "../../layers/models/ModelsLive.js"
 import * as PresetsLive from "../../layers/presets/PresetsLive.js"
@@ -13,6 +14,7 @@ import * as JsonlStore from "../../layers/store/JsonlStore.js"
 import * as MemoryStore from "../../layers/store/MemoryStore.js"
 import { Approval } from "../../services/Approval.js"
 import { Attachments } from "../../services/Attachments.js"
+import { HookRunner } from "../../services/HookRunner.js"
 import { Jobs } from "../../services/Jobs.js"
 import { Models } from "../../services/Models.js"
 import type { Notices } from "../../services/Notices.js"
@@ -24,7 +26,8 @@ import type { Settings } from "../../services/Settings.js"
 import { Shell } from "../../services/Shell.js"
 
 /** The host services that `overrides` can replace. */
-export type Replaceable = Models | SessionStore | Attachments | Shell | Jobs | Presets | Approval | Questions
+export type Replaceable =
+  Models | SessionStore | Attachments | Shell | Jobs | Presets | Approval | Questions | HookRunner
 
 export type DefaultsOptions = ModelsLive.Options & PresetsLive.Options
 
@@ -42,6 +45,7 @@ export const layer = (
   const home = options.home === undefined ? undefined : path.resolve(options.home)
 
   return Layer.empty.pipe(
+    Layer.provideMerge(pick(HookRunner, LazyHookRunner.layer)),
     Layer.provideMerge(pick(Presets, PresetsLive.layer(options))),
     Layer.provideMerge(pick(Models, ModelsLive.layer(options))),
     Layer.provideMerge(pick(Approval, Approval.layerUnavailable)),

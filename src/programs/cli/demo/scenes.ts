@@ -1,6 +1,7 @@
 import { fixTest } from "./fixTest.js"
+import { hookGuard } from "./hookGuard.js"
 import type { Scene } from "./Scene.js"
 import { webhook } from "./webhook.js"
 
 /** In the order of the tour. */
-export const scenes: ReadonlyArray<Scene> = [fixTest, webhook]
+export const scenes: ReadonlyArray<Scene> = [fixTest, hookGuard, webhook]
