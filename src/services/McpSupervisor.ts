@@ -9,6 +9,9 @@ import { type Elicitation, McpError, type McpTarget } from "./McpConnector.js"
 import type { JsonObject } from "./Message.js"
 import { Session, type SessionHandle } from "./Session.js"
 
+/** The name that a server gets when its config calls it `My Server` or `plugin:docs:search`. */
+export const toServerName = (written: string): string => written.replace(/[^A-Za-z0-9_-]/gu, "_")
+
 /** Plain JSON, with no secret in it. Times are epoch milliseconds. */
 export type McpState =
   | { readonly _tag: "Connecting" }
@@ -39,6 +42,7 @@ export interface McpPrompt {
 export interface McpCatalog {
   readonly tools: ReadonlyArray<McpTool>
   readonly prompts: ReadonlyArray<McpPrompt>
+  /** Cut, with a note, if they are over `maxInstructionBytes`. */
   readonly instructions: string | undefined
   readonly hasResources: boolean
   /** Entries that were left out, and why. */
@@ -113,6 +117,9 @@ export interface McpPolicy {
 export interface SuperviseOptions extends McpTarget {
   readonly owner?: McpOwner | undefined
   readonly policy?: Partial<McpPolicy> | undefined
+  /** Which of the server's tools the catalog has, by their own names. By default all. */
+  readonly offersTool?: ((name: string) => boolean) | undefined
+  readonly maxInstructionBytes?: number | undefined
 }
 
 export interface McpSupervisorService {
@@ -142,7 +149,7 @@ export class McpSupervisor extends Context.Tag("bridle/host/McpSupervisor")<McpS
   /** The current session's server of that name. */
   static readonly find = (name: string): Effect.Effect<McpServer, McpError, Session> =>
     Effect.flatMap(Effect.flatMap(Session, McpSupervisor.visibleTo), (servers) => {
-      const server = servers.find((candidate) => candidate.name === name)
+      const server = servers.find((candidate) => candidate.name === toServerName(name))
       if (server !== undefined) return Effect.succeed(server)
       const known = JSON.stringify(servers.map((other) => other.name).sort())
       const message = `This session has no MCP server named ${JSON.stringify(name)}. It has ${known}.`

@@ -1,0 +1,56 @@
+// What a preset's row and a config file's entry have in common.
+import * as Schema from "effect/Schema"
+import type { McpPolicy } from "../../../services/McpSupervisor.js"
+
+export const Lifetime = Schema.Literal("preset", "workspace", "session").annotations({
+  message: () => ({ message: 'Use "preset", "workspace" or "session".', override: true })
+})
+
+export const Names = Schema.Array(Schema.String)
+
+/** People leave the quotes off a port or a switch. */
+export const Text = Schema.transform(
+  Schema.Union(Schema.String, Schema.Number, Schema.Boolean).annotations({
+    message: () => ({ message: "Expected text.", override: true })
+  }),
+  Schema.String,
+  { decode: String, encode: (text) => text }
+)
+
+export const oauthFields = {
+  clientId: Schema.optional(Schema.String),
+  clientSecret: Schema.optional(Schema.String),
+  clientMetadataUrl: Schema.optional(Schema.String),
+  callbackPort: Schema.optional(Schema.Int.pipe(Schema.between(1, 65_535))),
+  scopes: Schema.optional(Names)
+}
+
+/** What is wrong with a server's address, without quoting it. */
+export const urlFault = (text: string): string | undefined => {
+  const url = URL.canParse(text) ? new URL(text) : undefined
+  if (url?.protocol !== "http:" && url?.protocol !== "https:")
+    return "Give an address that starts with http:// or https://."
+  return url.username || url.password
+    ? "Put the credentials in an Authorization header, not in the address."
+    : undefined
+}
+
+export const headerFault = (name: string, value: string): string | undefined => {
+  try {
+    new Headers([[name, value]])
+    return undefined
+  } catch {
+    return "A header cannot hold these characters."
+  }
+}
+
+export const toolFilter =
+  (include: ReadonlyArray<string> | undefined, exclude: ReadonlyArray<string> = []) =>
+  (tool: string): boolean =>
+    (include?.includes(tool) ?? true) && !exclude.includes(tool)
+
+type Settable = { readonly [Key in keyof McpPolicy]?: McpPolicy[Key] | undefined }
+
+/** Without the keys that were not given, so that their defaults hold. */
+export const policyOf = (given: Settable): Partial<McpPolicy> =>
+  Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined))

@@ -1,0 +1,134 @@
+import * as fs from "node:fs"
+import * as path from "node:path"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Predicate from "effect/Predicate"
+import { ConfigError } from "../../../services/ConfigError.js"
+import { toServerName } from "../../../services/McpSupervisor.js"
+import { Settings } from "../../../services/Settings.js"
+import { realPathOf } from "../../shared/fileTree.js"
+import { asString, stringsIn } from "../json.js"
+import { type Document, readDocument } from "./document.js"
+import { entriesOf, type Entry, type Source } from "./serverFile.js"
+
+/** Which config files to load. Of two servers with one name the first wins, in the order of these keys. */
+export interface Selection {
+  /** A relative path starts at the preset's folder, or else the current one. */
+  readonly files?: ReadonlyArray<string> | undefined
+  /** Also the `.mcp.json` of each session's workspace, if that is trusted. */
+  readonly workspace?: boolean | undefined
+  /** Also the servers of the host's `pluginDirs`. */
+  readonly pluginDirs?: boolean | undefined
+}
+
+/** The files that are the same for every workspace. */
+export interface FixedSources {
+  readonly named: ReadonlyArray<Source>
+  readonly plugins: ReadonlyArray<Source>
+  readonly problems: ReadonlyArray<string>
+  readonly workspace: boolean
+}
+
+export interface Survey {
+  readonly entries: ReadonlyArray<Entry>
+  /** Of files as a whole. */
+  readonly problems: ReadonlyArray<string>
+  /** The workspace's file, if it was left alone for want of trust. */
+  readonly skipped: string | undefined
+}
+
+const readNamed = (file: string, maxBytes: number): Effect.Effect<Document, ConfigError> =>
+  Effect.filterOrFail(
+    readDocument(file, maxBytes),
+    Predicate.isNotUndefined,
+    () => new ConfigError({ file, problem: "There is no such MCP config file." })
+  )
+
+/** Where the plugin's own program keeps its data, and so where its hooks put what its servers need. */
+const dataFolder = (userHome: string, plugin: string, forCodex: boolean): string =>
+  forCodex
+    ? path.resolve(process.env["CODEX_HOME"] || path.join(userHome, ".codex"), "plugins/data", plugin)
+    : path.resolve(
+        process.env["CLAUDE_CONFIG_DIR"] || path.join(userHome, ".claude"),
+        "plugins/data",
+        `${plugin}-inline`
+      )
+
+/** A plugin's servers are in its `.mcp.json`, in its manifest, or in files that the manifest names. */
+const pluginSources = (
+  root: string,
+  userHome: string | undefined,
+  maxBytes: number
+): Effect.Effect<Array<Source>, ConfigError> =>
+  Effect.gen(function* () {
+    const claudeCode = yield* readDocument(path.join(root, ".claude-plugin", "plugin.json"), maxBytes)
+    const manifest = claudeCode ?? (yield* readDocument(path.join(root, ".codex-plugin", "plugin.json"), maxBytes))
+    const name = asString(manifest?.value["name"]) ?? path.basename(root)
+    const declared = manifest?.value["mcpServers"]
+    const usual = path.join(root, ".mcp.json")
+    const others = stringsIn([declared].flat())
+      .map((file) => path.resolve(root, file))
+      .filter((file) => file !== usual)
+    const documents = [
+      yield* readDocument(usual, maxBytes),
+      ...(yield* Effect.forEach(others, (file) => readNamed(file, maxBytes))),
+      Predicate.isRecord(declared) ? manifest : undefined
+    ]
+    const data = userHome && dataFolder(userHome, toServerName(name), manifest !== claudeCode)
+    return documents.filter(Predicate.isNotUndefined).map((document) => ({ document, plugin: { name, root, data } }))
+  })
+
+/** A file that was asked for by name must be readable. A plugin's broken file costs only that plugin's servers. */
+export const readSources = (selection: Selection, base: string): Effect.Effect<FixedSources, ConfigError, Settings> =>
+  Effect.gen(function* () {
+    const { userHome, limits, pluginDirs } = yield* Settings
+    const files = new Set(selection.files?.map((file) => path.resolve(base, file)))
+    const named = yield* Effect.forEach(files, (file) => readNamed(file, limits.configFileBytes))
+    const [faults, plugins] = yield* Effect.partition(selection.pluginDirs ? pluginDirs : [], (root) =>
+      pluginSources(root, userHome, limits.configFileBytes)
+    )
+    return {
+      named: named.map((document) => ({ document })),
+      plugins: plugins.flat(),
+      problems: faults.map(({ message }) => message),
+      workspace: selection.workspace ?? false
+    }
+  })
+
+const withoutRepeats = (entries: ReadonlyArray<Entry>): Array<Entry> => {
+  const first = new Map<string, Entry>()
+  return entries.map((entry) => {
+    const earlier = first.get(entry.name)
+    if (earlier === undefined) first.set(entry.name, entry)
+    if (earlier === undefined || entry.definition === undefined) return entry
+    const problem = `${entry.file}: The name "${entry.name}" is taken by a server in ${earlier.file}.`
+    return { ...entry, definition: undefined, problems: [problem] }
+  })
+}
+
+/** Every server that a session in this workspace would get, and what is wrong. It starts none. */
+export const survey = (fixed: FixedSources, workspace: string): Effect.Effect<Survey, never, Settings> =>
+  Effect.gen(function* () {
+    const { limits, trusts } = yield* Settings
+    const maxBytes = limits.configFileBytes
+    const file = path.join(workspace, ".mcp.json")
+    const isNamed = (): boolean => fixed.named.some(({ document }) => realPathOf(document.file) === realPathOf(file))
+    const offered = fixed.workspace && fs.existsSync(file) && !isNamed()
+    const trusted = offered && (yield* trusts(workspace))
+    const own = trusted ? yield* Effect.either(readNamed(file, maxBytes)) : undefined
+
+    const sources = [...fixed.named, ...(own && Either.isRight(own) ? [{ document: own.right }] : []), ...fixed.plugins]
+    const read = yield* Effect.forEach(sources, (source) => entriesOf(source, { workspace, maxBytes }))
+    return {
+      entries: withoutRepeats(read.flatMap(({ entries }) => entries)),
+      problems: [
+        ...fixed.problems,
+        ...(own && Either.isLeft(own) ? [own.left.message] : []),
+        ...read.flatMap(({ problems }) => problems)
+      ],
+      skipped: offered && !trusted ? file : undefined
+    }
+  })
+
+export const describeSkipped = (file: string): string =>
+  `Skipped ${file}: this workspace is not trusted. See "bridle trust".`

@@ -1,0 +1,111 @@
+import * as Effect from "effect/Effect"
+import * as Redacted from "effect/Redacted"
+import { type HttpEndpoint, McpError, type OAuthClient } from "../../../services/McpConnector.js"
+import { auth, type OAuthClientProvider } from "../connector/sdk.js"
+import type { Challenge } from "./bearer.js"
+import type { Grant, LoginStore } from "./LoginStore.js"
+import { awaitRedirect, type Redirect } from "./redirect.js"
+import { describeOAuthError, oauthFetch, requireTls, scopesIn } from "./tokens.js"
+
+const personTimeout = "10 minutes"
+
+type Saved<Method extends keyof OAuthClientProvider> =
+  NonNullable<OAuthClientProvider[Method]> extends (value: infer Value) => unknown ? Value : never
+
+/** What the SDK's flow has learnt so far. Nothing of it is stored unless the login succeeds. */
+interface Draft {
+  client?: Saved<"saveClientInformation">
+  discovery?: Saved<"saveDiscoveryState">
+  tokens?: Saved<"saveTokens">
+  verifier?: string
+  address?: URL
+}
+
+const providerFor = (draft: Draft, redirect: Redirect, client: OAuthClient): OAuthClientProvider => ({
+  redirectUrl: redirect.url,
+  clientMetadata: {
+    client_name: "Bridle",
+    redirect_uris: [redirect.url],
+    grant_types: ["authorization_code", "refresh_token"],
+    response_types: ["code"],
+    token_endpoint_auth_method: "none"
+  },
+  ...(client.clientMetadataUrl !== undefined && { clientMetadataUrl: client.clientMetadataUrl }),
+  state: () => redirect.state,
+  clientInformation: () =>
+    client.clientId === undefined ? draft.client : { client_id: client.clientId, client_secret: client.clientSecret },
+  saveClientInformation: (information) => void (draft.client = information),
+  discoveryState: () => draft.discovery,
+  saveDiscoveryState: (discovery) => void (draft.discovery = discovery),
+  tokens: () => undefined,
+  saveTokens: (tokens) => void (draft.tokens = tokens),
+  codeVerifier: () => draft.verifier ?? "",
+  saveCodeVerifier: (verifier) => void (draft.verifier = verifier),
+  redirectToAuthorization: (address) => {
+    requireTls(address)
+    draft.address = address
+  }
+})
+
+const secret = (text: string | undefined): Redacted.Redacted | undefined =>
+  text === undefined ? undefined : Redacted.make(text)
+
+const grantOf = ({ client, discovery, tokens }: Draft, configured: OAuthClient): Grant | undefined =>
+  client &&
+  discovery &&
+  tokens && {
+    issuer: discovery.authorizationServerUrl,
+    resource: discovery.resourceMetadata?.resource,
+    clientId: client.client_id,
+    clientSecret: configured.clientId === undefined ? secret(client.client_secret) : undefined,
+    clientAuthMethod: "token_endpoint_auth_method" in client ? client.token_endpoint_auth_method : undefined,
+    accessToken: Redacted.make(tokens.access_token),
+    refreshToken: secret(tokens.refresh_token)
+  }
+
+export interface LoginOptions {
+  readonly challenge: Challenge | undefined
+  readonly logins: LoginStore
+  readonly visit: (url: string) => Effect.Effect<void>
+}
+
+/** The authorization-code flow, with PKCE. An earlier login stays until this one has succeeded. */
+export const authorize = (
+  { url, oauth = {} }: HttpEndpoint,
+  { challenge, logins, visit }: LoginOptions
+): Effect.Effect<void, McpError> =>
+  Effect.gen(function* () {
+    const fetchFn = yield* oauthFetch
+    const redirect = yield* awaitRedirect(oauth.callbackPort)
+    const earlier = yield* logins.read(url)
+    const scope = (oauth.scopes ?? [...new Set([...scopesIn(challenge?.scope), ...earlier.scopes])]).join(" ")
+
+    const draft: Draft = {}
+    const provider = providerFor(draft, redirect, oauth)
+    const { resourceMetadataUrl } = challenge ?? {}
+    const options = { serverUrl: url, fetchFn, scope, ...(resourceMetadataUrl && { resourceMetadataUrl }) }
+    const failed = (why: string): McpError => {
+      const hint = challenge === undefined ? " The server did not ask for a login, and may have none." : ""
+      return new McpError({ reason: "unauthorized", message: `The login failed. ${why}${hint}` })
+    }
+    const step = (code: { readonly authorizationCode?: string }): Effect.Effect<unknown, McpError> =>
+      Effect.tryPromise({
+        try: () => auth(provider, { ...options, ...code }),
+        catch: (error) => failed(describeOAuthError(error))
+      })
+
+    yield* step({})
+    const { address } = draft
+    if (address === undefined) return yield* failed("There is no address to visit.")
+    yield* Effect.forkScoped(visit(address.href))
+    const authorizationCode = yield* Effect.timeoutFail(redirect.code, {
+      duration: personTimeout,
+      onTimeout: () => new McpError({ reason: "timeout", message: `Nobody finished the login in ${personTimeout}.` })
+    })
+    yield* step({ authorizationCode })
+
+    const grant = grantOf(draft, oauth)
+    if (grant === undefined) return yield* failed("No token was given.")
+    const scopes = scopesIn(address.searchParams.get("scope") ?? undefined)
+    yield* logins.update(url, () => Effect.succeed({ grant, scopes }))
+  }).pipe(Effect.scoped)

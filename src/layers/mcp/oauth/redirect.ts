@@ -1,0 +1,51 @@
+import * as http from "node:http"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import { McpError } from "../../../services/McpConnector.js"
+import { oneLine } from "../../shared/clip.js"
+
+export interface Redirect {
+  readonly url: string
+  /** Goes out with the authorization request. A redirect without it is ignored. */
+  readonly state: string
+  readonly code: Effect.Effect<string, McpError>
+}
+
+const outcomeOf = (query: URLSearchParams): Effect.Effect<string, McpError> => {
+  const code = query.get("code")
+  if (code !== null) return Effect.succeed(code)
+  const why = oneLine([query.get("error") ?? "no code", query.get("error_description")].filter(Boolean).join(": "), 500)
+  return new McpError({ reason: "unauthorized", message: `The login was refused (${why}).` })
+}
+
+/** Listens on loopback for the browser to come back with an authorization code. */
+export const awaitRedirect = (fixedPort: number | undefined): Effect.Effect<Redirect, McpError, Scope.Scope> =>
+  Effect.gen(function* () {
+    const state = crypto.randomUUID()
+    const code = yield* Deferred.make<string, McpError>()
+    const server = http.createServer((request, response) => {
+      const query = new URLSearchParams(request.url?.match(/^\/callback\?(.*)/)?.[1])
+      const ours = query.get("state") === state
+      response.writeHead(ours ? 200 : 400, { "content-type": "text/plain; charset=utf-8" })
+      response.end(
+        ours ? "You can close this page and go back to Bridle." : "Bridle is not waiting for this login.",
+        () => {
+          if (ours) Deferred.unsafeDone(code, outcomeOf(query))
+        }
+      )
+    })
+    yield* Effect.addFinalizer(() => Effect.sync(() => server.close().closeAllConnections()))
+    yield* Effect.async<void, McpError>((resume) => {
+      server.once("error", ({ message }) =>
+        resume(
+          new McpError({ reason: "unavailable", message: `There is no port for the browser to return to: ${message}` })
+        )
+      )
+      server.listen(fixedPort ?? 0, "127.0.0.1", () => resume(Effect.void))
+    })
+    const address = server.address()
+    // A client that was registered by hand, for a fixed port, has `localhost` in its address by convention.
+    const host = fixedPort ? `localhost:${fixedPort}` : `127.0.0.1:${typeof address === "object" ? address?.port : ""}`
+    return { url: `http://${host}/callback`, state, code: Deferred.await(code) }
+  })

@@ -1,0 +1,96 @@
+import * as Clock from "effect/Clock"
+import * as Deferred from "effect/Deferred"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import type { ElicitationAnswer } from "../../../services/ExtensionPoints.js"
+import { type Elicitation, McpError } from "../../../services/McpConnector.js"
+import type { McpCaller, McpPolicy } from "../../../services/McpSupervisor.js"
+
+interface Call {
+  readonly caller: McpCaller | undefined
+  readonly ended: Deferred.Deferred<void>
+  /** When the server last gave a sign of working on it. */
+  heardAt: number
+  /** The server's questions that a person has yet to answer. */
+  asking: number
+}
+
+const declined: ElicitationAnswer = { action: "decline" }
+
+const allEnded = (calls: ReadonlyArray<Call>): Effect.Effect<void> =>
+  Effect.forEach(calls, ({ ended }) => Deferred.await(ended), { discard: true })
+
+const timedOut = (message: string): McpError => new McpError({ reason: "timeout", message })
+
+/** The requests in flight on one connection: their deadlines, and whose a question from the server is. */
+export class Calls {
+  readonly #running = new Set<Call>()
+  /** Sessions that stopped waiting for a call, and until when the server may be taken to be still at it. */
+  readonly #abandoned = new Map<string | undefined, number>()
+
+  constructor(private readonly policy: Pick<McpPolicy, "callTimeout" | "maxCallTime">) {}
+
+  /** Waits for the requests that are in flight now. */
+  readonly drained: Effect.Effect<void> = Effect.suspend(() => allEnded([...this.#running]))
+
+  run<A>(
+    send: (onProgress: () => void) => Effect.Effect<A, McpError>,
+    caller: McpCaller | undefined
+  ): Effect.Effect<A, McpError> {
+    const { callTimeout, maxCallTime } = this.policy
+    return Effect.clockWith((clock) => {
+      const now = (): number => clock.unsafeCurrentTimeMillis()
+      const abandon = Effect.sync(() => this.#abandoned.set(caller?.sessionId, now() + Duration.toMillis(callTimeout)))
+      return Effect.acquireUseRelease(
+        Effect.map(Deferred.make<void>(), (ended) => {
+          const call = { caller, ended, heardAt: now(), asking: 0 }
+          this.#running.add(call)
+          return call
+        }),
+        (call) =>
+          send(() => void (call.heardAt = now())).pipe(
+            Effect.onInterrupt(() => abandon),
+            Effect.raceFirst(this.#silence(call)),
+            Effect.timeoutFail({
+              duration: maxCallTime,
+              onTimeout: () => timedOut(`It did not finish in ${Duration.format(maxCallTime)} (maxToolCallMs).`)
+            })
+          ),
+        (call) => {
+          this.#running.delete(call)
+          for (const [session, until] of this.#abandoned) if (until <= now()) this.#abandoned.delete(session)
+          return Deferred.succeed(call.ended, undefined)
+        }
+      )
+    })
+  }
+
+  #silence(call: Call): Effect.Effect<never, McpError> {
+    const limit = Duration.toMillis(this.policy.callTimeout)
+    return Effect.flatMap(Clock.currentTimeMillis, (now) => {
+      const left = call.asking > 0 ? limit : call.heardAt + limit - now
+      return left > 0
+        ? Effect.flatMap(Effect.sleep(left), () => this.#silence(call))
+        : timedOut(`It gave no answer or progress for ${Duration.format(limit)} (toolCallTimeoutMs).`)
+    })
+  }
+
+  /** A question names no call, so it is put only if every call that it may belong to is of one session. */
+  readonly elicit = (request: Elicitation): Effect.Effect<ElicitationAnswer> =>
+    Effect.flatMap(Clock.currentTimeMillis, (now) => {
+      const calls = [...this.#running]
+      const lingering = [...this.#abandoned].filter(([, until]) => until > now).map(([session]) => session)
+      const sessions = new Set([...calls.map(({ caller }) => caller?.sessionId), ...lingering])
+      const ask = sessions.size === 1 ? calls[0]?.caller?.elicit : undefined
+      if (ask === undefined) return Effect.succeed(declined)
+      const count = (change: number): Effect.Effect<void> =>
+        Effect.map(Clock.currentTimeMillis, (time) => {
+          for (const call of calls) Object.assign(call, { asking: call.asking + change, heardAt: time })
+        })
+      return Effect.acquireUseRelease(
+        count(1),
+        () => Effect.raceFirst(ask(request), Effect.as(allEnded(calls), { action: "cancel" } as const)),
+        () => count(-1)
+      )
+    })
+}

@@ -1,0 +1,134 @@
+import * as Deferred from "effect/Deferred"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Queue from "effect/Queue"
+import type * as Scope from "effect/Scope"
+import {
+  type McpConnection,
+  type McpConnectorService,
+  McpError,
+  type McpTarget
+} from "../../../services/McpConnector.js"
+import type { McpCaller, McpCatalog, McpPolicy } from "../../../services/McpSupervisor.js"
+import type { JsonObject } from "../../../services/Message.js"
+import type { ListLimits } from "../pages.js"
+import { Calls } from "./Calls.js"
+import { discover } from "./discover.js"
+
+/** One connection that has been through discovery. */
+export interface Link {
+  readonly catalog: McpCatalog
+  readonly request: (method: string, params: JsonObject, caller?: McpCaller) => Effect.Effect<JsonObject, McpError>
+  /** Waits until the changes announced so far have been fetched. */
+  readonly caughtUp: Effect.Effect<void>
+  /** False once the connection is known to be of no more use. */
+  readonly usable: boolean
+  /** Checks health and follows changes to the lists, until the connection is gone. Gives the reason. */
+  readonly watch: (onCatalog: (catalog: McpCatalog) => Effect.Effect<void>) => Effect.Effect<McpError>
+}
+
+export interface LinkOptions {
+  readonly connector: McpConnectorService
+  readonly target: McpTarget
+  readonly policy: McpPolicy
+  readonly limits: ListLimits
+  readonly onOutput: (text: string) => void
+}
+
+const listChanges = ["notifications/tools/list_changed", "notifications/prompts/list_changed"]
+
+/** Between fetches, for a server that announces a change whenever it is asked for its list. */
+const refetchPause = "1 second"
+/** For the other requests that an expired session is refusing, so that they too learn that they can be sent again. */
+const refusalGrace = "1 second"
+
+const isAnswer = ({ reason }: McpError): boolean => reason === "refused" || reason === "invalid"
+
+const within = <A, R>(
+  work: Effect.Effect<A, McpError, R>,
+  duration: Duration.DurationInput,
+  what: string
+): Effect.Effect<A, McpError, R> =>
+  Effect.timeoutFail(work, {
+    duration,
+    onTimeout: () =>
+      new McpError({ reason: "timeout", message: `${what} in ${Duration.format(duration)} (startupTimeoutMs).` })
+  })
+
+/** A server that does one thing at a time answers no ping during a call, so the time runs from when those are over. */
+const ping = (connection: McpConnection, calls: Calls, limit: Duration.DurationInput): Effect.Effect<void, McpError> =>
+  Effect.raceFirst(
+    Effect.catchIf(Effect.asVoid(connection.request("ping", {})), isAnswer, () => Effect.void),
+    Effect.zipRight(
+      Effect.zipRight(calls.drained, Effect.sleep(limit)),
+      new McpError({ reason: "timeout", message: `It did not answer a ping in ${Duration.format(limit)}.` })
+    )
+  )
+
+export const openLink = (options: LinkOptions): Effect.Effect<Link, McpError, Scope.Scope> =>
+  Effect.gen(function* () {
+    const { connector, target, policy, limits, onOutput } = options
+    const calls = new Calls(policy)
+    const broken = yield* Deferred.make<McpError>()
+    const suspicions = yield* Queue.dropping<void>(1)
+    const announcements = yield* Queue.dropping<void>(1)
+    const fetched = yield* Effect.makeLatch(true)
+    let usable = true
+
+    const onNotification = (method: string): void => {
+      if (!listChanges.includes(method)) return
+      fetched.unsafeClose()
+      announcements.unsafeOffer()
+    }
+    const start = Effect.gen(function* () {
+      const connection = yield* connector.connect({ ...target, onNotification, onOutput, onElicitation: calls.elicit })
+      return { connection, catalog: yield* discover(connection, limits) }
+    })
+    const { connection, catalog: first } = yield* within(start, policy.startupTimeout, "It was not ready")
+    let catalog = first
+
+    const follow = (onCatalog: (catalog: McpCatalog) => Effect.Effect<void>): Effect.Effect<never> =>
+      Effect.gen(function* () {
+        yield* announcements.take
+        const next = yield* Effect.either(within(discover(connection, limits), policy.startupTimeout, "No list came"))
+        if (next._tag === "Right") yield* onCatalog((catalog = next.right))
+        else {
+          const warning = `Its changed list could not be read, so the old one stays: ${next.left.message}`
+          yield* onCatalog({ ...catalog, warnings: [...catalog.warnings, warning] })
+          yield* suspicions.offer()
+        }
+        yield* fetched.open
+        if (yield* announcements.isFull) yield* Effect.sleep(refetchPause)
+      }).pipe(Effect.forever)
+
+    const unhealthy = Effect.timeoutOption(suspicions.take, policy.healthCheckInterval).pipe(
+      Effect.zipRight(ping(connection, calls, policy.healthCheckInterval)),
+      Effect.forever,
+      Effect.flip
+    )
+
+    const judge = (error: McpError): Effect.Effect<unknown> => {
+      if (isAnswer(error)) return Effect.void
+      if (error.reason !== "expired" && error.reason !== "unavailable") return suspicions.offer()
+      usable = false
+      return Deferred.succeed(broken, error)
+    }
+    const refused = Effect.zipLeft(Deferred.await(broken), Effect.timeoutOption(calls.drained, refusalGrace))
+
+    return {
+      catalog: first,
+      get usable() {
+        return usable
+      },
+      request: (method, params, caller) =>
+        Effect.tapError(
+          calls.run((onProgress) => connection.request(method, params, onProgress), caller),
+          judge
+        ),
+      caughtUp: fetched.await,
+      watch: (onCatalog) =>
+        Effect.raceAll([connection.lost, refused, unhealthy, follow(onCatalog)]).pipe(
+          Effect.ensuring(Effect.map(fetched.open, () => void (usable = false)))
+        )
+    }
+  })

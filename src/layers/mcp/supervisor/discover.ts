@@ -1,0 +1,104 @@
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+import type { McpConnection, McpError } from "../../../services/McpConnector.js"
+import type { McpCatalog, McpPrompt, McpTool } from "../../../services/McpSupervisor.js"
+import { JsonObject } from "../../../services/Message.js"
+import { describeParseError } from "../../../services/Tool.js"
+import { oneLine } from "../../shared/clip.js"
+import { asObject, asString } from "../json.js"
+import { gatherPages, type ListLimits } from "../pages.js"
+
+const absentOr = <A>(schema: Schema.Schema<A>): Schema.optionalWith<Schema.Schema<A>, { nullable: true }> =>
+  Schema.optionalWith(schema, { nullable: true })
+
+const Described = {
+  name: Schema.NonEmptyString,
+  title: Schema.optional(Schema.Unknown),
+  description: absentOr(Schema.String)
+}
+
+const ListedTool = Schema.Struct({
+  ...Described,
+  inputSchema: absentOr(JsonObject),
+  annotations: Schema.optional(Schema.Unknown),
+  execution: Schema.optional(Schema.Unknown)
+})
+
+const ListedPrompt = Schema.Struct({
+  ...Described,
+  arguments: Schema.optionalWith(
+    Schema.Array(Schema.Struct({ name: Schema.String, required: absentOr(Schema.Boolean) })),
+    { nullable: true }
+  )
+})
+
+const decodeTool = (entry: unknown): Either.Either<McpTool, string> =>
+  Schema.decodeUnknownEither(ListedTool)(entry).pipe(
+    Either.mapLeft(describeParseError),
+    Either.filterOrLeft(
+      ({ execution }) => asObject(execution)["taskSupport"] !== "required",
+      () => "it runs only as an MCP task, which Bridle does not support."
+    ),
+    Either.map(({ name, title, description, inputSchema = {}, annotations }) => ({
+      name,
+      description: description ?? asString(title) ?? "",
+      inputSchema,
+      readOnly: asObject(annotations)["readOnlyHint"] === true
+    }))
+  )
+
+const decodePrompt = (entry: unknown): Either.Either<McpPrompt, string> =>
+  Either.mapBoth(Schema.decodeUnknownEither(ListedPrompt)(entry), {
+    onLeft: describeParseError,
+    onRight: (prompt) => ({
+      name: prompt.name,
+      description: prompt.description ?? asString(prompt.title) ?? "",
+      arguments: (prompt.arguments ?? []).map(({ name, required = false }) => ({ name, required }))
+    })
+  })
+
+interface Listed<A> {
+  readonly items: ReadonlyArray<A>
+  readonly warnings: ReadonlyArray<string>
+}
+
+/** Each entry is judged alone, so that a bad one costs only itself. Of two with one name, the first stays. */
+const list = <A extends { readonly name: string }>(
+  connection: McpConnection,
+  kind: { readonly key: string; readonly noun: string; readonly decode: (entry: unknown) => Either.Either<A, string> },
+  limits: ListLimits
+): Effect.Effect<Listed<A>, McpError> =>
+  Effect.gen(function* () {
+    const { key, noun, decode } = kind
+    if (!Predicate.isRecord(connection.capabilities[key])) return { items: [], warnings: [] }
+    const { entries, cutBy } = yield* gatherPages((params) => connection.request(`${key}/list`, params), key, limits)
+    const items = new Map<string, A>()
+    const warnings = new Set(cutBy === undefined ? [] : [`Its list of ${key} is cut at ${cutBy}.`])
+    for (const entry of entries) {
+      const decoded = decode(entry)
+      const name = JSON.stringify(oneLine(asString(asObject(entry)["name"]) ?? "", 128))
+      if (Either.isLeft(decoded)) warnings.add(`The ${noun} ${name} is left out: ${oneLine(decoded.left, 300)}`)
+      else if (!items.has(decoded.right.name)) items.set(decoded.right.name, decoded.right)
+    }
+    return { items: [...items.values()], warnings: [...warnings] }
+  })
+
+/** Reads what a server offers, and changes nothing. A server's tools are of use without its prompts. */
+export const discover = (connection: McpConnection, limits: ListLimits): Effect.Effect<McpCatalog, McpError> =>
+  Effect.gen(function* () {
+    const tools = yield* list(connection, { key: "tools", noun: "tool", decode: decodeTool }, limits)
+    const prompts = yield* Effect.catchIf(
+      list(connection, { key: "prompts", noun: "prompt", decode: decodePrompt }, limits),
+      ({ reason }) => reason === "refused" || reason === "invalid",
+      ({ message }) => Effect.succeed({ items: [], warnings: [`Its prompts could not be listed: ${message}`] })
+    )
+    return {
+      tools: tools.items,
+      prompts: prompts.items,
+      instructions: connection.instructions?.trim() || undefined,
+      hasResources: Predicate.isRecord(connection.capabilities["resources"]),
+      warnings: [...tools.warnings, ...prompts.warnings]
+    }
+  })

@@ -1,0 +1,34 @@
+export type { Selection as ConfigFiles } from "./layers/mcp/config/sources.js"
+export { server, type ServerConfig } from "./layers/mcp/McpClient.js"
+export { configFiles } from "./layers/mcp/McpConfig.js"
+export { connectorLayer, supervisorLayer } from "./layers/mcp/McpLayers.js"
+export { toolNameOf } from "./layers/mcp/session/names.js"
+export { backoff, type BackoffOptions, defaultPolicy } from "./layers/mcp/supervisor/policy.js"
+export {
+  type ConnectOptions,
+  type Elicitation,
+  type HttpEndpoint,
+  type McpConnection,
+  McpConnector,
+  type McpConnectorService,
+  type McpEndpoint,
+  McpError,
+  type McpTarget,
+  type OAuthClient,
+  type StdioEndpoint
+} from "./services/McpConnector.js"
+export {
+  type McpCaller,
+  type McpCatalog,
+  type McpOwner,
+  type McpPolicy,
+  type McpPrompt,
+  type McpServer,
+  type McpState,
+  type McpStatus,
+  McpSupervisor,
+  type McpSupervisorService,
+  type McpTool,
+  type McpToolResult,
+  type SuperviseOptions
+} from "./services/McpSupervisor.js"

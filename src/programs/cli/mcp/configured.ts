@@ -1,0 +1,88 @@
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Layer from "effect/Layer"
+import * as Schema from "effect/Schema"
+import type * as Scope from "effect/Scope"
+import { definitionOf, Row as ServerRow } from "../../../layers/mcp/config/row.js"
+import type { Entry } from "../../../layers/mcp/config/serverFile.js"
+import { describeSkipped, readSources, type Selection, survey } from "../../../layers/mcp/config/sources.js"
+import * as McpConfig from "../../../layers/mcp/McpConfig.js"
+import { connectorLayer } from "../../../layers/mcp/McpLayers.js"
+import { asObject, asString } from "../../../layers/mcp/json.js"
+import { hostRows } from "../../../layers/presets/hostRows.js"
+import type { ConfigError } from "../../../services/ConfigError.js"
+import { McpConnector, type McpConnectorService } from "../../../services/McpConnector.js"
+import { Presets, type Row } from "../../../services/Presets.js"
+import { Settings } from "../../../services/Settings.js"
+import { describeParseError } from "../../../services/Tool.js"
+import * as Host from "../../host/Host.js"
+import type { HostFlags } from "../flags.js"
+import { presetRootsOf, settingsOf } from "../hostLayer.js"
+import { printNotice } from "../output.js"
+import { loadSetup } from "../setup.js"
+
+export interface Configured {
+  /** The host's, then the preset's. Of two that load under one name, a session gets the later. */
+  readonly entries: ReadonlyArray<Entry>
+  readonly connector: McpConnectorService
+}
+
+const warn = (text: string): Effect.Effect<void> => printNotice({ level: "warning", text })
+
+const fromFiles = (selection: Selection, base: string): Effect.Effect<ReadonlyArray<Entry>, ConfigError, Settings> =>
+  Effect.gen(function* () {
+    const { entries, problems, skipped } = yield* survey(
+      yield* readSources(selection, base),
+      (yield* Settings).workspace
+    )
+    yield* Effect.forEach([...problems, ...(skipped === undefined ? [] : [describeSkipped(skipped)])], warn)
+    return entries
+  })
+
+/** A row's expressions are already evaluated, so only its program or its origin is shown. */
+const fromServerRow = ({ label, config, directory = "." }: Row): Entry => {
+  const name = asString(asObject(config)["serverName"]) ?? ""
+  const blank = { name, file: label, files: [], warnings: [], credentials: [] }
+  return Either.match(Schema.decodeUnknownEither(ServerRow)(config), {
+    onLeft: (error) => {
+      const problems = [`${label}: ${describeParseError(error)}`]
+      return { ...blank, transport: undefined, target: "", definition: undefined, problems }
+    },
+    onRight: (row) => {
+      const definition = definitionOf(row, directory)
+      const { endpoint } = definition
+      const target = endpoint.transport === "stdio" ? endpoint.command : new URL(endpoint.url).origin
+      return { ...blank, transport: endpoint.transport, target, definition, problems: [] }
+    }
+  })
+}
+
+const fromRow = (row: Row): Effect.Effect<ReadonlyArray<Entry>, unknown, Settings> => {
+  if (row.plugin.name === "mcp-client") return Effect.succeed([fromServerRow(row)])
+  if (row.plugin.name !== "mcp-config") return Effect.succeed([])
+  return Effect.flatMap(Schema.decodeUnknown(McpConfig.Config)(row.config ?? {}), (selection) =>
+    fromFiles(selection, row.directory ?? ".")
+  )
+}
+
+/** The servers that a session started with these flags would get. No plugin is mounted, and no server is started. */
+export const configuredServers = (flags: Partial<HostFlags>): Effect.Effect<Configured, unknown, Scope.Scope> =>
+  Effect.gen(function* () {
+    const setup = yield* loadSetup(flags)
+    const { document, values } = setup.profile
+    const services = yield* Layer.build(Host.layer({ ...settingsOf(setup), presetRoots: yield* presetRootsOf(setup) }))
+    return yield* Effect.gen(function* () {
+      const files = yield* fromFiles({ files: setup.mcpConfig, workspace: true, pluginDirs: true }, ".")
+      const profile =
+        document !== undefined && values.plugins !== undefined ? yield* hostRows(document, ["plugins"]) : []
+      const preset = yield* (yield* Presets).resolve((yield* Settings).preset).pipe(
+        Effect.flatMap(({ rows }) => rows),
+        Effect.catchIf(
+          ({ reason }) => reason === "invalid",
+          ({ message }) => Effect.as(warn(message), [])
+        )
+      )
+      const rows = yield* Effect.forEach([...profile, ...preset], fromRow)
+      return { entries: [...files, ...rows.flat()], connector: yield* McpConnector }
+    }).pipe(Effect.provide(connectorLayer), Effect.provide(services))
+  })
