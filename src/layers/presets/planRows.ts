@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import { ConfigError } from "../../services/ConfigError.js"
 import type { Row } from "../../services/Presets.js"
 import { type FieldPath, JsExpression } from "../shared/yamlFile.js"
+import { dshPrefix } from "./dshNames.js"
 import { interpret } from "./expression.js"
 import type { Findings } from "./Findings.js"
 import { findSource, type Lookup, type PluginSource } from "./pluginSource.js"
@@ -84,7 +85,8 @@ export const planRows = (written: ReadonlyArray<WrittenRow>, lookup: Lookup, fin
 
       const directory = directoryOf(row)
       const place = { file: document.file, line: document.lineOf(row.at) }
-      const title = id === undefined || id === name ? name : `${id} (${name})`
+      const shortName = name.replace(dshPrefix, "")
+      const title = id === undefined || id === shortName ? shortName : `${id} (${shortName})`
       const source = yield* Effect.mapError(
         findSource({ name, config: row.config, directory }, lookup),
         ({ message }) => new ConfigError({ ...place, line: document.lineOf([...row.at, "name"]), problem: message })

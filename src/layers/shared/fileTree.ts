@@ -1,16 +1,10 @@
 import * as fs from "node:fs"
 import * as path from "node:path"
+import { statOf } from "./realPath.js"
+
+export { statOf }
 
 // The calls here are synchronous: a few of them cost each new session less than one trip through the thread pool.
-
-/** Follows links. `undefined` for whatever cannot be reached. */
-export const statOf = (file: string): fs.Stats | undefined => {
-  try {
-    return fs.statSync(file, { throwIfNoEntry: false })
-  } catch {
-    return undefined
-  }
-}
 
 /** Where a path leads, or the path itself if it leads nowhere. */
 export const realPathOf = (file: string): string => (statOf(file) === undefined ? file : fs.realpathSync.native(file))

@@ -2,9 +2,11 @@ import * as os from "node:os"
 import * as path from "node:path"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
+import * as ExecutionStrategy from "effect/ExecutionStrategy"
+import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
-import type * as Scope from "effect/Scope"
+import * as Scope from "effect/Scope"
 import { isCommandName } from "../../services/Command.js"
 import type { WhenCalled } from "../../services/Lifetime.js"
 import { Notices } from "../../services/Notices.js"
@@ -105,6 +107,20 @@ const load = Effect.fnUntraced(function* (standing: ReadonlyArray<Shelf>) {
   yield* registry.sandboxPaths(sandboxPathsOf(entries))
 })
 
+/** A new scan takes the place of all that the last one registered. */
+const loadAndWatch = Effect.fnUntraced(function* (shelves: ReadonlyArray<Shelf>) {
+  const outer = yield* Effect.scope
+  const lock = yield* Effect.makeSemaphore(1)
+  let current: Scope.CloseableScope | undefined
+  const scan = Effect.gen(function* () {
+    if (current !== undefined) yield* Scope.close(current, Exit.void)
+    current = yield* Scope.fork(outer, ExecutionStrategy.sequential)
+    yield* Scope.extend(load(shelves), current)
+  }).pipe(lock.withPermits(1))
+  yield* scan
+  yield* Registry.on("skill/reload", () => scan)
+})
+
 type Needs = Registry | Settings | Notices | Presets | WhenCalled<Scope.Scope>
 
 /** The `skill-filesystem` row: skills and Markdown commands from folders, found when a session starts or resumes. */
@@ -114,8 +130,8 @@ export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Needs> = 
   standing: ({ customSkillDirs }) =>
     Layer.scopedDiscard(
       Effect.flatMap(standingShelves(customSkillDirs), (shelves) =>
-        // Last, so that it sees every other command, and any skill that a start-up hook has just installed.
-        Registry.on("agent/session-start", () => load(shelves), { last: true })
+        // Last, so that it sees every other command.
+        Registry.on("agent/session-start", () => loadAndWatch(shelves), { last: true })
       )
     )
 })

@@ -115,6 +115,16 @@ describe("skills", () => {
     })
   )
 
+  it.scoped("looks again when asked to", () =>
+    Effect.gen(function* () {
+      const world = yield* worldOf({ files: { "repo/.claude/skills/old/SKILL.md": skill("O") } })
+      fs.renameSync(world.at("repo/.claude/skills/old"), world.at("repo/.claude/skills/new"))
+      yield* world.session.emit("skill/reload", {})
+      expect(listed(yield* world.system)).toEqual(["- new: O"])
+      expect(world.session.commands.map(({ name }) => name)).toEqual(["new"])
+    })
+  )
+
   it.scoped("offers another plugin's skills, and shortens descriptions to fit the list", () =>
     Effect.gen(function* () {
       const skills = ["a", "b"].map((name) => ({ name, description: "word ".repeat(50), load: Effect.succeed(name) }))

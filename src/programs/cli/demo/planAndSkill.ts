@@ -17,9 +17,7 @@ export const planAndSkill: Scene = {
       ".agents/skills/release/SKILL.md":
         '---\ndescription: Use when: preparing a release\n---\nStart each changelog line with "Added:" or "Fixed:".\n'
     })
-    const person = FakeQuestions.make(({ detail, intent }) =>
-      Effect.as(stage.say(`The person reads the plan, and accepts it: ${detail}`), intent?.approve)
-    )
+    const person = FakeQuestions.make(({ intent }) => intent?.approve)
     const session = yield* stage.open({
       overrides: person.layer,
       script: [
@@ -32,7 +30,9 @@ export const planAndSkill: Scene = {
         "The user asked to prepare release 1.1.0. Its changelog entry is written."
       ]
     })
-    yield* stage.say("In plan mode the model's first write is refused, whatever the permissions are.")
+    yield* stage.say(
+      "In plan mode a write is refused until the person accepts the plan. Here the person is scripted too."
+    )
     yield* stage.ask(session, "/plan Prepare release 1.1.0.")
     const before = session.history.length
     yield* stage.ask(session, "/compact")
