@@ -1,5 +1,7 @@
 export * as FakeApproval from "./layers/approval/FakeApproval.js"
 export * as FakeAttachments from "./layers/attachments/MemoryAttachments.js"
+export * as FakeMcpConnector from "./layers/mcp/FakeMcpConnector.js"
+export * as FakeMcpSupervisor from "./layers/mcp/FakeMcpSupervisor.js"
 export * as ScriptedModel from "./layers/models/ScriptedModel.js"
 export * as FakeQuestions from "./layers/questions/FakeQuestions.js"
 export * as FakeHookRunner from "./layers/hooks/runner/FakeHookRunner.js"

@@ -117,6 +117,8 @@ export interface ExtensionPoints {
   "subagent/start": Point<{ readonly child: SessionHandle; readonly provider: string }>
   "subagent/end": Point<{ readonly child: SessionHandle; readonly provider: string; readonly turn?: TurnResult }>
 
+  /** No command has this name yet. If a listener registers it, perhaps after waiting for a server, it runs. */
+  "command/unknown": Point<{ readonly name: string }>
   /** A command is about to send `prompt` to the model. */
   "command/expand": Point<
     { readonly name: string; readonly args: string; readonly prompt: string },

@@ -96,7 +96,7 @@ export const hostLayer = <Out = never, E = never>(
 ): Layer.Layer<Host.Services | Out, Host.Error | ConfigError | E> =>
   Layer.unwrapEffect(
     Effect.gen(function* () {
-      const builtIn = rowsOf([...(yield* extensionsOf(setup)), ...plugins])
+      const builtIn = rowsOf([...extensionsOf(setup), ...plugins])
       const settings = settingsOf(setup)
       return Host.layer({
         ...settings,

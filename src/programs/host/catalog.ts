@@ -22,6 +22,8 @@ const builtIns: Readonly<Record<string, () => Promise<{ readonly plugin: Plugin.
   "hooks-claude-code": hooks("claudeCode"),
   "hooks-codex": hooks("codex"),
   "hooks-skills": hooks("skills"),
+  "mcp-client": () => import("../../layers/mcp/McpClient.js"),
+  "mcp-config": () => import("../../layers/mcp/McpConfig.js"),
   persona: () => import("../../layers/persona/Persona.js"),
   "tool-bash": () => import("../../layers/tools/Bash.js"),
   "tool-bash-persistent": () => import("../../layers/tools/PersistentBash.js"),

@@ -6,6 +6,7 @@ import * as FileAttachments from "../../layers/attachments/FileAttachments.js"
 import * as MemoryAttachments from "../../layers/attachments/MemoryAttachments.js"
 import * as LazyHookRunner from "../../layers/hooks/runner/lazyRunner.js"
 import * as JobsLive from "../../layers/jobs/JobsLive.js"
+import * as McpLayers from "../../layers/mcp/McpLayers.js"
 import * as ModelsLive from "../../layers/models/ModelsLive.js"
 import * as PresetsLive from "../../layers/presets/PresetsLive.js"
 import * as QuestionsLive from "../../layers/questions/QuestionsLive.js"
@@ -16,6 +17,8 @@ import { Approval } from "../../services/Approval.js"
 import { Attachments } from "../../services/Attachments.js"
 import { HookRunner } from "../../services/HookRunner.js"
 import { Jobs } from "../../services/Jobs.js"
+import { McpConnector } from "../../services/McpConnector.js"
+import { McpSupervisor } from "../../services/McpSupervisor.js"
 import { Models } from "../../services/Models.js"
 import type { Notices } from "../../services/Notices.js"
 import type { PluginCatalog } from "../../services/PluginCatalog.js"
@@ -27,7 +30,17 @@ import { Shell } from "../../services/Shell.js"
 
 /** The host services that `overrides` can replace. */
 export type Replaceable =
-  Models | SessionStore | Attachments | Shell | Jobs | Presets | Approval | Questions | HookRunner
+  | Models
+  | SessionStore
+  | Attachments
+  | Shell
+  | Jobs
+  | Presets
+  | Approval
+  | Questions
+  | McpSupervisor
+  | McpConnector
+  | HookRunner
 
 export type DefaultsOptions = ModelsLive.Options & PresetsLive.Options
 
@@ -47,6 +60,8 @@ export const layer = (
   return Layer.empty.pipe(
     Layer.provideMerge(pick(HookRunner, LazyHookRunner.layer)),
     Layer.provideMerge(pick(Presets, PresetsLive.layer(options))),
+    Layer.provideMerge(pick(McpSupervisor, McpLayers.supervisorLayer())),
+    Layer.provideMerge(pick(McpConnector, McpLayers.connectorLayer)),
     Layer.provideMerge(pick(Models, ModelsLive.layer(options))),
     Layer.provideMerge(pick(Approval, Approval.layerUnavailable)),
     Layer.provideMerge(pick(Questions, QuestionsLive.layer)),
