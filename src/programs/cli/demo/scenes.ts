@@ -1,8 +1,9 @@
 import { fixTest } from "./fixTest.js"
 import { hookGuard } from "./hookGuard.js"
 import { mcp } from "./mcp.js"
+import { planAndSkill } from "./planAndSkill.js"
 import type { Scene } from "./Scene.js"
 import { webhook } from "./webhook.js"
 
 /** In the order of the tour. */
-export const scenes: ReadonlyArray<Scene> = [fixTest, mcp, hookGuard, webhook]
+export const scenes: ReadonlyArray<Scene> = [fixTest, planAndSkill, mcp, hookGuard, webhook]
