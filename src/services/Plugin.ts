@@ -1,3 +1,4 @@
+import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import * as ParseResult from "effect/ParseResult"
@@ -130,8 +131,24 @@ export function make(options: Options<unknown, unknown, never, unknown, never, u
 export const isPlugin = (value: unknown): value is Any =>
   Predicate.isTagged(value, "Plugin") && Predicate.hasProperty(value, "configure")
 
+const fromTools = (tools: ReadonlyArray<Tool<unknown>>): Any =>
+  make({
+    name: tools.map(({ spec }) => spec.name).join(", "),
+    needs: tools.flatMap(({ needs }) => needs),
+    standing: Layer.scopedDiscard(Effect.forEach(tools, (tool) => Registry.tool(tool)))
+  })
+
 /** A tool listed in a preset stands for the plugin that registers it. */
-export const fromPart = (part: Any | Tool<unknown>): Any =>
-  part._tag === "Plugin"
-    ? part
-    : make({ name: part.spec.name, needs: part.needs, standing: Layer.scopedDiscard(Registry.tool(part)) })
+export const fromPart = (part: Any | Tool<unknown>): Any => (part._tag === "Plugin" ? part : fromTools([part]))
+
+/** Neighbouring tools that wait for nothing share one plugin, since each Layer takes time to build. */
+export const fromParts = (parts: ReadonlyArray<Any | Tool<unknown>>): Array<Any> => {
+  const groups: Array<Any | Array<Tool<unknown>>> = []
+  for (const part of parts) {
+    const last = groups.at(-1)
+    if (part._tag === "Plugin" || part.needs.length > 0) groups.push(fromPart(part))
+    else if (Array.isArray(last)) last.push(part)
+    else groups.push([part])
+  }
+  return groups.map((group) => (Array.isArray(group) ? fromTools(group) : group))
+}

@@ -60,5 +60,5 @@ export const make = <P extends Part>(
   _tag: "Preset",
   id,
   ...metadata,
-  plugins: parts.map(Plugin.fromPart)
+  plugins: Plugin.fromParts(parts)
 })

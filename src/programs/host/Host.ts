@@ -15,6 +15,7 @@ import { type PresetError, type Presets, type Row, rowsOf } from "../../services
 import type { Sessions } from "../../services/Sessions.js"
 import type { SessionStore } from "../../services/SessionStore.js"
 import type { Settings } from "../../services/Settings.js"
+import { thenBuild } from "./buildInOrder.js"
 import * as Catalog from "./catalog.js"
 import * as Defaults from "./defaults.js"
 import * as HostSettings from "./settings.js"
@@ -44,14 +45,18 @@ export interface Options<P extends Preset.Any, Part extends Preset.Part, Out, E,
 type NeedsOfPresets<P> = P extends Preset.Preset<infer HostNeeds, unknown> ? HostNeeds : never
 
 const foundation = (options: HostSettings.SettingsOptions, preset?: string): Layer.Layer<Foundation, ConfigError> =>
-  Layer.mergeAll(HostSettings.layer(options, preset), Catalog.layer, PermissionsLive.layer)
+  Layer.build(HostSettings.layer(options, preset)).pipe(
+    thenBuild(Catalog.layer),
+    thenBuild(PermissionsLive.layer),
+    Layer.scopedContext
+  )
 
 const sessions = <Part extends Preset.Part>({
   plugins,
   pluginRows = Effect.succeed([])
 }: CoreOptions<Part>): Layer.Layer<Sessions, Error, SessionsLive.Requirements | Foundation> =>
   Layer.unwrapEffect(
-    Effect.map(pluginRows, (rows) => SessionsLive.layer([...rowsOf(plugins?.map(Plugin.fromPart) ?? []), ...rows]))
+    Effect.map(pluginRows, (rows) => SessionsLive.layer([...rowsOf(Plugin.fromParts(plugins ?? [])), ...rows]))
   )
 
 /** A host with no defaults: it requires every service that it uses. */
@@ -81,13 +86,9 @@ export function layer<
 export function layer<Part extends Preset.Part>(
   options: Options<Preset.Any, Part, never, unknown, unknown> = {}
 ): Layer.Layer<never, unknown, unknown> {
-  // Fresh, so that two hosts in one Layer graph share no store or process table.
+  // Built fresh, so that two hosts in one Layer graph share no store or process table.
   const host = Layer.flatMap(options.overrides ?? Layer.empty, (overrides) =>
-    sessions(options).pipe(
-      Layer.provideMerge(Defaults.layer(options, overrides)),
-      Layer.provideMerge(Layer.succeedContext(overrides)),
-      Layer.fresh
-    )
+    Defaults.build(options, overrides).pipe(thenBuild(sessions(options)), Layer.scopedContext)
   )
   return Layer.provideMerge(host, foundation(options, options.presets?.[0]?.id))
 }

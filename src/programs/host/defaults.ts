@@ -1,7 +1,9 @@
 import * as path from "node:path"
 import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
+import type * as Scope from "effect/Scope"
 import * as FileAttachments from "../../layers/attachments/FileAttachments.js"
 import * as MemoryAttachments from "../../layers/attachments/MemoryAttachments.js"
 import * as LazyHookRunner from "../../layers/hooks/runner/lazyRunner.js"
@@ -27,6 +29,7 @@ import { Questions } from "../../services/Questions.js"
 import { SessionStore } from "../../services/SessionStore.js"
 import type { Settings } from "../../services/Settings.js"
 import { Shell } from "../../services/Shell.js"
+import { thenBuild } from "./buildInOrder.js"
 
 /** The host services that `overrides` can replace. */
 export type Replaceable =
@@ -44,11 +47,11 @@ export type Replaceable =
 
 export type DefaultsOptions = ModelsLive.Options & PresetsLive.Options
 
-/** Every replaceable service: the one in `overrides`, else the live one. Those that others use come last. */
-export const layer = (
+/** Every replaceable service: the one in `overrides`, else the live one. Those that others use come first. */
+export const build = (
   options: DefaultsOptions & { readonly home?: string | undefined },
   overrides: Context.Context<never>
-): Layer.Layer<Replaceable, PresetError, Settings | Notices | PluginCatalog> => {
+): Effect.Effect<Context.Context<Replaceable>, PresetError, Scope.Scope | Settings | Notices | PluginCatalog> => {
   const pick = <Id, Service, E, R>(tag: Context.Tag<Id, Service>, live: Layer.Layer<Id, E, R>): Layer.Layer<Id, E, R> =>
     Option.match(Context.getOption(overrides, tag), {
       onNone: () => live,
@@ -57,17 +60,17 @@ export const layer = (
 
   const home = options.home === undefined ? undefined : path.resolve(options.home)
 
-  return Layer.empty.pipe(
-    Layer.provideMerge(pick(HookRunner, LazyHookRunner.layer)),
-    Layer.provideMerge(pick(Presets, PresetsLive.layer(options))),
-    Layer.provideMerge(pick(McpSupervisor, McpLayers.supervisorLayer())),
-    Layer.provideMerge(pick(McpConnector, McpLayers.connectorLayer)),
-    Layer.provideMerge(pick(Models, ModelsLive.layer(options))),
-    Layer.provideMerge(pick(Approval, Approval.layerUnavailable)),
-    Layer.provideMerge(pick(Questions, QuestionsLive.layer)),
-    Layer.provideMerge(pick(Jobs, JobsLive.layer)),
-    Layer.provideMerge(pick(Shell, ShellLive.layer)),
-    Layer.provideMerge(pick(SessionStore, home === undefined ? MemoryStore.layer : JsonlStore.layer(home))),
-    Layer.provideMerge(pick(Attachments, home === undefined ? MemoryAttachments.layer : FileAttachments.layer(home)))
+  return Effect.succeed(overrides).pipe(
+    thenBuild(pick(Attachments, home === undefined ? MemoryAttachments.layer : FileAttachments.layer(home))),
+    thenBuild(pick(SessionStore, home === undefined ? MemoryStore.layer : JsonlStore.layer(home))),
+    thenBuild(pick(Shell, ShellLive.layer)),
+    thenBuild(pick(Jobs, JobsLive.layer)),
+    thenBuild(pick(Questions, QuestionsLive.layer)),
+    thenBuild(pick(McpConnector, McpLayers.connectorLayer)),
+    thenBuild(pick(McpSupervisor, McpLayers.supervisorLayer())),
+    thenBuild(pick(Approval, Approval.layerUnavailable)),
+    thenBuild(pick(Models, ModelsLive.layer(options))),
+    thenBuild(pick(HookRunner, LazyHookRunner.layer)),
+    thenBuild(pick(Presets, PresetsLive.layer(options)))
   )
 }

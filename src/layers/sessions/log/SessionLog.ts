@@ -1,5 +1,6 @@
 import type * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Stream from "effect/Stream"
 import type { ModelDelta } from "../../../services/Models.js"
 import {
@@ -25,7 +26,8 @@ export class SessionLog {
   ended = false
   #writer: { readonly store: SessionStoreService; readonly epoch: number; stored: number } | undefined
   #subscriptions: Set<Subscription> | undefined
-  readonly #flushing = Effect.unsafeMakeSemaphore(1)
+  /** While a batch is being stored, whoever waits for it. A Semaphore would be most of the cost of a flush. */
+  #waiting: Array<() => void> | undefined
 
   constructor(
     { header, events }: StoredSession,
@@ -69,17 +71,35 @@ export class SessionLog {
         return new StoreError({ reason: "fenced", sessionId: this.header.id, message })
       }
       if (this.#writer === undefined || this.#writer.stored === this.events.length) return Effect.void
-      return this.#flushing.withPermits(1)(Effect.uninterruptible(Effect.suspend(() => this.#write())))
+      if (this.#waiting === undefined) return this.#write
+      return Effect.async<void, StoreError>((resume) => {
+        const again = (): void => resume(this.flush())
+        if (this.#waiting) this.#waiting.push(again)
+        else again()
+      })
     })
   }
 
-  #write(): Effect.Effect<void, StoreError> {
-    const writer = this.#writer
-    if (writer === undefined || writer.stored === this.events.length) return Effect.void
-    const batch = this.events.slice(writer.stored)
-    const appended = writer.store.append(this.header.id, { epoch: writer.epoch, expectedSeq: writer.stored }, batch)
-    return Effect.map(appended, () => void (writer.stored += batch.length))
-  }
+  readonly #write: Effect.Effect<void, StoreError> = Effect.uninterruptible(
+    Effect.suspend(() => {
+      const writer = this.#writer
+      if (this.#waiting) return this.flush()
+      if (writer === undefined || writer.stored === this.events.length) return Effect.void
+      const waiting: Array<() => void> = (this.#waiting = [])
+      const batch = this.events.slice(writer.stored)
+      const at = { epoch: writer.epoch, expectedSeq: writer.stored }
+      const done = (stored: number, exit: Exit.Exit<void, StoreError>): Exit.Exit<void, StoreError> => {
+        writer.stored += stored
+        this.#waiting = undefined
+        for (const again of waiting) again()
+        return exit
+      }
+      return Effect.matchCauseEffect(
+        Effect.suspend(() => writer.store.append(this.header.id, at, batch)),
+        { onSuccess: () => done(batch.length, Exit.void), onFailure: (cause) => done(0, Exit.failCause(cause)) }
+      )
+    })
+  )
 
   /** Inside a turn, the turn's next batch stores it. */
   flushIfIdle(): Effect.Effect<void, StoreError> {

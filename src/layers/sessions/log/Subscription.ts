@@ -6,6 +6,8 @@ import type { LiveEvent, SessionEvent } from "../../../services/SessionEvent.js"
 
 const maxPendingDeltas = 1024
 const maxBatch = 4096
+/** A fast stream wakes its reader about once a frame, not once a delta. */
+const deltaFrameMs = 16
 
 interface PendingDelta {
   /** The length of the log when it arrived. */
@@ -17,6 +19,7 @@ interface PendingDelta {
 export class Subscription {
   #deltas: Array<PendingDelta> = []
   #resume: (() => void) | undefined
+  #frame: NodeJS.Timeout | undefined
 
   constructor(
     private readonly log: { readonly events: ReadonlyArray<SessionEvent>; readonly ended: boolean },
@@ -35,6 +38,11 @@ export class Subscription {
       this.#deltas = this.#deltas.filter((pending) => pending.position === position)
     }
     this.#deltas.push({ position, delta })
+    if (this.#frame !== undefined) return
+    this.#frame = setTimeout(() => {
+      this.#frame = undefined
+      if (this.#deltas.length > 0) this.wake()
+    }, deltaFrameMs).unref()
     this.wake()
   }
 
