@@ -1,12 +1,7 @@
 import * as fs from "node:fs"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as JobsLive from "../../src/layers/jobs/JobsLive.js"
-import * as JobTools from "../../src/layers/jobs/JobTools.js"
-import * as Bash from "../../src/layers/tools/Bash.js"
-import * as Files from "../../src/layers/tools/Files.js"
-import * as Search from "../../src/layers/tools/Search.js"
-import { Host, Message, Preset, Sessions } from "../../src/index.js"
+import { Bash, Files, Host, JobTools, Message, Preset, Search, Sessions } from "../../src/index.js"
 import { FakeApproval, ScriptedModel } from "../../src/testing.js"
 import { systemProgram } from "./systemProgram.js"
 
@@ -35,7 +30,7 @@ export const openTools = (workspace: string, options: Record<string, unknown> = 
         sandbox: "danger-full-access",
         approval: "ask",
         presets: [Preset.make("tools", tools)],
-        overrides: Layer.mergeAll(approval.layer, JobsLive.layer, overrides),
+        overrides: Layer.mergeAll(approval.layer, overrides),
         ...settings
       })
     )

@@ -1,9 +1,26 @@
+import * as os from "node:os"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import { statOf, under } from "../shared/realPath.js"
 import { findProgram, outputOf } from "./programs.js"
 
 const repositoryFolders = ["--git-dir", "--git-common-dir", "--git-path", "hooks"]
+
+/** The listing alternates between an origin and a key with its value. An included file that is empty is no origin. */
+const configFiles = (listing: ReadonlyArray<string>, top: string): ReadonlyArray<string> =>
+  listing.flatMap((origin, index) => {
+    if (index % 2 === 1 || !origin.startsWith("file:")) return []
+    const file = under(top, origin.slice("file:".length))
+    const included = /^include(?:if\..*)?\.path\n(.+)/.exec(listing[index + 1] ?? "")?.[1]
+    if (included === undefined) return [file]
+    return [
+      file,
+      under(
+        path.dirname(file),
+        included.replace(/^~(?=\/)/, () => os.homedir())
+      )
+    ]
+  })
 
 /**
  * What git takes commands from when the person next runs it here, besides `.git`: the repository that a `.git` file
@@ -19,16 +36,16 @@ export const gitPaths = (workspace: string, writable: ReadonlyArray<string>): Ef
         onSuccess: (output) => output.split(separator).filter((entry) => entry !== "")
       })
 
-    const [up, ...folders] = yield* ask("\n", "rev-parse", "--show-toplevel", ...repositoryFolders)
-    if (up === undefined) return []
-    const origins = yield* ask("\0", "config", "--list", "--show-origin", "--name-only", "-z")
-    const modulesFile = path.join(up, ".gitmodules")
+    const [top, ...folders] = yield* ask("\n", "rev-parse", "--show-toplevel", ...repositoryFolders)
+    if (top === undefined) return []
+    const listing = yield* ask("\0", "config", "--list", "--show-origin", "-z")
+    const modulesFile = path.join(top, ".gitmodules")
     const modules = statOf(modulesFile)?.isFile()
       ? yield* ask("\0", "config", "--file", modulesFile, "-z", "--get-regexp", "\\.path$")
       : []
     return [
       ...folders.map((folder) => under(workspace, folder)),
-      ...new Set(origins.filter((entry) => entry.startsWith("file:")).map((entry) => under(up, entry.slice(5)))),
-      ...modules.map((entry) => path.join(up, entry.slice(entry.indexOf("\n") + 1), ".git"))
+      ...new Set(configFiles(listing, top)),
+      ...modules.map((entry) => path.join(top, entry.slice(entry.indexOf("\n") + 1), ".git"))
     ]
   })
