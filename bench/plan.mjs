@@ -40,7 +40,9 @@ export const casesFor = ({ baseURL, cliNode }) => {
     "resume/usual": () => worker("stored", { action: "resume", turns: 200 }),
     "resume/tenfold": () => worker("stored", { action: "resume", turns: 2000 }),
     "list/usual": () => worker("stored", { action: "list", sessions: 100 }),
-    "list/tenfold": () => worker("stored", { action: "list", sessions: 1000 })
+    "list/tenfold": () => worker("stored", { action: "list", sessions: 1000 }),
+    "mcp/usual": () => worker("mcp", { tools: 200 }),
+    "mcp/tenfold": () => worker("mcp", { tools: 2000 })
   }
 }
 
@@ -71,5 +73,6 @@ export const rows = [
   row("`bridle run` with one shell call: CPU", "run", "cpu", "ms", 0.6, { against: ["pi-coding-agent"] }),
   row("Resuming 2,000 turns and 200: CPU", "resume", "cpu", "ms", 10, scaling),
   row("Listing 1,000 sessions and 100: CPU", "list", "cpu", "ms", 10, scaling),
+  row("An MCP list of 2,000 tools and of 200: CPU", "mcp", "cpu", "ms", 10, scaling),
   row("Starting Node and importing the library: CPU", "steps", "load", "ms", undefined)
 ]
