@@ -1,4 +1,4 @@
-import { type Line, shown, split } from "./terminal/layout.js"
+import { blank, type Line, shown, split } from "./terminal/layout.js"
 
 const isFence = (line: string): boolean => /^\s*(```|~~~)/.test(line)
 
@@ -33,7 +33,7 @@ export class StreamedText {
   }
 
   #gap(): Array<Line> {
-    return Array.from({ length: this.#blanks ?? 0 }, () => ({ text: "" }))
+    return this.#blanks === undefined ? [blank] : Array.from({ length: this.#blanks }, () => ({ text: "" }))
   }
 
   #commit(text: string): Array<Line> {

@@ -149,7 +149,12 @@ export class Transcript {
     this.#calls.delete(callId)
     const text = call?.text ?? name
     if (isError) {
-      const why = oneLine(textOf(content).replace(/^Error: /, ""), 2 * (this.page.columns - 10))
+      const room = 2 * (this.page.columns - 10)
+      const said = textOf(content).replace(/^Error: /, "")
+      // A command says last why it failed.
+      const end =
+        meta?.["exitCode"] !== undefined && said.length > room ? `…${said.slice(1 - room).toWellFormed()}` : said
+      const why = oneLine(end, room)
       return [this.#callLine("✗", text, "red"), { lead: "    ", text: why, style: "dim" }]
     }
     if (name === "todo_write") return [this.#callLine("✓", name, "cyan"), ...this.#todos.splice(0)]

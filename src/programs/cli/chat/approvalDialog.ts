@@ -72,11 +72,13 @@ export const askApproval = (dialog: Dialog, request: ApprovalRequest): Effect.Ef
     const choices = ["y: yes, once", request.grant && "a: for this session", "n [reason]: no"]
       .filter(Boolean)
       .join("   ")
+    // Said again here, since a long command can push the heading off the screen.
+    const prompt = request.escalation?.mode === "danger-full-access" ? "  Allow, with no sandbox? " : "  Allow? "
     dialog.print([...requestLines(request), ...long])
 
     let answer: ApprovalAnswer | undefined
     for (let hint = choices; answer === undefined; hint = `Type one of these, then Enter.\n${choices}`) {
-      const typed = yield* dialog.read([{ lead: "  ", text: hint, style: "bold" }], "  Allow? ")
+      const typed = yield* dialog.read([{ lead: "  ", text: hint, style: "bold" }], prompt)
       answer = typed === undefined ? { outcome: "cancelled" } : parseAnswer(typed, request)
     }
     dialog.print([{ lead: "  ", text: verdictOf(answer), style: "bold" }, blank])

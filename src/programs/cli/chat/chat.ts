@@ -66,6 +66,7 @@ const chatOn = (terminal: Terminal, first: Setup, flags: ResumeFlags): Effect.Ef
     if (session.model === undefined) return yield* new ConfigError({ problem: noModelHelp })
     view = yield* SessionView.make(session, terminal)
     const ending: Ending = yield* converse({ setup, session, terminal, view })
+    terminal.show(undefined)
     if (ending !== "clear") terminal.release()
     yield* session.close(ending === "clear" ? "clear" : "exit")
     view.main.catchUp()

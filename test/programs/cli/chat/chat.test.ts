@@ -107,7 +107,7 @@ it("a reply is shown once, though the transcript caught up before its deltas cam
   delta("o\n")
   transcript.receive(log[0])
   delta("Three\n")
-  expect(printed).toEqual(["One", "Two", "Three"])
+  expect(printed).toEqual(["", "One", "Two", "", "Three"])
 })
 
 it("a paste that is taller than the screen shows its end, and is sent whole", () => {
@@ -115,5 +115,6 @@ it("a paste that is taller than the screen shows its end, and is sent whole", ()
   const editor = new Editor()
   editor.insert(text.replaceAll("\n", "\r\n"))
   expect(editor.view("> ", 80, 2)).toEqual({ rows: ["… 漢    98", "  漢    99"], cursor: { row: 1, column: 10 } })
+  editor.press({ name: "f1", sequence: "\x1bOP" })
   expect(editor.take()).toBe(text)
 })

@@ -1,6 +1,6 @@
 import { paint } from "../../output.js"
 import type { Editor } from "./Editor.js"
-import { type Line, rowsOf } from "./layout.js"
+import { blank, type Line, rowsOf } from "./layout.js"
 
 /** What stays at the bottom and is drawn over: some lines, then the text being typed. */
 export interface Footer {
@@ -17,6 +17,7 @@ export class Screen {
   #pending: Array<Line> = []
   #scheduled: NodeJS.Immediate | undefined
   #drawn = ""
+  #afterGap = false
   /** How far the cursor is below the footer's first row. */
   #cursorRow = 0
 
@@ -30,7 +31,10 @@ export class Screen {
   }
 
   print(lines: ReadonlyArray<Line>): void {
-    for (const line of lines) this.#pending.push(line)
+    for (const line of lines) {
+      if (line !== blank || !this.#afterGap) this.#pending.push(line)
+      this.#afterGap = line.text === "" && line.lead === undefined
+    }
     this.refresh()
   }
 

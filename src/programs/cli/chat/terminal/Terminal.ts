@@ -178,9 +178,10 @@ export class Terminal {
   #interrupt(editor: Editor, again: boolean): void {
     this.#interrupted = true
     editor.take()
-    // Before the conversation starts there is no turn to cancel, only the dialog.
-    if (this.#view === undefined && this.#reading !== undefined) this.dismiss()
-    else this.inputs.unsafeOffer({ kind: "interrupt", again })
+    if (this.#view !== undefined) this.inputs.unsafeOffer({ kind: "interrupt", again })
+    else if (this.#reading !== undefined) this.dismiss()
+    // While a session opens or closes nobody takes input, and raw mode has kept the terminal from sending this.
+    else process.kill(process.pid, "SIGINT")
   }
 
   #submit(text: string | undefined): void {

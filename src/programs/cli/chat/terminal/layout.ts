@@ -14,6 +14,7 @@ export interface Line {
   readonly fit?: "words" | "exact" | "clip" | "none" | undefined
 }
 
+/** A gap. It is left out after a row that is already empty. */
 export const blank: Line = { text: "" }
 
 const isPlain = (text: string): boolean => /^[ -~]*$/.test(text)
@@ -23,8 +24,13 @@ const wide =
 
 const segmenter = new Intl.Segmenter()
 
+/** In pieces, since the segmenter takes quadratic time. */
 const charactersOf = (text: string): Array<string> =>
-  isPlain(text) ? text.split("") : Array.from(segmenter.segment(text), ({ segment }) => segment)
+  isPlain(text)
+    ? text.split("")
+    : (text.match(/[^]{1,512}/gu) ?? []).flatMap((piece) =>
+        Array.from(segmenter.segment(piece), ({ segment }) => segment)
+      )
 
 const cellsOf = (character: string): number => (wide.test(character) ? 2 : 1)
 
@@ -65,7 +71,7 @@ export const rowsOf = ({ text, lead = "", fit = "words" }: Line, columns: number
       .map((line) => lead + line)
   const width = Math.max(8, columns - widthOf(lead))
   if (fit === "clip") return [lead + clip(shown(text).replaceAll("\n", " "), width)]
-  const continued = fit === "exact" ? lead.replace(/. $/u, "↪ ") : " ".repeat(widthOf(lead))
+  const continued = fit === "exact" ? lead.replace(/. $/u, "↪ ") : lead.replace(/[^│]/gu, " ")
   return shown(text)
     .split("\n")
     .flatMap((line) =>
