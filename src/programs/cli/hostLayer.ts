@@ -81,6 +81,12 @@ export const presetRootsOf = (
     return [...presetRoots.flags, ...presetRoots.profile, ...(trusted ? [local] : []), own]
   })
 
+/** The workspace's own root, unless the person named it themselves: then it needs no trust. */
+const workspaceRootOf = ({ presetRoots, workspace, home }: Setup): string | undefined => {
+  const local = path.join(workspace, ".bridle", "presets")
+  return [...presetRoots.flags, ...presetRoots.profile, path.join(home, "presets")].includes(local) ? undefined : local
+}
+
 const profileRows = ({ profile: { document, values } }: Setup): NonNullable<Host.CoreOptions<never>["pluginRows"]> =>
   document === undefined || values.plugins === undefined
     ? Effect.succeed([])
@@ -102,6 +108,7 @@ export const hostLayer = <Out = never, E = never>(
         ...settings,
         ...(model ? { model } : yield* modelOptions(setup)),
         presetRoots: yield* presetRootsOf(setup, onNotice),
+        workspacePresetRoot: workspaceRootOf(setup),
         pluginRows: Effect.map(profileRows(setup), (rows) => [...builtIn, ...rows]),
         onNotice,
         secretEnv: [...(settings.secretEnv ?? []), ...secretEnv],

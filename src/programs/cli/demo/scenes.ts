@@ -1,3 +1,4 @@
+import { approval } from "./approval.js"
 import { fixTest } from "./fixTest.js"
 import { hookGuard } from "./hookGuard.js"
 import { mcp } from "./mcp.js"
@@ -6,4 +7,4 @@ import type { Scene } from "./Scene.js"
 import { webhook } from "./webhook.js"
 
 /** In the order of the tour. */
-export const scenes: ReadonlyArray<Scene> = [fixTest, planAndSkill, mcp, hookGuard, webhook]
+export const scenes: ReadonlyArray<Scene> = [fixTest, approval, planAndSkill, mcp, hookGuard, webhook]

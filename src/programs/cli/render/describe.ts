@@ -10,12 +10,13 @@ export { describeUsage } from "../../../layers/shared/describeUsage.js"
 
 const parseArguments = Schema.decodeUnknownOption(Schema.parseJson(JsonObject))
 
-const tellingArguments = ["command", "pattern", "file_path", "path", "description", "name", "uri"]
+const tellingArguments = ["command", "pattern", "file_path", "path", "description", "name", "uri", "job_id", "plan"]
 
 /** The tool's name and its most telling argument, on one line. `json` is the model's own text. */
 export const describeCall = (name: string, json: string, width = 120): string => {
   const args = Option.getOrUndefined(parseArguments(json))
-  const telling = tellingArguments.map((key) => args?.[key]).find((value) => typeof value === "string")
+  const asked = Array.isArray(args?.["questions"]) ? args["questions"][0]?.question : undefined
+  const telling = [...tellingArguments.map((key) => args?.[key]), asked].find((value) => typeof value === "string")
   return oneLine(`${name} ${telling ?? (json.trim() === "{}" ? "" : json)}`, width)
 }
 
