@@ -46,7 +46,11 @@ export interface HookExit {
 }
 
 /** The handler gave no answer. The message completes "The hook …", as in "could not start: …". */
-export class HookFailure extends Data.TaggedError("HookFailure")<{ readonly message: string }> {}
+export class HookFailure extends Data.TaggedError("HookFailure")<{
+  readonly message: string
+  /** The start of an answer that was too long. It counts only if it blocks. */
+  readonly partial?: HookExit | undefined
+}> {}
 
 export interface HookRunnerService {
   /**

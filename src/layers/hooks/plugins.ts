@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
+import type { PointInput } from "../../services/ExtensionPoints.js"
 import { type HookDialect, HookRunner } from "../../services/HookRunner.js"
 import type { WhenCalled } from "../../services/Lifetime.js"
 import { JsonObject } from "../../services/Message.js"
@@ -102,19 +103,22 @@ export const usual = (programs: ReadonlyArray<HookDialect>): HooksPlugin => {
   return Plugin.make({ name, needs: [HookRunner], session: sessionPart(name, () => usualPlan(programs)) })
 }
 
+const onSkill = (skill: PointInput<"skill/invoked">): Effect.Effect<void, unknown, Needs | Session | Scope.Scope> => {
+  const hooks = skill.frontmatter["hooks"] ?? undefined
+  if (hooks === undefined) return Effect.void
+  if (skill.trusted) return Effect.flatMap(engine, ({ attachSkill }) => attachSkill(skill, hooks))
+  const advice = "Run `bridle trust`, or pass --trust-workspace."
+  return Notices.warn(`Skipped the hooks in ${skill.path}: the workspace is not trusted. ${advice}`)
+}
+
 /** The `hooks-skills` row: a skill's `hooks` frontmatter is active from its invocation to the end of the session. */
 export const skills: Plugin.Plugin<never, Needs | WhenCalled<Scope.Scope>> = Plugin.make({
   name: "hooks-skills",
   needs: [HookRunner],
   standing: Layer.scopedDiscard(
-    Registry.on("skill/invoked", (skill) =>
-      Effect.gen(function* () {
-        const hooks = skill.frontmatter["hooks"] ?? undefined
-        if (hooks === undefined) return
-        const advice = "Run `bridle trust`, or pass --trust-workspace."
-        if (skill.trusted) yield* (yield* engine).attachSkill(skill, hooks)
-        else yield* Notices.warn(`Skipped the hooks in ${skill.path}: the workspace is not trusted. ${advice}`)
-      })
+    // One at a time, so that a skill which is invoked twice in one reply is loaded once.
+    Effect.flatMap(Effect.makeSemaphore(1), (lock) =>
+      Registry.on("skill/invoked", (skill) => lock.withPermits(1)(onSkill(skill)))
     )
   )
 })

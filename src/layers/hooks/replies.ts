@@ -59,7 +59,7 @@ export const plainDenial = (stdout: string, event: string): string | undefined =
 
 /** A warning for a reply that comes after other output, which neither program reads. */
 export const buriedReply = (stdout: string): HookOutcome =>
-  /^\s*[^{\s][^]*?\n\s*\{[^]*"(hookSpecificOutput|decision)"/.test(stdout.slice(0, 10_000))
+  !stdout.startsWith("{") && stdout.endsWith("}") && /"(hookSpecificOutput|decision|continue)"\s*:/.test(stdout)
     ? { warnings: ["printed text before its JSON, so the JSON was ignored. Send other output to standard error"] }
     : {}
 

@@ -58,13 +58,17 @@ const addSwitches = (loader: Loader, files: ReadonlyArray<SettingsFile>): void =
 }
 
 /** The settings' own `env`, less its secrets. */
-const environmentOf = ({ options: { settings } }: Loader, files: ReadonlyArray<SettingsFile>): Source["env"] =>
-  Object.fromEntries(
-    files
-      .flatMap(({ content }) => Object.entries(asObject(content["env"])))
-      .filter(([name]) => settings.passEnv.hooks.includes(name) || !isSecretVariable(name, settings.secretEnv))
-      .map(([name, value]) => [name, String(value)])
-  )
+const environmentOf = (loader: Loader, files: ReadonlyArray<SettingsFile>): Source["env"] => {
+  const { passEnv, secretEnv } = loader.options.settings
+  const env = new Map<string, string>()
+  for (const { file, content } of files) {
+    for (const [name, value] of Object.entries(asObject(content["env"]))) {
+      if (passEnv.hooks.includes(name) || !isSecretVariable(name, secretEnv)) env.set(name, String(value))
+      else loader.skip(file, `env.${name} (it looks secret; see passEnv.hooks)`)
+    }
+  }
+  return Object.fromEntries(env)
+}
 
 const addSettings = (
   dialect: Dialect,
@@ -74,7 +78,7 @@ const addSettings = (
 ): void => {
   const env = { ...environmentOf(loader, files), ...source.env }
   addSwitches(loader, files)
-  for (const { file, content } of files.filter(({ file }) => !loader.options.taken.includes(file))) {
+  for (const { file, content } of files.filter(({ file }) => !loader.isTaken(dialect, file))) {
     loader.add(dialect, { ...source, file, env }, content)
     addRules(loader, { file, content })
     const enabled = Object.entries(asObject(content["enabledPlugins"])).flatMap(([name, on]) => (on ? [name] : []))

@@ -43,12 +43,10 @@ export const block = (run: Run, reason: string): HookOutcome => {
   }
 }
 
-const takesContext = /^(SessionStart|SubagentStart|UserPrompt\w+|PreToolUse|PostTool\w+|Notification)$/
-
 export const addContext = (run: Run, text: string | undefined, kind: "additional context" | "success"): HookOutcome => {
   const context = ifAny(text, (trimmed) => `${labelOf(run)} hook ${kind}: ${trimmed}`)
   if (context[0] === undefined) return {}
-  if (run.occurrence.kind !== "stop") return takesContext.test(run.hook.event) ? { context } : {}
+  if (run.occurrence.kind !== "stop") return { context }
   // On Stop, context also keeps the turn going, and so counts towards the cap.
   const { feedback, ...rest } = keepGoing(run, context[0])
   return { ...rest, context: feedback }

@@ -1,61 +1,20 @@
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { type HookExit, HookFailure } from "../../../services/HookRunner.js"
-import { JsonObject } from "../../../services/Message.js"
+import type { JsonObject } from "../../../services/Message.js"
 import { parseObject } from "../json.js"
 import { isMcpTool } from "../payloads.js"
 import type { HookOutcome, Run } from "../protocol.js"
-import { buriedReply, combine, decodeReply, describeExit, ifAny, noReason, plainDenial } from "../replies.js"
+import { buriedReply, combine, describeExit, ifAny, noReason, plainDenial } from "../replies.js"
 import { nativeCall } from "./calls.js"
 import { addContext, block, labelOf } from "./effects.js"
+import { decode, type Reply, type Specific } from "./replyFields.js"
 import { updatedOutput } from "./results.js"
-
-const text = Schema.optional(Schema.String)
-const flag = Schema.optional(Schema.Boolean)
-const anything = Schema.optional(Schema.Unknown)
-
-const Specific = Schema.Struct({
-  hookEventName: Schema.String,
-  additionalContext: text,
-  permissionDecision: Schema.optional(Schema.Literal("allow", "deny", "ask", "defer")),
-  permissionDecisionReason: text,
-  updatedInput: Schema.optional(JsonObject),
-  decision: Schema.optional(
-    Schema.Struct({
-      behavior: Schema.Literal("allow", "deny"),
-      updatedInput: Schema.optional(JsonObject),
-      updatedPermissions: anything,
-      message: text,
-      interrupt: flag
-    })
-  ),
-  updatedToolOutput: anything,
-  updatedMCPToolOutput: anything,
-  initialUserMessage: text,
-  sessionTitle: text,
-  reloadSkills: flag,
-  watchPaths: anything,
-  action: Schema.optional(Schema.Literal("accept", "decline", "cancel")),
-  content: Schema.optional(JsonObject)
-})
-type Specific = Omit<typeof Specific.Type, "hookEventName">
-
-const Reply = Schema.Struct({
-  continue: flag,
-  stopReason: text,
-  suppressOutput: flag,
-  systemMessage: text,
-  decision: Schema.optional(Schema.Literal("approve", "block")),
-  reason: text,
-  additionalContext: anything,
-  hookSpecificOutput: Schema.optional(Specific)
-})
-type Reply = typeof Reply.Type
 
 const Verdict = Schema.Struct({
   ok: Schema.Boolean,
   reason: Schema.optional(Schema.NullOr(Schema.String)),
-  impossible: flag
+  impossible: Schema.optional(Schema.Boolean)
 })
 
 /** Events on which a no that is plainly said counts, even in a void reply. */
@@ -134,13 +93,6 @@ const readReply = (run: Run, reply: Reply): HookOutcome =>
     reply.additionalContext === undefined ? {} : ignored("additionalContext", "it belongs in hookSpecificOutput")
   )
 
-const decode = (event: string, json: JsonObject | undefined): Either.Either<Reply, string> =>
-  Either.filterOrLeft(
-    decodeReply(Reply, json, "ignore"),
-    ({ hookSpecificOutput }) => (hookSpecificOutput?.hookEventName ?? event) === event,
-    () => `wrote a reply that is not valid (hookSpecificOutput.hookEventName: must be "${event}")`
-  )
-
 const fail = (run: Run, problem: string): HookOutcome => {
   if (run.hook.handler.onFailure !== "block") return { failed: true, warnings: [problem] }
   const reason = `[${run.hook.label}]: the hook ${problem}`
@@ -180,7 +132,12 @@ const readOutput = (run: Run, exit: HookExit): HookOutcome => {
   if (denial !== undefined && event === "PermissionRequest")
     return combine(said, problems, { decision: "deny", reason: denial })
   if (denial !== undefined) return combine(said, problems, block(run, denial))
-  if (exit.code === 2) return combine(said, problems, block(run, `[${label}]: ${exit.stderr.trim() || noReason}`))
+  if (exit.code === 2)
+    return combine(
+      { ...said, decision: undefined },
+      problems,
+      block(run, `[${label}]: ${exit.stderr.trim() || noReason}`)
+    )
 
   if (decoded?._tag === "Left") return fail(run, decoded.left)
   if (exit.code !== 0) {

@@ -4,7 +4,7 @@ import { BashValue, GlobValue, GrepValue, ReadValue, WriteValue } from "../../..
 import type { FinishedCall } from "../../../services/ExtensionPoints.js"
 import { type JsonObject, textOf } from "../../../services/Message.js"
 import type { Outcome } from "../../../services/Tool.js"
-import { asList, asObject, asString, textOfBlocks } from "../json.js"
+import { asList, asObject, asString, parseObject, textOfBlocks } from "../json.js"
 import { fileCall, isMcpTool, mcpContent } from "../payloads.js"
 import type { ToolUse } from "../protocol.js"
 import { agentType, type NativeCall, nativeCall } from "./calls.js"
@@ -77,7 +77,10 @@ export const toolResponse = (call: ToolUse, outcome: Outcome, workspace: string,
         ...agentTotals(outcome.meta)
       }
     case "AskUserQuestion":
-      return { questions: native.input["questions"], answers: answersByQuestion(call.arguments, value) }
+      return {
+        questions: native.input["questions"],
+        answers: value === undefined ? parseObject(text)?.["answers"] : answersByQuestion(call.arguments, value)
+      }
     default:
       return text
   }

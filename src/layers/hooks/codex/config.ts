@@ -48,7 +48,7 @@ const addSettings = (
   source: Omit<Source, "file">
 ): void => {
   addSwitches(loader, files)
-  for (const { file, content } of files.filter(({ file }) => !loader.options.taken.includes(file))) {
+  for (const { file, content } of files.filter(({ file }) => !loader.isTaken(dialect, file))) {
     if (file.endsWith(".toml")) {
       const { state: _state, ...events } = asObject(content["hooks"])
       loader.add(dialect, { ...source, file }, { hooks: _state === undefined ? content["hooks"] : events })

@@ -1,3 +1,4 @@
+import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { ConfigError } from "../../../services/ConfigError.js"
@@ -11,6 +12,12 @@ import { isEventName, readEventMap } from "./eventMap.js"
 export interface SettingsFile {
   readonly file: string
   readonly content: JsonObject
+}
+
+/** A file whose hooks and rules were taken in. */
+export interface Applied {
+  readonly dialect: Dialect
+  readonly file: string
 }
 
 export interface FileRule {
@@ -27,15 +34,14 @@ export interface LoaderOptions {
   readonly settings: SettingsService
   readonly workspace: string
   readonly usualTimeoutMs: number
-  /** Files that another plugin has loaded for this session. */
-  readonly taken: ReadonlyArray<string>
+  /** What other plugins have loaded for this session. */
+  readonly taken: ReadonlyArray<Applied>
 }
 
 /** Gathers what one session's hook files say, and what is wrong with them. */
 export class Loader {
   readonly hooks: Array<Hook> = []
-  /** The files whose hooks and rules were taken in. */
-  readonly applied: Array<string> = []
+  readonly applied: Array<Applied> = []
   readonly rules: Array<FileRule> = []
   readonly warnings: Array<string> = []
   /** What was found and not applied, with the files that it is in. */
@@ -59,6 +65,10 @@ export class Loader {
 
   skip(file: string, what: string): void {
     this.unapplied.set(what, (this.unapplied.get(what) ?? new Set<string>()).add(file))
+  }
+
+  isTaken(dialect: Dialect, file: string): boolean {
+    return this.options.taken.some((other) => other.dialect === dialect && other.file === file)
   }
 
   /** `undefined` if there is no such file. */
@@ -89,7 +99,7 @@ export class Loader {
           onSuccess: (content) => (content === undefined ? [] : [{ file, content }]),
           onFailure: ({ message }) => {
             this.unreadable.push(file)
-            this.warnings.push(`${message} None of its hooks is loaded.`)
+            this.warnings.push(`${message} The whole file is left out.`)
             return []
           }
         })
@@ -111,8 +121,9 @@ export class Loader {
   /** The hooks under the key `hooks`, or in a bare event map. */
   add(dialect: Dialect, source: Source, content: JsonObject): void {
     const { file } = source
-    if (this.options.taken.includes(file)) return
-    this.applied.push(file)
+    if (this.isTaken(dialect, file)) return
+    // Hooks that are written out in a row have a description in place of a path.
+    if (path.isAbsolute(file)) this.applied.push({ dialect, file })
     const reader = {
       dialect,
       source,

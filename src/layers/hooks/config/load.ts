@@ -11,7 +11,7 @@ import { oneLine } from "../../shared/clip.js"
 import { claudeCode } from "../claudeCode/dialect.js"
 import { codex } from "../codex/dialect.js"
 import { type Dialect, type Hook, placeOf, type Source } from "../protocol.js"
-import { type FileRule, Loader, type Switch } from "./Loader.js"
+import { type Applied, type FileRule, Loader, type Switch } from "./Loader.js"
 import { asHooksFile, loadPlugin } from "./pluginDirs.js"
 
 export const dialects: Readonly<Record<HookDialect, Dialect>> = { "claude-code": claudeCode, codex }
@@ -38,7 +38,7 @@ export interface Plan {
 
 /** What other plugins have loaded for the same session. */
 export interface Neighbours {
-  readonly taken: ReadonlyArray<string>
+  readonly taken: ReadonlyArray<Applied>
   readonly switches: ReadonlyArray<Switch>
 }
 
@@ -49,7 +49,7 @@ export interface Loaded {
   readonly warnings: ReadonlyArray<string>
   /** Every file that was looked for, with its text if it is there. */
   readonly texts: ReadonlyMap<string, string | undefined>
-  readonly applied: ReadonlyArray<string>
+  readonly applied: ReadonlyArray<Applied>
   readonly switches: ReadonlyArray<Switch>
   /** Files that are there, and were left out because they are broken or not trusted. */
   readonly refused: ReadonlyArray<string>

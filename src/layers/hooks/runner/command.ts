@@ -39,11 +39,8 @@ const converse = Effect.fnUntraced(function* (
   const { code, signal } = yield* Effect.raceFirst(child.exit, refuse)
   yield* Effect.raceFirst(Fiber.await(reading), drainTime)
   if (code === null) return yield* new HookFailure({ message: `was ended by ${signal}` })
-  // What was cut from a reply on standard output is missed by its reader, which then says so.
-  if ((stdout.overflowed || stderr.overflowed) && code !== 2 && !stdout.text().startsWith("{")) {
-    return yield* tooLong(limit)
-  }
-  return { code, stdout: stdout.text(), stderr: stderr.text() }
+  const exit = { code, stdout: stdout.text(), stderr: stderr.text() }
+  return stdout.overflowed || stderr.overflowed ? yield* tooLong(limit, exit) : exit
 })
 
 /** Ends when the command does, whoever still holds its pipes. Its children live on until the Scope closes. */

@@ -27,7 +27,8 @@ const post = async (
     return new HookFailure({ message: `answered with HTTP status ${response.status}` })
   }
   const body = new Capture(limit)
-  for await (const chunk of response.body ?? []) if (!body.add(chunk)) return tooLong(limit)
+  for await (const chunk of response.body ?? [])
+    if (!body.add(chunk)) return tooLong(limit, { code: 0, stdout: body.text(), stderr: "" })
   const stdout = body.text().trim()
   return stdout === "" || stdout.startsWith("{")
     ? { code: 0, stdout, stderr: "" }

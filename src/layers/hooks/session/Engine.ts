@@ -90,7 +90,10 @@ export class Engine {
     const ofKind = (kind: "ask" | "deny"): Array<string> =>
       rules.flatMap((one) => (one.kind === kind ? [one.rule] : []))
     const files = [...texts].flatMap(([file, text]) => (text === undefined ? [] : [file]))
-    const roots = hooks.flatMap(({ source }) => (source.root === owner.workspace ? [] : (source.root ?? [])))
+    // Protecting a plugin that is being worked on would make the whole workspace read-only.
+    const roots = hooks
+      .flatMap(({ source }) => source.root ?? [])
+      .filter((root) => !`${owner.workspace}/`.startsWith(`${root}/`))
     const isClaudeCode = hooks.some(({ dialect }) => dialect.name === "claude-code")
     const registrations = Effect.all([
       rules.length === 0 ? Effect.void : Effect.orDie(registry.rules({ ask: ofKind("ask"), deny: ofKind("deny") })),

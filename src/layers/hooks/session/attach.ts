@@ -43,7 +43,7 @@ const reloadEachTurn = (engine: Engine, neighbours: Neighbours): Listening => {
       const next = yield* load(plan, owner.workspace, neighbours)
       if (sameTexts(next, seen) && next.refused.length === seen.refused.length) return
       seen = next
-      const lost = next.refused.filter((file) => engine.loaded.applied.includes(file))
+      const lost = next.refused.filter((file) => engine.loaded.applied.some((had) => had.file === file))
       yield* lost.length === 0
         ? engine.adopt(next)
         : keep(`${lost.join(", ")} changed, and is broken or not trusted now.`)
@@ -95,7 +95,7 @@ export const attachSkill = ({ path: file }: PointInput<"skill/invoked">, hooks: 
     const session = yield* Session
     const others = yield* session.emit("hooks/engines", {})
     const neighbours = neighboursOf(others)
-    if (neighbours.taken.includes(file)) return
+    if (neighbours.taken.some((had) => had.file === file)) return
     const { pluginDirs } = yield* Settings
     const root = pluginDirs.find((folder) => file.startsWith(folder + path.sep)) ?? path.dirname(file)
     const source = { kind: "skill", root, env: { CLAUDE_PLUGIN_ROOT: root } } as const

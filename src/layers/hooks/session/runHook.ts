@@ -80,6 +80,13 @@ const execute = (launch: Launch): Effect.Effect<HookExit | HookFailure, never, H
     Effect.merge
   )
 
+const readResult = (run: Run, result: HookExit | HookFailure): HookOutcome => {
+  const { read } = run.hook.dialect
+  if (!(result instanceof HookFailure) || result.partial === undefined) return read(run, result)
+  const begun = read(run, result.partial)
+  return begun.decision === "deny" ? { ...begun, warnings: [result.message] } : read(run, result)
+}
+
 /** Text that is too long for the model goes to a file that it can read. */
 const fit = ({ hook, session }: Run, text: string): Effect.Effect<string> => {
   const shortened = hook.dialect.shorten(text, hook)
@@ -135,7 +142,7 @@ export const runHook = (launch: Launch): Effect.Effect<Ran, never, HookRunner | 
         const result = yield* Effect.onInterrupt(restore(execute(launch)), () => logEnd("cancelled"))
         const exit = result instanceof HookFailure ? undefined : result
         const rewake = exit && dialect.rewake?.(launch, exit)
-        const read = rewake ?? dialect.read(launch, result)
+        const read = rewake ?? readResult(launch, result)
         yield* logEnd(decisionOf(read), exit)
         return { outcome: read, wakes: rewake !== undefined }
       })

@@ -12,14 +12,19 @@ const isOpen = (session: SessionHandle, { id }: ApprovalRequest): boolean =>
   !session.log.some((event) => SessionEvent.is(event, "approval/decided") && event.data.id === id)
 
 const beforeCalls = (engine: Engine): Listening =>
-  listen(engine, "tools/pre-execute", (call, session) =>
-    Effect.map(engine.fire(session, { kind: "call", call }), (outcome) => {
-      const { decision, reason, output } = outcome
-      const state = engine.stateOf(session)
-      if (call.caller === undefined) state.idleBlocks = 0
-      if (output !== undefined && decision === "allow") state.answers.set(call.callId, output)
-      return { decision, reason, arguments: outcome.arguments, context: engine.messagesOf(outcome) }
-    })
+  listen(
+    engine,
+    "tools/pre-execute",
+    (call, session) =>
+      Effect.map(engine.fire(session, { kind: "call", call }), (outcome) => {
+        const { decision, reason, output } = outcome
+        const state = engine.stateOf(session)
+        if (call.caller === undefined) state.idleBlocks = 0
+        if (output !== undefined && decision === "allow") state.answers.set(call.callId, output)
+        return { decision, reason, arguments: outcome.arguments, context: engine.messagesOf(outcome) }
+      }),
+    // So that a guard judges the arguments as other plugins have left them.
+    { last: true }
   )
 
 const inPlaceOfCalls = (engine: Engine): Listening =>
