@@ -41,6 +41,9 @@
 - id: tool-skill
   name: tool-skill
 
+- id: hooks-skills
+  name: hooks-skills
+
 - id: tool-todo
   name: tool-todo
 

@@ -27,7 +27,7 @@ const compactionDone = SessionEvent.define(
 )
 
 /** Shares of the room that a history has before it is compacted. */
-const share = { recent: 0.25, unanswered: 0.5, request: 0.15, summary: 0.15, enough: 0.6, retry: 0.1 }
+const share = { recent: 0.25, unanswered: 0.5, request: 0.15, summary: 0.15, enough: 0.6, retry: 0.1, cramped: 0.7 }
 
 const maxSummaryWords = 1_500
 const wordsPerToken = 0.6
@@ -41,6 +41,7 @@ export class Compactor {
   readonly #lock = Effect.unsafeMakeSemaphore(1)
   /** After an attempt that did not help, the size to wait for, so that not every step pays for a summary. */
   #holdUntil = 0
+  #warnedOfWindow = false
 
   constructor(
     private readonly session: SessionHandle,
@@ -76,8 +77,17 @@ export class Compactor {
       if (limit === Infinity) return
       this.#gauge.calibrate()
       const size = (): number => this.#size() + this.#gauge.messages(incoming)
+      if (size() < limit) this.#holdUntil = 0
       if (size() < Math.max(limit, this.#holdUntil)) return
-      yield* this.#automatic(limit - this.#gauge.overhead)
+      const { overhead } = this.#gauge
+      if (overhead > limit * share.cramped && !this.#warnedOfWindow) {
+        this.#warnedOfWindow = true
+        yield* Notices.warn(
+          `The prompt and tools alone take about ${overhead} tokens, which leaves little of this model's context ` +
+            'window. Give it a larger one, or use a smaller preset such as "minimal".'
+        )
+      }
+      yield* this.#automatic(limit - overhead)
       this.#holdUntil = size() < limit ? 0 : size() + limit * share.retry
     })
     return this.#lock.withPermits(1)(check)

@@ -101,6 +101,12 @@ const hints: Partial<Record<YAML.ErrorCode, string>> = {
   TAG_RESOLVE_FAILED: ' Put a value that starts with "!" in quotes.'
 }
 
+/** The library's words do not show a cause that is invisible in an editor. */
+const hintFor = ({ code }: YAML.YAMLError, line: string): string => {
+  if (/^ *\t/.test(line)) return " Indent with spaces, not tabs."
+  return line.includes("\u00a0") ? " The line has a no-break space: type a plain one." : (hints[code] ?? "")
+}
+
 const isBlank = ({ contents }: YAML.Document): boolean =>
   contents === null || (YAML.isScalar(contents) && contents.value === null)
 
@@ -112,9 +118,13 @@ const parse = (text: string, file: string, limits: YamlLimits): YamlDocument => 
     throw refuse(undefined, `The text has more than ${limits.configFileBytes} bytes (limits.configFileBytes).`)
   }
   const composer = new YAML.Composer({ customTags: [jsTag], merge: true, uniqueKeys: false, resolveKnownTags: false })
-  const documents = [...composer.compose(tokensOf(text.replace(/\r\n?/g, "\n"), lines, limits, refuse), true)]
+  const source = text.replace(/\r\n?/g, "\n")
+  const documents = [...composer.compose(tokensOf(source, lines, limits, refuse), true)]
   const [fault] = documents.flatMap(({ errors, warnings }) => [...errors, ...warnings])
-  if (fault) throw refuse(fault.pos[0], `This is not valid YAML: ${fault.message}.${hints[fault.code] ?? ""}`)
+  if (fault) {
+    const line = source.split("\n")[lines.linePos(fault.pos[0]).line - 1] ?? ""
+    throw refuse(fault.pos[0], `This is not valid YAML: ${fault.message}.${hintFor(fault, line)}`)
+  }
   const [document = new YAML.Document(null), second] = documents.filter((each) => !isBlank(each))
   if (second) throw refuse(second.range[0], 'A second YAML document starts here. Remove the "---".')
   checkNodes(document, limits, refuse)

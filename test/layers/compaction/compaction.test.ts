@@ -108,6 +108,15 @@ describe("automatic compaction", () => {
     })
   )
 
+  it.scoped("says once that the prompt leaves little of the window", () =>
+    Effect.gen(function* () {
+      const prompt = standing(Registry.section({ name: "long", text: "p".repeat(12_000) }))
+      const { session, warnings } = yield* agentWorld([...parts, prompt], provider(many(8, 500), { window: 4_000 }))
+      expect((yield* session.prompt("Go.")).stopReason).toBe("completed")
+      expect(warnings).toEqual([expect.stringContaining("leaves little")])
+    })
+  )
+
   it.scoped("only prunes old results when that is enough", () =>
     Effect.gen(function* () {
       const { model, state } = provider(many(5, 4_000), { window: 6_000 })
