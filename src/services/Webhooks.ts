@@ -7,10 +7,10 @@ import type { Delivery, DeliveryDetail, DeliveryQuery, DeliveryRecord, VerifiedD
 
 export class WebhookError extends Data.TaggedError("WebhookError")<{
   /**
-   * `unavailable`: the disk or database failed. `full`: too many deliveries wait. `in-use`: another server has the
+   * `unavailable`: the disk or database failed. `full`: too many deliveries wait. `locked`: another server has the
    * inbox. `invalid`: a malformed rule, delivery or option. `not-failed`: there is nothing to retry.
    */
-  readonly reason: "unavailable" | "full" | "in-use" | "invalid" | "not-found" | "not-failed"
+  readonly reason: "unavailable" | "full" | "locked" | "invalid" | "not-found" | "not-failed"
   readonly message: string
   readonly cause?: unknown
 }> {}

@@ -59,7 +59,12 @@ const make = (
 ): Effect.Effect<WebhooksService, WebhookError, WebhookInbox | WebhookRunner | Scope.Scope> =>
   Effect.gen(function* () {
     const { concurrency = 4, maxQueued = 10_000, retentionDays = 14 } = yield* check("webhook options", Tuning, options)
-    const { retry = defaultRetry, ruleTimeout = "30 seconds", lease = "30 seconds" } = options
+    const {
+      retry = defaultRetry,
+      ruleTimeout = "30 seconds",
+      lease = "30 seconds",
+      pollInterval = "500 millis"
+    } = options
     const inbox = yield* WebhookInbox
     const runner = yield* WebhookRunner
     const leaseMs = Math.ceil(Duration.toMillis(lease))
@@ -70,6 +75,7 @@ const make = (
       inbox,
       concurrency,
       leaseMs,
+      pollInterval,
       claim: inbox.claimSession,
       work: (claim) =>
         runner.open(claim.plan).pipe(
@@ -115,6 +121,7 @@ const make = (
           inbox,
           concurrency: 1,
           leaseMs,
+          pollInterval,
           claim: (options) => inbox.claimDelivery(id, options),
           work: (claim) => Effect.provide(ask(rule, claim, ruleTimeout), context),
           onSettled: sessions.wake

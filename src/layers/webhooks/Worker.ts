@@ -1,4 +1,7 @@
+import { setImmediate } from "node:timers/promises"
+import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
 import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
@@ -7,15 +10,13 @@ import type { WebhookError } from "../../services/Webhooks.js"
 import { describeCause } from "../shared/describeError.js"
 import { log } from "./log.js"
 
-/** How soon work is seen that this process did not queue: a retry from the CLI, another node's, a postponed run. */
-const pollInterval = "500 millis"
-
 const whileInboxIsAway = Schedule.union(Schedule.exponential("100 millis"), Schedule.spaced("2 seconds"))
 
 export interface WorkerOptions<Claim extends RunClaim> {
   readonly inbox: WebhookInboxService
   readonly concurrency: number
   readonly leaseMs: number
+  readonly pollInterval: Duration.DurationInput
   readonly claim: (options: ClaimOptions) => Effect.Effect<Claim | undefined, WebhookError>
   readonly work: (claim: Claim) => Effect.Effect<Settlement>
   readonly onSettled?: Effect.Effect<void>
@@ -49,7 +50,7 @@ export const start = <Claim extends RunClaim>(
   options: WorkerOptions<Claim>
 ): Effect.Effect<Worker, never, Scope.Scope> =>
   Effect.gen(function* () {
-    const { inbox, leaseMs, onSettled = Effect.void } = options
+    const { inbox, leaseMs, pollInterval, onSettled = Effect.void } = options
     const slots = yield* Effect.makeSemaphore(options.concurrency)
     const woken = yield* Effect.makeLatch()
     const fibers = yield* FiberSet.make()
@@ -74,10 +75,19 @@ export const start = <Claim extends RunClaim>(
     const release = (claim: Claim): Effect.Effect<void> =>
       inbox.settle(claim, { kind: "released" }).pipe(Effect.interruptible, Effect.timeout("2 seconds"), Effect.ignore)
 
+    const attempt = (claim: Claim): Effect.Effect<Settlement> =>
+      Effect.catchAllCause(
+        Effect.suspend(() => options.work(claim)),
+        (cause) => Effect.succeed<Settlement>({ kind: "failed", reason: describeCause(cause) })
+      )
+
+    // A race alone would not wait for the work to end before the run is given back.
     const handle = (claim: Claim): Effect.Effect<void> =>
-      Effect.suspend(() => options.work(claim)).pipe(
-        Effect.catchAllCause((cause) => Effect.succeed<Settlement>({ kind: "failed", reason: describeCause(cause) })),
-        Effect.raceFirst(keepLease(claim)),
+      Effect.acquireUseRelease(
+        Effect.fork(Effect.interruptible(attempt(claim))),
+        (work) => Effect.raceFirst(Fiber.join(work), keepLease(claim)),
+        (work) => Fiber.interrupt(work)
+      ).pipe(
         Effect.flatMap((settlement) => (settlement === undefined ? Effect.void : settle(claim, settlement))),
         Effect.onInterrupt(() => release(claim)),
         Effect.ensuring(Effect.suspend(() => (inHand.delete(claim.run), slots.release(1))))
@@ -85,6 +95,8 @@ export const start = <Claim extends RunClaim>(
 
     const next = Effect.gen(function* () {
       yield* slots.take(1)
+      // SQLite answers without a turn of the event loop, so a backlog would keep requests waiting.
+      yield* Effect.promise(() => setImmediate())
       for (;;) {
         yield* woken.close
         const claim = yield* persistently(Effect.suspend(() => options.claim({ leaseMs, except: [...inHand] })))

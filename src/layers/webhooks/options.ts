@@ -15,12 +15,14 @@ export interface Options {
   readonly ruleTimeout?: Duration.DurationInput | undefined
   /** With several workers on one inbox: how long a silent worker keeps its runs. 30 seconds by default. */
   readonly lease?: Duration.DurationInput | undefined
+  /** How often to look for work that is due, or that another process queued. Half a second by default. */
+  readonly pollInterval?: Duration.DurationInput | undefined
 }
 
 const atLeast = (least: number): Schema.optional<Schema.Schema<number>> =>
   Schema.optional<Schema.Schema<number>>(
     Schema.Number.pipe(
-      Schema.filter((n) => (Number.isSafeInteger(n) && n >= least) || `Must be a whole number, at least ${least}.`)
+      Schema.filter((n) => (Number.isSafeInteger(n) && n >= least) || `Must be a whole number, at least ${least}`)
     )
   )
 

@@ -78,7 +78,7 @@ const lock = Effect.fnUntraced(function* (file: string) {
   const name = `${createHash("sha256").update(path.basename(file)).digest("hex").slice(0, 16)}.inbox`
   if (yield* Effect.tryPromise(() => locks.take(name))) return
   const message = `Another server is using ${file}. Stop it first, or give this one its own BRIDLE_HOME.`
-  return yield* new WebhookError({ reason: "in-use", message })
+  return yield* new WebhookError({ reason: "locked", message })
 })
 
 const open = (file: string, alone: boolean): Effect.Effect<WebhookInboxService, WebhookError, Scope.Scope> =>
@@ -91,7 +91,7 @@ const open = (file: string, alone: boolean): Effect.Effect<WebhookInboxService, 
   }).pipe(
     guarded,
     Effect.mapError((error) =>
-      error.reason === "in-use" ? error : new WebhookError({ ...error, message: `${file}: ${error.message}` })
+      error.reason === "locked" ? error : new WebhookError({ ...error, message: `${file}: ${error.message}` })
     )
   )
 

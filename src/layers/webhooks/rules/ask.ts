@@ -14,7 +14,7 @@ const abortGrace = "5 seconds"
 
 export const Name = Schema.String.pipe(
   Schema.pattern(/^[^\p{C}\s](?:[^\p{C}]{0,198}[^\p{C}\s])?$/u, {
-    message: () => "Must be one line of 1 to 200 characters, with no space at either end."
+    message: () => "Must be one line of 1 to 200 characters, with no space at either end"
   })
 )
 
@@ -29,16 +29,16 @@ export const RuleShape = Schema.Struct({
 })
 
 const call = <R>(rule: Rule<string, R>, delivery: Delivery): Effect.Effect<RuleAnswer, unknown, R> =>
-  Effect.suspend(() => {
+  Effect.uninterruptibleMask((restore) => {
     const abort = new AbortController()
     const answer = rule.run(delivery, abort.signal)
     const stop = Effect.sync(() => abort.abort())
-    if (Effect.isEffect(answer)) return Effect.onInterrupt(answer, () => stop)
+    if (Effect.isEffect(answer)) return Effect.onInterrupt(restore(answer), () => stop)
     if (!Predicate.isPromiseLike(answer)) return Effect.succeed(answer)
     const promise = Promise.resolve(answer)
     const awaited = Effect.tryPromise(() => promise)
     const ended = awaited.pipe(Effect.interruptible, Effect.timeout(abortGrace), Effect.ignore)
-    return Effect.onInterrupt(awaited, () => Effect.zipRight(stop, ended))
+    return Effect.onInterrupt(restore(awaited), () => Effect.zipRight(stop, ended))
   })
 
 /** Whatever the rule does, the result is a settlement of its own run. */

@@ -12,10 +12,10 @@ import { labelOf, shortText } from "../label.js"
 
 const titleLength = 200
 
-export const NonBlank = Schema.String.pipe(Schema.pattern(/\S/, { message: () => "Must not be blank." }))
+export const NonBlank = Schema.String.pipe(Schema.pattern(/\S/, { message: () => "Must not be blank" }))
 
 export const Choices = Schema.Struct({
-  workspace: Schema.String.pipe(Schema.filter((given) => path.isAbsolute(given) || "Must be an absolute path.")),
+  workspace: Schema.String.pipe(Schema.filter((given) => path.isAbsolute(given) || "Must be an absolute path")),
   preset: Schema.optional(NonBlank),
   permission: Schema.optional(NonBlank),
   network: Schema.optional(NetworkMode),
