@@ -41,7 +41,7 @@ const preset = {
 }
 
 const never = () => new Promise<never>(() => {})
-const issueOf = ({ messages }: Body) => /Triage issue (\d+)/.exec(messages.map(textOfMessage).join())![1]
+const issueOf = ({ messages }: Body) => /Triage issue (\d+)/.exec(messages.map(textOfMessage).join())?.[1]
 const eventually = <A>(check: () => A | Promise<A>) => vi.waitFor(check, { timeout: 90_000, interval: 20 })
 
 const deliveries = async (world: ReturnType<typeof makeWorld>): Promise<Array<Body>> =>
@@ -152,7 +152,7 @@ it("serves a profile's sources and rules, shows and retries deliveries while it 
   expect(table.stdout).toMatch(
     /two .*issues.opened +failed[^]*star .*failed +stars: .*\\x1b[^]*closed .*ignored +No rule[^]*A ping/
   )
-  const [, session] = /rule triage: failed\n {2}session {2}(\S+)\n {2}reason .*Bad key/.exec(shown.stdout)!
+  const [, session] = /rule triage: failed\n {2}session {2}(\S+)\n {2}reason .*Bad key/.exec(shown.stdout) ?? []
 
   expect((await world.bridle(["webhooks", "retry", "two"])).code).toBe(0)
   await server.printed(/run completed.*"two"/)

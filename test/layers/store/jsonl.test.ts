@@ -42,7 +42,7 @@ it.scopedLive("drops a last line that is torn at any byte, and appends after the
       fs.writeFileSync(fileIn(home), torn)
       const kept = length === last.length - 1 ? [event(0), event(1)] : [event(0)]
       expect((yield* store.read("a")).events).toEqual(kept)
-      expect(yield* store.list()).toMatchObject([{ id: "a", updatedAt: kept.at(-1)!.time }])
+      expect(yield* store.list()).toMatchObject([{ id: "a", updatedAt: kept.at(-1)?.time }])
       expect(fs.readFileSync(fileIn(home))).toEqual(torn)
       yield* Effect.scoped(
         Effect.flatMap(store.claim("a"), ({ epoch }) =>

@@ -30,9 +30,11 @@ export const planFor = (sessionId: string): SessionPlan => ({
 export const owedTo = (...rules: Array<string>) => ({ rules, maxQueued: 100 })
 export const lease = { leaseMs: 1_000, except: [] }
 
+const must = <A, E>(claim: Effect.Effect<A | undefined, E>) => Effect.flatMap(claim, Effect.fromNullable)
+
 /** Answers the rule's oldest delivery: with a plan, unless told otherwise. */
 export const answer = Effect.fnUntraced(function* (inbox: WebhookInboxService, rule: string, settlement?: Settlement) {
-  const claim = (yield* inbox.claimDelivery(rule, lease))!
+  const claim = yield* must(inbox.claimDelivery(rule, lease))
   yield* inbox.settle(claim, settlement ?? { kind: "planned", plan: planFor(claim.sessionId) })
   return claim
 })
@@ -109,7 +111,7 @@ export const webhookInboxContract = (layer: Layer.Layer<WebhookInbox, unknown>) 
     expect(yield* inbox.claimSession(lease)).toBeUndefined()
     yield* answer(inbox, "quick")
     const { sessionId } = yield* answer(inbox, "slow")
-    const first = (yield* inbox.claimSession(lease))!
+    const first = yield* must(inbox.claimSession(lease))
     expect(first).toMatchObject({ id: "old", retries: 0, plan: planFor(sessionId) })
     yield* inbox.settle(first, { kind: "postponed", reason: "Busy.", delayMs: 499.5 })
     expect(yield* inbox.get("old")).toMatchObject({ status: "queued", reason: "slow: Busy." })
@@ -122,21 +124,21 @@ export const webhookInboxContract = (layer: Layer.Layer<WebhookInbox, unknown>) 
   test("gives a run to another worker when its lease ends, and fences the first", function* (inbox) {
     yield* inbox.accept(delivery("a"), owedTo("r"))
     yield* answer(inbox, "r")
-    const first = (yield* inbox.claimSession(lease))!
+    const first = yield* must(inbox.claimSession(lease))
     yield* TestClock.adjust(900)
     expect(yield* inbox.renew(first, 1_000)).toBe(true)
     yield* TestClock.adjust(900)
     expect(yield* inbox.claimSession(lease)).toBeUndefined()
     yield* TestClock.adjust(100)
     expect(yield* inbox.claimSession({ ...lease, except: [first.run] })).toBeUndefined()
-    const second = (yield* inbox.claimSession(lease))!
+    const second = yield* must(inbox.claimSession(lease))
     expect(second.sessionId).toBe(first.sessionId)
     const late = [inbox.renew(first, 1_000), inbox.markOpened(first), inbox.settle(first, failed)]
     expect(yield* Effect.all(late)).toEqual([false, false, false])
 
     yield* inbox.releaseAll
     expect(yield* inbox.settle(second, failed)).toBe(false)
-    expect(yield* inbox.settle((yield* inbox.claimSession(lease))!, { kind: "completed" })).toBe(true)
+    expect(yield* inbox.settle(yield* must(inbox.claimSession(lease)), { kind: "completed" })).toBe(true)
     expect((yield* inbox.get("a")).status).toBe("completed")
   })
 
@@ -146,7 +148,7 @@ export const webhookInboxContract = (layer: Layer.Layer<WebhookInbox, unknown>) 
     const sessions: Array<string> = []
     for (const rule of ["good", "opened", "unopened"]) {
       yield* answer(inbox, rule)
-      const claim = (yield* inbox.claimSession(lease))!
+      const claim = yield* must(inbox.claimSession(lease))
       if (rule !== "unopened" && (yield* inbox.markOpened(claim))) sessions.push(claim.sessionId)
       yield* inbox.settle(claim, rule === "good" ? { kind: "completed" } : failed)
     }
@@ -155,7 +157,7 @@ export const webhookInboxContract = (layer: Layer.Layer<WebhookInbox, unknown>) 
 
     expect(yield* inbox.retry("a")).toMatchObject({ status: "queued", sessions })
     expect((yield* Effect.flip(inbox.retry("a"))).reason).toBe("not-failed")
-    const again = (yield* inbox.claimSession(lease))!
+    const again = yield* must(inbox.claimSession(lease))
     expect(again.sessionId).toBe(sessions[1])
     expect(yield* inbox.claimSession(lease)).toBeUndefined()
     yield* answer(inbox, "unopened", { kind: "ignored" })

@@ -145,7 +145,7 @@ test("payload text fills a template once, marked as outside text, and chooses no
   yield* send({ issue, hidden: "leak", workspace: "/", permission: "danger-full-access", session: { network: "on" } })
   yield* send({ issue })
 
-  const [tag, otherTag] = sessions.map((plan) => /text in (outside-\w+) tags came from outside/.exec(plan.prompt)![1])
+  const [tag, otherTag] = sessions.map((plan) => /text in (outside-\w+) tags came from outside/.exec(plan.prompt)?.[1])
   expect(tag).not.toBe(otherTag)
   expect(sessions[0].prompt.split("\n\n")[1]).toBe(`#7 <${tag}>${title}</${tag}> [] <${tag}>["bug"]</${tag}>`)
   expect(sessions[0]).toMatchObject({

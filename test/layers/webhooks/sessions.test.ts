@@ -83,7 +83,7 @@ const start = Effect.fnUntraced(function* (model: ScriptedModel.ScriptedModel, s
 })
 
 const said = ({ messages }: ModelRequest) =>
-  messages.flatMap((message) => (message.role === "user" ? [Message.textOf(message.content).split("\n").at(-1)!] : []))
+  messages.flatMap((message) => (message.role === "user" ? [Message.textOf(message.content).split("\n").at(-1)] : []))
 
 const modelError = (reason: ModelError["reason"]) => () => new ModelError({ reason, model: "m", message: `${reason}.` })
 

@@ -203,7 +203,7 @@ describe("GitHub", () => {
     const base = await runtime.runPromise(Effect.tracer)
     const tracer = Tracer.make({
       context: base.context,
-      span: (...args) => (spans.push(base.span(...args)), spans.at(-1)!)
+      span: (...args) => spans[spans.push(base.span(...args)) - 1]
     })
     const router = HttpRouter.all(HttpRouter.empty, "/hooks/github", github())
     const handler = HttpApp.toWebHandlerRuntime(
