@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { expect, it } from "vitest"
 import { AutoCompaction, Host, Model, Preset, Sessions, Tool } from "../../../src/index.js"
@@ -24,7 +25,11 @@ it.each([
         ? "done"
         : [{ reasoning: "Hm." }, { tool: "dump" }, { tool: "dump" }]
   )
-  const model = define(name, { baseUrl: server.baseUrl, apiKey: "test", contextWindow: 4_000 })
+  const model = define(name, {
+    baseUrl: server.baseUrl,
+    apiKey: Redacted.make("test"),
+    contextWindow: 4_000
+  })
   const compactions = await Effect.gen(function* () {
     const session = yield* Sessions.open()
     for (const prompt of ["One.", "Two."]) expect((yield* session.prompt(prompt)).text).toBe("done")
