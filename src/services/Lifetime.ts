@@ -1,3 +1,5 @@
+import type * as Scope from "effect/Scope"
+
 /**
  * A tag's key says how long its service lives. The compiler reads the key from the tag's type and the mount reads it
  * from the built Context, so both apply the same rule.
@@ -40,7 +42,7 @@ export interface WhenCalled<out Service> {
 export type Unmarked<Requirement> = Requirement extends WhenCalled<infer Service> ? Service : Requirement
 
 /** What registering a handler with these requirements asks for. */
-export type HandlerNeeds<Requirement> = Requirement extends RuntimeService
+export type HandlerNeeds<Requirement> = Requirement extends RuntimeService | Scope.Scope
   ? never
   : Requirement extends HostService
     ? Requirement

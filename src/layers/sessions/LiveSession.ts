@@ -113,8 +113,18 @@ export class LiveSession implements SessionInternals {
       return new PresetError({ reason: "locked", preset: id, problems: [problem] })
     }).pipe(Effect.zipRight(this.checkOpen()))
 
+    // Such an event may stand for a restriction, as plan mode's does, which the new preset would not enforce.
+    const keepsEvents = ({ eventTypes }: Generation): Effect.Effect<void, PresetError> => {
+      const lost = composition.preset.mount.eventTypes.find(
+        (type) => !eventTypes.includes(type) && log.events.some((event) => event.type === type && !event.ignorable)
+      )
+      const problem = `This session has used "${lost}", which that preset has no plugin for. Start a new session.`
+      return lost === undefined ? Effect.void : new PresetError({ reason: "locked", preset: id, problems: [problem] })
+    }
+
     const prepare = (scope: Scope.CloseableScope): Effect.Effect<Joined<Generation>, PresetError | SessionError> =>
       Scope.extend(host.generations(id), scope).pipe(
+        Effect.tap(keepsEvents),
         Effect.map((generation) => this.#join(composition.host, generation, scope)),
         Effect.tap((joined) => joined.start()),
         Effect.tap(checkBlank)

@@ -91,3 +91,12 @@ it.scoped("stays on with nobody to ask, over resume and fork, and holds subagent
     ])
   })
 )
+
+it.scoped("cannot be left by changing to a preset that would not enforce it", () =>
+  Effect.gen(function* () {
+    const { session } = yield* agentWorld([PlanMode.plugin, ...probes])
+    yield* session.command("/plan")
+    expect(yield* Effect.flip(session.recompose("minimal"))).toMatchObject({ reason: "locked" })
+    expect(yield* modeIn(session)).toBe("read-only")
+  })
+)

@@ -1,6 +1,7 @@
 import { oneLine } from "../../../layers/shared/clip.js"
 import { textOf } from "../../../services/Message.js"
 import { isCore, isDelta, type LiveEvent } from "../../../services/SessionEvent.js"
+import { formatTodos, todoWrite } from "../../../services/Todos.js"
 import type { Style } from "../output.js"
 import { describeCall } from "./describe.js"
 
@@ -16,6 +17,7 @@ export const progressOf = (event: LiveEvent): Line | undefined => {
     const { reason, delayMs } = event.data
     return { text: `Trying again in ${(delayMs / 1000).toFixed(1)} s: ${oneLine(reason, 200)}`, style: "yellow" }
   }
+  if (todoWrite.is(event)) return { text: formatTodos(event.data.todos).replace(/^/gm, "    ") }
   if (!isCore(event)) return undefined
   switch (event.type) {
     case "assistant/message": {
