@@ -26,8 +26,11 @@ export interface SettingsService {
   readonly protect: ReadonlyArray<string>
   /** Claude Code or Codex plugin folders. */
   readonly pluginDirs: ReadonlyArray<string>
-  /** Whether the hooks, MCP servers and presets in a workspace may run, as its files are now. */
-  readonly trusts: (workspace: string) => Effect.Effect<boolean>
+  /**
+   * Whether the hooks, MCP servers and presets in a workspace may run, as its files are now. Give `file` for one that
+   * is not in a usual place.
+   */
+  readonly trusts: (workspace: string, file?: string) => Effect.Effect<boolean>
 }
 
 /** What the profile, or the options of `Host.layer`, chose for the whole host. Paths are absolute unless noted. */
