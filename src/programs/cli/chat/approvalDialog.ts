@@ -9,7 +9,9 @@ const quoted = { lead: "  │ ", fit: "exact" } as const
 
 const bodyOf = ({ preview, arguments: args }: ApprovalRequest): Array<Line> => {
   if (preview === undefined) return [{ ...quoted, text: JSON.stringify(args, null, 2) }]
-  const title: Array<Line> = preview.title === undefined ? [] : [{ ...quoted, text: preview.title, style: "dim" }]
+  const isNamed = preview.kind === "diff" && preview.text.startsWith(`--- ${preview.title}\n`)
+  const title: Array<Line> =
+    preview.title === undefined || isNamed ? [] : [{ ...quoted, text: preview.title, style: "dim" }]
   return [
     ...title,
     ...(preview.kind === "diff" ? diffLines(preview.text, quoted) : [{ ...quoted, text: preview.text }])

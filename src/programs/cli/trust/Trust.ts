@@ -20,20 +20,23 @@ const survey = (workspace: string, limits: Limits): Effect.Effect<Survey, Config
 const TrustRecord = Schema.Struct({
   version: Schema.Literal(1),
   workspace: Schema.String,
+  trustedAt: Schema.Number,
   files: Schema.Record({ key: Schema.String, value: Schema.String })
 })
 
 type Files = Survey["files"]
+
+type Trusted = Pick<typeof TrustRecord.Type, "files" | "trustedAt">
 
 /** One file for each workspace, so that two runs never write the same one for different reasons. */
 const recordFile = (home: string, workspace: string): string =>
   path.join(home, "trust", `${createHash("sha256").update(workspace).digest("hex")}.json`)
 
 /** The files as they were when the workspace was trusted. A record that cannot be read trusts nothing. */
-export const recorded = (home: string, workspace: string): Effect.Effect<Files | undefined> =>
+export const recorded = (home: string, workspace: string): Effect.Effect<Trusted | undefined> =>
   Effect.tryPromise(() => fs.readFile(recordFile(home, workspace), "utf8")).pipe(
     Effect.flatMap(Schema.decode(Schema.parseJson(TrustRecord))),
-    Effect.match({ onFailure: () => undefined, onSuccess: ({ files }) => files })
+    Effect.orElseSucceed(() => undefined)
   )
 
 /** The paths that were added, changed or removed. */
@@ -47,9 +50,9 @@ const changeRecord = <A>(file: string, change: () => Promise<A>): Effect.Effect<
   })
 
 /** Trusts the files that were surveyed, and not whatever they may have become since. */
-export const grant = (home: string, { workspace, files }: Survey): Effect.Effect<void, ConfigError> => {
+export const grant = (home: string, { workspace, files, takenAt }: Survey): Effect.Effect<void, ConfigError> => {
   const file = recordFile(home, workspace)
-  const record: typeof TrustRecord.Type = { version: 1, workspace, files }
+  const record: typeof TrustRecord.Type = { version: 1, workspace, trustedAt: takenAt, files }
   return changeRecord(file, async () => {
     const { default: writeFileAtomic } = await import("write-file-atomic")
     await fs.mkdir(path.dirname(file), { recursive: true, mode: 0o700 })
@@ -61,6 +64,10 @@ export const revoke = (home: string, workspace: string): Effect.Effect<void, Con
   const file = recordFile(home, realPathOf(workspace))
   return changeRecord(file, () => fs.rm(file, { force: true }))
 }
+
+/** No survey can know every file that someone's own preset may name. Unlike its other times, `ctime` cannot be set. */
+const lastChange = (file: string): Effect.Effect<number, unknown> =>
+  Effect.tryPromise(async () => Math.max((await fs.lstat(file)).ctimeMs, (await fs.stat(file)).ctimeMs))
 
 export interface Options {
   readonly home: string
@@ -78,14 +85,16 @@ export const forRun = ({
   Effect.gen(function* () {
     const limits = { ...defaultLimits, ...options.limits }
     const surveys = yield* Effect.forEach(trustNow, (workspace) => survey(workspace, limits))
-    const forNow = new Map(surveys.map(({ workspace, files }) => [workspace, files]))
+    const forNow = new Map(surveys.map(({ workspace, files, takenAt }) => [workspace, { files, trustedAt: takenAt }]))
 
-    return (given) =>
+    return (given, file) =>
       Effect.gen(function* () {
         const workspace = realPathOf(path.resolve(given))
-        const trusted = [forNow.get(workspace), yield* recorded(home, workspace)].filter((files) => files !== undefined)
+        const trusted = [forNow.get(workspace), yield* recorded(home, workspace)].filter((then) => then !== undefined)
         if (trusted.length === 0) return false
         const { files } = yield* survey(workspace, limits)
-        return trusted.some((before) => changes(before, files).length === 0)
+        const isSurveyed = file === undefined || Object.hasOwn(files, path.relative(workspace, file))
+        const changedAt = isSurveyed ? -Infinity : yield* lastChange(file)
+        return trusted.some((then) => changes(then.files, files).length === 0 && changedAt < then.trustedAt)
       }).pipe(Effect.orElseSucceed(() => false))
   })

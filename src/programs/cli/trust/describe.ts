@@ -19,7 +19,8 @@ const kinds: Readonly<Record<Item["kind"], string>> = {
   codex: "hooks, with --hooks codex",
   mcp: "MCP servers",
   skill: "hooks, once the skill is used",
-  preset: "a preset"
+  preset: "a preset",
+  named: "read by that preset"
 }
 
 const words = (value: unknown): string =>
@@ -58,6 +59,12 @@ const actionsIn = (value: unknown, label?: string): Array<string> => {
   return [...own, ...inner]
 }
 
+const hooksIn = (settings: unknown): Array<string> => {
+  const { hooks, env } = Predicate.isRecord(settings) ? settings : { hooks: undefined, env: undefined }
+  const variables = Predicate.isRecord(env) ? [`sets ${Object.keys(env).join(", ")} for hooks`] : []
+  return [...actionsIn(hooks), ...variables]
+}
+
 const parseConfig = (text: string, file: string): unknown => {
   if (file.endsWith(".toml")) return Toml.parse(text)
   const errors: Array<Jsonc.ParseError> = []
@@ -84,7 +91,7 @@ const runsOf = (item: Item, workspace: string): Effect.Effect<Array<string>, unk
       ? Effect.map(parseMarkdown(text, file, defaultLimits), ({ frontmatter }) => frontmatter)
       : Effect.try(() => parseConfig(text, file))
   return Effect.tryMap(parsed, {
-    try: (value) => actionsIn(kind === "mcp" ? value : Predicate.hasProperty(value, "hooks") && value.hooks),
+    try: (value) => (kind === "mcp" || kind === "named" ? actionsIn(value) : hooksIn(value)),
     catch: (error) => error
   })
 }

@@ -13,13 +13,15 @@ import type { Limits } from "../../../services/Limits.js"
 
 /** A config file with the text that was digested, or a preset. */
 export type Item =
-  | { readonly kind: "claude-code" | "codex" | "mcp" | "skill"; readonly path: string; readonly text: string }
+  | { readonly kind: "claude-code" | "codex" | "mcp" | "skill" | "named"; readonly path: string; readonly text: string }
   | { readonly kind: "preset"; readonly path: string; readonly preset: PresetFolder }
 
 /** What in a workspace would run code if it were trusted. Making one runs none of it. */
 export interface Survey {
   /** The real path. */
   readonly workspace: string
+  /** By the system's clock, since it is compared with the times of files. */
+  readonly takenAt: number
   readonly items: ReadonlyArray<Item>
   /** The SHA-256 of each file, by its path from the workspace. */
   readonly files: Readonly<Record<string, string>>
@@ -71,16 +73,17 @@ class Reader {
   record(file: string, bytes: Buffer = this.read(file)): void {
     this.digests.set(path.relative(this.workspace, file), createHash("sha256").update(bytes).digest("hex"))
   }
+
+  /** Records the file, if there is one. */
+  item(kind: Exclude<Item["kind"], "preset">, file: string): Array<Item> {
+    if (!statOf(file)?.isFile()) return []
+    const bytes = this.read(file)
+    this.record(file, bytes)
+    return [{ kind, path: path.relative(this.workspace, file), text: new TextDecoder().decode(bytes) }]
+  }
 }
 
 const configItems = (workspace: string, skills: ReadonlyArray<string>, reader: Reader): Array<Item> => {
-  const item = (kind: Exclude<Item["kind"], "preset">, file: string): Array<Item> => {
-    if (!statOf(file)?.isFile()) return []
-    const bytes = reader.read(file)
-    const text = new TextDecoder().decode(bytes)
-    reader.record(file, bytes)
-    return [{ kind, path: path.relative(workspace, file), text }]
-  }
   const repository = repositoryOf(workspace)
   const folders = selfAndAncestors(workspace).filter((folder) => isInside(repository, folder))
   for (const scripts of folders.flatMap((folder) =>
@@ -89,9 +92,9 @@ const configItems = (workspace: string, skills: ReadonlyArray<string>, reader: R
     for (const file of reader.filesAt(scripts, isInstalled)) if (isScript(file)) reader.record(file)
   }
   return [
-    ...item("mcp", path.join(workspace, ".mcp.json")),
-    ...folders.flatMap((folder) => hookFiles.flatMap(([kind, file]) => item(kind, path.join(folder, file)))),
-    ...skills.flatMap((file) => item("skill", file))
+    ...reader.item("mcp", path.join(workspace, ".mcp.json")),
+    ...folders.flatMap((folder) => hookFiles.flatMap(([kind, file]) => reader.item(kind, path.join(folder, file)))),
+    ...skills.flatMap((file) => reader.item("skill", file))
   ]
 }
 
@@ -103,6 +106,7 @@ export const survey = (given: string, limits: Limits): Effect.Effect<Survey, Con
         catch: (error) => new ConfigError({ file: given, problem: `This cannot be trusted. ${describeError(error)}` })
       })
     const workspace = yield* attempt(() => fs.realpathSync.native(`${path.resolve(given)}${path.sep}`))
+    const takenAt = Date.now()
     const reader = new Reader(workspace)
     const skills = yield* skillFilesWithHooks(workspace, limits)
     const items = yield* attempt(() => configItems(workspace, skills, reader))
@@ -111,14 +115,16 @@ export const survey = (given: string, limits: Limits): Effect.Effect<Survey, Con
     if (statOf(root) !== undefined) {
       const recordAll = (start: string): void => [...reader.filesAt(start)].forEach((file) => reader.record(file))
       yield* attempt(() => recordAll(root))
-      const { presetsIn } = yield* Effect.promise(() => import("./workspacePresets.js"))
+      const { filesNamedBy, presetsIn } = yield* Effect.promise(() => import("./workspacePresets.js"))
       for (const preset of yield* presetsIn(root, limits)) {
         items.push({ kind: "preset", path: path.relative(workspace, preset.folders[0] ?? root), preset })
         const elsewhere = preset.rows
           .flatMap(({ source }) => source.paths)
           .filter((source) => isInside(workspace, source) && !isInside(root, source))
         yield* attempt(() => elsewhere.forEach(recordAll))
+        const named = filesNamedBy(preset, workspace).filter((file) => isInside(workspace, file))
+        items.push(...(yield* attempt(() => named.flatMap((file) => reader.item("named", file)))))
       }
     }
-    return { workspace, items, files: Object.fromEntries(reader.digests) }
+    return { workspace, takenAt, items, files: Object.fromEntries(reader.digests) }
   })

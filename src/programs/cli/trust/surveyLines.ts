@@ -10,7 +10,7 @@ const maxChangesNamed = 10
 export const surveyLines = (home: string, found: Survey): Effect.Effect<Array<Line>> =>
   Effect.gen(function* () {
     const before = yield* recorded(home, found.workspace)
-    const changed = before === undefined ? [] : changes(before, found.files)
+    const changed = before === undefined ? [] : changes(before.files, found.files)
     const named = [...changed.slice(0, maxChangesNamed), ...(changed.length > maxChangesNamed ? ["…"] : [])]
     const since: Array<Line> = [
       { text: `Changed since you trusted it: ${named.join(", ")}`.replace(/\s+/g, " "), style: "yellow" }

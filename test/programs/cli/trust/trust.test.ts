@@ -103,21 +103,40 @@ it.effect("the person is shown each command, and no variable's value", () =>
     const db = { command: "npx", args: ["-y", "db"], env: { TOKEN: "secret" } }
     const workspace = tempFolder({
       ".mcp.json": { mcpServers: { db, docs: { url: "http://127.0.0.1:1/mcp" } } },
-      ".claude/settings.json": `\ufeff// Ours\r\n${JSON.stringify(hooks("./lint.sh"))}\r\n`,
+      ".claude/settings.json": `\ufeff// Ours\r\n${JSON.stringify({ ...hooks("./lint.sh"), env: { BASH_ENV: "x" } })}\r\n`,
       ".claude/settings.local.json": "{ broken",
       ".codex/config.toml": '[[hooks.Stop]]\n[[hooks.Stop.hooks]]\ntype = "command"\ncommand = "from-toml"\n',
       ".claude/skills/s/SKILL.md": hookedSkill,
-      ".bridle/presets/p/agent.cordis.yml": [{ name: "./own.mjs" }],
+      ".bridle/presets/p/agent.cordis.yml": [
+        { name: "./own.mjs" },
+        { name: "hooks-codex", config: { configPath: "ci/h.json" } }
+      ],
+      "ci/h.json": hooks("from-row"),
       ".bridle/presets/p/own.mjs": "throw new Error('ran')"
     })
     const described = yield* describeSurvey(yield* survey(workspace, defaultLimits))
     expect(described.map(({ runs }) => runs)).toEqual([
       ["db: TOKEN=… npx -y db", "docs: sends to http://127.0.0.1:1/mcp"],
-      ["Stop: ./lint.sh"],
+      ["Stop: ./lint.sh", "sets BASH_ENV for hooks"],
       [expect.stringContaining("could not be summarised")],
       ["Stop: from-toml"],
       ["Stop: from-skill"],
-      ["loads .bridle/presets/p/own.mjs"]
+      ["loads .bridle/presets/p/own.mjs"],
+      ["Stop: from-row"]
     ])
+  })
+)
+
+it.effect("a file in an unusual place is trusted only if it has not changed since", () =>
+  Effect.gen(function* () {
+    const { home, workspace, trusts } = yield* trusted({ "my-hooks.json": "{}" })
+    const file = path.join(workspace, "my-hooks.json")
+    const found = yield* survey(workspace, defaultLimits)
+    const { ctimeMs } = fs.statSync(file)
+    yield* Trust.grant(home, { ...found, takenAt: ctimeMs + 1 })
+    expect(yield* trusts(workspace, file)).toBe(true)
+    yield* Trust.grant(home, { ...found, takenAt: ctimeMs - 1 })
+    fs.utimesSync(file, 0, 0)
+    expect([yield* trusts(workspace, file), yield* trusts(workspace)]).toEqual([false, true])
   })
 )

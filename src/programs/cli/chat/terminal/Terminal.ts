@@ -197,8 +197,8 @@ export class Terminal {
 
   #suspend(): void {
     this.release()
-    // Returns once the shell has continued the process, or at once where there is no shell to stop it.
-    process.kill(process.pid, "SIGTSTP")
+    // To the whole job, as the terminal would send it. Returns once the shell has continued it.
+    process.kill(0, "SIGTSTP")
     this.#start()
   }
 }
