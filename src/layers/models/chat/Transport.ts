@@ -1,4 +1,4 @@
-import * as http from "node:http"
+import type { Agent, ClientRequest, IncomingMessage } from "node:http"
 import { urlToHttpOptions } from "node:url"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
@@ -8,6 +8,9 @@ import type { Endpoint } from "../Endpoint.js"
 import { stalled, unreachable } from "../failures.js"
 import { proxyFor } from "../proxy.js"
 
+// From Node 22 on, an `import` of this module also loads all of undici, for its WebSocket export.
+const http = process.getBuiltinModule("node:http")
+
 export interface Answer {
   readonly status: number
   readonly body: string
@@ -16,7 +19,7 @@ export interface Answer {
 /** Plain `node:http`, which costs a third of the CPU that `fetch` does. Paths start at the server's root. */
 export interface Transport {
   /** Sends the pieces as one body; with none, it is a GET. */
-  readonly send: (path: string, body: ReadonlyArray<Uint8Array>) => http.ClientRequest
+  readonly send: (path: string, body: ReadonlyArray<Uint8Array>) => ClientRequest
   /** For a request whose answer is small. */
   readonly ask: (path: string, json?: string) => Effect.Effect<Answer, ModelError>
 }
@@ -24,7 +27,7 @@ export interface Transport {
 export const maxBodyLength = 32 * 1024 * 1024
 
 /** Calls back with the body, or with as much of it as there is room for. */
-export const readBody = (response: http.IncomingMessage, onBody: (body: string) => void): void => {
+export const readBody = (response: IncomingMessage, onBody: (body: string) => void): void => {
   let body = ""
   response.setEncoding("utf8")
   response.on("data", (text: string) => {
@@ -37,7 +40,7 @@ export const readBody = (response: http.IncomingMessage, onBody: (body: string) 
 // `timeout` closes idle connections only, and lets Node obey a server's shorter keep-alive hint.
 const pooling = { keepAlive: true, maxFreeSockets: 1024, timeout: 30_000 }
 
-const makeAgent = async (secure: boolean, proxy: URL | undefined): Promise<http.Agent> => {
+const makeAgent = async (secure: boolean, proxy: URL | undefined): Promise<Agent> => {
   if (proxy === undefined) return secure ? new (await import("node:https")).Agent(pooling) : new http.Agent(pooling)
   return secure
     ? new (await import("https-proxy-agent")).HttpsProxyAgent(proxy, pooling)
