@@ -2,6 +2,9 @@
  * The arguments and result values of the shell, file and search tools. A value is what listeners and
  * `Session.callTool` find in `Outcome.value`. Paths in values are absolute, unless noted.
  */
+import * as JSONSchema from "effect/JSONSchema"
+import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { AttachmentRef } from "./Message.js"
 import type { Escalation } from "./Permissions.js"
@@ -19,9 +22,18 @@ const count = (description: string): Schema.Schema<number> =>
     Schema.filter((value) => (Number.isInteger(value) && value >= 1) || "must be a whole number, 1 or more")
   ).annotations({ jsonSchema: { type: "integer", minimum: 1, description } })
 
-/** Models often send `null` for an argument that they mean to leave out. */
-const optional = <A>(schema: Schema.Schema<A>): Schema.optionalWith<Schema.Schema<A>, { nullable: true }> =>
-  Schema.optionalWith(schema, { nullable: true })
+/** Models often send `null` for an argument that they mean to leave out. It is accepted, but not advertised. */
+const optional = <A>(schema: Schema.Schema<A>): Schema.PropertySignature<"?:", A, never, "?:", unknown> => {
+  const given = Schema.declare(Predicate.isUnknown, { jsonSchema: JSONSchema.fromAST(schema.ast, { definitions: {} }) })
+  return Schema.optionalToOptional(given, Schema.compose(given, schema), {
+    decode: Option.filter(Predicate.isNotNullable),
+    encode: (value) => value
+  })
+}
+
+const integer = Schema.Number.pipe(
+  Schema.filter((value) => Number.isInteger(value) || "must be a whole number", { jsonSchema: { type: "integer" } })
+)
 
 const flag = (description: string): typeof Schema.Boolean => Schema.Boolean.annotations({ description })
 
@@ -160,9 +172,9 @@ export const EditorArguments = Schema.Struct({
   file_text: optional(text("For create: the content.")),
   old_str: optional(text("For str_replace: the exact text to replace. It must occur once.")),
   new_str: optional(text("For str_replace and insert: the new text.")),
-  insert_line: optional(Schema.Int.annotations({ description: "For insert: the line to insert after. 0 is the top." })),
+  insert_line: optional(integer.annotations({ description: "For insert: the line to insert after. 0 is the top." })),
   view_range: optional(
-    Schema.Array(Schema.Int).annotations({ description: "For view: [first, last] line. -1 as last means the end." })
+    Schema.Array(integer).annotations({ description: "For view: [first, last] line. -1 as last means the end." })
   )
 })
 export type EditorArguments = typeof EditorArguments.Type

@@ -10,7 +10,7 @@ import * as Editor from "../../../src/layers/tools/Editor.js"
 import { replace } from "../../../src/layers/tools/files/replace.js"
 import { EditValue, ReadValue } from "../../../src/services/BuiltInTools.js"
 import { tempFolder } from "../../support/files.js"
-import { openTools } from "../../support/tools.js"
+import { openTools, standardTools } from "../../support/tools.js"
 
 const png = Buffer.from(
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==",
@@ -178,5 +178,20 @@ it.scopedLive("str_replace_editor views, creates, replaces and inserts", () =>
     yield* editor("insert", "src/win", { insert_line: 0, new_str: "top\n" })
     expect(text("src/win")).toBe("\ufefftop\r\na\r\nb\r\nc\r\nd")
     expect(yield* editor("insert", "new", { insert_line: 9, new_str: "x" })).toContain("from 0 to 2")
+  })
+)
+
+it.scopedLive("optional arguments have plain schemas, and null counts as left out", () =>
+  Effect.gen(function* () {
+    const { call, session } = yield* open({ f: "x" }, { tools: [...standardTools, Editor.plugin] })
+    expect(JSON.stringify(session.tools)).not.toMatch(/anyOf|"null"|\$ref|\$id|"title"/)
+    expect(session.tools.find(({ name }) => name === "read").parameters).toMatchObject({
+      required: ["file_path"],
+      properties: { offset: { type: "integer", minimum: 1 } }
+    })
+    expect((yield* call("read", { file_path: "f", offset: null })).text).toBe("     1\tx")
+    expect((yield* call("read", { file_path: "f", offset: 0 })).text).toMatch(
+      /offset: must be a whole number.*\nCorrect/
+    )
   })
 )
