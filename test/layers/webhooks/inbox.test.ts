@@ -6,6 +6,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as SqlInbox from "../../../src/layers/webhooks/inbox/SqlInbox.js"
+import { connect } from "../../../src/layers/webhooks/inbox/sqliteClient.js"
 import * as SqliteInbox from "../../../src/layers/webhooks/inbox/SqliteInbox.js"
 import { WebhookInbox } from "../../../src/services/WebhookInbox.js"
 import { tempFolder } from "../../support/files.js"
@@ -41,7 +42,7 @@ it.scopedLive("has one server at a time, by any name for the file, and any numbe
 
 it.scopedLive("keeps one durable connection, says so when the disk is full, and goes on afterwards", () =>
   Effect.gen(function* () {
-    const sql = yield* SqliteInbox.connect(path.join(tempFolder(), "webhooks.db"))
+    const sql = yield* connect(path.join(tempFolder(), "webhooks.db"))
     const inbox = yield* Effect.provideService(SqlInbox.make, SqlClient, sql)
     yield* sql`PRAGMA max_page_count = 100`
     const big = delivery("big", { event: { name: "push", payload: { text: "x".repeat(1e6) } } })
@@ -59,7 +60,7 @@ it.scopedLive("refuses a newer format, and a file that is no database, and chang
   Effect.gen(function* () {
     const file = newFile()
     yield* Effect.scoped(open(file))
-    const sql = yield* SqliteInbox.connect(file)
+    const sql = yield* connect(file)
     yield* sql`INSERT INTO bridle_webhook_migrations (migration_id, name) VALUES (99, 'later')`
     expect((yield* Effect.flip(open(file))).message).toMatch(/webhooks\.db: .*Upgrade Bridle/)
 
@@ -67,5 +68,24 @@ it.scopedLive("refuses a newer format, and a file that is no database, and chang
     const other = path.join(tempFolder({ "webhooks.db": text }), "webhooks.db")
     expect((yield* Effect.flip(open(other))).message).toMatch(/webhooks\.db: .*not a database/)
     expect(fs.readFileSync(other, "utf8")).toBe(text)
+  })
+)
+
+it.scopedLive("fails while someone else holds the write lock, and commits again as soon as they let go", () =>
+  Effect.gen(function* () {
+    const file = newFile()
+    const inbox = yield* open(file)
+    const other = yield* connect(file)
+    yield* inbox.accept(delivery("a"), owedTo("r"))
+    for (const write of [inbox.accept(delivery("b"), owedTo("r")), inbox.claimDelivery("r", lease)]) {
+      yield* other`BEGIN IMMEDIATE`
+      expect((yield* Effect.flip(write)).message).toContain("locked")
+      yield* other`ROLLBACK`
+      yield* write
+    }
+    expect(yield* other`SELECT delivery, status FROM bridle_runs ORDER BY seq`).toEqual([
+      { delivery: "a", status: "running" },
+      { delivery: "b", status: "queued" }
+    ])
   })
 )

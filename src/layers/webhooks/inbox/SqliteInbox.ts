@@ -1,11 +1,7 @@
 import { createHash } from "node:crypto"
 import * as fs from "node:fs"
 import * as path from "node:path"
-import { pathToFileURL } from "node:url"
-import * as Reactivity from "@effect/experimental/Reactivity"
 import * as SqlClient from "@effect/sql/SqlClient"
-import type { Connection } from "@effect/sql/SqlConnection"
-import * as Statement from "@effect/sql/Statement"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
@@ -13,53 +9,12 @@ import { WebhookInbox, type WebhookInboxService } from "../../../services/Webhoo
 import { WebhookError } from "../../../services/Webhooks.js"
 import { ProcessLocks } from "../../shared/ProcessLocks.js"
 import { guarded } from "./rows.js"
+import { connect, inMemory } from "./sqliteClient.js"
 import * as SqlInbox from "./SqlInbox.js"
 
-export const inMemory = ":memory:"
+export { inMemory }
 
 export const fileIn = (home: string): string => path.join(home, "webhooks.db")
-
-/**
- * After some faults, such as a full disk, SQLite has rolled back by itself, and after others it has not. Either way the
- * transaction must end, and the error must be the first one.
- */
-const endingTransactions = (raw: Connection): Connection => {
-  const rollback = Effect.orElseSucceed(raw.executeUnprepared("ROLLBACK", [], undefined), () => [])
-  return {
-    execute: raw.execute.bind(raw),
-    executeRaw: raw.executeRaw.bind(raw),
-    executeValues: raw.executeValues.bind(raw),
-    executeStream: raw.executeStream.bind(raw),
-    executeUnprepared: (text, ...rest) =>
-      text === "ROLLBACK"
-        ? rollback
-        : Effect.tapError(raw.executeUnprepared(text, ...rest), () => (text === "COMMIT" ? rollback : Effect.void))
-  }
-}
-
-/**
- * The driver's own transactions each take the connection away and leave it open, and the next one has none of the
- * pragmas. So this client runs everything, transactions too, on the first connection.
- */
-export const connect = Effect.fnUntraced(function* (file: string) {
-  const Libsql = yield* Effect.promise(() => import("@effect/sql-libsql/LibsqlClient"))
-  const driver = yield* Libsql.make({ url: file === inMemory ? file : pathToFileURL(file).href })
-  const connection = endingTransactions(yield* driver.reserve)
-  const turn = yield* Effect.makeSemaphore(1)
-  const sql = yield* SqlClient.make({
-    acquirer: Effect.as(
-      Effect.acquireRelease(turn.take(1), () => turn.release(1)),
-      connection
-    ),
-    compiler: Statement.makeCompilerSqlite(),
-    beginTransaction: "BEGIN IMMEDIATE",
-    spanAttributes: [["db.system.name", "sqlite"]]
-  })
-  for (const pragma of ["busy_timeout = 2000", "journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"]) {
-    yield* sql.unsafe(`PRAGMA ${pragma}`)
-  }
-  return sql
-}, Effect.provide(Reactivity.layer))
 
 /** SQLite gives its side files the mode of the main one. Gives the real path. */
 const createPrivately = (file: string): Effect.Effect<string, unknown> =>

@@ -38,14 +38,17 @@ export const makeClaims = (sql: SqlClient): Claims => {
 
   const claim = Effect.fnUntraced(function* (stage: Fragment, { leaseMs, except }: ClaimOptions) {
     const now = yield* Clock.currentTimeMillis
+    const oldest = sql`
+      SELECT seq FROM bridle_runs
+      WHERE status IN ('queued', 'running') AND ${stage} AND due_at <= ${now} AND NOT (${sql.in("seq", except)})
+      ORDER BY seq LIMIT 1`
+    // Looking first keeps an idle worker from taking SQLite's write lock.
+    if ((yield* oldest).length === 0) return undefined
     const [row] = yield* rowsOf(
       ClaimRow,
       sql`
         UPDATE bridle_runs SET status = 'running', epoch = epoch + 1, due_at = ${now + leaseMs}, updated_at = ${now}
-        WHERE seq = (
-          SELECT seq FROM bridle_runs
-          WHERE status IN ('queued', 'running') AND ${stage} AND due_at <= ${now} AND NOT (${sql.in("seq", except)})
-          ORDER BY seq LIMIT 1 ${skipLocked})
+        WHERE seq = (${oldest} ${skipLocked})
         RETURNING seq AS run, epoch, delivery AS id, rule, session_id, retries, plan`
     )
     if (row === undefined) return undefined

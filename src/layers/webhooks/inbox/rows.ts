@@ -23,9 +23,12 @@ export const StoredEvent = Schema.parseJson(
 
 export const rowsOf = <A, I>(
   row: Schema.Schema<A, I>,
-  query: Effect.Effect<unknown, SqlError>
+  query: Effect.Effect<ReadonlyArray<unknown>, SqlError>
 ): Effect.Effect<ReadonlyArray<A>, SqlError | ParseError> =>
-  Effect.flatMap(query, Schema.decodeUnknown(Schema.Array(row)))
+  Effect.flatMap(
+    query,
+    Effect.forEach((each) => Schema.decodeUnknown(row)(each))
+  )
 
 const rootOf = (error: unknown): unknown =>
   Predicate.hasProperty(error, "cause") && error.cause !== undefined ? rootOf(error.cause) : error
