@@ -55,6 +55,8 @@ export interface SessionPlugins {
   get(pluginId: string): Effect.Effect<PluginInfo, DynamicError>
   /** Checks the source and stores it as a new package. Runs nothing. */
   define(definition: Definition): Effect.Effect<{ readonly pluginId: string; readonly packageId: string }, DynamicError>
+  /** Fails as `run` would before it starts anything, so that nobody is asked about a run that cannot be. */
+  check(options: Omit<RunOptions, "by">): Effect.Effect<void, DynamicError>
   /** Starts a package beside the active run, and swaps the two only if that succeeds. */
   run(options: RunOptions): Effect.Effect<RunResult, DynamicError>
   /** Also cancels a pending run. Keeps packages, approvals and pointers. */

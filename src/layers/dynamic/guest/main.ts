@@ -1,0 +1,69 @@
+import type { HarnessMember } from "../facade/builtIns.js"
+import type { Delivery, Guest, Natives, Quotas, Target } from "../sandbox/protocol.js"
+import type { Application, makeContext } from "./context.js"
+import type { makeGlobals } from "./globals.js"
+import type { makeHarness } from "./harness.js"
+import type { Callback, makeLink } from "./link.js"
+import type { mismatch } from "./mismatch.js"
+import type { makeTimers } from "./timers.js"
+
+export interface Parts {
+  readonly makeContext: typeof makeContext
+  readonly makeGlobals: typeof makeGlobals
+  readonly makeHarness: typeof makeHarness
+  readonly makeLink: typeof makeLink
+  readonly makeTimers: typeof makeTimers
+  readonly mismatch: typeof mismatch
+}
+
+export const startGuest = (natives: Natives, quotas: Quotas, parts: Parts): Guest => {
+  const link = parts.makeLink(natives, quotas)
+  const tools = parts.makeHarness(link, parts.mismatch)
+  let apply: Callback | undefined
+  let application: Application | undefined
+
+  const harness: Record<HarnessMember, Callback> = {
+    defineTool: tools.defineTool,
+    registerTool: (ctx, tool) => {
+      if (application === undefined || ctx !== application.ctx) {
+        throw new TypeError("Call harness.registerTool(ctx, tool) with the ctx that apply was given.")
+      }
+      return application.keep(() => tools.registerTool(tool))
+    },
+    handle: (method, handler) =>
+      application ? application.keep(() => tools.handle(method, handler)) : tools.handle(method, handler)
+  }
+  Object.assign(globalThis, parts.makeGlobals(link, natives), { harness })
+
+  const steps: Record<Exclude<Target, number>, Callback> = {
+    load: async () => {
+      const plugin = await natives.compile()()
+      const fields = link.fieldsOf(plugin)
+      const entry = typeof plugin === "function" ? plugin : fields["apply"]
+      if (typeof entry !== "function") {
+        throw new TypeError("The source must return a plugin: a function of ctx, or { inject, apply(ctx) }.")
+      }
+      apply = (ctx) => entry.call(plugin, ctx)
+      return fields["inject"] ?? []
+    },
+    apply: async (services) => {
+      const { ctx, keep } = (application = parts.makeContext(link, tools, parts.makeTimers, Object(services)))
+      const disposer = await apply?.(ctx)
+      if (typeof disposer === "function") keep(() => () => disposer())
+    },
+    unapply: () => {
+      const ending = application
+      application = undefined
+      return ending?.end()
+    }
+  }
+
+  const receive = (json: string): void => {
+    const delivery: Delivery = JSON.parse(json)
+    if (delivery.type !== "invoke") return void link.detach(() => link.callbacks.get(delivery.id)?.(delivery))
+    const { id, target, args } = delivery
+    void link.answer(id, () => (typeof target === "number" ? link.callbacks.get(target) : steps[target])?.(...args))
+  }
+
+  return { receive, collect: link.collect }
+}

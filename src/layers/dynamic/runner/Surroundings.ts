@@ -1,0 +1,31 @@
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { Diagnostic } from "../../../services/DynamicPlugin.js"
+import { pluginMessage } from "../../../services/Message.js"
+import type { SessionHandle } from "../../../services/Session.js"
+import type { EventType } from "../../../services/SessionEvent.js"
+import type { Hub } from "./Hub.js"
+import type { Services } from "./Services.js"
+
+/** What one session's plugins have in common. */
+export interface Surroundings {
+  readonly hub: Hub
+  readonly session: SessionHandle
+  readonly services: Services
+  /** Closes with the session, once every plugin has stopped. */
+  readonly scope: Scope.Scope
+}
+
+/** The source of the runner's messages to the model. */
+export const runnerName = "cordis-host-runner"
+
+/** A session that is closed, or whose store has failed, has nobody left to tell. */
+export const tell = (session: SessionHandle, how: "steer" | "inject", text: string): Effect.Effect<void> =>
+  Effect.ignore(session[how](pluginMessage(runnerName, text)))
+
+/** A store's failure must not leave a plugin half stopped. The session's next write reports it. */
+export const record = <Data>(session: SessionHandle, type: EventType<Data>, data: NoInfer<Data>): Effect.Effect<void> =>
+  Effect.ignore(session.append(type, data))
+
+export const describeDiagnostic = ({ pluginId, packageId, pluginRunId, phase, message, stack }: Diagnostic): string =>
+  `Plugin ${pluginId} (${packageId}, ${pluginRunId}) failed in ${phase}: ${message}${stack ? `\n${stack}` : ""}`
