@@ -27,6 +27,7 @@ const builtIns: Readonly<Record<string, () => Promise<{ readonly plugin: Plugin.
   persona: () => import("../../layers/persona/Persona.js"),
   "tool-bash": () => import("../../layers/tools/Bash.js"),
   "tool-bash-persistent": () => import("../../layers/tools/PersistentBash.js"),
+  "tool-cordis": () => import("../../layers/dynamic/tools/ToolCordis.js"),
   "tool-fs": () => import("../../layers/tools/Files.js"),
   "tool-fs-search": () => import("../../layers/tools/Search.js"),
   "tool-jobs": () => import("../../layers/jobs/JobTools.js"),

@@ -7,6 +7,7 @@ import type * as Scope from "effect/Scope"
 import * as FileAttachments from "../../layers/attachments/FileAttachments.js"
 import * as MemoryAttachments from "../../layers/attachments/MemoryAttachments.js"
 import * as LazyHookRunner from "../../layers/hooks/runner/lazyRunner.js"
+import * as DynamicRunnerLive from "../../layers/dynamic/DynamicRunnerLive.js"
 import * as JobsLive from "../../layers/jobs/JobsLive.js"
 import * as McpLayers from "../../layers/mcp/McpLayers.js"
 import * as ModelsLive from "../../layers/models/ModelsLive.js"
@@ -18,6 +19,7 @@ import * as MemoryStore from "../../layers/store/MemoryStore.js"
 import { Approval } from "../../services/Approval.js"
 import { Attachments } from "../../services/Attachments.js"
 import { HookRunner } from "../../services/HookRunner.js"
+import { DynamicRunner } from "../../services/DynamicRunner.js"
 import { Jobs } from "../../services/Jobs.js"
 import { McpConnector } from "../../services/McpConnector.js"
 import { McpSupervisor } from "../../services/McpSupervisor.js"
@@ -39,6 +41,7 @@ export type Replaceable =
   | Shell
   | Jobs
   | Presets
+  | DynamicRunner
   | Approval
   | Questions
   | McpSupervisor
@@ -64,6 +67,7 @@ export const build = (
     thenBuild(pick(Attachments, home === undefined ? MemoryAttachments.layer : FileAttachments.layer(home))),
     thenBuild(pick(SessionStore, home === undefined ? MemoryStore.layer : JsonlStore.layer(home))),
     thenBuild(pick(Shell, ShellLive.layer)),
+    thenBuild(pick(DynamicRunner, DynamicRunnerLive.layer)),
     thenBuild(pick(Jobs, JobsLive.layer)),
     thenBuild(pick(Questions, QuestionsLive.layer)),
     thenBuild(pick(McpConnector, McpLayers.connectorLayer)),
