@@ -1,0 +1,43 @@
+// A stdio MCP server with no SDK, so that it can break any rule.
+import { createInterface } from "node:readline"
+
+export const send = (message) => process.stdout.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`)
+
+export const text = (words) => ({ content: [{ type: "text", text: words }] })
+
+export const never = new Promise(() => {})
+
+const waiting = new Map()
+
+/** Makes a request of the client. */
+export const ask = (method, params) =>
+  new Promise((resolve) => {
+    const id = `ask-${waiting.size}`
+    waiting.set(id, resolve)
+    send({ id, method, params })
+  })
+
+/** A tool gets its arguments and the whole message. `methods` replaces the handler of any method or notification. */
+export const serve = async ({ tools = {}, methods = {}, capabilities = { tools: {} }, instructions } = {}) => {
+  const handlers = {
+    initialize: ({ protocolVersion }) => ({
+      protocolVersion,
+      capabilities,
+      instructions,
+      serverInfo: { name: "test", version: "1" }
+    }),
+    "tools/list": () => ({ tools: Object.keys(tools).map((name) => ({ name, inputSchema: { type: "object" } })) }),
+    "tools/call": async (params, message) => {
+      const result = await tools[params.name](params.arguments, message)
+      return typeof result === "string" ? text(result) : result
+    },
+    ...methods
+  }
+  const handle = async (message) => {
+    const { id, method, params = {} } = message
+    if (method === undefined) return waiting.get(id)(message.result ?? message.error)
+    const result = await handlers[method]?.(params, message)
+    if (id !== undefined) send(result ? { id, result } : { id, error: { code: -32601, message: "Method not found" } })
+  }
+  for await (const line of createInterface({ input: process.stdin })) void handle(JSON.parse(line))
+}
