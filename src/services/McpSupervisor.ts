@@ -118,7 +118,8 @@ export interface SuperviseOptions extends McpTarget {
   readonly owner?: McpOwner | undefined
   readonly policy?: Partial<McpPolicy> | undefined
   /** Which of the server's tools the catalog has, by their own names. By default all. */
-  readonly offersTool?: ((name: string) => boolean) | undefined
+  readonly includeTools?: ReadonlyArray<string> | undefined
+  readonly excludeTools?: ReadonlyArray<string> | undefined
   readonly maxInstructionBytes?: number | undefined
 }
 

@@ -1,9 +1,10 @@
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Equal from "effect/Equal"
+import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Hash from "effect/Hash"
 import * as RcMap from "effect/RcMap"
-import type * as Scope from "effect/Scope"
+import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { WhenCalled } from "../../services/Lifetime.js"
 import { McpError } from "../../services/McpConnector.js"
@@ -35,7 +36,9 @@ class Shared implements Equal.Equal {
   readonly #identity: string
 
   constructor(readonly options: SuperviseOptions) {
-    this.#identity = JSON.stringify([options.name, options.endpoint, options.owner])
+    const { name, endpoint, owner, includeTools, excludeTools, policy } = options
+    const timeouts = [policy?.startupTimeout, policy?.callTimeout].map((limit) => limit && Duration.toMillis(limit))
+    this.#identity = JSON.stringify([name, endpoint, owner, includeTools, excludeTools, timeouts])
   }
 
   [Equal.symbol](that: Equal.Equal): boolean {
@@ -63,9 +66,15 @@ const makePool: Effect.Effect<Acquire, never, Scope.Scope | McpSupervisor | Regi
     const settings = yield* Settings
     const { preset } = (yield* Registry).origin
     const pool = yield* RcMap.make({
-      lookup: ({ options }: Shared) => supervise(options),
+      lookup: ({ options }: Shared): Effect.Effect<McpServer, never, Scope.Scope> =>
+        Effect.acquireRelease(Scope.fork(together, ExecutionStrategy.sequential), Scope.close).pipe(
+          Effect.flatMap((scope) => Scope.extend(supervise(options), scope))
+        ),
       idleTimeToLive: ({ options }: Shared) => (options.owner?.workspace === undefined ? Duration.infinity : linger)
     })
+
+    // Closed before the map, which would wait for one server after another.
+    const together = yield* Effect.scopeWith((scope) => Scope.fork(scope, ExecutionStrategy.parallel))
 
     return (definitions, user) =>
       Effect.gen(function* () {
@@ -131,6 +140,8 @@ export const hostServers = ({
         // After a change of preset, this takes the servers' tools away.
         yield* Effect.addFinalizer(() => refresh)
         for (const server of yield* serversOf) {
+          // What such a server remembers would be lost if the idle session were unloaded.
+          if (server.status.sessionId !== undefined) yield* session.hold
           // A long-running host would otherwise stay without a server after one outage.
           if (server.status.state._tag === "Failed" && session.parent === undefined) {
             yield* Effect.zipRight(Effect.forkScoped(server.reconnect), Effect.yieldNow())

@@ -6,7 +6,14 @@ import { isSecretVariable } from "../shared/childEnvironment.js"
 const minSecretLength = 4
 
 const secretsOf = ({ endpoint, secrets = {} }: McpTarget): Array<readonly [label: string, value: string]> => {
-  const named = Object.entries(secrets).map(([label, value]) => [label, Redacted.value(value)] as const)
+  const written = JSON.stringify(endpoint)
+  const named = [
+    ...Object.entries(secrets).map(([label, value]) => [label, Redacted.value(value)] as const),
+    // A preset's expression, or a program, can put one of the host's own secrets anywhere.
+    ...Object.entries(process.env).flatMap(([name, value = ""]) =>
+      isSecretVariable(name, []) && written.includes(value) ? [[`\${${name}}`, value] as const] : []
+    )
+  ]
   if (endpoint.transport === "stdio") {
     const secret = Object.entries(endpoint.env).filter(([name]) => isSecretVariable(name, []))
     return [...named, ...secret.map(([name, value]) => [`[env.${name}]`, value] as const)]

@@ -163,8 +163,13 @@ it.scopedLive("follows any cursor, and stops at one that it has seen or at the l
       { limits: { mcpListPages: 3 } }
     )
     expect(toolNames().map((name) => name.slice(5))).toEqual([
-      ...["blank__t", "fresh__t1", "fresh__t2", "fresh__t3"],
-      ...["once__t", "once__u", "same__t"]
+      "blank__t",
+      "fresh__t1",
+      "fresh__t2",
+      "fresh__t3",
+      "once__t",
+      "once__u",
+      "same__t"
     ])
     expect(notices).toEqual(["MCP server fresh: Its list of tools is cut at 3 pages (limits.mcpListPages)."])
   })

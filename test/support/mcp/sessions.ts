@@ -31,17 +31,19 @@ export const mcpHost = Effect.fnUntraced(function* (
 ) {
   const model = ScriptedModel.make(script ?? (() => "Done."))
   const notices: Array<string> = []
+  const waits: Array<string> = []
   const services = yield* Layer.build(
     Host.layer({
       model,
       presets: [Preset.make("p", plugins)],
       rules: { allow: ["mcp__*", "read_mcp_resource"] },
-      onNotice: ({ text }) => Effect.sync(() => void notices.push(text)),
+      // Whether a real server is slow enough to be waited for depends on the machine.
+      onNotice: ({ text }) => Effect.sync(() => void (text.startsWith("Waiting") ? waits : notices).push(text)),
       ...options
     })
   )
   const open = (given?: Parameters<typeof Sessions.open>[0]) => Effect.provide(Sessions.open(given), services)
-  return { model, notices, services, open }
+  return { model, notices, waits, services, open }
 })
 
 /** One session on such a host, after its first turn. */

@@ -10,7 +10,7 @@ import { readConfigFile } from "../../shared/configFile.js"
 import { asObject } from "../json.js"
 import type { ServerDefinition } from "../ServerDefinition.js"
 import type { FieldPath } from "./document.js"
-import { headerFault, policyOf, toolFilter, urlFault } from "./fields.js"
+import { headerFault, policyOf, urlFault } from "./fields.js"
 import type { Variables } from "./Variables.js"
 import type { WrittenEntry } from "./writtenEntry.js"
 
@@ -161,7 +161,8 @@ export const definitionOf = (
       lifetime: entry.lifetime ?? (isRemote(entry) && !variables.usesWorkspace ? "preset" : "workspace"),
       configFolder: path.dirname(context.file),
       required: entry.required ?? false,
-      offersTool: toolFilter(entry.enabled_tools, entry.disabled_tools),
+      includeTools: entry.enabled_tools,
+      excludeTools: entry.disabled_tools,
       policy: policyOf({
         startupTimeout: milliseconds(entry.startup_timeout_sec) ?? entry.startup_timeout_ms,
         callTimeout: milliseconds(entry.tool_timeout_sec)

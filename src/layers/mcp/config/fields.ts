@@ -44,11 +44,6 @@ export const headerFault = (name: string, value: string): string | undefined => 
   }
 }
 
-export const toolFilter =
-  (include: ReadonlyArray<string> | undefined, exclude: ReadonlyArray<string> = []) =>
-  (tool: string): boolean =>
-    (include?.includes(tool) ?? true) && !exclude.includes(tool)
-
 type Settable = { readonly [Key in keyof McpPolicy]?: McpPolicy[Key] | undefined }
 
 /** Without the keys that were not given, so that their defaults hold. */

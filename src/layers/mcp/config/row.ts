@@ -6,7 +6,7 @@ import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import type { ServerDefinition } from "../ServerDefinition.js"
 import { backoff, defaultDelays } from "../supervisor/policy.js"
-import { headerFault, Lifetime, Names, oauthFields, policyOf, Text, toolFilter, urlFault } from "./fields.js"
+import { headerFault, Lifetime, Names, oauthFields, policyOf, Text, urlFault } from "./fields.js"
 
 const { optional } = Schema
 
@@ -102,7 +102,8 @@ export const definitionOf = (row: Row, folder: string): ServerDefinition => {
     lifetime: row.lifetime ?? (isHttp(row) ? "preset" : "workspace"),
     configFolder: folder,
     required: row.failOnStartupError ?? false,
-    offersTool: toolFilter(row.includeTools, row.excludeTools),
+    includeTools: row.includeTools,
+    excludeTools: row.excludeTools,
     maxInstructionBytes: row.maxInstructionBytes,
     policy: policyOf({
       backoff: reconnect && (reconnect.enabled === false ? Schedule.stop : backoff(reconnect)),

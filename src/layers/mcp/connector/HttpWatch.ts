@@ -15,6 +15,7 @@ export interface HttpWatchOptions {
 
 const errorBodyBytes = 64 * 1024
 const errorTextLength = 1_000
+const legacyHint = "The old HTTP+SSE transport is not supported. Use the server's Streamable HTTP address, often /mcp."
 
 const asMcpError = (error: unknown): McpError => (error instanceof McpError ? error : networkError(error))
 
@@ -97,7 +98,8 @@ export class HttpWatch {
     const inSession = new Headers(init.headers).has("mcp-session-id")
     if (inSession && (status === 404 || (status === 400 && (await this.#refusesPing(url, init))))) return expired()
     const detail = asString(asObject(asObject(parseJson(body))["error"])["message"]) ?? body
-    const message = `It answered with HTTP ${status}. ${oneLine(detail, errorTextLength)}`.trim()
+    const legacy = !inSession && [404, 405].includes(status) && new URL(url).pathname.endsWith("/sse")
+    const message = `It answered with HTTP ${status}. ${legacy ? legacyHint : oneLine(detail, errorTextLength)}`.trim()
     return new McpError({ reason: status >= 500 ? "lost" : "refused", message })
   }
 

@@ -21,6 +21,16 @@ declare module "../../../services/ExtensionPoints.js" {
 }
 
 const maxWarnings = 20
+const silentWait = "5 seconds"
+
+const isStarting = ({ status }: McpServer): boolean => status.state._tag === "Connecting"
+
+const waitingNotice = (servers: ReadonlyArray<McpServer>): Notice | undefined => {
+  const names = servers.filter(isStarting).map(({ name }) => name)
+  return names.length === 0
+    ? undefined
+    : { level: "info", text: `Waiting for MCP servers to start: ${names.join(", ")}.` }
+}
 
 const offersOf = (servers: ReadonlyArray<McpServer>): Array<Offer> =>
   servers
@@ -83,15 +93,20 @@ const make = (session: SessionHandle): Effect.Effect<Binding, never, Scope.Scope
         if ((betweenSteps || session.status === "idle") && !sameOffers(offers, published.offers)) yield* swap(offers)
       }).pipe(Effect.uninterruptible, lock.withPermits(1))
 
-    const settle = Effect.flatMap(
-      McpSupervisor.visibleTo(session),
-      Effect.forEach(({ settled }) => settled, { concurrency: "unbounded", discard: true })
-    )
+    const settle = Effect.flatMap(McpSupervisor.visibleTo(session), (servers) => {
+      const settled = Effect.forEach(servers, (server) => server.settled, { concurrency: "unbounded", discard: true })
+      if (!servers.some(isStarting)) return settled
+      const explain = Effect.suspend(() => tell(waitingNotice(servers)))
+      return Effect.raceFirst(settled, Effect.zipRight(Effect.delay(explain, silentWait), Effect.never))
+    })
 
     const binding = { refresh: sync(false) }
     const { registry } = session
     yield* registry.on("mcp/binding", () => Effect.succeed(binding))
     yield* registry.on("agent/pre-step", () => Effect.zipRight(settle, sync(true)))
+    yield* registry.on("command/unknown", ({ name }) =>
+      name.startsWith("mcp__") ? Effect.zipRight(settle, binding.refresh) : Effect.void
+    )
     yield* registry.on("agent/turn-end", () => sync(true))
     yield* Effect.catchAll(registry.command(mcpCommand(binding.refresh)), ({ message }) => Notices.warn(message))
     return binding

@@ -97,10 +97,13 @@ export class SupervisedServer implements McpServer {
 
   request(method: string, params: JsonObject, caller?: McpCaller): Effect.Effect<JsonObject, McpError> {
     const send = (link: Link): Effect.Effect<JsonObject, McpError> => link.request(method, params, caller)
+    const sendAgain = (first: McpError): Effect.Effect<JsonObject, McpError> =>
+      Effect.matchEffect(this.#usableLink(), {
+        onSuccess: send,
+        onFailure: (error) => ("error" in this.#state ? error : first)
+      })
     const answered = this.#usableLink().pipe(
-      Effect.flatMap((link) =>
-        Effect.catchIf(send(link), neverArrived, () => Effect.flatMap(this.#usableLink(), send))
-      ),
+      Effect.flatMap((link) => Effect.catchIf(send(link), neverArrived, sendAgain)),
       Effect.mapError(({ reason, message }) => {
         const unsure = method === "tools/call" && (reason === "lost" || reason === "timeout")
         const advice = unsure
@@ -164,7 +167,10 @@ export class SupervisedServer implements McpServer {
   #connectUntilLost(): Effect.Effect<{ readonly error: McpError; readonly uptime: number }, never, Scope.Scope> {
     return Effect.gen(this, function* () {
       this.#output = ""
-      const onOutput = (text: string): void => void (this.#output = (this.#output + text).slice(-keptOutput))
+      const onOutput = (text: string): void => {
+        this.#output += text
+        if (this.#output.length > 2 * keptOutput) this.#output = this.#output.slice(-keptOutput)
+      }
       const opened = yield* openLink({ ...this.#host, target: this.#options, onOutput }).pipe(
         Effect.catchAllDefect((defect) => new McpError({ reason: "invalid", message: describeError(defect) })),
         Effect.either
@@ -181,10 +187,10 @@ export class SupervisedServer implements McpServer {
 
   /** An unchanged catalog keeps its identity, so that sessions have nothing to redo. */
   #adopt(found: McpCatalog): boolean {
-    const { offersTool = () => true, maxInstructionBytes } = this.#options
+    const { includeTools, excludeTools = [], maxInstructionBytes } = this.#options
     const catalog = {
       ...found,
-      tools: found.tools.filter(({ name }) => offersTool(name)),
+      tools: found.tools.filter(({ name }) => (includeTools?.includes(name) ?? true) && !excludeTools.includes(name)),
       instructions: found.instructions && boundedInstructions(this.name, found.instructions, maxInstructionBytes),
       warnings: found.warnings.map(this.#redact)
     }

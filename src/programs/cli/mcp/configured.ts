@@ -7,7 +7,6 @@ import { definitionOf, Row as ServerRow } from "../../../layers/mcp/config/row.j
 import type { Entry } from "../../../layers/mcp/config/serverFile.js"
 import { describeSkipped, readSources, type Selection, survey } from "../../../layers/mcp/config/sources.js"
 import * as McpConfig from "../../../layers/mcp/McpConfig.js"
-import { connectorLayer } from "../../../layers/mcp/McpLayers.js"
 import { asObject, asString } from "../../../layers/mcp/json.js"
 import { hostRows } from "../../../layers/presets/hostRows.js"
 import type { ConfigError } from "../../../services/ConfigError.js"
@@ -84,5 +83,5 @@ export const configuredServers = (flags: Partial<HostFlags>): Effect.Effect<Conf
       )
       const rows = yield* Effect.forEach([...profile, ...preset], fromRow)
       return { entries: [...files, ...rows.flat()], connector: yield* McpConnector }
-    }).pipe(Effect.provide(connectorLayer), Effect.provide(services))
+    }).pipe(Effect.provide(services))
   })
