@@ -24,6 +24,7 @@ const builtIns: Readonly<Record<string, () => Promise<{ readonly plugin: Plugin.
   "hooks-skills": hooks("skills"),
   "mcp-client": () => import("../../layers/mcp/McpClient.js"),
   "mcp-config": () => import("../../layers/mcp/McpConfig.js"),
+  "mcp-resources": () => import("../../layers/mcp/McpResources.js"),
   persona: () => import("../../layers/persona/Persona.js"),
   "tool-bash": () => import("../../layers/tools/Bash.js"),
   "tool-bash-persistent": () => import("../../layers/tools/PersistentBash.js"),
