@@ -67,9 +67,9 @@ const startJob = (config: Config, { description, prompt }: Args): Effect.Effect<
 
 const render = (result: Report | JobInfo): string | Tool.Rendered => {
   if (!("output" in result)) return `Started background job ${result.id}. You will be told when it ends.`
-  const { sessionId, stopReason } = result
+  const { sessionId, stopReason, totals } = result
   const failed = stopReason !== "completed" && { isError: true, code: "SUBAGENT_STOPPED" }
-  return { content: describeReport(result), meta: { sessionId, stopReason }, ...failed }
+  return { content: describeReport(result), meta: { sessionId, stopReason, ...totals }, ...failed }
 }
 
 const makeTool = (config: Config): Tool.Tool<Needs> => {

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
-import { pluginMessage, userMessage } from "../../services/Message.js"
+import { pluginMessage, type Usage, userMessage } from "../../services/Message.js"
 import { Session, type SessionHandle, type StopReason, type TurnResult } from "../../services/Session.js"
 import { Sessions } from "../../services/Sessions.js"
 import { ToolError } from "../../services/Tool.js"
@@ -15,6 +15,8 @@ export interface Report {
   readonly output: string
   readonly stopReason: StopReason | "error"
   readonly diagnostic?: string | undefined
+  /** Of the child's own turn, if it ran to an end. */
+  readonly totals?: { readonly usage: Usage; readonly toolCalls: number } | undefined
 }
 
 const briefing =
@@ -79,11 +81,15 @@ export const runChild = (
     const sessionId = child.id
     return yield* Effect.match(Effect.onExit(turn, end), {
       onFailure: (error): Report => ({ sessionId, output: "", stopReason: "error", diagnostic: describeError(error) }),
-      onSuccess: ({ text, stopReason, stopMessage }) => ({
+      onSuccess: ({ text, stopReason, stopMessage, usage }) => ({
         sessionId,
         output: text,
         stopReason,
-        diagnostic: stopMessage
+        diagnostic: stopMessage,
+        totals: {
+          usage,
+          toolCalls: child.log.slice(child.header.seedLength).filter(({ type }) => type === "tool/call").length
+        }
       })
     })
   })
