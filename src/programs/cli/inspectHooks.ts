@@ -1,4 +1,4 @@
-import type * as Context from "effect/Context"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
@@ -7,9 +7,11 @@ import { parseObject } from "../../layers/hooks/json.js"
 import type { Hook, HookOutcome } from "../../layers/hooks/protocol.js"
 import * as FakeHookRunner from "../../layers/hooks/runner/FakeHookRunner.js"
 import * as HookRunnerLive from "../../layers/hooks/runner/HookRunnerLive.js"
+import * as FakeMcpConnector from "../../layers/mcp/FakeMcpConnector.js"
 import { oneLine } from "../../layers/shared/clip.js"
 import * as MemoryStore from "../../layers/store/MemoryStore.js"
 import { ConfigError } from "../../services/ConfigError.js"
+import { McpConnector } from "../../services/McpConnector.js"
 import type { JsonObject } from "../../services/Message.js"
 import type { SessionHandle } from "../../services/Session.js"
 import { Sessions } from "../../services/Sessions.js"
@@ -23,6 +25,12 @@ import { loadSetup } from "./setup.js"
 
 const nothingLoads =
   "No hooks load. Pass --hooks claude-code, --hooks codex or --plugin-dir DIR, or set them in the profile."
+
+/** Every MCP server seems to be there and to offer nothing, so that none is started. */
+const noServers: Layer.Layer<McpConnector> = Layer.map(FakeMcpConnector.make({ empty: {} }).layer, (context) => {
+  const fake = Context.get(context, McpConnector)
+  return Context.make(McpConnector, { ...fake, connect: (options) => fake.connect({ ...options, name: "empty" }) })
+})
 
 /** The session that `bridle run` would open, except that it is not stored and its own hooks only seem to run. */
 const rehearsal = (
@@ -58,7 +66,7 @@ const columns = ({ dialect, matcher, handler, label }: Hook): Array<string> => [
 ]
 
 export const list: Handler<Input<typeof listFlags>> = Effect.fnUntraced(function* (flags) {
-  const [session] = yield* rehearsal(flags)
+  const [session] = yield* rehearsal(flags, noServers)
   const { hooks, rules } = yield* loadedIn(session)
   if (flags.json) return yield* printJson(hooks.map(describe))
   yield* hooks.length === 0

@@ -86,7 +86,8 @@ export const toolResponse = (call: ToolUse, outcome: Outcome, workspace: string,
   }
 }
 
-const agentTotals = ({ usage, toolCalls = 0 }: JsonObject = {}): JsonObject => {
+const agentTotals = ({ usage, toolCalls }: JsonObject = {}): JsonObject => {
+  if (usage === undefined) return {}
   const [input, output] = [Number(asObject(usage)["inputTokens"] ?? 0), Number(asObject(usage)["outputTokens"] ?? 0)]
   return {
     totalTokens: input + output,

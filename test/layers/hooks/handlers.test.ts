@@ -1,0 +1,362 @@
+// The live runner: real processes, a real HTTP server, and the model and MCP behind their services.
+import * as fs from "node:fs"
+import * as http from "node:http"
+import * as path from "node:path"
+import { describe, expect, it } from "@effect/vitest"
+import { Deferred, Effect, Fiber, TestClock } from "effect"
+import { afterEach, onTestFinished, vi } from "vitest"
+import { server } from "../../../src/mcp.js"
+import { FakeMcpSupervisor } from "../../../src/testing.js"
+import { textOfRequest } from "../../support/agent.js"
+import { projectRoot } from "../../support/files.js"
+import { eventsOf, resultsOf } from "../../support/sessions.js"
+import { afterTurn, bash, deny, dialects, eventually, group, hookWorld, specific, touch } from "./world.js"
+
+afterEach(() => void vi.unstubAllEnvs())
+
+const say = ({ json }) => `echo '${JSON.stringify(json)}'`
+
+/** A zombie, which a container with no init keeps for good, is not running. */
+const isRunning = (pid: string) => {
+  try {
+    process.kill(Number(pid), 0)
+    return !fs.existsSync("/proc/self") || !/\) [ZX] /.test(fs.readFileSync(`/proc/${Number(pid)}/stat`, "utf8"))
+  } catch {
+    return false
+  }
+}
+
+describe.each(dialects)("commands in %s", (dialect) => {
+  const either = (claudeCode, codex) => (dialect === "claude-code" ? claudeCode : codex)
+  const guard = (handlers, more = {}) =>
+    afterTurn(dialect, { hooks: { PreToolUse: group(handlers) }, script: [touch], ...more })
+
+  it.scopedLive("get the program's shell, input and variables, with secrets scrubbed", () =>
+    Effect.gen(function* () {
+      for (const name of ["MY_TOKEN", "PASSED_TOKEN", "PLAIN"]) vi.stubEnv(name, "set")
+      vi.stubEnv("SHELL", "/bin/bash")
+      const world = yield* guard(
+        'echo "$0" > shell; cat > stdin; env > env; : "$MY_TOKEN $PASSED_TOKEN $UNSET_TOKEN"',
+        {
+          script: [bash("true", { workdir: "sub" })],
+          files: { "repo/sub/.keep": "" },
+          settings: { passEnv: { hooks: ["PASSED_TOKEN"] } }
+        }
+      )
+      expect(world.read("shell")).toBe(either("/bin/sh\n", "/bin/bash\n"))
+      expect(world.read("stdin")).toMatch(either(/^\{.*\}\n$/, /^\{.*\}$/))
+      // The process itself stays in the workspace, where its files are.
+      expect(JSON.parse(world.read("stdin")).cwd).toBe(world.at(either("repo/sub", "repo")))
+      const env = Object.fromEntries(
+        world
+          .read("env")
+          .split("\n")
+          .map((line) => line.split("="))
+      )
+      expect(env).toMatchObject({ PASSED_TOKEN: "set", PLAIN: "set" })
+      expect([env.MY_TOKEN, env.CLAUDE_ENV_FILE]).toEqual([undefined, undefined])
+      expect([env.CLAUDE_PROJECT_DIR, env.CLAUDE_CODE_SESSION_ID, env.CLAUDECODE]).toEqual(
+        either([world.at("repo"), world.session.id, "1"], [undefined, undefined, undefined])
+      )
+      expect(world.warnings).toEqual([expect.stringMatching(/names MY_TOKEN, .*passEnv\.hooks/)])
+    })
+  )
+
+  it.scopedLive("run side by side, each with its own whole copy of a large input, read or not", () =>
+    Effect.gen(function* () {
+      const meet = (me, other) => `cat > ${me}; until [ -e ${other} ]; do sleep 0.02; done`
+      const content = "x".repeat(500_000)
+      const script = [{ tool: "write", input: { file_path: "ran", content } }]
+      const world = yield* guard([meet("a", "b"), meet("b", "a"), "exit 2"], { script })
+      for (const copy of ["a", "b"]) expect(JSON.stringify(JSON.parse(world.read(copy)).tool_input)).toContain(content)
+      expect([world.has("ran"), world.warnings]).toEqual([false, []])
+    })
+  )
+
+  it.scoped("are ended with their whole group at the deadline, even when stuck before reading", () =>
+    Effect.gen(function* () {
+      const hooks = { PreToolUse: group({ command: `${say(deny())}; sleep 600 & echo $! > pid; wait`, timeout: 2 }) }
+      const script = [{ tool: "write", input: { file_path: "ran", content: "x".repeat(500_000) } }]
+      const world = yield* hookWorld(dialect, { hooks, script })
+      const turn = yield* Effect.fork(world.session.prompt("go"))
+      yield* eventually(() => expect(world.read("pid")).toMatch(/\n/))
+      yield* TestClock.adjust("2 seconds")
+      yield* Fiber.join(turn)
+      expect([isRunning(world.read("pid")), world.has("ran")]).toEqual([false, true])
+      expect(world.warnings).toEqual([expect.stringContaining("timed out after 2 s")])
+      expect(eventsOf(world.session, "hook/result")).toMatchObject([{ decision: "error", durationMs: 2000 }])
+    })
+  )
+
+  it.scopedLive("are not held up by a child that keeps the pipe, which lives until the session ends", () =>
+    Effect.gen(function* () {
+      const world = yield* afterTurn(dialect, {
+        hooks: { SessionStart: group("sleep 600 & echo $! > pid; echo house rules") }
+      })
+      expect(world.seen()).toContain("house rules")
+      expect(isRunning(world.read("pid"))).toBe(true)
+      yield* world.session.close()
+      expect(isRunning(world.read("pid"))).toBe(false)
+    })
+  )
+
+  it.scopedLive("are refused past the output limit, unless they block", () =>
+    Effect.gen(function* () {
+      const settings = { limits: { hookOutputBytes: 1000 } }
+      const flood = yield* guard("while :; do echo words; sleep 0.001; head -c 999 /dev/zero; done", { settings })
+      expect([flood.has("ran"), flood.warnings]).toEqual([true, [expect.stringContaining("limits.hookOutputBytes")]])
+      expect((yield* guard(say(deny("x".repeat(2000))), { settings })).has("ran")).toBe(false)
+      expect((yield* guard("head -c 2000 /dev/zero >&2; exit 2", { settings })).has("ran")).toBe(false)
+    })
+  )
+
+  it.scopedLive("are reported when they cannot start or are killed", () =>
+    Effect.gen(function* () {
+      const world = yield* guard(["./no-such-guard", "kill -9 $$"])
+      expect(world.has("ran")).toBe(true)
+      expect(world.warnings.join("\n")).toMatch(/exited with code 127/)
+      expect(world.warnings.join("\n")).toMatch(/was ended by SIGKILL/)
+    })
+  )
+
+  it.scopedLive("cc-safety-net blocks git reset --hard, and lets git status through", () =>
+    Effect.gen(function* () {
+      const program = path.join(projectRoot, "node_modules/cc-safety-net/dist/bin/cc-safety-net.js")
+      const command = `"${process.execPath}" "${program}" hook ${either("--coding-cli", "--codex")}`
+      const script = [bash("touch ran; git reset --hard"), bash("touch fine; git status")]
+      const world = yield* afterTurn(dialect, { hooks: { PreToolUse: group(command, "Bash") }, script })
+      expect([world.has("ran"), world.has("fine"), world.warnings]).toEqual([false, true, []])
+      expect(resultsOf(world.session)[0]).toMatch(/git reset --hard destroys/i)
+    })
+  )
+
+  it.scopedLive("in the background decide nothing, and their context joins a later request without causing one", () =>
+    Effect.gen(function* () {
+      const release = yield* Deferred.make()
+      const reply = specific(
+        "PreToolUse",
+        { permissionDecision: "deny", additionalContext: "late-context" },
+        { systemMessage: "late-message" }
+      )
+      const world = yield* guard({ command: "h", async: true }, { replies: { h: Effect.as(release, reply) } })
+      expect([world.has("ran"), world.session.held]).toEqual([true, true])
+      yield* Deferred.succeed(release, 0)
+      yield* eventually(() => expect(world.session.held).toBe(false))
+      expect(world.model.requests).toHaveLength(2)
+      yield* world.session.prompt("next")
+      expect(world.seen()).toContain("late-context")
+      expect([world.seen().includes("late-message"), world.infos]).toEqual(
+        either([true, []], [false, ["late-message"]])
+      )
+    })
+  )
+
+  it.scopedLive("in the background are cancelled when the session closes, but SessionEnd's are awaited", () =>
+    Effect.gen(function* () {
+      const hooks = {
+        Stop: group({ command: "slow", async: true }),
+        SessionEnd: group({ command: "last", async: true, timeout: 3 })
+      }
+      const world = yield* afterTurn(dialect, {
+        hooks,
+        replies: { slow: Effect.never, last: Effect.as(Effect.sleep(10), {}) }
+      })
+      yield* world.session.close()
+      expect(eventsOf(world.session, "hook/result").map(({ point, decision }) => `${point} ${decision}`)).toEqual([
+        "SessionEnd pass",
+        "Stop cancelled"
+      ])
+    })
+  )
+
+  it.scopedLive("an mcp_tool handler is the user's own call: no approval, no hooks, and its failure is shown", () =>
+    Effect.gen(function* () {
+      const mcp = FakeMcpSupervisor.make({
+        policy: {
+          tools: {
+            check: () => JSON.stringify(deny().json),
+            broken: () => ({ isError: true, content: [{ type: "text", text: "down" }] })
+          }
+        }
+      })
+      const input = { line: "run ${tool_input.command}", nested: [{ whole: "${tool_input}" }], number: 1 }
+      const handlers = [
+        ["policy", "check"],
+        ["policy", "broken"],
+        ["absent", "check"]
+      ].map(([server, tool]) => ({ type: "mcp_tool", server, tool, input }))
+      const world = yield* guard(handlers, {
+        parts: [server({ serverName: "policy", command: "policy" })],
+        overrides: mcp.layer,
+        settings: { rules: { ask: ["mcp__*"] } }
+      })
+      expect(resultsOf(world.session)[0]).toContain("the-reason")
+      const whole = either(JSON.stringify(touch.input), { command: touch.input.command })
+      expect(mcp.calls[0].args).toEqual({ line: `run ${touch.input.command}`, nested: [{ whole }], number: 1 })
+      expect([world.ran().length, eventsOf(world.session, "approval/asked")]).toEqual([3, []])
+      expect(world.warnings.sort()).toEqual([
+        expect.stringContaining('no MCP server named "absent"'),
+        expect.stringContaining("failed: down")
+      ])
+    })
+  )
+})
+
+describe("Claude Code's own handlers", () => {
+  const turn = (hooks, more = {}) => afterTurn("claude-code", { hooks, script: [touch], ...more })
+
+  it.scopedLive("args run with no shell, and only the known placeholders are filled in", () =>
+    Effect.gen(function* () {
+      const args = ["${CLAUDE_PROJECT_DIR}/a b", "$HOME ${HOME};"]
+      const world = yield* turn({
+        Stop: group([
+          { command: "touch", args },
+          { command: "no-such-program", args }
+        ])
+      })
+      expect([world.has("a b"), world.has("$HOME ${HOME};")]).toEqual([true, true])
+      expect(world.warnings).toEqual([expect.stringContaining("could not start")])
+    })
+  )
+
+  it.scopedLive("CLAUDE_ENV_FILE reaches later commands, a subagent's too, and survives a resume", () =>
+    Effect.gen(function* () {
+      const writes = [
+        `echo 'export A="one $LANG"' > "$CLAUDE_ENV_FILE"`,
+        `printf 'export B="x\\ny"\\nLOCAL=1\\n' > "$CLAUDE_ENV_FILE"`
+      ]
+      const show = bash('echo "[$A|$B|$LOCAL|$CLAUDE_CODE_SESSION_ID]" >> shown')
+      const world = yield* turn(
+        { SessionStart: group(writes, "startup") },
+        {
+          script: [show, { tool: "subagent", input: { description: "x", prompt: "x" } }, show, "done", "done", show],
+          settings: (at) => ({ home: at("home/.bridle") })
+        }
+      )
+      yield* world.session.close()
+      yield* (yield* world.sessions.resume(world.session.id)).prompt("again")
+      expect(world.read("shown")).toBe(`[one C.UTF-8|x\ny||${world.session.id}]\n`.repeat(3))
+    })
+  )
+
+  it.scopedLive('a first line of {"async":true} sends a command to the background', () =>
+    Effect.gen(function* () {
+      const late = specific("PreToolUse", { additionalContext: "late-context" })
+      const world = yield* turn({
+        PreToolUse: group(`echo '{"async":true}'; until [ -e ran ]; do sleep 0.02; done; ${say(late)}`)
+      })
+      yield* eventually(() => expect(world.session.held).toBe(false))
+      yield* world.session.prompt("next")
+      expect(world.seen()).toContain("late-context")
+    })
+  )
+
+  it.scopedLive("asyncRewake wakes an idle model on exit 2", () =>
+    Effect.gen(function* () {
+      const release = yield* Deferred.make()
+      const hooks = {
+        Stop: group({
+          command: "review",
+          asyncRewake: true,
+          rewakeMessage: "The review says:",
+          rewakeSummary: "Found one"
+        })
+      }
+      const world = yield* turn(hooks, {
+        script: [],
+        replies: { review: [Effect.as(release, { code: 2, stderr: "a flaw" })] }
+      })
+      yield* Deferred.succeed(release, 0)
+      yield* eventually(() => expect(world.seen()).toContain("The review says:\na flaw"))
+      expect([world.session.turn, world.infos]).toEqual([2, ["Found one"]])
+    })
+  )
+
+  it.scopedLive("http posts the payload, fills in only allowed variables, and fails open and aloud", () =>
+    Effect.gen(function* () {
+      for (const name of ["MY_TOKEN", "OTHER", "BRIDLE_API_KEY"]) vi.stubEnv(name, name.toLowerCase())
+      const got = []
+      const answers = {
+        "/deny": [200, JSON.stringify(deny().json)],
+        "/500": [500, JSON.stringify(deny().json)],
+        "/text": [200, "fine"],
+        "/empty": [204],
+        "/moved": [307]
+      }
+      const listener = http.createServer(async (request, response) => {
+        got.push({
+          url: request.url,
+          headers: request.headers,
+          body: JSON.parse(Buffer.concat(await request.toArray()))
+        })
+        const [status, body] = answers[request.url]
+        response.writeHead(status, { location: "/deny" }).end(body)
+      })
+      yield* Effect.async((resume) => void listener.listen(0, "127.0.0.1", () => resume(Effect.void)))
+      onTestFinished(() => void listener.close().closeAllConnections())
+      const post = (route) => ({
+        type: "http",
+        url: `http://127.0.0.1:${listener.address().port}${route}`,
+        headers: { authorization: "Bearer $MY_TOKEN|${OTHER}|$BRIDLE_API_KEY|" },
+        allowedEnvVars: ["MY_TOKEN", "BRIDLE_API_KEY"]
+      })
+
+      expect((yield* turn({ PreToolUse: group(post("/deny")) })).has("ran")).toBe(false)
+      expect(got).toMatchObject([
+        {
+          headers: { authorization: "Bearer my_token|||", "content-type": "application/json" },
+          body: { tool_name: "Bash" }
+        }
+      ])
+      const failing = yield* turn({ PreToolUse: group(["/500", "/text", "/empty", "/moved"].map(post)) })
+      expect(failing.has("ran")).toBe(true)
+      expect(failing.warnings.map((text) => /answered with (.*)/.exec(text)[1]).sort()).toEqual([
+        "HTTP status 307.",
+        "HTTP status 500.",
+        "a body that is not JSON."
+      ])
+
+      const hooks = { PreToolUse: group(["/deny", "/empty"].map(post)) }
+      const files = {
+        "home/.claude/settings.json": {
+          hooks,
+          allowedHttpHookUrls: ["http://127.0.0.1:*/em*"],
+          httpHookAllowedEnvVars: []
+        }
+      }
+      const limited = yield* turn(undefined, { files })
+      expect(limited.warnings).toEqual([expect.stringContaining("is not among allowedHttpHookUrls")])
+      expect(got.at(-1)).toMatchObject({ url: "/empty", headers: { authorization: "Bearer |||" } })
+    })
+  )
+
+  const judged = (event, verdicts, fields = {}) =>
+    turn(
+      { [event]: group({ type: "prompt", prompt: "Is $ARGUMENTS fine?", model: "haiku", ...fields }) },
+      { aside: ({ tools }) => (tools.length === 0 ? (verdicts.shift() ?? '{"ok":true}') : undefined) }
+    )
+
+  it.scopedLive("prompt asks the model with no tools, and reads the JSON out of its text", () =>
+    Effect.gen(function* () {
+      const no = 'Thinking {hard}.\n```json\n{"ok": false, "reason": "risky {x}"}\n```'
+      const stopped = yield* judged("PreToolUse", [no])
+      expect(textOfRequest(stopped.model.requests[1])).toMatch(/^Is \{.*"tool_name":"Bash".*\} fine\?$/)
+      expect([stopped.has("ran"), stopped.turn.stopMessage]).toEqual([false, "risky {x}"])
+      const going = yield* judged("PreToolUse", [no], { continueOnBlock: true })
+      expect([going.has("ran"), going.turn.stopReason]).toEqual([false, "completed"])
+      const unclear = yield* judged("PreToolUse", ["I suppose."])
+      expect([unclear.has("ran"), unclear.warnings.length]).toEqual([true, 1])
+    })
+  )
+
+  it.scopedLive("prompt on Stop also sees the conversation, and keeps the turn going unless that is impossible", () =>
+    Effect.gen(function* () {
+      const world = yield* judged("Stop", [
+        '{"ok":false,"reason":"run the tests"}',
+        '{"ok":false,"reason":"no tests","impossible":true}'
+      ])
+      expect([world.turn.steps, world.infos]).toEqual([3, ["no tests"]])
+      expect(world.seen()).toMatch(/the-prompt[^]*tool-output[^]*run the tests/)
+    })
+  )
+})
