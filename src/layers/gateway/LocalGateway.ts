@@ -1,0 +1,82 @@
+import * as fs from "node:fs/promises"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
+import { Attachments } from "../../services/Attachments.js"
+import { ConfigError } from "../../services/ConfigError.js"
+import { DynamicRunner } from "../../services/DynamicRunner.js"
+import { McpSupervisor } from "../../services/McpSupervisor.js"
+import { Questions } from "../../services/Questions.js"
+import { NotFound, SessionGateway, type SessionGatewayService } from "../../services/SessionGateway.js"
+import { Sessions } from "../../services/Sessions.js"
+import { Settings } from "../../services/Settings.js"
+import { describeError } from "../shared/describeError.js"
+import { follow } from "./follow.js"
+import { makeHandlers } from "./handlers.js"
+import { Inbox } from "./Inbox.js"
+import { makeOverview } from "./overview.js"
+import { refusalOf } from "./refusals.js"
+import { unloadIdle } from "./unloadIdle.js"
+
+export interface Options {
+  /** Where sessions may be opened. By default, the host's workspace. */
+  readonly workspaces?: ReadonlyArray<string> | undefined
+  /** A session that is quiet for this long, and holds nothing but its log, is unloaded. Ten minutes by default. */
+  readonly idleTimeout?: Duration.DurationInput | undefined
+}
+
+export type Requirements = Sessions | Settings | Attachments | Questions | DynamicRunner | McpSupervisor | Inbox
+
+const realFolder = (folder: string): Effect.Effect<string, ConfigError> =>
+  Effect.tryPromise({
+    try: () => fs.realpath(folder),
+    catch: (error) => new ConfigError({ field: "workspaces", problem: describeError(error) })
+  })
+
+/** Until the scope closes, it also takes the host's questions and client halves, and unloads idle sessions. */
+export const make = ({ workspaces: given, idleTimeout = "10 minutes" }: Options = {}): Effect.Effect<
+  SessionGatewayService,
+  ConfigError,
+  Requirements | Scope.Scope
+> =>
+  Effect.gen(function* () {
+    const workspaces = yield* Effect.forEach(given ?? [(yield* Settings).workspace], realFolder)
+    const [sessions, attachments, runner, inbox, mcp] = yield* Effect.all([
+      Sessions,
+      Attachments,
+      DynamicRunner,
+      Inbox,
+      McpSupervisor
+    ])
+    const parts = { sessions, attachments, runner, inbox, workspaces }
+    const handlers = makeHandlers(parts)
+
+    yield* Effect.mapError(
+      (yield* Questions).provide(inbox.askQuestions),
+      ({ message }) => new ConfigError({ field: "overrides", problem: message })
+    )
+    yield* runner.attachConsole({ patience: inbox.timeout })
+    const timeout = Duration.decode(idleTimeout)
+    if (Duration.isFinite(timeout)) yield* Effect.forkScoped(Effect.interruptible(unloadIdle(sessions, timeout)))
+
+    return {
+      workspaces,
+      call: (sessionId, operation, input) => Effect.mapError(handlers[operation](sessionId, input), refusalOf),
+      events: (sessionId, from) => Stream.mapError(follow(sessions, sessionId, from), refusalOf),
+      overview: yield* makeOverview(parts, mcp),
+      reconnectMcp: (id) =>
+        Effect.gen(function* () {
+          const server = (yield* mcp.servers).find(({ status }) => status.id === id)
+          if (server === undefined)
+            return yield* new NotFound({ code: "not-found", message: `There is no MCP server ${id}.` })
+          yield* server.reconnect
+          return server.status
+        })
+    }
+  })
+
+/** The gateway to the sessions of this process. */
+export const layer = (options?: Options): Layer.Layer<SessionGateway, ConfigError, Requirements> =>
+  Layer.scoped(SessionGateway, make(options))

@@ -1,0 +1,31 @@
+import { addUsage, noUsage } from "../../services/Message.js"
+import type { SessionHandle } from "../../services/Session.js"
+import { type CoreEventData, type CoreEventType, is, type SessionEvent } from "../../services/SessionEvent.js"
+import type { SessionInfo, SessionStatus } from "../../services/SessionOperations.js"
+import type { StoredSession } from "../../services/SessionStore.js"
+
+export const latest = <Type extends CoreEventType>(
+  events: ReadonlyArray<SessionEvent>,
+  type: Type
+): CoreEventData<Type> | undefined => events.findLast((event) => is(event, type))?.data
+
+export const statusOf = ({ status }: SessionHandle): SessionStatus => (status === "closed" ? "unloaded" : status)
+
+export const describeStored = ({ header, events }: StoredSession): SessionInfo => ({
+  header,
+  status: "unloaded",
+  title: latest(events, "session/title")?.title,
+  preset: latest(events, "agent-preset/selected")?.agentPreset ?? header.agentPreset,
+  model: latest(events, "model/selected")?.model,
+  turn: latest(events, "turn/start")?.turn ?? 0,
+  usage: events
+    .slice(header.seedLength)
+    .flatMap((event) => (is(event, "assistant/message") ? (event.data.usage ?? []) : []))
+    .reduce(addUsage, noUsage),
+  nextSeq: events.length
+})
+
+export const describeLive = (session: SessionHandle): SessionInfo => ({
+  ...describeStored({ header: session.header, events: session.log }),
+  status: statusOf(session)
+})

@@ -1,0 +1,42 @@
+import * as Chunk from "effect/Chunk"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Stream from "effect/Stream"
+import type { SessionHandle } from "../../services/Session.js"
+import { isDelta, type LiveEvent } from "../../services/SessionEvent.js"
+import type { SessionsService } from "../../services/Sessions.js"
+import type { StoreError } from "../../services/SessionStore.js"
+
+const lookEvery = "200 millis"
+/** Another process may write the log, and a session may come and go between two looks. */
+const rereadAfter = "10 seconds"
+
+/** An event that a crash could still lose would have its number given to another, so none is sent before it is stored. */
+const storedEvents = (session: SessionHandle, from: number): Stream.Stream<LiveEvent, StoreError> =>
+  Stream.mapChunksEffect(session.eventsFrom(from), (events) =>
+    Chunk.every(events, isDelta) ? Effect.succeed(events) : Effect.as(session.flush, events)
+  )
+
+/** A session's events from a sequence number on, through every unloading and resuming. */
+export const follow = (sessions: SessionsService, id: string, from: number): Stream.Stream<LiveEvent, StoreError> =>
+  Stream.suspend(() => {
+    let next = from
+    const loaded = Effect.repeat(Effect.delay(sessions.get(id), lookEvery), { until: Option.isSome })
+    const unloaded = Stream.concat(
+      Stream.fromIterableEffect(
+        Effect.map(
+          Effect.suspend(() => sessions.read(id)),
+          ({ events }) => events.slice(next)
+        )
+      ),
+      Stream.execute(Effect.timeoutOption(loaded, rereadAfter))
+    )
+    const stretch = Effect.map(
+      sessions.get(id),
+      Option.match({ onNone: () => unloaded, onSome: (session) => storedEvents(session, next) })
+    )
+    return Stream.mapChunks(Stream.forever(Stream.unwrap(stretch)), (events) => {
+      for (const event of events) if (!isDelta(event)) next = event.seq + 1
+      return events
+    })
+  })

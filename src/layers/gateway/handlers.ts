@@ -1,0 +1,161 @@
+import * as fs from "node:fs/promises"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Scope from "effect/Scope"
+import type { AttachmentsService } from "../../services/Attachments.js"
+import type { DynamicRunnerService, SessionPlugins } from "../../services/DynamicRunner.js"
+import { type Content, userMessage } from "../../services/Message.js"
+import type { SessionHandle } from "../../services/Session.js"
+import type { SessionHeader } from "../../services/SessionEvent.js"
+import { BadRequest, Conflict, NotFound } from "../../services/SessionGateway.js"
+import type { Input, Operation, Output } from "../../services/SessionOperations.js"
+import type { SessionsService } from "../../services/Sessions.js"
+import { describeLive, describeStored } from "./describe.js"
+import type { InboxService } from "./Inbox.js"
+import type { Failure } from "./refusals.js"
+
+export type Handlers = {
+  readonly [Name in Operation]: (id: string, input: Input<Name>) => Effect.Effect<Output<Name>, Failure>
+}
+
+export interface Parts {
+  readonly sessions: SessionsService
+  readonly attachments: AttachmentsService
+  readonly runner: DynamicRunnerService
+  readonly inbox: InboxService
+  readonly workspaces: ReadonlyArray<string>
+}
+
+const done = Effect.as({})
+const accepted = Effect.map((accepted: boolean) => ({ accepted }))
+
+/** Each operation, on the sessions of this process. */
+export const makeHandlers = ({ sessions, attachments, runner, inbox, workspaces }: Parts): Handlers => {
+  const served = (workspace: string): Effect.Effect<string, BadRequest> =>
+    Effect.filterOrFail(
+      Effect.promise(() => fs.realpath(workspace).catch(() => workspace)),
+      (real) => workspaces.includes(real),
+      () =>
+        new BadRequest({
+          code: "workspace-not-served",
+          message: `This server does not open sessions in ${workspace}. It serves ${workspaces.join(", ")}. See --workspace.`
+        })
+    )
+
+  const ifLive = <A, E, E2>(
+    id: string,
+    onLive: (session: SessionHandle) => Effect.Effect<A, E>,
+    otherwise: () => Effect.Effect<A, E2>
+  ): Effect.Effect<A, E | E2> =>
+    Effect.flatMap(sessions.get(id), (live): Effect.Effect<A, E | E2> =>
+      Option.isSome(live) ? onLive(live.value) : otherwise()
+    )
+
+  const describe: Handlers["describe"] = (id) =>
+    ifLive(
+      id,
+      (session) => Effect.succeed(describeLive(session)),
+      () => Effect.map(sessions.read(id), describeStored)
+    )
+
+  const notDelegated = ({ origin, id }: SessionHeader): Effect.Effect<void, Conflict> =>
+    origin === "subagent"
+      ? new Conflict({ code: "subagent", message: `Session ${id} is a subagent's. Talk to its parent.` })
+      : Effect.void
+
+  const resume = (id: string): Effect.Effect<SessionHandle, Failure> =>
+    Effect.flatMap(sessions.read(id), ({ header }) =>
+      Effect.all([notDelegated(header), served(header.cwd)]).pipe(Effect.zipRight(sessions.revive(id)))
+    )
+
+  /** Held meanwhile, so that it is not unloaded under the caller. */
+  const loaded = <A>(
+    id: string,
+    use: (session: SessionHandle) => Effect.Effect<A, Failure>
+  ): Effect.Effect<A, Failure> =>
+    ifLive(id, Effect.succeed, () => resume(id)).pipe(
+      Effect.tap((session) => Effect.zipRight(notDelegated(session.header), session.hold)),
+      Effect.flatMap(use),
+      Effect.scoped
+    )
+
+  /** A session whose log names an image that is not there could never make another request. */
+  const checked = (block: Content): Effect.Effect<Content, Failure> =>
+    block.type === "text"
+      ? Effect.succeed(block)
+      : Effect.map(attachments.read(block.attachment.attachmentId), ({ bytes, mediaType }) => ({
+          type: "image",
+          attachment: { ...block.attachment, mediaType, bytes: bytes.length }
+        }))
+
+  const send =
+    (how: "followup" | "steer"): Handlers["prompt"] =>
+    (id, { content }) =>
+      Effect.flatMap(Effect.forEach(content, checked), (blocks) =>
+        done(loaded(id, (session) => session[how](userMessage(blocks))))
+      )
+
+  /** Dynamic plugins keep their session loaded, so one that is unloaded has none. */
+  const withPlugins = <A>(
+    id: string,
+    use: (plugins: SessionPlugins) => Effect.Effect<A, Failure>,
+    otherwise: Effect.Effect<A, Failure> = new NotFound({
+      code: "plugin-missing",
+      message: `Session ${id} has no plugins.`
+    })
+  ): Effect.Effect<A, Failure> =>
+    ifLive(
+      id,
+      (session) => Effect.flatMap(runner.pluginsOf(session), use),
+      () => otherwise
+    )
+
+  const tooLate = Effect.succeed({ accepted: false })
+
+  return {
+    describe,
+    create: (id, { workspace = workspaces[0] ?? "", ...options }) =>
+      Effect.flatMap(served(workspace), (real) =>
+        Effect.map(sessions.start({ ...options, id, workspace: real }), describeLive)
+      ),
+    fork: (id, { from, title }) =>
+      Effect.gen(function* () {
+        const { header } = yield* describe(from, {})
+        yield* served(header.cwd)
+        // Nothing closes this scope, so the fork lives as a started session does.
+        return describeLive(yield* Scope.extend(sessions.fork(from, { id, title }), yield* Scope.make()))
+      }),
+    delete: (id) => done(sessions.delete(id)),
+    prompt: send("followup"),
+    steer: send("steer"),
+    cancel: (id) =>
+      ifLive(
+        id,
+        (session) => done(session.cancel()),
+        () => done(sessions.read(id))
+      ),
+    recompose: (id, { preset }) =>
+      loaded(id, (session) => Effect.map(session.recompose(preset), () => describeLive(session))),
+    commands: (id) => loaded(id, ({ commands }) => Effect.succeed({ commands })),
+    command: (id, { line }) =>
+      loaded(id, (session) => Effect.map(session.command(line), ({ kind, text }) => ({ kind, text }))),
+    answerApproval: (sessionId, { id, answer }) => accepted(inbox.approvals.answer(sessionId, id, answer)),
+    answerQuestions: (sessionId, { id, answers }) => accepted(inbox.questions.answer(sessionId, id, answers)),
+    answerRun: (sessionId, { id, answer }) => withPlugins(sessionId, (plugins) => plugins.answer(id, answer), tooLate),
+    plugins: (id) =>
+      withPlugins(
+        id,
+        ({ list, clientHalves }) => Effect.succeed({ plugins: list, clientHalves }),
+        Effect.as(
+          Effect.suspend(() => sessions.read(id)),
+          { plugins: [], clientHalves: [] }
+        )
+      ),
+    runPlugin: (id, { pluginId, packageId }) =>
+      withPlugins(id, (plugins) => plugins.run({ pluginId, packageId, by: "person" })),
+    stopPlugin: (id, { pluginId }) => withPlugins(id, (plugins) => done(plugins.stop(pluginId, "person"))),
+    reportClient: (id, { pluginRunId, report }) =>
+      withPlugins(id, (plugins) => plugins.reportClient(pluginRunId, report), tooLate),
+    callHost: (id, call) => withPlugins(id, (plugins) => Effect.map(plugins.callHost(call), (value) => ({ value })))
+  }
+}

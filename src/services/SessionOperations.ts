@@ -1,0 +1,149 @@
+import * as Schema from "effect/Schema"
+import { ApprovalAnswer, ApprovalRequest } from "./Approval.js"
+import { ClientHalf, ClientReport, HostCall, PluginInfo, RunAnswer, RunRequest, RunResult } from "./DynamicPlugin.js"
+import { Content, Usage } from "./Message.js"
+import { Answer, Question } from "./Questions.js"
+import { SessionEvent, SessionHeader } from "./SessionEvent.js"
+
+const optionalString = Schema.optional(Schema.String)
+const Nothing = Schema.Struct({})
+
+/** `unloaded`: only its log is kept. Whatever needs more resumes it. */
+export const SessionStatus = Schema.Literal("running", "idle", "unloaded")
+export type SessionStatus = typeof SessionStatus.Type
+
+export const SessionInfo = Schema.Struct({
+  header: SessionHeader,
+  status: SessionStatus,
+  title: optionalString,
+  preset: Schema.String,
+  model: optionalString,
+  /** 0 while the session is blank. */
+  turn: Schema.Number,
+  usage: Usage,
+  /** The sequence number of the next event. */
+  nextSeq: Schema.Number
+}).annotations({ identifier: "SessionInfo" })
+export type SessionInfo = typeof SessionInfo.Type
+
+const Delta = Schema.Struct({
+  type: Schema.Literal("assistant/delta"),
+  seq: Schema.optional(Schema.Undefined),
+  data: Schema.Union(
+    Schema.Struct({ kind: Schema.Literal("text", "reasoning"), text: Schema.String }),
+    Schema.Struct({
+      kind: Schema.Literal("retry"),
+      attempt: Schema.Number,
+      delayMs: Schema.Number,
+      reason: Schema.String
+    })
+  )
+})
+
+/** The Schema of a `LiveEvent`. */
+export const StreamedEvent = Schema.Union(SessionEvent, Delta)
+
+/** Times are epoch milliseconds. An `id` is unique in its session. */
+const waiting = { id: Schema.String, sessionId: Schema.String, askedAt: Schema.Number, expiresAt: Schema.Number }
+
+/** Something that a person has to answer. */
+export const Waiting = Schema.Union(
+  Schema.Struct({ kind: Schema.Literal("approval"), ...waiting, request: ApprovalRequest }),
+  Schema.Struct({ kind: Schema.Literal("questions"), ...waiting, questions: Schema.Array(Question) }),
+  /** A run of a package that has a client half. Its source is among the session's plugins. */
+  Schema.Struct({ kind: Schema.Literal("run"), ...waiting, request: RunRequest })
+).annotations({ identifier: "Waiting" })
+export type Waiting = typeof Waiting.Type
+
+/** The Schema of an `McpStatus`. */
+export const McpServerStatus = Schema.Struct({
+  id: Schema.String,
+  name: Schema.String,
+  transport: Schema.Literal("stdio", "streamable-http"),
+  state: Schema.Union(
+    Schema.TaggedStruct("Connecting", {}),
+    Schema.TaggedStruct("Connected", { since: Schema.Number }),
+    Schema.TaggedStruct("Reconnecting", { attempt: Schema.Number, error: Schema.String }),
+    Schema.TaggedStruct("Failed", { error: Schema.String, needsLogin: Schema.Boolean }),
+    Schema.TaggedStruct("Closed", {})
+  ),
+  tools: Schema.Number,
+  preset: optionalString,
+  workspace: optionalString,
+  sessionId: optionalString
+}).annotations({ identifier: "McpServerStatus" })
+export type McpServerStatus = typeof McpServerStatus.Type
+
+/** What is going on now. Two of them merge by joining their lists. */
+export const Overview = Schema.Struct({
+  live: Schema.Array(
+    Schema.Struct({
+      id: Schema.String,
+      status: SessionStatus,
+      title: optionalString,
+      /** Absent until the session has had a dynamic plugin. It differs after each change to one. */
+      pluginsRevision: optionalString,
+      /** A run waits for a page to load its client half. */
+      awaitsPage: Schema.Boolean
+    })
+  ),
+  /** Oldest first. */
+  waiting: Schema.Array(Waiting),
+  mcpServers: Schema.Array(McpServerStatus)
+}).annotations({ identifier: "Overview" })
+export type Overview = typeof Overview.Type
+
+const Prompt = Schema.Struct({ content: Schema.NonEmptyArray(Content) })
+const Accepted = Schema.Struct({ accepted: Schema.Boolean })
+
+/** All that can be asked of one session. Each input and output is a JSON object. */
+export const operations = {
+  /** Its caller chooses the id. Without a workspace, the first that is served. */
+  create: {
+    input: Schema.Struct({
+      workspace: optionalString,
+      preset: optionalString,
+      model: optionalString,
+      permission: optionalString,
+      title: optionalString
+    }),
+    output: SessionInfo
+  },
+  /** Addressed to the new session. */
+  fork: { input: Schema.Struct({ from: Schema.String, title: optionalString }), output: SessionInfo },
+  describe: { input: Nothing, output: SessionInfo },
+  delete: { input: Nothing, output: Nothing },
+  /** Returns once the message is stored. */
+  prompt: { input: Prompt, output: Nothing },
+  steer: { input: Prompt, output: Nothing },
+  cancel: { input: Nothing, output: Nothing },
+  recompose: { input: Schema.Struct({ preset: Schema.String }), output: SessionInfo },
+  commands: {
+    input: Nothing,
+    output: Schema.Struct({
+      commands: Schema.Array(Schema.Struct({ name: Schema.String, description: Schema.String, hint: optionalString }))
+    })
+  },
+  /** Waits for the command, and for the turn that it starts. */
+  command: {
+    input: Schema.Struct({ line: Schema.String }),
+    output: Schema.Struct({ kind: Schema.Literal("success", "error", "blocked"), text: Schema.String })
+  },
+  /** The first answer is accepted. A later one, or one to an unknown request, is not. */
+  answerApproval: { input: Schema.Struct({ id: Schema.String, answer: ApprovalAnswer }), output: Accepted },
+  answerQuestions: { input: Schema.Struct({ id: Schema.String, answers: Schema.Array(Answer) }), output: Accepted },
+  answerRun: { input: Schema.Struct({ id: Schema.String, answer: RunAnswer }), output: Accepted },
+  plugins: {
+    input: Nothing,
+    output: Schema.Struct({ plugins: Schema.Array(PluginInfo), clientHalves: Schema.Array(ClientHalf) })
+  },
+  /** As the person. To roll back, run an older package. */
+  runPlugin: { input: Schema.Struct({ pluginId: Schema.String, packageId: Schema.String }), output: RunResult },
+  stopPlugin: { input: Schema.Struct({ pluginId: Schema.String }), output: Nothing },
+  reportClient: { input: Schema.Struct({ pluginRunId: Schema.String, report: ClientReport }), output: Accepted },
+  callHost: { input: HostCall, output: Schema.Struct({ value: Schema.optional(Schema.Unknown) }) }
+} as const
+
+export type Operation = keyof typeof operations
+export type Input<Name extends Operation> = (typeof operations)[Name]["input"]["Type"]
+export type Output<Name extends Operation> = (typeof operations)[Name]["output"]["Type"]
