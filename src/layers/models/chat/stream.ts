@@ -55,8 +55,10 @@ export const streamReply = (
         }
       })
       response.setEncoding("utf8")
-      response.on("data", (text: string) => {
-        if (settled || done) return
+      // Unlike `data`, this gives all that has arrived at once, however many HTTP chunks it came in.
+      response.on("readable", () => {
+        const text: string | null = response.read()
+        if (text === null || settled || done) return
         progressed = false
         parser.feed(text)
         if (settled || !progressed) return
