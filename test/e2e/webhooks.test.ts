@@ -113,6 +113,27 @@ it("gives each acknowledged delivery one session, with every delivery sent twice
   expect(model.refusals).toEqual([])
 }, 300_000)
 
+it("refuses to start with a rule module that is no rule, or that declares a workspace which is not there", async () => {
+  const start = (module: string) =>
+    makeWorld({
+      ...preset,
+      "home/.bridle/profile.yml": profile("    - module: ./rule.mjs"),
+      "home/.bridle/rule.mjs": module
+    }).bridle(["serve", "--port", "0"])
+  const [noRule, noWorkspace] = await Promise.all([
+    start('export default { id: "r", kind: "github" }'),
+    start('export default { id: "r", kind: "github", declares: { workspace: "/no/such/folder" }, run() {} }')
+  ])
+  expect(noRule).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/profile.yml:15: .* must be a rule.*run: is missing/)
+  })
+  expect(noWorkspace).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('rule "r", workspace: /no/such/folder is not')
+  })
+})
+
 it("serves a profile's sources and rules, shows and retries deliveries while it runs, and stops cleanly", async () => {
   const world = makeWorld({
     ...preset,

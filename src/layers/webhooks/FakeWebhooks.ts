@@ -44,10 +44,10 @@ export const make = (run: (plan: SessionPlan) => Effect.Effect<void, RunFailure>
       })
   })
   const load = Effect.promise(async () => {
-    const [Live, Inbox] = await Promise.all([import("./WebhooksLive.js"), import("./inbox/SqliteInbox.js")])
+    const [Core, Inbox] = await Promise.all([import("./WebhooksCore.js"), import("./inbox/SqliteInbox.js")])
     // Few timers, so that a TestClock can jump far.
     const options = { retry: Schedule.stop, pollInterval: "1 day", lease: "1 day" } as const
-    return Layer.provide(Live.core(options), [runner, Inbox.layer(Inbox.inMemory)])
+    return Layer.provide(Core.layer(options), [runner, Inbox.layer(Inbox.inMemory)])
   })
   const layer = Layer.map(Layer.orDie(Layer.unwrapEffect(load)), (context) =>
     Context.make(Webhooks, waiting(Context.get(context, Webhooks)))

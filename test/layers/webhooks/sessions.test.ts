@@ -23,6 +23,7 @@ import {
 import * as SqliteInbox from "../../../src/layers/webhooks/inbox/SqliteInbox.js"
 import { afterFailure, defaultRetry } from "../../../src/layers/webhooks/retries.js"
 import * as SessionRunner from "../../../src/layers/webhooks/SessionRunner.js"
+import * as WebhooksCore from "../../../src/layers/webhooks/WebhooksCore.js"
 import { WebhookInbox } from "../../../src/services/WebhookInbox.js"
 import { WebhookRunner } from "../../../src/services/WebhookRunner.js"
 import { FakeWebhooks, ScriptedModel } from "../../../src/testing.js"
@@ -287,7 +288,7 @@ it.scoped("with two workers on one inbox, a run moves when its worker goes silen
   Effect.gen(function* () {
     const inbox = Context.get(yield* Layer.build(SqliteInbox.layer(":memory:")), WebhookInbox)
     const worker = (own: typeof inbox, finish: Effect.Effect<void>) =>
-      WebhooksLive.core({ lease: "3 seconds" }).pipe(
+      WebhooksCore.layer({ lease: "3 seconds" }).pipe(
         Layer.provide([
           Layer.succeed(WebhookInbox, own),
           Layer.succeed(WebhookRunner, { open: () => Effect.succeed({ finish }) })
