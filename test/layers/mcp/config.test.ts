@@ -147,7 +147,7 @@ env_vars = ["DOCS_PAT", "UNSET"]
 enabled_tools = ["a", "b"]
 disabled_tools = ["b"]
 startup_timeout_sec = 1.5
-tool_timeout_sec = 120
+tool_timeout_sec = "120"
 required = true
 [mcp_servers.local.env]
 N = 7

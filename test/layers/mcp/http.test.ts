@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Redacted from "effect/Redacted"
 import * as Schedule from "effect/Schedule"
+import * as TestClock from "effect/TestClock"
 import { vi } from "vitest"
 import * as Mcp from "../../../src/mcp.js"
 import { type Exchange, mcpHttpServer, textResult } from "../../support/mcp/httpServer.js"
@@ -72,14 +73,16 @@ it.scopedLive("fails at once when a reply is cut, and resumes only from an event
   })
 )
 
-it.scopedLive("notices a dead server with no call made, and a call waits for its return", () =>
+it.scoped("notices a dead server with no call made, and a call waits for its return", () =>
   Effect.gen(function* () {
-    const { http, server, echo, toolNames } = yield* connected(undefined, { healthCheckInterval: 200 })
+    const { http, server, echo, toolNames } = yield* connected()
     yield* Effect.promise(http.stop)
+    yield* TestClock.adjust("30 seconds")
     yield* reaches(server, "Reconnecting")
     expect(toolNames()).toEqual(["mcp__srv__echo"])
     const call = yield* Effect.fork(echo("back"))
     yield* Effect.promise(http.restart)
+    yield* TestClock.adjust("1 second")
     expect(yield* call).toBe("back")
   })
 )

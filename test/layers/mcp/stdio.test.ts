@@ -54,7 +54,7 @@ it.scopedLive("reads stderr, and gives its end with the exit code and without se
     expect(notices.find((notice) => notice.includes("failing"))).toContain(
       "It exited with code 3. Its last output:\nbad key [env.API_KEY]"
     )
-    expect(notices.find((notice) => notice.includes("absent"))).toMatch(/could not be started.*arguments go in "args"/)
+    expect(notices.find((notice) => notice.includes("absent"))).toMatch(/no-such-program -y.*arguments go in "args"/)
   })
 )
 
@@ -172,5 +172,15 @@ it.scopedLive("gives a server its own env, and none of the host's secrets", () =
     )
     const { call } = yield* mcpSession([Mcp.server({ ...config, env: { OWN_TOKEN: 7 } })])
     expect(yield* call("mcp__srv__env")).toBe(",7,C.UTF-8")
+  })
+)
+
+it.scopedLive("serves one server's calls while another floods its output", () =>
+  Effect.gen(function* () {
+    const flooding = Mcp.server({ serverName: "flood", command: "yes" }, { startupTimeout: "1 hour" })
+    const working = Mcp.server(stdioServer('serve({ tools: { echo: () => "heard" } })'))
+    const [flood, server] = yield* Mcp.McpSupervisor.visibleTo(yield* (yield* mcpHost([flooding, working])).open())
+    for (let calls = 0; calls < 20; calls++) expect((yield* server.callTool("echo", {})).content[0].text).toBe("heard")
+    expect(flood.status.state._tag).toBe("Connecting")
   })
 )

@@ -17,7 +17,10 @@ const optional = <A, I>(
 const text = optional(Schema.String, "Expected text.")
 const flag = optional(Schema.Boolean, "Expected true or false.")
 const names = optional(Names, "Expected a list of names.")
-const time = optional(Schema.Number.pipe(Schema.positive()), "Expected a number above 0.")
+const time = optional(
+  Schema.Union(Schema.Number, Schema.NumberFromString).pipe(Schema.positive()),
+  "Expected a number above 0."
+)
 const values = optional(
   Schema.Record({ key: Schema.String, value: Schema.NullOr(Text) }),
   "Expected an object of names, each with its text."

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises"
 import { createParser, type EventSourceMessage } from "eventsource-parser"
 import { parseJson } from "../json.js"
 import { tooLarge } from "./messages.js"
@@ -49,6 +50,8 @@ export const readEvents = ({ body }: Response, maxBytes: number, handlers: Event
           held += chunk.length
           parser.feed(decoder.decode(chunk, { stream: true }))
           if (held > maxBytes) throw tooLarge(maxBytes)
+          // However fast a server sends, the rest of the host gets its turn.
+          await setImmediate()
         }
       } catch (error) {
         failure = error

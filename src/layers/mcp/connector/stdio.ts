@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Queue from "effect/Queue"
@@ -20,8 +21,11 @@ export interface StdioOptions {
 /** How long a server has to exit by itself once its input has ended. */
 const exitGrace = "1 second"
 /** How long the pipes are still read after an exit, since a grandchild may hold them open for good. */
-const drainGrace = "250 millis"
+const drainGrace = "500 millis"
+/** A server whose output has ended is usually exiting, and its exit status says more. */
+const muteGrace = "3 seconds"
 const maxMessageStarts = 8
+const sliceBytes = 4_096
 
 /** A log line with no newline of its own runs into the next message, so that is looked for further in too. */
 const splitNoise = (line: string): { readonly noise: string; readonly value?: unknown } => {
@@ -56,6 +60,17 @@ const messageReader = (transport: Transport, { maxBytes, onOutput, onLost }: Std
     }
   })
 
+/** However much a server writes, the rest of the host gets its turn, and the full pipe holds the server back. */
+const readFairly = (pipe: Stream.Stream<Uint8Array>, read: (slice: Uint8Array) => void): Effect.Effect<void> =>
+  Stream.runForEach(pipe, (chunk) =>
+    Effect.gen(function* () {
+      for (let start = 0; start < chunk.length; start += sliceBytes) {
+        read(chunk.subarray(start, start + sliceBytes))
+        yield* Effect.promise(() => setImmediate())
+      }
+    })
+  )
+
 const describeExit = ({ code, signal }: ExitStatus): string =>
   signal === null ? `It exited with code ${code}.` : `It was ended by ${signal}.`
 
@@ -65,7 +80,7 @@ const spawn = (
 ): Effect.Effect<ShellProcess, McpError, Scope.Scope> =>
   Effect.mapError(shell.spawn({ argv: [command, ...args], cwd, env, confinement: "none" }), ({ message }) => {
     const hint = command.includes(" ") ? ' "command" is the program alone; its arguments go in "args".' : ""
-    return new McpError({ reason: "unavailable", message: `It could not be started: ${message}${hint}` })
+    return new McpError({ reason: "unavailable", message: message + hint })
   })
 
 /** Runs the server until the scope closes. Its death is known by its exit, whoever still holds its pipes. */
@@ -83,13 +98,13 @@ export const stdioTransport = (
     }
 
     const reader = messageReader(transport, options)
-    const stdout = yield* Stream.runForEach(child.stdout, (chunk) => Effect.sync(() => reader.push(chunk))).pipe(
+    const stdout = yield* readFairly(child.stdout, (chunk) => reader.push(chunk)).pipe(
       Effect.map(() => reader.flush()),
       Effect.forkScoped
     )
-    const stderr = yield* Stream.decodeText(child.stderr).pipe(
-      Stream.runForEach((text) => Effect.sync(() => options.onOutput(text))),
-      Effect.forkScoped
+    const decoder = new TextDecoder()
+    const stderr = yield* Effect.forkScoped(
+      readFairly(child.stderr, (chunk) => options.onOutput(decoder.decode(chunk, { stream: true })))
     )
     yield* Effect.forkScoped(Effect.forever(Effect.flatMap(outgoing.take, child.write)))
 
@@ -97,7 +112,7 @@ export const stdioTransport = (
       Effect.tap(Effect.timeoutOption(Fiber.awaitAll([stdout, stderr]), drainGrace)),
       Effect.map(describeExit)
     )
-    const wentMute = Effect.zipRight(stdout.await, Effect.delay(Effect.succeed("It closed its output."), exitGrace))
+    const wentMute = Effect.zipRight(stdout.await, Effect.delay(Effect.succeed("It closed its output."), muteGrace))
     yield* Effect.raceFirst(exited, wentMute).pipe(
       Effect.map((message) => options.onLost(new McpError({ reason: "lost", message }))),
       Effect.forkScoped

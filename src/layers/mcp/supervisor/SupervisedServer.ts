@@ -38,6 +38,7 @@ export interface Surroundings {
 
 const keptOutput = 16_384
 const shownOutput = 2_048
+const shownLines = 25
 
 /** The server provably did nothing, so the request can go out once more. */
 const neverArrived = ({ reason }: McpError): boolean => reason === "expired" || reason === "unavailable"
@@ -232,7 +233,7 @@ export class SupervisedServer implements McpServer {
 
   /** A failure with the end of what the server wrote, which usually has the cause. */
   #explain(message: string): string {
-    const output = this.#redact(this.#output).slice(-shownOutput).trim()
+    const output = this.#redact(this.#output).slice(-shownOutput).trim().split("\n").slice(-shownLines).join("\n")
     return output === "" ? this.#redact(message) : `${this.#redact(message)} Its last output:\n${output}`
   }
 }
