@@ -39,10 +39,6 @@ export class Contributions {
     private readonly predecessor: () => Contributions | undefined
   ) {}
 
-  get published(): boolean {
-    return this.#published
-  }
-
   names(kind: Kind): Array<string> {
     return [...this.#entries].filter((entry) => entry.kind === kind).map(({ name }) => name)
   }
