@@ -6,9 +6,9 @@ import { rig, until, withTools } from "./rig.js"
 
 const limits = { dynamicComputeMs: 1500 }
 
-it.scoped("fails the call for an endless loop or recursion, and the plugin and other sessions go on", () =>
+it.scoped("fails the call for an endless loop or recursion, and the plugin goes on", () =>
   Effect.gen(function* () {
-    const { start, call, open, session } = yield* rig({ limits })
+    const { start, call } = yield* rig({ limits })
     yield* start(
       withTools({
         spin: "for (;;) try { for (;;) console.log('x'.repeat(5000)) } catch {}",
@@ -17,18 +17,25 @@ it.scoped("fails the call for an endless loop or recursion, and the plugin and o
         fine: "return 'fine'"
       })
     )
-    const other = yield* open()
-    yield* other.start(withTools({ fine: "return 'fine'" }))
-
-    const spinning = yield* Effect.fork(session.callTool("spin", {}, { caller: "test" }))
-    yield* until(() => session.log.some(({ type }) => type === "tool/call"))
-    expect(yield* other.call("fine")).toBe("fine")
-    expect(spinning.unsafePoll()).toBeNull()
-    expect(yield* Fiber.join(spinning)).toMatchObject({ isError: true, code: "COMPUTE_LIMIT" })
-
+    expect(yield* call("spin")).toContain("Look for an endless loop.")
     expect(yield* call("chain")).toContain("1500 ms of uninterrupted computing")
     expect(yield* call("recurse")).toContain("stack overflow. Look for endless recursion.")
     expect(yield* call("fine")).toBe("fine")
+  })
+)
+
+it.scopedLive("serves other plugins and sessions while one spins, and stops it without waiting for its limit", () =>
+  Effect.gen(function* () {
+    const { start, call, open, session } = yield* rig({ limits: { dynamicComputeMs: 600_000 } })
+    const other = yield* open()
+    yield* start("return (ctx) => { ctx.on('tools/pre-execute', () => { for (;;) {} }) }")
+    const spinning = yield* Effect.fork(session.callTool("echo", { text: "hi" }, { caller: "test" }))
+    yield* until(() => session.log.some(({ type }) => type === "tool/call"))
+    yield* other.start(withTools({ fine: "return 'fine'" }))
+    expect(yield* other.call("fine")).toBe("fine")
+    expect(spinning.unsafePoll()).toBeNull()
+    expect(yield* call("cordis_stop", { pluginId: "test-1" })).toBe("Stopped test-1.")
+    expect(yield* Fiber.join(spinning)).toMatchObject({ code: "DENIED" })
   })
 )
 
@@ -115,6 +122,16 @@ it.scoped("keeps a plugin from the host, from undeclared services and from other
     expect(yield* attempt(forge)).toContain("Name it in inject")
     const { message } = yield* Effect.flip(start("return { ['in' + 'ject']: ['shell'], apply() {} }"))
     expect(message).toContain("which the person could not see")
+  })
+)
+
+it.scoped("spaces out the firings of many timers", () =>
+  Effect.gen(function* () {
+    const { start, call } = yield* rig()
+    const setup = "let fired = 0; for (let i = 0; i < 200; i++) ctx.interval(() => fired++, 1)"
+    yield* start(withTools({ fired: "return fired" }, ["timer"], setup))
+    yield* TestClock.adjust(95)
+    expect(yield* call("fired")).toBe("10")
   })
 )
 

@@ -16,6 +16,8 @@ import { dynamicEvents } from "./events.js"
 
 const CommandReply = Schema.Union(Schema.Null, Schema.String, Schema.Struct({ prompt: Schema.String }))
 
+const timerSpacingMs = 10
+
 const refuse = (message: string): Effect.Effect<never, Failure> => Effect.fail({ message })
 
 type Holding<A = void> = Effect.Effect<A, Failure, Scope.Scope>
@@ -30,7 +32,7 @@ export class Facade {
     registrations: new Map<number, Scope.CloseableScope>(),
     timers: new Map<number, Scope.CloseableScope>()
   }
-  #lastFiring = 0
+  #lastFiring = -Infinity
 
   constructor(
     private readonly host: RunHost,
@@ -139,11 +141,12 @@ export class Facade {
   }
 
   #timer({ id, ms, repeat }: RequestOf<"timer">, task: Task): Holding {
-    // One firing a millisecond, however many timers there are, so that they cannot keep the host busy.
+    // Firings are spaced out, however many timers there are, so that they cannot keep the host busy.
     const due = Effect.sleep(ms).pipe(
       Effect.zipRight(Clock.currentTimeMillis),
       Effect.flatMap((now) => {
-        const slot = (this.#lastFiring = Math.min(now + quotas.timers, Math.max(now, this.#lastFiring + 1)))
+        const latest = now + quotas.timers * timerSpacingMs
+        const slot = (this.#lastFiring = Math.min(latest, Math.max(now, this.#lastFiring + timerSpacingMs)))
         return slot === now ? Effect.void : Effect.sleep(slot - now)
       })
     )

@@ -28,6 +28,7 @@ export const workerMain = async (threads: typeof Threads, quickJs: typeof QuickJ
   let deadline = Infinity
   let interrupted = false
   let exhausted = false
+  let requests = 0
 
   // QuickJS's own memory limit misses buffers. This one cannot be passed, and a refused growth shows that it was hit.
   const initial = 256
@@ -62,6 +63,8 @@ export const workerMain = async (threads: typeof Threads, quickJs: typeof QuickJ
       throw new Error("interrupted")
     }
     Atomics.store(data.replied, 0, 0)
+    // More than any quota allows for is a loop, which pauses here so as not to keep the host busy.
+    if (++requests > 1000) Atomics.wait(data.replied, 0, 0, 5)
     post({ type: "request", json })
     while (Atomics.load(data.replied, 0) === 0) Atomics.wait(data.replied, 0, 0)
     return threads.receiveMessageOnPort(data.replies)?.message
@@ -82,6 +85,7 @@ export const workerMain = async (threads: typeof Threads, quickJs: typeof QuickJ
 
   const deliver = (json: string): WorkerMessage => {
     interrupted = exhausted = false
+    requests = 0
     deadline = performance.now() + data.computeMs
     const text = vm.newString(json)
     if (exhausted) throw new Error("no room for a message")

@@ -20,8 +20,8 @@ const subjectOf = (plugins: SessionPlugins, { pluginId, packageId }: RunArgument
   const plugin = plugins.list.find((candidate) => candidate.pluginId === pluginId)
   const target = plugin && packageOf(plugin, packageId)
   if (plugin === undefined || target === undefined) return { kind: "labels", labels: [] }
-  const label = `${pluginId}#${plugin.key}`
-  return { kind: "labels", labels: [label, ...target.inject.map((service) => `${label} injects ${service}`)] }
+  const label = `any version of ${pluginId}#${plugin.key}`
+  return { kind: "labels", labels: [label, ...target.inject.map((service) => `${label} that injects ${service}`)] }
 }
 
 /** The console asks about a client half, in place of the usual approval. What the person approved is not asked again. */
