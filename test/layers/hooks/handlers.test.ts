@@ -100,6 +100,26 @@ describe.each(dialects)("commands in %s", (dialect) => {
     })
   )
 
+  it.scopedLive("also finish when the session is opened as a resource, where nothing can be interrupted", () =>
+    Effect.map(
+      Effect.uninterruptible(afterTurn(dialect, { hooks: { SessionStart: group("echo house rules") } })),
+      (world) => expect(world.seen()).toContain("house rules")
+    )
+  )
+
+  it.scopedLive.skipIf(process.platform !== "linux")(
+    "do not wait for a daemon that has left the group but keeps the pipe",
+    () =>
+      Effect.gen(function* () {
+        const daemon = "setsid sh -c 'echo $$ > pid; exec sleep 600' & until [ -s pid ]; do sleep 0.02; done"
+        const world = yield* guard(`${daemon}; ${say(deny())}`)
+        const pid = Number(world.read("pid"))
+        onTestFinished(() => void process.kill(pid))
+        yield* world.session.close()
+        expect([world.has("ran"), isRunning(world.read("pid"))]).toEqual([false, true])
+      })
+  )
+
   it.scopedLive("are refused past the output limit, unless they block", () =>
     Effect.gen(function* () {
       const settings = { limits: { hookOutputBytes: 1000 } }

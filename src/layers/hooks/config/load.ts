@@ -78,7 +78,7 @@ const loadGiven = Effect.fnUntraced(function* (loader: Loader, given: Given) {
     const places = [...new Set([beside, file])].join(" or ")
     return yield* new ConfigError({ field: "configPath", problem: `There is no file ${places}.` })
   }
-  if (inWorkspace && !(yield* settings.trusts(workspace))) loader.untrusted.push(file)
+  if (inWorkspace && !(yield* settings.trusts(workspace, file))) loader.untrusted.push(file)
   else dialect.addSettings(loader, [{ file, content }], given.source)
 })
 

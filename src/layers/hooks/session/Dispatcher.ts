@@ -135,11 +135,15 @@ export class Dispatcher {
         )
       )
       const held = Effect.scoped(Effect.zipRight(rootOf(session).hold, whole))
+      // Each side of the race is interruptible, or a caller that is not (a finalizer, say) would wait for the loser.
       return yield* Effect.uninterruptibleMask((restore) =>
         Effect.flatMap(Effect.forkIn(Effect.interruptible(held), scope), (fiber) =>
-          restore(Effect.raceFirst(Fiber.join(fiber), Effect.as(Deferred.await(detached), {}))).pipe(
-            Effect.onInterrupt(() => Effect.unlessEffect(Fiber.interrupt(fiber), Deferred.isDone(detached)))
-          )
+          restore(
+            Effect.raceFirst(
+              Effect.interruptible(Fiber.join(fiber)),
+              Effect.interruptible(Effect.as(Deferred.await(detached), {}))
+            )
+          ).pipe(Effect.onInterrupt(() => Effect.unlessEffect(Fiber.interrupt(fiber), Deferred.isDone(detached))))
         )
       )
     })

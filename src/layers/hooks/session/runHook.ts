@@ -136,10 +136,10 @@ export const runHook = (launch: Launch): Effect.Effect<Ran, never, HookRunner | 
         return Effect.ignore(session.append(HookResult, { ...ids, decision, ...ended, durationMs: now - startedAt }))
       })
 
-    const { outcome, wakes } = yield* Effect.uninterruptibleMask((restore) =>
+    const { outcome, wakes } = yield* Effect.uninterruptible(
       Effect.gen(function* () {
         yield* logStart
-        const result = yield* Effect.onInterrupt(restore(execute(launch)), () => logEnd("cancelled"))
+        const result = yield* Effect.onInterrupt(Effect.interruptible(execute(launch)), () => logEnd("cancelled"))
         const exit = result instanceof HookFailure ? undefined : result
         const rewake = exit && dialect.rewake?.(launch, exit)
         const read = rewake ?? readResult(launch, result)
