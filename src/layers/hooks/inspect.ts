@@ -16,10 +16,15 @@ import { matching } from "./session/matching.js"
 
 export const loadedIn = (
   session: SessionHandle
-): Effect.Effect<{ readonly hooks: ReadonlyArray<Hook>; readonly rules: ReadonlyArray<FileRule> }> =>
+): Effect.Effect<{
+  readonly hooks: ReadonlyArray<Hook>
+  readonly rules: ReadonlyArray<FileRule>
+  readonly searched: ReadonlyArray<string>
+}> =>
   Effect.map(session.emit("hooks/engines", {}), (engines) => ({
     hooks: engines.flatMap(({ loaded }) => loaded.hooks),
-    rules: engines.flatMap(({ loaded }) => loaded.rules)
+    rules: engines.flatMap(({ loaded }) => loaded.rules),
+    searched: engines.flatMap(({ loaded }) => [...loaded.texts.keys()])
   }))
 
 export interface Trial {

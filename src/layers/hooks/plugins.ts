@@ -6,6 +6,7 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { PointInput } from "../../services/ExtensionPoints.js"
 import { type HookDialect, HookRunner } from "../../services/HookRunner.js"
+import type { Jobs } from "../../services/Jobs.js"
 import type { WhenCalled } from "../../services/Lifetime.js"
 import { JsonObject } from "../../services/Message.js"
 import type { Models } from "../../services/Models.js"
@@ -18,7 +19,7 @@ import type { Settings } from "../../services/Settings.js"
 import type { Shell } from "../../services/Shell.js"
 import type { Given, Plan } from "./config/load.js"
 
-type Needs = HookRunner | Settings | Notices | Permissions | Models | Shell | Registry
+type Needs = HookRunner | Jobs | Settings | Notices | Permissions | Models | Shell | Registry
 
 export type HooksPlugin = Plugin.Plugin<never, never, never, Needs | Session>
 

@@ -3,6 +3,7 @@ import type * as Effect from "effect/Effect"
 import type * as Either from "effect/Either"
 import type { CallInfo, ElicitationAnswer, FinishedCall, PointInput } from "../../services/ExtensionPoints.js"
 import type { HookAction, HookDialect, HookExit, HookFailure } from "../../services/HookRunner.js"
+import type { JobInfo } from "../../services/Jobs.js"
 import type { JsonObject } from "../../services/Message.js"
 import type { SessionHandle, TurnError } from "../../services/Session.js"
 import type { CoreEvent } from "../../services/SessionEvent.js"
@@ -23,7 +24,13 @@ export type Occurrence =
   | ({ readonly kind: "result" } & FinishedCall)
   | { readonly kind: "batch"; readonly calls: ReadonlyArray<FinishedCall> }
   /** `active`: a hook has kept this turn going. `idleBlocks`: how often it has since the last tool call. */
-  | { readonly kind: "stop"; readonly text: string; readonly active: boolean; readonly idleBlocks: number }
+  | {
+      readonly kind: "stop"
+      readonly text: string
+      readonly active: boolean
+      readonly idleBlocks: number
+      readonly runningJobs: ReadonlyArray<JobInfo>
+    }
   | { readonly kind: "failure"; readonly message: string; readonly error: TurnError | undefined }
   | { readonly kind: "interrupt"; readonly cause: string }
   | { readonly kind: "notification"; readonly type: string; readonly message: string }
@@ -109,6 +116,8 @@ export interface Surroundings {
   readonly transcript: string
   readonly rootTranscript: string
   readonly contextWindow: number | undefined
+  /** Where a shell that stays open is now. */
+  readonly shellFolder: string | undefined
 }
 
 export interface TranscriptFormat {

@@ -33,7 +33,7 @@ export const samplesOf = (
   const call = { callId: "call_sample", name, arguments: { ...args, ...input }, access: undefined, caller: undefined }
   const result = { call, executed: true, durationMs: 0, outcome: { content: toContent(text), isError: false } }
   const start = { kind: "start", source: "startup" } as const
-  const stop = { kind: "stop", text, active: false, idleBlocks: 0 } as const
+  const stop = { kind: "stop", text, active: false, idleBlocks: 0, runningJobs: [] } as const
   const samples: Record<string, Occurrence> = {
     SessionStart: start,
     SessionEnd: { kind: "end", reason: "other" },

@@ -67,10 +67,10 @@ const columns = ({ dialect, matcher, handler, label }: Hook): Array<string> => [
 
 export const list: Handler<Input<typeof listFlags>> = Effect.fnUntraced(function* (flags) {
   const [session] = yield* rehearsal(flags, noServers)
-  const { hooks, rules } = yield* loadedIn(session)
+  const { hooks, rules, searched } = yield* loadedIn(session)
   if (flags.json) return yield* printJson(hooks.map(describe))
   yield* hooks.length === 0
-    ? printAside(nothingLoads)
+    ? printAside(searched.length === 0 ? nothingLoads : `No hooks load from ${searched.join(", ")}.`)
     : printTable(
         ["EVENT", "PROGRAM", "MATCHER", "HANDLER", "FILE"],
         hooks.map((hook) => [hook.event, ...columns(hook), hook.source.file])

@@ -10,6 +10,7 @@ import {
   SkillFiles,
   SkillTool
 } from "../../../src/index.js"
+import * as JobTools from "../../../src/layers/jobs/JobTools.js"
 import { server } from "../../../src/mcp.js"
 import { FakeApproval, FakeMcpSupervisor } from "../../../src/testing.js"
 import { textOfRequest } from "../../support/agent.js"
@@ -250,6 +251,16 @@ describe.each(dialects)("%s", (dialect) => {
 
 describe("Claude Code alone", () => {
   const turn = (options) => afterTurn("claude-code", options)
+
+  it.scopedLive("tells Stop of the jobs that are still running", () =>
+    Effect.gen(function* () {
+      const script = [bash("sleep 600", { run_in_background: true })]
+      const world = yield* turn({ hooks: each("Stop"), replies: {}, parts: [JobTools.plugin], script })
+      expect(world.payloads("Stop")[0].background_tasks).toMatchObject([
+        { id: "bash-1", type: "shell", status: "running" }
+      ])
+    })
+  )
 
   it.scopedLive("sets the title and the first prompt", () =>
     Effect.gen(function* () {

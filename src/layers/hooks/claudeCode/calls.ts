@@ -1,5 +1,4 @@
 /** Calls of Bridle's tools as Claude Code names and shapes them, and back. */
-import * as path from "node:path"
 import type { JsonObject } from "../../../services/Message.js"
 import { asList, asObject, asString, withoutNullish } from "../json.js"
 import { fileCall, filePathOf, isSubagentTool, renamed, renamedBack } from "../payloads.js"
@@ -105,7 +104,3 @@ export const nativeCall = (call: ToolUse, workspace: string): NativeCall => {
     back: (input) => input
   }
 }
-
-/** Where a command runs. Guards resolve its paths against the payload's `cwd`. */
-export const folderOf = ({ name, arguments: args }: ToolUse, workspace: string): string =>
-  path.resolve(workspace, (name === "bash" && asString(args["workdir"])) || ".")

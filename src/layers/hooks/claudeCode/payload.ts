@@ -1,9 +1,10 @@
+import * as path from "node:path"
 import type { FinishedCall } from "../../../services/ExtensionPoints.js"
 import { type JsonObject, textOf } from "../../../services/Message.js"
 import type { TurnError } from "../../../services/Session.js"
 import { isMcpTool, modelName, permissionMode, turnId } from "../payloads.js"
 import { type Dialect, type NativeEvent, rootOf, type ToolUse } from "../protocol.js"
-import { agentType, folderOf, nativeCall } from "./calls.js"
+import { agentType, nativeCall } from "./calls.js"
 import { toolError, toolResponse } from "./results.js"
 
 const toolFields = (call: ToolUse, workspace: string): JsonObject => {
@@ -11,13 +12,17 @@ const toolFields = (call: ToolUse, workspace: string): JsonObject => {
   return { tool_name: name, tool_input: input, tool_use_id: call.callId }
 }
 
+/** Guards resolve a command's paths against the payload's `cwd`. */
+const workdirOf = ({ name, arguments: { workdir } }: ToolUse, workspace: string): JsonObject =>
+  name === "bash" && typeof workdir === "string" ? { cwd: path.resolve(workspace, workdir) } : {}
+
 const toolEvent = (name: string, call: ToolUse, workspace: string, more: JsonObject = {}): NativeEvent => {
   const tool = nativeCall(call, workspace).name
   return {
     name,
     subjects: tool === "Agent" ? [tool, "Task"] : [tool],
     fields: {
-      cwd: folderOf(call, workspace),
+      ...workdirOf(call, workspace),
       ...toolFields(call, workspace),
       ...(isMcpTool(tool) && { mcp_server: { name: tool.split("__")[1], source: "dynamic" } }),
       ...more
@@ -95,7 +100,13 @@ export const present: Dialect["present"] = (occurrence, session) => {
       })
     case "stop": {
       const fields = { stop_hook_active: occurrence.active, last_assistant_message: occurrence.text }
-      const pending = { background_tasks: [], session_crons: [] }
+      const tasks = occurrence.runningJobs.map(({ id, kind, status, label }) => ({
+        id,
+        type: kind === "bash" ? "shell" : kind,
+        status,
+        description: label
+      }))
+      const pending = { background_tasks: tasks, session_crons: [] }
       return event(parent ? "SubagentStop" : "Stop", { ...fields, ...pending }, agentType)
     }
     case "failure": {
@@ -132,13 +143,16 @@ export const present: Dialect["present"] = (occurrence, session) => {
   }
 }
 
-export const envelope: Dialect["envelope"] = (name, { session, transcript, rootTranscript, contextWindow }) => {
+export const envelope: Dialect["envelope"] = (
+  name,
+  { session, transcript, rootTranscript, contextWindow, shellFolder }
+) => {
   const root = rootOf(session)
   const inStep = /ToolUse|PostToolBatch|PermissionRequest|^(Subagent)?Stop$/.test(name)
   return {
     session_id: root.id,
     transcript_path: rootTranscript,
-    cwd: session.workspace,
+    cwd: shellFolder ?? session.workspace,
     ...(root.turn > 0 && { prompt_id: turnId(root) }),
     ...((inStep || name.startsWith("UserPrompt")) && { permission_mode: permissionMode(session) }),
     ...((inStep || name === "StopFailure") && {

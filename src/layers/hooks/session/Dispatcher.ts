@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
 import type { HookRunner } from "../../../services/HookRunner.js"
+import type { Jobs } from "../../../services/Jobs.js"
 import type { JsonObject } from "../../../services/Message.js"
 import { Models } from "../../../services/Models.js"
 import { Notices } from "../../../services/Notices.js"
@@ -13,14 +14,14 @@ import type { Shell } from "../../../services/Shell.js"
 import { oneLine } from "../../shared/clip.js"
 import { describeError } from "../../shared/describeError.js"
 import type { Plan } from "../config/load.js"
-import { stableId } from "../json.js"
+import { asObject, asString, stableId } from "../json.js"
 import { merge } from "../merge.js"
 import { type Dialect, type Hook, type HookOutcome, type NativeEvent, type Occurrence, rootOf } from "../protocol.js"
 import { identityOf, matching } from "./matching.js"
 import { type Launch, type Ran, runHook } from "./runHook.js"
 import type { SessionFiles } from "./SessionFiles.js"
 
-export type Needs = HookRunner | Settings | Notices | Permissions | Models | Shell
+export type Needs = HookRunner | Jobs | Settings | Notices | Permissions | Models | Shell
 
 export interface DispatcherOptions extends Pick<Plan, "stderrSummaryMaxChars" | "model"> {
   readonly files: SessionFiles
@@ -40,6 +41,7 @@ const contextWindowOf = ({ model }: SessionHandle): Effect.Effect<number | undef
 /** Runs the hooks that match an occurrence, all at once, and merges what they say. */
 export class Dispatcher {
   hooks: ReadonlyArray<Hook> = []
+  readonly #shellFolders = new WeakMap<SessionHandle, string | undefined>()
   readonly #spent = new Set<Hook>()
   readonly #backgroundSlots = new Map<Dialect, Effect.Semaphore>()
 
@@ -47,6 +49,9 @@ export class Dispatcher {
 
   fire(session: SessionHandle, occurrence: Occurrence): Effect.Effect<HookOutcome, never, Needs> {
     return Effect.gen(this, function* () {
+      if (occurrence.kind === "result" && occurrence.executed && occurrence.call.name === "bash") {
+        this.#shellFolders.set(session, asString(asObject(occurrence.outcome.value)["cwd"]))
+      }
       const finished: Array<HookOutcome> = []
       const inDialect = (dialect: Dialect): Effect.Effect<unknown, never, Needs> =>
         Effect.forEach(dialect.present(occurrence, session), (event) =>
@@ -84,6 +89,7 @@ export class Dispatcher {
   payload(dialect: Dialect, event: NativeEvent, session: SessionHandle): Effect.Effect<JsonObject, never, Needs> {
     const { files, model } = this.options
     const root = rootOf(session)
+    const shellFolder = this.#shellFolders.get(session)
     return Effect.gen(function* () {
       yield* Effect.forEach(new Set([root, session]), (one) => files.flush(dialect, one)).pipe(
         Effect.catchAll((error) => Notices.warn(`The hooks' transcript could not be written: ${describeError(error)}`))
@@ -92,6 +98,7 @@ export class Dispatcher {
         session,
         transcript: files.transcriptPath(dialect, session),
         rootTranscript: files.transcriptPath(dialect, root),
+        shellFolder,
         contextWindow: yield* contextWindowOf(session)
       })
       const fields = Object.entries({ ...envelope, ...("model" in envelope && model && { model }), ...event.fields })

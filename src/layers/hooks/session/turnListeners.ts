@@ -1,6 +1,8 @@
 import * as Effect from "effect/Effect"
+import { Jobs } from "../../../services/Jobs.js"
 import { textOf, type UserMessage } from "../../../services/Message.js"
 import { Notices } from "../../../services/Notices.js"
+import { Session } from "../../../services/Session.js"
 import type { Engine } from "./Engine.js"
 import { listen, type Listening } from "./listen.js"
 import { notifyIf } from "./notifications.js"
@@ -41,8 +43,10 @@ const onStop = (engine: Engine): Listening =>
   listen(engine, "agent/turn-stopping", ({ text }, session) =>
     Effect.gen(function* () {
       const state = engine.stateOf(session)
+      const jobs = yield* Effect.provideService((yield* Jobs).list, Session, session)
       const outcome = yield* engine.fire(session, {
         kind: "stop",
+        runningJobs: jobs.filter(({ status }) => status === "running"),
         text,
         active: state.stopActive,
         idleBlocks: state.idleBlocks
