@@ -1,3 +1,4 @@
+import { existsSync, readdirSync } from "node:fs"
 import * as fs from "node:fs/promises"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
@@ -50,9 +51,18 @@ const make = (folder: string, maxBytes: number): AttachmentsService => {
   }
 }
 
+const folderIn = (home: string): string => path.resolve(home, "attachments", "v1")
+
+/** Of every image that is stored under `home`. */
+export const idsIn = (home: string): ReadonlyArray<string> =>
+  (existsSync(folderIn(home)) ? readdirSync(folderIn(home), { recursive: true, encoding: "utf8" }) : [])
+    .map((file) => path.basename(file))
+    .filter((name) => /^[0-9a-f]{64}$/.test(name))
+    .map((digest) => `sha256:${digest}`)
+
 /** One file for each image, named by its SHA-256, under `<home>/attachments/v1`. */
 export const layer = (home: string): Layer.Layer<Attachments, never, Settings> =>
   Layer.effect(
     Attachments,
-    Effect.map(Settings, ({ limits }) => make(path.resolve(home, "attachments", "v1"), limits.imageBytes))
+    Effect.map(Settings, ({ limits }) => make(folderIn(home), limits.imageBytes))
   )

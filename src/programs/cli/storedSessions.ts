@@ -4,6 +4,8 @@ import { textOf } from "../../services/Message.js"
 import { is, type SessionEvent } from "../../services/SessionEvent.js"
 import { Sessions } from "../../services/Sessions.js"
 import type { SessionSummary } from "../../services/SessionStore.js"
+import * as Host from "../host/Host.js"
+import { type DatabaseFlags, databaseLayer, databaseUrl } from "./database.js"
 import type { HostFlags } from "./flags.js"
 import { storageLayer } from "./hostLayer.js"
 import { findSession } from "./openSession.js"
@@ -12,13 +14,19 @@ import type { Handler } from "./parsing/command.js"
 import { type Line, progressOf } from "./render/progress.js"
 import { loadSetup, type Setup } from "./setup.js"
 
-type Input<More> = Partial<HostFlags> & Readonly<More>
+type Input<More> = Partial<HostFlags> & DatabaseFlags & Readonly<More>
 
 const withSessions = <E>(
-  input: Partial<HostFlags>,
+  input: Partial<HostFlags> & DatabaseFlags,
   use: (setup: Setup) => Effect.Effect<void, E, Sessions>
 ): Effect.Effect<void, unknown> =>
-  Effect.flatMap(loadSetup(input), (setup) => Effect.provide(use(setup), storageLayer(setup)))
+  Effect.flatMap(loadSetup(input), (setup) => {
+    const url = databaseUrl(input)
+    return Effect.provide(
+      use(setup),
+      url ? Host.layer({ home: setup.home, overrides: databaseLayer(url) }) : storageLayer(setup)
+    )
+  })
 
 const isoTime = (time: number): string => new Date(time).toISOString()
 

@@ -5,10 +5,11 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { WebhookInbox, type WebhookInboxService } from "../../../services/WebhookInbox.js"
 import type { WebhookError } from "../../../services/Webhooks.js"
+import { migrate } from "../../shared/sql.js"
 import { accept } from "./accept.js"
 import { makeClaims } from "./claims.js"
 import { makeHistory } from "./history.js"
-import { migrate } from "./migrations.js"
+import { migrations } from "./migrations.js"
 import { guarded } from "./rows.js"
 
 /** Small, since SQLite holds up the whole process while it deletes. */
@@ -18,7 +19,7 @@ const orphaned = "The rule is not registered. Put it back under the same id, the
 
 export const make: Effect.Effect<WebhookInboxService, WebhookError, SqlClient> = Effect.gen(function* () {
   const sql = yield* SqlClient
-  yield* guarded(migrate)
+  yield* guarded(migrate("bridle_webhook_migrations", migrations))
   return {
     ...makeHistory(sql),
     ...makeClaims(sql),

@@ -8,10 +8,17 @@ import type { Admission } from "../../../services/WebhookInbox.js"
 import { type Receipt, WebhookError } from "../../../services/Webhooks.js"
 import { labelOf } from "../label.js"
 import { requeueFailed } from "./history.js"
-import { guarded, Integer, rowsOf } from "./rows.js"
+import { Integer, rowsOf } from "../../shared/sql.js"
+import { guarded } from "./rows.js"
 
 const Id = Schema.Struct({ id: Schema.String })
 const Count = Schema.Struct({ count: Integer })
+
+/** The record's id is the first of these that no other source has taken. */
+export const idsFor = (source: string, deliveryId: string): ReadonlyArray<string> => [
+  deliveryId,
+  `${deliveryId}~${createHash("sha256").update(source).digest("hex").slice(0, 8)}`
+]
 
 /** The unique keys decide what is a duplicate, so two nodes that take one delivery at once agree. */
 export const accept = (
@@ -68,8 +75,7 @@ export const accept = (
 
   return Effect.gen(function* () {
     const now = yield* Clock.currentTimeMillis
-    const suffix = createHash("sha256").update(source).digest("hex").slice(0, 8)
-    for (const id of [deliveryId, `${deliveryId}~${suffix}`]) {
+    for (const id of idsFor(source, deliveryId)) {
       const receipt = (yield* insert(id, now)) ?? (yield* repeat(now))
       if (receipt !== undefined) return receipt
     }

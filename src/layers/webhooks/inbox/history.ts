@@ -13,7 +13,8 @@ import {
 } from "../../../services/WebhookDelivery.js"
 import { type DeliveryHistory, WebhookError } from "../../../services/Webhooks.js"
 import { printable } from "../../shared/printable.js"
-import { guarded, Integer, rowsOf, StoredEvent, Text } from "./rows.js"
+import { Integer, rowsOf, Text } from "../../shared/sql.js"
+import { guarded, StoredEvent } from "./rows.js"
 
 /** A delivery has the first of these that any of its runs has. */
 const precedence = ["running", "queued", "failed", "completed"] as const

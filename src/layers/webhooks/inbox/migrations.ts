@@ -1,9 +1,5 @@
-import * as Migrator from "@effect/sql/Migrator"
 import { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
-import { WebhookError } from "../../../services/Webhooks.js"
-
-const table = "bridle_webhook_migrations"
 
 const createTables = Effect.gen(function* () {
   const sql = yield* SqlClient
@@ -54,19 +50,5 @@ const createTables = Effect.gen(function* () {
   yield* sql`CREATE INDEX bridle_runs_planned ON bridle_runs (seq) WHERE ${unfinished} AND plan IS NOT NULL`
 })
 
-/** Only ever add to these. A change to the JSON in `event` or `plan` needs one too. */
-const migrations = { "1_deliveries_and_runs": createTables }
-
-export const migrate: Effect.Effect<void, unknown, SqlClient> = Effect.gen(function* () {
-  const sql = yield* SqlClient
-  // Nodes that start together can collide on making the migrator's own table. After that it takes a lock.
-  yield* Effect.retry(Migrator.make({})({ table, loader: Migrator.fromRecord(migrations) }), { times: 1 })
-  const known = Object.keys(migrations).length
-  const newer = yield* sql`SELECT migration_id FROM ${sql(table)} WHERE migration_id > ${known}`
-  if (newer.length > 0) {
-    return yield* new WebhookError({
-      reason: "unavailable",
-      message: `The webhook inbox has a format newer than version ${known}, which this Bridle reads. Upgrade Bridle.`
-    })
-  }
-})
+/** A change to the JSON in `event` or `plan` needs a migration too. */
+export const migrations = { "1_deliveries_and_runs": createTables }

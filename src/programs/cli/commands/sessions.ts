@@ -1,11 +1,12 @@
 import { jsonFlag, placeFlags } from "../flags.js"
 import { command, type Group, switchFlag, textFlag } from "../parsing/command.js"
+import { database } from "./databaseFlag.js"
 
 const { profile } = placeFlags
 
 export const sessions: Group = {
   name: "sessions",
-  summary: "List, show or delete stored sessions.",
+  summary: "List, show, delete or import stored sessions.",
   commands: [
     command({
       name: "list",
@@ -14,6 +15,7 @@ export const sessions: Group = {
         json: jsonFlag,
         cwd: textFlag("cwd", "DIR", "Only the sessions of this workspace."),
         subagents: switchFlag("subagents", "Include subagents' sessions."),
+        database,
         profile
       },
       load: async () => (await import("../storedSessions.js")).list
@@ -21,16 +23,22 @@ export const sessions: Group = {
     command({
       name: "show",
       summary: "Print a session. The start of its id is enough.",
-      flags: { json: switchFlag("json", "Print the log's events, one JSON object a line."), profile },
+      flags: { json: switchFlag("json", "Print the log's events, one JSON object a line."), database, profile },
       arguments: ["id"],
       load: async () => (await import("../storedSessions.js")).show
     }),
     command({
       name: "delete",
       summary: "Delete a session's log and saved tool output.",
-      flags: { profile },
+      flags: { database, profile },
       arguments: ["id"],
       load: async () => (await import("../storedSessions.js")).remove
+    }),
+    command({
+      name: "import",
+      summary: "Copy this machine's sessions, attachments and deliveries to --database. It can be run again.",
+      flags: { database, profile },
+      load: async () => (await import("../importSessions.js")).importSessions
     })
   ]
 }

@@ -1,7 +1,8 @@
 import { jsonFlag, placeFlags } from "../flags.js"
 import { choiceFlag, command, type Group, integerFlag } from "../parsing/command.js"
+import { database } from "./databaseFlag.js"
 
-const flags = { json: jsonFlag, profile: placeFlags.profile }
+const flags = { json: jsonFlag, database, profile: placeFlags.profile }
 
 export const webhooks: Group = {
   name: "webhooks",

@@ -1,23 +1,35 @@
+import { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
+import type * as Redacted from "effect/Redacted"
+import type * as Scope from "effect/Scope"
 import { oneLine } from "../../../layers/shared/clip.js"
+import * as SqlInbox from "../../../layers/webhooks/inbox/SqlInbox.js"
 import * as SqliteInbox from "../../../layers/webhooks/inbox/SqliteInbox.js"
 import type { DeliveryQuery, DeliveryRecord } from "../../../services/WebhookDelivery.js"
 import { WebhookInbox } from "../../../services/WebhookInbox.js"
 import type { DeliveryHistory, WebhookError } from "../../../services/Webhooks.js"
+import { type DatabaseFlags, databaseUrl } from "../database.js"
 import type { HostFlags } from "../flags.js"
 import { printAside, printJson, printLine, printTable } from "../output.js"
 import type { Handler } from "../parsing/command.js"
 import { loadSetup } from "../setup.js"
 
-type Input<More> = Partial<HostFlags> & { readonly json: boolean } & Readonly<More>
+type Input<More> = Partial<HostFlags> & DatabaseFlags & { readonly json: boolean } & Readonly<More>
+
+const onPostgres = (url: Redacted.Redacted): Effect.Effect<DeliveryHistory, unknown, Scope.Scope> =>
+  Effect.promise(() => import("../../../layers/cluster/postgres.js")).pipe(
+    Effect.flatMap(({ connect }) => Effect.provideServiceEffect(SqlInbox.make, SqlClient, connect(url)))
+  )
 
 const withHistory = (
-  input: Partial<HostFlags>,
+  input: Partial<HostFlags> & DatabaseFlags,
   use: (history: DeliveryHistory) => Effect.Effect<void, WebhookError>
-): Effect.Effect<void, unknown> =>
-  Effect.flatMap(loadSetup(input), ({ home }) =>
-    Effect.provide(Effect.flatMap(WebhookInbox, use), SqliteInbox.layerVisitor(SqliteInbox.fileIn(home)))
-  )
+): Effect.Effect<void, unknown, Scope.Scope> =>
+  Effect.flatMap(loadSetup(input), ({ home }) => {
+    const url = databaseUrl(input)
+    if (url !== undefined) return Effect.flatMap(onPostgres(url), use)
+    return Effect.provide(Effect.flatMap(WebhookInbox, use), SqliteInbox.layerVisitor(SqliteInbox.fileIn(home)))
+  })
 
 const isoTime = ({ receivedAt }: DeliveryRecord): string => new Date(receivedAt).toISOString()
 

@@ -1,0 +1,3 @@
+export * as Cluster from "./programs/cluster/Cluster.js"
+export * as Database from "./programs/cluster/Database.js"
+export { DatabaseError } from "./services/Database.js"

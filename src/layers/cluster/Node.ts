@@ -1,0 +1,54 @@
+import { SqlClient } from "@effect/sql/SqlClient"
+import * as Effect from "effect/Effect"
+import * as Schedule from "effect/Schedule"
+import type * as Scope from "effect/Scope"
+import type { ConfigError } from "../../services/ConfigError.js"
+import type { DatabaseError } from "../../services/Database.js"
+import type { SessionGatewayService } from "../../services/SessionGateway.js"
+import type { WebhookRunnerService } from "../../services/WebhookRunner.js"
+import { doorOf, shareOverviews } from "./overviews.js"
+import { makeRoutes } from "./routing.js"
+import { join } from "./runner.js"
+import { type Local, serveSessions } from "./sessionEntity.js"
+import { prune } from "./tables.js"
+import type { Address } from "./transport.js"
+
+export interface Node {
+  /** Where the other nodes reach this one. */
+  readonly address: string
+  readonly gateway: SessionGatewayService
+  readonly runner: WebhookRunnerService
+  /** Waits until this node has taken on its first sessions' shards, or for 10 seconds. It serves before that too. */
+  readonly settled: Effect.Effect<void>
+}
+
+/** One node of a cluster. Closing the scope leaves it, and closes the sessions here so that others can take them. */
+export const make = (
+  wanted: Address,
+  local: Local
+): Effect.Effect<Node, ConfigError | DatabaseError, SqlClient | Scope.Scope> =>
+  Effect.gen(function* () {
+    const sql = yield* SqlClient
+    const runner = yield* join(wanted)
+    const { publish, overview, reconnectMcp } = yield* shareOverviews(sql, runner, local.gateway)
+    yield* serveSessions(sql, runner, local, publish)
+    const tidy = Effect.repeat(Effect.ignoreLogged(prune(sql)), Schedule.spaced("10 seconds"))
+    yield* runner.sharding.registerSingleton("bridle/prune", Effect.asVoid(tidy))
+    const routes = yield* makeRoutes(runner, local.placeOf)
+    return {
+      address: runner.address,
+      gateway: {
+        workspaces: local.gateway.workspaces,
+        call: routes.call,
+        events: routes.events,
+        overview,
+        reconnectMcp
+      },
+      runner: routes.runner,
+      settled: Effect.sync(() => doorOf(runner)).pipe(
+        Effect.repeat({ until: (door) => door !== undefined, schedule: Schedule.spaced("100 millis") }),
+        Effect.timeout("10 seconds"),
+        Effect.ignore
+      )
+    }
+  })

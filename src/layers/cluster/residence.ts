@@ -1,0 +1,107 @@
+import * as Entity from "@effect/cluster/Entity"
+import type { Sharding } from "@effect/cluster/Sharding"
+import * as Effect from "effect/Effect"
+import * as ExecutionStrategy from "effect/ExecutionStrategy"
+import * as Fiber from "effect/Fiber"
+import * as Option from "effect/Option"
+import * as Schedule from "effect/Schedule"
+import * as Scope from "effect/Scope"
+import { pluginMessage } from "../../services/Message.js"
+import type { SessionHandle } from "../../services/Session.js"
+import type { SessionsService } from "../../services/Sessions.js"
+import type { StoreError } from "../../services/SessionStore.js"
+
+/** A subagent's root is the session at the top of its parents. `claimed`: some writer has not given it back. */
+export type PlaceOf = (id: string) => Effect.Effect<{ readonly root: string; readonly claimed: boolean }, StoreError>
+
+const moved =
+  "This session was interrupted, and may now be on another machine. Its background jobs, shells, dynamic plugins and " +
+  "temporary files are gone, and local MCP servers have started afresh. Start again whatever you still need."
+
+const tellModel = (session: SessionHandle): Effect.Effect<void> =>
+  session.turn === 0 ? Effect.void : Effect.ignore(session.inject(pluginMessage("cluster", moved)))
+
+const isBusy = (session: SessionHandle): boolean => session.status === "running" || session.held
+
+export interface Residence {
+  /** Waits until a session that a lost node left open has been resumed here. */
+  readonly arrived: Effect.Effect<void>
+  /** Runs something that may leave the session busy. From now until it is not, the entity is kept alive. */
+  readonly keeping: <A, E>(work: Effect.Effect<A, E>) => Effect.Effect<A, E>
+  /** What is forked here ends after the model is told of a move, and before the session closes. */
+  readonly scope: Scope.Scope
+}
+
+/**
+ * A session's stay on this node, as long as its entity's. While it is busy, the cluster keeps a stored message for the
+ * entity, and that message is what starts the entity on another node if this one is lost.
+ */
+export const reside = (
+  id: string,
+  sessions: SessionsService,
+  placeOf: PlaceOf
+): Effect.Effect<Residence, never, Scope.Scope | Sharding | Entity.CurrentAddress> =>
+  Effect.gen(function* () {
+    const context = yield* Effect.context<Sharding | Entity.CurrentAddress>()
+    const keepAlive = (on: boolean): Effect.Effect<void> => Effect.provide(Entity.keepAlive(on), context)
+    const ifLive = (use: (session: SessionHandle) => Effect.Effect<void>): Effect.Effect<void> =>
+      Effect.flatMap(sessions.get(id), Option.match({ onNone: () => Effect.void, onSome: use }))
+
+    yield* Effect.addFinalizer(() => ifLive((session) => session.close()))
+    const scope = yield* Effect.scopeWith((own) => Scope.fork(own, ExecutionStrategy.sequential))
+    yield* Effect.addFinalizer(() => ifLive((session) => (isBusy(session) ? tellModel(session) : Effect.void)))
+
+    const resume = Effect.gen(function* () {
+      if (!(yield* placeOf(id)).claimed || Option.isSome(yield* sessions.get(id))) return
+      yield* tellModel(yield* sessions.revive(id))
+      yield* Effect.logInfo("session taken over")
+    })
+    const arriving = yield* resume.pipe(
+      Effect.retry({
+        while: (error) => error._tag === "StoreError" && error.reason === "unavailable",
+        schedule: Schedule.spaced("500 millis")
+      }),
+      Effect.catchAll(({ message }) =>
+        Effect.annotateLogs(Effect.logWarning("session not resumed"), { reason: message })
+      ),
+      Effect.annotateLogs({ session: id }),
+      Effect.interruptible,
+      Effect.forkIn(scope)
+    )
+    const arrived = Fiber.join(arriving)
+
+    let working = 0
+    let kept = false
+    // Open at first, since the last node's message may be waiting for an answer.
+    const watching = yield* Effect.makeLatch(true)
+    const look = Effect.gen(function* () {
+      const session = Option.getOrUndefined(yield* sessions.get(id))
+      // A session that cannot store its log any more is resumed from what is stored.
+      if (session?.status === "idle") yield* Effect.catchAll(session.flush, () => session.close())
+      if (working > 0 || (session !== undefined && isBusy(session))) return
+      kept = false
+      watching.unsafeClose()
+      yield* keepAlive(false)
+    })
+    yield* Effect.zipRight(arrived, Effect.forever(watching.whenOpen(Effect.delay(look, "500 millis")))).pipe(
+      Effect.interruptible,
+      Effect.forkIn(scope)
+    )
+
+    const keep = Effect.suspend(() => {
+      watching.unsafeOpen()
+      if (kept) return Effect.void
+      kept = true
+      return Effect.onError(keepAlive(true), () => Effect.sync(() => (kept = false)))
+    })
+    return {
+      arrived,
+      scope,
+      keeping: (work) =>
+        Effect.acquireUseRelease(
+          Effect.sync(() => working++),
+          () => Effect.zipRight(keep, work),
+          () => Effect.sync(() => working--)
+        )
+    }
+  })

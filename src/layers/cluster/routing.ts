@@ -1,0 +1,110 @@
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import * as Stream from "effect/Stream"
+import { isDelta, type LiveEvent } from "../../services/SessionEvent.js"
+import { GatewayError, NotFound, type SessionGatewayService, Unavailable } from "../../services/SessionGateway.js"
+import type { Operation } from "../../services/SessionOperations.js"
+import { RunFailure, type SessionPlan, type WebhookRunnerService } from "../../services/WebhookRunner.js"
+import { describeSqlError } from "../shared/sql.js"
+import { schemas, SessionEntity } from "./protocol.js"
+import type { PlaceOf } from "./residence.js"
+import type { Runner } from "./runner.js"
+
+const pause = "200 millis"
+
+/** Longer than a failover. */
+const patience = "30 seconds"
+
+/** These wait for a turn or a plugin, however long it takes. */
+const unbounded: ReadonlyArray<Operation> = ["command", "runPlugin", "callHost"]
+
+/** An entity that leaves its node interrupts its requests, and the caller gets that as its own failure. */
+const followingMoves = <A, E>(request: Effect.Effect<A, E>): Effect.Effect<A, E> =>
+  Effect.catchAllCause(request, (cause) =>
+    Cause.isInterruptedOnly(cause) ? Effect.delay(followingMoves(request), pause) : Effect.failCause(cause)
+  ).pipe(Effect.interruptible)
+
+const describe = (cause: Cause.Cause<unknown>): string =>
+  `The session's node failed: ${describeSqlError(Cause.squash(cause))}`
+
+const refusalOf = (cause: Cause.Cause<unknown>): GatewayError =>
+  Option.getOrElse(
+    Option.filter(Cause.failureOption(cause), Schema.is(GatewayError)),
+    () => new Unavailable({ code: "unavailable", message: describe(cause) })
+  )
+
+/** The entity's answer, with whatever else went wrong on the way as `Unavailable`. */
+export const answered = <A>(request: Effect.Effect<A, unknown>): Effect.Effect<A, GatewayError> =>
+  Effect.catchAllCause(followingMoves(request), (cause) => Effect.fail(refusalOf(cause)))
+
+const unreachable = (): Unavailable =>
+  new Unavailable({
+    code: "node-unreachable",
+    message: `The session's node gave no answer in ${patience}. Check that each node can reach the others' --runner-address.`
+  })
+
+export interface Routes extends Pick<SessionGatewayService, "call" | "events"> {
+  readonly runner: WebhookRunnerService
+}
+
+/** Reaches any session, wherever the cluster has placed it. */
+export const makeRoutes = ({ sharding }: Runner, placeOf: PlaceOf): Effect.Effect<Routes> =>
+  Effect.map(sharding.makeClient(SessionEntity), (entity) => {
+    const entityOf = (id: string): Effect.Effect<ReturnType<typeof entity>, GatewayError> =>
+      Effect.mapBoth(placeOf(id), {
+        onFailure: ({ reason: code, message }) =>
+          new (code === "not-found" ? NotFound : Unavailable)({ code, message }),
+        onSuccess: ({ root }) => entity(root)
+      })
+
+    const run = (plan: SessionPlan, until: "opened" | "finished"): Effect.Effect<void, RunFailure> =>
+      Effect.catchAllCause(followingMoves(entity(plan.sessionId).Run({ plan, until })), (cause) => {
+        const error = Cause.squash(cause)
+        return error instanceof RunFailure ? error : new RunFailure({ message: describe(cause), transient: true })
+      })
+
+    return {
+      call: (sessionId, operation, input) => {
+        const request = Effect.flatMap(entityOf(sessionId), (client) =>
+          answered(
+            Effect.flatMap(
+              client.Call({ callId: crypto.randomUUID(), sessionId, operation, input }),
+              Schema.decodeUnknown(schemas[operation].output)
+            )
+          )
+        )
+        if (unbounded.includes(operation)) return request
+        return Effect.timeoutFail(request, { duration: patience, onTimeout: unreachable })
+      },
+      events: (sessionId, from) =>
+        Stream.suspend(() => {
+          let next = from
+          // A request that the cluster sends again starts where it first did.
+          const isNew = (event: LiveEvent): boolean => isDelta(event) || (event.seq === next && ++next > 0)
+          const stretch = Stream.unwrap(
+            Effect.map(entityOf(sessionId), (client) => client.Events({ sessionId, from: next }))
+          )
+          return stretch.pipe(
+            Stream.filter(isNew),
+            Stream.catchAllCause((cause) => {
+              const refusal = refusalOf(cause)
+              return refusal._tag === "Unavailable" ? Stream.empty : Stream.fail(refusal)
+            }),
+            Stream.concat(Stream.execute(Effect.sleep(pause))),
+            Stream.forever
+          )
+        }),
+      runner: {
+        open: (plan) =>
+          run(plan, "opened").pipe(
+            Effect.timeoutFail({
+              duration: "2 minutes",
+              onTimeout: () => new RunFailure({ message: "The session's node gave no answer.", transient: true })
+            }),
+            Effect.as({ finish: run(plan, "finished") })
+          )
+      }
+    }
+  })

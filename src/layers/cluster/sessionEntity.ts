@@ -1,0 +1,130 @@
+import * as Entity from "@effect/cluster/Entity"
+import { Sharding } from "@effect/cluster/Sharding"
+import type { SqlClient } from "@effect/sql/SqlClient"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as Schema from "effect/Schema"
+import type * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
+import {
+  BadRequest,
+  type GatewayError,
+  type SessionGatewayService,
+  Unavailable
+} from "../../services/SessionGateway.js"
+import type { Operation } from "../../services/SessionOperations.js"
+import type { SessionsService } from "../../services/Sessions.js"
+import type { RunFailure, SessionPlan, WebhookRunnerService } from "../../services/WebhookRunner.js"
+import { describeSqlError, Placement } from "../shared/sql.js"
+import { schemas, SessionEntity } from "./protocol.js"
+import { type PlaceOf, reside } from "./residence.js"
+import type { Runner } from "./runner.js"
+
+/** What this node does for the sessions that are placed on it. */
+export interface Local {
+  readonly sessions: SessionsService
+  readonly gateway: SessionGatewayService
+  readonly runner: WebhookRunnerService
+  readonly placeOf: PlaceOf
+}
+
+/** These only look, or change nothing the second time. */
+const repeatable: ReadonlyArray<Operation> = [
+  "describe",
+  "plugins",
+  "cancel",
+  "answerApproval",
+  "answerQuestions",
+  "answerRun",
+  "reportClient"
+]
+
+/** The reader asks again. Without this, the stream of a reader that died would keep the entity for good. */
+const streamLifetime = "5 minutes"
+
+const expiring: Effect.Effect<unknown, never, Scope.Scope> = Effect.withFiberRuntime((reader) =>
+  Effect.forkScoped(Effect.interruptible(Effect.delay(Fiber.interruptFork(reader), streamLifetime)))
+)
+
+export const away = (cause: unknown): Unavailable =>
+  new Unavailable({ code: "unavailable", message: `The database cannot be used: ${describeSqlError(cause)}` })
+
+/** Serves the sessions that the cluster places on this node, until the scope closes. */
+export const serveSessions = (
+  sql: SqlClient,
+  { sharding, address }: Runner,
+  local: Local,
+  afterCall: Effect.Effect<void>
+): Effect.Effect<void, never, Scope.Scope> => {
+  /** A call whose node was lost comes again, and a prompt must not be sent twice. */
+  const once = (callId: string): Effect.Effect<void, Unavailable> =>
+    sql`INSERT INTO bridle_calls (id) VALUES (${callId}) ON CONFLICT DO NOTHING RETURNING id`.pipe(
+      Effect.mapError(away),
+      Effect.filterOrFail(
+        (rows) => rows.length > 0,
+        () =>
+          new Unavailable({
+            code: "outcome-unknown",
+            message:
+              "The session moved during this call, which may or may not have taken effect. Look before you repeat it."
+          })
+      ),
+      Effect.asVoid
+    )
+
+  const call = <Name extends Operation>(id: string, name: Name, input: unknown): Effect.Effect<unknown, GatewayError> =>
+    Schema.decodeUnknown(schemas[name].input)(input).pipe(
+      Effect.mapError(({ message }) => new BadRequest({ code: "invalid-input", message })),
+      Effect.flatMap((decoded) => local.gateway.call(id, name, decoded))
+    )
+
+  const handlers = Effect.gen(function* () {
+    const { entityId, shardId } = yield* Entity.CurrentAddress
+    const placed = Effect.provideService(
+      Placement,
+      sql`EXISTS (SELECT 1 FROM bridle_cluster_locks WHERE shard_id = ${shardId.toString()} AND address = ${address})`
+    )
+    const { arrived, keeping, scope } = yield* placed(reside(entityId, local.sessions, local.placeOf))
+
+    // It belongs to the entity, not to a request: the worker that asked for it may be lost, and another will ask.
+    let run: { opened: Deferred.Deferred<void>; fiber: Fiber.Fiber<void, RunFailure> } | undefined
+    const starting = yield* Effect.makeSemaphore(1)
+    const start = Effect.fnUntraced(function* (plan: SessionPlan) {
+      if (run !== undefined) return run
+      const opened = yield* Deferred.make<void>()
+      const whole = Effect.flatMap(local.runner.open(plan), ({ finish }) =>
+        Effect.zipRight(Deferred.succeed(opened, undefined), finish)
+      )
+      const fiber = yield* Effect.forkIn(Effect.interruptible(keeping(placed(Effect.scoped(whole)))), scope)
+      return (run = { opened, fiber })
+    })
+
+    return SessionEntity.of({
+      Call: ({ payload: { callId, sessionId, operation, input } }) => {
+        const work = placed(call(sessionId, operation, input))
+        const guarded = repeatable.includes(operation) ? work : keeping(Effect.zipRight(once(callId), work))
+        return Effect.zipRight(arrived, operation === "describe" ? guarded : Effect.zipLeft(guarded, afterCall))
+      },
+      Events: ({ payload: { sessionId, from } }) =>
+        Stream.unwrapScoped(Effect.as(Effect.zipRight(expiring, arrived), local.gateway.events(sessionId, from))),
+      Run: ({ payload: { plan, until } }) =>
+        Effect.gen(function* () {
+          yield* arrived
+          const mine = yield* starting.withPermits(1)(Effect.uninterruptible(start(plan)))
+          const ended = Fiber.await(mine.fiber)
+          if (until === "opened") yield* Effect.raceFirst(Deferred.await(mine.opened), ended)
+          if (until === "opened" && (yield* Deferred.isDone(mine.opened))) return
+          const exit = yield* ended
+          if (run === mine) run = undefined
+          return yield* exit
+        })
+    })
+  })
+
+  return Effect.provideService(
+    sharding.registerEntity(SessionEntity, handlers, { concurrency: "unbounded", disableFatalDefects: true }),
+    Sharding,
+    sharding
+  )
+}
