@@ -14,6 +14,16 @@ export const casesFor = ({ baseURL, cliNode }) => {
   const everyone = (work, job) =>
     Object.fromEntries(["bridle", "floor", ...peers].map((adapter) => [`${work}/${adapter}`, turns(adapter, job)]))
   const local = { baseUrl: baseURL, api: "openai-completions", apiKey: "none", models: [{ id: "scripted" }] }
+  const cli = (argv, options) => () => program([cliNode, ...argv, shellPrompt], { prints: shellAnswer, ...options })
+  const bothClis = (work, earlierRuns) => ({
+    [`${work}/bridle`]: cli([bridleCli, "run", "--model", "openai-compatible/scripted", "--base-url", baseURL], {
+      earlierRuns
+    }),
+    [`${work}/pi-coding-agent`]: cli([piCli, "--provider", "local", "--model", "scripted", "--print"], {
+      earlierRuns,
+      files: { ".pi/agent/models.json": { providers: { local } } }
+    })
+  })
 
   return {
     ...everyone("steps", { steps: 200 }),
@@ -25,18 +35,8 @@ export const casesFor = ({ baseURL, cliNode }) => {
     "idle/bridle": () => worker("idle", { baseURL }),
     "help/bridle": () => program([process.execPath, bridleCli, "--help"], { prints: "run" }),
     "help/node": () => program([process.execPath, "-e", "0"]),
-    "run/bridle": () =>
-      program(
-        [cliNode, bridleCli, "run", "--model", "openai-compatible/scripted", "--base-url", baseURL, shellPrompt],
-        {
-          prints: shellAnswer
-        }
-      ),
-    "run/pi-coding-agent": () =>
-      program([cliNode, piCli, "--provider", "local", "--model", "scripted", "--print", shellPrompt], {
-        prints: shellAnswer,
-        files: { ".pi/agent/models.json": { providers: { local } } }
-      }),
+    ...bothClis("run", 2),
+    ...bothClis("first-run", 0),
     "resume/usual": () => worker("stored", { action: "resume", turns: 200 }),
     "resume/tenfold": () => worker("stored", { action: "resume", turns: 2000 }),
     "list/usual": () => worker("stored", { action: "list", sessions: 100 }),
@@ -71,6 +71,7 @@ export const rows = [
   row("A fresh idle session on `standard`: heap", "idle", "heap", "kB", 20, { against: [] }),
   row("`bridle --help` and `node -e 0`: elapsed", "help", "wall", "ms", 3, { against: ["node"] }),
   row("`bridle run` with one shell call: CPU", "run", "cpu", "ms", 0.6, { against: ["pi-coding-agent"] }),
+  row("The same, as the first run on a machine", "first-run", "cpu", "ms", 0.6, { against: ["pi-coding-agent"] }),
   row("Resuming 2,000 turns and 200: CPU", "resume", "cpu", "ms", 10, scaling),
   row("Listing 1,000 sessions and 100: CPU", "list", "cpu", "ms", 10, scaling),
   row("An MCP list of 2,000 tools and of 200: CPU", "mcp", "cpu", "ms", 10, scaling),

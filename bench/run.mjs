@@ -25,7 +25,8 @@ const [baseURL] = await once(model, "message")
 const cases = new Map(
   Object.entries(casesFor({ baseURL, cliNode: options["cli-node"] })).filter(([name]) => name.match(options.only))
 )
-if (cliVersion.localeCompare("v22.19", "en", { numeric: true }) < 0 && cases.delete("run/pi-coding-agent")) {
+if (cliVersion.localeCompare("v22.19", "en", { numeric: true }) < 0) {
+  for (const name of cases.keys()) if (name.endsWith("/pi-coding-agent")) cases.delete(name)
   console.error("Left out: the pi coding agent needs Node 22.19 or later. Name one with --cli-node.")
 }
 

@@ -71,7 +71,7 @@ export class SessionLog {
         return new StoreError({ reason: "fenced", sessionId: this.header.id, message })
       }
       if (this.#writer === undefined || this.#writer.stored === this.events.length) return Effect.void
-      if (this.#waiting === undefined) return this.#write
+      if (this.#waiting === undefined) return this.#write()
       return Effect.async<void, StoreError>((resume) => {
         const again = (): void => resume(this.flush())
         if (this.#waiting) this.#waiting.push(again)
@@ -80,26 +80,28 @@ export class SessionLog {
     })
   }
 
-  readonly #write: Effect.Effect<void, StoreError> = Effect.uninterruptible(
-    Effect.suspend(() => {
-      const writer = this.#writer
-      if (this.#waiting) return this.flush()
-      if (writer === undefined || writer.stored === this.events.length) return Effect.void
-      const waiting: Array<() => void> = (this.#waiting = [])
-      const batch = this.events.slice(writer.stored)
-      const at = { epoch: writer.epoch, expectedSeq: writer.stored }
-      const done = (stored: number, exit: Exit.Exit<void, StoreError>): Exit.Exit<void, StoreError> => {
-        writer.stored += stored
-        this.#waiting = undefined
-        for (const again of waiting) again()
-        return exit
-      }
-      return Effect.matchCauseEffect(
-        Effect.suspend(() => writer.store.append(this.header.id, at, batch)),
-        { onSuccess: () => done(batch.length, Exit.void), onFailure: (cause) => done(0, Exit.failCause(cause)) }
-      )
-    })
-  )
+  #write(): Effect.Effect<void, StoreError> {
+    return Effect.uninterruptible(
+      Effect.suspend(() => {
+        const writer = this.#writer
+        if (this.#waiting) return this.flush()
+        if (writer === undefined || writer.stored === this.events.length) return Effect.void
+        const waiting: Array<() => void> = (this.#waiting = [])
+        const batch = this.events.slice(writer.stored)
+        const at = { epoch: writer.epoch, expectedSeq: writer.stored }
+        const done = (stored: number, exit: Exit.Exit<void, StoreError>): Exit.Exit<void, StoreError> => {
+          writer.stored += stored
+          this.#waiting = undefined
+          for (const again of waiting) again()
+          return exit
+        }
+        return Effect.matchCauseEffect(
+          Effect.suspend(() => writer.store.append(this.header.id, at, batch)),
+          { onSuccess: () => done(batch.length, Exit.void), onFailure: (cause) => done(0, Exit.failCause(cause)) }
+        )
+      })
+    )
+  }
 
   /** Inside a turn, the turn's next batch stores it. */
   flushIfIdle(): Effect.Effect<void, StoreError> {

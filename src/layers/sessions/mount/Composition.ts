@@ -4,21 +4,14 @@ import * as Tracer from "effect/Tracer"
 import type { Command } from "../../../services/Command.js"
 import type { PointInput, PointName, PointOutput } from "../../../services/ExtensionPoints.js"
 import type { ToolSpec } from "../../../services/Models.js"
+import { withinServices } from "../within.js"
 import type { Generation } from "./Generations.js"
 import type { Joined } from "./Joined.js"
-import { type Entry, type Kind, listenerOf, Registrations, type Site } from "./Registrations.js"
+import { type Assembled, type Entry, type Kind, listenerOf, Registrations, type Site } from "./Registrations.js"
 
 export type BoundListener<Name extends PointName> = (
   input: PointInput<Name>
 ) => Effect.Effect<PointOutput<Name> | void, unknown>
-
-interface Assembled {
-  readonly stamp: number
-  readonly tools: ReadonlyMap<string, Entry<"tool">>
-  readonly specs: ReadonlyArray<ToolSpec>
-  readonly sections: ReadonlyArray<Entry<"section">>
-  readonly listeners: ReadonlyMap<PointName, ReadonlyArray<Entry<"listener">>>
-}
 
 const none: ReadonlyArray<never> = []
 
@@ -81,8 +74,18 @@ export class Composition {
 
   #current(): Assembled {
     const stamp = this.#stamp()
-    if (this.#assembled?.stamp !== stamp) this.#assembled = this.#assemble(stamp)
+    if (this.#assembled?.stamp !== stamp) this.#assembled = this.#sharedOrOwn(stamp)
     return this.#assembled
+  }
+
+  /** Sessions that have registered nothing of their own all see the same, so their generation keeps it for them. */
+  #sharedOrOwn(stamp: number): Assembled {
+    const standing = this.preset.mount.registrations
+    const plain = this.parent === undefined && stamp === this.host.mount.registrations.version + standing.version
+    // A filter is code, and may answer otherwise for a later session.
+    if (!plain || this.#entries("hideTools").length > 0) return this.#assemble(stamp)
+    if (standing.assembled?.stamp !== stamp) standing.assembled = this.#assemble(stamp)
+    return standing.assembled
   }
 
   #assemble(stamp: number): Assembled {
@@ -149,7 +152,7 @@ export class Composition {
     handler: Effect.Effect<A, E, unknown>,
     extra: ReadonlyArray<readonly [string, unknown]> = none
   ): Effect.Effect<A, E> {
-    return Effect.mapInputContext(handler, (caller: Context.Context<never>) => {
+    return withinServices(handler, (caller) => {
       const services = new Map((site.level === "host" ? this.host : this.preset).contextFor(site).unsafeMap)
       const span: unknown = caller.unsafeMap.get(Tracer.ParentSpan.key)
       if (span !== undefined) services.set(Tracer.ParentSpan.key, span)

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { type Command, isCommandName } from "../../../services/Command.js"
 import type { Listener, PointName } from "../../../services/ExtensionPoints.js"
+import type { ToolSpec } from "../../../services/Models.js"
 import type { PermissionsService, Rules } from "../../../services/Permissions.js"
 import {
   type ListenerOptions,
@@ -42,10 +43,21 @@ export interface Entry<K extends Kind> {
 export const listenerOf = <Name extends PointName>(entry: Entry<"listener">): Listener<Name, unknown> =>
   entry.value.listener as Listener<Name, unknown>
 
+/** What a session sees, merged from all its levels. */
+export interface Assembled {
+  readonly stamp: number
+  readonly tools: ReadonlyMap<string, Entry<"tool">>
+  readonly specs: ReadonlyArray<ToolSpec>
+  readonly sections: ReadonlyArray<Entry<"section">>
+  readonly listeners: ReadonlyMap<PointName, ReadonlyArray<Entry<"listener">>>
+}
+
 /** What one level (the host, a generation or a session) has registered. Tables are made on first use. */
 export class Registrations {
   /** Goes up with every change, so that what was assembled from it can be kept until then. */
   version = 0
+  /** On a generation: what its sessions see until they register something of their own. */
+  assembled: Assembled | undefined
   private readonly tables: { [K in Kind]?: Map<string | symbol, Entry<K>> } = {}
 
   entries<K extends Kind>(kind: K): Array<Entry<K>> {

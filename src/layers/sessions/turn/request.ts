@@ -1,10 +1,13 @@
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import { addUsage, type AssistantBlock, textOf, type ToolCallBlock } from "../../../services/Message.js"
 import { type ModelDelta, ModelError, type ModelReply, type ModelRequest } from "../../../services/Models.js"
 import type { StoreError } from "../../../services/SessionStore.js"
 import { emit } from "../emit.js"
 import type { SessionLog } from "../log/SessionLog.js"
 import type { ActiveTurn, SessionRuntime } from "../SessionRuntime.js"
+import { withinSpan } from "../within.js"
 
 const maxListenerRetries = 3
 
@@ -47,16 +50,14 @@ const attempt = Effect.fnUntraced(function* (runtime: SessionRuntime, turn: Acti
     if (delta.kind !== "reasoning") partial = delta.kind === "text" ? partial + delta.text : ""
     log.publish(delta)
   }
-  const keepPartial = Effect.sync(() => {
-    if (partial === "") return
+  const keepPartial = (exit: Exit.Exit<ModelReply, ModelError>): void => {
+    if (partial === "" || Exit.isSuccess(exit) || !Cause.isInterruptedOnly(exit.cause)) return
     turn.text = partial
     const message = { role: "assistant", content: [{ type: "text", text: partial }] } as const
     log.append("assistant/message", { turn: turn.number, step: turn.steps, message, interrupted: true })
-  })
-  return yield* client.generate(request, onDelta).pipe(
-    Effect.onInterrupt(() => keepPartial),
-    Effect.withSpan("bridle.model", { attributes: { "gen_ai.request.model": model }, captureStackTrace: false })
-  )
+  }
+  const attributes = { "gen_ai.request.model": model }
+  return yield* withinSpan("bridle.model", attributes, client.generate(request, onDelta), keepPartial)
 })
 
 const withRetries = (

@@ -1,0 +1,60 @@
+// `Effect.withSpan` and `Effect.mapInputContext`, at less than half their cost. Every step uses them three times.
+import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as FiberRef from "effect/FiberRef"
+import * as Tracer from "effect/Tracer"
+
+type Services = Context.Context<never>
+
+/** Call it uninterruptibly. `inner` must hold whatever `effect` requires. */
+const swapping = <A, E, R>(
+  outer: Services,
+  inner: Services,
+  effect: Effect.Effect<A, E, R>,
+  onExit?: (exit: Exit.Exit<A, E>) => void
+): Effect.Effect<A, E, R> => {
+  const leave = (exit: Exit.Exit<A, E>): Effect.Effect<A, E> =>
+    Effect.flatMap(FiberRef.set(FiberRef.currentContext, outer), () => {
+      onExit?.(exit)
+      return exit
+    })
+  return Effect.matchCauseEffect(
+    Effect.flatMap(FiberRef.set(FiberRef.currentContext, inner), () => effect),
+    { onSuccess: (value) => leave(Exit.succeed(value)), onFailure: (cause) => leave(Exit.failCause(cause)) }
+  )
+}
+
+/** Runs an effect with the services that `choose` gives, and no others. */
+export const withinServices = <A, E>(
+  effect: Effect.Effect<A, E, unknown>,
+  choose: (outer: Services) => Context.Context<unknown>
+): Effect.Effect<A, E> =>
+  Effect.uninterruptibleMask((restore) =>
+    Effect.withFiberRuntime<A, E>(({ currentContext: outer }) =>
+      // The swap meets the requirements, which the compiler cannot see.
+      swapping(outer, choose(outer), restore(effect as Effect.Effect<A, E>))
+    )
+  )
+
+/** Runs an effect in a new span. `onExit` is called however it ends, before the span does. */
+export const withinSpan = <A, E, R>(
+  name: string,
+  attributes: Record<string, unknown>,
+  effect: Effect.Effect<A, E, R>,
+  onExit?: (exit: Exit.Exit<A, E>) => void
+): Effect.Effect<A, E, R> =>
+  Effect.uninterruptibleMask((restore) =>
+    Effect.flatMap(Effect.makeSpan(name, { attributes, captureStackTrace: false }), (span) =>
+      Effect.withFiberRuntime<A, E, R>((fiber) => {
+        const outer = fiber.currentContext
+        return swapping(outer, Context.add(outer, Tracer.ParentSpan, span), restore(effect), (exit) => {
+          onExit?.(exit)
+          if (span.status._tag === "Ended") return
+          const timed = fiber.getFiberRef(FiberRef.currentTracerTimingEnabled)
+          span.end(timed ? Context.get(fiber.currentDefaultServices, Clock.Clock).unsafeCurrentTimeNanos() : 0n, exit)
+        })
+      })
+    )
+  )
