@@ -1,8 +1,9 @@
-// Builds the library with its declarations, then the bundled CLI. `--cli` skips the library.
+// Builds the library with its declarations, then the console and the bundled CLI. `--cli` skips the library.
 import { execFileSync } from "node:child_process"
 import * as fs from "node:fs"
 import * as path from "node:path"
 import { build } from "esbuild"
+import { buildConsole } from "./buildConsole.mjs"
 
 process.chdir(path.resolve(import.meta.dirname, ".."))
 
@@ -14,6 +15,8 @@ if (!process.argv.includes("--cli")) {
     process.exit(1)
   }
 }
+
+await buildConsole()
 
 const { dependencies } = JSON.parse(fs.readFileSync("package.json", "utf8"))
 

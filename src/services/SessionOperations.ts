@@ -81,6 +81,8 @@ export const Overview = Schema.Struct({
       id: Schema.String,
       status: SessionStatus,
       title: optionalString,
+      /** The session that delegated to it. */
+      parentId: optionalString,
       /** Absent until the session has had a dynamic plugin. It differs after each change to one. */
       pluginsRevision: optionalString,
       /** A run waits for a page to load its client half. */

@@ -8,6 +8,7 @@ import * as Option from "effect/Option"
 import { Approval, type ApprovalAnswer } from "../../services/Approval.js"
 import { type Answer, QuestionError, type QuestionProvider } from "../../services/Questions.js"
 import type { Waiting } from "../../services/SessionOperations.js"
+import { expiry } from "./describe.js"
 
 export interface Options {
   /** How long a request waits for a person. Fifteen minutes by default. */
@@ -49,10 +50,6 @@ class Tray<A> {
     })
   }
 }
-
-/** Finite, so that it can be sent as JSON. */
-export const expiry = (askedAt: number, timeout: Duration.Duration): number =>
-  Math.min(askedAt + Duration.toMillis(timeout), Number.MAX_SAFE_INTEGER)
 
 export interface InboxService {
   readonly timeout: Duration.Duration

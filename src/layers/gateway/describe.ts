@@ -1,3 +1,4 @@
+import * as Duration from "effect/Duration"
 import { addUsage, noUsage } from "../../services/Message.js"
 import type { SessionHandle } from "../../services/Session.js"
 import { type CoreEventData, type CoreEventType, is, type SessionEvent } from "../../services/SessionEvent.js"
@@ -29,3 +30,7 @@ export const describeLive = (session: SessionHandle): SessionInfo => ({
   ...describeStored({ header: session.header, events: session.log }),
   status: statusOf(session)
 })
+
+/** Finite, so that it can be sent as JSON. */
+export const expiry = (askedAt: number, timeout: Duration.Duration): number =>
+  Math.min(askedAt + Duration.toMillis(timeout), Number.MAX_SAFE_INTEGER)

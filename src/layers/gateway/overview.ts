@@ -7,9 +7,8 @@ import { events, type RunRequest } from "../../services/DynamicPlugin.js"
 import type { McpSupervisorService } from "../../services/McpSupervisor.js"
 import type { SessionHandle } from "../../services/Session.js"
 import type { Overview, Waiting } from "../../services/SessionOperations.js"
-import { latest, statusOf } from "./describe.js"
+import { expiry, latest, statusOf } from "./describe.js"
 import type { Parts } from "./handlers.js"
-import { expiry } from "./Inbox.js"
 
 /** Keeps track until the scope closes, and gives the effect that reads this process's overview. */
 export const makeOverview = (
@@ -35,7 +34,15 @@ export const makeOverview = (
       const pluginsRevision = revisions.get(session)
       const halves = pluginsRevision === undefined ? [] : (yield* runner.pluginsOf(session)).clientHalves
       const awaitsPage = halves.some(({ pending }) => pending)
-      return { id: session.id, status: statusOf(session), title: titleOf(session), pluginsRevision, awaitsPage }
+      const { id, parent } = session
+      return {
+        id,
+        parentId: parent?.id,
+        status: statusOf(session),
+        title: titleOf(session),
+        pluginsRevision,
+        awaitsPage
+      }
     })
 
     const waitingRun = Effect.fnUntraced(function* (request: RunRequest) {

@@ -2,12 +2,16 @@ import { hostFlags } from "../flags.js"
 import { type Command, command, type FlagValues, integerFlag, repeated, textFlag } from "../parsing/command.js"
 
 const ports = [0, 65_535] as const
+const seconds = [1, 604_800] as const
 
 const flags = {
   host: textFlag("host", "H", "The address to listen on. Default: 127.0.0.1."),
   port: integerFlag("port", ports, "Default: 3080. 0 picks a free one."),
   webhookPort: integerFlag("webhook-port", ports, "Serve webhooks on this port, and nothing else there."),
   workspaces: repeated(textFlag("workspace", "DIR", "The API may open sessions here. Default: the current folder.")),
+  allowedHosts: repeated(textFlag("allow-host", "NAME", "A name that the console is reached by, as behind a proxy.")),
+  answerTimeout: integerFlag("answer-timeout", seconds, "Seconds that a request waits for a person. Default: 900."),
+  idleTimeout: integerFlag("idle-timeout", seconds, "Seconds until an idle session is unloaded. Default: 600."),
   ...hostFlags
 }
 

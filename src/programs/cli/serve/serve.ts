@@ -1,15 +1,20 @@
 import { randomBytes } from "node:crypto"
+import { isIP } from "node:net"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as FiberRef from "effect/FiberRef"
 import * as HashSet from "effect/HashSet"
 import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
+import * as Redacted from "effect/Redacted"
+import * as Inbox from "../../../layers/gateway/Inbox.js"
+import * as LocalGateway from "../../../layers/gateway/LocalGateway.js"
 import { layerLogging } from "../../../layers/webhooks/log.js"
 import * as WebhooksLive from "../../../layers/webhooks/WebhooksLive.js"
 import { ConfigError } from "../../../services/ConfigError.js"
 import type { Notice } from "../../../services/Notices.js"
 import { Webhooks } from "../../../services/Webhooks.js"
+import * as ConsoleApp from "../../server/ConsoleApp.js"
 import { jsonLogger } from "../../server/jsonLogs.js"
 import * as Server from "../../server/Server.js"
 import type { ServeFlags } from "../commands/serve.js"
@@ -23,6 +28,8 @@ import { checkRule } from "./checkRule.js"
 import { loadWebhooks } from "./profileWebhooks.js"
 
 const defaults = { host: "127.0.0.1", port: 3080 }
+
+const seconds = (given: number | undefined): number | undefined => given && given * 1000
 
 const logNotice = ({ level, text, sessionId }: Notice): Effect.Effect<void> =>
   Effect.annotateLogs((level === "warning" ? Effect.logWarning : Effect.logInfo)(text), { session: sessionId })
@@ -57,15 +64,21 @@ export const serve: Handler<ServeFlags> = (input) =>
       yield* Effect.logWarning("--webhook-port is not used, since the profile has no webhooks.sources.")
     }
 
-    const extras = { onNotice: logNotice, protect: rules.flatMap(({ files }) => files) }
+    const overrides = Inbox.layer({ answerTimeout: seconds(input.answerTimeout) })
+    const extras = { overrides, onNotice: logNotice, protect: rules.flatMap(({ files }) => files) }
     const core = yield* Layer.build(Layer.merge(hostLayer(setup, extras), layerLogging))
     yield* Effect.provide(Effect.forEach(rules, checkRule), core)
-    const services = Context.merge(core, yield* Effect.provide(Layer.build(WebhooksLive.layer(options)), core))
+    // Before the webhooks, whose resumed sessions may ask a question at once.
+    const gateway = LocalGateway.layer({ workspaces, idleTimeout: seconds(input.idleTimeout) })
+    const served = Layer.provideMerge(WebhooksLive.layer(options), gateway)
+    const services = Context.merge(core, yield* Effect.provide(Layer.build(served), core))
 
     yield* Effect.gen(function* () {
       for (const { rule } of rules) yield* Webhooks.register(rule)
       const routes = new Map(sources.map(({ path, app }) => [path, app]))
-      const { main, webhooks } = yield* Server.start({ host, port, webhookPort, sources: routes })
+      const allowedHosts = [...input.allowedHosts, ...(isIP(host) === 0 ? [host] : [])]
+      const app = yield* ConsoleApp.make({ token: Redacted.make(token), allowedHosts })
+      const { main, webhooks } = yield* Server.start({ host, port, webhookPort, sources: routes, app })
       yield* Effect.addFinalizer(() => Effect.logInfo("stopping"))
       const ready = {
         url: main,

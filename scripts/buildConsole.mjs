@@ -1,0 +1,19 @@
+// Bundles the console's page, and the script of a client half's frame, for the server to read from dist/console.
+import * as fs from "node:fs"
+import { build } from "esbuild"
+
+const source = "src/programs/console"
+
+export const buildConsole = async () => {
+  await build({
+    entryPoints: { console: `${source}/main.tsx`, frame: `${source}/frame/main.tsx` },
+    outdir: "dist/console",
+    bundle: true,
+    minify: true,
+    target: "es2022",
+    jsx: "automatic",
+    define: { "process.env.NODE_ENV": '"production"' },
+    logLevel: "warning"
+  })
+  for (const file of ["index.html", "icon.svg"]) fs.copyFileSync(`${source}/${file}`, `dist/console/${file}`)
+}

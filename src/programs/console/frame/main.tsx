@@ -1,0 +1,79 @@
+// Runs one client half, for one slot, in a sandboxed frame. Its only way out is the port that the page sends.
+import * as React from "react"
+import { createRoot } from "react-dom/client"
+import { applyPlugin, type Seat, styles } from "./context.js"
+import "./frame.css"
+import type { FromFrame, ToFrame } from "./protocol.js"
+
+type Phase = Extract<FromFrame, { type: "failed" }>["phase"]
+
+// A CSP does not govern WebRTC.
+for (const name of ["RTCPeerConnection", "webkitRTCPeerConnection"]) Reflect.deleteProperty(window, name)
+
+const AsyncFunction = (async () => {}).constructor
+
+const serve = (port: MessagePort): void => {
+  const send = (message: FromFrame): void => port.postMessage(message)
+  const calls = new Map<number, { resolve: (value: unknown) => void; reject: (error: Error) => void }>()
+  let made = 0
+
+  const fail = (phase: Phase, error: unknown): void =>
+    send({
+      type: "failed",
+      phase,
+      ...(error instanceof Error ? { message: error.message, stack: error.stack } : { message: String(error) })
+    })
+
+  const host = {
+    call: (method: string, args: unknown = null): Promise<unknown> =>
+      new Promise((resolve, reject) => {
+        send({ type: "call", id: ++made, method: String(method), args: JSON.stringify(args) ?? "null" })
+        calls.set(made, { resolve, reject })
+      })
+  }
+
+  const start = async ({ code, slot, slots }: Extract<ToFrame, { type: "start" }>): Promise<void> => {
+    const element = document.body.appendChild(document.createElement("main"))
+    new ResizeObserver(() => send({ type: "height", height: element.offsetHeight })).observe(element)
+    const root = createRoot(element, { onUncaughtError: (error) => fail("client-render", error) })
+    const show = (seats: ReadonlyArray<Seat>): void =>
+      root.render(seats.filter((seat) => seat.slot === slot).map(({ id, Component }) => <Component key={id} />))
+
+    let phase: Phase = "client-load"
+    try {
+      const plugin: unknown = await AsyncFunction("React", "host", "styles", code)(React, host, styles)
+      phase = "client-apply"
+      await applyPlugin(plugin, slots, show)
+      addEventListener("error", ({ error }) => error && fail("client-render", error))
+      send({ type: "loaded" })
+    } catch (error) {
+      fail(phase, error)
+    }
+  }
+
+  port.onmessage = ({ data }: MessageEvent<ToFrame>) => {
+    if (data.type === "start") return void start(data)
+    if (data.type === "theme") {
+      const { style } = document.documentElement
+      style.colorScheme = data.theme.scheme
+      for (const [name, value] of data.theme.tokens) style.setProperty(name, value)
+      return
+    }
+    const call = calls.get(data.id)
+    calls.delete(data.id)
+    if (data.type === "result") call?.resolve(data.value)
+    else call?.reject(Object.assign(new Error(data.message), { code: data.code }))
+  }
+}
+
+// Only the page may start it: another plugin's frame can post here too.
+const listening = new AbortController()
+addEventListener(
+  "message",
+  ({ source, ports: [port] }) => {
+    if (source !== parent || port === undefined) return
+    listening.abort()
+    serve(port)
+  },
+  { signal: listening.signal }
+)

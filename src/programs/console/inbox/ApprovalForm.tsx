@@ -1,0 +1,58 @@
+import type { ReactNode } from "react"
+import { printable } from "../../../layers/shared/printable.js"
+import type { ApprovalAnswer, ApprovalRequest } from "../../../services/Approval.js"
+import { Arguments } from "../session/ToolCard.js"
+import { Fold } from "../ui/parts.js"
+import { Code, Diff } from "../ui/text.js"
+import { type Choice, type Reply, YesOrNo } from "./Decision.js"
+
+const causes: Readonly<Record<ApprovalRequest["cause"], string>> = {
+  listener: "A hook or plugin asked for approval.",
+  rule: "A permission rule asks about this call.",
+  access: "No sandbox holds this tool.",
+  escalation: ""
+}
+
+export const ApprovalForm = ({ request }: { readonly request: ApprovalRequest }): ReactNode => {
+  const { id: key, sessionId: id, preview, escalation, grant, reason, cause } = request
+  const reply =
+    (answer: Extract<ApprovalAnswer, { outcome: "allowed-once" | "rejected" }>): Reply =>
+    ({ inbox }) =>
+      // The typed client takes one member of a union at a time.
+      answer.outcome === "rejected"
+        ? inbox.answerApproval({ path: { id, key }, payload: answer })
+        : inbox.answerApproval({ path: { id, key }, payload: answer })
+  const yes: Array<Choice> = [{ label: "Allow once", look: "primary", reply: reply({ outcome: "allowed-once" }) }]
+  if (grant) yes.push({ label: "Allow for this session", reply: reply({ outcome: "allowed-once", grant: true }) })
+
+  return (
+    <>
+      <div className="waiting-body" tabIndex={0}>
+        {escalation ? (
+          <p className="callout bad">
+            It would run once{" "}
+            {escalation.mode === "danger-full-access" ? "with no sandbox" : `in a wider sandbox (${escalation.mode})`}.
+            The agent says: {printable(escalation.justification)}
+          </p>
+        ) : (
+          <p className="muted">{printable(reason ?? causes[cause])}</p>
+        )}
+        {preview?.title && <p className="label">{printable(preview.title)}</p>}
+        {preview?.kind === "diff" ? <Diff text={preview.text} /> : preview && <Code text={preview.text} />}
+        {preview ? (
+          <Fold className="aside" summary="All arguments">
+            <Arguments value={request.arguments} />
+          </Fold>
+        ) : (
+          <Arguments value={request.arguments} />
+        )}
+        {grant && (
+          <p className="muted">
+            Allowing it for this session grants <code>{printable(grant.join(", "))}</code>
+          </p>
+        )}
+      </div>
+      <YesOrNo yes={yes} no={(feedback) => reply({ outcome: "rejected", feedback })} />
+    </>
+  )
+}

@@ -1,0 +1,48 @@
+import type { ReactNode } from "react"
+import { printable } from "../../../layers/shared/printable.js"
+import type { Waiting } from "../../../services/SessionOperations.js"
+import { Contained, roughly } from "../ui/parts.js"
+import { ApprovalForm } from "./ApprovalForm.js"
+import { QuestionsForm } from "./QuestionsForm.js"
+import { RunForm } from "./RunForm.js"
+
+const partsOf = (waiting: Waiting): readonly [title: string, form: ReactNode] => {
+  switch (waiting.kind) {
+    case "approval":
+      return [`Allow ${waiting.request.toolName}?`, <ApprovalForm key="form" request={waiting.request} />]
+    case "run":
+      return [
+        `Run ${waiting.request.name} (${waiting.request.packageId})?`,
+        <RunForm key="form" request={waiting.request} />
+      ]
+    case "questions": {
+      const isPlan = waiting.questions.some(({ intent }) => intent?.kind === "plan-review")
+      return [isPlan ? "Review the plan" : "The agent asks", <QuestionsForm key="form" waiting={waiting} />]
+    }
+  }
+}
+
+interface Props {
+  readonly waiting: Waiting
+  /** How many more wait behind it. */
+  readonly behind?: number
+  /** Where it comes from. */
+  readonly children?: ReactNode
+}
+
+export const WaitingCard = ({ waiting, behind = 0, children }: Props): ReactNode => {
+  const [title, form] = partsOf(waiting)
+  return (
+    <section className="card waiting" aria-label={title}>
+      <header>
+        <h2>{printable(title)}</h2>
+        {children}
+        <span className="muted expiry">
+          {behind > 0 && `${behind} more waiting · `}
+          expires in {roughly(waiting.expiresAt - Date.now()) ?? "under a minute"}
+        </span>
+      </header>
+      <Contained>{form}</Contained>
+    </section>
+  )
+}

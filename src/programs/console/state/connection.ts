@@ -1,0 +1,58 @@
+import * as FetchHttpClient from "@effect/platform/FetchHttpClient"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Redacted from "effect/Redacted"
+import { createContext, use } from "react"
+import type { Overview } from "../../../services/SessionOperations.js"
+import * as ApiClient from "../../server/api/Client.js"
+import type { HostInfo } from "../../server/api/schemas.js"
+
+export interface Problem {
+  readonly _tag: string
+  readonly message: string
+  readonly code?: string
+}
+
+export type Request<A> = (client: ApiClient.Client) => Effect.Effect<A, Problem>
+
+export interface Connection {
+  readonly client: ApiClient.Client
+  /** Client halves share two permits: a browser has six connections to a server, and a person's answers need one. */
+  readonly hostCalls: Effect.Semaphore
+  readonly send: <A>(request: Request<A>) => Promise<Either.Either<A, Problem>>
+}
+
+const inWords = (problem: Problem): Problem =>
+  problem._tag === "RequestError" || problem._tag === "ResponseError"
+    ? { _tag: "Unreachable", message: "The server did not answer. Check that bridle serve is running, then try again." }
+    : problem
+
+export const connect = (token: string): Connection => {
+  const options = { baseUrl: new URL(".", location.href).href, token: Redacted.make(token) }
+  const client = Effect.runSync(Effect.provide(ApiClient.make(options), FetchHttpClient.layer))
+  return {
+    client,
+    hostCalls: Effect.unsafeMakeSemaphore(2),
+    send: (request) => Effect.runPromise(Effect.either(Effect.mapError(request(client), inWords)))
+  }
+}
+
+/** What every screen knows of the server. */
+export interface Server {
+  readonly connection: Connection
+  readonly host: HostInfo
+  readonly overview: Overview
+  /** When `overview` was asked for, by `performance.now()`. */
+  readonly askedAt: number
+  /** Asks for the overview now, rather than within the second. */
+  readonly refresh: () => void
+}
+
+export const ServerContext = createContext<Server | undefined>(undefined)
+/** Apart from the rest, so that what only sends requests is not drawn again each second. */
+export const ConnectionContext = createContext<Connection | undefined>(undefined)
+
+const provided = <A>(value: A | undefined): A => Either.getOrThrow(Either.fromNullable(value, () => "Not signed in."))
+
+export const useServer = (): Server => provided(use(ServerContext))
+export const useConnection = (): Connection => provided(use(ConnectionContext))

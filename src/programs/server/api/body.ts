@@ -1,0 +1,56 @@
+import * as HttpServerRequest from "@effect/platform/HttpServerRequest"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import type * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
+import { describeError } from "../../../layers/shared/describeError.js"
+import type { Limits } from "../../../services/Limits.js"
+import { BadRequest } from "../../../services/SessionGateway.js"
+import { TooLarge } from "./errors.js"
+
+type Request = HttpServerRequest.HttpServerRequest
+type Reading<A> = Effect.Effect<A, TooLarge | BadRequest, Scope.Scope>
+
+export const maxJsonBytes = 4 * 1024 * 1024
+
+const malformed = (message: string): BadRequest => new BadRequest({ code: "malformed-body", message })
+
+/** The request's scope ends the reading, since ending it here would cut the connection unanswered. */
+const read = (request: Request, maxBytes: number, limit: string): Reading<Buffer<ArrayBuffer>> =>
+  Effect.gen(function* () {
+    const declared = Number(request.headers["content-length"] ?? 0)
+    const pull = yield* Stream.toPull(request.headers["content-length"] === "0" ? Stream.empty : request.stream)
+    const pieces: Array<Uint8Array> = []
+    for (let size = 0; Math.max(size, declared) <= maxBytes;) {
+      const next = yield* Effect.either(Effect.interruptible(pull))
+      if (next._tag === "Left")
+        return Option.isNone(next.left) ? Buffer.concat(pieces) : yield* malformed("The body was cut short.")
+      for (const piece of next.right) size += piece.length
+      pieces.push(...next.right)
+    }
+    // A client that is still sending would get a reset in place of the status.
+    yield* Effect.addFinalizer(() =>
+      Effect.ignore(Effect.timeout(Effect.interruptible(Effect.forever(pull)), "2 seconds"))
+    )
+    return yield* new TooLarge({ message: `The body is over ${maxBytes} bytes (${limit}).` })
+  })
+
+const readJson = (request: Request): Reading<string> =>
+  Effect.tryMap(read(request, maxJsonBytes, "the limit for JSON"), {
+    try: (bytes) => {
+      const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes).trim() || "{}"
+      JSON.parse(text)
+      return text
+    },
+    catch: (error) => malformed(`The body is not JSON: ${describeError(error)}`)
+  })
+
+/** The same request with its body read, within bounds. The route decides the body's type, whatever the client said. */
+export const withBoundedBody = (request: Request, { imageBytes }: Limits): Reading<Request> =>
+  Effect.gen(function* () {
+    if (request.method !== "POST") return request
+    const isImage = /^\/api\/attachments\/?(\?|$)/.test(request.url)
+    const body = isImage ? yield* read(request, imageBytes, "limits.imageBytes") : yield* readJson(request)
+    const headers = { "content-type": isImage ? "application/octet-stream" : "application/json" }
+    return HttpServerRequest.fromWeb(new Request(`http://localhost${request.url}`, { method: "POST", headers, body }))
+  })

@@ -1,0 +1,167 @@
+import type * as HttpApi from "@effect/platform/HttpApi"
+import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
+import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
+import * as Arr from "effect/Array"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import { refusalOf } from "../../../layers/gateway/refusals.js"
+import { Attachments } from "../../../services/Attachments.js"
+import { type Content, toContent } from "../../../services/Message.js"
+import { Models } from "../../../services/Models.js"
+import { Presets } from "../../../services/Presets.js"
+import { BadRequest, type GatewayError, SessionGateway } from "../../../services/SessionGateway.js"
+import type { Input, Operation, Output } from "../../../services/SessionOperations.js"
+import { Sessions } from "../../../services/Sessions.js"
+import { Settings } from "../../../services/Settings.js"
+import { type DeliveryHistory, WebhookError, Webhooks } from "../../../services/Webhooks.js"
+import { Api } from "./Api.js"
+import { eventStream } from "./eventStream.js"
+import { pageSize, type PromptBody } from "./schemas.js"
+
+export type Requirements = SessionGateway | Sessions | Settings | Presets | Models | Attachments
+
+const call = <Name extends Operation>(
+  id: string,
+  operation: Name,
+  input: Input<Name>
+): Effect.Effect<Output<Name>, GatewayError, SessionGateway> =>
+  Effect.flatMap(SessionGateway, (gateway) => gateway.call(id, operation, input))
+
+const overview = Effect.flatMap(SessionGateway, (gateway) => gateway.overview)
+const refusing = Effect.mapError(refusalOf)
+
+const send = (
+  id: string,
+  how: "prompt" | "steer",
+  { text, images = [] }: PromptBody
+): Effect.Effect<void, GatewayError, SessionGateway> => {
+  const content = [
+    ...(text.trim() === "" ? [] : toContent(text)),
+    ...images.map((attachment): Content => ({ type: "image", attachment }))
+  ]
+  return Arr.isNonEmptyArray(content)
+    ? Effect.asVoid(call(id, how, { content }))
+    : new BadRequest({ code: "empty-prompt", message: "Give some text or an image." })
+}
+
+/** Asks for one more than fits, to learn whether there is another page. */
+const paged = <A, E, R>(
+  { offset = 0, limit = pageSize }: { readonly offset?: number | undefined; readonly limit?: number | undefined },
+  list: (range: { readonly offset: number; readonly limit: number }) => Effect.Effect<ReadonlyArray<A>, E, R>
+): Effect.Effect<{ readonly items: ReadonlyArray<A>; readonly nextOffset: number | undefined }, E, R> =>
+  Effect.map(list({ offset, limit: limit + 1 }), (found) => ({
+    items: found.slice(0, limit),
+    nextOffset: found.length > limit ? offset + limit : undefined
+  }))
+
+const sessions = HttpApiBuilder.group(Api, "sessions", (handlers) =>
+  handlers
+    .handle("list", ({ urlParams }) =>
+      paged(urlParams, (range) => Sessions.list({ ...urlParams, ...range })).pipe(
+        Effect.map(({ items, nextOffset }) => ({ sessions: items, nextOffset })),
+        refusing
+      )
+    )
+    .handle("create", ({ payload }) => call(crypto.randomUUID(), "create", payload))
+    .handle("get", ({ path }) => call(path.id, "describe", {}))
+    .handle("delete", ({ path }) => Effect.asVoid(call(path.id, "delete", {})))
+    .handle("prompt", ({ path, payload }) => send(path.id, "prompt", payload))
+    .handle("steer", ({ path, payload }) => send(path.id, "steer", payload))
+    .handle("cancel", ({ path }) => Effect.asVoid(call(path.id, "cancel", {})))
+    .handle("fork", ({ path, payload }) => call(crypto.randomUUID(), "fork", { ...payload, from: path.id }))
+    .handle("recompose", ({ path, payload }) => call(path.id, "recompose", payload))
+    .handle("commands", ({ path }) => call(path.id, "commands", {}))
+    .handle("command", ({ path, payload }) => call(path.id, "command", payload))
+    .handle("events", ({ path, urlParams, headers }) =>
+      Effect.gen(function* () {
+        const last = headers["last-event-id"]
+        const from = last === undefined ? (urlParams.from ?? 0) : last + 1
+        const { nextSeq } = yield* call(path.id, "describe", {})
+        if (from <= nextSeq) return eventStream((yield* SessionGateway).events(path.id, from))
+        return yield* new BadRequest({
+          code: "past-the-end",
+          message: `The next event is number ${nextSeq}, not ${from}.`
+        })
+      })
+    )
+)
+
+const inbox = HttpApiBuilder.group(Api, "inbox", (handlers) =>
+  handlers
+    .handle("list", () => Effect.map(overview, ({ waiting }) => waiting))
+    .handle("answerApproval", ({ path, payload }) => call(path.id, "answerApproval", { id: path.key, answer: payload }))
+    .handle("answerQuestions", ({ path, payload }) => call(path.id, "answerQuestions", { id: path.key, ...payload }))
+    .handle("answerRun", ({ path, payload }) => call(path.id, "answerRun", { id: path.key, answer: payload }))
+)
+
+const plugins = HttpApiBuilder.group(Api, "plugins", (handlers) =>
+  handlers
+    .handle("list", ({ path }) => call(path.id, "plugins", {}))
+    .handle("run", ({ path, payload }) => call(path.id, "runPlugin", { pluginId: path.key, ...payload }))
+    .handle("stop", ({ path }) => Effect.asVoid(call(path.id, "stopPlugin", { pluginId: path.key })))
+    .handle("call", ({ path, payload }) => call(path.id, "callHost", { pluginId: path.key, ...payload }))
+    .handle("report", ({ path, payload }) => call(path.id, "reportClient", payload))
+)
+
+const host = HttpApiBuilder.group(Api, "host", (handlers) =>
+  handlers
+    .handle("info", () =>
+      Effect.map(Effect.all([SessionGateway, Settings, Models]), ([{ workspaces }, settings, { defaultModel }]) => ({
+        workspaces,
+        preset: settings.preset,
+        model: defaultModel,
+        permissionPresets: settings.permissionPresets
+      }))
+    )
+    .handle("overview", () => overview)
+    .handle("presets", () => refusing(Effect.flatMap(Presets, ({ list }) => list)))
+)
+
+const mcp = HttpApiBuilder.group(Api, "mcp", (handlers) =>
+  handlers
+    .handle("list", () => Effect.map(overview, ({ mcpServers }) => mcpServers))
+    .handle("reconnect", ({ path }) => Effect.flatMap(SessionGateway, (gateway) => gateway.reconnectMcp(path.key)))
+)
+
+const noDelivery = (): WebhookError =>
+  new WebhookError({ reason: "not-found", message: "This server takes no webhooks." })
+const noWebhooks: DeliveryHistory = { list: () => Effect.succeed([]), get: noDelivery, retry: noDelivery }
+
+const deliveries = HttpApiBuilder.group(Api, "deliveries", (handlers) =>
+  Effect.map(Effect.serviceOption(Webhooks), (webhooks) => {
+    const history = Option.getOrElse(webhooks, () => noWebhooks)
+    return handlers
+      .handle("list", ({ urlParams }) =>
+        paged(urlParams, (range) => history.list({ ...urlParams, ...range })).pipe(
+          Effect.map(({ items, nextOffset }) => ({ deliveries: items, nextOffset })),
+          refusing
+        )
+      )
+      .handle("get", ({ path }) => refusing(history.get(path.key)))
+      .handle("retry", ({ path }) => refusing(history.retry(path.key)))
+  })
+)
+
+const attachments = HttpApiBuilder.group(Api, "attachments", (handlers) =>
+  handlers
+    .handle("save", ({ payload, urlParams }) =>
+      refusing(Effect.flatMap(Attachments, (store) => store.save({ bytes: payload, name: urlParams.name })))
+    )
+    .handle("read", ({ path }) =>
+      Effect.flatMap(Attachments, (store) => store.read(path.key)).pipe(
+        Effect.map(({ bytes, mediaType }) => HttpServerResponse.uint8Array(bytes, { contentType: mediaType })),
+        refusing
+      )
+    )
+)
+
+export const layer: Layer.Layer<HttpApi.Api, never, Requirements> = Layer.provide(HttpApiBuilder.api(Api), [
+  sessions,
+  inbox,
+  plugins,
+  host,
+  mcp,
+  deliveries,
+  attachments
+])

@@ -1,0 +1,60 @@
+import * as Schema from "effect/Schema"
+import { AttachmentRef, JsonObject } from "../../../services/Message.js"
+import { PermissionPreset } from "../../../services/Permissions.js"
+import { SessionHeader } from "../../../services/SessionEvent.js"
+import { DeliveryRecord } from "../../../services/WebhookDelivery.js"
+
+const optionalString = Schema.optional(Schema.String)
+
+/** A misspelt field may have been meant as a restriction, so it is refused and not dropped. */
+export const strict = <A, I>(schema: Schema.Schema<A, I>): Schema.Schema<A, I> =>
+  schema.annotations({ parseOptions: { onExcessProperty: "error" } })
+
+export const Count = Schema.NumberFromString.pipe(Schema.int(), Schema.nonNegative())
+
+export const pageSize = 50
+export const page = { offset: Schema.optional(Count), limit: Schema.optional(Count.pipe(Schema.between(1, 1_000))) }
+
+/** Absent on the last page. */
+const nextOffset = Schema.optional(Schema.Number)
+
+export const SessionPage = Schema.Struct({
+  sessions: Schema.Array(
+    Schema.Struct({
+      id: Schema.String,
+      updatedAt: Schema.Number,
+      title: optionalString,
+      header: Schema.optional(SessionHeader),
+      damaged: optionalString
+    })
+  ),
+  nextOffset
+})
+export type SessionPage = typeof SessionPage.Type
+
+export const DeliveryPage = Schema.Struct({ deliveries: Schema.Array(DeliveryRecord), nextOffset })
+export const DeliveryDetail = Schema.Struct({ ...DeliveryRecord.fields, payload: JsonObject })
+
+/** `images` are what `POST /api/attachments` gave. */
+export const PromptBody = Schema.Struct({
+  text: Schema.String,
+  images: Schema.optional(Schema.Array(AttachmentRef).pipe(Schema.maxItems(20)))
+})
+export type PromptBody = typeof PromptBody.Type
+
+export const PresetInfo = Schema.Struct({
+  id: Schema.String,
+  name: optionalString,
+  description: optionalString,
+  broken: optionalString
+})
+export type PresetInfo = typeof PresetInfo.Type
+
+/** What a new session may choose from, and gets by default. */
+export const HostInfo = Schema.Struct({
+  workspaces: Schema.Array(Schema.String),
+  preset: Schema.String,
+  model: optionalString,
+  permissionPresets: Schema.Record({ key: Schema.String, value: PermissionPreset })
+})
+export type HostInfo = typeof HostInfo.Type
