@@ -13,6 +13,8 @@ export interface RunOptions {
   env?: Record<string, string>
   input?: string
   cwd?: string
+  /** A module to run in the CLI's place. */
+  program?: string
 }
 
 export const modelFlags = ({ baseUrl }: { baseUrl: string }) => [
@@ -45,7 +47,7 @@ export const makeWorld = (files: Record<string, unknown> = {}) => {
 
   /** The process is killed when the test ends, if it still runs. */
   const start = (args: Array<string>, options: RunOptions = {}) => {
-    const child = spawn(process.execPath, [cliPath, ...args], {
+    const child = spawn(process.execPath, [options.program ?? cliPath, ...args], {
       cwd: options.cwd ?? workspace,
       env: { ...env, ...options.env }
     })

@@ -8,7 +8,7 @@ export const linkPackages = (folder: string) => {
   put(folder, { "package.json": { type: "module" } })
   fs.mkdirSync(path.join(folder, "node_modules"))
   fs.symlinkSync(projectRoot, path.join(folder, "node_modules/bridle"))
-  for (const name of ["effect", "@effect", "@types", "@ai-sdk", "vitest"]) {
+  for (const name of ["effect", "@effect", "@types", "@ai-sdk", "@opentelemetry", "vitest"]) {
     fs.symlinkSync(path.join(projectRoot, "node_modules", name), path.join(folder, "node_modules", name))
   }
   return folder
