@@ -64,7 +64,7 @@ export const tryEvent = (
     const outcomes: Array<HookOutcome> = []
 
     for (const { loaded, options } of yield* top.emit("hooks/engines", {})) {
-      const dispatcher = new Dispatcher({ ...options.plan, files: options.files, scope: yield* Effect.scope })
+      const dispatcher = new Dispatcher({ ...options.plan, ...options })
       dispatcher.hooks = loaded.hooks
       for (const dialect of new Set(loaded.hooks.map((hook) => hook.dialect))) {
         const own = loaded.hooks.filter((hook) => hook.dialect === dialect && hook.event === name)

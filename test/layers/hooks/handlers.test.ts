@@ -120,6 +120,16 @@ describe.each(dialects)("commands in %s", (dialect) => {
       })
   )
 
+  it.scopedLive("that are still in the background at the end are ended without a warning", () =>
+    Effect.gen(function* () {
+      const world = yield* guard({ command: "echo $$ > pid; exec sleep 600", async: true })
+      yield* eventually(() => expect(world.read("pid")).toMatch(/\n/))
+      yield* world.session.close()
+      expect([isRunning(world.read("pid")), world.warnings]).toEqual([false, []])
+      expect(eventsOf(world.session, "hook/result")).toMatchObject([{ decision: "cancelled" }])
+    })
+  )
+
   it.scopedLive("are refused past the output limit, unless they block", () =>
     Effect.gen(function* () {
       const settings = { limits: { hookOutputBytes: 1000 } }

@@ -236,7 +236,8 @@ describe.each(dialects)("%s", (dialect) => {
       const matched = [...common, ...either(["Edit,Bash", "Edit | Bash", "(?!Edit)Bash"], ["(?i)BASH"])]
       expect(world.ran().sort()).toEqual(matched.map((matcher) => `<${matcher}>`).sort())
       expect(world.warnings).toEqual([
-        expect.stringMatching(either(/\[11\]\.matcher: would never match/, /\[13\]\.matcher: .*look-around/))
+        expect.stringMatching(either(/\[11\]\.matcher: would never match/, /\[13\]\.matcher: .*look-around/)),
+        expect.stringContaining('the matcher "bash" (hooks know that tool as Bash)')
       ])
     })
   )

@@ -66,6 +66,10 @@ const readGroup = (reader: EventMapReader, event: string, at: string, group: unk
     fault(`${field}.matcher`, matches.left)
     return []
   }
+  for (const name of ["Bash", "Write", "Edit"]) {
+    const misnamed = /ToolUse|Permission/.test(event) && matches.right(name.toLowerCase()) && !matches.right(name)
+    if (misnamed) reader.unapplied(`the matcher "${matcher}" (hooks know that tool as ${name})`)
+  }
   return group["hooks"].flatMap((written: unknown, position): Array<Hook> => {
     const read = readHandler(reader, event, written)
     if (Either.isLeft(read)) {

@@ -25,8 +25,10 @@ export type Needs = HookRunner | Jobs | Settings | Notices | Permissions | Model
 
 export interface DispatcherOptions extends Pick<Plan, "stderrSummaryMaxChars" | "model"> {
   readonly files: SessionFiles
-  /** Background hooks, and whatever a hook leaves running, end with it. */
+  /** Background hooks are cancelled with it. */
   readonly scope: Scope.Scope
+  /** Holds the hooks' processes. It closes after `scope`'s fibers, which would otherwise report them as killed. */
+  readonly processes: Scope.Scope
   /** Gets what a background hook has for the model. Without it, every hook is waited for. */
   readonly onLate?:
     ((launch: Launch, texts: ReadonlyArray<string>, wakes: boolean) => Effect.Effect<void, never, Needs>) | undefined
@@ -113,7 +115,7 @@ export class Dispatcher {
     session: SessionHandle,
     payload: JsonObject
   ): Effect.Effect<HookOutcome, never, Needs> {
-    const { files, scope, onLate, stderrSummaryMaxChars = 500 } = this.options
+    const { files, scope, processes, onLate, stderrSummaryMaxChars = 500 } = this.options
     const { dialect, handler, source, event } = hook
     return Effect.gen(this, function* () {
       const run = { hook, occurrence, session }
@@ -125,7 +127,7 @@ export class Dispatcher {
 
       const once = handler.once === true && source.kind === "skill"
       if (once) this.#spent.add(hook)
-      const running = Scope.extend(runHook(launch), scope).pipe(
+      const running = Scope.extend(runHook(launch), processes).pipe(
         Effect.tap(({ outcome }) => void (once && outcome.failed && this.#spent.delete(hook)))
       )
       // After SessionEnd there is no later.

@@ -34,6 +34,7 @@ export interface EngineOptions {
   readonly owner: SessionHandle
   readonly registry: RegistryService
   readonly scope: Scope.Scope
+  readonly processes: Scope.Scope
   readonly files: SessionFiles
 }
 
@@ -47,8 +48,14 @@ export class Engine {
     readonly options: EngineOptions,
     public loaded: Loaded
   ) {
-    const { plan, files, scope } = options
-    this.#dispatcher = new Dispatcher({ ...plan, files, scope, onLate: (...late) => this.#deliverLate(...late) })
+    const { plan, files, scope, processes } = options
+    this.#dispatcher = new Dispatcher({
+      ...plan,
+      files,
+      scope,
+      processes,
+      onLate: (...late) => this.#deliverLate(...late)
+    })
   }
 
   stateOf(session: SessionHandle): SessionState {

@@ -1,5 +1,6 @@
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
+import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Scope from "effect/Scope"
 import type { ConfigError } from "../../../services/ConfigError.js"
 import type { PointInput } from "../../../services/ExtensionPoints.js"
@@ -62,10 +63,9 @@ const start = (
     const loaded = yield* load(plan, owner.workspace, neighbours)
     const files =
       others[0]?.options.files ?? (yield* Scope.extend(SessionFiles.make(owner, (yield* Settings).home), owner.scope))
-    const engine = new Engine(
-      { name, plan, owner, files, registry: yield* Registry, scope: yield* Effect.scope },
-      loaded
-    )
+    const scope = yield* Effect.scope
+    const processes = yield* Scope.fork(scope, ExecutionStrategy.parallel)
+    const engine = new Engine({ name, plan, owner, files, registry: yield* Registry, scope, processes }, loaded)
     yield* engine.adopt(
       loaded,
       others.flatMap((other) => other.loaded.warnings)

@@ -5,8 +5,8 @@ const guard = [
   'import { readFileSync } from "node:fs"',
   'const { tool_name, tool_input } = JSON.parse(readFileSync(0, "utf8"))',
   'if (tool_input.file_path.endsWith(".env")) {',
-  "  console.error(`${tool_name} of .env is not allowed. Use .env.example.`)",
-  "  process.exit(2)",
+  '  const verdict = { permissionDecision: "deny", permissionDecisionReason: `No ${tool_name} of .env. Use .env.example.` }',
+  '  console.log(JSON.stringify({ hookSpecificOutput: { hookEventName: "PreToolUse", ...verdict } }))',
   "}\n"
 ].join("\n")
 
