@@ -9,7 +9,8 @@ import { describeCause } from "../../layers/shared/describeError.js"
 import { exitCodeOf } from "./exitCode.js"
 import { printError } from "./output.js"
 import { decodeInput } from "./parsing/decode.js"
-import type { Invocation } from "./parsing/scan.js"
+import { scan } from "./parsing/scan.js"
+import { root } from "./root.js"
 
 const report = (cause: Cause.Cause<unknown>): Effect.Effect<number> =>
   Effect.as(
@@ -22,7 +23,10 @@ const exit = (code: number): void =>
   void process.stdout.write("", () => process.stderr.write("", () => process.exit(code)))
 
 /** Runs a command to its end. A signal interrupts it, so that it cleans up; a second signal ends the process. */
-export const main = (invocation: Invocation): void => {
+export const main = (args: ReadonlyArray<string>): void => {
+  // bin.ts has scanned them too, but its copy of the commands has no handlers.
+  const invocation = scan(root, args)
+  if (invocation.kind !== "run") throw new Error("These arguments name no command to run.")
   const { load, runsUntilStopped } = invocation.command
   let signalCode: number | undefined
 
@@ -35,6 +39,13 @@ export const main = (invocation: Invocation): void => {
     Effect.runFork
   )
   fiber.addObserver((result) => exit(signalCode ?? (result._tag === "Success" ? (result.value ?? 0) : 1)))
+
+  // Node ends by itself, with 0, once nothing is left that could wake the command.
+  process.once("beforeExit", () => {
+    if (fiber.unsafePoll() !== null) return
+    process.stderr.write("error: The command is waiting for something that can never happen, perhaps in a plugin.\n")
+    exit(signalCode ?? 1)
+  })
 
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
     process.on(signal, () => {
