@@ -7,7 +7,7 @@ import { expect, it, vi } from "vitest"
 import { chatServer, textOfMessage } from "../support/chatServer.js"
 import { jsonLines, makeWorld, modelFlags } from "../support/cli.js"
 import { type Body, status } from "../support/modelServer.js"
-import { issueOpened, secret, sendGitHub, startServe } from "../support/webhooks.js"
+import { issueOpened, markPreset, secret, sendGitHub, startServe } from "../support/webhooks.js"
 
 const profile = (more = "") => `
 preset: plain
@@ -25,21 +25,6 @@ webhooks:
         prompt: "Triage issue {{issue.number}}: {{issue.title}}"
 ${more}`
 
-/** Its one tool leaves a mark outside the process, then takes a moment. */
-const preset = {
-  "home/.bridle/presets/plain/agent.cordis.yml": "- name: ./mark.mjs",
-  "home/.bridle/presets/plain/mark.mjs": `
-    import { appendFileSync } from "node:fs"
-    import { Tool } from "bridle"
-    import * as Effect from "effect/Effect"
-    import * as Schema from "effect/Schema"
-    export default Tool.make("mark", {
-      description: "Leaves a mark.",
-      parameters: Schema.Struct({ issue: Schema.String }),
-      execute: ({ issue }) => Effect.suspend(() => (appendFileSync("marks", issue + "\\n"), Effect.sleep(100)))
-    })`
-}
-
 const never = () => new Promise<never>(() => {})
 const issueOf = ({ messages }: Body) => /Triage issue (\d+)/.exec(messages.map(textOfMessage).join())?.[1]
 const eventually = <A>(check: () => A | Promise<A>) => vi.waitFor(check, { timeout: 90_000, interval: 20 })
@@ -48,7 +33,7 @@ const deliveries = async (world: ReturnType<typeof makeWorld>): Promise<Array<Bo
   JSON.parse((await world.bridle(["webhooks", "list", "--json"])).stdout)
 
 it("gives each acknowledged delivery one session, with every delivery sent twice and the server killed again and again", async () => {
-  const world = makeWorld({ ...preset, "home/.bridle/profile.yml": profile() })
+  const world = makeWorld({ ...markPreset, "home/.bridle/profile.yml": profile() })
   const marksFile = path.join(world.workspace, "marks")
   const marks = () => (fs.existsSync(marksFile) ? fs.readFileSync(marksFile, "utf8").split("\n").slice(0, -1) : [])
   let onRequest = (_: Body) => {}
@@ -116,7 +101,7 @@ it("gives each acknowledged delivery one session, with every delivery sent twice
 it("refuses to start with a rule module that is no rule, or that declares a workspace which is not there", async () => {
   const start = (module: string) =>
     makeWorld({
-      ...preset,
+      ...markPreset,
       "home/.bridle/profile.yml": profile("    - module: ./rule.mjs"),
       "home/.bridle/rule.mjs": module
     }).bridle(["serve", "--port", "0"])
@@ -136,7 +121,7 @@ it("refuses to start with a rule module that is no rule, or that declares a work
 
 it("serves a profile's sources and rules, shows and retries deliveries while it runs, and stops cleanly", async () => {
   const world = makeWorld({
-    ...preset,
+    ...markPreset,
     "home/.bridle/profile.yml": profile("    - module: ./stars.mjs"),
     "home/.bridle/stars.mjs": `
       import { WebhookRule } from "bridle/webhooks"

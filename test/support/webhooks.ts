@@ -10,6 +10,21 @@ export const issueOpened = (number: number, title = `Issue number ${number}`) =>
   sender: { login: "example", type: "User" }
 })
 
+/** The files of a preset, `plain`, whose one tool adds a line to `marks` in the workspace, then takes a moment. */
+export const markPreset = {
+  "home/.bridle/presets/plain/agent.cordis.yml": "- name: ./mark.mjs",
+  "home/.bridle/presets/plain/mark.mjs": `
+    import { appendFileSync } from "node:fs"
+    import { Tool } from "bridle"
+    import * as Effect from "effect/Effect"
+    import * as Schema from "effect/Schema"
+    export default Tool.make("mark", {
+      description: "Leaves a mark.",
+      parameters: Schema.Struct({ issue: Schema.String }),
+      execute: ({ issue }) => Effect.suspend(() => (appendFileSync("marks", issue + "\\n"), Effect.sleep(100)))
+    })`
+}
+
 export interface SendOptions {
   id?: string
   event?: string

@@ -1,6 +1,7 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { isDelta, type LiveEvent } from "../../services/SessionEvent.js"
@@ -39,6 +40,9 @@ const refusalOf = (cause: Cause.Cause<unknown>): GatewayError =>
 export const answered = <A>(request: Effect.Effect<A, unknown>): Effect.Effect<A, GatewayError> =>
   Effect.catchAllCause(followingMoves(request), (cause) => Effect.fail(refusalOf(cause)))
 
+/** The call reached a node that has lost the session and does not know yet. The store refused it, so nothing was done. */
+const isMisplaced = ({ code }: GatewayError): boolean => code === "fenced" || code === "locked"
+
 const unreachable = (): Unavailable =>
   new Unavailable({
     code: "node-unreachable",
@@ -76,7 +80,10 @@ export const makeRoutes = ({ sharding }: Runner, placeOf: PlaceOf): Effect.Effec
           )
         )
         if (unbounded.includes(operation)) return request
-        return Effect.timeoutFail(request, { duration: patience, onTimeout: unreachable })
+        return request.pipe(
+          Effect.retry({ while: isMisplaced, schedule: Schedule.upTo(Schedule.spaced(pause), "10 seconds") }),
+          Effect.timeoutFail({ duration: patience, onTimeout: unreachable })
+        )
       },
       events: (sessionId, from) =>
         Stream.suspend(() => {

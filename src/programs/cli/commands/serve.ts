@@ -1,5 +1,6 @@
 import { hostFlags } from "../flags.js"
 import { type Command, command, type FlagValues, integerFlag, repeated, textFlag } from "../parsing/command.js"
+import { database } from "./databaseFlag.js"
 
 const ports = [0, 65_535] as const
 const seconds = [1, 604_800] as const
@@ -12,6 +13,12 @@ const flags = {
   allowedHosts: repeated(textFlag("allow-host", "NAME", "A name that the console is reached by, as behind a proxy.")),
   answerTimeout: integerFlag("answer-timeout", seconds, "Seconds that a request waits for a person. Default: 900."),
   idleTimeout: integerFlag("idle-timeout", seconds, "Seconds until an idle session is unloaded. Default: 600."),
+  database,
+  runnerAddress: textFlag(
+    "runner-address",
+    "HOST:PORT",
+    "Where other nodes reach this one. Default: a free loopback port."
+  ),
   ...hostFlags
 }
 

@@ -8,9 +8,7 @@ import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
 import * as Redacted from "effect/Redacted"
 import * as Inbox from "../../../layers/gateway/Inbox.js"
-import * as LocalGateway from "../../../layers/gateway/LocalGateway.js"
 import { layerLogging } from "../../../layers/webhooks/log.js"
-import * as WebhooksLive from "../../../layers/webhooks/WebhooksLive.js"
 import { ConfigError } from "../../../services/ConfigError.js"
 import type { Notice } from "../../../services/Notices.js"
 import { Webhooks } from "../../../services/Webhooks.js"
@@ -24,6 +22,7 @@ import type { Handler } from "../parsing/command.js"
 import { existingFolder } from "../paths.js"
 import { profileError } from "../profile.js"
 import { loadSetup, type Setup, variable } from "../setup.js"
+import { backingOf } from "./backing.js"
 import { checkRule } from "./checkRule.js"
 import { loadWebhooks } from "./profileWebhooks.js"
 
@@ -64,14 +63,13 @@ export const serve: Handler<ServeFlags> = (input) =>
       yield* Effect.logWarning("--webhook-port is not used, since the profile has no webhooks.sources.")
     }
 
-    const overrides = Inbox.layer({ answerTimeout: seconds(input.answerTimeout) })
+    const backing = yield* backingOf(input)
+    const overrides = Layer.merge(Inbox.layer({ answerTimeout: seconds(input.answerTimeout) }), backing.overrides)
     const extras = { overrides, onNotice: logNotice, protect: rules.flatMap(({ files }) => files) }
     const core = yield* Layer.build(Layer.merge(hostLayer(setup, extras), layerLogging))
     yield* Effect.provide(Effect.forEach(rules, checkRule), core)
-    // Before the webhooks, whose resumed sessions may ask a question at once.
-    const gateway = LocalGateway.layer({ workspaces, idleTimeout: seconds(input.idleTimeout) })
-    const served = Layer.provideMerge(WebhooksLive.layer(options), gateway)
-    const services = Context.merge(core, yield* Effect.provide(Layer.build(served), core))
+    const gateway = { workspaces, idleTimeout: seconds(input.idleTimeout) }
+    const { services, settled } = yield* Effect.provide(backing.start(gateway, options), core)
 
     yield* Effect.gen(function* () {
       for (const { rule } of rules) yield* Webhooks.register(rule)
@@ -80,6 +78,7 @@ export const serve: Handler<ServeFlags> = (input) =>
       const app = yield* ConsoleApp.make({ token: Redacted.make(token), allowedHosts })
       const { main, webhooks } = yield* Server.start({ host, port, webhookPort, sources: routes, app })
       yield* Effect.addFinalizer(() => Effect.logInfo("stopping"))
+      yield* settled
       const ready = {
         url: main,
         webhooks,
@@ -91,6 +90,6 @@ export const serve: Handler<ServeFlags> = (input) =>
       yield* printLine(
         `console: ${main}/#token=${encodeURIComponent(token)}${webhooks ? `\nwebhooks: ${webhooks}` : ""}`
       )
-    }).pipe(Effect.provide(services))
+    }).pipe(Effect.provide(Context.merge(core, services)))
     return yield* Effect.never
   })

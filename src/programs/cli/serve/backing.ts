@@ -1,0 +1,63 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type * as Scope from "effect/Scope"
+import * as LocalGateway from "../../../layers/gateway/LocalGateway.js"
+import type { Options as WebhookOptions } from "../../../layers/webhooks/options.js"
+import * as WebhooksLive from "../../../layers/webhooks/WebhooksLive.js"
+import { ConfigError } from "../../../services/ConfigError.js"
+import type { SessionGateway } from "../../../services/SessionGateway.js"
+import type { Settings } from "../../../services/Settings.js"
+import type { Webhooks } from "../../../services/Webhooks.js"
+import { type DatabaseFlags, databaseLayer, databaseUrl } from "../database.js"
+import { variable } from "../setup.js"
+import { parseRunnerAddress } from "./runnerAddress.js"
+
+interface Started {
+  readonly services: Context.Context<SessionGateway | Webhooks>
+  /** Until then it serves, but sessions may still move to it. */
+  readonly settled: Effect.Effect<void>
+}
+
+/** What a server keeps its state in and runs its sessions on: this machine, or a cluster. */
+export interface Backing {
+  readonly overrides: Layer.Layer<never, unknown, Settings>
+  readonly start: (
+    gateway: LocalGateway.Options,
+    webhooks: WebhookOptions
+  ) => Effect.Effect<Started, unknown, LocalGateway.Requirements | Scope.Scope>
+}
+
+const oneMachine: Backing = {
+  overrides: Layer.empty,
+  // The gateway comes first, since a resumed webhook session may ask a question at once.
+  start: (gateway, webhooks) =>
+    Layer.build(Layer.provideMerge(WebhooksLive.layer(webhooks), LocalGateway.layer(gateway))).pipe(
+      Effect.map((services) => ({ services, settled: Effect.void }))
+    )
+}
+
+export const backingOf = (
+  flags: DatabaseFlags & { readonly runnerAddress: string | undefined }
+): Effect.Effect<Backing, ConfigError> =>
+  Effect.gen(function* () {
+    const url = databaseUrl(flags)
+    const runnerAddress = flags.runnerAddress === undefined ? undefined : yield* parseRunnerAddress(flags.runnerAddress)
+    if (url === undefined && runnerAddress === undefined) return oneMachine
+    if (url === undefined) return yield* new ConfigError({ field: "--runner-address", problem: "It needs --database." })
+    if (variable("BRIDLE_CONSOLE_TOKEN") === undefined) {
+      yield* Effect.logWarning("BRIDLE_CONSOLE_TOKEN is not set, so this node has a token that no other takes.")
+    }
+    const { Cluster, Database } = yield* Effect.promise(() => import("../../../cluster.js"))
+    return {
+      overrides: databaseLayer(url),
+      start: Effect.fnUntraced(function* (gateway, webhooks) {
+        const database = yield* Effect.flatten(Effect.serviceOption(Database.Database))
+        const node = Cluster.layer({ ...gateway, runnerAddress, webhooks })
+        const services = yield* Effect.provideService(Layer.build(node), Database.Database, database)
+        const { address, settled } = Context.get(services, Cluster.ClusterNode)
+        yield* Effect.annotateLogs(Effect.logInfo("joined the cluster"), { runner: address })
+        return { services, settled }
+      })
+    }
+  })
