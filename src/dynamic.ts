@@ -1,4 +1,4 @@
-export { layer } from "./layers/dynamic/DynamicRunnerLive.js"
+export * as DynamicRunnerLive from "./layers/dynamic/DynamicRunnerLive.js"
 export { expose, method, type MethodOptions } from "./layers/dynamic/expose.js"
 export { plugin as tools } from "./layers/dynamic/tools/ToolCordis.js"
 export {

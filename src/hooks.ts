@@ -1,7 +1,8 @@
-export * as Hooks from "./layers/hooks/Hooks.js"
+export { claudeCode, type ClaudeCodeConfig, codex, type CodexConfig, skills, usual } from "./layers/hooks/plugins.js"
+export * as HookRunnerLive from "./layers/hooks/runner/lazyRunner.js"
 export {
   type HookAction,
-  HookDialect,
+  type HookDialect,
   type HookExit,
   HookFailure,
   HookInvoked,

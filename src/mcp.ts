@@ -1,9 +1,10 @@
 export type { Selection as ConfigFiles } from "./layers/mcp/config/sources.js"
 export { server, type ServerConfig } from "./layers/mcp/McpClient.js"
 export { configFiles } from "./layers/mcp/McpConfig.js"
-export { connectorLayer, supervisorLayer } from "./layers/mcp/McpLayers.js"
 export { toolNameOf } from "./layers/mcp/session/names.js"
 export { backoff, type BackoffOptions, defaultPolicy } from "./layers/mcp/supervisor/policy.js"
+export * as McpConnectorLive from "./public/McpConnectorLive.js"
+export * as McpSupervisorLive from "./public/McpSupervisorLive.js"
 export {
   type ConnectOptions,
   type Elicitation,

@@ -1,14 +1,14 @@
-export { layerLogging as layerWebhookLogging } from "./layers/webhooks/log.js"
 export type { Options as WebhookOptions } from "./layers/webhooks/options.js"
 export * as WebhookRule from "./layers/webhooks/WebhookRule.js"
-export * as WebhooksLive from "./layers/webhooks/WebhooksLive.js"
 export * as WebhookSource from "./layers/webhooks/WebhookSource.js"
+export * as WebhooksLive from "./public/WebhooksLive.js"
 export {
   type Delivery,
   type DeliveryDetail,
   type DeliveryQuery,
   DeliveryRecord,
   DeliveryStatus,
+  type EventOf,
   type GitHubEvent,
   type RunRecord,
   type StandardEvent,
@@ -19,9 +19,11 @@ export {
 } from "./services/WebhookDelivery.js"
 export { RunFailure, type SessionPlan } from "./services/WebhookRunner.js"
 export {
+  type DeliveryHistory,
   type PromptPart,
   type Receipt,
   type Rule,
+  type RuleAnswer,
   type SessionChoices,
   type SessionRequest,
   WebhookError,

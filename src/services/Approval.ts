@@ -2,6 +2,8 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
+import * as Tracer from "effect/Tracer"
+import { isSessionKey, type SessionService } from "./Lifetime.js"
 import { JsonObject } from "./Message.js"
 import { Escalation } from "./Permissions.js"
 
@@ -51,15 +53,21 @@ export interface ApprovalService {
  * here, so no implementation can weaken either.
  */
 export class Approval extends Context.Tag("bridle/host/Approval")<Approval, ApprovalService>() {
-  /** Your own answerer. If it fails, the call does not run. */
+  /**
+   * Your own answerer. It can use the `Session` that asks, and that session's `Session.Tag` services. If it fails, or
+   * the session lacks one of those, the call does not run.
+   */
   static readonly layer = <E, R>(
     answer: (request: ApprovalRequest) => Effect.Effect<ApprovalAnswer, E, R>
-  ): Layer.Layer<Approval, never, R> =>
+  ): Layer.Layer<Approval, never, Exclude<R, SessionService>> =>
     Layer.effect(
       Approval,
-      Effect.map(Effect.context<R>(), (context) => ({
-        answer: (request) => Effect.orDie(Effect.provide(answer(request), context))
-      }))
+      Effect.map(Effect.context<never>(), (built) => {
+        // The session and the span are the asker's, never those of whoever built the host.
+        const own = [...built.unsafeMap].filter(([key]) => !isSessionKey(key) && key !== Tracer.ParentSpan.key)
+        const context = Context.unsafeMake<R>(new Map(own))
+        return { answer: (request) => Effect.orDie(Effect.provide(answer(request), context)) }
+      })
     )
 
   /** Nobody is there to ask. */

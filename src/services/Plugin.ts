@@ -60,6 +60,9 @@ export interface Configurable<
   readonly with: (config: Config) => Plugin<Provides, Needs, SessionProvides, SessionNeeds>
 }
 
+/** What a plugin's `with` takes: `Plugin.ConfigOf<typeof Bash.plugin>`. */
+export type ConfigOf<P> = P extends { readonly with: (config: infer Config) => unknown } ? Config : never
+
 type Part<Config, Out, In> = Layer.Layer<Out, unknown, In> | ((config: Config) => Layer.Layer<Out, unknown, In>)
 
 export interface Options<Config, Encoded, Provides, Needs, SessionProvides, SessionNeeds> {

@@ -25,6 +25,9 @@ export interface Preset<out HostNeeds = never, out SessionNeeds = never> extends
 
 export type Any = Preset<unknown, unknown>
 
+/** What these presets demand of a host. */
+export type NeedsOf<P> = P extends Preset<infer HostNeeds, unknown> ? HostNeeds : never
+
 type Wiring<P, Key extends keyof NonNullable<Plugin.Any["wiring"]>> = P extends Plugin.Any
   ? NonNullable<P["wiring"]>[Key]
   : never

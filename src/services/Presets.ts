@@ -1,8 +1,8 @@
 import * as Context from "effect/Context"
 import * as Data from "effect/Data"
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import type * as Plugin from "./Plugin.js"
-import type { Metadata } from "./Preset.js"
+import type { Any, Metadata } from "./Preset.js"
 
 export class PresetError extends Data.TaggedError("PresetError")<{
   /** `locked`: the session is no longer blank. */
@@ -69,3 +69,14 @@ export const rowsOf = (plugins: ReadonlyArray<Plugin.Any>): ReadonlyArray<Row> =
     mustIsolate: false,
     directory: undefined
   }))
+
+/** For a `Presets` service of your own. Change `revision` whenever the preset changes, and new sessions get the change. */
+export const toResolved = ({ id, name, description, order, model, plugins }: Any, revision = ""): ResolvedPreset => ({
+  id,
+  name,
+  description,
+  order,
+  model,
+  revision,
+  rows: Effect.succeed(rowsOf(plugins))
+})

@@ -79,4 +79,16 @@ export class Registry extends Context.Tag("bridle/host/Registry")<Registry, Regi
     listener: Listener<Name, R>,
     options?: ListenerOptions
   ): Needing<R> => Effect.flatMap(Registry, (registry) => registry.on(point, listener, options))
+
+  static readonly rules = (rules: Rules): Needing<never, InvalidPermission> =>
+    Effect.flatMap(Registry, (registry) => registry.rules(rules))
+
+  static readonly sandboxPaths = (paths: SandboxPaths): Needing =>
+    Effect.flatMap(Registry, (registry) => registry.sandboxPaths(paths))
+
+  static readonly hideTools = (hidden: (name: string) => boolean): Needing =>
+    Effect.flatMap(Registry, (registry) => registry.hideTools(hidden))
+
+  static readonly shellEnv = (env: Readonly<Record<string, string>>): Needing =>
+    Effect.flatMap(Registry, (registry) => registry.shellEnv(env))
 }

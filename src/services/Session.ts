@@ -60,6 +60,8 @@ export interface SessionHandle {
   readonly header: SessionHeader
   readonly workspace: string
   readonly preset: string
+  /** As it was given, else the start of the first prompt. */
+  readonly title: string | undefined
   readonly model: string | undefined
   readonly permissions: PermissionState
   readonly limits: TurnLimits

@@ -161,8 +161,12 @@ export const isDelta = (event: LiveEvent): event is DeltaEvent => event.seq === 
 /** Narrows to the core's events, whose data `Sessions` checks when it reads a log. */
 export const isCore = (event: LiveEvent): event is CoreEvent => isCoreEventType(event.type)
 
-export const is = <Type extends CoreEventType>(event: LiveEvent, type: Type): event is CoreEvent<Type> =>
-  event.type === type
+/** Narrows to one of the core's events. With the type alone it is a predicate, for `filter` and `find`. */
+export function is<Type extends CoreEventType>(type: Type): (event: LiveEvent) => event is CoreEvent<Type>
+export function is<Type extends CoreEventType>(event: LiveEvent, type: Type): event is CoreEvent<Type>
+export function is(first: LiveEvent | string, type?: string): boolean | ((event: LiveEvent) => boolean) {
+  return typeof first === "string" ? (event) => event.type === first : first.type === type
+}
 
 /** An event type of a plugin's own. Its data is plain JSON. */
 export interface EventType<Data> {

@@ -84,6 +84,17 @@ export class Sessions extends Context.Tag("bridle/host/Sessions")<Sessions, Sess
   ): Effect.Effect<SessionHandle, OpenError, Sessions | Needs> =>
     Effect.flatMap(Sessions, (sessions) => sessions.start(options))
 
+  static readonly delegate = (parent: SessionHandle, options?: DelegateOptions): Scoped<Sessions> =>
+    Effect.flatMap(Sessions, (sessions) => sessions.delegate(parent, options))
+
+  static readonly revive = (id: string): Effect.Effect<SessionHandle, OpenError, Sessions> =>
+    Effect.flatMap(Sessions, (sessions) => sessions.revive(id))
+
+  static readonly live: Effect.Effect<ReadonlyArray<SessionHandle>, never, Sessions> = Effect.flatMap(
+    Sessions,
+    (sessions) => sessions.live
+  )
+
   static readonly get = (id: string): Effect.Effect<Option.Option<SessionHandle>, never, Sessions> =>
     Effect.flatMap(Sessions, (sessions) => sessions.get(id))
 

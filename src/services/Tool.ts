@@ -37,6 +37,7 @@ export interface Rendered {
 
 export interface Options<Args, Encoded, A, E, R, SuccessJson = A, FailureJson = E> {
   readonly description: string
+  /** A `Schema.Struct`, since every provider wants an object. */
   readonly parameters: Schema.Schema<Args, Encoded>
   /** Shown to the model in place of the one derived from `parameters`. */
   readonly jsonSchema?: JsonObject | undefined
@@ -82,6 +83,7 @@ export interface Tool<out R = never> {
   readonly invoke: (args: unknown) => Either.Either<Invocation<R>, string>
 }
 
+/** A failed call, as a `tools/execute` listener gives one in the tool's place. */
 export const failure = (code: string, message: string): Outcome => ({
   content: toContent(`Error: ${message}`),
   isError: true,
@@ -102,11 +104,17 @@ const describeFailure = (error: unknown): Outcome => {
   return failure(code, hasMessage && error.message !== "" ? String(error.message) : asText(error))
 }
 
+/** The ids that Effect gives to an empty Struct, and to the other Schemas that take `{}` and name no field. */
+const takesAnyObject = /^\/schemas\/(%7B%7D|object|unknown|any|void)$/
+
 /** Providers want an object with `properties` at the root, which an empty or named Struct does not give by itself. */
-const parametersOf = <Args, Encoded>(schema: Schema.Schema<Args, Encoded>): JsonObject => {
+const parametersOf = <Args, Encoded>(name: string, schema: Schema.Schema<Args, Encoded>): JsonObject => {
   const $defs: Record<string, JSONSchema.JsonSchema7> = {}
   const root = JSONSchema.fromAST(schema.ast, { definitions: $defs, topLevelReferenceStrategy: "skip" })
-  if (!("properties" in root)) return { type: "object", properties: {} }
+  if ("$id" in root && takesAnyObject.test(root.$id)) return { type: "object", properties: {} }
+  if (!("properties" in root)) {
+    throw new TypeError(`The parameters of tool "${name}" must be a Schema.Struct. Put this Schema in a field of one.`)
+  }
   return Object.keys($defs).length === 0 ? { ...root } : { ...root, $defs }
 }
 
@@ -148,7 +156,7 @@ export const make = <Args, Encoded, A, E = never, R = never, SuccessJson = A, Fa
     spec: {
       name,
       description: options.description,
-      parameters: options.jsonSchema ?? parametersOf(options.parameters)
+      parameters: options.jsonSchema ?? parametersOf(name, options.parameters)
     },
     access: options.access,
     concurrencySafe: options.concurrencySafe ?? false,

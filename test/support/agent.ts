@@ -16,7 +16,7 @@ export interface AgentOptions {
   model?: ScriptedModel.ScriptedModel
   /** What the person says to questions. Without it, nobody is there. */
   person?: Parameters<typeof FakeQuestions.make>[0]
-  settings?: (root: string) => Host.CoreOptions<never> & { presetRoots?: Array<string> }
+  settings?: (root: string) => Host.Options
 }
 
 export const textOfRequest = ({ messages }: ModelRequest) =>

@@ -8,8 +8,11 @@ export interface FakeApproval {
   readonly requests: ReadonlyArray<ApprovalRequest>
 }
 
+/** A scripted person. By default they refuse everything. */
 export const make = (
-  answer: ApprovalAnswer | ((request: ApprovalRequest) => ApprovalAnswer | Effect.Effect<ApprovalAnswer>)
+  answer: ApprovalAnswer | ((request: ApprovalRequest) => ApprovalAnswer | Effect.Effect<ApprovalAnswer>) = {
+    outcome: "rejected"
+  }
 ): FakeApproval => {
   const requests: Array<ApprovalRequest> = []
   const layer = Approval.layer((request) =>

@@ -7,14 +7,14 @@ import { describeError } from "../shared/describeError.js"
 import type { Engine } from "./runner/Engine.js"
 import { makeRunner } from "./runner/makeRunner.js"
 
-export interface FakeStart {
+export interface Start {
   readonly pluginId: string
   readonly packageId: string
   readonly source: string
 }
 
 /** What a host half does in place of its source. */
-export interface FakeHalf {
+export interface Reply {
   readonly tools?: ReadonlyArray<Tool>
   /** For a client half's `host.call`. */
   readonly handlers?: Readonly<Record<string, (args: unknown) => unknown>>
@@ -25,18 +25,19 @@ export interface FakeHalf {
 export interface FakeDynamicRunner {
   readonly layer: Layer.Layer<DynamicRunner, never, Settings>
   /** Every host half that was started, or tried. */
-  readonly starts: ReadonlyArray<FakeStart>
+  readonly starts: ReadonlyArray<Start>
 }
 
 /** Keeps versions, approvals and client halves as the real runner does, but runs no source and starts no worker. */
-export const make = (behave: (start: FakeStart) => FakeHalf = () => ({})): FakeDynamicRunner => {
-  const starts: Array<FakeStart> = []
+export const make = (reply: Reply | ((start: Start) => Reply | Effect.Effect<Reply>) = {}): FakeDynamicRunner => {
+  const starts: Array<Start> = []
 
   const engine: Engine = (host, source) =>
-    Effect.sync(() => {
+    Effect.gen(function* () {
       const start = { pluginId: host.pluginId, packageId: host.packageId, source }
       starts.push(start)
-      const { tools = [], handlers = {}, failure } = behave(start)
+      const given = typeof reply === "function" ? reply(start) : reply
+      const { tools = [], handlers = {}, failure } = Effect.isEffect(given) ? yield* given : given
       const apply = Effect.gen(function* () {
         if (failure !== undefined) return yield* Effect.fail({ message: failure })
         for (const tool of tools) yield* host.tool(tool)

@@ -13,18 +13,18 @@ import {
 import type { JsonObject } from "../../services/Message.js"
 import { asObject } from "./json.js"
 
-export interface FakeCall {
+export interface Call {
   readonly progress: Effect.Effect<void>
   readonly elicit: (request: Elicitation) => Effect.Effect<ElicitationAnswer>
 }
 
 /** A string is a result with that text. An object is the protocol's result. */
-export type FakeReply = string | JsonObject
+export type Reply = string | JsonObject
 
-export type FakeTool = (args: JsonObject, call: FakeCall) => FakeReply | Effect.Effect<FakeReply, McpError>
+export type Tool = (args: JsonObject, call: Call) => Reply | Effect.Effect<Reply, McpError>
 
-export interface FakeServer {
-  readonly tools?: Readonly<Record<string, FakeTool>>
+export interface Server {
+  readonly tools?: Readonly<Record<string, Tool>>
   /** Each resource's text, by its URI. */
   readonly resources?: Readonly<Record<string, string>>
   readonly instructions?: string
@@ -43,7 +43,7 @@ export interface FakeMcpConnector {
   /** The server of each connection that is open now. */
   readonly connected: ReadonlyArray<string>
   /** Changes a server. New tools are announced, and `down` ends its connections. */
-  readonly update: (server: string, change: FakeServer) => Effect.Effect<void>
+  readonly update: (server: string, change: Server) => Effect.Effect<void>
   /** Ends a server's connections, as a crash would. */
   readonly crash: (server: string) => Effect.Effect<void>
 }
@@ -53,11 +53,10 @@ const refused = (message: string): McpError => new McpError({ reason: "refused",
 const end = (lost: Deferred.Deferred<McpError>, message: string): Effect.Effect<boolean> =>
   Deferred.succeed(lost, new McpError({ reason: "lost", message }))
 
-const isPending = (outcome: ReturnType<FakeTool>): outcome is Effect.Effect<FakeReply, McpError> =>
-  Effect.isEffect(outcome)
+const isPending = (outcome: ReturnType<Tool>): outcome is Effect.Effect<Reply, McpError> => Effect.isEffect(outcome)
 
 /** Servers in memory, by name. Their commands and addresses are ignored. */
-export const make = (given: Readonly<Record<string, FakeServer>>): FakeMcpConnector => {
+export const make = (given: Readonly<Record<string, Server>> = {}): FakeMcpConnector => {
   const servers = new Map(Object.entries(given))
   const attempts: Array<FakeMcpConnector["attempts"][number]> = []
   const calls: Array<FakeMcpConnector["calls"][number]> = []

@@ -11,7 +11,7 @@ export interface FakeMcpSupervisor extends Omit<FakeMcpConnector.FakeMcpConnecto
 
 /** The live supervisor over servers in memory. Unless `policy` has a backoff, a lost server is given up at once. */
 export const make = (
-  servers: Readonly<Record<string, FakeMcpConnector.FakeServer>>,
+  servers: Readonly<Record<string, FakeMcpConnector.Server>> = {},
   policy: Partial<McpPolicy> = {}
 ): FakeMcpSupervisor => {
   const connector = FakeMcpConnector.make(servers)

@@ -1,23 +1,27 @@
 import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
 import type { AssistantBlock, JsonObject, Usage } from "../../services/Message.js"
 import {
+  type ModelClient,
   type ModelDefinition,
   ModelError,
   type ModelInfo,
   type ModelReply,
-  type ModelRequest
+  type ModelRequest,
+  Models
 } from "../../services/Models.js"
 
 /** A string as `input` is sent as it is, so it can be broken JSON. */
-export type ScriptedPart =
-  string | { readonly tool: string; readonly input?: JsonObject | string; readonly id?: string }
+export type Part = string | { readonly tool: string; readonly input?: JsonObject | string; readonly id?: string }
 
-export type ScriptedReply = ScriptedPart | ReadonlyArray<ScriptedPart> | ModelReply
+export type Reply = Part | ReadonlyArray<Part> | ModelReply
 
-export type ScriptStep =
-  ScriptedReply | ((request: ModelRequest) => ScriptedReply | Effect.Effect<ScriptedReply, ModelError>)
+export type Step = Reply | ((request: ModelRequest) => Reply | Effect.Effect<Reply, ModelError>)
 
+/** Give it to a host as its `model`, or put its `layer` in `overrides`. */
 export interface ScriptedModel extends ModelDefinition {
+  /** Answers for every model name, with no retries. */
+  readonly layer: Layer.Layer<Models>
   /** Every request so far, as it was when it was made. */
   readonly requests: ReadonlyArray<ModelRequest>
 }
@@ -28,25 +32,25 @@ export interface Options extends Partial<ModelInfo> {
   readonly usage?: Usage
 }
 
-const toBlock = (part: ScriptedPart): AssistantBlock => {
+const toBlock = (part: Part): AssistantBlock => {
   if (typeof part === "string") return { type: "text", text: part }
   const { tool, input = {}, id = "" } = part
   return { type: "tool-call", id, name: tool, arguments: typeof input === "string" ? input : JSON.stringify(input) }
 }
 
-const toReply = (reply: ScriptedReply, usage: Usage): ModelReply =>
+const toReply = (reply: Reply, usage: Usage): ModelReply =>
   typeof reply === "object" && "finish" in reply
     ? reply
     : { content: [reply].flat().map(toBlock), finish: "stop", usage }
 
 /** Plays its steps in order, and fails past the last. A single function answers every request. */
 export const make = (
-  script: ReadonlyArray<ScriptStep> | Exclude<ScriptStep, ScriptedReply>,
+  script: ReadonlyArray<Step> | Exclude<Step, Reply> = [],
   { name = "scripted/model", usage = { inputTokens: 10, outputTokens: 5 }, contextWindow, images = true }: Options = {}
 ): ScriptedModel => {
   const requests: Array<ModelRequest> = []
 
-  const play = (request: ModelRequest): Effect.Effect<ScriptedReply, ModelError> => {
+  const play = (request: ModelRequest): Effect.Effect<Reply, ModelError> => {
     const step = typeof script === "function" ? script : script[requests.length]
     const recorded = { ...request, messages: request.messages.slice() }
     requests.push(recorded)
@@ -58,21 +62,18 @@ export const make = (
     return Effect.isEffect(reply) ? reply : Effect.succeed(reply)
   }
 
-  return {
-    name,
-    requests,
-    connect: Effect.succeed({
-      info: Effect.succeed({ contextWindow, images }),
-      generate: (request, onDelta) =>
-        Effect.map(
-          Effect.suspend(() => play(request)),
-          (scripted) => {
-            const reply = toReply(scripted, usage)
-            for (const block of reply.content)
-              if (block.type !== "tool-call") onDelta?.({ kind: block.type, text: block.text })
-            return reply
-          }
-        )
-    })
-  }
+  const client = Effect.succeed<ModelClient>({
+    info: Effect.succeed({ contextWindow, images }),
+    generate: (request, onDelta) =>
+      Effect.map(
+        Effect.suspend(() => play(request)),
+        (scripted) => {
+          const reply = toReply(scripted, usage)
+          for (const block of reply.content)
+            if (block.type !== "tool-call") onDelta?.({ kind: block.type, text: block.text })
+          return reply
+        }
+      )
+  })
+  return { name, requests, connect: client, layer: Layer.succeed(Models, { defaultModel: name, get: () => client }) }
 }

@@ -14,7 +14,7 @@ import { readRows } from "./writtenRows.js"
 
 const refuse = (problems: ReadonlyArray<string>): ConfigError => new ConfigError({ problem: problems.join("\n") })
 
-/** The list of rows at `at` in a profile, for `Host.layer({ pluginRows })`. They need not isolate what they provide. */
+/** The list of rows at `at` in a profile, which are mounted on the host. They need not isolate what they provide. */
 export const hostRows = (
   document: YamlDocument,
   at: FieldPath

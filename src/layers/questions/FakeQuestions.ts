@@ -19,7 +19,7 @@ const toAnswer = ({ id, options = [] }: Question, reply: Reply): Answer => {
 
 /** The live service, with all its checks, and a scripted person. */
 export const make = (
-  reply: Reply | ((question: Question) => Reply | Effect.Effect<Reply, QuestionError>)
+  reply?: Reply | ((question: Question) => Reply | Effect.Effect<Reply, QuestionError>)
 ): FakeQuestions => {
   const requests: Array<QuestionRequest> = []
   const layer = layerWith((request) => {

@@ -69,6 +69,10 @@ export class Handle implements SessionHandle {
     return this.#session.log.state.preset
   }
 
+  get title(): string | undefined {
+    return this.#session.log.state.title
+  }
+
   get model(): string | undefined {
     return this.#session.log.state.model
   }

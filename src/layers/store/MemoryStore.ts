@@ -6,15 +6,14 @@ import { type Claim, SessionStore, type SessionStoreService, type StoreError } f
 import { pageOf } from "./listing.js"
 import { refuse } from "./refusals.js"
 
-interface Stored {
+export interface Stored {
   readonly header: SessionHeader
   readonly events: Array<SessionEvent>
   epoch: number
   claimed: boolean
 }
 
-const make = (): SessionStoreService => {
-  const logs = new Map<string, Stored>()
+export const make = (logs: Map<string, Stored> = new Map()): SessionStoreService => {
   let epochs = 0
 
   const find = (id: string): Effect.Effect<Stored, StoreError> =>

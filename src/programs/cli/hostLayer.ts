@@ -9,6 +9,7 @@ import type { Rules } from "../../services/Permissions.js"
 import type * as Plugin from "../../services/Plugin.js"
 import { rowsOf } from "../../services/Presets.js"
 import type { Settings } from "../../services/Settings.js"
+import { assemble, type HostRows } from "../host/assemble.js"
 import * as Host from "../host/Host.js"
 import type { SettingsOptions } from "../host/settings.js"
 import { extensionsOf } from "./extensions.js"
@@ -87,7 +88,7 @@ const workspaceRootOf = ({ presetRoots, workspace, home }: Setup): string | unde
   return [...presetRoots.flags, ...presetRoots.profile, path.join(home, "presets")].includes(local) ? undefined : local
 }
 
-const profileRows = ({ profile: { document, values } }: Setup): NonNullable<Host.CoreOptions<never>["pluginRows"]> =>
+const profileRows = ({ profile: { document, values } }: Setup): HostRows =>
   document === undefined || values.plugins === undefined
     ? Effect.succeed([])
     : Effect.flatMap(
@@ -104,17 +105,17 @@ export const hostLayer = <Out = never, E = never>(
     Effect.gen(function* () {
       const builtIn = rowsOf([...extensionsOf(setup), ...plugins])
       const settings = settingsOf(setup)
-      return Host.layer({
+      const options = {
         ...settings,
         ...(model ? { model } : yield* modelOptions(setup)),
         presetRoots: yield* presetRootsOf(setup, onNotice),
         workspacePresetRoot: workspaceRootOf(setup),
-        pluginRows: Effect.map(profileRows(setup), (rows) => [...builtIn, ...rows]),
         onNotice,
         secretEnv: [...(settings.secretEnv ?? []), ...secretEnv],
-        protect: [...(settings.protect ?? []), ...protect],
-        overrides
-      })
+        protect: [...(settings.protect ?? []), ...protect]
+      }
+      const rows = Effect.map(profileRows(setup), (rows) => [...builtIn, ...rows])
+      return assemble(options, rows, overrides)
     })
   )
 

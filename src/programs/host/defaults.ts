@@ -1,11 +1,9 @@
-import * as path from "node:path"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
-import * as FileAttachments from "../../layers/attachments/FileAttachments.js"
-import * as MemoryAttachments from "../../layers/attachments/MemoryAttachments.js"
+import * as AttachmentsLive from "../../layers/attachments/AttachmentsLive.js"
 import * as LazyHookRunner from "../../layers/hooks/runner/lazyRunner.js"
 import * as DynamicRunnerLive from "../../layers/dynamic/DynamicRunnerLive.js"
 import * as JobsLive from "../../layers/jobs/JobsLive.js"
@@ -14,8 +12,7 @@ import * as ModelsLive from "../../layers/models/ModelsLive.js"
 import * as PresetsLive from "../../layers/presets/PresetsLive.js"
 import * as QuestionsLive from "../../layers/questions/QuestionsLive.js"
 import * as ShellLive from "../../layers/shell/ShellLive.js"
-import * as JsonlStore from "../../layers/store/JsonlStore.js"
-import * as MemoryStore from "../../layers/store/MemoryStore.js"
+import * as SessionStoreLive from "../../layers/store/SessionStoreLive.js"
 import { Approval } from "../../services/Approval.js"
 import { Attachments } from "../../services/Attachments.js"
 import { HookRunner } from "../../services/HookRunner.js"
@@ -51,21 +48,19 @@ export type Replaceable =
 export type DefaultsOptions = ModelsLive.Options & PresetsLive.Options
 
 /** Every replaceable service: the one in `overrides`, else the live one. Those that others use come first. */
-export const build = (
-  options: DefaultsOptions & { readonly home?: string | undefined },
-  overrides: Context.Context<never>
-): Effect.Effect<Context.Context<Replaceable>, PresetError, Scope.Scope | Settings | Notices | PluginCatalog> => {
+export const build = <Out>(
+  options: DefaultsOptions,
+  overrides: Context.Context<Out>
+): Effect.Effect<Context.Context<Replaceable | Out>, PresetError, Scope.Scope | Settings | Notices | PluginCatalog> => {
   const pick = <Id, Service, E, R>(tag: Context.Tag<Id, Service>, live: Layer.Layer<Id, E, R>): Layer.Layer<Id, E, R> =>
     Option.match(Context.getOption(overrides, tag), {
       onNone: () => live,
       onSome: (given) => Layer.succeed(tag, given)
     })
 
-  const home = options.home === undefined ? undefined : path.resolve(options.home)
-
   return Effect.succeed(overrides).pipe(
-    thenBuild(pick(Attachments, home === undefined ? MemoryAttachments.layer : FileAttachments.layer(home))),
-    thenBuild(pick(SessionStore, home === undefined ? MemoryStore.layer : JsonlStore.layer(home))),
+    thenBuild(pick(Attachments, AttachmentsLive.layer)),
+    thenBuild(pick(SessionStore, SessionStoreLive.layer)),
     thenBuild(pick(Shell, ShellLive.layer)),
     thenBuild(pick(DynamicRunner, DynamicRunnerLive.layer)),
     thenBuild(pick(Jobs, JobsLive.layer)),

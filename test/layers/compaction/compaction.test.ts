@@ -32,14 +32,11 @@ interface Provider {
   window: number
   tellsWindow?: boolean
   bytesPerToken?: number
-  summary?: (request: ModelRequest) => ReturnType<Extract<ScriptedModel.ScriptStep, Function>>
+  summary?: (request: ModelRequest) => ReturnType<Extract<ScriptedModel.Step, Function>>
 }
 
 /** Plays the replies, refuses a request that does not fit, and reports the true size of one that does. */
-const provider = (
-  replies: Array<ScriptedModel.ScriptedPart | Array<ScriptedModel.ScriptedPart>>,
-  options: Provider
-) => {
+const provider = (replies: Array<ScriptedModel.Part | Array<ScriptedModel.Part>>, options: Provider) => {
   const { window, tellsWindow = true, bytesPerToken = 4, summary = () => "THE SUMMARY" } = options
   const state = { overflows: 0, summaries: 0, played: 0 }
   const model = ScriptedModel.make(

@@ -6,16 +6,18 @@ import * as Layer from "effect/Layer"
 import * as Schedule from "effect/Schedule"
 import * as Stream from "effect/Stream"
 import * as TestClock from "effect/TestClock"
-import type { FakeServer } from "../../../src/layers/mcp/FakeMcpConnector.js"
+import type { Server } from "../../../src/layers/mcp/FakeMcpConnector.js"
 import * as Mcp from "../../../src/mcp.js"
 import * as HostSettings from "../../../src/programs/host/settings.js"
 import { FakeMcpConnector } from "../../../src/testing.js"
 
 const endpoint = { transport: "stdio", command: "unused", args: [], env: {}, cwd: "." } as const
 
-const supervised = Effect.fnUntraced(function* (given: FakeServer, policy: Partial<Mcp.McpPolicy> = {}) {
+const supervised = Effect.fnUntraced(function* (given: Server, policy: Partial<Mcp.McpPolicy> = {}) {
   const fake = FakeMcpConnector.make({ srv: { tools: { echo: () => "echo" }, ...given } })
-  const services = yield* Layer.build(Layer.provide(Mcp.supervisorLayer(), [fake.layer, HostSettings.layer({})]))
+  const services = yield* Layer.build(
+    Layer.provide(Mcp.McpSupervisorLive.layer(), [fake.layer, HostSettings.layer({})])
+  )
   const supervisor = Context.get(services, Mcp.McpSupervisor)
   const server = yield* supervisor.supervise({ name: "srv", endpoint, policy })
   yield* TestClock.adjust(0)

@@ -180,7 +180,7 @@ it.effect("runs no tool while the store fails, and goes on when it is back", () 
       append: (...args) =>
         failing ? new StoreError({ reason: "unavailable", message: "The disk is full." }) : store.append(...args)
     }))
-  ).pipe(Layer.provide(FakeSessionStore.layer))
+  ).pipe(Layer.provide(FakeSessionStore.make().layer))
   return inSession(
     [toolOf("count", () => Effect.sync(() => ++runs))],
     [() => ((failing = true), { tool: "count" }), "Back."],

@@ -22,7 +22,7 @@ export const readIn = ({ cwd }: { cwd: string }, name: string) => fs.readFileSyn
 
 export const quickly = { initialDelayMs: 10, maxDelayMs: 50 }
 
-type HostOptions = Host.Options<never, never, unknown, unknown, unknown>
+type HostOptions = Host.Options<never, never, Plugin.AnyLayer>
 
 /** A host whose one preset has these plugins, and whose model calls nothing unless it is given a script. */
 export const mcpHost = Effect.fnUntraced(function* (

@@ -4,7 +4,7 @@ import { type HookExit, type HookFailure, type HookRequest, HookRunner } from ".
 import type { JsonObject } from "../../../services/Message.js"
 
 /** `json` is written to standard output. Nothing at all is a silent exit 0. */
-export type FakeReply = (Partial<HookExit> & { readonly json?: JsonObject }) | undefined
+export type Reply = (Partial<HookExit> & { readonly json?: JsonObject }) | undefined
 
 export interface FakeHookRunner {
   readonly layer: Layer.Layer<HookRunner>
@@ -12,7 +12,7 @@ export interface FakeHookRunner {
   readonly requests: ReadonlyArray<HookRequest>
 }
 
-const toExit = ({ json, code = 0, stdout = "", stderr = "" }: FakeReply = {}): HookExit => ({
+const toExit = ({ json, code = 0, stdout = "", stderr = "" }: Reply = {}): HookExit => ({
   code,
   stdout: json === undefined ? stdout : JSON.stringify(json),
   stderr
@@ -20,13 +20,13 @@ const toExit = ({ json, code = 0, stdout = "", stderr = "" }: FakeReply = {}): H
 
 /** Answers for every handler, and starts no process. Config, matchers, deadlines and replies stay real. */
 export const make = (
-  reply: (request: HookRequest) => FakeReply | Effect.Effect<FakeReply, HookFailure> = () => undefined
+  reply?: Reply | ((request: HookRequest) => Reply | Effect.Effect<Reply, HookFailure>)
 ): FakeHookRunner => {
   const requests: Array<HookRequest> = []
   const run = (request: HookRequest): Effect.Effect<HookExit, HookFailure> =>
     Effect.suspend(() => {
       requests.push(request)
-      const given = reply(request)
+      const given = typeof reply === "function" ? reply(request) : reply
       return Effect.isEffect(given) ? Effect.map(given, toExit) : Effect.succeed(toExit(given))
     })
   return { layer: Layer.succeed(HookRunner, { run }), requests }

@@ -29,17 +29,24 @@ const askListeners = Effect.fnUntraced(function* (runtime: SessionRuntime, input
   return input.cause === "rule" || input.cause === "access" ? allowed : undefined
 })
 
+const hostSite = { level: "host", realms: {}, origin: { preset: undefined, directory: undefined } } as const
+
 const askPerson = (runtime: SessionRuntime, request: ApprovalRequest): Effect.Effect<Decision> =>
-  Effect.suspend(() => runtime.host.approval.answer(request)).pipe(
-    Effect.map((answer): Decision =>
-      isAnswer(answer) ? { ...answer, arguments: undefined } : { outcome: "unavailable" }
-    ),
-    Effect.catchAllCause((cause) =>
-      Effect.as(runtime.notify({ level: "warning", text: `The approval answerer failed: ${describeCause(cause)}` }), {
-        outcome: "unavailable"
-      } as const)
+  runtime.composition
+    .run(
+      hostSite,
+      Effect.suspend(() => runtime.host.approval.answer(request))
     )
-  )
+    .pipe(
+      Effect.map((answer): Decision =>
+        isAnswer(answer) ? { ...answer, arguments: undefined } : { outcome: "unavailable" }
+      ),
+      Effect.catchAllCause((cause) =>
+        Effect.as(runtime.notify({ level: "warning", text: `The approval answerer failed: ${describeCause(cause)}` }), {
+          outcome: "unavailable"
+        } as const)
+      )
+    )
 
 /** Logs the `approval/asked` and `approval/decided` pair, which always closes inside the turn. */
 export const requestApproval = (

@@ -1,7 +1,7 @@
 import type * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
-import type { ScriptStep } from "../../../layers/models/ScriptedModel.js"
+import type { Step } from "../../../layers/models/ScriptedModel.js"
 import type { SessionHandle } from "../../../services/Session.js"
 import type * as Host from "../../host/Host.js"
 import type { HostFlags } from "../flags.js"
@@ -9,7 +9,7 @@ import type { Extras } from "../hostLayer.js"
 
 export interface Cast<Out> extends Pick<Extras<Out, unknown>, "overrides" | "plugins"> {
   /** The model's replies, in order. */
-  readonly script: ReadonlyArray<ScriptStep>
+  readonly script: ReadonlyArray<Step>
   readonly flags?: Partial<HostFlags>
 }
 

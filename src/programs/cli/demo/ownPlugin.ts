@@ -1,12 +1,12 @@
 import * as Effect from "effect/Effect"
 import * as FakeApproval from "../../../layers/approval/FakeApproval.js"
-import type { ScriptedPart } from "../../../layers/models/ScriptedModel.js"
+import type { Part } from "../../../layers/models/ScriptedModel.js"
 import type { JsonObject } from "../../../services/Message.js"
 import type { Scene } from "./Scene.js"
 
 const pluginId = "words-1"
 
-const define = (plugin: JsonObject, purpose: string, count: string): ScriptedPart => {
+const define = (plugin: JsonObject, purpose: string, count: string): Part => {
   const host = `const tool = harness.defineTool({
   name: 'count_words',
   description: 'Count the words in a text.',
@@ -17,12 +17,12 @@ return (ctx) => harness.registerTool(ctx, tool)`
   return { tool: "cordis_define", input: { plugin, name: "Word counter", purpose, code: { host } } }
 }
 
-const run = (packageId: string, mode: string): ScriptedPart => ({
+const run = (packageId: string, mode: string): Part => ({
   tool: "cordis_run",
   input: { pluginId, packageId, mode }
 })
 
-const count: ScriptedPart = { tool: "count_words", input: { text: "a tool that it wrote for itself" } }
+const count: Part = { tool: "count_words", input: { text: "a tool that it wrote for itself" } }
 
 export const ownPlugin: Scene = {
   title: "Write a tool, use it, break it, roll back",

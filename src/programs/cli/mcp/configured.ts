@@ -14,6 +14,7 @@ import { McpConnector, type McpConnectorService } from "../../../services/McpCon
 import { Presets, type Row } from "../../../services/Presets.js"
 import { Settings } from "../../../services/Settings.js"
 import { describeParseError } from "../../../services/Tool.js"
+import * as Catalog from "../../host/catalog.js"
 import * as Host from "../../host/Host.js"
 import type { HostFlags } from "../flags.js"
 import { presetRootsOf, settingsOf } from "../hostLayer.js"
@@ -83,5 +84,5 @@ export const configuredServers = (flags: Partial<HostFlags>): Effect.Effect<Conf
       )
       const rows = yield* Effect.forEach([...profile, ...preset], fromRow)
       return { entries: [...files, ...rows.flat()], connector: yield* McpConnector }
-    }).pipe(Effect.provide(services))
+    }).pipe(Effect.provide(Catalog.layer), Effect.provide(services))
   })

@@ -4,6 +4,7 @@ import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
 import * as Roster from "../../../layers/presets/Roster.js"
 import type { PresetFolder } from "../../../layers/presets/presetFolder.js"
+import * as Catalog from "../../host/catalog.js"
 import * as Host from "../../host/Host.js"
 import type { HostFlags } from "../flags.js"
 import { presetRootsOf } from "../hostLayer.js"
@@ -23,7 +24,8 @@ export const openRoster = (flags: Partial<HostFlags>): Effect.Effect<Opened, unk
   Effect.gen(function* () {
     const setup = yield* loadSetup(flags)
     const services = yield* Layer.build(Host.layer({ limits: setup.profile.values.limits }))
-    return { setup, services, roster: yield* Effect.provide(Roster.make(yield* presetRootsOf(setup)), services) }
+    const roster = Effect.provide(Roster.make(yield* presetRootsOf(setup)), Catalog.layer)
+    return { setup, services, roster: yield* Effect.provide(roster, services) }
   })
 
 export const warn = (texts: PresetFolder["warnings"]): Effect.Effect<void> =>

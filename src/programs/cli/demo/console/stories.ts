@@ -1,6 +1,6 @@
 // The demo's model. A word in the last message picks a story, and each request plays that story's next reply.
 import * as Effect from "effect/Effect"
-import type { ScriptedPart, ScriptedReply, ScriptStep } from "../../../../layers/models/ScriptedModel.js"
+import type { Part, Reply, Step } from "../../../../layers/models/ScriptedModel.js"
 import type { Code } from "../../../../services/DynamicPlugin.js"
 import { type JsonObject, type Message, textOf } from "../../../../services/Message.js"
 import { ModelError } from "../../../../services/Models.js"
@@ -14,11 +14,11 @@ export const prompts = {
   bars: "Show them as bars."
 } as const
 
-const use = (tool: string, input: JsonObject = {}): ScriptedPart => ({ tool, input })
+const use = (tool: string, input: JsonObject = {}): Part => ({ tool, input })
 
 const runTest = use("bash", { command: "node cart.test.mjs", description: "Run the test" })
 
-const todos = (done: number): ScriptedPart =>
+const todos = (done: number): Part =>
   use("todo_write", {
     todos: ["Find the cause", "Fix total()", "Check its callers"].map((content, index) => ({
       content,
@@ -48,7 +48,7 @@ ${Object.values(prompts)
   .join("\n")}`
 
 /** `results` are the tool results of the whole session, the last one last. */
-type Story = (results: ReadonlyArray<string>) => ReadonlyArray<ScriptedReply>
+type Story = (results: ReadonlyArray<string>) => ReadonlyArray<Reply>
 
 const writePlugin =
   (code: Code, isUpdate: boolean): Story =>
@@ -120,7 +120,7 @@ const cueOf = (message: Message): string | undefined => {
 /** A delivery about this issue fails until it is tried again. */
 export const failingIssue = "Checkout times out"
 
-export const script = (sandboxed: boolean): Exclude<ScriptStep, ScriptedReply> => {
+export const script = (sandboxed: boolean): Exclude<Step, Reply> => {
   const stories = storiesFor(sandboxed)
   return ({ messages }) => {
     const start = messages.findLastIndex((message) => cueOf(message) !== undefined)

@@ -1,2 +1,0 @@
-export { claudeCode, type ClaudeCodeConfig, codex, type CodexConfig, skills, usual } from "./plugins.js"
-export { layer as layerRunner } from "./runner/lazyRunner.js"

@@ -1,0 +1,43 @@
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as PermissionsLive from "../../layers/permissions/PermissionsLive.js"
+import * as SessionsLive from "../../layers/sessions/SessionsLive.js"
+import type { ConfigError } from "../../services/ConfigError.js"
+import type { Notices } from "../../services/Notices.js"
+import type { InvalidPermission, Permissions } from "../../services/Permissions.js"
+import type { PluginCatalog } from "../../services/PluginCatalog.js"
+import type { PresetError, Row } from "../../services/Presets.js"
+import type { Sessions } from "../../services/Sessions.js"
+import type { Settings } from "../../services/Settings.js"
+import { thenBuild } from "./buildInOrder.js"
+import * as Catalog from "./catalog.js"
+import * as Defaults from "./defaults.js"
+import * as HostSettings from "./settings.js"
+
+export type Error = ConfigError | PresetError | InvalidPermission
+
+/** All that `Host.layer` provides. */
+export type Services = Sessions | Settings | Notices | Permissions | Defaults.Replaceable
+
+/** The plugins that are mounted on the host. They may have to be read from a file. */
+export type HostRows = Effect.Effect<ReadonlyArray<Row>, Error, Settings | Notices | PluginCatalog>
+
+/** What `Host.layer` and the CLI share. It takes more than the first offers, and checks no plugin's types. */
+export const assemble = <Out, E, R>(
+  options: HostSettings.SettingsOptions & Defaults.DefaultsOptions,
+  rows: HostRows,
+  // Without overrides, `Out` is `never`.
+  overrides: Layer.Layer<Out, E, R> = Layer.empty as Layer.Layer<Out>
+): Layer.Layer<Services | Out, Error | E, Exclude<R, Settings | Notices>> => {
+  const sessions = Layer.unwrapEffect(Effect.map(rows, SessionsLive.layer))
+  // Built fresh, so that two hosts in one Layer graph share no store or process table.
+  const host = Layer.flatMap(overrides, (given) =>
+    Layer.build(Catalog.layer).pipe(
+      thenBuild(PermissionsLive.layer),
+      thenBuild(Layer.scopedContext(Defaults.build(options, given))),
+      thenBuild(sessions),
+      Layer.scopedContext
+    )
+  )
+  return Layer.provideMerge(host, HostSettings.layer(options, options.presets?.[0]?.id))
+}

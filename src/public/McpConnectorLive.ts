@@ -1,0 +1,1 @@
+export { connectorLayer as layer } from "../layers/mcp/McpLayers.js"

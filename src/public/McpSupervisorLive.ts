@@ -1,0 +1,1 @@
+export { supervisorLayer as layer } from "../layers/mcp/McpLayers.js"

@@ -1,0 +1,20 @@
+export {
+  type AssistantBlock,
+  type AssistantMessage,
+  type AttachmentRef,
+  type Content,
+  type ImageBlock,
+  type ImageMediaType,
+  type JsonObject,
+  type Message,
+  type MessageSource,
+  noUsage,
+  pluginMessage,
+  type TextBlock,
+  textOf,
+  type ToolCallBlock,
+  type ToolMessage,
+  type Usage,
+  type UserMessage,
+  userMessage
+} from "../services/Message.js"

@@ -1,0 +1,1 @@
+export { layer } from "../layers/questions/QuestionsLive.js"

@@ -1,0 +1,10 @@
+export {
+  failure,
+  type Invocation,
+  make,
+  type Options,
+  type Outcome,
+  type Rendered,
+  type Tool,
+  ToolError
+} from "../services/Tool.js"
