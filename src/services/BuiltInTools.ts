@@ -76,7 +76,9 @@ export const BashValue = Schema.Struct({
   exitCode: Schema.NullOr(Schema.Number),
   signal: Schema.NullOr(Schema.String),
   timedOut: Schema.Boolean,
-  jobId: Schema.optional(Schema.String)
+  jobId: Schema.optional(Schema.String),
+  /** Where a shell that stays open is now. */
+  cwd: Schema.optional(Schema.String)
 })
 export type BashValue = typeof BashValue.Type
 

@@ -2,10 +2,11 @@
 import * as fs from "node:fs"
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Either, FastCheck } from "effect"
-import { AskUser, Registry } from "../../../src/index.js"
+import { AskUser, Preset, Registry } from "../../../src/index.js"
 import { fromPatch, toPatch } from "../../../src/layers/hooks/codex/patch.js"
 import { fileCall } from "../../../src/layers/hooks/payloads.js"
 import * as Editor from "../../../src/layers/tools/Editor.js"
+import * as PersistentBash from "../../../src/layers/tools/PersistentBash.js"
 import { server } from "../../../src/mcp.js"
 import { FakeMcpSupervisor } from "../../../src/testing.js"
 import { eventsOf, resultsOf, standing } from "../../support/sessions.js"
@@ -211,6 +212,21 @@ describe("Codex", () => {
 
 describe.each(dialects)("%s", (dialect) => {
   const either = (claudeCode, codex) => (dialect === "claude-code" ? claudeCode : codex)
+
+  it.scopedLive("follows a persistent shell's cd, or stays in the workspace", () =>
+    Effect.gen(function* () {
+      const world = yield* afterTurn(dialect, {
+        hooks: each("PreToolUse"),
+        replies: {},
+        presets: [Preset.make("persistent", [PersistentBash.plugin])],
+        open: { preset: "persistent" },
+        script: ["mkdir 'a b'; cd 'a b'", "exit", "true"].map((command) => ({ tool: "bash", input: { command } }))
+      })
+      const folders = ["repo", either("repo/a b", "repo"), "repo"].map(world.at)
+      expect(world.payloads("PreToolUse").map(({ cwd }) => cwd)).toEqual(folders)
+      expect(world.requests[1].action.cwd).toBe(world.at("repo"))
+    })
+  )
 
   it.scopedLive("matches tool names as the program does", () =>
     Effect.gen(function* () {
