@@ -27,7 +27,7 @@ const validate: PermissionsService["validate"] = ({ allow = [], ask = [], deny =
 /** The shell parser and the glob library are loaded by the first call that something objects to. */
 export const layer: Layer.Layer<Permissions> = Layer.sync(Permissions, () => {
   let decide: ((query: PermissionQuery) => Judgement) | undefined
-  const load = Effect.promise(async () => (decide = (await import("./decide.js")).decide))
+  const load = Effect.promise(async () => (decide = (await import("./decide.js")).makeJudge()))
   return {
     validate,
     judge: (query) =>

@@ -1,4 +1,5 @@
 import * as Either from "effect/Either"
+import { oneLine } from "../shared/clip.js"
 import * as Wildcard from "./wildcard.js"
 
 export interface Rule {
@@ -35,8 +36,12 @@ const claudeCodeTools: ReadonlyMap<string, ReadonlyArray<string>> = new Map(
 
 const isMcpServer = (name: string): boolean => name.startsWith("mcp__") && !name.slice(5).includes("__")
 
+/** The glob library throws at four times this, and escaping can double a pattern. */
+const maxLength = 16_384
+
 /** On the left, what is wrong with it. */
 export const parse = (text: string): Either.Either<Rule, string> => {
+  if (text.length > maxLength) return Either.left(`The rule "${oneLine(text, 40)}" has over ${maxLength} characters.`)
   const [, name, argument] = /^([\w*.:-]+)(?:\(([^]*)\))?$/.exec(text.trim()) ?? []
   if (name === undefined) {
     return Either.left(

@@ -54,14 +54,12 @@ const textsOf = ({ commands, redirections }: ShellLine): Array<string> => [
   ...redirections.flatMap(spellings)
 ]
 
-const withUnknowns = (text: string): Wildcard.Wildcard => text.split("").map((unit) => (unit === unknown ? null : unit))
-
 export const commandMatcher = (command: string): Matcher => {
   const line = parseLine(command)
   const whole = command.trim()
   const texts = [...new Set([whole, ...(line ? textsOf(line) : [unknown])])]
   const certain = texts.map(Wildcard.fromText)
-  const uncertain = texts.filter((text) => text.includes(unknown)).map(withUnknowns)
+  const uncertain = texts.filter((text) => text.includes(unknown)).map((text) => text.split(unknown))
   const coverable = line !== undefined && line.commands.length > 0 && line.commands.every(hasKnownName)
   return {
     touches: (rule) => {
@@ -71,8 +69,8 @@ export const commandMatcher = (command: string): Matcher => {
     coveredBy: (rules) => {
       const patterns = rules.map(({ pattern }) => pattern)
       const isWholeLine = (pattern: string): boolean => {
-        const tokens = Wildcard.fromPattern(pattern)
-        return !tokens.includes(null) && tokens.join("") === whole
+        const [first, ...rest] = Wildcard.fromPattern(pattern)
+        return rest.length === 0 && first === whole
       }
       return coverable && (patterns.some(isWholeLine) || coversParts(line, patterns))
     },

@@ -3,6 +3,7 @@ import type { Judgement, PermissionQuery, Rules } from "../../services/Permissio
 import { needsApproval } from "./access.js"
 import { matcherFor } from "./matchers.js"
 import * as Rule from "./Rule.js"
+import { withinCpuTime } from "./withinCpuTime.js"
 
 const { specificity } = Rule
 
@@ -79,4 +80,15 @@ export const decide = (query: PermissionQuery): Judgement => {
     ...(narrow.length > 0 && { grant: narrow }),
     ...(allowedBy && { allowedBy })
   }
+}
+
+const tooIntricate: Judgement = {
+  kind: "deny",
+  reason: "This call took too long to compare with the permission rules. Use a shorter or simpler command or path."
+}
+
+/** `decide`, for a subject that a model wrote: no command or path can stall the host. */
+export const makeJudge = (limitMs = 1_000): ((query: PermissionQuery) => Judgement) => {
+  const bounded = withinCpuTime(limitMs)
+  return (query) => (query.subject === undefined ? decide(query) : (bounded(() => decide(query)) ?? tooIntricate))
 }

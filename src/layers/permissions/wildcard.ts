@@ -1,31 +1,45 @@
-/** Text in which `null` stands for any run of characters. */
-export type Wildcard = ReadonlyArray<string | null>
+/** Pieces of text, with any run of characters between one and the next. There is always one. */
+export type Wildcard = ReadonlyArray<string>
 
 /** `*` is any text. `\*` is a star and `\\` a backslash. */
-export const fromPattern = (pattern: string): Wildcard =>
-  (pattern.match(/\\[*\\]|[^]/g) ?? []).map((token) => (token === "*" ? null : token.slice(-1)))
+export const fromPattern = (pattern: string): Wildcard => {
+  const pieces: Array<string> = []
+  let piece = ""
+  for (const token of pattern.match(/\\[*\\]|[^]/g) ?? []) {
+    if (token === "*") pieces.push(piece)
+    piece = token === "*" ? "" : piece + token.slice(-1)
+  }
+  return [...pieces, piece]
+}
 
-export const fromText = (text: string): Wildcard => text.split("")
+export const fromText = (text: string): Wildcard => [text]
 
 /** The pattern that matches this text and no other. */
 export const escape = (text: string): string => text.replace(/[*\\]/g, "\\$&")
 
-/** Whether some text fits both. It never backtracks, so no pattern can stall it. */
-export const overlap = (a: Wildcard, b: Wildcard): boolean => {
-  // `row[j]`: the part of `a` read so far and the first `j` tokens of `b` can stand for the same text.
-  let row = new Uint8Array(b.length + 1)
-  let above = new Uint8Array(b.length + 1)
-  for (let i = 0; i <= a.length; i++) {
-    ;[above, row] = [row, above]
-    for (let j = 0; j <= b.length; j++) {
-      const down = above[j] === 1 && (a[i - 1] === null || b[j] === null)
-      const across = row[j - 1] === 1 && (b[j - 1] === null || a[i] === null)
-      const both = above[j - 1] === 1 && a[i - 1] === b[j - 1]
-      row[j] = i + j === 0 || down || across || both ? 1 : 0
-    }
-    if (!row.includes(1)) return false
+const endsOf = (pieces: Wildcard): [first: string, last: string] => [pieces[0] ?? "", pieces.at(-1) ?? ""]
+
+/** The earliest place for a piece leaves the most room for the rest, so nothing is tried twice. */
+const fits = (pieces: Wildcard, text: string): boolean => {
+  const [first, last] = endsOf(pieces)
+  if (pieces.length === 1) return first === text
+  if (!text.startsWith(first) || !text.endsWith(last)) return false
+  let end = first.length
+  for (const piece of pieces.slice(1, -1)) {
+    const start = text.indexOf(piece, end)
+    if (start === -1) return false
+    end = start + piece.length
   }
-  return row[b.length] === 1
+  return end <= text.length - last.length
 }
 
-export const matches = (pattern: string, text: string): boolean => overlap(fromPattern(pattern), fromText(text))
+/** Whether some text fits both. */
+export const overlap = (a: Wildcard, b: Wildcard): boolean => {
+  const [[firstA, lastA], [firstB, lastB]] = [endsOf(a), endsOf(b)]
+  if (b.length === 1) return fits(a, firstB)
+  if (a.length === 1) return fits(b, firstA)
+  // Each has a gap that can take in the other's middle, so only their ends can disagree.
+  return (firstA.startsWith(firstB) || firstB.startsWith(firstA)) && (lastA.endsWith(lastB) || lastB.endsWith(lastA))
+}
+
+export const matches = (pattern: string, text: string): boolean => fits(fromPattern(pattern), text)

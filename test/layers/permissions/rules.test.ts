@@ -5,7 +5,7 @@ import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as fc from "effect/FastCheck"
 import { describe, expect, it } from "vitest"
-import { decide } from "../../../src/layers/permissions/decide.js"
+import { decide, makeJudge } from "../../../src/layers/permissions/decide.js"
 import * as PermissionsLive from "../../../src/layers/permissions/PermissionsLive.js"
 import * as Wildcard from "../../../src/layers/permissions/wildcard.js"
 import { Permissions } from "../../../src/services/Permissions.js"
@@ -306,4 +306,33 @@ it("matches wildcards as a regular expression would", () => {
     expect(Wildcard.overlap(Wildcard.fromText(given), Wildcard.fromPattern(pattern))).toBe(expected)
   })
   fc.assert(property, { seed: 4, numRuns: 2000 })
+})
+
+it("finds a text that fits two wildcards whenever there is one", () => {
+  const pattern = fc.array(fc.constantFrom("a", "b", "*"), { maxLength: 4 }).map((parts) => parts.join(""))
+  const texts = [""]
+  for (const text of texts) if (text.length < 6) texts.push(`${text}a`, `${text}b`)
+  const property = fc.property(pattern, pattern, (a, b) => {
+    const expected = texts.some((text) => Wildcard.matches(a, text) && Wildcard.matches(b, text))
+    expect(Wildcard.overlap(Wildcard.fromPattern(a), Wildcard.fromPattern(b))).toBe(expected)
+  })
+  fc.assert(property, { seed: 4, numRuns: 1000 })
+})
+
+describe("a long or intricate call", () => {
+  it("is judged as any other if it is only long", () => {
+    const line = `cat > notes <<'EOF'\n${"words\n".repeat(100_000)}EOF`
+    expect(bash(line, { ask: ["bash"], deny: ["bash(*a*a*a*b)"] })).toMatchObject({ kind: "ask" })
+  })
+
+  it("is denied if comparing it would never end", () => {
+    const subject = { kind: "path", path: "a".repeat(250) }
+    const query = { ...base, toolName: "read", subject, rules: [{ ask: [`read(${"*a".repeat(12)}*b)`] }] }
+    expect(makeJudge(20)(query)).toMatchObject({ kind: "deny", reason: expect.stringContaining("took too long") })
+  })
+
+  it("cannot be named by a rule that the glob library would throw at", () => {
+    const rules = { deny: [`read(*${"(".repeat(40_000)})`] }
+    expect(Effect.runSync(Effect.flip(live.validate(rules))).message).toMatch(/has over 16384 characters/)
+  })
 })

@@ -195,3 +195,12 @@ it.scopedLive("optional arguments have plain schemas, and null counts as left ou
     )
   })
 )
+
+it.scopedLive("a path that no system could open is refused before it is followed", () =>
+  Effect.gen(function* () {
+    const { call } = yield* open({})
+    const file_path = "a/".repeat(200_000)
+    expect((yield* call("read", { file_path })).text).toContain("at most 4096 characters")
+    expect((yield* call("write", { file_path, content: "" })).text).toContain("at most 4096 characters")
+  })
+)
