@@ -47,6 +47,7 @@ const tokensOf = (text: string, lines: YAML.LineCounter, limits: YamlLimits, ref
   lines.addNewLine(0)
   for (const lexeme of new YAML.Lexer().lex(text)) {
     tokens.push(...parser.next(lexeme))
+    if (tokens.at(-1)?.type === "error") break
     if (parser.stack.length > maxDepth) {
       throw refuse(parser.offset, `This nests more than ${maxDepth} levels deep (limits.groupDepth).`)
     }
@@ -110,6 +111,15 @@ const hintFor = ({ code }: YAML.YAMLError, line: string): string => {
 const isBlank = ({ contents }: YAML.Document): boolean =>
   contents === null || (YAML.isScalar(contents) && contents.value === null)
 
+/** One fault is reported, and the library would take most of a minute to describe a million more. */
+const makeComposer = (): YAML.Composer => {
+  const composer = new YAML.Composer({ customTags: [jsTag], merge: true, uniqueKeys: false, resolveKnownTags: false })
+  const record: (...fault: Array<unknown>) => void = composer["onError"]
+  let faults = 0
+  composer["onError"] = (...fault: Array<unknown>) => faults++ < 10 && record(...fault)
+  return composer
+}
+
 const parse = (text: string, file: string, limits: YamlLimits): YamlDocument => {
   const lines = new YAML.LineCounter()
   const refuse: Refuse = (offset, problem) =>
@@ -117,9 +127,8 @@ const parse = (text: string, file: string, limits: YamlLimits): YamlDocument => 
   if (Buffer.byteLength(text) > limits.configFileBytes) {
     throw refuse(undefined, `The text has more than ${limits.configFileBytes} bytes (limits.configFileBytes).`)
   }
-  const composer = new YAML.Composer({ customTags: [jsTag], merge: true, uniqueKeys: false, resolveKnownTags: false })
   const source = text.replace(/\r\n?/g, "\n")
-  const documents = [...composer.compose(tokensOf(source, lines, limits, refuse), true)]
+  const documents = [...makeComposer().compose(tokensOf(source, lines, limits, refuse), true)]
   const [fault] = documents.flatMap(({ errors, warnings }) => [...errors, ...warnings])
   if (fault) {
     const line = source.split("\n")[lines.linePos(fault.pos[0]).line - 1] ?? ""

@@ -1,0 +1,12 @@
+import * as Effect from "effect/Effect"
+import { expect, it } from "vitest"
+import { parseYaml } from "../../../src/layers/shared/yamlFile.js"
+import { defaultLimits } from "../../../src/services/Limits.js"
+
+it.each([
+  ["a: 1\n", "]"],
+  ["a: 1\nb: [c", ","]
+])("YAML that is all faults names the first: %j, then %j", (start, fault) => {
+  const text = start.padEnd(200_000, fault)
+  expect(Effect.runSync(Effect.flip(parseYaml(text, "file", defaultLimits)))).toMatchObject({ line: 2 })
+})
