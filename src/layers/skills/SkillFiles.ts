@@ -1,13 +1,9 @@
 import * as os from "node:os"
 import * as path from "node:path"
-import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
-import * as ExecutionStrategy from "effect/ExecutionStrategy"
-import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
-import * as Scope from "effect/Scope"
-import { isCommandName } from "../../services/Command.js"
+import type * as Scope from "effect/Scope"
 import type { WhenCalled } from "../../services/Lifetime.js"
 import { Notices } from "../../services/Notices.js"
 import * as Plugin from "../../services/Plugin.js"
@@ -15,10 +11,9 @@ import { Presets } from "../../services/Presets.js"
 import { Registry } from "../../services/Registry.js"
 import { Session } from "../../services/Session.js"
 import { Settings } from "../../services/Settings.js"
-import { realPathOf, statOf } from "../shared/fileTree.js"
-import { discover, type Entry } from "./discover.js"
-import { invoke } from "./invoke.js"
-import { pluginShelves, type Shelf, shelvesIn, userShelves, workspaceShelves } from "./shelves.js"
+import { statOf } from "../shared/fileTree.js"
+import { loadAndWatch, shelvesOfPlugins } from "./load.js"
+import { type Shelf, shelvesIn, userShelves, workspaceShelves } from "./shelves.js"
 
 const Config = Schema.Struct({
   /** More folders of skills. A relative path starts at the preset's folder. */
@@ -34,91 +29,12 @@ const standingShelves = Effect.fnUntraced(function* (customSkillDirs: ReadonlyAr
     yield* Notices.warn(`skill-filesystem: customSkillDirs: there is no folder ${missing}.`)
   }
   const presetFolders = preset === undefined ? [] : ((yield* (yield* Presets).resolve(preset)).folders ?? [])
-  const [faults, ofPlugins] = yield* Effect.partition(settings.pluginDirs, (root) =>
-    pluginShelves(root, settings.limits.configFileBytes)
-  )
-  for (const { message } of faults) yield* Notices.warn(`Skipped a plugin's skills and commands: ${message}`)
   return [
     ...userShelves(settings),
     ...custom.map((each): Shelf => ({ kind: "skills", path: each })),
     ...presetFolders.flatMap(shelvesIn),
-    ...ofPlugins.flat()
+    ...(yield* shelvesOfPlugins)
   ]
-})
-
-/** Of two entries with one name, the first. */
-const unshadowed = (entries: ReadonlyArray<Entry>): Array<Entry> =>
-  Object.values(Arr.groupBy(entries, ({ name }) => `/${name}`)).map(([first]) => first)
-
-const sandboxPathsOf = (entries: ReadonlyArray<Entry>): { readable: Array<string>; protect: Array<string> } => {
-  const foldersOf = (some: ReadonlyArray<Entry>): Array<string> => [
-    ...new Set(some.flatMap(({ shelf, file }) => [shelf.plugin?.root ?? [], path.dirname(file)].flat().map(realPathOf)))
-  ]
-  // Never a workspace's, or a link there could open a hidden folder.
-  const outside = foldersOf(entries.filter(({ shelf }) => shelf.guard === undefined))
-  const withHooks = entries.filter(({ hasHooks }) => hasHooks).map(({ file }) => realPathOf(file))
-  const theirFiles = entries.filter(({ shelf }) => shelf.guard === undefined).map(({ file }) => realPathOf(file))
-  return { readable: outside, protect: [...new Set([...withHooks, ...theirFiles])] }
-}
-
-/** A file never takes the place of a command that is already there, such as /permission. */
-const registerCommands = Effect.fnUntraced(function* (entries: ReadonlyArray<Entry>) {
-  const session = yield* Session
-  const settings = yield* Settings
-  const taken = new Set(session.commands.map(({ name }) => name))
-  const register = (name: string, entry: Entry): ReturnType<typeof Registry.command<never>> => {
-    taken.add(name)
-    const handler = (args: string): Effect.Effect<{ prompt: string }, unknown> =>
-      Effect.map(invoke(entry, { session, settings, args }), (prompt) => ({ prompt }))
-    return Registry.command({ name, description: entry.description, hint: entry.hint, handler })
-  }
-  for (const entry of entries) {
-    const { name, file, forModel } = entry
-    if (isCommandName(name) && !taken.has(name)) yield* register(name, entry)
-    else if (!forModel) {
-      const why = taken.has(name)
-        ? "is already a command"
-        : 'must start with a letter, and have only a-z, 0-9, "-" and "_"'
-      yield* Notices.warn(`Skipped ${file}: /${name} ${why}. Rename it.`)
-    }
-  }
-  for (const entry of entries.filter(({ shelf }) => shelf.plugin !== undefined)) {
-    const short = entry.name.slice(entry.name.indexOf(":") + 1)
-    if (isCommandName(short) && !taken.has(short)) yield* register(short, entry)
-  }
-})
-
-const load = Effect.fnUntraced(function* (standing: ReadonlyArray<Shelf>) {
-  const session = yield* Session
-  const settings = yield* Settings
-  const registry = yield* Registry
-  const shelves = [...workspaceShelves(session.workspace, settings), ...standing]
-  const { entries, warnings } = yield* discover(shelves, settings.limits)
-  // A subagent has no person, and its parent has given the warnings.
-  if (session.parent === undefined) {
-    yield* Effect.forEach(warnings, Notices.warn)
-    yield* registerCommands(unshadowed(entries.filter(({ forPerson }) => forPerson)))
-  }
-  if (entries.length === 0) return
-  const skills = unshadowed(entries.filter(({ shelf }) => shelf.kind === "skills"))
-    .filter(({ forModel }) => forModel)
-    .map((entry) => ({ ...entry, load: invoke(entry, { session, settings, args: "" }) }))
-  yield* registry.on("skill/list", () => Effect.succeed(skills))
-  yield* registry.sandboxPaths(sandboxPathsOf(entries))
-})
-
-/** A new scan takes the place of all that the last one registered. */
-const loadAndWatch = Effect.fnUntraced(function* (shelves: ReadonlyArray<Shelf>) {
-  const outer = yield* Effect.scope
-  const lock = yield* Effect.makeSemaphore(1)
-  let current: Scope.CloseableScope | undefined
-  const scan = Effect.gen(function* () {
-    if (current !== undefined) yield* Scope.close(current, Exit.void)
-    current = yield* Scope.fork(outer, ExecutionStrategy.sequential)
-    yield* Scope.extend(load(shelves), current)
-  }).pipe(lock.withPermits(1))
-  yield* scan
-  yield* Registry.on("skill/reload", () => scan)
 })
 
 type Needs = Registry | Settings | Notices | Presets | WhenCalled<Scope.Scope>
@@ -129,9 +45,15 @@ export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Needs> = 
   config: Config,
   standing: ({ customSkillDirs }) =>
     Layer.scopedDiscard(
-      Effect.flatMap(standingShelves(customSkillDirs), (shelves) =>
+      Effect.gen(function* () {
+        const settings = yield* Settings
+        const standing = yield* standingShelves(customSkillDirs)
+        const load = Effect.flatMap(Session, ({ workspace }) =>
+          loadAndWatch(() => [...workspaceShelves(workspace, settings), ...standing])
+        )
+        yield* Registry.on("skill/plugin-dirs", () => Effect.succeed("loaded"))
         // Last, so that it sees every other command.
-        Registry.on("agent/session-start", () => loadAndWatch(shelves), { last: true })
-      )
+        yield* Registry.on("agent/session-start", () => load, { last: true })
+      })
     )
 })

@@ -5,6 +5,7 @@ import { ConfigError } from "../../services/ConfigError.js"
 import type { SettingsService } from "../../services/Settings.js"
 import { readConfigFile } from "../shared/configFile.js"
 import { realPathOf } from "../shared/fileTree.js"
+import { parseJsonFile } from "../shared/jsonFile.js"
 import { type LinkGuard, linkGuard } from "../shared/repository.js"
 
 /** A folder of skills or of commands, and whose they are. */
@@ -42,8 +43,8 @@ export const workspaceShelves = (
     .map((shelf) => ({ ...shelf, guard }))
 }
 
-const Paths = Schema.optional(Schema.Union(Schema.String, Schema.Array(Schema.String)))
-const Manifest = Schema.Struct({ name: Schema.optional(Schema.String), skills: Paths, commands: Paths })
+const Paths = Schema.optional(Schema.Union(Schema.Null, Schema.String, Schema.Array(Schema.String)))
+const Manifest = Schema.Struct({ name: Schema.optional(Schema.NullOr(Schema.String)), skills: Paths, commands: Paths })
 
 const readManifest = (root: string, maxBytes: number): Effect.Effect<typeof Manifest.Type, ConfigError> =>
   Effect.gen(function* () {
@@ -51,11 +52,9 @@ const readManifest = (root: string, maxBytes: number): Effect.Effect<typeof Mani
       const file = path.join(root, folder, "plugin.json")
       const text = yield* readConfigFile(file, maxBytes)
       if (text === undefined) continue
-      const problem = 'Expected JSON in which "name" is text, and "skills" and "commands" are paths or lists of paths.'
-      return yield* Effect.mapError(
-        Schema.decode(Schema.parseJson(Manifest))(text),
-        () => new ConfigError({ file, problem })
-      )
+      const { value } = yield* parseJsonFile(file, text)
+      const problem = '"name" must be text, and "skills" and "commands" paths or lists of paths.'
+      return yield* Effect.mapError(Schema.decodeUnknown(Manifest)(value), () => new ConfigError({ file, problem }))
     }
     return {}
   })
@@ -63,7 +62,7 @@ const readManifest = (root: string, maxBytes: number): Effect.Effect<typeof Mani
 /** Its `skills` and `commands` folders, and those that its manifest adds. */
 export const pluginShelves = (root: string, maxBytes: number): Effect.Effect<Array<Shelf>, ConfigError> =>
   Effect.map(readManifest(root, maxBytes), (manifest) => {
-    const plugin = { name: manifest.name ?? path.basename(root), root }
+    const plugin = { name: manifest.name?.trim() || path.basename(root), root }
     return kinds.flatMap((kind) => {
       const paths = [kind, manifest[kind] ?? []].flat().map((each) => path.resolve(root, each))
       return [...new Set(paths)].map((each) => ({ kind, path: each, plugin }))

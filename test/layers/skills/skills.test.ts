@@ -2,6 +2,7 @@ import * as fs from "node:fs"
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import { Registry, SkillFiles, SkillTool } from "../../../src/index.js"
+import * as PluginDirs from "../../../src/layers/skills/PluginDirs.js"
 import { skillFilesWithHooks } from "../../../src/layers/skills/trust.js"
 import { type AgentOptions, agentWorld, textOfRequest } from "../../support/agent.js"
 import { put } from "../../support/files.js"
@@ -181,6 +182,41 @@ describe("Markdown commands", () => {
         expect.stringContaining("/2fa must start with a letter"),
         expect.stringContaining("/permission is already a command")
       ])
+    })
+  )
+})
+
+describe("a plugin folder", () => {
+  const files = {
+    "pack/.claude-plugin/plugin.json": '// Ours\r\n{ "name": "", "skills": "./more", "commands": null, }',
+    "pack/more/tidy/SKILL.md": skill("Tidy"),
+    "pack/commands/go.md": "Go.",
+    "repo/.claude/commands/local.md": "Local."
+  }
+  const open = (parts: Parameters<typeof agentWorld>[0]) =>
+    agentWorld(parts, { files, settings: (root) => ({ pluginDirs: [`${root}/pack`], plugins: [PluginDirs.plugin] }) })
+  const commands = ["go", "pack:go", "pack:tidy", "tidy"]
+  const namesIn = ({ session }) => session.commands.map(({ name }) => name)
+
+  it.scoped("loads on a preset with no skill rows, with one warning that the model cannot ask for skills", () =>
+    Effect.gen(function* () {
+      const world = yield* open([])
+      yield* world.sessions.open()
+      expect(namesIn(world)).toEqual(commands)
+      yield* world.session.command("/tidy")
+      expect(textOfRequest(world.lastRequest())).toContain("BODY of Tidy")
+      expect(world.warnings).toEqual([expect.stringContaining('Preset "test" has no tool-skill row')])
+    })
+  )
+
+  it.scoped("is offered to the model, and loaded once, whether or not the preset has skill-filesystem", () =>
+    Effect.gen(function* () {
+      for (const parts of [[SkillTool.plugin], [SkillTool.plugin, SkillFiles.plugin]]) {
+        const world = yield* open(parts)
+        expect(listed(yield* world.system)).toEqual(["- pack:tidy: Tidy"])
+        expect(namesIn(world).filter((name) => name !== "local")).toEqual(commands)
+        expect(world.warnings).toEqual([])
+      }
     })
   )
 })
