@@ -1,0 +1,127 @@
+// Configuration as people and Windows save it gives the same session as a clean file, or a message that names the cause.
+import * as path from "node:path"
+import { describe, expect, it } from "vitest"
+import { chatServer, textOfMessage } from "../test/support/chatServer.js"
+import { makeWorld } from "../test/support/cli.js"
+import { projectRoot } from "../test/support/files.js"
+
+const json = (value: object) => `${JSON.stringify(value, undefined, 2)}\n`
+const server = { command: process.execPath, args: ["../server.mjs", "café"], cwd: "../../workspace" }
+
+const clean = {
+  "home/.bridle/profile.yml": `model: openai-compatible/scripted
+preset: team
+network: off
+hooks:
+  - claude-code
+  - codex
+mcpConfig:
+  - mcp.json
+  - servers.toml
+pluginDirs: [../../kit]
+`,
+  "home/.bridle/presets/team/preset.yml": "name: Team\nextends: standard\n",
+  "home/.bridle/presets/team/agent.cordis.yml": `- id: persona
+  name: persona
+  config:
+    text: |-
+      You help the café team.
+      Be brief.
+- id: tool-todo
+  disabled: !!js process.platform !== 'win32'
+`,
+  "home/.bridle/mcp.json": json({ mcpServers: { docs: { ...server, envFile: "docs.env" } } }),
+  "home/.bridle/docs.env": "GREETING=from a file\n",
+  "home/.bridle/servers.toml": `[mcp_servers.notes]
+${Object.entries(server)
+  .map(([key, value]) => `${key} = ${JSON.stringify(value)}`)
+  .join("\n")}
+env = { GREETING = "from TOML" }
+`,
+  "home/.claude/settings.json": json({
+    hooks: { SessionStart: [{ hooks: [{ type: "command", command: "echo één" }] }] }
+  }),
+  "home/.codex/config.toml": `[[hooks.UserPromptSubmit]]
+[[hooks.UserPromptSubmit.hooks]]
+type = "command"
+command = "echo twee"
+`,
+  "kit/.claude-plugin/plugin.json": json({ name: "toolkit", skills: ["./extra"] }),
+  "kit/extra/tidy/SKILL.md": "---\nname: tidy\ndescription: Tidy the café\n---\nTidy up.\n",
+  "workspace/AGENTS.md": "# Rules\nUse the café's style.\n"
+}
+
+const mcpServer = `import { serve } from ${JSON.stringify(path.join(projectRoot, "test/support/mcp/serve.mjs"))}
+await serve({ instructions: process.argv[2] + " " + process.env.GREETING + "." })`
+
+/** All that the model is sent, and the warnings and errors. */
+const observe = async (changed: Record<string, unknown>) => {
+  const world = makeWorld({ ...clean, "server.mjs": mcpServer, ...changed })
+  const model = await chatServer()
+  const { code, stderr } = await world.bridle(["run", "--base-url", model.baseUrl, "Hello."])
+  const [{ messages = [], tools = [] } = {}] = model.requests
+  const sent = [...messages.map(textOfMessage), ...tools.map((tool) => tool.function.name)].join("\n")
+  return {
+    code,
+    sent: sent.replaceAll(world.root, "").replace(/^Session started.*| +$/gm, ""),
+    complaints: stderr.replace(/^session .*\n/m, "").replaceAll(`${world.root}/`, "")
+  }
+}
+
+type Save = (text: string, file: string) => string | Buffer
+
+const only =
+  (files: RegExp, save: Save): Save =>
+  (text, file) =>
+    files.test(file) ? save(text, file) : text
+const crlf = (text: string) => text.replaceAll("\n", "\r\n")
+
+const harmless: Record<string, Save> = {
+  "a byte-order mark": (text) => `\ufeff${text}`,
+  "CRLF line endings": crlf,
+  "both, and no last newline": (text) => `\ufeff${crlf(text.trimEnd())}`,
+  "mixed line endings": (text) => text.replace(/\n(.*\n)/g, "\r\n$1"),
+  "blank lines before and after": (text) => `\n\n${text}\n  \n\n`,
+  "spaces at the ends of lines": (text) => text.replaceAll("\n", "  \n"),
+  comments: only(/\.(json|yml|toml|env)$/, (text, file) => `${file.endsWith(".json") ? "//" : "#"} Ours\n${text}`),
+  "JSON with tabs and trailing commas": only(/\.json$/, (text) =>
+    text.replaceAll("  ", "\t").replace(/(\n\s*[\]}])/g, ",$1")
+  ),
+  "JSON on one line, with escapes": only(/\.json$/, (text) =>
+    JSON.stringify(JSON.parse(text)).replaceAll("é", "\\u00e9").replaceAll("/", "\\/")
+  ),
+  "YAML between document markers": only(/\.yml$/, (text) => `---\n${text}...\n`),
+  "YAML and TOML pasted with an indent": only(/\.(yml|toml)$/, (text) => text.replace(/^(?=.)/gm, "    "))
+}
+
+const refused: Record<string, readonly [save: Save, cause: RegExp]> = {
+  "UTF-16, as Windows PowerShell saves": [(text) => Buffer.from(`\ufeff${crlf(text)}`, "utf16le"), /Save it as UTF-8/],
+  "Windows-1252": [(text) => Buffer.from(`${text}\né`, "latin1"), /Save it as UTF-8/],
+  "inside a Markdown fence": [only(/\.(json|yml|toml)$/, (text) => `\`\`\`\n${text}\`\`\`\n`), /:\d+: /],
+  "curly quotes": [only(/\.(json|toml)$/, (text) => text.replace(/"(.*?)"/g, "“$1”")), /:\d+: /],
+  "YAML indented with tabs": [only(/\.yml$/, (text) => text.replace(/^ {2}/gm, "\t")), /:\d+: .*not tabs/]
+}
+
+const saved = (save: Save) => Object.entries(clean).map(([file, text]) => [file, save(text, file)] as const)
+
+let expected: Awaited<ReturnType<typeof observe>>
+
+it("every clean file reaches the model", async () => {
+  expected = await observe({})
+  expect(expected).toMatchObject({ code: 0, complaints: "", sent: expect.not.stringContaining("todo_write") })
+  const traces = ["café team", "Network: off", "café from a file.", "café from TOML.", "één", "twee", "toolkit:tidy"]
+  for (const trace of [...traces, "café's style"]) expect(expected.sent).toContain(trace)
+})
+
+it.each(Object.entries(harmless))("the same with %s", async (_, save) => {
+  expect(await observe(Object.fromEntries(saved(save)))).toEqual(expected ?? (await observe({})))
+})
+
+describe.each(Object.entries(refused))("%s", (_, [save, cause]) => {
+  it.each(saved(save).filter(([file, content]) => content !== clean[file]))("is named in %s", async (file, content) => {
+    const { complaints } = await observe({ [file]: content })
+    expect(complaints).toContain(path.basename(file))
+    expect(complaints).toMatch(cause)
+    expect(complaints).not.toMatch(/^\s+at /m)
+  })
+})
