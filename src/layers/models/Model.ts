@@ -2,12 +2,12 @@ import type { LanguageModelV3 } from "@ai-sdk/provider"
 import * as Effect from "effect/Effect"
 import { type ModelDefinition, ModelError } from "../../services/Models.js"
 import { didYouMean } from "../shared/suggest.js"
+import * as ChatCompletions from "./chat/ChatCompletions.js"
 import { type AiSdkOptions, baseUrlOf, type Options, resolveEndpoint, toTarget } from "./Endpoint.js"
 import { isProvider, type Provider, providers } from "./providers.js"
 
 export type { AiSdkOptions, Options } from "./Endpoint.js"
 
-const chatCompletions = Effect.promise(() => import("./chat/ChatCompletions.js"))
 const aiSdk = Effect.promise(() => import("./aiSdk/AiSdk.js"))
 const hosted = Effect.promise(() => import("./aiSdk/hosted.js"))
 
@@ -16,7 +16,7 @@ const define = (provider: Provider, id: string, options: Options = {}): ModelDef
   connect: Effect.flatMap(resolveEndpoint(provider, id, options), (endpoint) =>
     provider === "anthropic" || provider === "openai"
       ? Effect.flatMap(hosted, ({ connect }) => connect(endpoint))
-      : Effect.flatMap(chatCompletions, ({ connect }) => connect(endpoint))
+      : ChatCompletions.connect(endpoint)
   )
 })
 

@@ -3,8 +3,11 @@ import type { ModelDelta, ModelError, ModelReply } from "../../../services/Model
 import type { Target } from "../Endpoint.js"
 import { failure, filtered, refused, unfinished } from "../failures.js"
 import { arrayOr, numberOr, objectOr, parseJson, stringOr } from "../json.js"
+import { Envelope } from "./Envelope.js"
 
 export type ReasoningField = "reasoning_content" | "reasoning"
+
+type TextField = ReasoningField | "content" | "refusal"
 
 interface Call {
   readonly id: string
@@ -33,6 +36,8 @@ export class Reply {
   private readonly calls: Array<Call> = []
   private finishReason = ""
   private usage = noUsage
+  /** Of the latest chunk, if all that it brought was text or reasoning. */
+  private plain: Envelope<TextField> | undefined
 
   constructor(
     private readonly target: Target,
@@ -45,6 +50,10 @@ export class Reply {
 
   /** Takes one chunk, or a whole completion. Gives an error if it spoils the reply. */
   add(data: string): ModelError | undefined {
+    const { plain } = this
+    const piece = plain?.open(data)
+    if (plain !== undefined && piece !== undefined) return void this.addPiece(plain.field, piece)
+
     const parsed = parseJson(data)
     if (parsed === undefined) return failure(this.target, "connection", `the stream holds broken JSON: ${data}`)
     const chunk = objectOr(parsed)
@@ -54,12 +63,13 @@ export class Reply {
 
     const choice = objectOr(arrayOr(chunk["choices"])[0])
     const delta = objectOr(choice["delta"] ?? choice["message"])
-    this.addReasoning(delta, delta["reasoning_content"] ? "reasoning_content" : "reasoning")
-    const text = stringOr(delta["content"] || delta["refusal"])
-    if (text !== "") {
-      this.text += text
-      this.onDelta?.({ kind: "text", text })
-    }
+    const thought = delta["reasoning_content"] ? "reasoning_content" : "reasoning"
+    const fields = [thought, delta["content"] ? "content" : "refusal"] as const
+    const filled = fields.filter((field) => stringOr(delta[field]) !== "")
+    for (const field of filled) this.addPiece(field, stringOr(delta[field]))
+    const only = filled.length === 1 && !delta["tool_calls"] ? filled[0] : undefined
+    if (only !== plain?.field) this.plain = only && new Envelope(only)
+    if (only) this.plain?.learn(data, stringOr(delta[only]))
     if (delta["tool_calls"]) for (const fragment of arrayOr(delta["tool_calls"])) this.addToCall(objectOr(fragment))
     this.finishReason = stringOr(choice["finish_reason"]) || this.finishReason
     return undefined
@@ -83,12 +93,15 @@ export class Reply {
     return { content, finish: finishReason === "length" ? "length" : "stop", usage: this.usage }
   }
 
-  private addReasoning(delta: JsonObject, field: ReasoningField): void {
-    const text = stringOr(delta[field])
-    if (text === "") return
-    this.reasoning += text
-    this.reasoningField = field
-    this.onDelta?.({ kind: "reasoning", text })
+  private addPiece(field: TextField, text: string): void {
+    if (field === "content" || field === "refusal") {
+      this.text += text
+      this.onDelta?.({ kind: "text", text })
+    } else {
+      this.reasoning += text
+      this.reasoningField = field
+      this.onDelta?.({ kind: "reasoning", text })
+    }
   }
 
   /** Servers repeat or omit ids and indexes, so a fragment continues a call only if neither says otherwise. */

@@ -1,4 +1,4 @@
-import type { Agent, ClientRequest, IncomingMessage } from "node:http"
+import type * as Http from "node:http"
 import { urlToHttpOptions } from "node:url"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
@@ -9,7 +9,7 @@ import { stalled, unreachable } from "../failures.js"
 import { proxyFor } from "../proxy.js"
 
 // From Node 22 on, an `import` of this module also loads all of undici, for its WebSocket export.
-const http = process.getBuiltinModule("node:http")
+const http = (): typeof Http => process.getBuiltinModule("node:http")
 
 export interface Answer {
   readonly status: number
@@ -19,7 +19,7 @@ export interface Answer {
 /** Plain `node:http`, which costs a third of the CPU that `fetch` does. Paths start at the server's root. */
 export interface Transport {
   /** Sends the pieces as one body; with none, it is a GET. */
-  readonly send: (path: string, body: ReadonlyArray<Uint8Array>) => ClientRequest
+  readonly send: (path: string, body: ReadonlyArray<Uint8Array>) => Http.ClientRequest
   /** For a request whose answer is small. */
   readonly ask: (path: string, json?: string) => Effect.Effect<Answer, ModelError>
 }
@@ -27,7 +27,7 @@ export interface Transport {
 export const maxBodyLength = 32 * 1024 * 1024
 
 /** Calls back with the body, or with as much of it as there is room for. */
-export const readBody = (response: IncomingMessage, onBody: (body: string) => void): void => {
+export const readBody = (response: Http.IncomingMessage, onBody: (body: string) => void): void => {
   let body = ""
   response.setEncoding("utf8")
   response.on("data", (text: string) => {
@@ -40,8 +40,8 @@ export const readBody = (response: IncomingMessage, onBody: (body: string) => vo
 // `timeout` closes idle connections only, and lets Node obey a server's shorter keep-alive hint.
 const pooling = { keepAlive: true, maxFreeSockets: 1024, timeout: 30_000 }
 
-const makeAgent = async (secure: boolean, proxy: URL | undefined): Promise<Agent> => {
-  if (proxy === undefined) return secure ? new (await import("node:https")).Agent(pooling) : new http.Agent(pooling)
+const makeAgent = async (secure: boolean, proxy: URL | undefined): Promise<Http.Agent> => {
+  if (proxy === undefined) return secure ? new (await import("node:https")).Agent(pooling) : new (http().Agent)(pooling)
   return secure
     ? new (await import("https-proxy-agent")).HttpsProxyAgent(proxy, pooling)
     : new (await import("http-proxy-agent")).HttpProxyAgent(proxy)
@@ -52,7 +52,7 @@ export const make = (endpoint: Endpoint): Effect.Effect<Transport, ModelError, S
     const { baseUrl, key } = endpoint
     const secure = baseUrl.protocol === "https:"
     const proxy = yield* proxyFor(endpoint)
-    const { request } = secure ? yield* Effect.promise(() => import("node:https")) : http
+    const { request } = secure ? yield* Effect.promise(() => import("node:https")) : http()
     const agent = yield* Effect.acquireRelease(
       Effect.promise(() => makeAgent(secure, proxy)),
       (made) => Effect.sync(() => made.destroy())
