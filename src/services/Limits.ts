@@ -25,7 +25,7 @@ export const Limits = Schema.Struct({
   subagentDepth: Schema.NonNegativeInt,
   /** Steps in one turn. */
   maxSteps: Count,
-  /** Input and output tokens, summed over one turn's requests. */
+  /** Input and output tokens, summed over one turn's requests, its subagents' and summaries' included. */
   tokenBudget: Schema.optional(Count),
   /** Output tokens in one request. */
   maxOutputTokens: Schema.optional(Count)

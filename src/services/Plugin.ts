@@ -18,8 +18,8 @@ export type AnyLayer = Layer.Layer<never, unknown, unknown>
 export interface Parts {
   readonly standing: (() => AnyLayer) | undefined
   readonly session: (() => AnyLayer) | undefined
-  /** Config keys that the plugin does not know. The mount warns about them. */
-  readonly unknownKeys: ReadonlyArray<string>
+  /** What in the config has no effect. The mount and `bridle presets check` show these. */
+  readonly warnings: ReadonlyArray<string>
 }
 
 /** The type parameters are what the standing part provides and requires, then the same for the session part. */
@@ -69,6 +69,8 @@ export interface Options<Config, Encoded, Provides, Needs, SessionProvides, Sess
   readonly name: string
   /** A row with no config is decoded as `{}`. */
   readonly config?: Schema.Schema<Config, Encoded>
+  /** A sentence for each setting that is accepted but will have no effect. Unknown keys get one without this. */
+  readonly warnings?: (config: Config) => ReadonlyArray<string>
   /** The plugin starts after those that provide these. Otherwise plugins start in the order they are listed. */
   readonly needs?: ReadonlyArray<ServiceKey>
   /** Lets `bridle presets check` and the start order know what the Layers will provide. */
@@ -80,6 +82,9 @@ export interface Options<Config, Encoded, Provides, Needs, SessionProvides, Sess
   /** Built for each session, and closed with it. */
   readonly session?: Part<Config, SessionProvides, SessionNeeds>
 }
+
+const notUsed = (keys: ReadonlyArray<string>): Array<string> =>
+  keys.length === 0 ? [] : [`config keys not used: ${keys.join(", ")}.`]
 
 const unknownKeysOf = <Config, Encoded>(
   schema: Schema.Schema<Config, Encoded>,
@@ -122,7 +127,10 @@ export function make(options: Options<unknown, unknown, never, unknown, never, u
         onRight: (config) => ({
           standing: bind(options.standing, config),
           session: bind(options.session, config),
-          unknownKeys: schema ? unknownKeysOf(schema, input) : Predicate.isRecord(input) ? Object.keys(input) : []
+          warnings: [
+            ...notUsed(schema ? unknownKeysOf(schema, input) : Predicate.isRecord(input) ? Object.keys(input) : []),
+            ...(options.warnings?.(config) ?? [])
+          ]
         })
       })
     }

@@ -25,6 +25,11 @@ export interface ListenerOptions {
   readonly inherited?: boolean | undefined
 }
 
+export interface NameOptions {
+  /** Gives way to any other of the same name, wherever and whenever that is registered. */
+  readonly fallback?: boolean | undefined
+}
+
 /** Absolute paths that the sandbox should treat specially. `Confinement` says what each list means. */
 export interface SandboxPaths {
   readonly readable?: ReadonlyArray<string> | undefined
@@ -44,9 +49,9 @@ type Registered<R = never, E = never> = Effect.Effect<void, E, Scope.Scope | Han
 export interface RegistryService {
   /** Where the plugin was listed. `directory` is the folder of its preset or profile, if that is a file. */
   readonly origin: { readonly preset: string | undefined; readonly directory: string | undefined }
-  readonly tool: <R>(tool: Tool<R>) => Registered<R, RegistrationError>
+  readonly tool: <R>(tool: Tool<R>, options?: NameOptions) => Registered<R, RegistrationError>
   readonly section: <R = never>(section: PromptSection<R>) => Registered<R, RegistrationError>
-  readonly command: <R = never>(command: Command<R>) => Registered<R, RegistrationError>
+  readonly command: <R = never>(command: Command<R>, options?: NameOptions) => Registered<R, RegistrationError>
   readonly on: <Name extends PointName, R = never>(
     point: Name,
     listener: Listener<Name, R>,

@@ -68,7 +68,7 @@ export interface SessionHandle {
   readonly status: "idle" | "running" | "closed"
   /** The number of the running turn, else of the last one. 0 while the session is blank. */
   readonly turn: number
-  /** Summed over the whole log. */
+  /** Summed over the whole log, with its subagents' and what `addUsage` was told of. */
   readonly usage: Usage
   /** The live session that delegated to this one. */
   readonly parent: SessionHandle | undefined
@@ -120,6 +120,8 @@ export interface SessionHandle {
   eventsFrom(seq: number): Stream.Stream<LiveEvent>
   /** Logs an event of a plugin's own. Inside a turn it is stored with the next batch; outside, at once. */
   append<Data>(type: EventType<Data>, data: Data): Effect.Effect<void, StoreError>
+  /** Counts a plugin's own request to a model towards `usage` and the running turn's token budget. */
+  addUsage(usage: Usage, source: string): Effect.Effect<void, StoreError>
   /** Waits until all that is logged is stored. */
   readonly flush: Effect.Effect<void, StoreError>
 

@@ -83,6 +83,8 @@ export const coreEvents = {
     meta: Schema.optional(JsonObject),
     caller
   }),
+  /** Tokens that were used for this session besides its own replies, as by a `subagent` or a `compaction`. */
+  "usage/added": Schema.Struct({ source: Schema.String, usage: Usage }),
   /** From here on the model sees `messages` in place of `count` messages of its history, from index `start`. */
   "history/replaced": Schema.Struct({
     start: Schema.NonNegativeInt,
@@ -167,6 +169,10 @@ export function is<Type extends CoreEventType>(event: LiveEvent, type: Type): ev
 export function is(first: LiveEvent | string, type?: string): boolean | ((event: LiveEvent) => boolean) {
   return typeof first === "string" ? (event) => event.type === first : first.type === type
 }
+
+/** The tokens that an event adds to its session's total. */
+export const usageOf = (event: LiveEvent): Usage | undefined =>
+  is(event, "assistant/message") || is(event, "usage/added") ? event.data.usage : undefined
 
 /** An event type of a plugin's own. Its data is plain JSON. */
 export interface EventType<Data> {

@@ -1,7 +1,7 @@
 import * as Duration from "effect/Duration"
 import { addUsage, noUsage } from "../../services/Message.js"
 import type { SessionHandle } from "../../services/Session.js"
-import { type CoreEventData, type CoreEventType, is, type SessionEvent } from "../../services/SessionEvent.js"
+import { type CoreEventData, type CoreEventType, is, type SessionEvent, usageOf } from "../../services/SessionEvent.js"
 import type { SessionInfo, SessionStatus } from "../../services/SessionOperations.js"
 import type { StoredSession } from "../../services/SessionStore.js"
 
@@ -21,7 +21,7 @@ export const describeStored = ({ header, events }: StoredSession): SessionInfo =
   turn: latest(events, "turn/start")?.turn ?? 0,
   usage: events
     .slice(header.seedLength)
-    .flatMap((event) => (is(event, "assistant/message") ? (event.data.usage ?? []) : []))
+    .flatMap((event) => usageOf(event) ?? [])
     .reduce(addUsage, noUsage),
   nextSeq: events.length
 })

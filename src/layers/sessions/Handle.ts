@@ -23,6 +23,7 @@ import { SiteRegistry } from "./mount/Registrations.js"
 import { applyChange, logKnobs, logRules, withinParent } from "./permissionChanges.js"
 import { runPluginCall } from "./pipeline/runCalls.js"
 import { prompt, type Promptable, promptFor, send } from "./prompts.js"
+import { spendAside } from "./spending.js"
 import type { TempFolder } from "./TempFolder.js"
 import { newCallId } from "./turn/request.js"
 
@@ -197,6 +198,14 @@ export class Handle implements SessionHandle {
     return Effect.zipRight(
       Effect.sync(() => log.appendAny(type, data, ignorable)),
       log.flushIfIdle()
+    )
+  }
+
+  addUsage(usage: Of<"usage">, source: string): Of<"addUsage"> {
+    const session = this.#session
+    return Effect.zipRight(
+      Effect.sync(() => spendAside(session, session.turn, usage, source)),
+      session.log.flushIfIdle()
     )
   }
 

@@ -51,6 +51,7 @@ export class LiveSession implements SessionInternals {
   readonly composition: Composition
   readonly tempFolder: TempFolder
   readonly handle: SessionHandle
+  readonly delegator: SessionInternals["delegator"]
   turn: ActiveTurn | undefined
   /** Set once closing has begun, and done when it is over. */
   closing: Deferred.Deferred<void> | undefined
@@ -61,6 +62,7 @@ export class LiveSession implements SessionInternals {
     const { host, log, hostScope } = parts
     this.host = host
     this.log = log
+    this.delegator = parts.parent && { runtime: parts.parent, turn: parts.parent.turn }
     this.inbox = new Inbox(log)
     this.turns = new Turns(this)
     this.tempFolder = new TempFolder(host.settings.home, log.header.id)

@@ -50,5 +50,7 @@ export interface SessionRuntime {
   readonly inbox: Inbox
   readonly composition: Composition
   turn: ActiveTurn | undefined
+  /** For a subagent: its parent, and the turn that was running there when it was opened. */
+  readonly delegator: { readonly runtime: SessionRuntime; readonly turn: ActiveTurn | undefined } | undefined
   readonly notify: (notice: Notice) => Effect.Effect<void>
 }

@@ -65,6 +65,9 @@ export class LogState {
         return void this.history.push(event.data)
       case "assistant/message":
         return this.#replied(event)
+      case "usage/added":
+        if (event.seq >= this.#seedLength) this.usage = addUsage(this.usage, event.data.usage)
+        return
       case "tool/call":
         this.usedCallIds.add(event.data.callId)
         this.openCalls.set(event.data.callId, { name: event.data.name, started: true, caller: event.data.caller })

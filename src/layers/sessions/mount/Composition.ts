@@ -15,8 +15,12 @@ export type BoundListener<Name extends PointName> = (
 
 const none: ReadonlyArray<never> = []
 
-const byName = <E>(entries: ReadonlyArray<E>, nameOf: (entry: E) => string): Map<string, E> =>
-  new Map(entries.map((entry) => [nameOf(entry), entry]))
+/** Of two with one name the later wins, unless it is a fallback. */
+const byName = <E extends Entry<Kind>>(entries: ReadonlyArray<E>, nameOf: (entry: E) => string): Map<string, E> => {
+  const named = new Map<string, E>()
+  for (const entry of entries) if (!(entry.fallback && named.has(nameOf(entry)))) named.set(nameOf(entry), entry)
+  return named
+}
 
 const compareText = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0)
 

@@ -6,6 +6,7 @@ import type { ToolSpec } from "../../../services/Models.js"
 import type { PermissionsService, Rules } from "../../../services/Permissions.js"
 import {
   type ListenerOptions,
+  type NameOptions,
   type PromptSection,
   RegistrationError,
   type RegistryService,
@@ -37,6 +38,7 @@ export type Kind = keyof Kinds
 export interface Entry<K extends Kind> {
   readonly value: Kinds[K]
   readonly site: Site
+  readonly fallback?: true
 }
 
 /** Listeners of all points share one table, and `on` stored this one under its own point's name. */
@@ -97,10 +99,10 @@ export class SiteRegistry implements RegistryService {
     this.#permissions = permissions
   }
 
-  tool(tool: Tool<unknown>): Effect.Effect<void, RegistrationError, Scope.Scope> {
+  tool(tool: Tool<unknown>, options?: NameOptions): Effect.Effect<void, RegistrationError, Scope.Scope> {
     const { name } = tool.spec
     return isToolName(name)
-      ? this.#addNamed("tool", name, tool)
+      ? this.#addNamed("tool", name, tool, options)
       : new RegistrationError({ message: `"${name}" is not a tool name: use 1 to 64 letters, digits, "_" or "-".` })
   }
 
@@ -108,9 +110,9 @@ export class SiteRegistry implements RegistryService {
     return this.#addNamed("section", section.name, section)
   }
 
-  command(command: Command<unknown>): Effect.Effect<void, RegistrationError, Scope.Scope> {
+  command(command: Command<unknown>, options?: NameOptions): Effect.Effect<void, RegistrationError, Scope.Scope> {
     return isCommandName(command.name)
-      ? this.#addNamed("command", command.name, command)
+      ? this.#addNamed("command", command.name, command, options)
       : new RegistrationError({
           message: `"${command.name}" is not a command name: use a lower-case letter, then letters, digits, "_", "-" or ":".`
         })
@@ -144,12 +146,16 @@ export class SiteRegistry implements RegistryService {
   #addNamed<K extends Kind>(
     kind: K,
     name: string,
-    value: Kinds[K]
+    value: Kinds[K],
+    options?: NameOptions
   ): Effect.Effect<void, RegistrationError, Scope.Scope> {
+    // A fallback does not take the name, which stays free for another.
     const add = Effect.suspend(() =>
-      this.#target.has(kind, name)
-        ? new RegistrationError({ message: `A ${kind} named "${name}" is already registered here.` })
-        : Effect.succeed(this.#target.add(kind, { value, site: this.#site }, name))
+      options?.fallback
+        ? Effect.succeed(this.#target.add(kind, { value, site: this.#site, fallback: true }))
+        : this.#target.has(kind, name)
+          ? new RegistrationError({ message: `A ${kind} named "${name}" is already registered here.` })
+          : Effect.succeed(this.#target.add(kind, { value, site: this.#site }, name))
     )
     return Effect.asVoid(Effect.acquireRelease(add, Effect.sync))
   }

@@ -23,8 +23,7 @@ export const configureRows = (
       continue
     }
     result.rows.push({ ...row, parts: parts.right })
-    const { unknownKeys } = parts.right
-    if (unknownKeys.length > 0) result.warnings.push(`${row.label}: config keys not used: ${unknownKeys.join(", ")}.`)
+    result.warnings.push(...parts.right.warnings.map((warning) => `${row.label}: ${warning}`))
   }
   return result
 }

@@ -1,12 +1,13 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import { addUsage, type AssistantBlock, textOf, type ToolCallBlock } from "../../../services/Message.js"
+import { type AssistantBlock, textOf, type ToolCallBlock } from "../../../services/Message.js"
 import { type ModelDelta, ModelError, type ModelReply, type ModelRequest } from "../../../services/Models.js"
 import type { StoreError } from "../../../services/SessionStore.js"
 import { emit } from "../emit.js"
 import type { SessionLog } from "../log/SessionLog.js"
 import type { ActiveTurn, SessionRuntime } from "../SessionRuntime.js"
+import { spend } from "../spending.js"
 import { withinSpan } from "../within.js"
 
 const maxListenerRetries = 3
@@ -102,7 +103,7 @@ export const requestReply = (
       message: { role: "assistant", content },
       usage
     })
-    turn.usage = addUsage(turn.usage, usage)
+    spend(runtime, turn, usage)
     turn.text = textOf(content)
     return { calls: content.filter((block) => block.type === "tool-call"), cut: reply.finish === "length" }
   })

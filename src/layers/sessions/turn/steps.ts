@@ -6,6 +6,7 @@ import { oneLine } from "../../shared/clip.js"
 import { callListener, emit } from "../emit.js"
 import { runCalls } from "../pipeline/runCalls.js"
 import type { ActiveTurn, SessionRuntime } from "../SessionRuntime.js"
+import { isOverBudget } from "../spending.js"
 import type { InboxEntry } from "./Inbox.js"
 import { requestReply } from "./request.js"
 
@@ -19,10 +20,9 @@ const blocked = (message: string | undefined): TurnEndReason => ({
 
 const stopped = ({ stop }: ActiveTurn): TurnEndReason | undefined => stop && blocked(stop.message)
 
-const limitReached = ({ handle: { limits } }: SessionRuntime, turn: ActiveTurn): TurnEndReason | undefined => {
-  if (turn.steps >= limits.maxSteps) return { kind: "max-steps" }
-  const spent = turn.usage.inputTokens + turn.usage.outputTokens
-  return limits.tokenBudget !== undefined && spent >= limits.tokenBudget ? { kind: "token-budget" } : undefined
+const limitReached = (runtime: SessionRuntime, turn: ActiveTurn): TurnEndReason | undefined => {
+  if (turn.steps >= runtime.handle.limits.maxSteps) return { kind: "max-steps" }
+  return isOverBudget(runtime, turn) ? { kind: "token-budget" } : undefined
 }
 
 /** Offers the waiting messages to the listeners and opens the step with them, or gives the reason to end the turn. */

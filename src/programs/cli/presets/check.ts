@@ -39,7 +39,7 @@ const readTarget = (roster: Roster, target: string): Effect.Effect<PresetFolder,
 
 /** Stands for a module that is not imported: it takes any config, and declares nothing. */
 const unread = (row: PlannedRow): PlannedRow => {
-  const parts = { standing: undefined, session: undefined, unknownKeys: [] }
+  const parts = { standing: undefined, session: undefined, warnings: [] }
   const plugin = { ...Plugin.make({ name: row.label }), configure: () => Either.right(parts) }
   return { ...row, source: { ...row.source, load: () => Effect.succeed(plugin) } }
 }

@@ -93,6 +93,8 @@ export class Transcript {
             this.items.push({ kind: block.type, text: block.text })
         }
         return
+      case "usage/added":
+        return seq >= (this.header.seedLength ?? 0) && (this.usage = addUsage(this.usage, data.usage))
       case "tool/call":
         return this.#open(data.callId, { kind: "tool", call: data })
       case "tool/rewritten": {
