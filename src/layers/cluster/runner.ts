@@ -43,7 +43,6 @@ const configOf = (address: Transport.Address): Layer.Layer<ShardingConfig.Shardi
     entityMessagePollInterval: Duration.seconds(1),
     // For calls that are under way. A run or an event stream would never end by itself.
     entityTerminationTimeout: Duration.seconds(1),
-    entityMaxIdleTime: Duration.minutes(10),
     simulateRemoteSerialization: false
   })
 
@@ -72,6 +71,15 @@ const abandoningLostNodes = (runners: Runners.Runners["Type"]): Runners.Runners[
         )
       })
   }
+}
+
+/**
+ * When a node joins, the cluster gives up its share of the shards all at once, on the connection that also carries the
+ * heartbeat. Behind that queue the heartbeat could miss its deadline, which ends every session on this node.
+ */
+const releasingInTurn = (storage: RunnerStorage["Type"]): RunnerStorage["Type"] => {
+  const turn = Effect.unsafeMakeSemaphore(1)
+  return { ...storage, release: (address, shard) => turn.withPermits(1)(storage.release(address, shard)) }
 }
 
 export interface Runner {
@@ -105,7 +113,7 @@ export const join = (
       Layer.provide([
         Layer.succeed(SocketServer, server),
         Layer.succeed(Runners.RpcClientProtocol, Transport.clientProtocol(key)),
-        Layer.succeedContext(storage)
+        Layer.succeedContext(Context.add(storage, RunnerStorage, releasingInTurn(Context.get(storage, RunnerStorage))))
       ]),
       Layer.build
     )

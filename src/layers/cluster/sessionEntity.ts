@@ -2,6 +2,7 @@ import * as Entity from "@effect/cluster/Entity"
 import { Sharding } from "@effect/cluster/Sharding"
 import type { SqlClient } from "@effect/sql/SqlClient"
 import * as Deferred from "effect/Deferred"
+import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Schema from "effect/Schema"
@@ -27,6 +28,8 @@ export interface Local {
   readonly gateway: SessionGatewayService
   readonly runner: WebhookRunnerService
   readonly placeOf: PlaceOf
+  /** An entity that is not kept alive, and gets no request for this long, ends and closes its session. */
+  readonly idleTimeout: Duration.DurationInput
 }
 
 /** These only look, or change nothing the second time. */
@@ -122,9 +125,6 @@ export const serveSessions = (
     })
   })
 
-  return Effect.provideService(
-    sharding.registerEntity(SessionEntity, handlers, { concurrency: "unbounded", disableFatalDefects: true }),
-    Sharding,
-    sharding
-  )
+  const options = { concurrency: "unbounded", disableFatalDefects: true, maxIdleTime: local.idleTimeout } as const
+  return Effect.provideService(sharding.registerEntity(SessionEntity, handlers, options), Sharding, sharding)
 }

@@ -56,7 +56,8 @@ export const layer = ({
           sessions,
           gateway: yield* LocalGateway.make(options),
           runner: SessionRunner.make(sessions),
-          placeOf: (id) => placeOf(sql, id)
+          placeOf: (id) => placeOf(sql, id),
+          idleTimeout: options.idleTimeout ?? "10 minutes"
         })
       )
       const parts = [Layer.succeed(WebhookInbox, inbox), Layer.succeed(WebhookRunner, node.runner)] as const

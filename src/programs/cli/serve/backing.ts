@@ -1,6 +1,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
 import * as LocalGateway from "../../../layers/gateway/LocalGateway.js"
 import type { Options as WebhookOptions } from "../../../layers/webhooks/options.js"
@@ -47,6 +48,10 @@ export const backingOf = (
     if (url === undefined) return yield* new ConfigError({ field: "--runner-address", problem: "It needs --database." })
     if (variable("BRIDLE_CONSOLE_TOKEN") === undefined) {
       yield* Effect.logWarning("BRIDLE_CONSOLE_TOKEN is not set, so this node has a token that no other takes.")
+    }
+    const databaseHost = URL.parse(Redacted.value(url))?.hostname ?? ""
+    if (runnerAddress === undefined && !/^(|localhost|127\..*|\[::1\])$/.test(databaseHost)) {
+      yield* Effect.logWarning("Without --runner-address, nodes on other machines cannot reach this one.")
     }
     const { Cluster, Database } = yield* Effect.promise(() => import("../../../cluster.js"))
     return {

@@ -2,10 +2,7 @@ import { randomBytes } from "node:crypto"
 import { isIP } from "node:net"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as FiberRef from "effect/FiberRef"
-import * as HashSet from "effect/HashSet"
 import * as Layer from "effect/Layer"
-import * as Logger from "effect/Logger"
 import * as Redacted from "effect/Redacted"
 import * as Inbox from "../../../layers/gateway/Inbox.js"
 import { layerLogging } from "../../../layers/webhooks/log.js"
@@ -13,7 +10,7 @@ import { ConfigError } from "../../../services/ConfigError.js"
 import type { Notice } from "../../../services/Notices.js"
 import { Webhooks } from "../../../services/Webhooks.js"
 import * as ConsoleApp from "../../server/ConsoleApp.js"
-import { jsonLogger } from "../../server/jsonLogs.js"
+import { logAsJson } from "../../server/jsonLogs.js"
 import * as Server from "../../server/Server.js"
 import type { ServeFlags } from "../commands/serve.js"
 import { hostLayer } from "../hostLayer.js"
@@ -52,7 +49,7 @@ const workspacesOf = (
 /** Each part closes in the reverse of this order: intake stops first, then the sessions, left resumable. */
 export const serve: Handler<ServeFlags> = (input) =>
   Effect.gen(function* () {
-    yield* Effect.locallyScoped(FiberRef.currentLoggers, HashSet.make(jsonLogger, Logger.tracerLogger))
+    yield* logAsJson
     const setup = yield* loadSetup(input)
     const { host = defaults.host, port = defaults.port, webhookPort } = input
     if (host.trim() === "") return yield* new ConfigError({ field: "--host", problem: "Give an address." })
