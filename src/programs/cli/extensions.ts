@@ -1,6 +1,7 @@
 import * as Commands from "../../layers/commands/Commands.js"
 import * as Hooks from "../../layers/hooks/plugins.js"
 import * as McpConfig from "../../layers/mcp/McpConfig.js"
+import * as PluginDirs from "../../layers/skills/PluginDirs.js"
 import type * as Plugin from "../../services/Plugin.js"
 import type { Setup } from "./setup.js"
 
@@ -9,5 +10,6 @@ export const extensionsOf = ({ hooks, mcpConfig, pluginDirs }: Setup): ReadonlyA
   Commands.plugin,
   Hooks.skills,
   ...(hooks.length > 0 || pluginDirs.length > 0 ? [Hooks.usual(hooks)] : []),
+  ...(pluginDirs.length > 0 ? [PluginDirs.plugin] : []),
   McpConfig.configFiles({ files: mcpConfig, workspace: true, pluginDirs: true })
 ]
