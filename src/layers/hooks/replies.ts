@@ -42,7 +42,11 @@ export const plainDenial = (stdout: string, event: string): string | undefined =
   if (!text.startsWith("{")) return undefined
   const replies: Array<JsonObject> = [
     parseObject(text) ?? salvage(text),
-    ...text.split("\n").flatMap((line): Array<JsonObject> => [parseObject(line) ?? {}])
+    // Failing to parse is slow, and a megabyte can hold a million lines.
+    ...text
+      .split("\n")
+      .filter((line) => /"(permissionD|d)ecision"/.test(line))
+      .map((line) => parseObject(line) ?? {})
   ]
   for (const part of replies.flatMap((reply) => [asObject(reply["hookSpecificOutput"]), reply])) {
     const decision = asObject(part["decision"])

@@ -33,6 +33,7 @@ describe.each([
   ["a deny outside hookSpecificOutput", { json: { permissionDecision: "deny" } }, "Blocked", "Blocked"],
   ["a deny with an unescaped quote", { stdout: denial.replace("the-reason", 'rm "x" is bad') }, ": rm", ": rm"],
   ["a deny, then noise", { stdout: `${denial}\nbye\n` }, "the-reason", "the-reason"],
+  ["a deny, then a flood of lines", { stdout: `{}\n${denial}${"\n".repeat(500_000)}.` }, "the-reason", "the-reason"],
   ["noise, then a deny", { stdout: `hello\n${denial}` }, "runs", "runs"],
   ["the old block", { json: { decision: "block", reason: "old" } }, "error: old", "hook: old"],
   ["ask", pre({ permissionDecision: "ask", permissionDecisionReason: "sure?" }), "needs approval (sure?)", "runs"],
