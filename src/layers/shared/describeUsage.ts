@@ -1,7 +1,8 @@
 import type { Usage } from "../../services/Message.js"
 
-const count = (tokens: number): string => tokens.toLocaleString("en-US")
+/** With commas. `toLocaleString` would load locale data, which is a twentieth of a short run. */
+export const grouped = (amount: number): string => String(amount).replace(/\B(?=(\d{3})+$)/g, ",")
 
 /** Such as `12,400 tokens in (9,000 cached), 310 out`. */
 export const describeUsage = ({ inputTokens, outputTokens, cacheReadTokens }: Usage): string =>
-  `${count(inputTokens)} ${inputTokens === 1 ? "token" : "tokens"} in${cacheReadTokens ? ` (${count(cacheReadTokens)} cached)` : ""}, ${count(outputTokens)} out`
+  `${grouped(inputTokens)} ${inputTokens === 1 ? "token" : "tokens"} in${cacheReadTokens ? ` (${grouped(cacheReadTokens)} cached)` : ""}, ${grouped(outputTokens)} out`

@@ -1,3 +1,2 @@
-import { createRequire } from "node:module"
-
-export const version = (): string => String(createRequire(import.meta.url)("bridle/package.json").version)
+export const version = (): string =>
+  String(process.getBuiltinModule("node:module").createRequire(import.meta.url)("bridle/package.json").version)

@@ -9,6 +9,7 @@ import { failure, type Outcome } from "../../../services/Tool.js"
 import { describeCause } from "../../shared/describeError.js"
 import { callListener, emit } from "../emit.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
+import { withinSpan } from "../within.js"
 import { admit } from "./admit.js"
 import { asTool, decodeCall, type DecodedCall, type RawCall } from "./Call.js"
 import { capOutput } from "./capOutput.js"
@@ -83,8 +84,5 @@ export const runCall = (runtime: SessionRuntime, raw: RawCall): Effect.Effect<Fi
   Effect.suspend(() => {
     const { log } = runtime
     log.append("tool/call", { turn: log.state.turn, step: log.state.step, ...raw })
-    return Effect.withSpan(stages(runtime, raw), "bridle.tool", {
-      attributes: { "gen_ai.tool.name": raw.name },
-      captureStackTrace: false
-    })
+    return withinSpan("bridle.tool", { "gen_ai.tool.name": raw.name }, stages(runtime, raw))
   })

@@ -2,6 +2,7 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { oneLine } from "../../../layers/shared/clip.js"
+import { grouped } from "../../../layers/shared/describeUsage.js"
 import type { ApprovalRequest } from "../../../services/Approval.js"
 import { JsonObject } from "../../../services/Message.js"
 import type { TurnResult } from "../../../services/Session.js"
@@ -20,8 +21,7 @@ export const describeCall = (name: string, json: string, width = 120): string =>
   return oneLine(`${name} ${telling ?? (json.trim() === "{}" ? "" : json)}`, width)
 }
 
-export const count = (amount: number, noun: string): string =>
-  `${amount.toLocaleString("en-US")} ${noun}${amount === 1 ? "" : "s"}`
+export const count = (amount: number, noun: string): string => `${grouped(amount)} ${noun}${amount === 1 ? "" : "s"}`
 
 /** Why the turn ended early, if it did. */
 export const describeStop = ({ stopReason, stopMessage, steps }: TurnResult): string | undefined =>
