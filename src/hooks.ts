@@ -1,4 +1,12 @@
-export { claudeCode, type ClaudeCodeConfig, codex, type CodexConfig, skills, usual } from "./layers/hooks/plugins.js"
+export {
+  claudeCode,
+  type ClaudeCodeConfig,
+  codex,
+  type CodexConfig,
+  type HooksPlugin,
+  skills,
+  usual
+} from "./layers/hooks/plugins.js"
 export * as HookRunnerLive from "./layers/hooks/runner/lazyRunner.js"
 export {
   type HookAction,

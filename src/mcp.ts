@@ -1,4 +1,5 @@
 export type { Selection as ConfigFiles } from "./layers/mcp/config/sources.js"
+export type { HostingNeeds as Needs } from "./layers/mcp/hosting.js"
 export { server, type ServerConfig } from "./layers/mcp/McpClient.js"
 export { configFiles } from "./layers/mcp/McpConfig.js"
 export { toolNameOf } from "./layers/mcp/session/names.js"
