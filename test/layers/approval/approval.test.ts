@@ -1,8 +1,11 @@
+import * as fs from "node:fs"
 import { describe, expect, it } from "@effect/vitest"
 import { Context, Deferred, Effect, Fiber, Layer, Schema } from "effect"
 import { Approval, Host, Preset, Registry, Sessions, SessionStore, Tool, ToolCall } from "../../../src/index.js"
 import { FakeApproval, ScriptedModel } from "../../../src/testing.js"
 import { eventsOf, resultsOf, standing } from "../../support/sessions.js"
+import { hasSandbox } from "../../support/tools.js"
+import { makeWorld, secret } from "../shell/world.js"
 
 const allow = { outcome: "allowed-once" } as const
 
@@ -88,6 +91,33 @@ describe("an answer", () => {
       expect(ran).toEqual(["ls"])
     }).pipe(provide, Effect.provide(Layer.succeed(Pager, { says: allow })))
   })
+})
+
+describe("while a request waits", () => {
+  it.scoped.each([
+    [{ sandbox: "read-only" }, "read-only"],
+    [{ rules: { deny: ["run(ls)"] } }, "Error: The rule run(ls) denies this call."]
+  ])("the change %j holds for the call", ([change, result]) => {
+    let session
+    const { provide } = world(() => Effect.as(session.setPermissions(change), allow))
+    return Effect.gen(function* () {
+      session = yield* Sessions.open()
+      yield* session.prompt("ls")
+      expect(resultsOf(session)[0]).toBe(result)
+    }).pipe(provide)
+  })
+
+  it.scopedLive("an edit to the file keeps the write that was shown from running", () =>
+    Effect.gen(function* () {
+      const { at, open, text } = makeWorld()
+      const answer = () => (fs.writeFileSync(at("workspace/file"), "the person's work"), allow)
+      const { write } = yield* open({ rules: { ask: ["write"] }, answer })
+      expect((yield* write("file")).error).toEqual({ code: "APPROVAL_STALE" })
+      expect(text("workspace/file")).toBe("the person's work")
+      yield* write("file")
+      expect(text("workspace/file")).toBe("changed")
+    })
+  )
 })
 
 describe("policy never", () => {
@@ -189,6 +219,27 @@ describe("an escalation", () => {
       expect(session.permissions.grants).toEqual([])
     }).pipe(provide)
   })
+
+  it.scopedLive.skipIf(!hasSandbox)("takes one command out of the real sandbox, if the person allows it", () =>
+    Effect.gen(function* () {
+      const { open, text } = makeWorld()
+      const answers = [{ outcome: "rejected" }, { ...allow, grant: true }]
+      const { bash, asked } = yield* open({ answer: () => answers.shift() })
+      const escalation = { sandbox_permissions: "danger-full-access", justification: "It is outside." }
+      const command = "cat ~/.netrc >> ../outside/file"
+      const seen = []
+      for (const more of [{}, escalation, escalation, {}]) {
+        seen.push([(yield* bash(command, more)).error?.code, text("outside/file")])
+      }
+      expect(seen).toEqual([
+        ["COMMAND_FAILED", "untouched"],
+        ["APPROVAL_REJECTED", "untouched"],
+        [undefined, `untouched${secret}`],
+        ["COMMAND_FAILED", `untouched${secret}`]
+      ])
+      expect(asked.map(({ preview }) => preview.text)).toEqual([command, command])
+    })
+  )
 
   it.scoped("to the current mode is no error and asks nobody", () => {
     const { ran, requests, provide } = world(allow)

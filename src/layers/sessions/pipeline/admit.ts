@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import type { ApprovalRequest } from "../../../services/Approval.js"
+import type { ApprovalRequest, Preview } from "../../../services/Approval.js"
 import type { JsonObject } from "../../../services/Message.js"
 import { isWider, type Judgement, type PermissionQuery, type SandboxMode } from "../../../services/Permissions.js"
 import type { StoreError } from "../../../services/SessionStore.js"
@@ -58,6 +58,12 @@ const hearListeners = Effect.fnUntraced(function* (runtime: SessionRuntime, call
   return heard
 })
 
+/** The session's mode as it is now, unless the ceiling is lower. */
+const narrowest = ({ handle }: SessionRuntime, ceiling: SandboxMode | undefined): SandboxMode => {
+  const { sandbox } = handle.permissions
+  return ceiling !== undefined && isWider(sandbox, ceiling) ? ceiling : sandbox
+}
+
 const judge = (
   { host, handle, composition }: SessionRuntime,
   { info, invocation }: DecodedCall,
@@ -104,42 +110,55 @@ const refusalOf = (runtime: SessionRuntime, decision: Decision, reason: string |
 
 type Question = Pick<ApprovalRequest, "cause" | "reason" | "escalation" | "grant" | "allowedBy">
 
-const ask = Effect.fnUntraced(function* (
+const previewOf = (
   runtime: SessionRuntime,
   call: DecodedCall,
-  sandbox: SandboxMode,
+  sandbox: SandboxMode
+): Effect.Effect<Either.Either<Preview | undefined, Outcome>> =>
+  asTool<Preview | undefined, Outcome>(
+    runtime,
+    call,
+    sandbox,
+    call.invocation.preview ?? Effect.succeed(undefined)
+  ).pipe(
+    Effect.catchAllDefect((defect) => Effect.fail(failure("TOOL_FAILED", describeError(defect)))),
+    Effect.either
+  )
+
+const staleDiff = failure(
+  "APPROVAL_STALE",
+  "This call was not run: what it changes was altered while it waited for approval. Read that again first."
+)
+
+/** A person may take minutes. Meanwhile the session's permissions can narrow, and a file can be edited. */
+const ask = Effect.fnUntraced(function* (
+  runtime: SessionRuntime,
+  asked: DecodedCall,
+  mode: SandboxMode,
   question: Question
 ): Effect.fn.Return<Admission, StoreError> {
+  const refuse = (refusal: Outcome): Admission => ({ call: asked, refusal })
   const { turn } = runtime
-  if (turn === undefined)
-    return { call, refusal: denied("This call needs approval, which can only be asked for during a turn.") }
+  if (turn === undefined) return refuse(denied("This call needs approval, which can only be asked for during a turn."))
 
-  const { preview } = call.invocation
-  const previewed =
-    preview &&
-    (yield* asTool(runtime, call, sandbox, preview).pipe(
-      Effect.catchAllDefect((defect) => Effect.fail(failure("TOOL_FAILED", describeError(defect)))),
-      Effect.either
-    ))
-  if (previewed?._tag === "Left") return { call, refusal: previewed.left }
+  const previewed = yield* previewOf(runtime, asked, mode)
+  if (Either.isLeft(previewed)) return refuse(previewed.left)
+  const preview = previewed.right
+  const { callId, name: toolName, arguments: args } = asked.info
+  const decision = yield* requestApproval(runtime, turn, { toolName, callId, arguments: args, preview, ...question })
+  if (decision.outcome !== "allowed-once") return refuse(refusalOf(runtime, decision, question.reason))
 
-  const { callId, name: toolName, arguments: args } = call.info
-  const decision = yield* requestApproval(runtime, turn, {
-    toolName,
-    callId,
-    arguments: args,
-    preview: previewed?.right,
-    ...question
-  })
-  if (decision.outcome !== "allowed-once") return { call, refusal: refusalOf(runtime, decision, question.reason) }
-  if (decision.arguments === undefined) return { call, sandbox }
+  const rewritten = rewrite(runtime, asked, decision.arguments ?? args)
+  if (Either.isLeft(rewritten)) return refuse(rewritten.left)
+  const call = rewritten.right
+  const sandbox = question.escalation ? mode : narrowest(runtime, mode)
+  const again = yield* judge(runtime, call, { kind: "allow" }, sandbox)
+  if (again.kind === "deny") return { call, refusal: denied(again.reason) }
 
-  const rewritten = rewrite(runtime, call, decision.arguments)
-  if (Either.isLeft(rewritten)) return { call, refusal: rewritten.left }
-  const again = yield* judge(runtime, rewritten.right, { kind: "allow" }, sandbox)
-  return again.kind === "deny"
-    ? { call: rewritten.right, refusal: denied(again.reason) }
-    : { call: rewritten.right, sandbox }
+  if (call !== asked || preview?.kind !== "diff") return { call, sandbox }
+  const now = yield* previewOf(runtime, call, sandbox)
+  if (Either.isLeft(now)) return refuse(now.left)
+  return now.right?.text === preview.text ? { call, sandbox } : refuse(staleDiff)
 })
 
 /** Listeners, then rules, then the person. Each judges the arguments as they are by then. */
@@ -148,8 +167,7 @@ export const admit: (runtime: SessionRuntime, call: DecodedCall) => Effect.Effec
     const { call, verdict, ceiling, invalid } = yield* hearListeners(runtime, decoded)
     if (invalid !== undefined && verdict?.kind !== "deny") return { call, refusal: invalid }
 
-    const current = runtime.handle.permissions.sandbox
-    const sandbox = ceiling !== undefined && isWider(current, ceiling) ? ceiling : current
+    const sandbox = narrowest(runtime, ceiling)
     const judgement = yield* judge(runtime, call, verdict, sandbox)
     if (judgement.kind === "deny") return { call, refusal: denied(judgement.reason) }
 
