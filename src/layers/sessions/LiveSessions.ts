@@ -9,7 +9,7 @@ import type { TurnLimits } from "../../services/Limits.js"
 import { SessionError } from "../../services/Session.js"
 import type { OpenError } from "../../services/Sessions.js"
 import { LiveSession } from "./LiveSession.js"
-import { type Opened, openerServices, type Opening } from "./opening.js"
+import { limitsFor, type Opened, openerServices, type Opening } from "./opening.js"
 import type { SessionHost } from "./SessionRuntime.js"
 
 export interface LoadRequest {
@@ -81,11 +81,10 @@ export class LiveSessions {
         yield* Scope.addFinalizer(lifetime, forget)
 
         const build = Effect.gen(function* () {
+          const limits = parent?.parts.limits ?? (yield* limitsFor(id, host.settings.limits, request.limits))
           const services = parent?.parts.services ?? (yield* openerServices)
           const presetScope = yield* subScope(lifetime)
           const { log, generation, change } = yield* request.open({ host, id, services, lifetime, presetScope })
-          const { maxSteps, tokenBudget, maxOutputTokens } = host.settings.limits
-          const limits = parent?.parts.limits ?? { maxSteps, tokenBudget, maxOutputTokens, ...request.limits }
           const scopes = {
             lifetime,
             presetScope,

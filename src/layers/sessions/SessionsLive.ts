@@ -17,11 +17,11 @@ import { SessionStore, type StoredSession, type StoreError } from "../../service
 import { Settings } from "../../services/Settings.js"
 import type { LiveSession } from "./LiveSession.js"
 import { LiveSessions, type LoadRequest } from "./LiveSessions.js"
-import { beforeRunningReply, checkEvents } from "./log/storedLog.js"
+import { checkEvents } from "./log/storedLog.js"
 import { makeGenerations } from "./mount/Generations.js"
 import { mount } from "./mount/Mount.js"
 import { entriesIn } from "./mount/Realms.js"
-import { openDelegate, openFork, openNew, openResumed } from "./opening.js"
+import { openDelegate, openFork, openNew, openResumed, snapshotOf } from "./opening.js"
 import { applyChange, defaultKnobs } from "./permissionChanges.js"
 import type { SessionHost } from "./SessionRuntime.js"
 import { removeKeptFolder } from "./TempFolder.js"
@@ -77,7 +77,7 @@ const makeService = (
     fork: (id, options = {}) =>
       Effect.gen(function* () {
         const log = live.get(id)?.log
-        const source = log ? { header: log.header, events: beforeRunningReply(log.events) } : yield* read(id)
+        const source = log ? snapshotOf(log) : yield* read(id)
         const open: LoadRequest["open"] = (opening) => openFork(opening, source, options)
         return yield* load(
           { id: options.id ?? crypto.randomUUID(), source: "fork", limits: options.limits, open },

@@ -1,14 +1,23 @@
 import * as fs from "node:fs"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import { isSessionKey, serviceName } from "../../services/Lifetime.js"
+import { Limits, type TurnLimits } from "../../services/Limits.js"
 import type { PermissionChange } from "../../services/Permissions.js"
 import { SessionError } from "../../services/Session.js"
-import { logVersion, type SessionEvent, type SessionHeader, SessionId } from "../../services/SessionEvent.js"
+import {
+  isCoreEventType,
+  logVersion,
+  type SessionEvent,
+  type SessionHeader,
+  SessionId
+} from "../../services/SessionEvent.js"
 import type { DelegateOptions, ForkOptions, OpenError, OpenOptions, ResumeOptions } from "../../services/Sessions.js"
 import type { StoredSession } from "../../services/SessionStore.js"
+import { describeParseError } from "../../services/Tool.js"
 import type { LiveSession } from "./LiveSession.js"
 import { closeAfterCrash } from "./log/closeOpenWork.js"
 import { SessionLog } from "./log/SessionLog.js"
@@ -45,6 +54,22 @@ export const openerServices: Effect.Effect<Array<[string, unknown]>> = Effect.ma
 
 const refuse = (sessionId: string, reason: SessionError["reason"], message: string): SessionError =>
   new SessionError({ reason, sessionId, message })
+
+const checkLimits = Schema.validateEither(Limits.pick("maxSteps", "tokenBudget", "maxOutputTokens"))
+
+/** A limit that the opener leaves undefined is the host's. */
+export const limitsFor = (
+  id: string,
+  host: TurnLimits,
+  own: Partial<TurnLimits> | undefined
+): Either.Either<TurnLimits, SessionError> => {
+  const { maxSteps = host.maxSteps, tokenBudget = host.tokenBudget, maxOutputTokens = host.maxOutputTokens } = own ?? {}
+  const limits = { maxSteps, tokenBudget, maxOutputTokens }
+  if (own === undefined) return Either.right(limits)
+  return Either.mapLeft(checkLimits(limits), (error) =>
+    refuse(id, "invalid-option", `limits.${describeParseError(error)}`)
+  )
+}
 
 const presetIdOf = ({ preset }: ResumeOptions<unknown>): string | undefined =>
   typeof preset === "string" ? preset : preset?.id
@@ -157,6 +182,17 @@ export const openResumed = (opening: Opening, options: ResumeOptions<unknown>): 
     log.attach(host.store, claim.epoch, claim.events.length)
     return { log, generation, change: options }
   })
+
+/** An event that bears on what the session may do. One of a plugin's does unless it is ignorable. */
+const restricts = ({ type, ignorable }: SessionEvent): boolean =>
+  isCoreEventType(type) ? /^(permission\/|sandbox\/|network\/|approval\/policy)/.test(type) : !ignorable
+
+/** What a fork of a live session starts from: not the reply that is running, but every change of permission since. */
+export const snapshotOf = ({ header, events }: SessionLog): StoredSession => {
+  const settled = beforeRunningReply(events)
+  const since = events.slice(settled.length).filter(restricts)
+  return { header, events: [...settled, ...since.map((event, index) => ({ ...event, seq: settled.length + index }))] }
+}
 
 export const openFork = (opening: Opening, source: StoredSession, options: ForkOptions<unknown>): Open =>
   Effect.gen(function* () {

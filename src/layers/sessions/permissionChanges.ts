@@ -63,10 +63,25 @@ export const applyChange = (
   return change.rules === undefined ? Effect.succeed(next) : Effect.as(permissions.validate(change.rules), next)
 }
 
+/** Those of the rules that the state does not have yet, if any. */
+const freshRules = ({ rules: sets }: PermissionState, rules: Rules): Rules | undefined => {
+  const added: { -readonly [Kind in keyof Rules]: Rules[Kind] } = {}
+  for (const kind of ["allow", "ask", "deny"] as const) {
+    const fresh = rules[kind]?.filter((rule) => !sets.some((known) => known[kind]?.includes(rule))) ?? []
+    if (fresh.length > 0) added[kind] = fresh
+  }
+  return Object.keys(added).length > 0 ? added : undefined
+}
+
 /** A subagent has no more than its parent has now, and nobody to ask. */
-export const withinParent = <K extends Knobs>(settings: SettingsService, own: K, parent: Knobs): K => {
-  const knobs: K = {
+export const withinParent = (
+  settings: SettingsService,
+  own: PermissionState,
+  parent: PermissionState
+): PermissionState => {
+  const knobs: PermissionState = {
     ...own,
+    rules: [...own.rules, ...parent.rules.flatMap((rules) => freshRules(own, rules) ?? [])],
     sandbox: isWider(own.sandbox, parent.sandbox) ? parent.sandbox : own.sandbox,
     approval: "never",
     network: parent.network === "off" ? "off" : own.network
@@ -88,11 +103,6 @@ export const logKnobs = (log: SessionLog, next: Knobs, mode: "pin" | "delegation
 
 /** Logs the rules that the session does not have yet. */
 export const logRules = (log: SessionLog, rules: Rules | undefined, source?: "delegation"): void => {
-  const added: { -readonly [Kind in keyof Rules]: Rules[Kind] } = {}
-  for (const kind of ["allow", "ask", "deny"] as const) {
-    const known = log.state.permissions.rules.flatMap((logged) => logged[kind] ?? [])
-    const fresh = rules?.[kind]?.filter((rule) => !known.includes(rule)) ?? []
-    if (fresh.length > 0) added[kind] = fresh
-  }
-  if (Object.keys(added).length > 0) log.append("permission/rules", { rules: added, ...(source && { source }) })
+  const added = rules && freshRules(log.state.permissions, rules)
+  if (added !== undefined) log.append("permission/rules", { rules: added, ...(source && { source }) })
 }

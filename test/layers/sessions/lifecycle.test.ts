@@ -130,6 +130,32 @@ describe("a stored session", () => {
     })
   )
 
+  it.effect("that is forked in mid-call gives the fork the restrictions made since that call began", () => {
+    const held = gate()
+    return inSession([toolOf("slow", () => held.pass)], [{ tool: "slow" }], function* (session) {
+      yield* Effect.fork(session.prompt("a"))
+      yield* held.reached
+      yield* session.setPermissions({ permission: "read-only", rules: { deny: ["slow"] } })
+      const fork = yield* Sessions.fork(session.id)
+      expect([fork.permissions, fork.history.length]).toEqual([session.permissions, 1])
+      expect(fork.log.map(({ seq }) => seq)).toEqual([...fork.log.keys()])
+    })
+  })
+
+  it.effect("keeps the host's limit where its own is undefined, and refuses one that is no count", () =>
+    inSession(
+      [],
+      [],
+      function* () {
+        const session = yield* Sessions.open({ limits: { tokenBudget: undefined, maxSteps: 3 } })
+        expect(session.limits).toMatchObject({ tokenBudget: 50, maxSteps: 3 })
+        const { message } = yield* Effect.flip(Sessions.open({ limits: { maxSteps: NaN } }))
+        expect(message).toContain("limits.maxSteps")
+      },
+      { limits: { tokenBudget: 50 } }
+    )
+  )
+
   it.effect.each([true, false])("with an unknown event whose ignorable is %s", (ignorable) =>
     inSession([], [], function* (session) {
       yield* session.append(SessionEvent.define("team/note", Schema.String, { ignorable }), "hello")
