@@ -6,7 +6,7 @@ import { Models } from "../../services/Models.js"
 import type { Notices } from "../../services/Notices.js"
 import * as Plugin from "../../services/Plugin.js"
 import { Registry } from "../../services/Registry.js"
-import { Session, type SessionHandle } from "../../services/Session.js"
+import { perSession } from "../shared/perSession.js"
 import { Compactor } from "./Compactor.js"
 
 const Config = Schema.Struct({
@@ -18,12 +18,7 @@ const Config = Schema.Struct({
 
 const make = Effect.fnUntraced(function* ({ thresholdRatio, auto }: typeof Config.Type) {
   const models = yield* Models
-  const compactors = new WeakMap<SessionHandle, Compactor>()
-  const current = Effect.map(Session, (session) => {
-    const compactor = compactors.get(session) ?? new Compactor(session, models, thresholdRatio)
-    compactors.set(session, compactor)
-    return compactor
-  })
+  const current = perSession((session) => new Compactor(session, models, thresholdRatio))
 
   if (auto) {
     // Last, so that a prompt which another listener rejects costs no summary.

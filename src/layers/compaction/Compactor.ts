@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { type Compacted, CompactionError, ToolResultPruner } from "../../services/Compaction.js"
-import { type Message, Usage } from "../../services/Message.js"
+import type { Message, Usage } from "../../services/Message.js"
 import type { ModelClient, ModelsService } from "../../services/Models.js"
 import { Notices } from "../../services/Notices.js"
 import type { SessionHandle } from "../../services/Session.js"
@@ -19,9 +19,7 @@ const compactionDone = SessionEvent.define(
   Schema.Struct({
     trigger: Schema.Literal("manual", "auto"),
     tokensBefore: Schema.Number,
-    tokensAfter: Schema.Number,
-    /** What the summary cost. Absent if shortening tool results was enough. */
-    usage: Schema.optional(Usage)
+    tokensAfter: Schema.Number
   }),
   { ignorable: true }
 )
@@ -162,17 +160,18 @@ export class Compactor {
 
       const room = Math.min(job.room, window)
       const maxWords = Math.round(Math.max(150, Math.min(maxSummaryWords, room * share.summary * wordsPerToken)))
-      const options = { client, instructions, maxWords, maxBytes: this.#gauge.bytesIn(window / 2) }
+      const count = (usage: Usage): ReturnType<typeof session.addUsage> => session.addUsage(usage, "compaction")
+      const options = { client, instructions, count, maxWords, maxBytes: this.#gauge.bytesIn(window / 2) }
       const summary = yield* Effect.mapError(summarise(old, options), unchanged)
       const requestBytes = Math.max(2_000, this.#gauge.bytesIn(room * share.request))
       const requests = shorten(requestsOfTurn(session.log, recent), requestBytes)
-      const message = summaryMessage(summary.text, requests)
+      const message = summaryMessage(summary, requests)
       yield* this.#rewrite(before, [message, ...recent])
 
-      const answers = yield* session.emit("compaction/end", { trigger, summary: summary.text })
+      const answers = yield* session.emit("compaction/end", { trigger, summary })
       const context = answers.flatMap((answer) => answer.context ?? [])
       if (context.length > 0) yield* this.#rewrite([message], [message, ...context])
-      return yield* this.#log(trigger, tokensBefore, summary.usage)
+      return yield* this.#log(trigger, tokensBefore)
     })
   }
 
@@ -191,9 +190,9 @@ export class Compactor {
     })
   }
 
-  #log(trigger: Trigger, tokensBefore: number, usage?: Usage): Effect.Effect<Compacted, CompactionError> {
+  #log(trigger: Trigger, tokensBefore: number): Effect.Effect<Compacted, CompactionError> {
     const sizes = { tokensBefore, tokensAfter: this.#size() }
-    return this.session.append(compactionDone, { trigger, ...sizes, ...(usage && { usage }) }).pipe(
+    return this.session.append(compactionDone, { trigger, ...sizes }).pipe(
       Effect.mapError(({ message }) => new CompactionError({ message })),
       Effect.as(sizes)
     )

@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect"
 import { CompactionError } from "../../services/Compaction.js"
-import { addUsage, type Message, noUsage, textOf, type Usage, userMessage } from "../../services/Message.js"
+import { type Message, textOf, type Usage, userMessage } from "../../services/Message.js"
 import type { ModelClient, ModelError } from "../../services/Models.js"
+import type { StoreError } from "../../services/SessionStore.js"
 import { headAndTail } from "../shared/clip.js"
 
 const system = `You write the summary that an agent will go on from, in place of its conversation so far.
@@ -56,11 +57,8 @@ export interface SummaryOptions {
   readonly maxBytes: number
   readonly maxWords: number
   readonly instructions: string
-}
-
-export interface Summary {
-  readonly text: string
-  readonly usage: Usage
+  /** Told of every reply, since one that cannot be used is paid for too. */
+  readonly count: (usage: Usage) => Effect.Effect<void, StoreError>
 }
 
 const requestText = (earlier: string, part: string, { maxWords, instructions }: SummaryOptions): string =>
@@ -76,25 +74,25 @@ const requestText = (earlier: string, part: string, { maxWords, instructions }: 
 export const summarise = (
   messages: ReadonlyArray<Message>,
   options: SummaryOptions
-): Effect.Effect<Summary, CompactionError | ModelError> =>
+): Effect.Effect<string, CompactionError | ModelError | StoreError> =>
   Effect.gen(function* () {
     const entries = messages.map(transcribe)
-    let summary: Summary = { text: "", usage: noUsage }
+    let summary = ""
     let maxBytes = Math.max(options.maxBytes, leastBytes)
     while (entries.length > 0) {
       const part = firstPart(entries, maxBytes)
       const conversation = part.join("\n\n")
-      const request = { system, messages: [userMessage(requestText(summary.text, conversation, options))], tools: [] }
+      const request = { system, messages: [userMessage(requestText(summary, conversation, options))], tools: [] }
       const reply = yield* Effect.either(options.client.generate(request))
       if (reply._tag === "Left") {
         maxBytes = Math.floor(Math.min(maxBytes, Buffer.byteLength(conversation)) / 2)
         if (reply.left.reason === "context-overflow" && maxBytes >= leastBytes) continue
         return yield* reply.left
       }
-      const text = textOf(reply.right.content).trim()
-      if (text === "") return yield* new CompactionError({ message: "The model's summary was empty." })
+      yield* options.count(reply.right.usage)
+      summary = textOf(reply.right.content).trim()
+      if (summary === "") return yield* new CompactionError({ message: "The model's summary was empty." })
       if (reply.right.finish === "length") return yield* new CompactionError({ message: "The summary was cut off." })
-      summary = { text, usage: addUsage(summary.usage, reply.right.usage) }
       entries.splice(0, part.length)
     }
     return summary

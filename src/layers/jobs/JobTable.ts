@@ -7,8 +7,9 @@ import * as Fiber from "effect/Fiber"
 import type * as Scope from "effect/Scope"
 import type { JobEnd, JobInfo, JobSpec } from "../../services/Jobs.js"
 import type { Limits } from "../../services/Limits.js"
-import { pluginMessage } from "../../services/Message.js"
+import { pluginMessage, textOf } from "../../services/Message.js"
 import type { SessionHandle } from "../../services/Session.js"
+import { is } from "../../services/SessionEvent.js"
 import { ToolError } from "../../services/Tool.js"
 import { oneLine } from "../shared/clip.js"
 import { describeCause } from "../shared/describeError.js"
@@ -37,6 +38,13 @@ const endOf = (exit: Exit.Exit<JobEnd, unknown>, killReason: string | undefined)
     : { status: "failed", detail: describeCause(exit.cause) }
 }
 
+/** A resumed session's history may name earlier jobs, and a new one must not take such an id. */
+const lastJobNumber = ({ log }: SessionHandle): number =>
+  log
+    .filter((event) => is(event, "tool/result"))
+    .flatMap(({ data }) => [...textOf(data.message.content).matchAll(/\bjob [\w-]+-(\d{1,6})\b/g)])
+    .reduce((most, [, number]) => Math.max(most, Number(number)), 0)
+
 /** One session's jobs. */
 export class JobTable {
   readonly #jobs = new Map<string, Job>()
@@ -48,12 +56,7 @@ export class JobTable {
     limits: Limits
   ) {
     this.#budget = outputBudget(limits)
-    // A resumed session's history may name earlier jobs, and a new one must not take such an id.
-    const results = JSON.stringify(session.log.filter(({ type }) => type === "tool/result"))
-    this.#count = [...results.matchAll(/\bjob [\w-]+-(\d{1,6})\b/g)].reduce(
-      (most, [, n]) => Math.max(most, Number(n)),
-      0
-    )
+    this.#count = lastJobNumber(session)
   }
 
   list(): ReadonlyArray<JobInfo> {

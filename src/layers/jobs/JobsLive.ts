@@ -1,19 +1,14 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { Jobs } from "../../services/Jobs.js"
-import { Session, type SessionHandle } from "../../services/Session.js"
 import { Settings } from "../../services/Settings.js"
+import { perSession } from "../shared/perSession.js"
 import { JobTable } from "./JobTable.js"
 
 export const layer: Layer.Layer<Jobs, never, Settings> = Layer.effect(
   Jobs,
   Effect.map(Settings, ({ limits }) => {
-    const tables = new WeakMap<SessionHandle, JobTable>()
-    const table = Effect.map(Session, (session) => {
-      const found = tables.get(session) ?? new JobTable(session, limits)
-      tables.set(session, found)
-      return found
-    })
+    const table = perSession((session) => new JobTable(session, limits))
     return Jobs.of({
       start: (job) => Effect.flatMap(table, (jobs) => jobs.start(job)),
       list: Effect.map(table, (jobs) => jobs.list()),

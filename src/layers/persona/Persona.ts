@@ -4,6 +4,7 @@ import * as Schema from "effect/Schema"
 import * as Plugin from "../../services/Plugin.js"
 import { Registry } from "../../services/Registry.js"
 import { Session, type SessionHandle } from "../../services/Session.js"
+import { perSession } from "../shared/perSession.js"
 
 const Config = Schema.Struct({
   /** `prefix` is dsh's later name for `text`. */
@@ -56,19 +57,15 @@ const register = Effect.fnUntraced(function* (config: typeof Config.Type) {
   if (!includeRuntimeContext) return
 
   // Written once, to keep the request's prefix stable. A change of permissions reaches the model as a message.
-  const written = new WeakMap<SessionHandle, string>()
-  const context = Effect.map(Session, (session) => {
-    const described = written.get(session) ?? describeRuntime(session)
-    written.set(session, described)
-    return described
-  })
-  yield* Registry.section({ name: "runtime-context", order: 900, text: context })
+  yield* Registry.section({ name: "runtime-context", order: 900, text: perSession(describeRuntime) })
 })
 
 /** The `persona` row. */
 export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Registry> = Plugin.make({
   name: "persona",
   config: Config,
+  warnings: ({ complete, includeRuntimeContext }) =>
+    complete && includeRuntimeContext ? ['"includeRuntimeContext" has no effect beside "complete".'] : [],
   standing: (config) => Layer.scopedDiscard(register(config))
 })
 

@@ -5,16 +5,17 @@ import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import { type JobEnd, type JobInfo, Jobs } from "../../services/Jobs.js"
+import type { Notices } from "../../services/Notices.js"
 import * as Plugin from "../../services/Plugin.js"
 import { Registry } from "../../services/Registry.js"
 import { Session } from "../../services/Session.js"
 import { Sessions } from "../../services/Sessions.js"
 import * as Tool from "../../services/Tool.js"
 import type { ToolCall } from "../../services/ToolCall.js"
-import { Config } from "./config.js"
+import { Config, warningsOf } from "./config.js"
 import { describeReport, openChild, type Report, runChild } from "./delegation.js"
 
-type Needs = Session | Sessions | ToolCall | Jobs
+type Needs = Session | Sessions | Notices | ToolCall | Jobs
 
 const Task = Schema.Struct({
   description: Schema.String.annotations({ description: "The task in three to five words, for the person to see." }),
@@ -94,9 +95,11 @@ const makeTool = (config: Config): Tool.Tool<Needs> => {
 }
 
 /** The `tool-subagent` row. List it once for each tool. */
-export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Registry | Sessions | Jobs> = Plugin.make({
-  name: "tool-subagent",
-  config: Config,
-  needs: [Sessions, Jobs],
-  standing: (config) => Layer.scopedDiscard(Registry.tool(makeTool(config)))
-})
+export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Registry | Sessions | Notices | Jobs> =
+  Plugin.make({
+    name: "tool-subagent",
+    config: Config,
+    warnings: warningsOf,
+    needs: [Sessions, Jobs],
+    standing: (config) => Layer.scopedDiscard(Registry.tool(makeTool(config)))
+  })

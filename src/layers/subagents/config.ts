@@ -8,7 +8,7 @@ export const Config = Schema.Struct({
   /** By default `subagent`, or `subagent_fork` for a fork. */
   toolName: Schema.optional(Schema.String),
   enableRunInBackground: Schema.optional(Schema.Boolean),
-  /** Accepted for dsh's presets. Either way a background subagent is a job that answers once. */
+  /** Accepted for dsh's presets. */
   backgroundMode: Schema.optional(Schema.Literal("one-shot", "continuable")),
   /** Another model than the parent's: `model` is `PROVIDER/NAME`, or a name at `provider`. */
   agentOptions: Schema.optional(Schema.Struct({ provider: Schema.optional(Schema.String), model: Schema.String })),
@@ -20,6 +20,11 @@ export const Config = Schema.Struct({
   maxDepth: Schema.optional(Schema.Union(Schema.NonNegativeInt, Schema.Literal("provider-managed")))
 })
 export type Config = typeof Config.Type
+
+export const warningsOf = ({ backgroundMode }: Config): Array<string> =>
+  backgroundMode === "continuable"
+    ? ['"backgroundMode: continuable" has no effect: a background subagent answers once, and takes no more messages.']
+    : []
 
 /** A bare name is taken to be at the parent's provider. */
 export const modelOf = ({ agentOptions }: Config, parentModel: string | undefined): string | undefined => {

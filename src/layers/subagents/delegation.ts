@@ -3,11 +3,13 @@ import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
 import { pluginMessage, type Usage, userMessage } from "../../services/Message.js"
+import { Notices } from "../../services/Notices.js"
 import { Session, type SessionHandle, type StopReason, type TurnResult } from "../../services/Session.js"
 import { Sessions } from "../../services/Sessions.js"
 import { ToolError } from "../../services/Tool.js"
 import { ToolCall } from "../../services/ToolCall.js"
 import { describeError } from "../shared/describeError.js"
+import { didYouMean } from "../shared/suggest.js"
 import { type Config, modelOf } from "./config.js"
 
 export interface Report {
@@ -27,11 +29,24 @@ const briefing =
 const tooDeep = (maxDepth: number): ToolError =>
   new ToolError({ code: "TOO_DEEP", message: `Subagents may nest ${maxDepth} deep (maxDepth). Do this yourself.` })
 
+/** A misspelt `deny` would leave the subagent the very tool that it was to lose. */
+const warnOfMisspelt = (
+  named: ReadonlyArray<string>,
+  { tools, parent }: SessionHandle
+): Effect.Effect<void, never, Notices> => {
+  const names = tools.map(({ name }) => name)
+  // A subagent's own list is already filtered.
+  const unknown = parent === undefined ? named.filter((name) => !names.includes(name)) : []
+  const warn = (name: string): Effect.Effect<void, never, Notices> =>
+    Notices.warn(`tool-subagent: toolFilter names "${name}", which is not a tool here.${didYouMean(name, names)}`)
+  return Effect.forEach(unknown, warn, { discard: true })
+}
+
 /** Opens the child, which lives as long as the scope. */
 export const openChild = (
   config: Config,
   title: string
-): Effect.Effect<SessionHandle, ToolError, Session | Sessions | ToolCall | Scope.Scope> =>
+): Effect.Effect<SessionHandle, ToolError, Session | Sessions | Notices | ToolCall | Scope.Scope> =>
   Effect.gen(function* () {
     const parent = yield* Session
     const { maxDepth, persona, toolFilter } = config
@@ -46,6 +61,7 @@ export const openChild = (
       yield* Scope.extend(child.registry.section({ name: "persona", order: 0, text: persona }), child.scope)
     if (toolFilter !== undefined) {
       const { allow, deny = [] } = toolFilter
+      yield* warnOfMisspelt([...(allow ?? []), ...deny], parent)
       const hidden = (name: string): boolean => deny.includes(name) || (allow !== undefined && !allow.includes(name))
       yield* Scope.extend(child.registry.hideTools(hidden), child.scope)
     }

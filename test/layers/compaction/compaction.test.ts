@@ -214,6 +214,20 @@ describe("/compact", () => {
       })
   )
 
+  it.scoped.each(["stop", "length"] as const)("counts the tokens of a summary that ends with %s", (finish) =>
+    Effect.gen(function* () {
+      const usage = { inputTokens: 700, outputTokens: 30 }
+      const summary = () => ({ content: [{ type: "text", text: "Short." }], finish, usage })
+      const { session } = yield* agentWorld(parts, { model: provider(dumps(100), { window: 50_000, summary }).model })
+      const turn = yield* session.prompt("Go.")
+      yield* session.command("/compact")
+      expect(session.usage).toMatchObject({
+        inputTokens: turn.usage.inputTokens + 700,
+        outputTokens: turn.usage.outputTokens + 30
+      })
+    })
+  )
+
   it.scoped.each<[string, Provider["summary"]]>([
     ["no-credit", () => Effect.fail(failure("no-credit"))],
     ["empty", () => " "],

@@ -17,7 +17,7 @@ import {
 import * as JobTools from "../../../src/layers/jobs/JobTools.js"
 import { FakeApproval, FakeQuestions, ScriptedModel } from "../../../src/testing.js"
 import { put, tempFolder } from "../../support/files.js"
-import { eventsOf, resultsOf, standing } from "../../support/sessions.js"
+import { eventsOf, gate, resultsOf, standing } from "../../support/sessions.js"
 
 const task = (prompt, more = {}, tool = "subagent") => ({ tool, input: { description: prompt, prompt, ...more } })
 
@@ -243,3 +243,78 @@ it.scoped("a background subagent outlives its turn, and its answer is the job's 
     }).pipe(host(model))
   })
 )
+
+const costing = (tokens, part) => ({
+  content: [
+    typeof part === "string"
+      ? { type: "text", text: part }
+      : { type: "tool-call", id: "", name: part.tool, arguments: JSON.stringify(part.input ?? {}) }
+  ],
+  finish: "stop",
+  usage: { inputTokens: tokens, outputTokens: 0 }
+})
+
+it.scoped("subagents' tokens count for the turn and the session, at any depth and after resume", () => {
+  const replies = [
+    costing(1, task("a")),
+    costing(10, task("b")),
+    costing(100, "b"),
+    costing(1000, "a"),
+    costing(10000, "")
+  ]
+  return Effect.gen(function* () {
+    const session = yield* Sessions.open()
+    expect((yield* session.prompt("go")).usage.inputTokens).toBe(11111)
+    yield* session.close()
+    expect((yield* Sessions.resume(session.id)).usage.inputTokens).toBe(11111)
+    expect((yield* Sessions.fork(session.id)).usage.inputTokens).toBe(0)
+  }).pipe(host(ScriptedModel.make(() => replies.shift())))
+})
+
+it.scoped.each([false, true])("subagents share their turn's token budget (in the background: %s)", (background) => {
+  const { pass, open } = gate()
+  const tasks = ["a", "b", "c"].map((name) => task(name, { run_in_background: background }))
+  const model = ScriptedModel.make(({ messages }) => {
+    if (messages[0].source.kind === "user") return messages.length === 1 ? tasks : "Started."
+    return Effect.as(background ? pass : Effect.void, costing(100, { tool: "job_list" }))
+  })
+  return Effect.gen(function* () {
+    const session = yield* Sessions.open({ limits: { tokenBudget: 1000 } })
+    expect((yield* session.prompt("go")).stopReason).toBe(background ? "completed" : "token-budget")
+    yield* open
+    for (const id of background ? [1, 2, 3] : []) {
+      yield* session.callTool("job_output", { job_id: `subagent-${id}`, wait: true }, { caller: "test" })
+    }
+    const ends = (yield* childLogs).map((child) => eventsOf(child, "turn/end")[0].reason.kind)
+    expect(ends).toEqual(Array(3).fill("token-budget"))
+    // Each of the three may have had one request under way.
+    expect(session.usage.inputTokens).toBeLessThan(1000 + 3 * 100)
+    expect(session.usage.inputTokens).toBeGreaterThan(900)
+  }).pipe(host(model))
+})
+
+it.scoped("a rule that the parent gains reaches a subagent that is already running", () => {
+  const { pass, reached, open } = gate()
+  const model = player({ go: task("work"), work: () => Effect.as(pass, { tool: "wipe" }) })
+  return Effect.gen(function* () {
+    const session = yield* Sessions.open()
+    const turn = yield* Effect.fork(session.prompt("go"))
+    yield* reached
+    yield* session.setPermissions({ rules: { deny: ["wipe"] } })
+    yield* open
+    expect((yield* Fiber.join(turn)).text).toContain("The rule wipe denies")
+  }).pipe(host(model, [tool("wipe", () => Effect.succeed("wiped"))]))
+})
+
+it.scoped("config that has no effect says so", () => {
+  const notices = []
+  const config = { backgroundMode: "continuable", toolFilter: { deny: ["job_kil", "job_list"] } }
+  const onNotice = ({ text }) => Effect.sync(() => void notices.push(text))
+  return Effect.gen(function* () {
+    yield* (yield* Sessions.open()).prompt("go")
+    expect(notices).toEqual([
+      expect.stringContaining('tool-subagent: "backgroundMode: continuable" has no effect'),
+      expect.stringContaining('"job_kil", which is not a tool here. Did you mean "job_kill"?')
+    ])
+  }).pipe(host(player({ go: task("a") }), [], { config, onNotice }))
+})
