@@ -2,6 +2,8 @@ import { expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as TestClock from "effect/TestClock"
+import { Registry } from "../../../src/index.js"
+import { standing, toolOf } from "../../support/sessions.js"
 import { rig, until, withTools } from "./rig.js"
 
 const limits = { dynamicComputeMs: 1500 }
@@ -122,6 +124,32 @@ it.scoped("keeps a plugin from the host, from undeclared services and from other
     expect(yield* attempt(forge)).toContain("Name it in inject")
     const { message } = yield* Effect.flip(start("return { ['in' + 'ject']: ['shell'], apply() {} }"))
     expect(message).toContain("which the person could not see")
+  })
+)
+
+it.scoped("gives a name up to a tool or command that comes later, and keeps the rest through a failed update", () =>
+  Effect.gen(function* () {
+    let preset
+    const { start, call, session } = yield* rig({ parts: [standing(Effect.map(Registry, (it) => (preset = it)))] })
+    const command = "ctx.commands.register({ name: 'late', description: 'd', handler: () => 'dynamic' })"
+    const bodies = { late: "return 'dynamic'", later: "return 'dynamic'", own: "return 'own'" }
+    const source = withTools(bodies, ["commands"], command)
+    const { pluginId } = yield* start(source)
+    const answers = Effect.all([call("late"), call("later"), Effect.map(session.command("/late"), ({ text }) => text)])
+
+    yield* Effect.scoped(
+      Effect.gen(function* () {
+        yield* preset.tool(toolOf("late", () => Effect.succeed("real")))
+        yield* session.registry.tool(toolOf("later", () => Effect.succeed("real")))
+        yield* preset.command({ name: "late", description: "d", handler: () => Effect.succeed("real") })
+        expect(yield* answers).toEqual(["real", "real", "real"])
+      })
+    )
+    expect(yield* answers).toEqual(["dynamic", "dynamic", "dynamic"])
+
+    yield* preset.tool(toolOf("late", () => Effect.succeed("real")))
+    expect((yield* Effect.flip(start(source, pluginId))).message).toContain("cannot shadow")
+    expect([yield* call("late"), yield* call("own")]).toEqual(["real", "own"])
   })
 )
 

@@ -5,6 +5,8 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as FastCheck from "effect/FastCheck"
 import { onTestFinished } from "vitest"
+import { FakeDynamicRunner } from "../../../src/testing.js"
+import { toolOf } from "../../support/sessions.js"
 import { rig, withTools } from "./rig.js"
 
 const operation = FastCheck.record({
@@ -28,18 +30,24 @@ const operation = FastCheck.record({
 
 it.scoped("keeps pointers and registrations as a model of them does", () =>
   Effect.gen(function* () {
-    const { plugins, define, toolNames } = yield* rig()
+    // The real runner and registry, without a worker for each start: a source here is the JSON of what it does.
+    const fake = FakeDynamicRunner.make(({ source }) => {
+      const [names, fails] = JSON.parse(source)
+      const tools = names.map((name) => toolOf(name, Effect.succeed))
+      // A name that is taken fails the start after the others were added.
+      return { tools: fails ? [...tools, toolOf("echo", Effect.succeed)] : tools }
+    })
+    const { plugins, define, toolNames } = yield* rig({ overrides: fake.layer })
     const model = []
     const outcomes = new Set()
-    for (const [index, step] of FastCheck.sample(operation, { seed: 6, numRuns: 120 }).entries()) {
+    for (const [index, step] of FastCheck.sample(operation, { seed: 6, numRuns: 400 }).entries()) {
       const kind = model.length === 0 ? "new" : step.kind === "new" && model.length > 2 ? "version" : step.kind
       if (kind === "new") model.push({ shared: `shared_${index}`, versions: [] })
       const plugin = kind === "new" ? model.at(-1) : model[step.plugin % model.length]
       const { pluginId, versions, current } = plugin
 
       if (kind === "new" || kind === "version") {
-        const source = withTools({ [plugin.shared]: "", [`own_${index}`]: "" })
-        const ids = yield* define(step.fails ? source.replace(/\} \}$/, "throw 1 } }") : source, pluginId)
+        const ids = yield* define(JSON.stringify([[plugin.shared, `own_${index}`], step.fails]), pluginId)
         plugin.pluginId = ids.pluginId
         versions.push({ ...ids, index, fails: step.fails })
       } else if (kind === "stop") {
@@ -108,13 +116,16 @@ it.scopedLive(
 
       const { plugins, define, session, toolNames } = yield* rig()
       const setup = "ctx.interval(() => {}, 1000); globalThis.kept = new Uint8Array(4 << 20).fill(1)"
-      const ids = yield* define(withTools({ a: "" }, ["timer"], setup))
+      // Side by side, since most of a cycle is the start of its worker thread.
+      const lanes = yield* Effect.forEach(["a", "b", "c", "d"], (name) =>
+        define(withTools({ [name]: "" }, ["timer"], setup))
+      )
       expect(started).toBe(0)
+      const cycle = (ids) => Effect.zipRight(plugins.run({ ...ids, by: "model" }), plugins.stop(ids.pluginId, "model"))
       const cycles = (count: number) =>
-        Effect.repeatN(
-          Effect.zipRight(plugins.run({ ...ids, by: "model" }), plugins.stop(ids.pluginId, "model")),
-          count - 1
-        )
+        Effect.forEach(lanes, (ids) => Effect.repeatN(cycle(ids), count / lanes.length - 1), {
+          concurrency: "unbounded"
+        })
       yield* cycles(20)
       const before = memory()
       yield* cycles(180)
@@ -124,7 +135,7 @@ it.scopedLive(
       expect(after.rss - before.rss).toBeLessThan(150 << 20)
       expect(after.heapUsed - before.heapUsed).toBeLessThan(5 << 20)
 
-      yield* plugins.run({ ...ids, by: "model" })
+      yield* plugins.run({ ...lanes[0], by: "model" })
       expect([workers.size, timers > 0]).toEqual([1, true])
       yield* session.close()
       expect([workers.size, timers]).toEqual([0, 0])

@@ -65,6 +65,14 @@ export class Contributions {
     })
   }
 
+  /** Undoes `withdraw`. What has lost its name in the meantime stays out, and the rest comes back. */
+  restore(): Effect.Effect<void> {
+    return Effect.suspend(() => {
+      this.#published = true
+      return Effect.forEach([...this.#entries], (entry) => Effect.ignore(this.#install(entry)), { discard: true })
+    })
+  }
+
   withdraw(): Effect.Effect<void> {
     return Effect.suspend(() => {
       this.#published = false

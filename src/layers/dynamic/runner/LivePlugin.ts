@@ -171,7 +171,7 @@ export class LivePlugin {
         Effect.mapError((failure) => run.diagnose("host-apply", failure)),
         Effect.zipRight(Effect.whenEffect(Deferred.await(run.broken), Deferred.isDone(run.broken))),
         Effect.tapError(() => run.contributions.withdraw()),
-        Effect.tapError(() => (old && old === this.active ? Effect.ignore(old.contributions.publish()) : Effect.void)),
+        Effect.tapError(() => (old && old === this.active ? old.contributions.restore() : Effect.void)),
         Effect.mapError((diagnostic): Setback => ({ code: "host-half-failed", diagnostic }))
       )
       const replaced = this.active

@@ -34,6 +34,9 @@ export interface RunOwner {
   readonly broke: (run: Run, diagnostic: Diagnostic) => Effect.Effect<void>
 }
 
+/** A name that is free now may be wanted later, by the host, the preset or a server. */
+const givesWay = { fallback: true }
+
 /** One run of one package. Everything that it has lives in its scope. */
 export class Run implements RunHost {
   readonly session: SessionHandle
@@ -145,11 +148,11 @@ export class Run implements RunHost {
   }
 
   tool(tool: Tool<ToolCall>): Contributed {
-    return this.contributions.add("tool", tool.spec.name, this.session.registry.tool(tool))
+    return this.contributions.add("tool", tool.spec.name, this.session.registry.tool(tool, givesWay))
   }
 
   command(command: Command): Contributed {
-    return this.contributions.add("command", command.name, this.session.registry.command(command))
+    return this.contributions.add("command", command.name, this.session.registry.command(command, givesWay))
   }
 
   /** Under the plugin's id, so that it cannot take another section's place. */

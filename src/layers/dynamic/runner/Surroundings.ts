@@ -4,6 +4,7 @@ import type { Diagnostic } from "../../../services/DynamicPlugin.js"
 import { pluginMessage } from "../../../services/Message.js"
 import type { SessionHandle } from "../../../services/Session.js"
 import type { EventType } from "../../../services/SessionEvent.js"
+import { insideListeners } from "../sandbox/Task.js"
 import type { Hub } from "./Hub.js"
 import type { Services } from "./Services.js"
 
@@ -19,9 +20,12 @@ export interface Surroundings {
 /** The source of the runner's messages to the model. */
 export const runnerName = "cordis-host-runner"
 
-/** A session that is closed, or whose store has failed, has nobody left to tell. */
+/**
+ * A session that is closed, or whose store has failed, has nobody left to tell. A turn that this starts is no
+ * listener's work, so every plugin hears its calls.
+ */
 export const tell = (session: SessionHandle, how: "steer" | "inject", text: string): Effect.Effect<void> =>
-  Effect.ignore(session[how](pluginMessage(runnerName, text)))
+  Effect.ignore(Effect.locally(session[how](pluginMessage(runnerName, text)), insideListeners, []))
 
 /** A store's failure must not leave a plugin half stopped. The session's next write reports it. */
 export const record = <Data>(session: SessionHandle, type: EventType<Data>, data: NoInfer<Data>): Effect.Effect<void> =>

@@ -47,26 +47,26 @@ export interface ServiceShape {
 
 const Name = Schema.NonEmptyString.pipe(Schema.maxLength(64))
 
-export const ToolFields = Schema.Struct({
+const ToolFields = Schema.Struct({
   name: Name,
   description: Schema.NonEmptyString,
   parameters: Schema.optional(JsonObject),
   output: Schema.optional(JsonObject)
 })
 
-export const SectionFields = Schema.Struct({
+const SectionFields = Schema.Struct({
   name: Name,
   text: Schema.String,
   order: Schema.optional(Schema.Number.annotations({ description: "Lower comes first. The default is 100." }))
 })
 
-export const CommandFields = Schema.Struct({
+const CommandFields = Schema.Struct({
   name: Name,
   description: Schema.String,
   hint: Schema.optional(Schema.String)
 })
 
-export const Delay = Schema.Number.pipe(Schema.between(0, 2 ** 31 - 1))
+const Delay = Schema.Number.pipe(Schema.between(0, 2 ** 31 - 1))
 
 const request = <Op extends string, Fields extends Schema.Struct.Fields>(
   op: Op,
