@@ -2,7 +2,7 @@ import * as fs from "node:fs"
 import * as path from "node:path"
 import { expect, it } from "vitest"
 import { chatServer, chunk, textOfMessage } from "../support/chatServer.js"
-import { makeWorld, modelFlags, toolResults } from "../support/cli.js"
+import { jsonLines, makeWorld, modelFlags, toolResults } from "../support/cli.js"
 import { sse, startStream, status } from "../support/modelServer.js"
 import { keys, openTerminal, pasted } from "../support/terminal.js"
 
@@ -158,6 +158,32 @@ it("queues approvals, shows todos, subagents, plans and errors, and goes on afte
   expect(lastSaid(server)).toBe("Remember me.")
   again.press(keys.ctrlD)
   expect(await again.exited).toBe(0)
+})
+
+it("shows a hook's status, and after kill -9 during an approval closes the request and runs nothing", async () => {
+  const server = await chatServer([bash("touch never.txt"), "Went on."])
+  const hook = { type: "command", command: "until [ -e seen ]; do sleep 0.05; done", statusMessage: "Linting..." }
+  const world = makeWorld({ "home/.claude/settings.json": { hooks: { PreToolUse: [{ hooks: [hook] }] } } })
+  const flags = [...modelFlags(server), ...unconfined, "--ask", "bash"]
+  const terminal = openTerminal(world, [...flags, "--hooks", "claude-code"])
+  await terminal.sees("/help lists the commands")
+  terminal.enter("Go.")
+  await terminal.sees("Linting… Type to steer")
+  world.put({ "workspace/seen": "" })
+  await terminal.sees("Allow?")
+  terminal.kill()
+  await terminal.exited
+
+  const { code, stdout } = await world.bridle(["run", ...flags, "--continue", "--json", "Go on."])
+  const closing = jsonLines(stdout).filter(({ type }) => /^(approval|tool|turn)\//.test(type))
+  expect([code, ...closing.slice(0, 3)]).toMatchObject([
+    0,
+    { type: "approval/decided", data: { outcome: "cancelled" } },
+    { type: "tool/result", data: { error: { code: "ABORTED" } } },
+    { type: "turn/end", data: { turn: 1, reason: { kind: "interrupted" } } }
+  ])
+  expect(fs.existsSync(path.join(world.workspace, "never.txt"))).toBe(false)
+  expect(server.refusals).toEqual([])
 })
 
 it("says in three lines how to set a model, and needs a terminal", async () => {

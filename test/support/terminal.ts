@@ -51,6 +51,7 @@ export const openTerminal = (
     text,
     exited,
     raw: () => raw,
+    kill: () => child.kill("SIGKILL"),
     press: (typed: string) => child.write(typed),
     enter: (line: string) => child.write(line + keys.enter)
   }

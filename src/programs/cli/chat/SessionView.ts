@@ -106,7 +106,7 @@ export class SessionView implements View {
     const unfinished = [this.main, ...this.#subagents].flatMap((transcript) => transcript.unfinished)
     if (!this.#busy) return unfinished
     const lead = hasColour(process.stdout) ? `${spinner[this.#frame % spinner.length]} ` : ""
-    const text = `${this.main.thinking ? "Thinking" : "Working"}… Type to steer, or Ctrl-C to stop.`
+    const text = `${this.main.activity}… Type to steer, or Ctrl-C to stop.`
     return [...unfinished, { lead, text, style: "dim", fit: "clip" }]
   }
 

@@ -1,4 +1,5 @@
 import { oneLine } from "../../../layers/shared/clip.js"
+import { HookInvoked, HookResult } from "../../../services/HookRunner.js"
 import { addUsage, noUsage, textOf } from "../../../services/Message.js"
 import type { ModelDelta } from "../../../services/Models.js"
 import type { SessionHandle } from "../../../services/Session.js"
@@ -35,6 +36,8 @@ export class Transcript {
   readonly #calls = new Map<string, { readonly name: string; text: string; diffShown?: boolean }>()
   readonly #prefix: string
   #reply = new StreamedText()
+  /** The `statusMessage` of each hook that is running, by its id. */
+  readonly #hooks = new Map<string, string>()
   #todos: Array<Line> = []
   #turn = { steps: 0, usage: noUsage }
   #thinking = false
@@ -59,8 +62,10 @@ export class Transcript {
     return [...this.#reply.unfinished, ...calls]
   }
 
-  get thinking(): boolean {
-    return this.#thinking
+  /** What the session is busy with, in a word or a hook's own words. */
+  get activity(): string {
+    const hook = [...this.#hooks.values()].at(-1)
+    return hook === undefined ? (this.#thinking ? "Thinking" : "Working") : oneLine(hook, 100).replace(/[.…]+$/, "")
   }
 
   receive(event: LiveEvent): void {
@@ -85,6 +90,9 @@ export class Transcript {
   #show(event: SessionEvent): void {
     this.#shown = event.seq + 1
     if (todoWrite.is(event) && this.subagent === undefined) this.#todos = todoLines(event.data.todos)
+    if (HookInvoked.is(event) && event.data.statusMessage)
+      this.#hooks.set(event.data.handlerId, event.data.statusMessage)
+    if (HookResult.is(event)) this.#hooks.delete(event.data.handlerId)
     this.page.print(this.#eventLines(event))
   }
 
@@ -119,6 +127,9 @@ export class Transcript {
         const rest = text.startsWith(received) ? text.slice(received.length) : `\n${text}`
         return [...this.#reply.push(rest, this.page.columns), ...this.#endReply()]
       }
+      case "usage/added":
+        this.#turn.usage = addUsage(this.#turn.usage, event.data.usage)
+        return []
       case "tool/call": {
         const { callId, name, arguments: json } = event.data
         this.#calls.set(callId, { name, text: describeCall(name, json, 400) })

@@ -29,20 +29,25 @@ const words = (value: unknown): string =>
     .map((word) => (typeof word === "string" ? word : JSON.stringify(word)))
     .join(" ")
 
+type Fields = Record<string | symbol, unknown>
+
+/** The variables whose values go out in a request's headers. */
+const sentVariables = (fields: Fields): Array<string> => {
+  const placeholders = words([fields["headers"], fields["http_headers"]]).matchAll(/(?:\$\{?(?:env:)?|\{env:)(\w+)/g)
+  const named = Predicate.isRecord(fields["env_http_headers"]) ? Object.values(fields["env_http_headers"]) : []
+  return [...Array.from(placeholders, ([, name]) => name), ...named, fields["bearer_token_env_var"]]
+    .filter(Predicate.isString)
+    .map((name) => `$${name}`)
+}
+
 /** What one hook or server does. Variables are named, since one can change what runs, but may hold secrets. */
-const actionsOf = ({
-  command,
-  args,
-  env,
-  url,
-  prompt,
-  server,
-  tool
-}: Record<string | symbol, unknown>): Array<string> => {
+const actionsOf = (fields: Fields): Array<string> => {
+  const { command, args, env, url, prompt, server, tool } = fields
   const variables = Predicate.isRecord(env) ? Object.keys(env).map((name) => `${name}=…`) : []
+  const sent = sentVariables(fields)
   return [
     command !== undefined && [...variables, words(command), words(args)].join(" ").trim(),
-    typeof url === "string" && `sends to ${url}`,
+    typeof url === "string" && `sends to ${url}${sent.length > 0 ? `, with ${sent.join(", ")}` : ""}`,
     typeof prompt === "string" && `asks the model: ${prompt}`,
     typeof server === "string" && `calls ${words(tool)} of ${server}`
   ].filter(Predicate.isString)

@@ -34,10 +34,19 @@ describe("an approval", () => {
       const quoted = rows
         .filter((row) => /^ {2}[│↪] /.test(row))
         .map((row) => row.replace("  │ ", "\n").replace(/^ {2}↪ /, ""))
-      expect(quoted.join("")).toBe(`\n${shown(text)}`)
+      expect(quoted.join("")).toBe(`\n${shown(text.replaceAll("\r", "\\x0d"))}`)
       expect(rows.filter((row) => widthOf(row) > 40 || /[\p{Cc}\u202e]/u.test(row))).toEqual([])
     })
     fc.assert(property, { seed: 4, numRuns: 300 })
+  })
+
+  it.each([
+    ["echo \\\r\nrm x", ["echo \\\\x0d", "rm x"]],
+    ["echo\u00a0# ; rm x", ["echo\\xa0# ; rm x"]],
+    ["echo \u200d# ; rm x", ["echo \\u{200d}# ; rm x"]]
+  ])("shows that %j runs a second command", (text, expected) => {
+    const request = { toolName: "bash", arguments: {}, cause: "rule", preview: { kind: "command", text } }
+    expect(draw(ApprovalDialog.requestLines(request)).slice(3)).toEqual(expected.map((row) => `  │ ${row}`))
   })
 
   it.each([

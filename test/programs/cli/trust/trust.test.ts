@@ -102,7 +102,9 @@ it.effect("the person is shown each command, and no variable's value", () =>
   Effect.gen(function* () {
     const db = { command: "npx", args: ["-y", "db"], env: { TOKEN: "secret" } }
     const workspace = tempFolder({
-      ".mcp.json": { mcpServers: { db, docs: { url: "http://127.0.0.1:1/mcp" } } },
+      ".mcp.json": {
+        mcpServers: { db, docs: { url: "http://127.0.0.1:1/mcp", headers: { Authorization: "Bearer ${DOCS_KEY}" } } }
+      },
       ".claude/settings.json": `\ufeff// Ours\r\n${JSON.stringify({ ...hooks("./lint.sh"), env: { BASH_ENV: "x" } })}\r\n`,
       ".claude/settings.local.json": "{ broken",
       ".codex/config.toml": '[[hooks.Stop]]\n[[hooks.Stop.hooks]]\ntype = "command"\ncommand = "from-toml"\n',
@@ -116,7 +118,7 @@ it.effect("the person is shown each command, and no variable's value", () =>
     })
     const described = yield* describeSurvey(yield* survey(workspace, defaultLimits))
     expect(described.map(({ runs }) => runs)).toEqual([
-      ["db: TOKEN=… npx -y db", "docs: sends to http://127.0.0.1:1/mcp"],
+      ["db: TOKEN=… npx -y db", "docs: sends to http://127.0.0.1:1/mcp, with $DOCS_KEY"],
       ["Stop: ./lint.sh", "sets BASH_ENV for hooks"],
       [expect.stringContaining("could not be summarised")],
       ["Stop: from-toml"],
