@@ -19,6 +19,8 @@ mcpConfig:
   - mcp.json
   - servers.toml
 pluginDirs: [../../kit]
+limits:
+  maxSteps: 20
 `,
   "home/.bridle/presets/team/preset.yml": "name: Team\nextends: standard\n",
   "home/.bridle/presets/team/agent.cordis.yml": `- id: persona
@@ -27,6 +29,10 @@ pluginDirs: [../../kit]
     text: |-
       You help the café team.
       Be brief.
+- id: agent-instructions
+  name: agent-instructions
+  config:
+    maxBytes: 4096
 - id: tool-todo
   disabled: !!js process.platform !== 'win32'
 `,
@@ -90,6 +96,7 @@ const harmless: Record<string, Save> = {
   "JSON on one line, with escapes": only(/\.json$/, (text) =>
     JSON.stringify(JSON.parse(text)).replaceAll("é", "\\u00e9").replaceAll("/", "\\/")
   ),
+  "YAML numbers in quotes": only(/\.yml$/, (text) => text.replace(/: (\d+)$/gm, ': "$1"')),
   "YAML between document markers": only(/\.yml$/, (text) => `---\n${text}...\n`),
   "YAML and TOML pasted with an indent": only(/\.(yml|toml)$/, (text) => text.replace(/^(?=.)/gm, "    "))
 }

@@ -5,6 +5,7 @@ import * as Layer from "effect/Layer"
 import type * as Plugin from "../../services/Plugin.js"
 import type { Row } from "../../services/Presets.js"
 import { describeCause } from "../shared/describeError.js"
+import { retype } from "../shared/retype.js"
 import type { PlannedRow } from "./planRows.js"
 
 /** A text this short is hidden only where it stands in quotes, or it would be found inside every other word. */
@@ -18,6 +19,12 @@ const conceal = (message: string, secrets: PlannedRow["secrets"]): string =>
       const forms = secret.length < shortText ? [quoted] : [quoted, quoted.slice(1, -1), secret]
       return forms.reduce((partly, form) => partly.replaceAll(form, () => shown), text)
     }, message)
+
+/** The same plugin, except that it takes a number or a flag that was written as text. */
+const lenient = (plugin: Plugin.Any): Plugin.Any => ({
+  ...plugin,
+  configure: (config) => Either.orElse(plugin.configure(config), (problem) => plugin.configure(retype(config, problem)))
+})
 
 /** The same plugin, except that its complaints do not repeat what came from the environment. */
 const discreet = (plugin: Plugin.Any, secrets: PlannedRow["secrets"]): Plugin.Any => {
@@ -45,7 +52,7 @@ export const loadRows = (
     return Effect.partition(planned, ({ source, secrets, ...row }) =>
       Effect.mapBoth(source.load(version), {
         onFailure: ({ problem }) => `${row.label}: ${problem}`,
-        onSuccess: (plugin): Row => ({ ...row, plugin: discreet(plugin, secrets), mustIsolate })
+        onSuccess: (plugin): Row => ({ ...row, plugin: discreet(lenient(plugin), secrets), mustIsolate })
       })
     )
   })

@@ -79,7 +79,11 @@ export const planRows = (written: ReadonlyArray<WrittenRow>, lookup: Lookup, fin
 
     const visit = Effect.fnUntraced(function* (row: WrittenRow, enclosing: Enclosing) {
       const { id, name, document } = row
-      if (name === undefined) return yield* document.errorAt(row.at, 'This row has no "name".')
+      if (name === undefined)
+        return yield* document.errorAt(
+          row.at,
+          'This row has no "name". Only a preset that "extends" another can name a row by its id.'
+        )
       if (yield* fill(row, row.disabled, ["disabled"], new Map())) return
       if (row.children) return yield* visitAll(row.children, enclosing)
 

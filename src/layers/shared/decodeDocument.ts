@@ -3,6 +3,8 @@ import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { ConfigError } from "../../services/ConfigError.js"
+import { describeParseError } from "../../services/Tool.js"
+import { retype } from "./retype.js"
 import { didYouMean } from "./suggest.js"
 import type { FieldPath, YamlDocument } from "./yamlFile.js"
 
@@ -48,7 +50,9 @@ export const decodeDocument = <A, I>(
 ): Effect.Effect<A, ConfigError> => {
   const value = at.reduce((parent, key) => (Predicate.hasProperty(parent, key) ? parent[key] : null), document.value)
   const decode = Schema.decodeUnknown(schema, { errors: "all", onExcessProperty: "error" })
-  return Effect.mapError(decode(withoutBlanks(value ?? {})), (error) => {
+  const written = withoutBlanks(value ?? {})
+  const decoded = Effect.catchAll(decode(written), (error) => decode(retype(written, describeParseError(error))))
+  return Effect.mapError(decoded, (error) => {
     const byField = new Map<string, Array<ParseResult.ArrayFormatterIssue>>()
     const issues = ParseResult.ArrayFormatter.formatErrorSync(error)
     for (const issue of issues.filter(({ message }) => !message.startsWith("Expected undefined,"))) {

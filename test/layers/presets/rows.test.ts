@@ -18,6 +18,7 @@ describe("a preset as people save it", () => {
     ["CR", (text) => text.replaceAll("\n", "\r")],
     ["document markers", (text) => `---\n${text}...\n`],
     ["a closing ---", (text) => `${text}---\n`],
+    ["a flag in quotes", (text) => text.replace("false", '"False"')],
     ["no last newline", (text) => text.trimEnd()]
   ])("loads with %s", ([, save]) =>
     Effect.gen(function* () {

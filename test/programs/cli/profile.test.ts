@@ -17,6 +17,7 @@ it.effect.each([
   ["CRLF", clean.replaceAll("\n", "\r\n")],
   ["comments", `# Für alle\n---\n${clean.replaceAll("\n", "  # ✓\n")}`],
   ["keys with nothing after them", `${clean}hooks:\n#  - codex\nmodels:\n`],
+  ["a number in quotes", clean.replace("200", '"200"')],
   ["one value for a list", clean.replace('["bash(git push*)"]', "bash(git push*)")]
 ])("a profile with %s loads like a clean one", ([, text]) =>
   Effect.gen(function* () {
@@ -34,6 +35,7 @@ it.effect.each([
   ["rules:\n  allow: []\n  denny: [x]\n", ':3: rules.denny: Unknown key. Did you mean "deny"?'],
   ["limits: { maxStep: 1 }\n", ':1: limits.maxStep: Unknown key. Did you mean "maxSteps"?'],
   ["limits: { maxSteps: 0 }\n", ":1: limits.maxSteps: Expected a positive number, not 0."],
+  ["limits: { maxSteps: '1.000' }\n", ':1: limits.maxSteps: Expected number, not "1.000".'],
   ["network: false\n", ':1: network: Expected "on" or "off", not false.'],
   ["hooks:\n  - codex\n  - cursor\n", ':3: hooks.1: Expected "claude-code" or "codex", not "cursor".'],
   ["rules: [a]\n", ":1: rules"],
