@@ -1,5 +1,5 @@
 // Measures failover and throughput of real `bridle serve` nodes, with a model that answers at once.
-// Usage, after `npm run build`: node bench/cluster.mjs POSTGRES_URL [deliveries]
+// Usage, on Linux, after `npm run build`: node bench/cluster.mjs POSTGRES_URL [deliveries] [part of a case's name]
 // The user must be allowed to create databases. Each run makes one of its own, and drops it.
 import { spawn } from "node:child_process"
 import { createHmac, randomUUID } from "node:crypto"
@@ -12,7 +12,7 @@ import { json } from "node:stream/consumers"
 import { setTimeout as sleep } from "node:timers/promises"
 import pg from "pg"
 
-const [serverUrl, deliveries = "200"] = process.argv.slice(2)
+const [serverUrl, deliveries = "200", only = ""] = process.argv.slice(2)
 if (serverUrl === undefined) throw new Error("Give the URL of a PostgreSQL server.")
 const cli = path.resolve(import.meta.dirname, "../dist/cli/bridle.js")
 const steps = 5
@@ -102,10 +102,16 @@ const withCluster = async (count, measure) => {
   }
 }
 
+/** Linux alone tells another process's CPU time this simply, in hundredths of a second. */
+const cpuMs = (nodes) =>
+  nodes
+    .flatMap(({ child }) => fs.readFileSync(`/proc/${child.pid}/stat`, "utf8").split(" ").slice(13, 15))
+    .reduce((sum, ticks) => sum + 10 * Number(ticks), 0)
+
 const throughput = async (nodes, value) => {
   const total = Number(deliveries)
   const commits = async () => Number(await value("SELECT pg_snapshot_xmax(pg_current_snapshot())::text"))
-  const [before, start] = [await commits(), performance.now()]
+  const [before, cpuBefore, start] = [await commits(), cpuMs(nodes), performance.now()]
   let sent = 0
   await Promise.all(
     Array.from({ length: 8 }, async () => {
@@ -115,7 +121,8 @@ const throughput = async (nodes, value) => {
   while (await value("SELECT count(*) > 0 FROM bridle_runs WHERE status IN ('queued', 'running')")) await sleep(100)
   const seconds = (performance.now() - start) / 1000
   if (await value("SELECT count(*) > 0 FROM bridle_runs WHERE status <> 'completed'")) throw new Error("A run failed.")
-  return `${((total * steps) / seconds).toFixed(0)} steps/s (${(((await commits()) - before) / total).toFixed(1)} writes a session)`
+  const [cpu, writes] = [cpuMs(nodes) - cpuBefore, (await commits()) - before].map((sum) => (sum / total).toFixed(0))
+  return `${((total * steps) / seconds).toFixed(0)} steps/s (a session: ${cpu} ms of node CPU, ${writes} writes)`
 }
 
 /** From the signal until another node sends the session's next model request. */
@@ -137,7 +144,7 @@ const cases = {
   ...Object.fromEntries(["SIGKILL", "SIGSTOP", "SIGTERM"].map((signal) => [signal, [2, failover(signal)]]))
 }
 console.log(`${os.cpus().length} × ${os.cpus()[0].model}, Node ${process.version}`)
-for (const [name, [count, measure]] of Object.entries(cases)) {
+for (const [name, [count, measure]] of Object.entries(cases).filter(([name]) => name.includes(only))) {
   const results = []
   for (let run = 0; run < repeats; run++) results.push(await withCluster(count, measure))
   console.log(`${name}: ${results.join(", ")}; load average ${os.loadavg()[0].toFixed(1)}`)

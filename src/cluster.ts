@@ -1,3 +1,3 @@
-export * as Cluster from "./programs/cluster/Cluster.js"
-export * as Database from "./programs/cluster/Database.js"
-export { DatabaseError } from "./services/Database.js"
+export * as ClusterLive from "./programs/cluster/ClusterLive.js"
+export * as DatabaseLive from "./programs/cluster/DatabaseLive.js"
+export { ClusterNode, type ClusterNodeService, Database, DatabaseError } from "./services/Cluster.js"

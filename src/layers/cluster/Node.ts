@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
 import type { ConfigError } from "../../services/ConfigError.js"
-import type { DatabaseError } from "../../services/Database.js"
+import type { ClusterNodeService, DatabaseError } from "../../services/Cluster.js"
 import type { SessionGatewayService } from "../../services/SessionGateway.js"
 import type { WebhookRunnerService } from "../../services/WebhookRunner.js"
 import { doorOf, shareOverviews } from "./overviews.js"
@@ -13,13 +13,9 @@ import { type Local, serveSessions } from "./sessionEntity.js"
 import { prune } from "./tables.js"
 import type { Address } from "./transport.js"
 
-export interface Node {
-  /** Where the other nodes reach this one. */
-  readonly address: string
+export interface Node extends ClusterNodeService {
   readonly gateway: SessionGatewayService
   readonly runner: WebhookRunnerService
-  /** Waits until this node has taken on its first sessions' shards, or for 10 seconds. It serves before that too. */
-  readonly settled: Effect.Effect<void>
 }
 
 /** One node of a cluster. Closing the scope leaves it, and closes the sessions here so that others can take them. */

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
 import { ConfigError } from "../../services/ConfigError.js"
-import { DatabaseError } from "../../services/Database.js"
+import { Database, DatabaseError } from "../../services/Cluster.js"
 import { describeSqlError } from "../shared/sql.js"
 
 /** In milliseconds. The URL can give others. */
@@ -52,6 +52,9 @@ export const connect = (url: Redacted.Redacted): Effect.Effect<SqlClient, Config
       if (!address.searchParams.has(name)) address.searchParams.set(name, String(ms))
     }
     address.searchParams.set("application_name", `bridle ${crypto.randomUUID()}`)
-    const pool = make({ url: Redacted.make(address.href), connectTimeout: "8 seconds", minConnections: 1 })
-    return yield* settingUp(pool, `The database at ${address.host || "the given socket"}`)
+    const opened = make({ url: Redacted.make(address.href), connectTimeout: "8 seconds", minConnections: 1 })
+    return yield* settingUp(opened, `The database at ${address.host || "the given socket"}`)
   }).pipe(Effect.provide(Reactivity.layer))
+
+/** The service keeps the client's type out of the public API. What `connect` gave is all that is ever put in it. */
+export const pool: Effect.Effect<SqlClient, never, Database> = Effect.map(Database, ({ pool }) => pool as SqlClient)

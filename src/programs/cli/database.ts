@@ -4,10 +4,9 @@ import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import type { Attachments } from "../../services/Attachments.js"
 import type { ConfigError } from "../../services/ConfigError.js"
-import type { DatabaseError } from "../../services/Database.js"
+import type { Database, DatabaseError } from "../../services/Cluster.js"
 import type { SessionStore } from "../../services/SessionStore.js"
 import type { Settings } from "../../services/Settings.js"
-import type { Database } from "../cluster/Database.js"
 import { variable } from "./setup.js"
 
 export interface DatabaseFlags {
@@ -21,4 +20,4 @@ export const databaseUrl = ({
 export const databaseLayer = (
   url: Redacted.Redacted
 ): Layer.Layer<Database | SessionStore | Attachments, ConfigError | DatabaseError, Settings> =>
-  Layer.unwrapEffect(Effect.promise(async () => (await import("../cluster/Database.js")).layer(url)))
+  Layer.unwrapEffect(Effect.promise(async () => (await import("../cluster/DatabaseLive.js")).layer(url)))

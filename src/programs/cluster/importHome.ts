@@ -3,15 +3,16 @@ import { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as FileAttachments from "../../layers/attachments/FileAttachments.js"
+import { pool } from "../../layers/cluster/postgres.js"
 import * as JsonlStore from "../../layers/store/JsonlStore.js"
 import { copyDeliveries } from "../../layers/webhooks/inbox/copy.js"
 import * as SqlInbox from "../../layers/webhooks/inbox/SqlInbox.js"
 import { connect } from "../../layers/webhooks/inbox/sqliteClient.js"
 import * as SqliteInbox from "../../layers/webhooks/inbox/SqliteInbox.js"
 import { type AttachmentError, Attachments, type AttachmentsService } from "../../services/Attachments.js"
+import type { Database } from "../../services/Cluster.js"
 import { SessionStore, type SessionStoreService, type StoreError } from "../../services/SessionStore.js"
 import type { Settings } from "../../services/Settings.js"
-import { Database } from "./Database.js"
 
 export interface Tally {
   readonly copied: number
@@ -86,7 +87,7 @@ export const importHome = (
   Database | SessionStore | Attachments | Settings
 > =>
   Effect.gen(function* () {
-    const [sql, store, images] = yield* Effect.all([Database, SessionStore, Attachments])
+    const [sql, store, images] = yield* Effect.all([pool, SessionStore, Attachments])
     const inboxFile = SqliteInbox.fileIn(home)
     const hasInbox = fs.existsSync(inboxFile)
     if (hasInbox) yield* Layer.build(SqliteInbox.layer(inboxFile))

@@ -10,7 +10,8 @@ import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { beforeAll, vi } from "vitest"
-import { Cluster, Database } from "../../../src/cluster.js"
+import { ClusterLive, ClusterNode, DatabaseLive } from "../../../src/cluster.js"
+import { pool } from "../../../src/layers/cluster/postgres.js"
 import { Host, Preset, Session, Sessions, Tool } from "../../../src/index.js"
 import { Inbox, SessionGateway } from "../../../src/server.js"
 import { McpSupervisor } from "../../../src/services/McpSupervisor.js"
@@ -50,17 +51,14 @@ describe.skipIf(!initdb)("two nodes", () => {
         const status = { id: "1", name, transport: "stdio", state: { _tag: "Connecting" }, tools: 0 }
         const servers = Effect.succeed([{ status, reconnect: Effect.sync(() => reconnected.push(name)) }])
         const overrides = Layer.mergeAll(
-          Database.layer(url),
+          DatabaseLive.layer(url),
           Inbox.layer(),
           Layer.succeed(McpSupervisor, { servers } as never)
         )
         const host = Host.layer({ model, workspace, presets: [Preset.make("p", [work])], overrides })
-        const services = yield* Layer.build(Layer.provideMerge(Cluster.layer(), host))
-        yield* Context.get(services, Cluster.ClusterNode).settled
-        const [gateway, sessions, sql] = yield* Effect.provide(
-          Effect.all([SessionGateway, Sessions, Database.Database]),
-          services
-        )
+        const services = yield* Layer.build(Layer.provideMerge(ClusterLive.layer(), host))
+        yield* Context.get(services, ClusterNode).settled
+        const [gateway, sessions, sql] = yield* Effect.provide(Effect.all([SessionGateway, Sessions, pool]), services)
         return { gateway, sessions, sql }
       })
       const [a, b] = [yield* start("a"), yield* start("b")]

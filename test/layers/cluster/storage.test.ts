@@ -10,9 +10,9 @@ import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import * as Scope from "effect/Scope"
 import { beforeAll } from "vitest"
-import { Database } from "../../../src/cluster.js"
+import { DatabaseLive } from "../../../src/cluster.js"
 import * as FileAttachments from "../../../src/layers/attachments/FileAttachments.js"
-import { connect } from "../../../src/layers/cluster/postgres.js"
+import { connect, pool } from "../../../src/layers/cluster/postgres.js"
 import { Placement } from "../../../src/layers/shared/sql.js"
 import * as JsonlStore from "../../../src/layers/store/JsonlStore.js"
 import * as PostgresStore from "../../../src/layers/store/PostgresStore.js"
@@ -47,12 +47,12 @@ describe.skipIf(!initdb)("on PostgreSQL", () => {
   const newUrl = Effect.promise(async () => Redacted.make(await postgres.newDatabase()))
   const newClient = Layer.scoped(SqlClient, Effect.flatMap(newUrl, connect))
   const settings = HostSettings.layer({})
-  const open = (url: Redacted.Redacted) => Layer.build(Layer.provideMerge(Database.layer(url), settings))
+  const open = (url: Redacted.Redacted) => Layer.build(Layer.provideMerge(DatabaseLive.layer(url), settings))
   const storeAt = (url: Redacted.Redacted) => Effect.map(open(url), Context.get(SessionStore))
 
   describe("sessions", () =>
     sessionStoreContract(Layer.provide(Layer.effect(SessionStore, PostgresStore.make), newClient)))
-  describe("attachments", () => attachmentsContract(Layer.unwrapEffect(Effect.map(newUrl, Database.layer))))
+  describe("attachments", () => attachmentsContract(Layer.unwrapEffect(Effect.map(newUrl, DatabaseLive.layer))))
   describe("the inbox", () => webhookInboxContract(Layer.provide(SqlInbox.layer, newClient)))
 
   it.scopedLive("leaves a live process its session, and takes a dead one's", () =>
@@ -114,7 +114,7 @@ describe.skipIf(!initdb)("on PostgreSQL", () => {
       const home = tempFolder()
       const database = yield* open(yield* newUrl)
       const there = Context.get(database, SessionStore)
-      const inbox = yield* Effect.provideService(SqlInbox.make, SqlClient, Context.get(database, Database.Database))
+      const inbox = yield* Effect.provideService(SqlInbox.make, SqlClient, yield* Effect.provide(pool, database))
       const imported = Effect.provide(importHome(home), database)
       const machine = Layer.mergeAll(
         JsonlStore.layer(home),

@@ -191,6 +191,7 @@ it.each<[WebhookRule.Conditions, boolean]>([
 
 it("finds what is wrong with a template", () => {
   expect(templateFault('{{a.0.b}} and {"json": {"x": 1}}')).toBeUndefined()
+  expect(templateFault(`{{${" ".repeat(200_000)}${"{".repeat(200_000)}`)).toBe('A "{{" has no "}}".')
   for (const text of ["{{}}", "{{a b}}", "{{a[0]}}", "{{#if a}}", "{{{a}}}", "{{a}", "{{a..b}}"]) {
     expect(templateFault(text)).toBeDefined()
   }

@@ -9,7 +9,7 @@ export type Conditions = Readonly<Record<string, Scalar | ReadonlyArray<Scalar>>
 
 export const pathPattern = /^[^\s.{}[\]|*]+(?:\.[^\s.{}[\]|*]+)*$/
 
-const placeholder = /\{\{\s*(.*?)\s*\}\}/s
+const placeholder = /\{\{((?:(?!\{\{).)*?)\}\}/s
 
 /** A number picks one item of a list, and any other step is taken in each of them: `issue.labels.name`. */
 const step = (value: unknown, key: string): unknown => {
@@ -32,7 +32,8 @@ export const matches = (conditions: Conditions, { name, payload }: WebhookEvent)
   })
 
 /** The template's own words at even places, and its paths at odd ones. */
-const split = (template: string): Array<string> => template.split(placeholder)
+const split = (template: string): Array<string> =>
+  template.split(placeholder).map((part, index) => (index % 2 === 0 ? part : part.trim()))
 
 export const pathsIn = (template: string): Array<string> => split(template).filter((_, index) => index % 2 === 1)
 

@@ -6,6 +6,7 @@ import type * as Scope from "effect/Scope"
 import * as LocalGateway from "../../../layers/gateway/LocalGateway.js"
 import type { Options as WebhookOptions } from "../../../layers/webhooks/options.js"
 import * as WebhooksLive from "../../../layers/webhooks/WebhooksLive.js"
+import { ClusterNode, Database } from "../../../services/Cluster.js"
 import { ConfigError } from "../../../services/ConfigError.js"
 import type { SessionGateway } from "../../../services/SessionGateway.js"
 import type { Settings } from "../../../services/Settings.js"
@@ -53,14 +54,14 @@ export const backingOf = (
     if (runnerAddress === undefined && !/^(|localhost|127\..*|\[::1\])$/.test(databaseHost)) {
       yield* Effect.logWarning("Without --runner-address, nodes on other machines cannot reach this one.")
     }
-    const { Cluster, Database } = yield* Effect.promise(() => import("../../../cluster.js"))
+    const ClusterLive = yield* Effect.promise(() => import("../../cluster/ClusterLive.js"))
     return {
       overrides: databaseLayer(url),
       start: Effect.fnUntraced(function* (gateway, webhooks) {
-        const database = yield* Effect.flatten(Effect.serviceOption(Database.Database))
-        const node = Cluster.layer({ ...gateway, runnerAddress, webhooks })
-        const services = yield* Effect.provideService(Layer.build(node), Database.Database, database)
-        const { address, settled } = Context.get(services, Cluster.ClusterNode)
+        const database = yield* Effect.flatten(Effect.serviceOption(Database))
+        const node = ClusterLive.layer({ ...gateway, runnerAddress, webhooks })
+        const services = yield* Effect.provideService(Layer.build(node), Database, database)
+        const { address, settled } = Context.get(services, ClusterNode)
         yield* Effect.annotateLogs(Effect.logInfo("joined the cluster"), { runner: address })
         return { services, settled }
       })

@@ -8,12 +8,9 @@ import { connect, settingUp } from "../../layers/cluster/postgres.js"
 import * as PostgresStore from "../../layers/store/PostgresStore.js"
 import { Attachments } from "../../services/Attachments.js"
 import type { ConfigError } from "../../services/ConfigError.js"
-import type { DatabaseError } from "../../services/Database.js"
+import { Database, type DatabaseError } from "../../services/Cluster.js"
 import { SessionStore } from "../../services/SessionStore.js"
 import { Settings } from "../../services/Settings.js"
-
-/** Bridle's own pool. It has its own tag so that it never takes the place of a team's `SqlClient`. */
-export class Database extends Context.Tag("bridle/host/Database")<Database, SqlClient>() {}
 
 /** For a host's `overrides`: session logs and attachments on PostgreSQL. It makes or updates its tables. */
 export const layer = (
@@ -25,6 +22,9 @@ export const layer = (
       const sql = yield* connect(url)
       const both = Effect.zip(PostgresStore.make, PostgresAttachments.make(limits.imageBytes))
       const [store, attachments] = yield* settingUp(Effect.provideService(both, SqlClient, sql))
-      return Context.make(Database, sql).pipe(Context.add(SessionStore, store), Context.add(Attachments, attachments))
+      return Context.make(Database, { pool: sql }).pipe(
+        Context.add(SessionStore, store),
+        Context.add(Attachments, attachments)
+      )
     })
   )

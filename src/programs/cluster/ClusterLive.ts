@@ -3,6 +3,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Node from "../../layers/cluster/Node.js"
+import { pool } from "../../layers/cluster/postgres.js"
 import { silence } from "../../layers/cluster/runner.js"
 import * as LocalGateway from "../../layers/gateway/LocalGateway.js"
 import { placeOf } from "../../layers/store/postgresTables.js"
@@ -11,13 +12,12 @@ import type { Options as WebhookOptions } from "../../layers/webhooks/options.js
 import * as SessionRunner from "../../layers/webhooks/SessionRunner.js"
 import * as WebhooksCore from "../../layers/webhooks/WebhooksCore.js"
 import type { ConfigError } from "../../services/ConfigError.js"
-import type { DatabaseError } from "../../services/Database.js"
+import { ClusterNode, type Database, type DatabaseError } from "../../services/Cluster.js"
 import { SessionGateway } from "../../services/SessionGateway.js"
 import { Sessions } from "../../services/Sessions.js"
 import { WebhookInbox } from "../../services/WebhookInbox.js"
 import { WebhookRunner } from "../../services/WebhookRunner.js"
 import type { WebhookError, Webhooks } from "../../services/Webhooks.js"
-import { Database } from "./Database.js"
 
 export interface Options extends LocalGateway.Options {
   /** Where this node listens for the others, and where they reach it. By default, a free loopback port. */
@@ -26,15 +26,9 @@ export interface Options extends LocalGateway.Options {
   readonly webhooks?: WebhookOptions | undefined
 }
 
-/** This process, as a member of its cluster. */
-export class ClusterNode extends Context.Tag("bridle/host/ClusterNode")<
-  ClusterNode,
-  Pick<Node.Node, "address" | "settled">
->() {}
-
 /**
  * Makes a host one node of a cluster. It takes the place of the single machine's gateway and webhooks, and needs
- * `Database.layer` in the host's `overrides`.
+ * `DatabaseLive.layer` in the host's `overrides`.
  */
 export const layer = ({
   runnerAddress = { host: "127.0.0.1", port: 0 },
@@ -47,7 +41,7 @@ export const layer = ({
 > =>
   Layer.scopedContext(
     Effect.gen(function* () {
-      const sql = yield* Database
+      const sql = yield* pool
       const sessions = yield* Sessions
       const onDatabase = Effect.provideService(SqlClient, sql)
       const inbox = yield* onDatabase(SqlInbox.make)
