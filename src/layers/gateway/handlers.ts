@@ -1,11 +1,13 @@
 import * as fs from "node:fs/promises"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
 import * as Scope from "effect/Scope"
 import type { AttachmentsService } from "../../services/Attachments.js"
 import type { DynamicRunnerService, SessionPlugins } from "../../services/DynamicRunner.js"
 import { type Content, userMessage } from "../../services/Message.js"
-import type { SessionHandle } from "../../services/Session.js"
+import type { CommandResult, SessionHandle } from "../../services/Session.js"
 import type { SessionHeader } from "../../services/SessionEvent.js"
 import { BadRequest, Conflict, NotFound } from "../../services/SessionGateway.js"
 import type { Input, Operation, Output } from "../../services/SessionOperations.js"
@@ -26,6 +28,7 @@ export interface Parts {
   readonly workspaces: ReadonlyArray<string>
 }
 
+const cutShort: CommandResult = { kind: "error", text: "The session was closed." }
 const done = Effect.as({})
 const accepted = Effect.map((accepted: boolean) => ({ accepted }))
 
@@ -92,7 +95,7 @@ export const makeHandlers = ({ sessions, attachments, runner, inbox, workspaces 
     (how: "followup" | "steer"): Handlers["prompt"] =>
     (id, { content }) =>
       Effect.flatMap(Effect.forEach(content, checked), (blocks) =>
-        done(loaded(id, (session) => session[how](userMessage(blocks))))
+        done(loaded(id, (session) => Effect.uninterruptible(session[how](userMessage(blocks)))))
       )
 
   /** Dynamic plugins keep their session loaded, so one that is unloaded has none. */
@@ -138,7 +141,16 @@ export const makeHandlers = ({ sessions, attachments, runner, inbox, workspaces 
       loaded(id, (session) => Effect.map(session.recompose(preset), () => describeLive(session))),
     commands: (id) => loaded(id, ({ commands }) => Effect.succeed({ commands })),
     command: (id, { line }) =>
-      loaded(id, (session) => Effect.map(session.command(line), ({ kind, text }) => ({ kind, text }))),
+      loaded(id, (session) =>
+        // In the session's scope, so that a caller who goes away, as a reloaded page does, cancels nothing.
+        Effect.scoped(Effect.zipRight(session.hold, session.command(line))).pipe(
+          Effect.interruptible,
+          Effect.forkIn(session.scope),
+          Effect.flatMap(Fiber.await),
+          Effect.flatMap((exit) => (Exit.isInterrupted(exit) ? Effect.succeed(cutShort) : exit)),
+          Effect.map(({ kind, text }) => ({ kind, text }))
+        )
+      ),
     answerApproval: (sessionId, { id, answer }) => accepted(inbox.approvals.answer(sessionId, id, answer)),
     answerQuestions: (sessionId, { id, answers }) => accepted(inbox.questions.answer(sessionId, id, answers)),
     answerRun: (sessionId, { id, answer }) => withPlugins(sessionId, (plugins) => plugins.answer(id, answer), tooLate),

@@ -83,6 +83,9 @@ export const make = ({
       if (!/^\/api(\/|$)/.test(path)) {
         const page = method === "GET" || method === "HEAD" ? pages.get(path) : undefined
         if (page === undefined) return yield* notFound()
+        // Under a prefix, the page's relative URLs need the last slash.
+        const prefix = path === "/" ? /\/([^/]+)$/.exec(request.originalUrl.replace(/\?.*/s, ""))?.[1] : undefined
+        if (prefix !== undefined) return HttpServerResponse.redirect(`./${prefix}/`)
         const unchanged = headers["if-none-match"] === page.headers["etag"]
         return unchanged ? HttpServerResponse.empty({ status: 304 }) : page
       }

@@ -34,7 +34,10 @@ const serve = (port: MessagePort): void => {
 
   const start = async ({ code, slot, slots }: Extract<ToFrame, { type: "start" }>): Promise<void> => {
     const element = document.body.appendChild(document.createElement("main"))
-    new ResizeObserver(() => send({ type: "height", height: element.offsetHeight })).observe(element)
+    const measure = (): void => send({ type: "height", height: element.offsetHeight })
+    new ResizeObserver(measure).observe(element)
+    // A browser reports no sizes for a frame that is off the screen.
+    new MutationObserver(measure).observe(element, { childList: true, subtree: true })
     const root = createRoot(element, { onUncaughtError: (error) => fail("client-render", error) })
     const show = (seats: ReadonlyArray<Seat>): void =>
       root.render(seats.filter((seat) => seat.slot === slot).map(({ id, Component }) => <Component key={id} />))

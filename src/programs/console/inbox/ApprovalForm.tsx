@@ -35,7 +35,7 @@ export const ApprovalForm = ({ request }: { readonly request: ApprovalRequest })
             The agent says: {printable(escalation.justification)}
           </p>
         ) : (
-          <p className="muted">{printable(reason ?? causes[cause])}</p>
+          <p className="muted">{reason ? `Why: ${printable(reason)}` : causes[cause]}</p>
         )}
         {preview?.title && <p className="label">{printable(preview.title)}</p>}
         {preview?.kind === "diff" ? <Diff text={preview.text} /> : preview && <Code text={preview.text} />}

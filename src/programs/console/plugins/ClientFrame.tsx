@@ -1,10 +1,11 @@
-import { type ReactNode, useEffect, useRef, useState } from "react"
+import { type ReactNode, useCallback, useEffect, useRef, useState } from "react"
 import type { ClientHalf } from "../../../services/DynamicPlugin.js"
 import type { SlotName } from "../frame/protocol.js"
 import { useConnection } from "../state/connection.js"
 import { useScheme } from "../state/theme.js"
 import { Trouble } from "../ui/parts.js"
 import { Bridge } from "./bridge.js"
+import { guardFocus } from "./guardFocus.js"
 
 interface Props {
   readonly sessionId: string
@@ -23,6 +24,14 @@ export const ClientFrame = ({ sessionId, half, slot }: Props): ReactNode => {
 
   useEffect(() => bridge.current?.setScheme(scheme), [scheme])
   useEffect(() => () => bridge.current?.close(), [])
+
+  const guard = useCallback(
+    (frame: HTMLIFrameElement) =>
+      guardFocus(frame, () =>
+        bridge.current?.fail({ phase: "client-render", message: "It kept taking the keyboard's focus." })
+      ),
+    []
+  )
 
   const loaded = ({ contentWindow }: HTMLIFrameElement): void => {
     if (bridge.current) return bridge.current.fail({ phase: "client-render", message: "It tried to leave its frame." })
@@ -46,6 +55,7 @@ export const ClientFrame = ({ sessionId, half, slot }: Props): ReactNode => {
       <iframe
         title={`${half.name} (plugin)`}
         src="frame"
+        ref={guard}
         sandbox="allow-scripts allow-forms"
         style={{ height: Math.max(height, 1) }}
         tabIndex={height > 0 ? undefined : -1}

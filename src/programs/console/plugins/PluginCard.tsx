@@ -41,11 +41,6 @@ export const PluginCard = ({ sessionId, plugin, children }: Props): ReactNode =>
         <h2>{plugin.name}</h2>
         <Badge tone={tone}>{word}</Badge>
         {children}
-        {(activeRun ?? pendingRun) && (
-          <button className="danger" disabled={busy} onClick={() => run((api) => api.plugins.stop({ path }))}>
-            Stop
-          </button>
-        )}
       </header>
       {pendingRun?.status === "awaiting-approval" && (
         <p className="callout warn">
@@ -70,6 +65,11 @@ export const PluginCard = ({ sessionId, plugin, children }: Props): ReactNode =>
           ))}
         </div>
         <span className="spacer" />
+        {(activeRun ?? pendingRun) && (
+          <button className="danger" disabled={busy} onClick={() => run((api) => api.plugins.stop({ path }))}>
+            Stop
+          </button>
+        )}
         {version && chosen !== activeRun?.packageId && (
           <button
             className="primary"

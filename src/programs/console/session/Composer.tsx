@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import { type KeyboardEvent, type ReactNode, useEffect, useEffectEvent, useRef } from "react"
+import { clearInfo, exitInfo } from "../../../layers/commands/leaving.js"
 import { parseCommand } from "../../../services/Command.js"
 import type { SessionInfo } from "../../../services/SessionOperations.js"
 import type { PromptBody } from "../../server/api/schemas.js"
@@ -9,6 +10,8 @@ import { Icon } from "../ui/Icon.js"
 import { Trouble } from "../ui/parts.js"
 import { Picture } from "../ui/Picture.js"
 import { noDraft, openWithDraft, takeSendRequest, useDraft } from "./drafts.js"
+
+const terminalOnly = [clearInfo.name, exitInfo.name]
 
 type How = "prompt" | "steer"
 
@@ -34,7 +37,8 @@ const Suggestions = ({
   readonly pick: (text: string) => void
 }): ReactNode => {
   const { value } = useResource((api) => api.sessions.commands({ path: { id } }))
-  const matches = value?.commands.filter(({ name }) => `/${name}`.startsWith(typed)) ?? []
+  const matches =
+    value?.commands.filter(({ name }) => `/${name}`.startsWith(typed) && !terminalOnly.includes(name)) ?? []
   return (
     matches.length > 0 && (
       <div className="suggestions" role="group" aria-label="Commands">

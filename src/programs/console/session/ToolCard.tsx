@@ -14,6 +14,18 @@ const parseArguments = Schema.decodeUnknownOption(Schema.parseJson(JsonObject))
 const textIn = (meta: JsonObject | undefined, key: string): string | undefined =>
   typeof meta?.[key] === "string" ? meta[key] : undefined
 
+/** The most telling argument, else the plain ones. */
+const gistOf = (json: string): string => {
+  const telling = describeCall("", json, 200)
+  const args = telling.startsWith("{") ? Option.getOrUndefined(parseArguments(json)) : undefined
+  if (args === undefined) return telling
+  const plain = Object.entries(args).filter(([, value]) => typeof value !== "object")
+  return plain
+    .map(([name, value]) => `${name}: ${value}`)
+    .join(", ")
+    .slice(0, 200)
+}
+
 const statusOf = ({ approval, result }: ItemOf<"tool">): readonly [Tone, string] | undefined => {
   if (approval === "asked") return ["warn", "needs approval"]
   if (approval === "rejected") return ["bad", "rejected"]
@@ -67,7 +79,7 @@ export const ToolCard = ({ item }: { readonly item: ItemOf<"tool"> }): ReactNode
   const summary = (
     <>
       <span className="tool-name">{call.name}</span>
-      <span className="gist">{call.name === "todo_write" ? "" : describeCall("", call.arguments, 200)}</span>
+      <span className="gist">{gistOf(call.arguments)}</span>
       {call.caller && <Badge>by {call.caller}</Badge>}
       {status && <Badge tone={status[0]}>{status[1]}</Badge>}
     </>

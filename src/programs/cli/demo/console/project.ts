@@ -1,4 +1,4 @@
-// The workspace of `bridle demo --serve`: a shop with a bug, a hook and two MCP servers.
+// The workspace of `bridle demo --serve`: a shop with a bug, a hook and an MCP server.
 
 const cart = `export const total = (lines) => {
   let sum = 0
@@ -61,8 +61,7 @@ export const files: Readonly<Record<string, string>> = {
   "sales.mjs": salesServer,
   [mcpFile]: JSON.stringify({
     mcpServers: {
-      sales: { command: process.execPath, args: ["${workspaceFolder}/sales.mjs"] },
-      warehouse: { command: "warehouse-server-that-is-not-installed" }
+      sales: { command: process.execPath, args: ["${workspaceFolder}/sales.mjs"] }
     }
   })
 }

@@ -66,7 +66,10 @@ const writePlugin =
 const storiesFor = (sandboxed: boolean): ReadonlyArray<readonly [RegExp, Story]> => [
   [
     /^Plugin \S+ is running/,
-    () => [use("glob", { pattern: "*.mjs" }), `It runs, and has counted that call. Try: _${prompts.bars}_`]
+    (results) => [
+      use("glob", { pattern: "*.mjs" }),
+      `It runs, and has counted that call. ${results.filter((text) => text.startsWith("Defined ")).length > 1 ? "You can roll it back under **Plugins**." : `Try: _${prompts.bars}_`}`
+    ]
   ],
   [/^Plugin \S+ .*failed in/, () => ["It did not start, so I have left things as they were."]],
   [

@@ -1,0 +1,38 @@
+/** How long after a key or a press a move of the focus counts as its doing. */
+const causedWithinMs = 500
+/** This many in a row, with no longer pauses than this, is no accident. */
+const tolerated = { times: 3, pauseMs: 5_000 }
+
+/**
+ * A sandbox lets a frame take the focus, and with it what is typed into a message or an approval. This hands the
+ * focus back unless the person moved it there. Gives the function that ends the guard.
+ */
+export const guardFocus = (frame: HTMLIFrameElement, onPersistence: () => void): (() => void) => {
+  const listening = new AbortController()
+  const options = { capture: true, signal: listening.signal }
+  let input = { at: -Infinity, isTab: false }
+  let taken = { at: -Infinity, times: 0 }
+  let holder = document.activeElement
+
+  const isInvited = (): boolean => {
+    const recent = performance.now() - input.at < causedWithinMs
+    // The page does not see a finger that lands on the frame.
+    return frame.matches(":hover") || (recent ? input.isTab : navigator.maxTouchPoints > 0)
+  }
+
+  const check = (): void => {
+    if (document.activeElement !== frame || isInvited()) return
+    const at = performance.now()
+    taken = { at, times: at - taken.at < tolerated.pauseMs ? taken.times + 1 : 1 }
+    if (holder instanceof HTMLElement && holder.isConnected && holder !== document.body)
+      holder.focus({ preventScroll: true })
+    else frame.blur()
+    if (taken.times >= tolerated.times) onPersistence()
+  }
+
+  addEventListener("keydown", ({ key }) => (input = { at: performance.now(), isTab: key === "Tab" }), options)
+  addEventListener("pointerdown", () => (input = { at: performance.now(), isTab: false }), options)
+  addEventListener("focusin", () => (holder = document.activeElement), options)
+  addEventListener("blur", () => setTimeout(check), { signal: listening.signal })
+  return () => listening.abort()
+}
