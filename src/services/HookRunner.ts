@@ -3,6 +3,7 @@ import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
+import type { PointInput } from "./ExtensionPoints.js"
 import type { JsonObject } from "./Message.js"
 import type { SessionHandle } from "./Session.js"
 import { define, type EventType } from "./SessionEvent.js"
@@ -76,13 +77,23 @@ const InvokedData = Schema.Struct({
   statusMessage: Schema.optional(Schema.String)
 })
 
+/** Bells, window titles (OSC 0, 1, 2) and desktop notifications (OSC 9, 99, 777), and nothing else. */
+export const TerminalSequence: Schema.Schema<string> = Schema.String.pipe(
+  Schema.maxLength(4096),
+  // To some terminals, a number after "9;" is a command.
+  // oxlint-disable-next-line no-control-regex
+  Schema.pattern(/^(?:\x07|\x1b\](?:[012];|9;(?!\d+(?:;|\p{Cc}))|99;|777;notify;)\P{Cc}*(?:\x07|\x1b\\))+$/u)
+)
+
 const ResultData = Schema.Struct({
   ...run,
   /** `error`: it failed or timed out, and the action went on. */
   decision: Schema.Literal("allow", "ask", "deny", "stop", "pass", "error", "cancelled"),
   exitCode: Schema.optional(Schema.Number),
   stderrSummary: Schema.optional(Schema.String),
-  durationMs: Schema.Number
+  durationMs: Schema.Number,
+  /** For an interactive terminal, to be written as it is. */
+  terminalSequence: Schema.optional(TerminalSequence)
 })
 
 export const HookInvoked: EventType<typeof InvokedData.Type> = define("hook/invoked", InvokedData, { ignorable: true })
@@ -90,9 +101,16 @@ export const HookInvoked: EventType<typeof InvokedData.Type> = define("hook/invo
 /** Has the `handlerId` of its `hook/invoked`. */
 export const HookResult: EventType<typeof ResultData.Type> = define("hook/result", ResultData, { ignorable: true })
 
+const SkillData = Schema.Struct({ path: Schema.String })
+
+/** The hooks in this skill's frontmatter are active from here on. A host that cannot restore them does not resume. */
+export const SkillHooksLoaded: EventType<typeof SkillData.Type> = define("hook/skill", SkillData, { ignorable: false })
+
 declare module "./ExtensionPoints.js" {
   interface ExtensionPoints {
     /** A hook says that it has changed the skills on disk. */
     "skill/reload": { readonly input: Record<string, never>; readonly output: never }
+    /** Asks for the header of the skill in this file as it is now, without invoking it. */
+    "skill/recall": { readonly input: { readonly path: string }; readonly output: PointInput<"skill/invoked"> }
   }
 }
