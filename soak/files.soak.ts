@@ -45,7 +45,7 @@ ${Object.entries(server)
 env = { GREETING = "from TOML" }
 `,
   "home/.claude/settings.json": json({
-    hooks: { SessionStart: [{ hooks: [{ type: "command", command: "echo één" }] }] }
+    hooks: { SessionStart: [{ hooks: [{ type: "command", command: "echo één", timeout: 60 }] }] }
   }),
   "home/.codex/config.toml": `[[hooks.UserPromptSubmit]]
 [[hooks.UserPromptSubmit.hooks]]
@@ -96,7 +96,7 @@ const harmless: Record<string, Save> = {
   "JSON on one line, with escapes": only(/\.json$/, (text) =>
     JSON.stringify(JSON.parse(text)).replaceAll("é", "\\u00e9").replaceAll("/", "\\/")
   ),
-  "YAML numbers in quotes": only(/\.yml$/, (text) => text.replace(/: (\d+)$/gm, ': "$1"')),
+  "numbers in quotes": (text) => text.replace(/: (\d+)$/gm, ': "$1"'),
   "YAML between document markers": only(/\.yml$/, (text) => `---\n${text}...\n`),
   "YAML and TOML pasted with an indent": only(/\.(yml|toml)$/, (text) => text.replace(/^(?=.)/gm, "    "))
 }

@@ -50,8 +50,8 @@ const preset = (rows: unknown) => ({
 const padded = (text: string, bytes: number) => text.padEnd(bytes, "\n")
 const group = (depth: number) =>
   depth === 0 ? { name: "tool-todo" } : { name: "cordis:group", config: [group(depth - 1)] }
-const hook = (command: string) => ({
-  files: { "home/.claude/settings.json": { hooks: { UserPromptSubmit: [{ hooks: [{ type: "command", command }] }] } } },
+const hook = (command: string, event = "UserPromptSubmit") => ({
+  files: { "home/.claude/settings.json": { hooks: { [event]: [{ hooks: [{ type: "command", command }] }] } } },
   args: ["--hooks", "claude-code"]
 })
 const mcp = (options: string) => ({
@@ -77,6 +77,8 @@ const dynamic = (...replies: Array<Reply>) => ({ args: ["--preset", "cordis"], r
 const png = (bytes: number) => Buffer.concat([Buffer.from("89504e470d0a1a0a0000000d49484452", "hex")], bytes)
 const tooBig = limits.configFileBytes + 1
 const bomb = Array.from({ length: 30 }, (_, n) => `a${n + 1}: &a${n + 1} [*a${n}, *a${n}, *a${n}]`).join("\n")
+const deepJson = `${'{"a":'.repeat(50_000)}1${"}".repeat(50_000)}`
+const [rewriting, echoing] = [hook("cat ../reply", "PreToolUse"), mcp('{ tools: { echo: () => "ran" } }')]
 const count = (length: number) => Array.from({ length }, (_, index) => index + 1)
 
 const cases: Record<string, Case> = {
@@ -106,6 +108,22 @@ const cases: Record<string, Case> = {
     replies: [{ tool: "bash", input: { command: "yes | head -c 300000000" } }],
     code: 0,
     told: /bytes left out/
+  },
+  "the nesting of a model's arguments": {
+    replies: [{ tool: "bash", input: deepJson }],
+    code: 0,
+    told: /nest more than/
+  },
+  "the nesting of a hook's rewrite": {
+    files: {
+      ...rewriting.files,
+      ...echoing.files,
+      reply: `{"hookSpecificOutput":{"hookEventName":"PreToolUse","updatedInput":${deepJson}}}`
+    },
+    args: [...rewriting.args, ...echoing.args],
+    replies: [{ tool: "mcp__big__echo" }],
+    code: 0,
+    told: /nest more than/
   },
   "a hook's output": { ...hook(`yes | head -c ${limits.hookOutputBytes + 1}`), code: 0, told: /hookOutputBytes/ },
   "a hook's endless output": { ...hook("yes"), code: 0, told: /hookOutputBytes/ },
