@@ -64,6 +64,11 @@ export interface RegistryService {
   readonly hideTools: (hidden: (name: string) => boolean) => Registered
   /** Variables for the commands that the model runs. A later registration beats an earlier one. */
   readonly shellEnv: (env: Readonly<Record<string, string>>) => Registered
+  /**
+   * For slow work in a standing part that no other row needs. It runs once every row has started, beside the other
+   * rows' such work, and if it fails, so does its row. Anywhere else it runs at once.
+   */
+  readonly beforeReady: <E>(work: Effect.Effect<void, E>) => Effect.Effect<void, E>
 }
 
 type Needing<R = never, E = never> = Effect.Effect<void, E, Registry | Scope.Scope | HandlerNeeds<R>>

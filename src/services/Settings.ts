@@ -19,6 +19,8 @@ export interface SettingsService {
   readonly passEnv: { readonly hooks: ReadonlyArray<string>; readonly shell: ReadonlyArray<string> }
   /** Variables that this host reads a secret from, whatever they are called. Child processes do not get them. */
   readonly secretEnv: ReadonlyArray<string>
+  /** Adds to `secretEnv`, for as long as the host runs. For a plugin that reads a secret from a variable. */
+  readonly withholdEnv: (names: ReadonlyArray<string>) => Effect.Effect<void>
   /** More paths that `workspace-write` may write, and more that the sandbox hides. Relative to the workspace. */
   readonly writable: ReadonlyArray<string>
   readonly hide: ReadonlyArray<string>

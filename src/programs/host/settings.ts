@@ -13,7 +13,7 @@ type Optional<T> = { readonly [Key in keyof T]?: T[Key] | undefined }
 
 /** The permission options are what new sessions start with; `rules` hold for every session. */
 export interface SettingsOptions
-  extends PermissionChange, Optional<Omit<SettingsService, "permissions" | "limits" | "passEnv">> {
+  extends PermissionChange, Optional<Omit<SettingsService, "permissions" | "limits" | "passEnv" | "withholdEnv">> {
   readonly limits?: Partial<Limits> | undefined
   readonly passEnv?: Optional<SettingsService["passEnv"]> | undefined
   /** Gets warnings that are meant for a person. By default they go to Effect's logger, at debug level. */
@@ -35,6 +35,7 @@ const makeSettings = (options: SettingsOptions, preset: string): Effect.Effect<S
       })
     }
     const { permission, sandbox, approval, network, rules } = options
+    const secretEnv = [...(options.secretEnv ?? [])]
     return {
       home: options.home === undefined ? undefined : path.resolve(options.home),
       userHome: options.userHome === undefined ? undefined : path.resolve(options.userHome),
@@ -44,7 +45,9 @@ const makeSettings = (options: SettingsOptions, preset: string): Effect.Effect<S
       permissionPresets: { ...builtInPermissionPresets, ...options.permissionPresets },
       limits,
       passEnv: { hooks: options.passEnv?.hooks ?? [], shell: options.passEnv?.shell ?? [] },
-      secretEnv: options.secretEnv ?? [],
+      secretEnv,
+      withholdEnv: (names) =>
+        Effect.sync(() => void secretEnv.push(...names.filter((name) => !secretEnv.includes(name)))),
       writable: options.writable ?? [],
       hide: options.hide ?? [],
       protect: absolute(options.protect),

@@ -92,16 +92,31 @@ export const mount = (
     const perSession = rows.flatMap((row) => (row.parts.session ? row.plugin.provides.map(({ key }) => key) : []))
     const into = { provided: new Array<Provided>(), scope: yield* Effect.scope, perSession }
 
+    let postponed: Array<Effect.Effect<void, string>> | undefined = []
+    const postpone =
+      (row: Row) =>
+      <E>(work: Effect.Effect<void, E>): Effect.Effect<void, E> =>
+        Effect.suspend(() => {
+          if (postponed === undefined) return work
+          postponed.push(
+            Effect.catchAllCause(work, (cause) => Effect.fail(startFault(row, "standing", cause, perSession)))
+          )
+          return Effect.void
+        })
+
     const start = (row: ConfiguredRow): Effect.Effect<ReadonlyArray<string>, string> => {
       if (row.parts.standing === undefined) return Effect.succeed([])
       const services = new Map([...host.services, ...entriesIn(row.realms, into.provided)])
-      services.set(Registry.key, new SiteRegistry(registrations, siteOf(row), host.permissions))
+      services.set(Registry.key, new SiteRegistry(registrations, siteOf(row), host.permissions, postpone(row)))
       return buildPart({ row, phase: "standing", layer: row.parts.standing }, into, Context.unsafeMake(services))
     }
     const started = yield* startInOrder(rows, [...host.services.keys(), Registry.key], start).pipe(
       Effect.mapError((problem) => invalid(id, [problem]))
     )
     if (started.problems.length > 0) return yield* invalid(id, started.problems)
+    const remaining = postponed
+    postponed = undefined
+    yield* Effect.mapError(Effect.all(remaining, { concurrency: "unbounded" }), (problem) => invalid(id, [problem]))
 
     const concernsSessions = (row: ConfiguredRow): boolean =>
       row.parts.session !== undefined || row.plugin.needs.some(({ key }) => isSessionKey(key))

@@ -92,7 +92,12 @@ export class SiteRegistry implements RegistryService {
   readonly #site: Site
   readonly #permissions: PermissionsService
 
-  constructor(target: Registrations, site: Site, permissions: PermissionsService) {
+  constructor(
+    target: Registrations,
+    site: Site,
+    permissions: PermissionsService,
+    readonly beforeReady: RegistryService["beforeReady"] = (work) => work
+  ) {
     this.origin = site.origin
     this.#target = target
     this.#site = site
