@@ -2,12 +2,11 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
-import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import {
   type ClientHalf,
   type ClientReport,
-  Definition,
+  type Definition,
   DynamicError,
   events,
   type HostCall,
@@ -17,8 +16,7 @@ import {
   type RunAnswer
 } from "../../../services/DynamicPlugin.js"
 import type { Actor, ExposedService, RunOptions, SessionPlugins } from "../../../services/DynamicRunner.js"
-import { describeParseError } from "../../../services/Tool.js"
-import { checkSource } from "./checkSource.js"
+import { checkDefinition } from "./checkDefinition.js"
 import { inspect, inspectProviders } from "./inspection.js"
 import { LivePlugin } from "./LivePlugin.js"
 import type { Run } from "./Run.js"
@@ -33,7 +31,6 @@ const refuse = (code: DynamicError["code"], message: string): Effect.Effect<neve
 const halfOf = ({ ids, version }: Run, pending: boolean): Array<ClientHalf> =>
   version.code.client === undefined ? [] : [{ ...ids, name: version.name, code: version.code.client, pending }]
 
-const maxLabelLength = 1000
 const maxReportLength = 4000
 
 /** One session's dynamic plugins. */
@@ -69,36 +66,8 @@ export class Plugins implements SessionPlugins {
     const { hub, session } = this.around
     const { dynamicSourceBytes, dynamicPlugins } = hub.limits
     return Effect.gen(this, function* () {
-      const {
-        plugin: target,
-        name,
-        purpose,
-        code: given
-      } = yield* Effect.catchAll(Schema.validate(Definition)(definition), (error) =>
-        refuse("invalid-definition", describeParseError(error))
-      )
-      if ([name, purpose].some((label) => label.trim() === "" || label.length > maxLabelLength)) {
-        return yield* refuse(
-          "invalid-definition",
-          `name and purpose must not be blank, or over ${maxLabelLength} characters.`
-        )
-      }
-      // Models often fill in the half that they do not want with an empty string.
-      const code = {
-        ...(given.host?.trim() && { host: given.host }),
-        ...(given.client?.trim() && { client: given.client })
-      }
-      const bytes = Buffer.byteLength(code.host ?? "") + Buffer.byteLength(code.client ?? "")
-      if (bytes === 0) return yield* refuse("invalid-definition", "Give code.host, code.client or both.")
-      if (bytes > dynamicSourceBytes) {
-        return yield* refuse(
-          "limit-reached",
-          `The source has ${bytes} bytes. The limit is ${dynamicSourceBytes} (limits.dynamicSourceBytes).`
-        )
-      }
-      const inject = code.host === undefined ? [] : yield* checkSource("host", code.host)
-      if (code.client !== undefined) yield* checkSource("client", code.client)
-
+      const checked = yield* checkDefinition(definition, dynamicSourceBytes)
+      const target = definition.plugin
       if (session.status === "closed") return yield* refuse("cancelled", "The session is closed.")
       const existing = target.kind === "existing" ? yield* this.#find(target.pluginId) : undefined
       if (existing === undefined && this.byId.size >= dynamicPlugins) {
@@ -108,13 +77,7 @@ export class Plugins implements SessionPlugins {
         )
       }
       const pluginId = target.kind === "new" ? hub.mint("plugin", target.idPrefix) : target.pluginId
-      const version = {
-        packageId: hub.mint("pkg"),
-        name: name.trim(),
-        purpose: purpose.trim(),
-        code: Object.freeze(code),
-        inject: Object.freeze(inject)
-      }
+      const version = { packageId: hub.mint("pkg"), ...checked }
       existing?.versions.add(version)
       const plugin = existing ?? new LivePlugin(pluginId, version, this.around)
       this.byId.set(pluginId, plugin)

@@ -18,7 +18,7 @@ export interface Surroundings {
 }
 
 /** The source of the runner's messages to the model. */
-export const runnerName = "cordis-host-runner"
+const runnerName = "cordis-host-runner"
 
 /**
  * A session that is closed, or whose store has failed, has nobody left to tell. A turn that this starts is no

@@ -1,6 +1,13 @@
 import * as Effect from "effect/Effect"
 import type { Preview } from "../../../services/Approval.js"
-import type { Code, HalfStatus, Package, PluginInfo } from "../../../services/DynamicPlugin.js"
+import {
+  type Code,
+  DynamicError,
+  type HalfStatus,
+  type Package,
+  type PluginInfo,
+  type RunResult
+} from "../../../services/DynamicPlugin.js"
 import type { JsonObject } from "../../../services/Message.js"
 import { oneLine } from "../../shared/clip.js"
 
@@ -11,6 +18,13 @@ export const halvesOf = ({ host, client }: Code): JsonObject => ({
 
 export const packageOf = ({ packages }: PluginInfo, id: string | undefined): Package | undefined =>
   packages.find(({ packageId }) => packageId === id)
+
+export const findPackage = (plugin: PluginInfo, packageId: string): Effect.Effect<Package, DynamicError> => {
+  const found = packageOf(plugin, packageId)
+  const known = plugin.packages.map((candidate) => candidate.packageId).join(", ")
+  const message = `Plugin ${plugin.pluginId} has no package "${packageId}". It has: ${known}.`
+  return found ? Effect.succeed(found) : new DynamicError({ code: "package-missing", message })
+}
 
 /** The package that a change should start from. */
 export const basePackage = (plugin: PluginInfo): Package | undefined =>
@@ -50,6 +64,17 @@ export const runtimeOf = (plugin: PluginInfo, { packageId, code }: Package): Jso
     host: { provides: [], handlers: [], ...half("host") },
     client: half("client")
   }
+}
+
+export const describeRun = (result: RunResult): string => {
+  const ids = `${result.pluginId} ${result.packageId} (${result.pluginRunId})`
+  if (result.status !== "running") {
+    return `${ids} is ${result.status}: it has a client half, so it starts in the console. A message will say how that went.`
+  }
+  const { waitingFor } = result.host
+  return waitingFor.length === 0
+    ? `${ids} is running.`
+    : `${ids} is loaded and waiting for services that nothing provides yet: ${waitingFor.join(", ")}.`
 }
 
 export const sourceText = ({ host, client }: Code): string =>

@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { DynamicError, InspectQuery, type Package, type PluginInfo } from "../../../services/DynamicPlugin.js"
+import { type DynamicError, InspectQuery } from "../../../services/DynamicPlugin.js"
 import type { SessionPlugins } from "../../../services/DynamicRunner.js"
 import type { JsonObject } from "../../../services/Message.js"
 import * as Tool from "../../../services/Tool.js"
-import { halvesOf, packageOf, runtimeOf, summaryOf } from "./describe.js"
+import { findPackage, halvesOf, runtimeOf, summaryOf } from "./describe.js"
 
 const inspection = {
   access: "read",
@@ -19,13 +19,6 @@ const SelfQuery = Schema.Struct({ pluginId: optionalId, packageId: optionalId })
     ({ pluginId, packageId }) => packageId === undefined || pluginId !== undefined || "packageId needs a pluginId"
   )
 )
-
-export const findPackage = (plugin: PluginInfo, packageId: string): Effect.Effect<Package, DynamicError> => {
-  const found = packageOf(plugin, packageId)
-  const known = plugin.packages.map((candidate) => candidate.packageId).join(", ")
-  const message = `Plugin ${plugin.pluginId} has no package "${packageId}". It has: ${known}.`
-  return found ? Effect.succeed(found) : new DynamicError({ code: "package-missing", message })
-}
 
 const inspectSelf = (plugins: SessionPlugins, query: typeof SelfQuery.Type): Effect.Effect<JsonObject, DynamicError> =>
   Effect.gen(function* () {

@@ -1,12 +1,11 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { Definition, RunMode, type RunResult } from "../../../services/DynamicPlugin.js"
+import { Definition, RunMode } from "../../../services/DynamicPlugin.js"
 import type { SessionPlugins } from "../../../services/DynamicRunner.js"
 import type { CallInfo, Verdict } from "../../../services/ExtensionPoints.js"
 import type { Subject } from "../../../services/Permissions.js"
 import * as Tool from "../../../services/Tool.js"
-import { halvesOf, packageOf, previewOf } from "./describe.js"
-import { findPackage } from "./inspectTools.js"
+import { describeRun, findPackage, halvesOf, packageOf, previewOf } from "./describe.js"
 
 const OnePlugin = Schema.Struct({ pluginId: Schema.String })
 const RunArguments = Schema.Struct({ pluginId: Schema.String, packageId: Schema.String, mode: RunMode })
@@ -31,17 +30,6 @@ export const approvedElsewhere = (plugins: SessionPlugins, call: CallInfo): Verd
   const plugin = plugins.list.find(({ pluginId }) => pluginId === args.pluginId)
   const target = plugin && packageOf(plugin, args.packageId)
   return target?.approved || target?.code.client !== undefined ? { decision: "allow" } : undefined
-}
-
-export const describeRun = (result: RunResult): string => {
-  const ids = `${result.pluginId} ${result.packageId} (${result.pluginRunId})`
-  if (result.status !== "running") {
-    return `${ids} is ${result.status}: it has a client half, so it starts in the console. A message will say how that went.`
-  }
-  const { waitingFor } = result.host
-  return waitingFor.length === 0
-    ? `${ids} is running.`
-    : `${ids} is loaded and waiting for services that nothing provides yet: ${waitingFor.join(", ")}.`
 }
 
 export const lifecycleTools = (plugins: SessionPlugins): ReadonlyArray<Tool.Tool> => [

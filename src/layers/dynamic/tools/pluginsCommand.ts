@@ -4,9 +4,7 @@ import type { DynamicError, PluginInfo } from "../../../services/DynamicPlugin.j
 import type { SessionPlugins } from "../../../services/DynamicRunner.js"
 import { oneLine } from "../../shared/clip.js"
 import { describeDiagnostic } from "../runner/Surroundings.js"
-import { headline, sourceText } from "./describe.js"
-import { findPackage } from "./inspectTools.js"
-import { describeRun } from "./lifecycleTools.js"
+import { describeRun, findPackage, headline, sourceText } from "./describe.js"
 
 const hint = "[list | show ID [PACKAGE] | run ID PACKAGE | stop ID | remove ID]"
 

@@ -18,6 +18,7 @@ import { exitCodes } from "../exitCode.js"
 import { printAside, printLine } from "../output.js"
 import type { Handler } from "../parsing/command.js"
 import { resolvePath } from "../paths.js"
+import { count } from "../render/describe.js"
 import { type Input, openRoster, warn } from "./roster.js"
 
 /** A folder is read as if its parent were the first root, so that it can extend a preset beside it. */
@@ -76,7 +77,6 @@ export const check: Handler<Input<{ preset: string; import: boolean }>> = (input
         "dim"
       )
     }
-    const count = (n: number, noun: string): string => `${n} ${noun}${n === 1 ? "" : "s"}`
     const verdict = problems.length > 0 ? count(problems.length, "fault") : `ok, ${count(rows.length, "plugin")}`
     yield* printLine(`${preset.info.id}: ${verdict}.`)
     return problems.length > 0 ? exitCodes.failed : exitCodes.done
