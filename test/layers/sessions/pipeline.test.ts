@@ -30,6 +30,7 @@ describe("a call that goes wrong is a result for the model", () => {
     [{ tool: "echo", input: { text: 1 } }, "text: Expected string, actual 1"],
     [{ tool: "echo", input: '{"text": "cut' }, "not valid JSON"],
     [{ tool: "echo", input: "[1]" }, "must be a JSON object"],
+    [{ tool: "echo", input: `{"a":${"[".repeat(300)}${"]".repeat(300)}}` }, "nest more than 256 levels"],
     [{ tool: "fails" }, "Error: Out of stock."],
     [{ tool: "throws" }, "Error: Boom."],
     [{ tool: "lies" }, "lies returned an invalid value"]

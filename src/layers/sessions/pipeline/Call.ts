@@ -9,6 +9,7 @@ import type { Confinement } from "../../../services/Shell.js"
 import { failure, type Invocation, type Outcome } from "../../../services/Tool.js"
 import { ToolCall, type ToolCallService } from "../../../services/ToolCall.js"
 import { describeError } from "../../shared/describeError.js"
+import { maxNesting, nestsTooDeeply } from "../../shared/nesting.js"
 import { didYouMean } from "../../shared/suggest.js"
 import type { Entry } from "../mount/Registrations.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
@@ -27,7 +28,9 @@ export interface DecodedCall {
   readonly invocation: Invocation<unknown>
 }
 
-const invalidArguments = (name: string, fault: string): Outcome =>
+export const tooDeep: string = `they nest more than ${maxNesting} levels deep.`
+
+export const invalidArguments = (name: string, fault: string): Outcome =>
   failure("INVALID_ARGS", `Invalid arguments for ${name}: ${fault}\nCorrect them and call it again.`)
 
 export const withArguments = (
@@ -46,7 +49,13 @@ const parseArguments = (text: string): Either.Either<JsonObject, string> =>
   Either.try({
     try: (): unknown => (text.trim() === "" ? {} : JSON.parse(text)),
     catch: (error) => `they are not valid JSON (${describeError(error)}).`
-  }).pipe(Either.filterOrLeft(Predicate.isRecord, () => "they must be a JSON object."))
+  }).pipe(
+    Either.filterOrLeft(Predicate.isRecord, () => "they must be a JSON object."),
+    Either.filterOrLeft(
+      (args) => !nestsTooDeeply(args),
+      () => tooDeep
+    )
+  )
 
 export const decodeCall = (
   { composition }: SessionRuntime,

@@ -6,10 +6,11 @@ import { isWider, type Judgement, type PermissionQuery, type SandboxMode } from 
 import type { StoreError } from "../../../services/SessionStore.js"
 import { failure, type Outcome } from "../../../services/Tool.js"
 import { describeError } from "../../shared/describeError.js"
+import { nestsTooDeeply } from "../../shared/nesting.js"
 import { callListener } from "../emit.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
 import { type Decision, requestApproval } from "./approvalGate.js"
-import { asTool, type DecodedCall, withArguments } from "./Call.js"
+import { asTool, type DecodedCall, invalidArguments, tooDeep, withArguments } from "./Call.js"
 
 /** The call with its final arguments, and either the sandbox that it may run in or why it may not run. */
 export type Admission = { readonly call: DecodedCall } & (
@@ -29,6 +30,7 @@ const rank = { allow: 1, ask: 2, deny: 3 } as const
 const denied = (message: string): Outcome => failure("DENIED", message)
 
 const rewrite = (runtime: SessionRuntime, call: DecodedCall, args: JsonObject): Either.Either<DecodedCall, Outcome> => {
+  if (nestsTooDeeply(args)) return Either.left(invalidArguments(call.info.name, tooDeep))
   if (JSON.stringify(args) === JSON.stringify(call.info.arguments)) return Either.right(call)
   runtime.log.append("tool/rewritten", { callId: call.info.callId, arguments: args })
   return withArguments(call, args)
