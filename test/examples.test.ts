@@ -134,7 +134,7 @@ it("the review bot reviews a new pull request once, and can reach no other", asy
   ]
   expect(sent.map(({ status }) => status)).toEqual([202, 202, 202, 202])
 
-  await bot.printed(/completed/)
+  await bot.printed(/run completed/)
   expect(received).toEqual([
     "GET /repos/acme/shop/pulls/7 Bearer token",
     'POST /repos/acme/shop/pulls/7/reviews Bearer token {"event":"COMMENT","body":"Avoid eval."}'
