@@ -1,9 +1,10 @@
-export * as Inbox from "./layers/gateway/Inbox.js"
-export * as LocalGateway from "./layers/gateway/LocalGateway.js"
+export { Inbox, type InboxService, type InboxTray } from "./layers/gateway/Inbox.js"
 export { Api } from "./programs/server/api/Api.js"
 export * as ApiClient from "./programs/server/api/Client.js"
 export { Forbidden, TooLarge, Unauthorized } from "./programs/server/api/errors.js"
 export * as ConsoleApp from "./programs/server/ConsoleApp.js"
+export * as InboxLive from "./public/InboxLive.js"
+export * as SessionGatewayLive from "./public/SessionGatewayLive.js"
 export {
   BadRequest,
   Conflict,
@@ -13,4 +14,12 @@ export {
   type SessionGatewayService,
   Unavailable
 } from "./services/SessionGateway.js"
-export type { McpServerStatus, Overview, SessionInfo, Waiting } from "./services/SessionOperations.js"
+export type {
+  Input,
+  McpServerStatus,
+  Operation,
+  Output,
+  Overview,
+  SessionInfo,
+  Waiting
+} from "./services/SessionOperations.js"

@@ -216,6 +216,11 @@ describe.skipIf(!chromiumPath)("the console", () => {
     expect(await card(page).locator("input").inputValue()).toBe("invited")
     await say(page, "grabbing")
     await button(page, "Approve this version").click()
+    await heard("is running pkg-4")
+    await eventually(async () => {
+      await page.getByLabel("Message", { exact: true }).click()
+      expect(await page.getByRole("alert").allTextContents()).toContainEqual(expect.stringContaining("kept taking"))
+    })
     await heard("failed in client-render: It kept taking the keyboard's focus.")
 
     await say(page, "unloadable")

@@ -18,7 +18,13 @@ export interface Options {
 type Times = Pick<Waiting, "askedAt" | "expiresAt">
 
 /** The requests of one kind that wait for an answer. */
-class Tray<A> {
+export interface InboxTray<A> {
+  readonly waiting: ReadonlyArray<Waiting>
+  /** False unless this is the first answer. */
+  answer(sessionId: string, id: string, answer: A): Effect.Effect<boolean>
+}
+
+class Tray<A> implements InboxTray<A> {
   readonly #entries = new Set<{ readonly item: Waiting; readonly answer: Deferred.Deferred<A> }>()
 
   constructor(private readonly timeout: Duration.Duration) {}
@@ -40,7 +46,6 @@ class Tray<A> {
     )
   }
 
-  /** False unless this is the first answer. */
   answer(sessionId: string, id: string, answer: A): Effect.Effect<boolean> {
     return Effect.suspend(() => {
       const entry = [...this.#entries].find(({ item }) => item.id === id && item.sessionId === sessionId)
@@ -53,8 +58,8 @@ class Tray<A> {
 
 export interface InboxService {
   readonly timeout: Duration.Duration
-  readonly approvals: Pick<Tray<ApprovalAnswer>, "waiting" | "answer">
-  readonly questions: Pick<Tray<ReadonlyArray<Answer>>, "waiting" | "answer">
+  readonly approvals: InboxTray<ApprovalAnswer>
+  readonly questions: InboxTray<ReadonlyArray<Answer>>
   readonly askQuestions: QuestionProvider
 }
 

@@ -2,7 +2,7 @@ import { setTimeout } from "node:timers/promises"
 import { expect, it } from "@effect/vitest"
 import { Chunk, Effect, Exit, Fiber, Layer, Option, Schema, Scope, Stream, TestClock } from "effect"
 import { AskUser, Host, Preset, Registry, Sessions, SessionStore } from "../../../src/index.js"
-import { Inbox, LocalGateway, SessionGateway } from "../../../src/server.js"
+import { InboxLive, SessionGatewayLive, SessionGateway } from "../../../src/server.js"
 import { ScriptedModel } from "../../../src/testing.js"
 import { Overview } from "../../../src/services/SessionOperations.js"
 import { eventsOf, gate, resultsOf, standing, toolOf } from "../../support/sessions.js"
@@ -12,11 +12,11 @@ const hello = { content: [{ type: "text", text: "Hello" }] } as const
 
 const served = (script, parts = []) =>
   Layer.provideMerge(
-    LocalGateway.layer({ idleTimeout: "8 minutes" }),
+    SessionGatewayLive.layer({ idleTimeout: "8 minutes" }),
     Host.layer({
       model: ScriptedModel.make(script),
       presets: [Preset.make("test", [deploy, AskUser.plugin, ...parts])],
-      overrides: Inbox.layer({ answerTimeout: "20 minutes" })
+      overrides: InboxLive.layer({ answerTimeout: "20 minutes" })
     })
   )
 

@@ -7,7 +7,7 @@ import { expect, it } from "@effect/vitest"
 import { Chunk, Effect, Layer, Redacted, Schedule, Stream } from "effect"
 import { Host, Persona, Preset, Sessions } from "../../../src/index.js"
 import { listen } from "../../../src/programs/server/listen.js"
-import { ApiClient, ConsoleApp, Inbox, LocalGateway } from "../../../src/server.js"
+import { ApiClient, ConsoleApp, InboxLive, SessionGatewayLive } from "../../../src/server.js"
 import { ScriptedModel } from "../../../src/testing.js"
 import { unsafeVerified, Webhooks, WebhooksLive } from "../../../src/webhooks.js"
 import { tempFolder } from "../../support/files.js"
@@ -28,10 +28,12 @@ const serve = Effect.fnUntraced(function* (script = () => "Fine.") {
     presets,
     workspace,
     home: path.join(root, "home"),
-    overrides: Inbox.layer(),
+    overrides: InboxLive.layer(),
     limits: { imageBytes: 1_000 }
   })
-  const services = yield* Layer.build(Layer.provideMerge(Layer.merge(LocalGateway.layer(), WebhooksLive.layer()), host))
+  const services = yield* Layer.build(
+    Layer.provideMerge(Layer.merge(SessionGatewayLive.layer(), WebhooksLive.layer()), host)
+  )
   const inHost = Effect.provide(services)
   const app = yield* inHost(ConsoleApp.make({ token: Redacted.make(token), allowedHosts: ["agents.example"] }))
   const router = HttpRouter.mountApp(HttpRouter.empty, "/agents", app)

@@ -1,11 +1,11 @@
-/** How long after a key or a press a move of the focus counts as its doing. */
-const causedWithinMs = 500
+/** Nobody presses on a frame this soon after a key or a press in the page. */
+const causedWithinMs = 300
 /** This many in a row, with no longer pauses than this, is no accident. */
 const tolerated = { times: 3, pauseMs: 5_000 }
 
 /**
  * A sandbox lets a frame take the focus, and with it what is typed into a message or an approval. This hands the
- * focus back unless the person moved it there. Gives the function that ends the guard.
+ * focus back when the person cannot have moved it. Gives the function that ends the guard.
  */
 export const guardFocus = (frame: HTMLIFrameElement, onPersistence: () => void): (() => void) => {
   const listening = new AbortController()
@@ -14,11 +14,9 @@ export const guardFocus = (frame: HTMLIFrameElement, onPersistence: () => void):
   let taken = { at: -Infinity, times: 0 }
   let holder = document.activeElement
 
-  const isInvited = (): boolean => {
-    const recent = performance.now() - input.at < causedWithinMs
-    // The page does not see a finger that lands on the frame.
-    return frame.matches(":hover") || (recent ? input.isTab : navigator.maxTouchPoints > 0)
-  }
+  // The page does not see a press that lands on the frame, only that there has been one of late.
+  const isInvited = (): boolean =>
+    performance.now() - input.at < causedWithinMs ? input.isTab : navigator.userActivation.isActive
 
   const check = (): void => {
     if (document.activeElement !== frame || isInvited()) return

@@ -22,7 +22,7 @@ export interface Options {
 }
 
 const Refusal = Schema.Union(BadRequest, Unauthorized, Forbidden, NotFound, Conflict)
-type Refusal = typeof Refusal.Type
+export type Refusal = typeof Refusal.Type
 
 const endpointsOf = (httpClient: HttpClient.HttpClient) => HttpApiClient.makeWith(Api, { httpClient })
 

@@ -6,7 +6,7 @@ import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
 import * as ScriptedModel from "../../../../layers/models/ScriptedModel.js"
-import { ConsoleApp, Inbox, LocalGateway } from "../../../../server.js"
+import { ConsoleApp, InboxLive, SessionGatewayLive } from "../../../../server.js"
 import { Sessions } from "../../../../services/Sessions.js"
 import { unsafeVerified, WebhookRule, Webhooks, WebhooksLive } from "../../../../webhooks.js"
 import * as Server from "../../../server/Server.js"
@@ -60,9 +60,12 @@ export const serveDemo = (port: number): Effect.Effect<never, unknown, Scope.Sco
     )
     const problem = yield* sandboxProblem
     const model = ScriptedModel.make(script(problem === undefined))
-    const overrides = Inbox.layer({ answerTimeout: "1 day" })
+    const overrides = InboxLive.layer({ answerTimeout: "1 day" })
     const host = yield* Layer.build(hostLayer(setup, { model, overrides, onNotice: () => Effect.void }))
-    const served = yield* Effect.provide(Layer.build(Layer.merge(LocalGateway.layer(), WebhooksLive.layer())), host)
+    const served = yield* Effect.provide(
+      Layer.build(Layer.merge(SessionGatewayLive.layer(), WebhooksLive.layer())),
+      host
+    )
 
     const token = randomBytes(24).toString("base64url")
     const { main } = yield* setScene(workspace).pipe(

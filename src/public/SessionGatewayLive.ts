@@ -1,0 +1,1 @@
+export { layer, type Options, type Requirements } from "../layers/gateway/LocalGateway.js"
