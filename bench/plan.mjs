@@ -5,6 +5,9 @@ import { shellAnswer, shellPrompt } from "./script.mjs"
 
 export const peers = ["pi-agent-core", "openai-agents", "ai"]
 
+/** These would take half of every round, and are far from the best peer. */
+export const measuredOnce = ["sessions/openai-agents", "sessions/ai"]
+
 const bridleCli = path.join(import.meta.dirname, "../dist/cli/bridle.js")
 const piCli = path.join(import.meta.dirname, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js")
 

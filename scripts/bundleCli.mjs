@@ -1,4 +1,4 @@
-// Builds the CLI as two files: `bridle.js`, which prints help, and `main.bundle`, which it loads to run a command.
+// Builds the CLI: `bridle.js` prints help, and loads `main.bundle` to run a command, or the smaller `run.bundle`.
 // src/programs/cli/bundle.ts is the other half of this.
 import { createHash } from "node:crypto"
 import * as fs from "node:fs"
@@ -8,8 +8,7 @@ const common = {
   bundle: true,
   platform: "node",
   target: "node20",
-  minifyWhitespace: true,
-  minifySyntax: true,
+  minify: true,
   logLevel: "warning"
 }
 
@@ -28,35 +27,45 @@ const keepNativeImport = {
     })
 }
 
-const withoutHandlers = {
+/** Leaves out what the commands load, except for the one in `kept`. */
+const withoutHandlers = (kept) => ({
   name: "without-handlers",
   setup: ({ onResolve }) =>
-    onResolve({ filter: /^\./ }, ({ kind }) => (kind === "dynamic-import" ? { external: true } : undefined))
-}
+    onResolve({ filter: /^\./ }, ({ kind, importer }) => {
+      const command = /cli[\\/]commands[\\/](\w+)\.ts$/.exec(importer)?.[1]
+      return kind === "dynamic-import" && command !== undefined && command !== kept ? { external: true } : undefined
+    })
+})
 
-export const bundleCli = async () => {
+const buildScript = async (name, plugins) => {
   const { dependencies } = JSON.parse(fs.readFileSync("package.json", "utf8"))
-  fs.rmSync("dist/cli", { recursive: true, force: true })
+  const outfile = `dist/cli/${name}.bundle`
   await build({
     ...common,
     entryPoints: ["src/programs/cli/main.ts"],
-    outfile: "dist/cli/main.bundle",
+    outfile,
     format: "cjs",
     external: [...Object.keys(dependencies).filter((name) => !bundled.test(name)), "@libsql/client", "pg", "pg-cursor"],
     supported: { "dynamic-import": false },
     define: { "import.meta.url": "importMetaUrl" },
     banner: { js: '(function(require,importMetaUrl,nativeImport){"use strict";const module={exports:{}};' },
     footer: { js: "return module.exports})" },
-    plugins: [keepNativeImport]
+    plugins: [keepNativeImport, ...plugins]
   })
-  const id = createHash("sha256").update(fs.readFileSync("dist/cli/main.bundle")).digest("hex")
+  return fs.readFileSync(outfile)
+}
+
+export const bundleCli = async () => {
+  fs.rmSync("dist/cli", { recursive: true, force: true })
+  const scripts = await Promise.all([buildScript("run", [withoutHandlers("run")]), buildScript("main", [])])
+  const id = createHash("sha256").update(Buffer.concat(scripts)).digest("hex")
   await build({
     ...common,
     entryPoints: ["src/programs/cli/bin.ts"],
     outfile: "dist/cli/bridle.js",
     format: "esm",
     define: { BUNDLE_ID: JSON.stringify(id) },
-    plugins: [withoutHandlers]
+    plugins: [withoutHandlers()]
   })
   fs.chmodSync("dist/cli/bridle.js", 0o755)
 }

@@ -8,7 +8,7 @@ it("keeps compiled code from the second run on, and replaces it when it is stale
   const world = makeWorld()
   const flags = [...modelFlags(await chatServer()), "--preset", "minimal"]
   const folder = path.join(world.bridleHome, "cache")
-  const file = path.join(folder, `cli-${process.version}-${process.arch}.v8`)
+  const file = path.join(folder, `run-${process.version}-${process.arch}.v8`)
   const run = async () =>
     expect(await world.bridle(["run", ...flags, "Go."])).toMatchObject({ code: 0, stdout: "done\n" })
 

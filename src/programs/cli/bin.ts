@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { printable } from "../../layers/shared/printable.js"
 import { loadBundle } from "./bundle.js"
+import { run } from "./commands/run.js"
 import { helpFor } from "./parsing/help.js"
 import { scan } from "./parsing/scan.js"
 import { root } from "./root.js"
@@ -16,7 +17,7 @@ else if (scanned.kind === "help") process.stdout.write(`${helpFor(scanned.path, 
 else if (scanned.kind === "run") {
   // The cache should hold the code of a turn, which these commands run.
   const keepsCode = scanned.command === root.fallback || ["run", "serve"].includes(scanned.command.name)
-  loadBundle(keepsCode).main(args)
+  loadBundle(scanned.command === run ? "run" : "main", keepsCode).main(args)
 } else {
   process.stderr.write(`error: ${printable(scanned.problem)}\n`)
   process.exitCode = 2

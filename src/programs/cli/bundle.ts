@@ -4,7 +4,7 @@ import type { main } from "./main.js"
 const fs = process.getBuiltinModule("node:fs")
 const path = process.getBuiltinModule("node:path")
 
-/** A digest of the bundle, which the build fills in. V8 itself tells two scripts apart by their length alone. */
+/** A digest of the bundles, which the build fills in. V8 itself tells two scripts apart by their length alone. */
 declare const BUNDLE_ID: string
 
 /** The bundle is one function of these. A `vm.Script` cannot use `import()` or `import.meta` by itself. */
@@ -15,10 +15,10 @@ type Bundle = (
 ) => { readonly main: typeof main }
 
 /** Only in a home that exists: a run that starts without one may well be the only run on that machine. */
-const cacheFile = (): string | undefined => {
+const cacheFile = (name: string): string | undefined => {
   const given = process.env["BRIDLE_HOME"]?.trim() || "~/.bridle"
   const home = given.replace(/^~(?=\/|$)/, () => process.getBuiltinModule("node:os").homedir())
-  return fs.existsSync(home) ? path.resolve(home, "cache", `cli-${process.version}-${process.arch}.v8`) : undefined
+  return fs.existsSync(home) ? path.resolve(home, "cache", `${name}-${process.version}-${process.arch}.v8`) : undefined
 }
 
 const readCache = (file: string): Buffer | undefined => {
@@ -46,9 +46,9 @@ const writeCache = (file: string, code: Buffer): void => {
  * Loads all of the CLI but its help. With `keepsCode`, a successful run leaves what V8 compiled in `BRIDLE_HOME`,
  * so that later ones compile next to nothing.
  */
-export const loadBundle = (keepsCode: boolean): ReturnType<Bundle> => {
-  const filename = path.join(import.meta.dirname, "main.bundle")
-  const cache = cacheFile()
+export const loadBundle = (name: "run" | "main", keepsCode: boolean): ReturnType<Bundle> => {
+  const filename = path.join(import.meta.dirname, `${name}.bundle`)
+  const cache = cacheFile(name)
   const cachedData = cache === undefined ? undefined : readCache(cache)
   const { Script } = process.getBuiltinModule("node:vm")
   const script = new Script(fs.readFileSync(filename, "utf8"), { filename, cachedData })
