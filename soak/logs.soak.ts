@@ -69,7 +69,8 @@ it("a log cut at every byte", () =>
     const all = Array.from({ length: log.length + 1 }, (_, cut) => cut)
     const cuts = all.filter((cut) => cut >= text.indexOf("\n") && !isDull(cut))
     const stride = Math.ceil(cuts.length / scaled(cuts.length))
-    const chosen = cuts.filter((cut, index) => index % stride === 0 || text[cut] === "\n")
+    const lastEvents = text.length - text.split("\n").slice(-6).join("\n").length
+    const chosen = cuts.filter((cut, index) => index % stride === 0 || text[cut] === "\n" || cut >= lastEvents)
     for (const cut of chosen) {
       fs.writeFileSync(file, log.subarray(0, cut))
       expect((await list())[0].damaged, `cut at ${cut}`).toBeUndefined()

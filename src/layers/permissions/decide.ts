@@ -84,11 +84,19 @@ export const decide = (query: PermissionQuery): Judgement => {
 
 const tooIntricate: Judgement = {
   kind: "deny",
-  reason: "This call took too long to compare with the permission rules. Use a shorter or simpler command or path."
+  reason: "This call is too intricate to compare with the permission rules. Use a shorter or simpler command or path."
 }
 
 /** `decide`, for a subject that a model wrote: no command or path can stall the host. */
 export const makeJudge = (limitMs = 1_000): ((query: PermissionQuery) => Judgement) => {
   const bounded = withinCpuTime(limitMs)
-  return (query) => (query.subject === undefined ? decide(query) : (bounded(() => decide(query)) ?? tooIntricate))
+  return (query) => {
+    try {
+      return query.subject === undefined ? decide(query) : (bounded(() => decide(query)) ?? tooIntricate)
+    } catch (error) {
+      // A glob whose regular expression is too large to compile, or a line with more words than the stack holds.
+      if (error instanceof SyntaxError || error instanceof RangeError) return tooIntricate
+      throw error
+    }
+  }
 }

@@ -325,10 +325,10 @@ describe("a long or intricate call", () => {
     expect(bash(line, { ask: ["bash"], deny: ["bash(*a*a*a*b)"] })).toMatchObject({ kind: "ask" })
   })
 
-  it("is denied if comparing it would never end", () => {
+  it.each([12, 8_000])("is denied if comparing it with %i stars would never end, or cannot start", (stars) => {
     const subject = { kind: "path", path: "a".repeat(250) }
-    const query = { ...base, toolName: "read", subject, rules: [{ ask: [`read(${"*a".repeat(12)}*b)`] }] }
-    expect(makeJudge(20)(query)).toMatchObject({ kind: "deny", reason: expect.stringContaining("took too long") })
+    const query = { ...base, toolName: "read", subject, rules: [{ ask: [`read(${"*a".repeat(stars)}*b)`] }] }
+    expect(makeJudge(50)(query)).toMatchObject({ kind: "deny", reason: expect.stringContaining("too intricate") })
   })
 
   it("cannot be named by a rule that the glob library would throw at", () => {
