@@ -1,6 +1,8 @@
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import { ConfigError } from "../../services/ConfigError.js"
+import type { PointInput } from "../../services/ExtensionPoints.js"
+import type { JsonObject } from "../../services/Message.js"
 import type { SessionHandle } from "../../services/Session.js"
 import type { SettingsService } from "../../services/Settings.js"
 import { realPathOf } from "../shared/fileTree.js"
@@ -38,20 +40,42 @@ const expand = ({ shelf, file }: Entry, body: string, { session, args }: Invocat
     .join("\n\n")
 }
 
+const read = ({ file, shelf }: Entry, { limits }: SettingsService): ReturnType<typeof readMarkdown> =>
+  Effect.suspend(() => {
+    const refusal = shelf.guard?.(file)
+    return refusal === undefined
+      ? readMarkdown(file, limits)
+      : new ConfigError({ file, problem: `Not loaded: ${refusal}.` })
+  })
+
+const headerOf = (
+  { name, file, shelf, hasHooks }: Entry,
+  frontmatter: JsonObject,
+  { session, settings }: Omit<Invocation, "args">
+): Effect.Effect<PointInput<"skill/invoked">> =>
+  Effect.gen(function* () {
+    // Hooks that turned up after the session began are in a file that nothing kept the model from writing.
+    const trusted = shelf.guard === undefined || (hasHooks && (yield* settings.trusts(session.workspace)))
+    return { name, path: file, frontmatter, trusted }
+  })
+
+/** What invoking it now would tell the listeners. */
+export const recall = (
+  entry: Entry,
+  invocation: Omit<Invocation, "args">
+): Effect.Effect<PointInput<"skill/invoked">, ConfigError> =>
+  Effect.flatMap(read(entry, invocation.settings), ({ frontmatter }) => headerOf(entry, frontmatter, invocation))
+
 /** The file as it is now, as text for the model. */
 export const invoke = (entry: Entry, invocation: Invocation): Effect.Effect<string, ConfigError> =>
   Effect.gen(function* () {
-    const { name, file, shelf } = entry
+    const { file, shelf } = entry
     const { session, settings } = invocation
-    const refusal = shelf.guard?.(file)
-    if (refusal !== undefined) return yield* new ConfigError({ file, problem: `Not loaded: ${refusal}.` })
-    const { frontmatter, body } = yield* readMarkdown(file, settings.limits)
+    const { frontmatter, body } = yield* read(entry, settings)
     const text = expand(entry, body, invocation)
     if (text === "") return yield* new ConfigError({ file, problem: "The file has no text to send." })
     if (shelf.kind === "skills" || "hooks" in frontmatter) {
-      // Hooks that turned up after the session began are in a file that nothing kept the model from writing.
-      const trusted = shelf.guard === undefined || (entry.hasHooks && (yield* settings.trusts(session.workspace)))
-      yield* session.emit("skill/invoked", { name, path: file, frontmatter, trusted })
+      yield* session.emit("skill/invoked", yield* headerOf(entry, frontmatter, invocation))
     }
     return text
   })

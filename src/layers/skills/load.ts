@@ -11,7 +11,7 @@ import { Session } from "../../services/Session.js"
 import { Settings } from "../../services/Settings.js"
 import { realPathOf } from "../shared/fileTree.js"
 import { discover, type Entry } from "./discover.js"
-import { invoke } from "./invoke.js"
+import { invoke, recall } from "./invoke.js"
 import { pluginShelves, type Shelf } from "./shelves.js"
 
 declare module "../../services/ExtensionPoints.js" {
@@ -86,6 +86,10 @@ const load = Effect.fnUntraced(function* (shelves: ReadonlyArray<Shelf>) {
     .filter(({ forModel }) => forModel)
     .map((entry) => ({ ...entry, load: invoke(entry, { session, settings, args: "" }) }))
   yield* registry.on("skill/list", () => Effect.succeed(skills))
+  yield* registry.on("skill/recall", ({ path: file }) => {
+    const entry = entries.find((each) => each.file === file)
+    return entry === undefined ? Effect.void : recall(entry, { session, settings })
+  })
   yield* registry.sandboxPaths(sandboxPathsOf(entries))
 })
 

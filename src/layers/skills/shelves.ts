@@ -3,9 +3,8 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { ConfigError } from "../../services/ConfigError.js"
 import type { SettingsService } from "../../services/Settings.js"
-import { readConfigFile } from "../shared/configFile.js"
 import { realPathOf } from "../shared/fileTree.js"
-import { parseJsonFile } from "../shared/jsonFile.js"
+import { pluginNameOf, readManifest } from "../shared/pluginFolder.js"
 import { type LinkGuard, linkGuard } from "../shared/repository.js"
 
 /** A folder of skills or of commands, and whose they are. */
@@ -46,23 +45,17 @@ export const workspaceShelves = (
 const Paths = Schema.optional(Schema.Union(Schema.Null, Schema.String, Schema.Array(Schema.String)))
 const Manifest = Schema.Struct({ name: Schema.optional(Schema.NullOr(Schema.String)), skills: Paths, commands: Paths })
 
-const readManifest = (root: string, maxBytes: number): Effect.Effect<typeof Manifest.Type, ConfigError> =>
-  Effect.gen(function* () {
-    for (const folder of [".claude-plugin", ".codex-plugin"]) {
-      const file = path.join(root, folder, "plugin.json")
-      const text = yield* readConfigFile(file, maxBytes)
-      if (text === undefined) continue
-      const { value } = yield* parseJsonFile(file, text)
-      const problem = '"name" must be text, and "skills" and "commands" paths or lists of paths.'
-      return yield* Effect.mapError(Schema.decodeUnknown(Manifest)(value), () => new ConfigError({ file, problem }))
-    }
-    return {}
+const readFields = (root: string, maxBytes: number): Effect.Effect<typeof Manifest.Type, ConfigError> =>
+  Effect.flatMap(readManifest(root, maxBytes), (manifest) => {
+    const problem = '"name" must be text, and "skills" and "commands" paths or lists of paths.'
+    const fault = (): ConfigError => new ConfigError({ file: manifest?.file ?? root, problem })
+    return Effect.mapError(Schema.decodeUnknown(Manifest)(manifest?.value ?? {}), fault)
   })
 
 /** Its `skills` and `commands` folders, and those that its manifest adds. */
 export const pluginShelves = (root: string, maxBytes: number): Effect.Effect<Array<Shelf>, ConfigError> =>
-  Effect.map(readManifest(root, maxBytes), (manifest) => {
-    const plugin = { name: manifest.name?.trim() || path.basename(root), root }
+  Effect.map(readFields(root, maxBytes), (manifest) => {
+    const plugin = { name: pluginNameOf(root, manifest), root }
     return kinds.flatMap((kind) => {
       const paths = [kind, manifest[kind] ?? []].flat().map((each) => path.resolve(root, each))
       return [...new Set(paths)].map((each) => ({ kind, path: each, plugin }))
