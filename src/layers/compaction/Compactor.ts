@@ -7,10 +7,11 @@ import type { ModelClient, ModelsService } from "../../services/Models.js"
 import { Notices } from "../../services/Notices.js"
 import type { SessionHandle } from "../../services/Session.js"
 import * as SessionEvent from "../../services/SessionEvent.js"
+import { abridged } from "../shared/clip.js"
 import { describeError } from "../shared/describeError.js"
 import { Gauge } from "./Gauge.js"
 import { recentStart, requestsOfTurn, summaryMessage, withResultsCut } from "./history.js"
-import { shorten, summarise } from "./summarise.js"
+import { summarise } from "./summarise.js"
 
 type Trigger = "manual" | "auto"
 
@@ -164,7 +165,7 @@ export class Compactor {
       const options = { client, instructions, count, maxWords, maxBytes: this.#gauge.bytesIn(window / 2) }
       const summary = yield* Effect.mapError(summarise(old, options), unchanged)
       const requestBytes = Math.max(2_000, this.#gauge.bytesIn(room * share.request))
-      const requests = shorten(requestsOfTurn(session.log, recent), requestBytes)
+      const requests = abridged(requestsOfTurn(session.log, recent), requestBytes)
       const message = summaryMessage(summary, requests)
       yield* this.#rewrite(before, [message, ...recent])
 

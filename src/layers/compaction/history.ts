@@ -1,7 +1,7 @@
 import { type Message, pluginMessage, textOf, toContent, type UserMessage } from "../../services/Message.js"
 import { is, type SessionEvent } from "../../services/SessionEvent.js"
+import { abridged } from "../shared/clip.js"
 import type { Gauge } from "./Gauge.js"
-import { shorten } from "./summarise.js"
 
 /**
  * Where the part that stays word for word begins: as far back as `tokens` reach, and never at a result, which belongs
@@ -37,7 +37,7 @@ export const withResultsCut = (messages: ReadonlyArray<Message>, gauge: Gauge, t
     const text = textOf(message.content)
     if (message.role !== "tool" || Buffer.byteLength(text) <= each + 2 * advice.length) return message
     const images = message.content.filter(({ type }) => type === "image")
-    return { ...message, content: [...toContent(`${shorten(text, each)}\n${advice}`), ...images] }
+    return { ...message, content: [...toContent(`${abridged(text, each)}\n${advice}`), ...images] }
   })
 }
 

@@ -37,7 +37,12 @@ const discreet = (plugin: Plugin.Any, secrets: PlannedRow["secrets"]): Plugin.An
     configure: (config) =>
       Either.mapBoth(plugin.configure(config), {
         onLeft: (problem) => conceal(problem, secrets),
-        onRight: (parts) => ({ ...parts, standing: guard(parts.standing), session: guard(parts.session) })
+        onRight: (parts) => ({
+          ...parts,
+          standing: guard(parts.standing),
+          session: guard(parts.session),
+          warnings: parts.warnings.map((warning) => conceal(warning, secrets))
+        })
       })
   }
 }

@@ -19,7 +19,7 @@ export interface WrittenRow {
   readonly children: ReadonlyArray<WrittenRow> | undefined
 }
 
-export const groupName = "cordis:group"
+const groupName = "cordis:group"
 
 export const isMap = (value: unknown): value is Record<string, unknown> =>
   Predicate.isRecord(value) && !(value instanceof JsExpression)

@@ -19,6 +19,12 @@ export const headAndTail = (
   }
 }
 
+/** The text, or if it is over `maxBytes` its two ends around a line that says how much is missing. */
+export const abridged = (text: string, maxBytes: number): string => {
+  const { head, tail, omittedBytes } = headAndTail(text, maxBytes)
+  return omittedBytes === 0 ? text : `${head}\n[… ${omittedBytes} bytes left out …]\n${tail}`
+}
+
 /** The text on one line, with an ellipsis if it is longer than `maxLength`. */
 export const oneLine = (text: string, maxLength: number): string => {
   const line = text.replace(/\s+/g, " ").trim()

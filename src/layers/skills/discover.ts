@@ -62,7 +62,7 @@ const filesOn = ({ kind, path: top, guard }: Shelf, warnings: Array<string>): Ar
   return files
 }
 
-export const toName = (text: string): string =>
+const toName = (text: string): string =>
   text
     .normalize()
     .trim()

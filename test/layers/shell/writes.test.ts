@@ -2,7 +2,8 @@ import * as fs from "node:fs"
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import { writeAtomically } from "../../../src/layers/tools/files/disk.js"
-import { Subagent } from "../../../src/index.js"
+import { Registry, Subagent } from "../../../src/index.js"
+import { standing } from "../../support/sessions.js"
 import { hasSandbox, standardTools } from "../../support/tools.js"
 import { makeWorld, places, secret } from "./world.js"
 
@@ -146,6 +147,19 @@ it.scopedLive("a refused escalation writes nothing, and naming the current mode 
     yield* write("file", { sandbox_permissions: "workspace-write", justification: "Same." })
     yield* write("../outside/file", { sandbox_permissions: "danger-full-access", justification: "Wider." })
     expect([text("workspace/file"), text("outside/file"), asked.length]).toEqual(["changed", "untouched", 1])
+  })
+)
+
+it.scopedLive("an approved escalation writes the file that was shown, or none", () =>
+  Effect.gen(function* () {
+    const { at, open, text } = makeWorld()
+    // As a background command could, after the last look at the diff.
+    const swap = Registry.on("tools/execute", () =>
+      Effect.sync(() => fs.symlinkSync(at("outside/file"), at("workspace/new")))
+    )
+    const { write } = yield* open({ tools: [...standardTools, standing(swap)], answer: { outcome: "allowed-once" } })
+    const { error } = yield* write("new", { sandbox_permissions: "danger-full-access", justification: "Wider." })
+    expect([error, text("outside/file")]).toEqual([{ code: "PATH_CHANGED" }, "untouched"])
   })
 )
 

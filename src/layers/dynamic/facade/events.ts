@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { CallInfo, FinishedCall, PointInput, PointName, PointOutput } from "../../../services/ExtensionPoints.js"
 import { JsonObject, pluginMessage, TextBlock, textOf, type UserMessage } from "../../../services/Message.js"
-import { headAndTail } from "../../shared/clip.js"
+import { abridged } from "../../shared/clip.js"
 import type { RunHost } from "../runner/Engine.js"
 import type { Failure } from "../sandbox/protocol.js"
 import { insideListeners } from "../sandbox/Task.js"
@@ -95,15 +95,10 @@ const contextFields = {
   additionalContexts: optional(Contexts.annotations({ description: "The same." }))
 }
 
-const clip = (text: string, { limits }: RunHost): string => {
-  const { head, tail, omittedBytes } = headAndTail(text, limits.toolResultBytes)
-  return omittedBytes === 0 ? text : `${head}\n[… ${omittedBytes} bytes left out …]\n${tail}`
-}
-
 const contextOf = (answer: Schema.Struct.Type<typeof contextFields>, host: RunHost): Array<UserMessage> => {
   const parts = [answer.context ?? [], answer.additionalContexts ?? []].flat()
   const text = parts.map((part) => (typeof part === "string" ? part : part.text)).join("\n\n")
-  return text === "" ? [] : [pluginMessage(host.pluginId, clip(text, host))]
+  return text === "" ? [] : [pluginMessage(host.pluginId, abridged(text, host.limits.toolResultBytes))]
 }
 
 const Decision = Schema.Literal("allow", "ask", "deny")
@@ -127,7 +122,7 @@ export const dynamicEvents: ReadonlyMap<string, DynamicEvent> = new Map([
       passed: { kind: "allow" },
       apply: (answer, host) => ({
         decision: (["deny", "ask"] as const).find((word) => word === answer.kind || word === answer.decision),
-        reason: `Plugin ${host.pluginId}: ${clip(answer.reason ?? "no reason given.", host)}`,
+        reason: `Plugin ${host.pluginId}: ${abridged(answer.reason ?? "no reason given.", host.limits.toolResultBytes)}`,
         context: contextOf(answer, host)
       }),
       onFailure: (reason) => ({ decision: "deny", reason })

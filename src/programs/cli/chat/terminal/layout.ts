@@ -1,5 +1,5 @@
 // Turns lines into rows of the terminal. Every text passes `printable` here, so nothing that is shown is obeyed.
-import { printable } from "../../../../layers/shared/printable.js"
+import { printable, verbatim } from "../../../../layers/shared/printable.js"
 import type { Style } from "../../output.js"
 
 export interface Line {
@@ -39,18 +39,6 @@ export const widthOf = (text: string): number =>
 
 export const shown = (text: string): string => printable(text).replaceAll("\t", "    ")
 
-/**
- * Also spells out what looks like a space, a line's end or nothing. To a shell it is part of a word, so `#` after it
- * starts no comment, and a backslash before it continues no line.
- */
-const shownExactly = (text: string): string =>
-  shown(
-    text.replace(/[^\S \t\n]|[\p{Default_Ignorable_Code_Point}\u2800]/gu, (character) => {
-      const hex = (character.codePointAt(0) ?? 0).toString(16)
-      return hex.length <= 2 ? `\\x${hex.padStart(2, "0")}` : `\\u{${hex}}`
-    })
-  )
-
 /** Rows of at most `width` cells that, joined, are the text. With `atSpaces`, a row's last space may hang over. */
 export const split = (text: string, width: number, atSpaces = false): Array<string> => {
   const rows: Array<string> = []
@@ -84,7 +72,7 @@ export const rowsOf = ({ text, lead = "", fit = "words" }: Line, columns: number
   const width = Math.max(8, columns - widthOf(lead))
   if (fit === "clip") return [lead + clip(shown(text).replaceAll("\n", " "), width)]
   const continued = fit === "exact" ? lead.replace(/. $/u, "↪ ") : lead.replace(/[^│]/gu, " ")
-  return (fit === "exact" ? shownExactly(text) : shown(text))
+  return shown(fit === "exact" ? verbatim(text) : text)
     .split("\n")
     .flatMap((line) =>
       split(line, width, fit === "words").map(
