@@ -1,6 +1,7 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { ReactNode } from "react"
+import { printable } from "../../../layers/shared/printable.js"
 import { JsonObject, textOf } from "../../../services/Message.js"
 import { describeCall } from "../../cli/render/describe.js"
 import { sessionLink } from "../state/browser.js"
@@ -50,7 +51,7 @@ export const Arguments = ({ value }: { readonly value: unknown }): ReactNode => 
   <dl className="arguments">
     {spell(value, "").map(([name, text], index) => (
       <div key={index}>
-        <dt>{name}</dt>
+        <dt>{printable(name)}</dt>
         <dd>
           <Code text={text} />
         </dd>
@@ -79,7 +80,7 @@ export const ToolCard = ({ item }: { readonly item: ItemOf<"tool"> }): ReactNode
   const summary = (
     <>
       <span className="tool-name">{call.name}</span>
-      <span className="gist">{gistOf(call.arguments)}</span>
+      <span className="gist">{printable(gistOf(call.arguments))}</span>
       {call.caller && <Badge>by {call.caller}</Badge>}
       {status && <Badge tone={status[0]}>{status[1]}</Badge>}
     </>
