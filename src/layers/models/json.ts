@@ -1,5 +1,6 @@
 import * as Predicate from "effect/Predicate"
 import type { JsonObject } from "../../services/Message.js"
+import { nestsTooDeeply } from "../shared/nesting.js"
 
 // Replies are checked by hand, field by field: a Schema for each chunk more than doubles the cost of a stream.
 
@@ -26,4 +27,7 @@ export const wellFormedJson = (value: unknown): string => {
 }
 
 /** A call's arguments as they are replayed. Anything but a JSON object would spoil every later request. */
-export const replayedArguments = (text: string): JsonObject => objectOr(parseJson(text))
+export const replayedArguments = (text: string): JsonObject => {
+  const value = parseJson(text)
+  return nestsTooDeeply(value) ? {} : objectOr(value)
+}
