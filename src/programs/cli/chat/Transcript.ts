@@ -21,6 +21,8 @@ import { blank, type Line } from "./terminal/layout.js"
 export interface Page {
   readonly columns: number
   print(lines: ReadonlyArray<Line>): void
+  /** A control sequence that draws nothing, such as a bell. */
+  signal?(sequence: string): void
 }
 
 const maxDiffLines = 40
@@ -92,7 +94,10 @@ export class Transcript {
     if (todoWrite.is(event) && this.subagent === undefined) this.#todos = todoLines(event.data.todos)
     if (HookInvoked.is(event) && event.data.statusMessage)
       this.#hooks.set(event.data.handlerId, event.data.statusMessage)
-    if (HookResult.is(event)) this.#hooks.delete(event.data.handlerId)
+    if (HookResult.is(event)) {
+      this.#hooks.delete(event.data.handlerId)
+      if (event.data.terminalSequence) this.page.signal?.(event.data.terminalSequence)
+    }
     this.page.print(this.#eventLines(event))
   }
 

@@ -119,6 +119,21 @@ it("a reply is shown once, though the transcript caught up before its deltas cam
   expect(printed).toEqual(["", "One", "Two", "", "Three"])
 })
 
+it("a hook can ring the bell or set the title, and do nothing else to the terminal", () => {
+  const signalled = []
+  const transcript = new Transcript(
+    { log: [] },
+    { columns: 40, print: () => {}, signal: (text) => signalled.push(text) }
+  )
+  const harmless = ["\x07", "\x1b]0;Done\x07"]
+  const harmful = ["\x1b[2J", "\x1b]52;c;aGk=\x07", "\x1b]0;a\x07\x1b[2K", "\x1b]0;unfinished", "\x07Allow? "]
+  for (const [seq, terminalSequence] of [...harmless, ...harmful].entries()) {
+    const data = { turn: 1, point: "Stop", handlerId: "h", decision: "pass", durationMs: 1, terminalSequence }
+    transcript.receive({ type: "hook/result", seq, data })
+  }
+  expect(signalled).toEqual(harmless)
+})
+
 it("a paste that is taller than the screen shows its end, and is sent whole", () => {
   const text = Array.from({ length: 100 }, (_, line) => `漢\t${line}`).join("\n")
   const editor = new Editor()

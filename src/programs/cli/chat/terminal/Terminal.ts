@@ -98,6 +98,10 @@ export class Terminal {
     else this.#held = this.#held.concat(lines)
   }
 
+  signal(sequence: string): void {
+    process.stdout.write(sequence)
+  }
+
   /** Waits for the dialogs before it. What the person was typing is kept for afterwards. */
   dialog<A, E>(use: (dialog: Dialog) => Effect.Effect<A, E>): Effect.Effect<A, E> {
     const dialog: Dialog = {
