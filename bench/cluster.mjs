@@ -24,6 +24,7 @@ process.on("exit", () => {
   for (const child of children) child.kill("SIGKILL")
   fs.rmSync(root, { recursive: true, force: true })
 })
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1))
 fs.mkdirSync(path.join(root, "presets/reader"), { recursive: true })
 fs.writeFileSync(path.join(root, "presets/reader/agent.cordis.yml"), "- name: tool-fs\n")
 fs.writeFileSync(path.join(root, "notes.txt"), "A line of notes.\n".repeat(100))

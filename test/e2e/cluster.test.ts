@@ -1,7 +1,7 @@
 import * as fs from "node:fs"
 import * as path from "node:path"
 import pg from "pg"
-import { beforeAll, describe, expect, it, onTestFailed, vi } from "vitest"
+import { beforeAll, describe, expect, it, onTestFailed, onTestFinished, vi } from "vitest"
 import { chatServer, textOfMessage } from "../support/chatServer.js"
 import { jsonLines, makeWorld, modelFlags } from "../support/cli.js"
 import type { Body, Reply } from "../support/modelServer.js"
@@ -113,19 +113,23 @@ describe.skipIf(!initdb)("several nodes", () => {
     expect({ marks: marks(), events: await events() }).toEqual(before)
     expect(marks()).not.toContain(`${itsIssue} on ${nodes.indexOf(paused)}`)
 
+    /** For long enough that every node gives up its sessions. */
+    const stopDatabase = async () => {
+      const seen = alive.map(({ output }) => output.stderr.length)
+      await postgres.stop()
+      await eventually(() => {
+        for (const [index, { output }] of alive.entries())
+          expect(output.stderr.slice(seen[index])).toContain("storage is unhealthy")
+      })
+    }
     await inMidTurn()
-    await postgres.stop()
+    await stopDatabase()
     gate.resolve()
     for (const node of alive) {
       const { status, headers } = await send(node, sent + 1)
       expect([status, headers.get("retry-after")]).toEqual([503, "60"])
       expect((await fetch(`${node.origin}/health`)).status).toBe(503)
     }
-    await Promise.all(
-      alive.map((node) =>
-        eventually(() => expect(node.output.stderr.split("\n").slice(-20).join()).toMatch(/storage is unhealthy/))
-      )
-    )
     await postgres.start()
     await allDone()
     await inMidTurn()
@@ -148,6 +152,10 @@ describe.skipIf(!initdb)("several nodes", () => {
     expect(model.refusals).toEqual([])
     for (const { output } of nodes) expect(output.stdout + output.stderr).not.toContain("hunter2")
     expect(fs.existsSync(path.join(world.root, "node0/webhooks.db"))).toBe(false)
+
+    await stopDatabase()
+    onTestFinished(postgres.start)
+    for (const { child, done } of alive) expect(child.kill("SIGTERM") && (await done).code).toBe(0)
   }, 600_000)
 
   it("take any API call on any node, and hand sessions over when one stops or dies", async () => {

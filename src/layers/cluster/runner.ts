@@ -79,7 +79,12 @@ const abandoningLostNodes = (runners: Runners.Runners["Type"]): Runners.Runners[
  */
 const releasingInTurn = (storage: RunnerStorage["Type"]): RunnerStorage["Type"] => {
   const turn = Effect.unsafeMakeSemaphore(1)
-  return { ...storage, release: (address, shard) => turn.withPermits(1)(storage.release(address, shard)) }
+  return {
+    ...storage,
+    release: (address, shard) => turn.withPermits(1)(storage.release(address, shard)),
+    // A finalizer calls this. Uninterruptible, it would wait for ever for a connection if the database is away.
+    releaseAll: (address) => Effect.interruptible(storage.releaseAll(address))
+  }
 }
 
 export interface Runner {
