@@ -34,6 +34,7 @@ limits:
   config:
     maxBytes: 4096
 - id: tool-todo
+  name: tool-todo
   disabled: !!js process.platform !== 'win32'
 `,
   "home/.bridle/mcp.json": json({ mcpServers: { docs: { ...server, envFile: "docs.env" } } }),
@@ -121,7 +122,8 @@ it("every clean file reaches the model", async () => {
 })
 
 it.each(Object.entries(harmless))("the same with %s", async (_, save) => {
-  expect(await observe(Object.fromEntries(saved(save)))).toEqual(expected ?? (await observe({})))
+  const { sent } = expected ?? (await observe({}))
+  expect(await observe(Object.fromEntries(saved(save)))).toEqual({ code: 0, complaints: "", sent })
 })
 
 describe.each(Object.entries(refused))("%s", (_, [save, cause]) => {

@@ -45,6 +45,6 @@ const vitest = await startVitest("test", [], {
   disableConsoleIntercept: true,
   fileParallelism: false,
   poolOptions: { forks: { execArgv: ["--expose-gc"] } },
-  testTimeout: 30 * 60_000 * Math.max(1, scale)
+  testTimeout: 90 * 60_000 * Math.max(1, scale)
 })
 await vitest.close()

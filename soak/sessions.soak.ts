@@ -13,6 +13,7 @@ import { report, scaled, seeded, tally } from "./support/run.js"
 
 const atOnce = 4
 const warmUp = 60
+const batch = 100
 /** The compiler's own caches go on growing for a while. */
 const heapSlack = 1_500_000
 
@@ -123,12 +124,16 @@ it("sessions opened and closed", async () => {
   await Effect.gen(function* () {
     yield* many(Math.min(warmUp, scaled(1_000)))
     const before = yield* Effect.promise(() => measure(root))
-    const ended = yield* many(scaled(1_000))
-    const after = yield* Effect.promise(() => measure(root))
-    report("sessions", { ...ended, before, after })
     expect(before.processes, "The shared server was not counted").toBe(1)
-    expect(after).toEqual({ ...before, heap: after.heap, rss: after.rss })
-    expect(after.heap - before.heap).toBeLessThan(heapSlack)
+    report("sessions, at first", before)
+    for (let done = 0; done < scaled(1_000); done += batch) {
+      const count = Math.min(batch, scaled(1_000) - done)
+      const ended = yield* many(count)
+      const after = yield* Effect.promise(() => measure(root))
+      report(`sessions, after ${done + count}`, { ...after, ended })
+      expect(after).toEqual({ ...before, heap: after.heap, rss: after.rss })
+      expect(after.heap - before.heap).toBeLessThan(heapSlack)
+    }
   }).pipe(
     Effect.provide(Host.layer({ ...options, model, presetRoots: [path.join(root, "presets")] })),
     Effect.runPromise

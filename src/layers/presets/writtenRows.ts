@@ -75,7 +75,8 @@ const readRow = (reading: Reading, row: unknown, at: FieldPath, depth: number): 
   if (findings.problems.length > faultsBefore) return undefined
 
   if (name === undefined && !group && !(id !== undefined && disabled === true)) {
-    return refuse([], 'This row has no "name".')
+    const hint = disabled instanceof JsExpression ? ' Only "disabled: true" can do without it.' : ""
+    return refuse([], `This row has no "name".${hint}`)
   }
   if (name !== undefined && group !== (name === groupName)) {
     return refuse(["group"], `A group is named "${groupName}", and no other row is. Change "name" or "group".`)
