@@ -13,7 +13,7 @@ import { type InvalidPermission, Permissions } from "../../services/Permissions.
 import { type PresetError, Presets, type Row } from "../../services/Presets.js"
 import { SessionError, type SessionHandle } from "../../services/Session.js"
 import { type OpenError, type OpenOptions, Sessions, type SessionsService } from "../../services/Sessions.js"
-import { SessionStore, type StoredSession, type StoreError } from "../../services/SessionStore.js"
+import { SessionStore, type SessionSummary, type StoredSession, type StoreError } from "../../services/SessionStore.js"
 import { Settings } from "../../services/Settings.js"
 import type { LiveSession } from "./LiveSession.js"
 import { LiveSessions, type LoadRequest } from "./LiveSessions.js"
@@ -65,6 +65,17 @@ const makeService = (
           )
     )
 
+  /** Its subagents' logs go too, since they hold parts of the conversation. A fork is a session in its own right. */
+  const remove = (id: string, all: ReadonlyArray<SessionSummary>): Effect.Effect<void, StoreError> => {
+    const children = all.filter(({ header }) => header?.origin === "subagent" && header.parentSession === id)
+    return store
+      .delete(id)
+      .pipe(
+        Effect.zipRight(removeKeptFolder(settings.home, id)),
+        Effect.zipRight(Effect.forEach(children, (child) => remove(child.id, all), { discard: true }))
+      )
+  }
+
   return {
     open: (options = {}) => Effect.suspend(() => load(newSession(options), ownedByScope)),
     start: (options = {}) => Effect.suspend(() => load(newSession(options), ownedByHost)),
@@ -103,8 +114,8 @@ const makeService = (
     read,
     delete: (id) =>
       Effect.flatMap(live.settled(id), (session) => session?.close("other") ?? Effect.void).pipe(
-        Effect.zipRight(store.delete(id)),
-        Effect.zipRight(removeKeptFolder(settings.home, id))
+        Effect.zipRight(store.list({ subagents: true })),
+        Effect.flatMap((all) => remove(id, all))
       )
   }
 }

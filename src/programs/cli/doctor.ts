@@ -23,9 +23,9 @@ type Check = Effect.Effect<string | { readonly warning: string }, unknown>
 
 const node: Check = Effect.suspend(() => {
   const [major = 0, minor = 0] = process.versions.node.split(".").map(Number)
-  return major > 20 || (major === 20 && minor >= 20)
+  return major > 22 || (major === 22 && minor >= 13) || (major === 20 && minor >= 20)
     ? Effect.succeed(process.version)
-    : Effect.fail(`${process.version} is too old. Install 20.20 or later.`)
+    : Effect.fail(`${process.version} is not supported. Install 20.20, or 22.13 or later.`)
 })
 
 const sandbox: Check = Effect.flatMap(sandboxProblem, (problem) =>

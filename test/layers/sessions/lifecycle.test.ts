@@ -123,7 +123,10 @@ describe("a stored session", () => {
       expect(session.history).toHaveLength(2)
       expect((yield* Sessions.list()).map(({ title }) => title).sort()).toEqual(["Other way", "a"])
 
+      const { delegate } = yield* Sessions
+      yield* delegate(yield* delegate(session))
       yield* Sessions.delete(session.id)
+      expect((yield* Sessions.list({ subagents: true })).map(({ id }) => id)).toEqual([fork.id])
       expect(session.status).toBe("closed")
       expect(yield* Effect.flip(Sessions.read(session.id))).toMatchObject({ reason: "not-found" })
       expect((yield* Sessions.read(fork.id)).events).toEqual(fork.log)
