@@ -1,5 +1,5 @@
 import type { ReactNode } from "react"
-import { printable } from "../../../layers/shared/printable.js"
+import { printable, verbatim } from "../../../layers/shared/printable.js"
 import type { ApprovalAnswer, ApprovalRequest } from "../../../services/Approval.js"
 import { Arguments } from "../session/ToolCard.js"
 import { Fold } from "../ui/parts.js"
@@ -38,7 +38,7 @@ export const ApprovalForm = ({ request }: { readonly request: ApprovalRequest })
           <p className="muted">{reason ? `Why: ${printable(reason)}` : causes[cause]}</p>
         )}
         {preview?.title && <p className="label">{printable(preview.title)}</p>}
-        {preview?.kind === "diff" ? <Diff text={preview.text} /> : preview && <Code text={preview.text} />}
+        {preview?.kind === "diff" ? <Diff text={preview.text} /> : preview && <Code text={verbatim(preview.text)} />}
         {preview ? (
           <Fold className="aside" summary="All arguments">
             <Arguments value={request.arguments} />

@@ -1,5 +1,6 @@
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff"
 import { Fragment, type ReactNode, useMemo, useState } from "react"
+import { verbatim } from "../../../layers/shared/printable.js"
 import type { Package } from "../../../services/DynamicPlugin.js"
 import { Code, Diff } from "../ui/text.js"
 
@@ -45,7 +46,7 @@ export const Source = ({ version, against, startsWith }: Props): ReactNode => {
         </div>
       )}
       {halves.map(([half, name]) => {
-        const [before, after] = [base?.code[half], version.code[half]]
+        const [before, after] = [base?.code[half], version.code[half]].map((code) => code && verbatim(code))
         return (
           (before ?? after) !== undefined && (
             <Fragment key={half}>

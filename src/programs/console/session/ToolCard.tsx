@@ -1,7 +1,7 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { ReactNode } from "react"
-import { printable } from "../../../layers/shared/printable.js"
+import { printable, verbatim } from "../../../layers/shared/printable.js"
 import { JsonObject, textOf } from "../../../services/Message.js"
 import { describeCall } from "../../cli/render/describe.js"
 import { sessionLink } from "../state/browser.js"
@@ -53,7 +53,7 @@ export const Arguments = ({ value }: { readonly value: unknown }): ReactNode => 
       <div key={index}>
         <dt>{printable(name)}</dt>
         <dd>
-          <Code text={text} />
+          <Code text={verbatim(text)} />
         </dd>
       </div>
     ))}
