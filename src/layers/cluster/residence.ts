@@ -68,7 +68,7 @@ export const reside = (
       Effect.interruptible,
       Effect.forkIn(scope)
     )
-    const arrived = Fiber.join(arriving)
+    const arrived = Effect.flatten(Fiber.await(arriving))
 
     let working = 0
     let kept = false

@@ -13,7 +13,7 @@ import { beforeAll, vi } from "vitest"
 import { ClusterLive, ClusterNode, DatabaseLive } from "../../../src/cluster.js"
 import { pool } from "../../../src/layers/cluster/postgres.js"
 import { Host, Preset, Session, Sessions, Tool } from "../../../src/index.js"
-import { Inbox, SessionGateway } from "../../../src/server.js"
+import { InboxLive, SessionGateway } from "../../../src/server.js"
 import { McpSupervisor } from "../../../src/services/McpSupervisor.js"
 import { ScriptedModel } from "../../../src/testing.js"
 import { tempFolder } from "../../support/files.js"
@@ -52,7 +52,7 @@ describe.skipIf(!initdb)("two nodes", () => {
         const servers = Effect.succeed([{ status, reconnect: Effect.sync(() => reconnected.push(name)) }])
         const overrides = Layer.mergeAll(
           DatabaseLive.layer(url),
-          Inbox.layer(),
+          InboxLive.layer(),
           Layer.succeed(McpSupervisor, { servers } as never)
         )
         const host = Host.layer({ model, workspace, presets: [Preset.make("p", [work])], overrides })
