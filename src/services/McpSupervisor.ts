@@ -28,6 +28,8 @@ export interface McpTool {
   readonly description: string
   /** As the server gave it. */
   readonly inputSchema: JsonObject
+  /** What the server says that a result's `structuredContent` fits. */
+  readonly outputSchema?: JsonObject | undefined
   /** The server's own claim that the tool changes nothing. */
   readonly readOnly: boolean
 }

@@ -21,11 +21,14 @@ export const loadedIn = (
   readonly rules: ReadonlyArray<FileRule>
   readonly searched: ReadonlyArray<string>
 }> =>
-  Effect.map(session.emit("hooks/engines", {}), (engines) => ({
-    hooks: engines.flatMap(({ loaded }) => loaded.hooks),
-    rules: engines.flatMap(({ loaded }) => loaded.rules),
-    searched: engines.flatMap(({ loaded }) => [...loaded.texts.keys()])
-  }))
+  Effect.map(session.emit("hooks/engine", {}), ([engine]) => {
+    const all = engine?.setsOf(session).map(({ loaded }) => loaded) ?? []
+    return {
+      hooks: all.flatMap(({ hooks }) => hooks),
+      rules: all.flatMap(({ rules }) => rules),
+      searched: all.flatMap(({ texts }) => [...texts.keys()])
+    }
+  })
 
 export interface Trial {
   /** By dialect, for those with a hook that matched. */
@@ -63,9 +66,9 @@ export const tryEvent = (
     const hooks: Array<Trial["hooks"][number]> = []
     const outcomes: Array<HookOutcome> = []
 
-    for (const { loaded, options } of yield* top.emit("hooks/engines", {})) {
-      const dispatcher = new Dispatcher({ ...options.plan, ...options })
-      dispatcher.hooks = loaded.hooks
+    const loaded = yield* loadedIn(top)
+    for (const engine of yield* top.emit("hooks/engine", {})) {
+      const dispatcher = new Dispatcher(engine.files)
       for (const dialect of new Set(loaded.hooks.map((hook) => hook.dialect))) {
         const own = loaded.hooks.filter((hook) => hook.dialect === dialect && hook.event === name)
         const native = dialect.present(occurrence, session).find((event) => event.name === name)
@@ -74,7 +77,7 @@ export const tryEvent = (
         const from = session.log.length
         if (event && matched.length > 0) {
           payloads[dialect.name] = yield* dispatcher.payload(dialect, event, session)
-          outcomes.push(yield* dispatcher.fireEvent(dialect, event, session, occurrence))
+          outcomes.push(yield* dispatcher.fireEvent(engine.setsOf(top), dialect, event, session, occurrence))
         }
         const logged = session.log.slice(from)
         const resultOf = (hook: Hook): Trial["hooks"][number]["result"] => {

@@ -5,8 +5,9 @@ import { type JsonObject, textOf } from "../../services/Message.js"
 import { isPlanning } from "../../services/PlanMode.js"
 import type { SessionHandle } from "../../services/Session.js"
 import type { Outcome } from "../../services/Tool.js"
-import { asObject, asString, stableId } from "./json.js"
+import { asObject, asString } from "../shared/json.js"
 import { rootOf, type ToolUse } from "./protocol.js"
+import { stableId } from "./stableId.js"
 
 /** Without the provider, as both programs give it. */
 export const modelName = ({ model = "" }: SessionHandle): string => model.slice(model.indexOf("/") + 1)
@@ -102,3 +103,7 @@ export const mcpContent = ({ value, content }: Outcome): ReadonlyArray<unknown> 
   const blocks = asObject(value)["content"]
   return Array.isArray(blocks) ? blocks : [{ type: "text", text: textOf(content) }]
 }
+
+/** The text in a list of MCP content blocks. */
+export const textOfBlocks = (blocks: ReadonlyArray<unknown>): string =>
+  blocks.flatMap((block) => asString(asObject(block)["text"]) ?? []).join("\n")

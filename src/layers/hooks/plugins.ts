@@ -2,19 +2,19 @@
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
-import type { PointInput } from "../../services/ExtensionPoints.js"
-import { type HookDialect, HookRunner } from "../../services/HookRunner.js"
+import { type HookDialect, HookRunner, SkillHooksLoaded } from "../../services/HookRunner.js"
 import type { Jobs } from "../../services/Jobs.js"
 import type { WhenCalled } from "../../services/Lifetime.js"
 import { JsonObject } from "../../services/Message.js"
 import type { Models } from "../../services/Models.js"
-import { Notices } from "../../services/Notices.js"
+import type { Notices } from "../../services/Notices.js"
 import type { Permissions } from "../../services/Permissions.js"
 import * as Plugin from "../../services/Plugin.js"
 import { Registry } from "../../services/Registry.js"
-import type { Session } from "../../services/Session.js"
+import { Session } from "../../services/Session.js"
 import type { Settings } from "../../services/Settings.js"
 import type { Shell } from "../../services/Shell.js"
 import type { Given, Plan } from "./config/load.js"
@@ -104,22 +104,45 @@ export const usual = (programs: ReadonlyArray<HookDialect>): HooksPlugin => {
   return Plugin.make({ name, needs: [HookRunner], session: sessionPart(name, () => usualPlan(programs)) })
 }
 
-const onSkill = (skill: PointInput<"skill/invoked">): Effect.Effect<void, unknown, Needs | Session | Scope.Scope> => {
-  const hooks = skill.frontmatter["hooks"] ?? undefined
-  if (hooks === undefined) return Effect.void
-  if (skill.trusted) return Effect.flatMap(engine, ({ attachSkill }) => attachSkill(skill, hooks))
-  const advice = "Run `bridle trust`, or pass --trust-workspace."
-  return Notices.warn(`Skipped the hooks in ${skill.path}: the workspace is not trusted. ${advice}`)
+declare module "../../services/ExtensionPoints.js" {
+  interface ExtensionPoints {
+    /** Each `hooks-skills` row that reaches the session answers with something of its own. */
+    "hooks/skill-rows": { readonly input: Record<string, never>; readonly output: object }
+  }
 }
+
+type SkillHooks = Effect.Effect.Success<typeof skillHooks>
+
+const skillHooks = Effect.promise(() => import("./session/skillHooks.js"))
 
 /** The `hooks-skills` row: a skill's `hooks` frontmatter is active from its invocation to the end of the session. */
 export const skills: Plugin.Plugin<never, Needs | WhenCalled<Scope.Scope>> = Plugin.make({
   name: "hooks-skills",
   needs: [HookRunner],
+  events: [SkillHooksLoaded],
   standing: Layer.scopedDiscard(
-    // One at a time, so that a skill which is invoked twice in one reply is loaded once.
-    Effect.flatMap(Effect.makeSemaphore(1), (lock) =>
-      Registry.on("skill/invoked", (skill) => lock.withPermits(1)(onSkill(skill)))
-    )
+    Effect.gen(function* () {
+      const lock = yield* Effect.makeSemaphore(1)
+      yield* Registry.on("hooks/skill-rows", () => Effect.succeed(lock))
+      // The host and the preset may both have this row, and the first acts. One skill at a time, so that one which is
+      // invoked twice in a reply is loaded once.
+      const act = <R>(
+        work: (module: SkillHooks) => Effect.Effect<void, unknown, R>
+      ): Effect.Effect<void, unknown, R | Session> =>
+        Effect.gen(function* () {
+          const [first] = yield* (yield* Session).emit("hooks/skill-rows", {})
+          if (first === lock) yield* lock.withPermits(1)(Effect.flatMap(skillHooks, work))
+        })
+      yield* Registry.on("skill/invoked", (skill) =>
+        Predicate.isNullable(skill.frontmatter["hooks"]) ? Effect.void : act(({ attachSkill }) => attachSkill(skill))
+      )
+      yield* Registry.on("agent/session-start", () =>
+        Effect.flatMap(Session, ({ parent, log }) =>
+          parent === undefined && log.some(SkillHooksLoaded.is)
+            ? act(({ restoreSkills }) => restoreSkills)
+            : Effect.void
+        )
+      )
+    })
   )
 })

@@ -100,6 +100,8 @@ export interface HookOutcome {
   readonly firstPrompt?: string | undefined
   readonly reloadSkills?: boolean | undefined
   readonly elicitation?: ElicitationAnswer | undefined
+  /** One hook's alone. It goes in the log, where a terminal finds it. */
+  readonly terminalSequence?: string | undefined
 }
 
 /** One hook's turn to run. */
@@ -142,7 +144,6 @@ export interface Dialect {
   readonly loadUsual: (loader: Loader) => Effect.Effect<void>
   /** Takes in settings files, the weakest first. */
   readonly addSettings: (loader: Loader, files: ReadonlyArray<SettingsFile>, source: Omit<Source, "file">) => void
-  readonly pluginManifest: string
   readonly pluginSource: (loader: Loader, root: string, manifest: JsonObject) => Effect.Effect<Omit<Source, "file">>
   /** On the left, why the program would never match with it. */
   readonly matcher: (pattern: string, event: string) => Either.Either<(subject: string) => boolean, string>

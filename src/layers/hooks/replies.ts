@@ -6,7 +6,7 @@ import type { HookExit } from "../../services/HookRunner.js"
 import type { JsonObject } from "../../services/Message.js"
 import { describeParseError } from "../../services/Tool.js"
 import { oneLine } from "../shared/clip.js"
-import { asObject, asString, parseObject } from "./json.js"
+import { asObject, asString, parseObject } from "../shared/json.js"
 import type { HookOutcome } from "./protocol.js"
 
 export const noReason = "Blocked by hook"

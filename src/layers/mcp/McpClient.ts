@@ -5,7 +5,9 @@ import { ConfigError } from "../../services/ConfigError.js"
 import type { McpPolicy } from "../../services/McpSupervisor.js"
 import * as Plugin from "../../services/Plugin.js"
 import { Registry } from "../../services/Registry.js"
+import { Settings } from "../../services/Settings.js"
 import { definitionOf, Row } from "./config/row.js"
+import { credentialVariables } from "./credentials.js"
 import { type HostingNeeds, hostServers } from "./hosting.js"
 import { sectionNameOf } from "./instructions.js"
 
@@ -31,6 +33,7 @@ const make = (policy: Partial<McpPolicy>): Plugin.Configurable<ServerConfig, nev
           )
           const written = definitionOf(row, origin.directory ?? programFolder())
           const definitions = [{ ...written, policy: { ...written.policy, ...policy } }]
+          yield* (yield* Settings).withholdEnv(credentialVariables(written))
           yield* hostServers({ definitions: Effect.succeed(definitions), atStart: definitions })
         })
       )

@@ -28,19 +28,25 @@ const warningsOf = ({ entries, problems, skipped }: Survey): Array<string> => [
   ])
 ]
 
-/** Keeps the model's commands from the loaded files, and from the variables that hold the servers' credentials. */
-const guard = ({ entries }: Survey): Effect.Effect<void, never, Registry | Settings | Scope.Scope> =>
-  Effect.gen(function* () {
-    if (entries.length === 0) return
-    const registry = yield* Registry
-    const { passEnv } = yield* Settings
-    const files = [...new Set(entries.flatMap((entry) => entry.files))]
-    yield* registry.sandboxPaths({ protect: files, hide: files })
-    const withheld = entries.flatMap(({ credentials }) => credentials).filter((name) => !passEnv.shell.includes(name))
-    yield* registry.shellEnv(Object.fromEntries(withheld.map((name) => [name, ""])))
-  })
+const withholdCredentials = ({ entries }: Survey): Effect.Effect<void, never, Settings> =>
+  Effect.flatMap(Settings, ({ withholdEnv }) => withholdEnv(entries.flatMap(({ credentials }) => credentials)))
 
-const make = (policy: Partial<McpPolicy>): Plugin.Configurable<Selection, never, HostingNeeds> => {
+const hideFiles = ({ entries }: Survey): Effect.Effect<void, never, Registry | Scope.Scope> => {
+  const files = [...new Set(entries.flatMap((entry) => entry.files))]
+  return files.length === 0 ? Effect.void : Registry.sandboxPaths({ protect: files, hide: files })
+}
+
+/** In a session part, since those all come before the session's first hook or server starts. */
+const withholdWorkspaceCredentials = ({
+  workspace = false
+}: Selection): Effect.Effect<void, never, Session | Settings> =>
+  Effect.flatMap(Session, (session) =>
+    Effect.flatMap(survey({ named: [], plugins: [], problems: [], workspace }, session.workspace), withholdCredentials)
+  )
+
+export type ConfigPlugin = Plugin.Configurable<Selection, never, HostingNeeds, never, Session | Settings>
+
+const make = (policy: Partial<McpPolicy>): ConfigPlugin => {
   const definitionsIn = ({ entries }: Survey): Array<ServerDefinition> =>
     entries.flatMap(({ definition }) =>
       definition ? [{ ...definition, policy: { ...definition.policy, ...policy } }] : []
@@ -58,25 +64,28 @@ const make = (policy: Partial<McpPolicy>): Plugin.Configurable<Selection, never,
     const definitions = Effect.gen(function* () {
       const session = yield* Session
       const found = yield* survey(sources, session.workspace)
-      yield* guard(found)
+      yield* withholdCredentials(found)
+      yield* hideFiles(found)
       if (session.parent === undefined) yield* Effect.forEach(warningsOf(found), Notices.warn)
       return definitionsIn(found)
     })
-    const atStart = definitionsIn(yield* survey({ ...sources, workspace: false }, settings.workspace))
-    yield* hostServers({ definitions, atStart })
+    const fixed = yield* survey({ ...sources, workspace: false }, settings.workspace)
+    yield* withholdCredentials(fixed)
+    yield* hostServers({ definitions, atStart: definitionsIn(fixed) })
   })
 
   return Plugin.make({
     name: "mcp-config",
     config: Config,
-    standing: (selection) => Layer.scopedDiscard(start(selection))
+    standing: (selection) => Layer.scopedDiscard(start(selection)),
+    session: (selection) => Layer.effectDiscard(withholdWorkspaceCredentials(selection))
   })
 }
 
-export const plugin: Plugin.Configurable<Selection, never, HostingNeeds> = make({})
+export const plugin: ConfigPlugin = make({})
 
 /** The servers in the config files of Claude Code, Claude Desktop, Cursor, VS Code or Codex. `policy` beats the files. */
 export const configFiles = (
   selection: Selection,
   policy: Partial<McpPolicy> = {}
-): Plugin.Plugin<never, HostingNeeds> => make(policy).with(selection)
+): Plugin.Plugin<never, HostingNeeds, never, Session | Settings> => make(policy).with(selection)

@@ -24,7 +24,7 @@ type InSession = Session | Scope.Scope | Registry | Settings | Notices
 export interface Hosted {
   /** Run once for each session. */
   readonly definitions: Effect.Effect<ReadonlyArray<ServerDefinition>, never, InSession>
-  /** As they are for the host's own workspace. Those that are required start at once. */
+  /** As they are for the host's own workspace. Those that are required start before the first session. */
   readonly atStart: ReadonlyArray<ServerDefinition>
 }
 
@@ -117,7 +117,13 @@ export const hostServers = ({
       atStart.filter((definition) => definition.required),
       { workspace }
     )
-    yield* Effect.scoped(Effect.flatMap(required, Effect.forEach(requireStarted)))
+    yield* (yield* Registry).beforeReady(
+      Effect.scoped(
+        Effect.flatMap(required, (servers) =>
+          Effect.forEach(servers, requireStarted, { concurrency: "unbounded", discard: true })
+        )
+      )
+    )
 
     // Whoever asks first starts them, since another plugin may call a server as the session starts.
     const joined = new WeakMap<SessionHandle, Effect.Effect<Array<McpServer>, never, InSession>>()

@@ -2,13 +2,14 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
+import { isBackground } from "../../layers/hooks/config/Handler.js"
 import { loadedIn, type Trial, tryEvent } from "../../layers/hooks/inspect.js"
-import { parseObject } from "../../layers/hooks/json.js"
 import type { Hook, HookOutcome } from "../../layers/hooks/protocol.js"
 import * as FakeHookRunner from "../../layers/hooks/runner/FakeHookRunner.js"
 import * as HookRunnerLive from "../../layers/hooks/runner/HookRunnerLive.js"
 import * as FakeMcpConnector from "../../layers/mcp/FakeMcpConnector.js"
 import { oneLine } from "../../layers/shared/clip.js"
+import { parseObject } from "../../layers/shared/json.js"
 import * as MemoryStore from "../../layers/store/MemoryStore.js"
 import { ConfigError } from "../../services/ConfigError.js"
 import { McpConnector } from "../../services/McpConnector.js"
@@ -53,7 +54,7 @@ const describe = ({ dialect, event, matcher, handler, label, timeoutMs, source, 
   if: handler.if,
   type: handler.type,
   handler: label,
-  async: handler.async === true || handler.asyncRewake === true,
+  async: isBackground(handler),
   timeoutMs,
   file: source.file,
   field

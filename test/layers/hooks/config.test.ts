@@ -58,10 +58,10 @@ describe.each(dialects)("%s", (dialect) => {
       const handlers = [
         { type: "nonsense" },
         { type: "command" },
-        { command: "x", timeout: "30" },
+        { command: "x", timeout: "soon" },
         "not an object",
         { type: "agent", prompt: "x" },
-        { command: "good" }
+        { command: "good", timeout: "30" }
       ]
       const hooks = {
         Stop: [{ hooks: handlers }, { type: "command", command: "flat" }, { matcher: ["Bash"], hooks: [] }, null],

@@ -10,6 +10,7 @@ import {
   SkillFiles,
   SkillTool
 } from "../../../src/index.js"
+import { skills } from "../../../src/hooks.js"
 import * as JobTools from "../../../src/layers/jobs/JobTools.js"
 import { server } from "../../../src/mcp.js"
 import { FakeApproval, FakeMcpSupervisor } from "../../../src/testing.js"
@@ -431,7 +432,37 @@ Take care.`
       const world = yield* turn("home")
       expect(world.ran()).toEqual(["always", "just-once", "always"])
       expect(world.requests[0].action.env.CLAUDE_PLUGIN_ROOT).toBe(world.at("home/.claude/skills/careful"))
-      expect(world.session.held).toBe(true)
+    })
+  )
+
+  const resumed = Effect.fnUntraced(function* (folder, meanwhile = (_world) => {}, settings = {}) {
+    const world = yield* turn(folder, {
+      script: [invoke, touch, "done", touch],
+      parts: [SkillFiles.plugin, SkillTool.plugin, skills],
+      settings
+    })
+    yield* world.session.close()
+    meanwhile(world)
+    const before = world.requests.length
+    const session = yield* world.sessions.resume(world.session.id)
+    yield* session.prompt("again")
+    return { since: world.requests.slice(before).map(({ label }) => label), warnings: world.warnings }
+  })
+
+  it.scopedLive("come back with a resumed session, but for one that was to run once", () =>
+    Effect.gen(function* () {
+      expect(yield* resumed("home")).toEqual({ since: ["always"], warnings: [] })
+    })
+  )
+
+  it.scopedLive("are said to be off if the skill has gone or lost its trust meanwhile", () =>
+    Effect.gen(function* () {
+      const gone = yield* resumed("home", ({ at }) => fs.rmSync(at("home/.claude/skills"), { recursive: true }))
+      expect(gone).toEqual({ since: [], warnings: [expect.stringContaining("careful/SKILL.md are off")] })
+
+      let trusted = true
+      const distrusted = yield* resumed("repo", () => (trusted = false), { trusts: () => Effect.sync(() => trusted) })
+      expect(distrusted).toEqual({ since: [], warnings: [expect.stringContaining("Skipped the hooks in repo/")] })
     })
   )
 

@@ -311,7 +311,8 @@ describe("Claude Code's own handlers", () => {
         "/500": [500, JSON.stringify(deny().json)],
         "/text": [200, "fine"],
         "/empty": [204],
-        "/moved": [307]
+        "/moved": [307],
+        "/services/T01/x9Kq2LmZ7pWv4RtY": [500]
       }
       const listener = http.createServer(async (request, response) => {
         got.push({
@@ -338,8 +339,16 @@ describe("Claude Code's own handlers", () => {
           body: { tool_name: "Bash" }
         }
       ])
+      const url = post("/services/T01/x9Kq2LmZ7pWv4RtY").url.replace("//", "//me:hunter2@")
+      const unsendable = { ...post("/empty"), headers: { a: "$MY_TOKEN\0!" }, allowedEnvVars: ["MY_TOKEN"] }
+      const secretive = yield* turn({ PreToolUse: group([{ type: "http", url }, unsendable]) })
+      expect(got.at(-1).headers.authorization).toBe(`Basic ${btoa("me:hunter2")}`)
+      expect(secretive.warnings).toHaveLength(2)
+      expect(JSON.stringify(secretive.session.log)).not.toMatch(/hunter2|x9Kq|my_token/)
+
       const failing = yield* turn({ PreToolUse: group(["/500", "/text", "/empty", "/moved"].map(post)) })
       expect(failing.has("ran")).toBe(true)
+      expect(failing.warnings.splice(0, 4)).toEqual(Array(4).fill(expect.stringContaining("names BRIDLE_API_KEY")))
       expect(failing.warnings.map((text) => /answered with (.*)/.exec(text)[1]).sort()).toEqual([
         "HTTP status 307.",
         "HTTP status 500.",

@@ -10,6 +10,10 @@ import { textOfRequest } from "../../support/agent.js"
 import { tempFolder } from "../../support/files.js"
 import { eventsOf } from "../../support/sessions.js"
 
+/** In place of the machine's own managed settings. */
+const managed = vi.hoisted(() => ({ "claude-code": [], codex: [] }))
+vi.mock("../../../src/layers/hooks/config/managedFiles.js", () => ({ managedFiles: managed }))
+
 export const dialects = ["claude-code", "codex"] as const
 
 export const userFile = { "claude-code": "home/.claude/settings.json", codex: "home/.codex/hooks.json" }
@@ -55,6 +59,7 @@ export const hookWorld = (dialect, options) =>
       ...files
     })
     const at = (name: string) => path.join(root, name)
+    for (const name of dialects) managed[name] = [at(`etc/${name}`)]
     const steps = [...script]
     const model = ScriptedModel.make(
       (request) => {

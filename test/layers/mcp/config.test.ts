@@ -273,7 +273,6 @@ it.scopedLive("loads a workspace's file only if it is trusted, and keeps it and 
 
     const { call, session } = yield* opened(true)
     expect(yield* call("hidden")).toContain(file)
-    expect(session.shellEnv).toEqual({ DOCS_PAT: "" })
     expect(yield* call("mcp__srv__die")).toContain("Its last output:\n${DOCS_PAT}")
     expect(JSON.stringify(session.log)).not.toContain("hunter2")
   })

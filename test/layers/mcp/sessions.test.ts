@@ -298,3 +298,14 @@ it.scopedLive("declines a form when nobody is there, and lets listeners answer a
     expect(JSON.parse(yield* call("mcp__srv__order")).content).toEqual({ age: 30, note: "srv", gift: true })
   })
 )
+
+it.scopedLive("starts required rows together, and fails as soon as one does", () =>
+  Effect.gen(function* () {
+    const fake = FakeMcpConnector.make({ slow: { hangs: true } })
+    const required = { failOnStartupError: true, startupTimeoutMs: 600_000 }
+    const { open } = yield* mcpHost([local("slow", required), local("down", required)], { overrides: fake.layer })
+    expect((yield* Effect.flip(open())).message).toContain("MCP server down is required.")
+    expect(fake.attempts.map(({ server }) => server)).toContain("slow")
+    expect(fake.connected).toEqual([])
+  })
+)

@@ -20,14 +20,16 @@ const conversationOf = ({ history }: SessionHandle): string => {
   return `<conversation>\n${head}${omittedBytes > 0 ? "\n[…]\n" : ""}${tail}\n</conversation>\n\n`
 }
 
+export const isHostSecret = (name: string, { secretEnv }: SettingsService): boolean =>
+  secretEnv.includes(name) || name.startsWith("BRIDLE_")
+
 /** Naming a variable in `allowedEnvVars` passes it, unless it is one of Bridle's own secrets. */
 const headersOf = (
   { headers = {}, allowedEnvVars = [] }: Extract<Handler, { readonly type: "http" }>,
   env: Readonly<Record<string, string | undefined>>,
-  { secretEnv, passEnv }: SettingsService
+  settings: SettingsService
 ): Record<string, string> => {
-  const withheld = (name: string): boolean =>
-    (secretEnv.includes(name) || name.startsWith("BRIDLE_")) && !passEnv.hooks.includes(name)
+  const withheld = (name: string): boolean => isHostSecret(name, settings) && !settings.passEnv.hooks.includes(name)
   const fill = (_: string, braced: string | undefined, bare: string | undefined): string => {
     const name = braced ?? bare ?? ""
     return allowedEnvVars.includes(name) && !withheld(name) ? (env[name] ?? "").replace(/[\r\n]/g, "") : ""

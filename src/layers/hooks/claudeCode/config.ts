@@ -3,14 +3,14 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import { isSecretVariable } from "../../shared/childEnvironment.js"
+import { asList, asObject, asString } from "../../shared/json.js"
+import { dataFolderOf, pluginNameOf, userFolderOf } from "../../shared/pluginFolder.js"
 import type { Loader, SettingsFile } from "../config/Loader.js"
 import { exactOrRegex } from "../config/matchers.js"
-import { pluginName } from "../config/pluginDirs.js"
-import { asList, asObject, asString } from "../json.js"
 import type { Dialect, Hook, Source } from "../protocol.js"
 
 const userFolder = ({ options: { settings } }: Loader): string | undefined =>
-  settings.userHome && path.resolve(process.env["CLAUDE_CONFIG_DIR"] || path.join(settings.userHome, ".claude"))
+  settings.userHome && userFolderOf("claude-code", settings.userHome)
 
 const addRules = (loader: Loader, { file, content }: SettingsFile): void => {
   const permissions = asObject(content["permissions"])
@@ -102,7 +102,7 @@ const loadUsual = (dialect: Dialect, loader: Loader): Effect.Effect<void> =>
 /** A plugin's options: its manifest's defaults, then what the user's settings say. */
 const pluginSource: Dialect["pluginSource"] = (loader, root, manifest) =>
   Effect.gen(function* () {
-    const name = pluginName(root, manifest)
+    const name = pluginNameOf(root, manifest)
     const user = userFolder(loader)
     const declared = Object.entries(asObject(manifest["userConfig"]))
     const settings =
@@ -116,7 +116,8 @@ const pluginSource: Dialect["pluginSource"] = (loader, root, manifest) =>
       .filter(([, value]) => value !== undefined)
       .map(([key, value]) => [key, asString(value) ?? JSON.stringify(value)] as const)
 
-    const dataDir = user && path.join(user, "plugins", "data", `${name}-inline`)
+    const { userHome } = loader.options.settings
+    const dataDir = userHome && dataFolderOf("claude-code", userHome, name)
     return {
       kind: "plugin",
       root,

@@ -1,5 +1,5 @@
 import { headAndTail } from "../../shared/clip.js"
-import { words } from "../json.js"
+import { words } from "../config/words.js"
 import type { Dialect } from "../protocol.js"
 import { action } from "./action.js"
 import { config } from "./config.js"
@@ -23,7 +23,6 @@ export const claudeCode: Dialect = {
   handlerFields: words(`
     type command args shell url headers allowedEnvVars prompt model continueOnBlock server tool input timeout if
     onFailure once async asyncRewake rewakeMessage rewakeSummary statusMessage`),
-  pluginManifest: ".claude-plugin/plugin.json",
   ...config,
   loadUsual: (loader) => config.loadUsual(claudeCode, loader),
   addSettings: (loader, files, source) => config.addSettings(claudeCode, loader, files, source),

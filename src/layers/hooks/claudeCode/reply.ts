@@ -1,8 +1,8 @@
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
-import { type HookExit, HookFailure } from "../../../services/HookRunner.js"
+import { type HookExit, HookFailure, TerminalSequence } from "../../../services/HookRunner.js"
 import type { JsonObject } from "../../../services/Message.js"
-import { parseObject } from "../json.js"
+import { parseObject } from "../../shared/json.js"
 import { isMcpTool } from "../payloads.js"
 import type { HookOutcome, Run } from "../protocol.js"
 import { buriedReply, combine, describeExit, ifAny, noReason, plainDenial } from "../replies.js"
@@ -82,11 +82,17 @@ const forEvent = (run: Run, reply: Reply): HookOutcome => {
   }
 }
 
+const forTerminal = (terminalSequence: unknown): HookOutcome => {
+  if (Schema.is(TerminalSequence)(terminalSequence)) return { terminalSequence }
+  return terminalSequence ? ignored("terminalSequence", "only a bell, a title or a notification is passed on") : {}
+}
+
 const readReply = (run: Run, reply: Reply): HookOutcome =>
   combine(
     forEvent(run, reply),
     addContext(run, reply.hookSpecificOutput?.additionalContext, "additional context"),
     { messages: ifAny(reply.systemMessage) },
+    forTerminal(reply.terminalSequence),
     reply.continue === false && run.hook.event !== "SessionStart"
       ? { stop: reply.stopReason || `A ${run.hook.event} hook stopped the turn.` }
       : {},

@@ -39,6 +39,7 @@ const Reply = Schema.Struct({
   stopReason: text,
   suppressOutput: flag,
   systemMessage: text,
+  terminalSequence: anything,
   decision: Schema.optional(Schema.Literal("approve", "block")),
   reason: text,
   additionalContext: anything,

@@ -2,14 +2,14 @@ import * as fs from "node:fs"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import { asObject } from "../../shared/json.js"
+import { dataFolderOf, pluginNameOf, userFolderOf } from "../../shared/pluginFolder.js"
 import type { Loader, SettingsFile } from "../config/Loader.js"
 import { exactOrRegex } from "../config/matchers.js"
-import { pluginName } from "../config/pluginDirs.js"
-import { asObject } from "../json.js"
 import type { Dialect, Hook, Source } from "../protocol.js"
 
 const userFolder = ({ options: { settings } }: Loader): string | undefined =>
-  settings.userHome && path.resolve(process.env["CODEX_HOME"] || path.join(settings.userHome, ".codex"))
+  settings.userHome && userFolderOf("codex", settings.userHome)
 
 /** From the repository's root down to the workspace. Outside a repository, the workspace alone. */
 const projectFolders = (workspace: string): Array<string> => {
@@ -50,8 +50,8 @@ const addSettings = (
   addSwitches(loader, files)
   for (const { file, content } of files.filter(({ file }) => !loader.isTaken(dialect, file))) {
     if (file.endsWith(".toml")) {
-      const { state: _state, ...events } = asObject(content["hooks"])
-      loader.add(dialect, { ...source, file }, { hooks: _state === undefined ? content["hooks"] : events })
+      const { state, ...events } = asObject(content["hooks"])
+      loader.add(dialect, { ...source, file }, { hooks: state === undefined ? content["hooks"] : events })
       const enabled = Object.entries(asObject(content["plugins"])).filter(
         ([, one]) => asObject(one)["enabled"] !== false
       )
@@ -81,8 +81,8 @@ const loadUsual = (dialect: Dialect, loader: Loader): Effect.Effect<void> =>
 
 const pluginSource: Dialect["pluginSource"] = (loader, root, manifest) =>
   Effect.sync(() => {
-    const user = userFolder(loader)
-    const dataDir = user && path.join(user, "plugins", "data", pluginName(root, manifest))
+    const { userHome } = loader.options.settings
+    const dataDir = userHome && dataFolderOf("codex", userHome, pluginNameOf(root, manifest))
     const data = dataDir !== undefined && { PLUGIN_DATA: dataDir, CLAUDE_PLUGIN_DATA: dataDir }
     return { kind: "plugin", root, dataDir, env: { PLUGIN_ROOT: root, CLAUDE_PLUGIN_ROOT: root, ...data } }
   })

@@ -1,5 +1,5 @@
 import { headAndTail } from "../../shared/clip.js"
-import { words } from "../json.js"
+import { words } from "../config/words.js"
 import type { Dialect } from "../protocol.js"
 import { config } from "./config.js"
 import { action, envelope, present } from "./payload.js"
@@ -19,7 +19,6 @@ export const codex: Dialect = {
   handlerFields: words(`
     type command commandWindows server tool input timeout timeoutSec onFailure async statusMessage
     additionalContextLimit`),
-  pluginManifest: ".codex-plugin/plugin.json",
   ...config,
   loadUsual: (loader) => config.loadUsual(codex, loader),
   addSettings: (loader, files, source) => config.addSettings(codex, loader, files, source),

@@ -58,14 +58,16 @@ export const Handler = Schema.Union(
 )
 export type Handler = typeof Handler.Type
 
+export const isBackground = (handler: Handler): boolean => handler.async === true || handler.asyncRewake === true
+
 export const labelOf = (handler: Handler): string => {
   switch (handler.type) {
     case "command":
       return [handler.command, ...(handler.args ?? [])].join(" ")
     case "http": {
-      // The rest of a URL may hold a secret.
+      // The rest of a URL may hold a secret, and so may a long part of its path, as in a chat service's webhook.
       const { origin, pathname } = new URL(handler.url)
-      return origin + pathname
+      return origin + pathname.replace(/[^/]{16,}/g, (part) => (/^[a-z_-]+$/.test(part) ? part : "…"))
     }
     case "prompt":
       return handler.prompt

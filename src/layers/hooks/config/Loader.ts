@@ -4,9 +4,9 @@ import * as Predicate from "effect/Predicate"
 import { ConfigError } from "../../../services/ConfigError.js"
 import type { JsonObject } from "../../../services/Message.js"
 import type { SettingsService } from "../../../services/Settings.js"
+import { parseDocument } from "../../shared/configDocument.js"
 import { readConfigFile } from "../../shared/configFile.js"
 import type { Dialect, Hook, Source } from "../protocol.js"
-import { parseDocument } from "./documents.js"
 import { isEventName, readEventMap } from "./eventMap.js"
 
 export interface SettingsFile {
@@ -37,6 +37,9 @@ export interface LoaderOptions {
   /** What other plugins have loaded for this session. */
   readonly taken: ReadonlyArray<Applied>
 }
+
+/** Whether a key at the top of a file holds hooks or rules. Events begin with a capital. */
+const isApplied = (key: string): boolean => /^(hooks|permissions|[A-Z]\w+)$/.test(key)
 
 /** Gathers what one session's hook files say, and what is wrong with them. */
 export class Loader {
@@ -77,12 +80,13 @@ export class Loader {
       const text = yield* readConfigFile(file, this.options.settings.limits.configFileBytes)
       this.texts.set(file, text)
       if (text === undefined) return undefined
-      const { content, repeated } = yield* parseDocument(file, text)
-      for (const { field, line } of repeated.filter(({ field }) => /^(hooks|permissions|[A-Z]\w+)(\.|$)/.test(field))) {
+      const { value, repeated } = yield* parseDocument(file, text)
+      for (const { at, key, line } of repeated.filter(({ at, key }) => isApplied(String(at[0] ?? key)))) {
+        const field = [...at, key].join(".")
         const problem = "This key is there twice, and only the last one counts."
         this.warnings.push(new ConfigError({ file, line, field, problem }).message)
       }
-      return content
+      return value
     })
   }
 
@@ -112,7 +116,7 @@ export class Loader {
     return Effect.gen(this, function* () {
       const found = yield* this.read(files)
       if (found.length === 0 || (yield* this.options.settings.trusts(this.options.workspace))) return found
-      const matters = ({ content }: SettingsFile): boolean => "hooks" in content || "permissions" in content
+      const matters = ({ content }: SettingsFile): boolean => Object.keys(content).some(isApplied)
       this.untrusted.push(...found.filter(matters).map(({ file }) => file))
       return []
     })

@@ -3,8 +3,9 @@ import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type { JsonObject } from "../../../services/Message.js"
 import { describeParseError } from "../../../services/Tool.js"
+import { withoutNullish } from "../../shared/json.js"
+import { retype } from "../../shared/retype.js"
 import { didYouMean } from "../../shared/suggest.js"
-import { withoutNullish } from "../json.js"
 import type { Dialect, Hook, Source } from "../protocol.js"
 import { Handler, labelOf } from "./Handler.js"
 
@@ -38,8 +39,11 @@ const readHandler = (
   const refusal = dialect.refusesType(type, event)
   if (refusal !== undefined) return Either.left(`type: ${refusal}`)
   for (const [key] of entries) if (!(key in known) && !isComment(key)) unapplied(`the handler field "${key}"`)
-  return Either.mapLeft(Schema.decodeUnknownEither(Handler)({ ...known, type }), (error) =>
-    describeParseError(error).split("\n", 1).join("")
+  const decode = (handler: unknown): Either.Either<Handler, string> =>
+    Either.mapLeft(Schema.decodeUnknownEither(Handler)(handler, { errors: "all" }), describeParseError)
+  return decode({ ...known, type }).pipe(
+    Either.orElse((problems) => decode(retype({ ...known, type }, problems))),
+    Either.mapLeft((problems) => problems.split("\n", 1).join(""))
   )
 }
 

@@ -8,13 +8,16 @@ import { Permissions } from "../../../services/Permissions.js"
 import { Settings, type SettingsService } from "../../../services/Settings.js"
 import { isSecretVariable } from "../../shared/childEnvironment.js"
 import { oneLine } from "../../shared/clip.js"
+import { manifestPathOf } from "../../shared/pluginFolder.js"
+import { isHostSecret } from "../claudeCode/action.js"
 import { claudeCode } from "../claudeCode/dialect.js"
 import { codex } from "../codex/dialect.js"
 import { type Dialect, type Hook, placeOf, type Source } from "../protocol.js"
 import { type Applied, type FileRule, Loader, type Switch } from "./Loader.js"
+import { managedFiles } from "./managedFiles.js"
 import { asHooksFile, loadPlugin } from "./pluginDirs.js"
 
-export const dialects: Readonly<Record<HookDialect, Dialect>> = { "claude-code": claudeCode, codex }
+const dialects: Readonly<Record<HookDialect, Dialect>> = { "claude-code": claudeCode, codex }
 
 /** One file, or hooks that are written out. */
 export type Given = { readonly dialect: HookDialect; readonly source: Omit<Source, "file"> } & (
@@ -59,7 +62,7 @@ export interface Loaded {
 const dialectOfPlugin = (root: string, { usual }: Plan): Dialect => {
   const preferred =
     usual.includes("codex") && !usual.includes("claude-code") ? [codex, claudeCode] : [claudeCode, codex]
-  return preferred.find((dialect) => fs.existsSync(path.join(root, dialect.pluginManifest))) ?? preferred[0] ?? codex
+  return preferred.find((dialect) => fs.existsSync(manifestPathOf(dialect.name, root))) ?? preferred[0] ?? codex
 }
 
 /** A file that was named must be there and sound: whoever named it relies on it. */
@@ -82,16 +85,33 @@ const loadGiven = Effect.fnUntraced(function* (loader: Loader, given: Given) {
   else dialect.addSettings(loader, [{ file, content }], given.source)
 })
 
-const scrubbedNames = ({ handler, label }: Hook, { secretEnv, passEnv }: SettingsService): Array<string> =>
-  [...new Set(handler.type === "command" ? label.match(/\w+/g) : [])].filter(
-    (name) => Object.hasOwn(process.env, name) && isSecretVariable(name, secretEnv) && !passEnv.hooks.includes(name)
-  )
+const loadUsual = (loader: Loader, dialect: Dialect): Effect.Effect<void> =>
+  Effect.map(dialect.loadUsual(loader), () => {
+    // A host that is given no home reads nothing of the machine's.
+    if (loader.options.settings.userHome === undefined) return
+    for (const file of managedFiles[dialect.name]) {
+      const isLoaded = loader.texts.has(file) || loader.isTaken(dialect, file)
+      if (!isLoaded && fs.existsSync(file)) loader.skip(file, "managed settings (name the file as a row's configPath)")
+    }
+  })
+
+/** The variables that a hook names, and does not get. */
+const scrubbedNames = ({ handler, label }: Hook, settings: SettingsService): Array<string> => {
+  const { secretEnv, passEnv } = settings
+  const named =
+    handler.type === "http"
+      ? handler.allowedEnvVars?.filter((name) => isHostSecret(name, settings))
+      : label.match(/\w+/g)?.filter((name) => handler.type === "command" && isSecretVariable(name, secretEnv))
+  return [...new Set(named)].filter((name) => Object.hasOwn(process.env, name) && !passEnv.hooks.includes(name))
+}
+
+export const describeUntrusted = (what: string): string =>
+  `Skipped ${what}: the workspace is not trusted. Run \`bridle trust\`, or pass --trust-workspace.`
 
 const describeLeftOut = ({ unapplied, untrusted }: Loader): Array<string> => {
   const items = [...unapplied].map(([what, files]) => `${what} in ${[...files].join(", ")}`)
-  const advice = "Run `bridle trust`, or pass --trust-workspace."
   return [
-    ...(untrusted.length > 0 ? [`Skipped ${untrusted.join(", ")}: the workspace is not trusted. ${advice}`] : []),
+    ...(untrusted.length > 0 ? [describeUntrusted(untrusted.join(", "))] : []),
     ...(items.length > 0 ? [`Found and not applied: ${items.join("; ")}.`] : [])
   ]
 }
@@ -99,14 +119,14 @@ const describeLeftOut = ({ unapplied, untrusted }: Loader): Array<string> => {
 export const load = (
   plan: Plan,
   workspace: string,
-  { taken, switches }: Neighbours = { taken: [], switches: [] }
+  { taken, switches }: Neighbours
 ): Effect.Effect<Loaded, ConfigError, Settings | Permissions> =>
   Effect.gen(function* () {
     const settings = yield* Settings
     const permissions = yield* Permissions
     const loader = new Loader({ settings, workspace, taken, usualTimeoutMs: plan.defaultTimeoutMs ?? 600_000 })
     for (const given of plan.given) yield* loadGiven(loader, given)
-    for (const name of new Set(plan.usual)) yield* dialects[name].loadUsual(loader)
+    for (const name of new Set(plan.usual)) yield* loadUsual(loader, dialects[name])
     for (const root of plan.plugins.length === 0 ? [] : settings.pluginDirs) {
       const dialect = dialectOfPlugin(root, plan)
       if (plan.plugins.includes(dialect.name)) yield* loadPlugin(loader, dialect, root)

@@ -2,13 +2,9 @@ import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import type { JsonObject } from "../../../services/Message.js"
-import { asString } from "../json.js"
+import { manifestPathOf } from "../../shared/pluginFolder.js"
 import type { Dialect } from "../protocol.js"
 import type { Loader } from "./Loader.js"
-
-/** Safe as a folder's name. */
-export const pluginName = (root: string, manifest: JsonObject): string =>
-  (asString(manifest["name"]) ?? path.basename(root)).replace(/[^\w-]/g, "-")
 
 /** An inline value is a whole hooks file, or the event map alone. */
 export const asHooksFile = (inline: JsonObject): JsonObject => ("hooks" in inline ? inline : { hooks: inline })
@@ -16,7 +12,7 @@ export const asHooksFile = (inline: JsonObject): JsonObject => ("hooks" in inlin
 /** Loads a plugin folder: what its manifest's `hooks` names or holds, and `hooks/hooks.json`. */
 export const loadPlugin = (loader: Loader, dialect: Dialect, root: string): Effect.Effect<void> =>
   Effect.gen(function* () {
-    const file = path.join(root, dialect.pluginManifest)
+    const file = manifestPathOf(dialect.name, root)
     const manifest = (yield* loader.read([file]))[0]?.content ?? {}
     const source = yield* dialect.pluginSource(loader, root, manifest)
     const entries = [manifest["hooks"] ?? []].flat()

@@ -15,7 +15,7 @@ import { Models } from "../../../services/Models.js"
 import { Session, type SessionHandle } from "../../../services/Session.js"
 import { Settings } from "../../../services/Settings.js"
 import { Shell } from "../../../services/Shell.js"
-import { textOfBlocks } from "../json.js"
+import { textOfBlocks } from "../payloads.js"
 import { tooLong } from "./Capture.js"
 import { runCommand } from "./command.js"
 import { runHttp } from "./http.js"
@@ -36,6 +36,7 @@ const askModel = (
     const own = fallback === undefined ? Effect.fail({ message: "no model is set" }) : models.get(fallback)
     const client = yield* model === undefined ? own : Effect.orElse(models.get(model), () => own)
     const reply = yield* client.generate({ system: judgeInstructions, messages: [userMessage(prompt)], tools: [] })
+    yield* Effect.ignore(session.addUsage(reply.usage, "hook"))
     return textOf(reply.content)
   }).pipe(Effect.mapError(({ message }) => new HookFailure({ message: `got no verdict: ${message}` })))
 

@@ -6,18 +6,33 @@ import { Capture, tooLong } from "./Capture.js"
 
 type Post = Extract<HookAction, { readonly type: "http" }>
 
+/** What `fetch` refuses in an address or a header, it quotes in its error, secrets and all. */
+const prepare = (action: Post): { readonly url: URL; readonly headers: Headers } | undefined => {
+  try {
+    const [url, headers] = [new URL(action.url), new Headers(action.headers)]
+    headers.set("content-type", "application/json")
+    if (url.username !== "" || url.password !== "") {
+      const login = decodeURIComponent(`${url.username}:${url.password}`)
+      headers.set("authorization", `Basic ${Buffer.from(login).toString("base64")}`)
+    }
+    return { url: Object.assign(url, { username: "", password: "" }), headers }
+  } catch {
+    return undefined
+  }
+}
+
 const post = async (
-  { url, headers }: Post,
+  action: Post,
   payload: JsonObject,
   limit: number,
   signal: AbortSignal
 ): Promise<HookExit | HookFailure> => {
-  const sent = new Headers(headers)
-  sent.set("content-type", "application/json")
+  const request = prepare(action)
+  if (request === undefined) return new HookFailure({ message: "has a header or a login that cannot be sent" })
   // A redirect could carry the payload past `allowedHttpHookUrls`.
-  const response = await fetch(url, {
+  const response = await fetch(request.url, {
     method: "POST",
-    headers: sent,
+    headers: request.headers,
     body: JSON.stringify(payload),
     redirect: "manual",
     signal

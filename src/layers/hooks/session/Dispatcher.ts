@@ -13,26 +13,20 @@ import { Settings } from "../../../services/Settings.js"
 import type { Shell } from "../../../services/Shell.js"
 import { oneLine } from "../../shared/clip.js"
 import { describeError } from "../../shared/describeError.js"
-import type { Plan } from "../config/load.js"
-import { asObject, asString, stableId } from "../json.js"
+import { asObject, asString } from "../../shared/json.js"
+import { isBackground } from "../config/Handler.js"
 import { merge } from "../merge.js"
-import { type Dialect, type Hook, type HookOutcome, type NativeEvent, type Occurrence, rootOf } from "../protocol.js"
+import { type Dialect, type HookOutcome, type NativeEvent, type Occurrence, rootOf, type Run } from "../protocol.js"
+import { stableId } from "../stableId.js"
+import type { HookSet } from "./HookSet.js"
 import { identityOf, matching } from "./matching.js"
 import { type Launch, type Ran, runHook } from "./runHook.js"
 import type { SessionFiles } from "./SessionFiles.js"
 
 export type Needs = HookRunner | Jobs | Settings | Notices | Permissions | Models | Shell
 
-export interface DispatcherOptions extends Pick<Plan, "stderrSummaryMaxChars" | "model"> {
-  readonly files: SessionFiles
-  /** Background hooks are cancelled with it. */
-  readonly scope: Scope.Scope
-  /** Holds the hooks' processes. It closes after `scope`'s fibers, which would otherwise report them as killed. */
-  readonly processes: Scope.Scope
-  /** Gets what a background hook has for the model. Without it, every hook is waited for. */
-  readonly onLate?:
-    ((launch: Launch, texts: ReadonlyArray<string>, wakes: boolean) => Effect.Effect<void, never, Needs>) | undefined
-}
+/** Gets what a background hook has for the model. */
+type OnLate = (launch: Launch, texts: ReadonlyArray<string>, wakes: boolean) => Effect.Effect<void, never, Needs>
 
 const contextWindowOf = ({ model }: SessionHandle): Effect.Effect<number | undefined, never, Models> =>
   Effect.flatMap(Models, (models) => (model === undefined ? Effect.fail(undefined) : models.get(model))).pipe(
@@ -42,14 +36,20 @@ const contextWindowOf = ({ model }: SessionHandle): Effect.Effect<number | undef
 
 /** Runs the hooks that match an occurrence, all at once, and merges what they say. */
 export class Dispatcher {
-  hooks: ReadonlyArray<Hook> = []
   readonly #shellFolders = new WeakMap<SessionHandle, string | undefined>()
-  readonly #spent = new Set<Hook>()
   readonly #backgroundSlots = new Map<Dialect, Effect.Semaphore>()
 
-  constructor(private readonly options: DispatcherOptions) {}
+  /** Without `onLate`, every hook is waited for. */
+  constructor(
+    private readonly files: SessionFiles,
+    private readonly onLate?: OnLate
+  ) {}
 
-  fire(session: SessionHandle, occurrence: Occurrence): Effect.Effect<HookOutcome, never, Needs> {
+  fire(
+    sets: ReadonlyArray<HookSet>,
+    session: SessionHandle,
+    occurrence: Occurrence
+  ): Effect.Effect<HookOutcome, never, Needs> {
     return Effect.gen(this, function* () {
       if (occurrence.kind === "result" && occurrence.executed && occurrence.call.name === "bash") {
         this.#shellFolders.set(session, asString(asObject(occurrence.outcome.value)["cwd"]))
@@ -57,9 +57,10 @@ export class Dispatcher {
       const finished: Array<HookOutcome> = []
       const inDialect = (dialect: Dialect): Effect.Effect<unknown, never, Needs> =>
         Effect.forEach(dialect.present(occurrence, session), (event) =>
-          Effect.map(this.fireEvent(dialect, event, session, occurrence), (outcome) => finished.push(outcome))
+          Effect.map(this.fireEvent(sets, dialect, event, session, occurrence), (outcome) => finished.push(outcome))
         )
-      yield* Effect.forEach(new Set(this.hooks.map(({ dialect }) => dialect)), inDialect, { concurrency: "unbounded" })
+      const dialects = new Set(sets.flatMap(({ loaded }) => loaded.hooks.map(({ dialect }) => dialect)))
+      yield* Effect.forEach(dialects, inDialect, { concurrency: "unbounded" })
       const outcome = merge(finished)
       yield* Effect.forEach(outcome.messages ?? [], Notices.info)
       return outcome
@@ -67,20 +68,27 @@ export class Dispatcher {
   }
 
   fireEvent(
+    sets: ReadonlyArray<HookSet>,
     dialect: Dialect,
     event: NativeEvent,
     session: SessionHandle,
     occurrence: Occurrence
   ): Effect.Effect<HookOutcome, never, Needs> {
     return Effect.gen(this, function* () {
-      const own = this.hooks.filter((hook) => hook.dialect === dialect && !this.#spent.has(hook))
-      const hooks = yield* matching(own, event, occurrence, session.workspace)
+      const own = sets.flatMap(({ loaded, spent }) =>
+        loaded.hooks.filter((hook) => hook.dialect === dialect && !spent.has(hook))
+      )
+      const matched = new Set(yield* matching(own, event, occurrence, session.workspace))
+      const hooks = sets.flatMap((set) =>
+        set.loaded.hooks.filter((hook) => matched.has(hook)).map((hook) => ({ set, hook }))
+      )
       if (hooks.length === 0) return {}
       const payload = yield* this.payload(dialect, event, session)
       const finished: Array<HookOutcome> = []
       const listed = yield* Effect.forEach(
         hooks,
-        (hook) => Effect.tap(this.#start(hook, occurrence, session, payload), (outcome) => finished.push(outcome)),
+        ({ set, hook }) =>
+          Effect.tap(this.#start(set, { hook, occurrence, session }, payload), (outcome) => finished.push(outcome)),
         { concurrency: "unbounded" }
       )
       return merge(finished, dialect.traits.replyOrder, listed)
@@ -89,7 +97,7 @@ export class Dispatcher {
 
   /** The transcripts that it names are up to date. */
   payload(dialect: Dialect, event: NativeEvent, session: SessionHandle): Effect.Effect<JsonObject, never, Needs> {
-    const { files, model } = this.options
+    const { files } = this
     const root = rootOf(session)
     const shellFolder = this.#shellFolders.get(session)
     return Effect.gen(function* () {
@@ -103,37 +111,34 @@ export class Dispatcher {
         shellFolder,
         contextWindow: yield* contextWindowOf(session)
       })
-      const fields = Object.entries({ ...envelope, ...("model" in envelope && model && { model }), ...event.fields })
+      const fields = Object.entries({ ...envelope, ...event.fields })
       return Object.fromEntries(fields.filter(([, value]) => value !== undefined))
     })
   }
 
   /** Gives the hook's outcome, or an empty one as soon as it has gone to the background. */
-  #start(
-    hook: Hook,
-    occurrence: Occurrence,
-    session: SessionHandle,
-    payload: JsonObject
-  ): Effect.Effect<HookOutcome, never, Needs> {
-    const { files, scope, processes, onLate, stderrSummaryMaxChars = 500 } = this.options
+  #start({ options, loaded, spent }: HookSet, run: Run, shared: JsonObject): Effect.Effect<HookOutcome, never, Needs> {
+    const { scope, processes, plan } = options
+    const { model, stderrSummaryMaxChars = 500 } = plan
+    const { hook, session } = run
     const { dialect, handler, source, event } = hook
     return Effect.gen(this, function* () {
-      const run = { hook, occurrence, session }
-      const order = String(this.hooks.indexOf(hook)).padStart(4, "0")
-      const envFile = files.envFile(`${order}-${stableId(identityOf(hook)).slice(0, 8)}`)
+      const payload = model && "model" in shared ? { ...shared, model } : shared
+      const order = String(loaded.hooks.indexOf(hook)).padStart(4, "0")
+      const envFile = this.files.envFile(`${order}-${stableId(identityOf(hook)).slice(0, 8)}`)
       const action = dialect.action(run, payload, { settings: yield* Settings, envFile })
       const detached = yield* Deferred.make<number | undefined>()
       const launch: Launch = { ...run, payload, action, stderrSummaryMaxChars, detached }
 
       const once = handler.once === true && source.kind === "skill"
-      if (once) this.#spent.add(hook)
+      if (once) spent.add(hook)
       const running = Scope.extend(runHook(launch), processes).pipe(
-        Effect.tap(({ outcome }) => void (once && outcome.failed && this.#spent.delete(hook)))
+        Effect.tap(({ outcome }) => void (once && outcome.failed && spent.delete(hook)))
       )
       // After SessionEnd there is no later.
-      if (onLate === undefined || event === "SessionEnd") return (yield* running).outcome
+      if (this.onLate === undefined || event === "SessionEnd") return (yield* running).outcome
 
-      const inBackground = handler.async === true || handler.asyncRewake === true
+      const inBackground = isBackground(handler)
       if (inBackground) yield* Deferred.succeed(detached, undefined)
       const whole = (inBackground ? this.#slots(dialect).withPermits(1)(running) : running).pipe(
         Effect.flatMap((ran) =>
@@ -174,7 +179,7 @@ export class Dispatcher {
       [
         ...(forModel ? [] : messages.map(Notices.info)),
         ...(decision === "deny" && context.length === 0 ? [Notices.warn(voided)] : []),
-        this.options.onLate?.(launch, texts, wakes) ?? Effect.void
+        this.onLate?.(launch, texts, wakes) ?? Effect.void
       ],
       { discard: true }
     )

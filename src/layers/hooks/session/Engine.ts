@@ -1,17 +1,21 @@
 import * as Effect from "effect/Effect"
-import * as ExecutionStrategy from "effect/ExecutionStrategy"
-import * as Exit from "effect/Exit"
-import * as Scope from "effect/Scope"
 import { pluginMessage, type UserMessage } from "../../../services/Message.js"
-import { Notices } from "../../../services/Notices.js"
-import type { RegistryService } from "../../../services/Registry.js"
 import type { SessionHandle } from "../../../services/Session.js"
-import type { Loaded, Plan } from "../config/load.js"
 import { type HookOutcome, type Occurrence, rootOf } from "../protocol.js"
 import { Dispatcher, type Needs } from "./Dispatcher.js"
 import { exportedBy } from "./envFiles.js"
+import type { HookSet } from "./HookSet.js"
+import { withHomeNames } from "./mcpNames.js"
+import { Replaceable } from "./Replaceable.js"
 import type { Launch } from "./runHook.js"
 import type { SessionFiles } from "./SessionFiles.js"
+
+declare module "../../../services/ExtensionPoints.js" {
+  interface ExtensionPoints {
+    /** Finds the session's engine, which the first plugin with hooks makes. */
+    "hooks/engine": { readonly input: Record<string, never>; readonly output: Engine }
+  }
+}
 
 /** What the listeners remember of one session. A subagent has its own. */
 export interface SessionState {
@@ -27,35 +31,28 @@ export interface SessionState {
   readonly answers: Map<string, string>
 }
 
-export interface EngineOptions {
-  /** The plugin's, for the messages that it adds. */
-  readonly name: string
-  readonly plan: Plan
-  readonly owner: SessionHandle
-  readonly registry: RegistryService
-  readonly scope: Scope.Scope
-  readonly processes: Scope.Scope
-  readonly files: SessionFiles
-}
+const isWithin = (session: SessionHandle, owner: SessionHandle): boolean =>
+  session === owner || (session.parent !== undefined && isWithin(session.parent, owner))
 
-/** One plugin's hooks in one session and its subagents. */
+/** All the hooks of one session and its subagents, whichever rows and skills they come from. */
 export class Engine {
+  /** In the order that they were loaded. */
+  readonly sets = new Set<HookSet>()
   readonly #dispatcher: Dispatcher
   readonly #states = new WeakMap<SessionHandle, SessionState>()
-  readonly #registered = new Map<"config" | "environment", Scope.CloseableScope>()
+  readonly #environment: Replaceable
 
   constructor(
-    readonly options: EngineOptions,
-    public loaded: Loaded
+    readonly owner: SessionHandle,
+    readonly files: SessionFiles
   ) {
-    const { plan, files, scope, processes } = options
-    this.#dispatcher = new Dispatcher({
-      ...plan,
-      files,
-      scope,
-      processes,
-      onLate: (...late) => this.#deliverLate(...late)
-    })
+    this.#dispatcher = new Dispatcher(files, (...late) => this.#deliverLate(...late))
+    this.#environment = new Replaceable(owner.scope)
+  }
+
+  /** Its own, and those of the sessions above it. */
+  setsOf(session: SessionHandle): Array<HookSet> {
+    return [...this.sets].filter(({ options }) => isWithin(session, options.owner))
   }
 
   stateOf(session: SessionHandle): SessionState {
@@ -71,71 +68,41 @@ export class Engine {
   }
 
   /** Runs the hooks and applies what means the same on every event. The rest is the listener's. */
-  fire(session: SessionHandle, occurrence: Occurrence): Effect.Effect<HookOutcome, never, Needs> {
-    if (this.loaded.hooks.length === 0) return Effect.succeed({})
-    return Effect.tap(this.#dispatcher.fire(session, occurrence), ({ title, stop, reloadSkills }) =>
-      Effect.all([
-        title ? Effect.ignore(session.setTitle(title)) : Effect.void,
-        stop === undefined ? Effect.void : session.stopTurn(stop),
-        reloadSkills ? session.emit("skill/reload", {}) : Effect.void
-      ])
+  fire(
+    session: SessionHandle,
+    occurrence: Occurrence,
+    sets: ReadonlyArray<HookSet> = this.setsOf(session)
+  ): Effect.Effect<HookOutcome, never, Needs> {
+    if (sets.every(({ loaded }) => loaded.hooks.length === 0)) return Effect.succeed({})
+    return withHomeNames(session, occurrence).pipe(
+      Effect.flatMap((named) => this.#dispatcher.fire(sets, session, named)),
+      Effect.tap(({ title, stop, reloadSkills }) =>
+        Effect.all([
+          title ? Effect.ignore(session.setTitle(title)) : Effect.void,
+          stop === undefined ? Effect.void : session.stopTurn(stop),
+          reloadSkills ? session.emit("skill/reload", {}) : Effect.void
+        ])
+      )
     )
   }
 
   listensFor(event: string): boolean {
-    return this.loaded.hooks.some((hook) => hook.event === event)
+    return [...this.sets].some(({ loaded }) => loaded.hooks.some((hook) => hook.event === event))
   }
 
   messagesOf({ context = [], feedback = [] }: HookOutcome): Array<UserMessage> {
-    return [...feedback, ...context].map((text) => pluginMessage(this.options.name, text))
-  }
-
-  /** Puts a config into effect, and reports the warnings that the one before did not have. */
-  adopt(loaded: Loaded, known: ReadonlyArray<string> = this.loaded.warnings): Effect.Effect<void, never, Notices> {
-    const { registry, owner } = this.options
-    const { hooks, rules, texts } = loaded
-    const ofKind = (kind: "ask" | "deny"): Array<string> =>
-      rules.flatMap((one) => (one.kind === kind ? [one.rule] : []))
-    const files = [...texts].flatMap(([file, text]) => (text === undefined ? [] : [file]))
-    // Protecting a plugin that is being worked on would make the whole workspace read-only.
-    const roots = hooks
-      .flatMap(({ source }) => source.root ?? [])
-      .filter((root) => !`${owner.workspace}/`.startsWith(`${root}/`))
-    const isClaudeCode = hooks.some(({ dialect }) => dialect.name === "claude-code")
-    const registrations = Effect.all([
-      rules.length === 0 ? Effect.void : Effect.orDie(registry.rules({ ask: ofKind("ask"), deny: ofKind("deny") })),
-      registry.sandboxPaths({ protect: [...new Set([...files, ...roots])] }),
-      isClaudeCode ? registry.shellEnv({ CLAUDE_CODE_SESSION_ID: rootOf(owner).id }) : Effect.void
-    ])
-    return Effect.gen(this, function* () {
-      yield* this.#replace("config", registrations)
-      this.loaded = loaded
-      this.#dispatcher.hooks = hooks
-      for (const warning of loaded.warnings) if (!known.includes(warning)) yield* Notices.warn(warning)
-    })
+    const [name = "hooks", other] = new Set([...this.sets].map(({ options }) => options.name))
+    return [...feedback, ...context].map((text) => pluginMessage(other === undefined ? name : "hooks", text))
   }
 
   /** Gives the model's commands what hooks have written to `CLAUDE_ENV_FILE`. */
   applyEnvFiles(): Effect.Effect<void, never, Needs> {
-    const { files, owner, registry } = this.options
+    const { files, owner } = this
     return Effect.gen(this, function* () {
       const written = this.listensFor("SessionStart") ? yield* files.envFiles : []
       if (written.length === 0) return
-      yield* this.#replace("environment", registry.shellEnv(yield* exportedBy(written, owner.workspace)))
+      yield* this.#environment.replace(owner.registry.shellEnv(yield* exportedBy(written, owner.workspace)))
     })
-  }
-
-  /** The new registrations are made before the old ones go, so that no call slips between. */
-  #replace(kind: "config" | "environment", register: Effect.Effect<unknown, never, Scope.Scope>): Effect.Effect<void> {
-    return Effect.uninterruptible(
-      Effect.gen(this, function* () {
-        const scope = yield* Scope.fork(this.options.scope, ExecutionStrategy.sequential)
-        yield* Scope.extend(register, scope)
-        const previous = this.#registered.get(kind)
-        this.#registered.set(kind, scope)
-        if (previous !== undefined) yield* Scope.close(previous, Exit.void)
-      })
-    )
   }
 
   #deliverLate(

@@ -1,106 +1,68 @@
-import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Scope from "effect/Scope"
 import type { ConfigError } from "../../../services/ConfigError.js"
-import type { PointInput } from "../../../services/ExtensionPoints.js"
-import { Notices } from "../../../services/Notices.js"
 import { Registry } from "../../../services/Registry.js"
-import { Session } from "../../../services/Session.js"
+import { Session, type SessionHandle } from "../../../services/Session.js"
 import { Settings } from "../../../services/Settings.js"
-import { load, type Loaded, type Neighbours, type Plan } from "../config/load.js"
+import { load, type Plan } from "../config/load.js"
 import type { Needs } from "./Dispatcher.js"
 import { Engine } from "./Engine.js"
-import { listen, type Listening } from "./listen.js"
+import { HookSet } from "./HookSet.js"
 import { SessionFiles } from "./SessionFiles.js"
 import { sessionListeners } from "./sessionListeners.js"
 import { toolListeners } from "./toolListeners.js"
 import { turnListeners } from "./turnListeners.js"
 
-declare module "../../../services/ExtensionPoints.js" {
-  interface ExtensionPoints {
-    /** How the hook plugins of one session find each other, so that they share files and load nothing twice. */
-    "hooks/engines": { readonly input: Record<string, never>; readonly output: Engine }
-  }
-}
+export type AttachNeeds = Needs | Session | Registry | Scope.Scope
 
-type Attaching<E> = Effect.Effect<void, E, Needs | Session | Registry | Scope.Scope>
+/** It lasts as long as the session, since the plugin that made it may leave with a change of preset. */
+export const engineOf = (session: SessionHandle): Effect.Effect<Engine, never, Settings> =>
+  Effect.gen(function* () {
+    const [existing] = yield* session.emit("hooks/engine", {})
+    if (existing !== undefined) return existing
+    const engine = new Engine(session, yield* SessionFiles.make(session, (yield* Settings).home))
+    yield* session.registry.on("hooks/engine", () => Effect.succeed(engine), { inherited: true })
+    return engine
+  }).pipe(Scope.extend(session.scope))
 
-const neighboursOf = (engines: ReadonlyArray<Engine>): Neighbours => ({
-  taken: engines.flatMap(({ loaded }) => loaded.applied),
-  switches: engines.flatMap(({ loaded }) => loaded.switches)
-})
-
-const sameTexts = (a: Loaded, b: Loaded): boolean => JSON.stringify([...a.texts]) === JSON.stringify([...b.texts])
-
-/** Picks up edits at the start of each turn. A file that has become broken or untrusted takes no guard away. */
-const reloadEachTurn = (engine: Engine, neighbours: Neighbours): Listening => {
-  const { plan, owner } = engine.options
-  let seen = engine.loaded
-  const keep = (why: string): Effect.Effect<void, never, Notices> => Notices.warn(`${why} The hooks stay as they were.`)
-  return listen(engine, "agent/pre-step", ({ step }, session) =>
-    Effect.gen(function* () {
-      if (step !== 1 || session !== owner) return
-      const next = yield* load(plan, owner.workspace, neighbours)
-      if (sameTexts(next, seen) && next.refused.length === seen.refused.length) return
-      seen = next
-      const lost = next.refused.filter((file) => engine.loaded.applied.some((had) => had.file === file))
-      yield* lost.length === 0
-        ? engine.adopt(next)
-        : keep(`${lost.join(", ")} changed, and is broken or not trusted now.`)
-    }).pipe(Effect.catchTag("ConfigError", ({ message }) => keep(message)))
-  )
-}
-
-const start = (
-  name: string,
-  plan: Plan,
-  others: ReadonlyArray<Engine>,
-  neighbours: Neighbours
-): Attaching<ConfigError> =>
+/** Loads a plan's hooks for the current session, less the files that the sets `beside` it have. */
+export const addSet = (
+  engine: Engine,
+  { name, plan }: { readonly name: string; readonly plan: Plan },
+  beside: ReadonlyArray<HookSet>
+): Effect.Effect<HookSet, ConfigError, AttachNeeds> =>
   Effect.gen(function* () {
     const owner = yield* Session
+    const neighbours = {
+      taken: beside.flatMap(({ loaded }) => loaded.applied),
+      switches: beside.flatMap(({ loaded }) => loaded.switches)
+    }
     const loaded = yield* load(plan, owner.workspace, neighbours)
-    const files =
-      others[0]?.options.files ?? (yield* Scope.extend(SessionFiles.make(owner, (yield* Settings).home), owner.scope))
     const scope = yield* Effect.scope
     const processes = yield* Scope.fork(scope, ExecutionStrategy.parallel)
-    const engine = new Engine({ name, plan, owner, files, registry: yield* Registry, scope, processes }, loaded)
-    yield* engine.adopt(
-      loaded,
-      others.flatMap((other) => other.loaded.warnings)
+    const set = new HookSet({ name, plan, neighbours, owner, registry: yield* Registry, scope, processes }, loaded)
+    const told = engine.setsOf(owner).flatMap((other) => other.loaded.warnings)
+    yield* set.adopt(loaded, told)
+    yield* Effect.forEach([...sessionListeners, ...turnListeners, ...toolListeners], (listen) => listen(engine, set))
+    // Only while it has its listeners, or it could be the first and not act.
+    yield* Effect.acquireRelease(
+      Effect.sync(() => engine.sets.add(set)),
+      () => Effect.sync(() => engine.sets.delete(set))
     )
-    yield* listen(engine, "hooks/engines", () => Effect.succeed(engine))
-    if (loaded.texts.size > 0) yield* reloadEachTurn(engine, neighbours)
-    yield* Effect.forEach([...sessionListeners, ...turnListeners, ...toolListeners], (register) => register(engine))
+    return set
   })
 
-/** Loads a plan's hooks for the current session. A subagent has its parent's already. */
-export const attach = (name: string, plan: Plan): Attaching<ConfigError> =>
+/** Loads a row's hooks for the current session. A subagent has its parent's already. */
+export const attach = (name: string, plan: Plan): Effect.Effect<void, ConfigError, AttachNeeds> =>
   Effect.gen(function* () {
     const session = yield* Session
     if (session.parent !== undefined) return
-    const others = yield* session.emit("hooks/engines", {})
-    // While the session changes its preset, the old one's engines still answer, and are about to go.
+    const engine = yield* engineOf(session)
+    // While the session changes its preset, the old one's sets are still there, and are about to go.
     const scope = yield* Effect.scope
-    const staying = others.filter(
-      ({ options }) => options.scope === scope || options.registry.origin.preset === undefined
-    )
-    yield* start(name, plan, others, neighboursOf(staying))
-  })
-
-/** Loads the hooks in a skill's frontmatter, once. They last until the session ends. */
-export const attachSkill = ({ path: file }: PointInput<"skill/invoked">, hooks: unknown): Attaching<ConfigError> =>
-  Effect.gen(function* () {
-    const session = yield* Session
-    const others = yield* session.emit("hooks/engines", {})
-    const neighbours = neighboursOf(others)
-    if (neighbours.taken.some((had) => had.file === file)) return
-    const { pluginDirs } = yield* Settings
-    const root = pluginDirs.find((folder) => file.startsWith(folder + path.sep)) ?? path.dirname(file)
-    const source = { kind: "skill", root, env: { CLAUDE_PLUGIN_ROOT: root } } as const
-    const given = [{ dialect: "claude-code", source, file, hooks: { hooks } } as const]
-    // They are not in the log, so a server must not unload the session.
-    yield* session.hold
-    yield* start("hooks-skills", { usual: [], plugins: [], given }, others, neighbours)
+    const staying = engine
+      .setsOf(session)
+      .filter(({ options }) => options.scope === scope || options.registry.origin.preset === undefined)
+    yield* addSet(engine, { name, plan }, staying)
   })

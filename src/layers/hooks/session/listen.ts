@@ -5,20 +5,30 @@ import type { ListenerOptions } from "../../../services/Registry.js"
 import { Session, type SessionHandle } from "../../../services/Session.js"
 import type { Needs } from "./Dispatcher.js"
 import type { Engine } from "./Engine.js"
+import type { HookSet } from "./HookSet.js"
 
-export type Listening = Effect.Effect<void, never, Needs | Scope.Scope>
+export type Listening = (engine: Engine, set: HookSet) => Effect.Effect<void, never, Needs | Scope.Scope>
 
-/** Listens in the engine's session and in its subagents. `session` is the one that the event is in. */
-export const listen = <Name extends PointName>(
-  { options: { registry } }: Engine,
-  point: Name,
-  listener: (
-    input: PointInput<Name>,
-    session: SessionHandle
-  ) => Effect.Effect<PointOutput<Name> | void, unknown, Needs>,
-  options?: ListenerOptions
-): Listening =>
-  registry.on(point, (input) => Effect.flatMap(Session, (session) => listener(input, session)), {
-    inherited: true,
-    ...options
-  })
+/**
+ * Listens in a set's session and in its subagents. Every set listens, since any may go with a change of preset, but
+ * the first acts for all, so that all hooks that match start at once.
+ */
+export const listen =
+  <Name extends PointName>(
+    point: Name,
+    listener: (
+      engine: Engine,
+      session: SessionHandle,
+      input: PointInput<Name>
+    ) => Effect.Effect<PointOutput<Name> | void, unknown, Needs>,
+    options?: ListenerOptions & { readonly inEverySet?: boolean }
+  ): Listening =>
+  (engine, set) =>
+    set.options.registry.on(
+      point,
+      (input) =>
+        Effect.flatMap(Session, (session) =>
+          options?.inEverySet || engine.setsOf(session)[0] === set ? listener(engine, session, input) : Effect.void
+        ),
+      { inherited: true, last: options?.last }
+    )

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import { Permissions, type Subject } from "../../../services/Permissions.js"
-import { asString } from "../json.js"
+import { asString } from "../../shared/json.js"
+import { isBackground } from "../config/Handler.js"
 import { fileCall, filePathOf, isSubagentTool } from "../payloads.js"
 import type { Hook, NativeEvent, Occurrence, ToolUse } from "../protocol.js"
 
@@ -29,10 +30,15 @@ const meetsCondition = (rule: string, call: ToolUse, workspace: string): Effect.
     })
   ).pipe(Effect.map(({ kind }) => kind === "deny"))
 
-/** The same handler is one hook across settings files, but a plugin's or a skill's copy is its own. */
+/**
+ * The same handler is one hook across settings files, but a plugin's or a skill's copy is its own. So is a copy that
+ * blocks where another would not.
+ */
 export const identityOf = ({ dialect, source, event, handler, label }: Hook): string => {
   const work = handler.type === "command" ? [handler.command, handler.args, handler.shell, handler.if] : handler
-  return JSON.stringify([dialect.name, source.root, event, label, work])
+  const origin = [source.root, source.kind === "skill" && source.file, source.env]
+  const force = [isBackground(handler), handler.onFailure === "block"]
+  return JSON.stringify([dialect.name, origin, event, label, work, force])
 }
 
 /** The hooks that run for an event, in the config's order. */

@@ -18,7 +18,7 @@ export const notifyIf = (
     Effect.when(stillWaiting),
     Effect.delay(delay),
     Effect.interruptible,
-    Effect.forkIn(engine.options.scope),
+    Effect.forkIn(engine.owner.scope),
     Effect.asVoid
   )
 }

@@ -17,7 +17,7 @@ import type { JsonObject } from "../../../services/Message.js"
 import { Notices } from "../../../services/Notices.js"
 import { oneLine } from "../../shared/clip.js"
 import { describeCause, describeError } from "../../shared/describeError.js"
-import { parseObject } from "../json.js"
+import { parseObject } from "../../shared/json.js"
 import { type HookOutcome, placeOf, type Run } from "../protocol.js"
 
 export interface Launch extends Run {
@@ -127,12 +127,20 @@ export const runHook = (launch: Launch): Effect.Effect<Ran, never, HookRunner | 
         session.append(HookInvoked, { ...ids, dialect: dialect.name, label, source: placeOf(hook), ...described })
       )
     })
-    const logEnd = (decision: ReturnType<typeof decisionOf> | "cancelled", exit?: HookExit): Effect.Effect<void> =>
+    const logEnd = (
+      decision: ReturnType<typeof decisionOf> | "cancelled",
+      exit?: HookExit,
+      terminalSequence?: string
+    ): Effect.Effect<void> =>
       Effect.flatMap(Clock.currentTimeMillis, (now) => {
         const stderr = exit?.stderr.trim() ?? ""
         const stderrSummary =
           stderr.length > stderrSummaryMaxChars ? `${stderr.slice(0, stderrSummaryMaxChars)}…` : stderr
-        const ended = { ...(exit && { exitCode: exit.code }), ...(stderrSummary !== "" && { stderrSummary }) }
+        const ended = {
+          ...(exit && { exitCode: exit.code }),
+          ...(stderrSummary !== "" && { stderrSummary }),
+          ...(terminalSequence && { terminalSequence })
+        }
         return Effect.ignore(session.append(HookResult, { ...ids, decision, ...ended, durationMs: now - startedAt }))
       })
 
@@ -143,7 +151,7 @@ export const runHook = (launch: Launch): Effect.Effect<Ran, never, HookRunner | 
         const exit = result instanceof HookFailure ? undefined : result
         const rewake = exit && dialect.rewake?.(launch, exit)
         const read = rewake ?? readResult(launch, result)
-        yield* logEnd(decisionOf(read), exit)
+        yield* logEnd(decisionOf(read), exit, read.terminalSequence)
         return { outcome: read, wakes: rewake !== undefined }
       })
     )

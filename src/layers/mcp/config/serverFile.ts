@@ -1,13 +1,14 @@
 import * as path from "node:path"
+import { isDeepStrictEqual } from "node:util"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import { ConfigError } from "../../../services/ConfigError.js"
 import { toServerName } from "../../../services/McpSupervisor.js"
-import { isSecretVariable } from "../../shared/childEnvironment.js"
-import { asObject } from "../json.js"
+import type { Document, FieldPath } from "../../shared/configDocument.js"
+import { asObject } from "../../shared/json.js"
+import { credentialVariables, namesCredential } from "../credentials.js"
 import type { ServerDefinition } from "../ServerDefinition.js"
-import type { Document, FieldPath } from "./document.js"
 import { definitionOf, foreignKeys, isRemote } from "./entry.js"
 import { type Fault, Variables } from "./Variables.js"
 import { decodeEntry, unusedKeys, type WrittenEntry } from "./writtenEntry.js"
@@ -43,11 +44,14 @@ export interface Place {
 
 const valueAt = (value: unknown, at: FieldPath): unknown => at.reduce((parent, key) => asObject(parent)[key], value)
 
+const repeatedKeys = ({ repeated }: Document, at: FieldPath): Array<string> =>
+  repeated.filter((one) => isDeepStrictEqual(one.at, at)).map(({ key }) => key)
+
 const looksLikeServer = (value: unknown): boolean =>
   Predicate.hasProperty(value, "command") || Predicate.hasProperty(value, "url")
 
 /** Where the file lists servers. Claude Code's own file has a list for each project, and a plugin's may be just the list. */
-export const rootsOf = ({ value }: Document, workspace: string): Array<FieldPath> => {
+const rootsOf = ({ value }: Document, workspace: string): Array<FieldPath> => {
   const known = [
     ["projects", workspace, "mcpServers"],
     ["mcpServers"],
@@ -83,7 +87,7 @@ const targetOf = (entry: WrittenEntry): string =>
     : [entry.command ?? "", ...(entry.args ?? [])].join(" ")
 
 const isCredential = ([key, name]: FieldPath): boolean =>
-  key === "bearer_token_env_var" || /^(Proxy-)?Authorization$/i.test(String(name)) || isSecretVariable(String(name), [])
+  key === "bearer_token_env_var" || namesCredential(String(name))
 
 const readEntry = (source: Source, at: FieldPath, { workspace, maxBytes }: Place): Effect.Effect<Entry> =>
   Effect.gen(function* () {
@@ -140,16 +144,20 @@ const readEntry = (source: Source, at: FieldPath, { workspace, maxBytes }: Place
         at: [foreign],
         problem: `A ${shown.transport} server has no use for this key.`
       })),
-      ...document
-        .repeatedKeys(at)
-        .map((repeated) => ({ at: [repeated], problem: "This key is given twice. The last counts." }))
+      ...repeatedKeys(document, at).map((repeated) => ({
+        at: [repeated],
+        problem: "This key is given twice. The last counts."
+      }))
     ]
     return {
       ...shown,
       definition: variables.faults.length === 0 ? definition : undefined,
       problems: variables.faults.map(describe),
       warnings: unused.map(describe),
-      credentials: variables.read.filter((use) => isCredential(use.at)).map((use) => use.name)
+      credentials: [
+        ...variables.read.filter((use) => isCredential(use.at)).map((use) => use.name),
+        ...(variables.faults.length === 0 ? credentialVariables(definition) : [])
+      ]
     }
   })
 
@@ -173,8 +181,7 @@ export const entriesOf = (
     const twice = (at: FieldPath, key: string): string =>
       problemAt([...at, key], "This name is given twice. The last counts.")
     problems.push(
-      ...document
-        .repeatedKeys([])
+      ...repeatedKeys(document, [])
         .filter((key) => roots.some(([root]) => root === key))
         .map((key) => twice([], key))
     )
@@ -184,7 +191,7 @@ export const entriesOf = (
         problems.push(problemAt(root, "Expected an object with each server under its name."))
         continue
       }
-      problems.push(...document.repeatedKeys(root).map((key) => twice(root, key)))
+      problems.push(...repeatedKeys(document, root).map((key) => twice(root, key)))
       for (const key of Object.keys(list)) entries.push(yield* readEntry(source, [...root, key], place))
     }
     return { entries, problems }

@@ -4,11 +4,11 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import { ConfigError } from "../../../services/ConfigError.js"
-import { toServerName } from "../../../services/McpSupervisor.js"
 import { Settings } from "../../../services/Settings.js"
+import { type Document, jsonDocument, readDocument } from "../../shared/configDocument.js"
 import { realPathOf } from "../../shared/fileTree.js"
-import { asString, stringsIn } from "../json.js"
-import { type Document, readDocument } from "./document.js"
+import { stringsIn } from "../../shared/json.js"
+import { dataFolderOf, pluginNameOf, readManifest } from "../../shared/pluginFolder.js"
 import { entriesOf, type Entry, type Source } from "./serverFile.js"
 
 /** Which config files to load. Of two servers with one name the first wins, in the order of these keys. */
@@ -44,16 +44,6 @@ const readNamed = (file: string, maxBytes: number): Effect.Effect<Document, Conf
     () => new ConfigError({ file, problem: "There is no such MCP config file." })
   )
 
-/** Where the plugin's own program keeps its data, and so where its hooks put what its servers need. */
-const dataFolder = (userHome: string, plugin: string, forCodex: boolean): string =>
-  forCodex
-    ? path.resolve(process.env["CODEX_HOME"] || path.join(userHome, ".codex"), "plugins/data", plugin)
-    : path.resolve(
-        process.env["CLAUDE_CONFIG_DIR"] || path.join(userHome, ".claude"),
-        "plugins/data",
-        `${plugin}-inline`
-      )
-
 /** A plugin's servers are in its `.mcp.json`, in its manifest, or in files that the manifest names. */
 const pluginSources = (
   root: string,
@@ -61,9 +51,8 @@ const pluginSources = (
   maxBytes: number
 ): Effect.Effect<Array<Source>, ConfigError> =>
   Effect.gen(function* () {
-    const claudeCode = yield* readDocument(path.join(root, ".claude-plugin", "plugin.json"), maxBytes)
-    const manifest = claudeCode ?? (yield* readDocument(path.join(root, ".codex-plugin", "plugin.json"), maxBytes))
-    const name = asString(manifest?.value["name"]) ?? path.basename(root)
+    const manifest = yield* readManifest(root, maxBytes)
+    const name = pluginNameOf(root, manifest?.value)
     const declared = manifest?.value["mcpServers"]
     const usual = path.join(root, ".mcp.json")
     const others = stringsIn([declared].flat())
@@ -72,9 +61,9 @@ const pluginSources = (
     const documents = [
       yield* readDocument(usual, maxBytes),
       ...(yield* Effect.forEach(others, (file) => readNamed(file, maxBytes))),
-      Predicate.isRecord(declared) ? manifest : undefined
+      manifest && Predicate.isRecord(declared) ? jsonDocument(manifest.file, manifest.text, manifest) : undefined
     ]
-    const data = userHome && dataFolder(userHome, toServerName(name), manifest !== claudeCode)
+    const data = userHome && dataFolderOf(manifest?.program ?? "claude-code", userHome, name)
     return documents.filter(Predicate.isNotUndefined).map((document) => ({ document, plugin: { name, root, data } }))
   })
 

@@ -7,7 +7,7 @@ import type { ElicitationAnswer } from "../../../services/ExtensionPoints.js"
 import { type ConnectOptions, type McpConnection, McpError } from "../../../services/McpConnector.js"
 import { oneLine } from "../../shared/clip.js"
 import { describeError } from "../../shared/describeError.js"
-import { asObject, asString } from "../json.js"
+import { asObject, asString } from "../../shared/json.js"
 import { Client, ElicitRequestSchema, ResultSchema, RpcError, type Transport } from "./sdk.js"
 
 export type Handlers = Pick<ConnectOptions, "onNotification" | "onElicitation">

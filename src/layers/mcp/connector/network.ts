@@ -4,10 +4,9 @@ import type * as Scope from "effect/Scope"
 import { McpError } from "../../../services/McpConnector.js"
 import { errorCode } from "../../shared/configFile.js"
 import { describeError } from "../../shared/describeError.js"
+import { isLoopback } from "../../shared/loopback.js"
 
 export type Fetch = (url: string | URL, init?: RequestInit) => Promise<Response>
-
-export const isLoopback = ({ hostname }: URL): boolean => /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname)
 
 const failedToConnect = (cause: unknown): boolean =>
   (Predicate.hasProperty(cause, "syscall") && ["connect", "getaddrinfo"].includes(String(cause.syscall))) ||

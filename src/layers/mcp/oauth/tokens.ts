@@ -4,7 +4,8 @@ import type * as Scope from "effect/Scope"
 import { type HttpEndpoint, McpError } from "../../../services/McpConnector.js"
 import { oneLine } from "../../shared/clip.js"
 import { describeError } from "../../shared/describeError.js"
-import { type Fetch, isLoopback, networkError, scopedFetch } from "../connector/network.js"
+import { isLoopback } from "../../shared/loopback.js"
+import { type Fetch, networkError, scopedFetch } from "../connector/network.js"
 import {
   discoverAuthorizationServerMetadata,
   OAuthError,

@@ -5,7 +5,7 @@ import { Session } from "../../../services/Session.js"
 
 const startupPatience = "5 seconds"
 
-export const describeState = ({ state, tools }: McpStatus): string => {
+const describeState = ({ state, tools }: McpStatus): string => {
   switch (state._tag) {
     case "Connecting":
       return "connecting"

@@ -4,9 +4,8 @@ import type { Command } from "../../../services/Command.js"
 import type { McpPrompt, McpServer } from "../../../services/McpSupervisor.js"
 import type { JsonObject } from "../../../services/Message.js"
 import { oneLine } from "../../shared/clip.js"
-import { asObject, objectsIn } from "../json.js"
+import { asObject, objectsIn } from "../../shared/json.js"
 import { callerFor } from "./elicitation.js"
-import { commandNameOf } from "./names.js"
 import { contentOf } from "./results.js"
 import type { CallNeeds } from "./tools.js"
 
@@ -41,6 +40,9 @@ const blocksOf = (messages: ReadonlyArray<JsonObject>): Array<JsonObject> => {
     ...[content].flat().map(asObject)
   ])
 }
+
+const commandNameOf = (server: string, prompt: string): string =>
+  `mcp__${server}__${prompt}`.toLowerCase().replace(/[^a-z0-9_:-]/g, "_")
 
 export const commandOf = (server: McpServer, prompt: McpPrompt): Command<CallNeeds> => {
   const name = commandNameOf(server.name, prompt.name)

@@ -4,8 +4,9 @@ import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import type { JsonObject } from "../../../services/Message.js"
-import { asObject, asString, objectsIn, stringsIn } from "../json.js"
-import { safeName } from "./names.js"
+import { asObject, objectsIn, stringsIn } from "../../shared/json.js"
+import { safeName } from "../../shared/mcpToolName.js"
+import { resolve } from "./schemaReference.js"
 
 export interface Repaired {
   readonly schema: JsonObject
@@ -26,15 +27,6 @@ const refusedAtRoot = [...unions, "$ref", "not", "enum", "const", "if", "then", 
 
 const isTooDeep = (value: unknown, room: number): boolean =>
   Predicate.isObject(value) && (room === 0 || Object.values(value).some((inner) => isTooDeep(inner, room - 1)))
-
-const resolve = (root: JsonObject, reference: unknown): unknown => {
-  const [start, ...steps] = (asString(reference) ?? "").split("/")
-  const follow = (node: unknown, step: string): unknown => {
-    const key = step.replaceAll("~1", "/").replaceAll("~0", "~")
-    return Predicate.hasProperty(node, key) ? node[key] : undefined
-  }
-  return start === "#" ? steps.reduce(follow, root) : undefined
-}
 
 interface Fields {
   readonly properties: ReadonlyArray<readonly [string, unknown]>

@@ -6,7 +6,7 @@ import type { McpToolResult } from "../../../services/McpSupervisor.js"
 import { type Content, type JsonObject, textOf } from "../../../services/Message.js"
 import { Settings } from "../../../services/Settings.js"
 import { oneLine } from "../../shared/clip.js"
-import { asObject, asString, parseJson } from "../json.js"
+import { asObject, asString, parseJson } from "../../shared/json.js"
 
 const maxImages = 20
 /** With more values than this, structured content is taken to repeat the text, as the protocol asks it to. */

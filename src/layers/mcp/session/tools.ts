@@ -9,8 +9,9 @@ import type { Questions } from "../../../services/Questions.js"
 import type { Session } from "../../../services/Session.js"
 import type { Settings } from "../../../services/Settings.js"
 import * as Tool from "../../../services/Tool.js"
+import { toolNameOf } from "../../shared/mcpToolName.js"
+import { outputFault } from "./checkOutput.js"
 import { callerFor } from "./elicitation.js"
-import { toolNameOf } from "./names.js"
 import { repairSchema } from "./repairSchema.js"
 import { resultContent } from "./results.js"
 
@@ -26,10 +27,18 @@ const describe = ({ description }: McpTool): string =>
     ? description
     : `${description.slice(0, maxDescriptionLength).toWellFormed()}\n[The rest of the description is cut.]`
 
+const rendered = ({ outputSchema }: McpTool, result: McpToolResult, content: ReadonlyArray<Content>): Tool.Rendered => {
+  if (result.isError) return { content, isError: true, code: "MCP_TOOL_ERROR" }
+  const fault = outputSchema && outputFault(outputSchema, result.structuredContent)
+  if (fault === undefined) return { content }
+  const text = `[The tool ran, but its result does not fit its own output schema: ${fault}.]`
+  return { content: [...content, { type: "text", text }], isError: true, code: "MCP_INVALID_OUTPUT" }
+}
+
 /** A server's tool as an ordinary one, whose value is the protocol's result. On the left, why it is withheld. */
 export const toolOf = (server: McpServer, tool: McpTool): Either.Either<Tool.Tool<CallNeeds>, string> =>
   Either.map(repairSchema(tool.inputSchema), ({ schema, renamed }) => {
-    const shown = new WeakMap<McpToolResult, ReadonlyArray<Content>>()
+    const shown = new WeakMap<McpToolResult, Tool.Rendered>()
     return Tool.make(toolNameOf(server.name, tool.name), {
       description: describe(tool),
       parameters: JsonObject,
@@ -42,12 +51,9 @@ export const toolOf = (server: McpServer, tool: McpTool): Either.Either<Tool.Too
           const original = Record.mapKeys(args, (name) => renamed.get(name) ?? name)
           const result = yield* server.callTool(tool.name, original, yield* callerFor(server.name))
           // Storing images takes effects, which `render` cannot run.
-          shown.set(result, yield* resultContent(result))
+          shown.set(result, rendered(tool, result, yield* resultContent(result)))
           return result
         }).pipe(Effect.mapError(toToolError)),
-      render: (result) => ({
-        content: shown.get(result) ?? [],
-        ...(result.isError && { isError: true, code: "MCP_TOOL_ERROR" })
-      })
+      render: (result) => shown.get(result) ?? ""
     })
   })

@@ -7,7 +7,7 @@ import type { McpCatalog, McpPrompt, McpTool } from "../../../services/McpSuperv
 import { JsonObject } from "../../../services/Message.js"
 import { describeParseError } from "../../../services/Tool.js"
 import { oneLine } from "../../shared/clip.js"
-import { asObject, asString } from "../json.js"
+import { asObject, asString } from "../../shared/json.js"
 import { gatherPages, type ListLimits } from "../pages.js"
 
 const absentOr = <A>(schema: Schema.Schema<A>): Schema.optionalWith<Schema.Schema<A>, { nullable: true }> =>
@@ -22,6 +22,7 @@ const Described = {
 const ListedTool = Schema.Struct({
   ...Described,
   inputSchema: absentOr(JsonObject),
+  outputSchema: Schema.optional(Schema.Unknown),
   annotations: Schema.optional(Schema.Unknown),
   execution: Schema.optional(Schema.Unknown)
 })
@@ -41,10 +42,11 @@ const decodeTool = (entry: unknown): Either.Either<McpTool, string> =>
       ({ execution }) => asObject(execution)["taskSupport"] !== "required",
       () => "it runs only as an MCP task, which Bridle does not support."
     ),
-    Either.map(({ name, title, description, inputSchema = {}, annotations }) => ({
+    Either.map(({ name, title, description, inputSchema = {}, outputSchema, annotations }) => ({
       name,
       description: description ?? asString(title) ?? "",
       inputSchema,
+      ...(Predicate.isRecord(outputSchema) && { outputSchema }),
       readOnly: asObject(annotations)["readOnlyHint"] === true
     }))
   )

@@ -14,6 +14,3 @@ export const safeName = (text: string, invalid: RegExp, identity: string = text)
 /** The name that the model sees. It depends on nothing but the pair, and is never parsed. */
 export const toolNameOf = (server: string, tool: string): string =>
   safeName(`mcp__${server}__${tool}`, /[^A-Za-z0-9_-]/g, `${server}\0${tool}`)
-
-export const commandNameOf = (server: string, prompt: string): string =>
-  `mcp__${server}__${prompt}`.toLowerCase().replace(/[^a-z0-9_:-]/g, "_")

@@ -1,0 +1,1 @@
+export const words = (text: string): Array<string> => text.trim().split(/\s+/)

@@ -1,0 +1,36 @@
+import * as Redacted from "effect/Redacted"
+import { isSecretVariable } from "../shared/childEnvironment.js"
+import type { ServerDefinition } from "./ServerDefinition.js"
+
+/** A shorter value is too likely to be that of some other variable too. */
+const minLength = 8
+
+/** For the name of a variable, a header, a query parameter or a flag. */
+export const namesCredential = (name: string): boolean =>
+  /^((Proxy-)?Authorization|Cookie)$/i.test(name) || isSecretVariable(name, [])
+
+/** Each value that is given under a name. */
+const namedValues = ({ endpoint }: ServerDefinition): Array<readonly [string, string]> => {
+  if (endpoint.transport !== "stdio") {
+    const { headers, url, oauth } = endpoint
+    return [...Object.entries(headers), ...new URL(url).searchParams, ["clientSecret", oauth?.clientSecret ?? ""]]
+  }
+  const flags = endpoint.args.flatMap((arg, index) => {
+    const [, name, value = endpoint.args[index + 1] ?? ""] =
+      /^(-[\w-]+$|[\w-]+(?=[=:]))(?:[=:] ?(.*))?/s.exec(arg) ?? []
+    return name === undefined ? [] : [[name, value] as const]
+  })
+  return [...Object.entries(endpoint.env), ...flags]
+}
+
+/** The host's variables that hold one of a server's credentials. By value, since a row's expression leaves no name. */
+export const credentialVariables = (definition: ServerDefinition): Array<string> => {
+  const values = namedValues(definition).flatMap(([name, value]) => {
+    const marked = definition.secrets?.[`[${name}]`]
+    const isCredential = namesCredential(name) || (marked !== undefined && Redacted.value(marked) === value)
+    return isCredential ? [value, value.replace(/^(Bearer|Basic|token) /i, "")] : []
+  })
+  // A path says where a credential is, and other programs may need it.
+  const secrets = new Set(values.filter((value) => value.length >= minLength && !value.startsWith("/")))
+  return secrets.size === 0 ? [] : Object.keys(process.env).filter((name) => secrets.has(process.env[name] ?? ""))
+}
