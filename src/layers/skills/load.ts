@@ -108,4 +108,5 @@ export const loadAndWatch = (shelves: () => ReadonlyArray<Shelf>): Effect.Effect
     }).pipe(lock.withPermits(1))
     yield* scan
     yield* Registry.on("skill/reload", () => scan)
+    yield* (yield* Session).emit("skill/scanned", {})
   })
