@@ -44,3 +44,22 @@ it("the manual gives each limit's default", () => {
   const stated = rows.map(([, key, amount, unit]) => [key, Number(amount.replaceAll(",", "")) * (units[unit] ?? 1)])
   expect(Object.fromEntries(stated)).toEqual(defaultLimits)
 })
+
+it("every link leads somewhere, and the README lists every page", () => {
+  const anchorsOf = (page: string) =>
+    [...read(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, "")
+        .replaceAll(" ", "-")
+    )
+  const broken = pages.flatMap((page) =>
+    [...read(page).matchAll(/\]\((?!https?:)([^)#\s]*)(?:#([^)]*))?\)/g)].flatMap(([link, file, anchor]) => {
+      const target = file === "" ? page : path.join(path.dirname(page), file)
+      const found = fs.existsSync(path.join(projectRoot, target)) && (!anchor || anchorsOf(target).includes(anchor))
+      return found ? [] : `${page}: ${link}`
+    })
+  )
+  expect(broken).toEqual([])
+  expect(manual.filter((page) => !read("README.md").includes(`](${page})`))).toEqual([])
+})
