@@ -117,6 +117,7 @@ export {
 } from "./services/Questions.js"
 export {
   type ListenerOptions,
+  type NameOptions,
   type PromptSection,
   RegistrationError,
   Registry,

@@ -3,7 +3,6 @@ export type { HostingNeeds as Needs } from "./layers/mcp/hosting.js"
 export { server, type ServerConfig } from "./layers/mcp/McpClient.js"
 export { configFiles } from "./layers/mcp/McpConfig.js"
 export { toolNameOf } from "./layers/shared/mcpToolName.js"
-export { backoff, type BackoffOptions, defaultPolicy } from "./layers/mcp/supervisor/policy.js"
 export * as McpConnectorLive from "./public/McpConnectorLive.js"
 export * as McpSupervisorLive from "./public/McpSupervisorLive.js"
 export {
