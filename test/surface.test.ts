@@ -1,0 +1,23 @@
+import * as fs from "node:fs"
+import * as path from "node:path"
+import { beforeAll, expect, it } from "vitest"
+import { readSurface, reportFile } from "../scripts/surface/report.mjs"
+import { projectRoot } from "./support/files.js"
+
+let surface: Awaited<ReturnType<typeof readSurface>>
+beforeAll(async () => void (surface = await readSurface(projectRoot)))
+
+it("the public surface is as reported. If the change is meant, run `npm run surface`", () => {
+  expect(surface.report).toBe(fs.readFileSync(path.join(projectRoot, reportFile), "utf8"))
+})
+
+it("every class and interface in a public signature is exported", () => {
+  // These only lend their fields to types that are.
+  const bases = ["Blocked", "CommonOptions", "Point"]
+  const hidden = surface.unexported.filter(({ name, isNominal }) => isNominal && !bases.includes(name))
+  expect(hidden.map(({ name, usedBy }) => `${name}, for ${usedBy}`)).toEqual([])
+})
+
+it("of outside types, only Effect's and the AI SDK's model are public", () => {
+  expect(surface.packages).toEqual(["@ai-sdk/provider", "@effect/platform", "effect"])
+})
