@@ -1,8 +1,9 @@
 import * as Redacted from "effect/Redacted"
 import { ModelError } from "../../services/Models.js"
 import { oneLine } from "../shared/clip.js"
+import { asObject, parseJson } from "../shared/json.js"
 import type { Target } from "./Endpoint.js"
-import { numberOr, objectOr, parseJson, stringOr } from "./json.js"
+import { numberOr, stringOr } from "./json.js"
 
 type Reason = ModelError["reason"]
 
@@ -101,8 +102,8 @@ const retryAfterOf = (headers: Refusal["headers"] = {}): number | undefined => {
 }
 
 export const refused = (target: Target, { status, body, headers }: Refusal): ModelError => {
-  const parsed = objectOr(parseJson(body))
-  const error = objectOr(parsed["error"] ?? parsed)
+  const parsed = asObject(parseJson(body))
+  const error = asObject(parsed["error"] ?? parsed)
   const code = status ?? [error["code"], error["statusCode"]].map(numberOr).find((n) => n && n >= 400 && n < 600)
   const detail = stringOr(error["message"]) || stringOr(parsed["error"]) || body
   return failure(target, reasonOf(code, body), detail, { status: code, retryAfterMs: retryAfterOf(headers) })
@@ -116,7 +117,7 @@ export const unfinished = (target: Target): ModelError =>
 
 /** A network error, in the words of its deepest cause. */
 export const unreachable = (target: Target, error: unknown): ModelError => {
-  const { cause, message, code } = objectOr(error)
+  const { cause, message, code } = asObject(error)
   if (cause instanceof Error) return unreachable(target, cause)
   const where = target.baseUrl === undefined ? "" : ` at ${target.baseUrl.origin}`
   return failure(target, "connection", `${stringOr(message) || stringOr(code) || "the connection failed"}${where}`)

@@ -1,20 +1,8 @@
-import * as Predicate from "effect/Predicate"
 import type { JsonObject } from "../../services/Message.js"
+import { asObject, parseJson } from "../shared/json.js"
 import { nestsTooDeeply } from "../shared/nesting.js"
 
 // Replies are checked by hand, field by field: a Schema for each chunk more than doubles the cost of a stream.
-
-export const parseJson = (text: string): unknown => {
-  try {
-    return JSON.parse(text)
-  } catch {
-    return undefined
-  }
-}
-
-export const objectOr = (value: unknown): JsonObject => (Predicate.isRecord(value) ? value : {})
-
-export const arrayOr = (value: unknown): ReadonlyArray<unknown> => (Array.isArray(value) ? value : [])
 
 export const stringOr = (value: unknown): string => (typeof value === "string" ? value : "")
 
@@ -29,5 +17,5 @@ export const wellFormedJson = (value: unknown): string => {
 /** A call's arguments as they are replayed. Anything but a JSON object would spoil every later request. */
 export const replayedArguments = (text: string): JsonObject => {
   const value = parseJson(text)
-  return nestsTooDeeply(value) ? {} : objectOr(value)
+  return nestsTooDeeply(value) ? {} : asObject(value)
 }

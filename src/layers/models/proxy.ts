@@ -1,9 +1,8 @@
 import * as Effect from "effect/Effect"
 import { getProxyForUrl } from "proxy-from-env"
 import { ModelError } from "../../services/Models.js"
+import { isLoopback } from "../shared/loopback.js"
 import type { Endpoint } from "./Endpoint.js"
-
-const isLoopback = ({ hostname }: URL): boolean => /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname)
 
 /** The proxy that `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY` choose for this endpoint, if any. */
 export const proxyFor = ({ name, baseUrl }: Endpoint): Effect.Effect<URL | undefined, ModelError> =>

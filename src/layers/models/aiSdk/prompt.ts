@@ -6,8 +6,9 @@ import type {
 } from "@ai-sdk/provider"
 import type { AssistantBlock, Content, JsonObject, Message, ToolMessage } from "../../../services/Message.js"
 import type { ModelRequest } from "../../../services/Models.js"
+import { asObject, parseJson } from "../../shared/json.js"
 import { imageNote, type LoadedImages, whyNotLoaded } from "../images.js"
-import { objectOr, parseJson, replayedArguments, wellFormedJson } from "../json.js"
+import { replayedArguments, wellFormedJson } from "../json.js"
 
 type AssistantPart = Extract<LanguageModelV3Message, { role: "assistant" }>["content"][number]
 
@@ -25,7 +26,7 @@ export interface Reader {
 export const toProviderOptions = (byProvider: JsonObject): SharedV3ProviderOptions =>
   byProvider as SharedV3ProviderOptions
 
-export const wellFormed = (value: JsonObject): JsonObject => objectOr(parseJson(wellFormedJson(value)))
+export const wellFormed = (value: JsonObject): JsonObject => asObject(parseJson(wellFormedJson(value)))
 
 /** Anthropic caches only up to a marker. Other providers ignore it. */
 const cacheMarker = { anthropic: { cacheControl: { type: "ephemeral" } } }

@@ -1,4 +1,4 @@
-import { parseJson } from "../json.js"
+import { parseJson } from "../../shared/json.js"
 
 const maxMisses = 8
 

@@ -1,9 +1,10 @@
 import * as Effect from "effect/Effect"
 import type { JsonObject, Message, Usage } from "../../../services/Message.js"
 import type { ModelError, ModelRequest } from "../../../services/Models.js"
+import { asList, asObject, parseJson } from "../../shared/json.js"
 import type { Endpoint } from "../Endpoint.js"
 import { failure, refused } from "../failures.js"
-import { arrayOr, objectOr, parseJson, stringOr } from "../json.js"
+import { stringOr } from "../json.js"
 import type { Body } from "./Encoder.js"
 import type { Probes } from "./probes.js"
 import type { Transport } from "./Transport.js"
@@ -22,22 +23,22 @@ const templateTokens = 1024
 const usualBytesPerToken = 4
 
 const toNativeMessage = ({ content, reasoning, tool_calls, ...rest }: JsonObject): JsonObject => {
-  const parts = typeof content === "string" ? [{ text: content }] : arrayOr(content).map(objectOr)
+  const parts = typeof content === "string" ? [{ text: content }] : asList(content).map(asObject)
   return {
     ...rest,
     content: parts.map(({ text }) => stringOr(text)).join("\n"),
-    images: parts.flatMap((part: JsonObject) => stringOr(objectOr(part["image_url"])["url"]).split(",").slice(1)),
+    images: parts.flatMap((part: JsonObject) => stringOr(asObject(part["image_url"])["url"]).split(",").slice(1)),
     thinking: reasoning,
-    tool_calls: arrayOr(tool_calls).map((call) => {
-      const { name, arguments: input } = objectOr(objectOr(call)["function"])
-      return { id: objectOr(call)["id"], function: { name, arguments: parseJson(stringOr(input)) } }
+    tool_calls: asList(tool_calls).map((call) => {
+      const { name, arguments: input } = asObject(asObject(call)["function"])
+      return { id: asObject(call)["id"], function: { name, arguments: parseJson(stringOr(input)) } }
     })
   }
 }
 
 const toTrial = (body: Body): string => {
-  const { model, tools, messages } = objectOr(parseJson(Buffer.concat(body).toString()))
-  const native = arrayOr(messages).map(objectOr).map(toNativeMessage)
+  const { model, tools, messages } = asObject(parseJson(Buffer.concat(body).toString()))
+  const native = asList(messages).map(asObject).map(toNativeMessage)
   const strict = { stream: false, truncate: false, shift: false, options: { num_predict: 1 } }
   return JSON.stringify({ model, tools, messages: native, ...strict })
 }

@@ -1,8 +1,9 @@
 import { type AssistantBlock, type JsonObject, noUsage, type Usage } from "../../../services/Message.js"
 import type { ModelDelta, ModelError, ModelReply } from "../../../services/Models.js"
+import { asList, asObject, parseJson } from "../../shared/json.js"
 import type { Target } from "../Endpoint.js"
 import { failure, filtered, refused, unfinished } from "../failures.js"
-import { arrayOr, numberOr, objectOr, parseJson, stringOr } from "../json.js"
+import { numberOr, stringOr } from "../json.js"
 import { Envelope } from "./Envelope.js"
 
 export type ReasoningField = "reasoning_content" | "reasoning"
@@ -19,7 +20,7 @@ interface Call {
 const failedFinishes = ["error", "abort", "aborted", "insufficient_system_resource"]
 
 const toUsage = (usage: JsonObject): Usage => {
-  const cached = numberOr(usage["prompt_cache_hit_tokens"] ?? objectOr(usage["prompt_tokens_details"])["cached_tokens"])
+  const cached = numberOr(usage["prompt_cache_hit_tokens"] ?? asObject(usage["prompt_tokens_details"])["cached_tokens"])
   return {
     inputTokens: numberOr(usage["prompt_tokens"]) ?? 0,
     outputTokens: numberOr(usage["completion_tokens"]) ?? 0,
@@ -56,13 +57,13 @@ export class Reply {
 
     const parsed = parseJson(data)
     if (parsed === undefined) return failure(this.target, "connection", `the stream holds broken JSON: ${data}`)
-    const chunk = objectOr(parsed)
+    const chunk = asObject(parsed)
     if (chunk["error"] || chunk["object"] === "error") return refused(this.target, { body: data })
-    if (chunk["usage"]) this.usage = toUsage(objectOr(chunk["usage"]))
+    if (chunk["usage"]) this.usage = toUsage(asObject(chunk["usage"]))
     if (chunk["system_fingerprint"] === "fp_ollama") this.fromOllama = true
 
-    const choice = objectOr(arrayOr(chunk["choices"])[0])
-    const delta = objectOr(choice["delta"] ?? choice["message"])
+    const choice = asObject(asList(chunk["choices"])[0])
+    const delta = asObject(choice["delta"] ?? choice["message"])
     const thought = delta["reasoning_content"] ? "reasoning_content" : "reasoning"
     const fields = [thought, delta["content"] ? "content" : "refusal"] as const
     const filled = fields.filter((field) => stringOr(delta[field]) !== "")
@@ -70,7 +71,7 @@ export class Reply {
     const only = filled.length === 1 && !delta["tool_calls"] ? filled[0] : undefined
     if (only !== plain?.field) this.plain = only && new Envelope(only)
     if (only) this.plain?.learn(data, stringOr(delta[only]))
-    if (delta["tool_calls"]) for (const fragment of arrayOr(delta["tool_calls"])) this.addToCall(objectOr(fragment))
+    if (delta["tool_calls"]) for (const fragment of asList(delta["tool_calls"])) this.addToCall(asObject(fragment))
     this.finishReason = stringOr(choice["finish_reason"]) || this.finishReason
     return undefined
   }
@@ -108,7 +109,7 @@ export class Reply {
   private addToCall(fragment: JsonObject): void {
     const id = stringOr(fragment["id"])
     const index = numberOr(fragment["index"])
-    const { name, arguments: given } = objectOr(fragment["function"])
+    const { name, arguments: given } = asObject(fragment["function"])
     const input = typeof given === "object" && given !== null ? JSON.stringify(given) : stringOr(given)
     const call = this.calls.findLast(
       (open) => (id === "" || open.id === id) && (index === undefined || (open.index ?? index) === index)

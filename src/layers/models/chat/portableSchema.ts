@@ -1,7 +1,8 @@
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import type { JsonObject } from "../../../services/Message.js"
-import { objectOr, stringOr } from "../json.js"
+import { asObject } from "../../shared/json.js"
+import { stringOr } from "../json.js"
 
 const schemaMaps = ["properties", "$defs", "definitions"]
 const subschemas = ["items", "prefixItems", "anyOf", "oneOf", "allOf"]
@@ -24,9 +25,9 @@ export const portableSchema = (root: JsonObject): JsonObject => {
 
   const convert = (schema: unknown): JsonObject =>
     Record.map(
-      Record.filter(objectOr(schema), (value, keyword) => !isRefused(value, keyword)),
+      Record.filter(asObject(schema), (value, keyword) => !isRefused(value, keyword)),
       (value, keyword) => {
-        if (schemaMaps.includes(keyword)) return Record.map(objectOr(value), convert)
+        if (schemaMaps.includes(keyword)) return Record.map(asObject(value), convert)
         if (!subschemas.includes(keyword)) return value
         return Array.isArray(value) ? value.map(convert) : convert(value)
       }

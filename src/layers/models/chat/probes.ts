@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect"
 import type { JsonObject } from "../../../services/Message.js"
+import { asList, asObject, parseJson } from "../../shared/json.js"
 import type { Endpoint } from "../Endpoint.js"
-import { arrayOr, numberOr, objectOr, parseJson } from "../json.js"
+import { numberOr } from "../json.js"
 import type { Transport } from "./Transport.js"
 
 /** What llama.cpp and Ollama tell of themselves, outside Chat Completions. `undefined`: the server did not say. */
@@ -21,7 +22,7 @@ export const make = ({ id, baseUrl }: Endpoint, transport: Transport): Probes =>
       .ask(root + route, json)
       .pipe(
         Effect.timeout("10 seconds"),
-        Effect.match({ onFailure: () => ({}), onSuccess: ({ body }) => objectOr(parseJson(body)) })
+        Effect.match({ onFailure: () => ({}), onSuccess: ({ body }) => asObject(parseJson(body)) })
       )
   const names = [id, `${id}:latest`].map((name) => name.toLowerCase())
   const isThisModel = ({ name, model }: JsonObject): boolean => names.includes(String(model ?? name).toLowerCase())
@@ -30,10 +31,10 @@ export const make = ({ id, baseUrl }: Endpoint, transport: Transport): Probes =>
     root,
     llamaWindow: Effect.map(
       ask("/props"),
-      (props) => numberOr(objectOr(props["default_generation_settings"])["n_ctx"]) || undefined
+      (props) => numberOr(asObject(props["default_generation_settings"])["n_ctx"]) || undefined
     ),
     ollamaWindow: Effect.map(ask("/api/ps"), ({ models }) =>
-      numberOr(arrayOr(models).map(objectOr).find(isThisModel)?.["context_length"])
+      numberOr(asList(models).map(asObject).find(isThisModel)?.["context_length"])
     ),
     ollamaImages: Effect.map(ask("/api/show", JSON.stringify({ model: id })), ({ capabilities }) =>
       Array.isArray(capabilities) ? capabilities.includes("vision") : undefined
