@@ -6,16 +6,12 @@ import * as path from "node:path"
 import { Effect, Redacted } from "effect"
 import { beforeAll, describe, expect, it } from "vitest"
 import { DatabaseLive } from "../dist/cluster.js"
-import { events as dynamicEvents } from "../dist/dynamic.js"
-import { HookInvoked, HookResult } from "../dist/hooks.js"
 import { Attachments, Presets, SessionEvent, Sessions } from "../dist/index.js"
 import { describeSessions, placeholder, sampleHost } from "../scripts/samples/describe.mjs"
 import { makeLoginStore } from "../src/layers/mcp/oauth/LoginStore.js"
 import { loadHistory } from "../src/programs/cli/chat/history.js"
 import { loadProfile } from "../src/programs/cli/profile.js"
 import { forRun } from "../src/programs/cli/trust/Trust.js"
-import { planModeChanged } from "../src/services/PlanMode.js"
-import { todoWrite } from "../src/services/Todos.js"
 import { chatServer } from "./support/chatServer.js"
 import { makeWorld, modelFlags } from "./support/cli.js"
 import { projectRoot } from "./support/files.js"
@@ -91,7 +87,10 @@ const checkDeliveries = async (sample: Sample, flags: Array<string> = []) => {
 
 it("the samples hold every type of event, each as its Schema has it", () => {
   const events = releases.flatMap((release) => logsIn(path.join(samples, release))).flatMap((log) => log.events)
-  const declared = [todoWrite, planModeChanged, HookInvoked, HookResult, ...Object.values(dynamicEvents)]
+  const declared = Object.values(import.meta.glob<object>("../src/services/*.ts", { eager: true }))
+    .flatMap((module) => Object.values({ ...module, ...module["events"] }))
+    .filter((value) => value?.ignorable !== undefined)
+  expect(declared.map(({ type }) => type)).toEqual(expect.arrayContaining(["hook/skill", "cordis/defined"]))
   const wanted = [...Object.keys(SessionEvent.coreEvents), ...declared.map(({ type }) => type), "compaction/done"]
   expect(wanted.filter((type) => !events.some((event) => event.type === type))).toEqual([])
   expect(events.filter((event) => declared.some(({ type, is }) => event.type === type && !is(event)))).toEqual([])

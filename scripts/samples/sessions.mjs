@@ -50,6 +50,7 @@ export const recordSessions = (root) => {
     yield* turn(
       session,
       "Publish the notes.",
+      call("skill", { name: "style" }),
       call("todo_write", { todos: [{ content: "Publish", status: "in_progress" }] }),
       [call("publish", { title: "Draft" }), call("publish", "{broken")],
       call("publish", { title: "1.0" }),

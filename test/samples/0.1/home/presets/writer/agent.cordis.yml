@@ -12,6 +12,9 @@
     - name: command-compact
     - name: compaction-basic
 - name: plan-mode
+- name: skill-filesystem
+- name: tool-skill
+- name: hooks-skills
 - name: tool-cordis
 - name: tool-subagent
   config: { provider: spawn }
