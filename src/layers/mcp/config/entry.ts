@@ -63,8 +63,11 @@ const readEnvFile = (context: EntryContext, written: string): Effect.Effect<Reco
   Effect.gen(function* () {
     const { variables } = context
     const file = path.resolve(context.base, fromHome(expanded(context, written, "envFile")))
-    const text = yield* Effect.orElseSucceed(readConfigFile(file, context.maxBytes), () => undefined)
-    if (text === undefined) variables.fault(["envFile"], `${written} cannot be read.`)
+    const read = yield* Effect.either(readConfigFile(file, context.maxBytes))
+    const text = read._tag === "Right" ? read.right : undefined
+    // The system's own words would show the path with its variables expanded.
+    const cause = read._tag === "Left" ? read.left.problem.replaceAll(file, () => written) : "There is no such file."
+    if (text === undefined) variables.fault(["envFile"], `${written} cannot be read. ${cause}`)
     else context.onFile(file)
     const env = Record.filter(asObject(parseEnv(text ?? "")), Predicate.isString)
     for (const [name, value] of Object.entries(env)) variables.secrets[`\${${name}}`] = Redacted.make(value)
