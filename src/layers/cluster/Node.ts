@@ -6,12 +6,12 @@ import type { ConfigError } from "../../services/ConfigError.js"
 import type { ClusterNodeService, DatabaseError } from "../../services/Cluster.js"
 import type { SessionGatewayService } from "../../services/SessionGateway.js"
 import type { WebhookRunnerService } from "../../services/WebhookRunner.js"
+import type { Address } from "../shared/bind.js"
 import { doorOf, shareOverviews } from "./overviews.js"
 import { makeRoutes } from "./routing.js"
 import { join } from "./runner.js"
 import { type Local, serveSessions } from "./sessionEntity.js"
 import { prune } from "./tables.js"
-import type { Address } from "./transport.js"
 
 export interface Node extends ClusterNodeService {
   readonly gateway: SessionGatewayService

@@ -21,6 +21,7 @@ import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import type { ConfigError } from "../../services/ConfigError.js"
 import type { DatabaseError } from "../../services/Cluster.js"
+import type { Address } from "../shared/bind.js"
 import { withSchemaLock } from "../shared/sql.js"
 import { settingUp } from "./postgres.js"
 import { prefix, prepare } from "./tables.js"
@@ -32,7 +33,7 @@ export const silence: Duration.Duration = Duration.seconds(5)
 /** Every node must agree on this, so it can never change. */
 export const shards = 300
 
-const configOf = (address: Transport.Address): Layer.Layer<ShardingConfig.ShardingConfig> =>
+const configOf = (address: Address): Layer.Layer<ShardingConfig.ShardingConfig> =>
   ShardingConfig.layer({
     runnerAddress: Option.some(RunnerAddress.make(address.host, address.port)),
     shardsPerGroup: shards,
@@ -95,12 +96,10 @@ export interface Runner {
   readonly peers: Effect.Effect<ReadonlyArray<string>, unknown>
 }
 
-const nameOf = ({ host, port }: Transport.Address): string => `${host}:${port}`
+const nameOf = ({ host, port }: Address): string => `${host}:${port}`
 
 /** Joins the cluster until the scope closes. A node is alive while it writes its heartbeat to the database. */
-export const join = (
-  wanted: Transport.Address
-): Effect.Effect<Runner, ConfigError | DatabaseError, SqlClient | Scope.Scope> =>
+export const join = (wanted: Address): Effect.Effect<Runner, ConfigError | DatabaseError, SqlClient | Scope.Scope> =>
   Effect.gen(function* () {
     const key = yield* settingUp(prepare)
     const { address, server } = yield* Transport.listen(wanted, key)

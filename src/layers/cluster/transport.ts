@@ -12,15 +12,10 @@ import * as Queue from "effect/Queue"
 import * as Redacted from "effect/Redacted"
 import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
-import { ConfigError } from "../../services/ConfigError.js"
-import { describeError } from "../shared/describeError.js"
+import type { ConfigError } from "../../services/ConfigError.js"
+import { type Address, bind } from "../shared/bind.js"
 
 export type Key = Redacted.Redacted<Uint8Array>
-
-export interface Address {
-  readonly host: string
-  readonly port: number
-}
 
 /** TLS with the shared key and no certificate. With this one suite, each side proves to the other that it has the key. */
 const suite = { ciphers: "ECDHE-PSK-CHACHA20-POLY1305", minVersion: "TLSv1.2", maxVersion: "TLSv1.2" } as const
@@ -44,15 +39,7 @@ export const listen = (
     const server = tls.createServer(options, (socket) => accepted.unsafeOffer(socket.on("error", () => {})))
     server.on("tlsClientError", (_, socket) => socket.destroy())
     yield* Effect.addFinalizer(() => Effect.sync(() => server.close()))
-    yield* Effect.async<void, ConfigError>((resume) => {
-      server.on("error", (error) => {
-        const problem = `Cannot listen on ${host}, port ${port}: ${describeError(error)}`
-        resume(new ConfigError({ field: "--runner-address", problem }))
-      })
-      server.listen({ host, port }, () => resume(Effect.void))
-    })
-    const bound = server.address()
-    const address = { host, port: typeof bound === "object" && bound !== null ? bound.port : port }
+    const address = { host, port: yield* bind(server, { host, port }, "--runner-address") }
 
     const run: SocketServer["Type"]["run"] = (handler) =>
       Queue.take(accepted).pipe(

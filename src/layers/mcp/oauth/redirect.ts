@@ -3,6 +3,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { McpError } from "../../../services/McpConnector.js"
+import { bind } from "../../shared/bind.js"
 import { oneLine } from "../../shared/clip.js"
 
 export interface Redirect {
@@ -36,16 +37,12 @@ export const awaitRedirect = (fixedPort: number | undefined): Effect.Effect<Redi
       )
     })
     yield* Effect.addFinalizer(() => Effect.sync(() => server.close().closeAllConnections()))
-    yield* Effect.async<void, McpError>((resume) => {
-      server.once("error", ({ message }) =>
-        resume(
-          new McpError({ reason: "unavailable", message: `There is no port for the browser to return to: ${message}` })
-        )
-      )
-      server.listen(fixedPort ?? 0, "127.0.0.1", () => resume(Effect.void))
-    })
-    const address = server.address()
+    const port = yield* Effect.mapError(
+      bind(server, { host: "127.0.0.1", port: fixedPort ?? 0 }, "callbackPort"),
+      ({ problem }) =>
+        new McpError({ reason: "unavailable", message: `There is no port for the browser to return to. ${problem}` })
+    )
     // A client that was registered by hand, for a fixed port, has `localhost` in its address by convention.
-    const host = fixedPort ? `localhost:${fixedPort}` : `127.0.0.1:${typeof address === "object" ? address?.port : ""}`
-    return { url: `http://${host}/callback`, state, code: Deferred.await(code) }
+    const host = fixedPort ? "localhost" : "127.0.0.1"
+    return { url: `http://${host}:${port}/callback`, state, code: Deferred.await(code) }
   })

@@ -3,11 +3,10 @@ import type { HttpServerRequest } from "@effect/platform/HttpServerRequest"
 import * as Data from "effect/Data"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import type * as Scope from "effect/Scope"
-import * as Stream from "effect/Stream"
 import type { JsonObject } from "../../../services/Message.js"
+import { readRequestBody } from "../../shared/requestBody.js"
 
 /** The answer to a request that is not taken. `message` is sent and logged, so it never quotes the request. */
 export class Refusal extends Data.TaggedError("Refusal")<{
@@ -32,51 +31,33 @@ export interface BodyLimits {
 const largeBodies = 8
 const smallBodyBytes = 256 * 1024
 
-/** The raw bytes. The request's scope ends the reading, since ending it here would cut the connection unanswered. */
+/** The raw bytes, which are UTF-8. */
 export const readBody = (
   request: HttpServerRequest,
   { maxBytes, timeout, held }: BodyLimits
 ): Effect.Effect<Buffer, Refusal, Scope.Scope> =>
   Effect.gen(function* () {
-    const tooLarge = (): Refusal => refuse(413, `The body is over ${maxBytes} bytes (limits.webhookBodyBytes).`)
-    const declared = request.headers["content-length"]
-    if (declared !== undefined && !/^\d+$/.test(declared)) return yield* refuse(400, "Content-Length is malformed.")
-    if (Number(declared) > maxBytes) return yield* tooLarge()
-    if (declared === "0") return Buffer.alloc(0)
+    if (!/^\d+$/.test(request.headers["content-length"] ?? "0"))
+      return yield* refuse(400, "Content-Length is malformed.")
+    let own = 0
+    yield* Effect.addFinalizer(() => Effect.sync(() => (held.bytes -= own)))
 
-    const pull = yield* Stream.toPull(request.stream)
-    const next = Effect.catchAll(Effect.asSome(pull), (error) =>
-      Option.isNone(error) ? Effect.succeedNone : refuse(400, "The body was cut short.")
-    )
-    const pieces: Array<Uint8Array> = []
-    let size = 0
-    yield* Effect.addFinalizer(() => Effect.sync(() => (held.bytes -= size)))
-
-    const read = Effect.gen(function* () {
-      for (let chunk = yield* next; Option.isSome(chunk); chunk = yield* next) {
-        for (const piece of chunk.value) {
-          pieces.push(piece)
-          size += piece.length
-          held.bytes += piece.length
-        }
-        if (size > maxBytes) return yield* tooLarge()
-        if (size > smallBodyBytes && held.bytes > largeBodies * maxBytes) {
-          return yield* tryLater("Too many large requests are arriving at once.")
-        }
+    const read = readRequestBody(request, {
+      maxBytes,
+      tooLarge: () => refuse(413, `The body is over ${maxBytes} bytes (limits.webhookBodyBytes).`),
+      cutShort: () => refuse(400, "The body was cut short."),
+      onPiece: (bytes, size) => {
+        own = size
+        held.bytes += bytes
+        const crowded = size > smallBodyBytes && held.bytes > largeBodies * maxBytes
+        return crowded ? tryLater("Too many large requests are arriving at once.") : undefined
       }
-      return Buffer.concat(pieces)
     })
-    // A client that is still sending gets a reset, and may miss the status, unless someone goes on reading a while.
-    const linger = Effect.forever(pull).pipe(Effect.interruptible, Effect.timeout("2 seconds"), Effect.ignore)
     const message = `The body did not arrive within ${Duration.format(timeout)}.`
-    const body = yield* read.pipe(
-      Effect.tapError(() => Effect.addFinalizer(() => linger)),
-      Effect.interruptible,
-      Effect.timeoutFail({
-        duration: timeout,
-        onTimeout: () => new Refusal({ status: 408, message, headers: { connection: "close" } })
-      })
-    )
+    const body = yield* Effect.timeoutFail(Effect.interruptible(read), {
+      duration: timeout,
+      onTimeout: () => new Refusal({ status: 408, message, headers: { connection: "close" } })
+    })
     return isUtf8(body) ? body : yield* refuse(400, "The body is not UTF-8.")
   })
 

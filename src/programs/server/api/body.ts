@@ -1,9 +1,8 @@
 import * as HttpServerRequest from "@effect/platform/HttpServerRequest"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
-import * as Stream from "effect/Stream"
 import { describeError } from "../../../layers/shared/describeError.js"
+import { readRequestBody } from "../../../layers/shared/requestBody.js"
 import type { Limits } from "../../../services/Limits.js"
 import { BadRequest } from "../../../services/SessionGateway.js"
 import { TooLarge } from "./errors.js"
@@ -15,24 +14,11 @@ export const maxJsonBytes = 4 * 1024 * 1024
 
 const malformed = (message: string): BadRequest => new BadRequest({ code: "malformed-body", message })
 
-/** The request's scope ends the reading, since ending it here would cut the connection unanswered. */
 const read = (request: Request, maxBytes: number, limit: string): Reading<Buffer<ArrayBuffer>> =>
-  Effect.gen(function* () {
-    const declared = Number(request.headers["content-length"] ?? 0)
-    const pull = yield* Stream.toPull(request.headers["content-length"] === "0" ? Stream.empty : request.stream)
-    const pieces: Array<Uint8Array> = []
-    for (let size = 0; Math.max(size, declared) <= maxBytes;) {
-      const next = yield* Effect.either(Effect.interruptible(pull))
-      if (next._tag === "Left")
-        return Option.isNone(next.left) ? Buffer.concat(pieces) : yield* malformed("The body was cut short.")
-      for (const piece of next.right) size += piece.length
-      pieces.push(...next.right)
-    }
-    // A client that is still sending would get a reset in place of the status.
-    yield* Effect.addFinalizer(() =>
-      Effect.ignore(Effect.timeout(Effect.interruptible(Effect.forever(pull)), "2 seconds"))
-    )
-    return yield* new TooLarge({ message: `The body is over ${maxBytes} bytes (${limit}).` })
+  readRequestBody<TooLarge | BadRequest>(request, {
+    maxBytes,
+    tooLarge: () => new TooLarge({ message: `The body is over ${maxBytes} bytes (${limit}).` }),
+    cutShort: () => malformed("The body was cut short.")
   })
 
 const readJson = (request: Request): Reading<string> =>

@@ -1,1 +1,0 @@
-export { asObject } from "../shared/json.js"

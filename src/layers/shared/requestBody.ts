@@ -1,0 +1,46 @@
+import type { HttpServerRequest } from "@effect/platform/HttpServerRequest"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import type * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
+
+export interface BodyBounds<E> {
+  readonly maxBytes: number
+  readonly tooLarge: () => E
+  readonly cutShort: () => E
+  /** Hears of each piece as it arrives, with the size so far, and may end the reading. */
+  readonly onPiece?: (bytes: number, size: number) => E | undefined
+}
+
+/** The raw bytes. The request's scope ends the reading, since ending it here would cut the connection unanswered. */
+export const readRequestBody = <E>(
+  request: HttpServerRequest,
+  { maxBytes, tooLarge, cutShort, onPiece }: BodyBounds<E>
+): Effect.Effect<Buffer<ArrayBuffer>, E, Scope.Scope> =>
+  Effect.gen(function* () {
+    const declared = request.headers["content-length"]
+    if (Number(declared) > maxBytes) return yield* Effect.fail(tooLarge())
+    if (declared === "0") return Buffer.alloc(0)
+
+    const pull = yield* Stream.toPull(request.stream)
+    const next = Effect.catchAll(Effect.asSome(Effect.interruptible(pull)), (error) =>
+      Option.isNone(error) ? Effect.succeedNone : Effect.fail(cutShort())
+    )
+    const pieces: Array<Uint8Array> = []
+    let size = 0
+    for (let chunk = yield* next; Option.isSome(chunk); chunk = yield* next) {
+      for (const piece of chunk.value) {
+        pieces.push(piece)
+        size += piece.length
+        const refusal = size > maxBytes ? tooLarge() : onPiece?.(piece.length, size)
+        if (refusal === undefined) continue
+        // A client that is still sending gets a reset, and may miss the status, unless someone goes on reading a while.
+        const linger = Effect.forever(pull).pipe(Effect.interruptible, Effect.timeout("2 seconds"), Effect.ignore)
+        return yield* Effect.zipRight(
+          Effect.addFinalizer(() => linger),
+          Effect.fail(refusal)
+        )
+      }
+    }
+    return Buffer.concat(pieces)
+  })
