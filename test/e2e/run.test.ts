@@ -120,6 +120,14 @@ it("exits with 3 at a limit and 1 when the provider refuses, and names the flag 
   expect(refused).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("Invalid API Key") })
 })
 
+it("names the flag for a call of a subagent, or of its subagent, once each", async () => {
+  const delegate = { tool: "subagent", input: { description: "Try", prompt: "Try it." } }
+  const model = await chatServer([delegate, bash("echo one"), delegate, bash("echo two"), "No.", "No.", "Refused."])
+  const { stdout, stderr } = await makeWorld().bridle(["run", ...modelFlags(model), "--ask", "bash", "Go."])
+  expect(stdout).toBe("Refused.\n")
+  expect(stderr.match(/--allow .*/g)).toEqual(["--allow 'bash(echo two)'", "--allow 'bash(echo one)'"])
+})
+
 it("refuses bad usage with exit 2 and no stack trace, before any model call or stored session", async () => {
   const world = makeWorld()
   const model = await chatServer()
