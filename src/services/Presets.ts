@@ -4,6 +4,9 @@ import * as Effect from "effect/Effect"
 import type * as Plugin from "./Plugin.js"
 import type { Any, Metadata } from "./Preset.js"
 
+/** Stands for a preset's id where the plugins are the host's own. */
+export const hostId = "(host)"
+
 export class PresetError extends Data.TaggedError("PresetError")<{
   /** `locked`: the session is no longer blank. */
   readonly reason: "not-found" | "invalid" | "locked"
@@ -12,7 +15,8 @@ export class PresetError extends Data.TaggedError("PresetError")<{
 }> {
   override get message(): string {
     const separator = this.problems.length > 1 ? "\n  " : " "
-    return `Preset "${this.preset}":${separator}${this.problems.join(separator)}`
+    const owner = this.preset === hostId ? "The host's plugins" : `Preset "${this.preset}"`
+    return `${owner}:${separator}${this.problems.join(separator)}`
   }
 }
 

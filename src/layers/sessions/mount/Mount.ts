@@ -6,7 +6,7 @@ import { isSessionKey } from "../../../services/Lifetime.js"
 import type { NoticesService } from "../../../services/Notices.js"
 import type { PermissionsService } from "../../../services/Permissions.js"
 import type { AnyLayer } from "../../../services/Plugin.js"
-import { PresetError, type Row } from "../../../services/Presets.js"
+import { hostId, PresetError, type Row } from "../../../services/Presets.js"
 import { Registry } from "../../../services/Registry.js"
 import { type Phase, provisionFault, startFault } from "./guards.js"
 import { entriesIn, type Provided, realmOf } from "./Realms.js"
@@ -82,7 +82,7 @@ export const mount = (
   host: MountHost
 ): Effect.Effect<Mount, PresetError, Scope.Scope> =>
   Effect.gen(function* () {
-    const id = preset ?? "(host)"
+    const id = preset ?? hostId
     const { rows, problems, warnings } = configureRows(given)
     if (problems.length > 0) return yield* invalid(id, problems)
     for (const text of warnings) yield* host.notices.report({ level: "warning", text })
