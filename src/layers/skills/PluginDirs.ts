@@ -11,9 +11,10 @@ import type { Settings } from "../../services/Settings.js"
 const onStart = Effect.fnUntraced(function* (warnedOf: Set<string>) {
   const session = yield* Session
   if ((yield* session.emit("skill/plugin-dirs", undefined)).length > 0) return
-  const { loadAndWatch, shelvesOfPlugins } = yield* Effect.promise(() => import("./load.js"))
+  const { offer, shelvesOfPlugins } = yield* Effect.promise(() => import("./load.js"))
   const shelves = yield* shelvesOfPlugins
-  yield* loadAndWatch(() => shelves)
+  const rescan = yield* offer(() => shelves)
+  yield* Registry.on("skill/reload", () => rescan)
 
   const hasSkills = (yield* session.emit("skill/list", undefined)).flat().length > 0
   if (!hasSkills || session.tools.some(({ name }) => name === "skill") || warnedOf.has(session.preset)) return

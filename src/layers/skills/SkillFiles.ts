@@ -9,10 +9,10 @@ import { Notices } from "../../services/Notices.js"
 import * as Plugin from "../../services/Plugin.js"
 import { Presets } from "../../services/Presets.js"
 import { Registry } from "../../services/Registry.js"
-import { Session } from "../../services/Session.js"
+import { Session, type SessionHandle } from "../../services/Session.js"
 import { Settings } from "../../services/Settings.js"
 import { statOf } from "../shared/fileTree.js"
-import { loadAndWatch, shelvesOfPlugins } from "./load.js"
+import { offer, type Rescan, shelvesOfPlugins } from "./load.js"
 import { type Shelf, shelvesIn, userShelves, workspaceShelves } from "./shelves.js"
 
 const Config = Schema.Struct({
@@ -48,8 +48,16 @@ export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Needs> = 
       Effect.gen(function* () {
         const settings = yield* Settings
         const standing = yield* standingShelves(customSkillDirs)
-        const load = Effect.flatMap(Session, ({ workspace }) =>
-          loadAndWatch(() => [...workspaceShelves(workspace, settings), ...standing])
+        // A listener of each session's own would keep sessions without skills from sharing what they see.
+        const rescans = new WeakMap<SessionHandle, Rescan>()
+        const load = Effect.flatMap(Session, (session) =>
+          Effect.map(
+            offer(() => [...workspaceShelves(session.workspace, settings), ...standing]),
+            (rescan) => void rescans.set(session, rescan)
+          )
+        )
+        yield* Registry.on("skill/reload", () =>
+          Effect.flatMap(Session, (session) => rescans.get(session) ?? Effect.void)
         )
         yield* Registry.on("skill/plugin-dirs", () => Effect.succeed("loaded"))
         // Last, so that it sees every other command.

@@ -95,8 +95,11 @@ const load = Effect.fnUntraced(function* (shelves: ReadonlyArray<Shelf>) {
 
 type Needs = Session | Settings | Registry | Notices | Scope.Scope
 
-/** Offers what is on the shelves to the session. A new scan takes the place of all that the last one registered. */
-export const loadAndWatch = (shelves: () => ReadonlyArray<Shelf>): Effect.Effect<void, RegistrationError, Needs> =>
+/** Takes the place of all that the last scan registered. Run it on `skill/reload`. */
+export type Rescan = Effect.Effect<void, RegistrationError, Needs>
+
+/** Offers what is on the shelves to the session. */
+export const offer = (shelves: () => ReadonlyArray<Shelf>): Effect.Effect<Rescan, RegistrationError, Needs> =>
   Effect.gen(function* () {
     const outer = yield* Effect.scope
     const lock = yield* Effect.makeSemaphore(1)
@@ -107,6 +110,6 @@ export const loadAndWatch = (shelves: () => ReadonlyArray<Shelf>): Effect.Effect
       yield* Scope.extend(load(shelves()), current)
     }).pipe(lock.withPermits(1))
     yield* scan
-    yield* Registry.on("skill/reload", () => scan)
     yield* (yield* Session).emit("skill/scanned", {})
+    return scan
   })

@@ -3,6 +3,7 @@ import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
 import { is, type SessionEvent, type SessionHeader } from "../../services/SessionEvent.js"
 import { type Claim, SessionStore, type SessionStoreService, type StoreError } from "../../services/SessionStore.js"
+import { holdInScope } from "../shared/holdInScope.js"
 import { pageOf } from "./listing.js"
 import { refuse } from "./refusals.js"
 
@@ -30,7 +31,7 @@ export const make = (logs: Map<string, Stored> = new Map()): SessionStoreService
     )
 
   const hold = (found: Effect.Effect<Stored, StoreError>): Effect.Effect<Claim, StoreError, Scope.Scope> =>
-    Effect.acquireRelease(
+    holdInScope(
       Effect.tap(found, (stored) => void (stored.claimed = true)),
       (stored) => Effect.sync(() => (stored.claimed = false))
     ).pipe(

@@ -12,6 +12,7 @@ import {
   type SessionHeader
 } from "../../../services/SessionEvent.js"
 import { type SessionStoreService, type StoredSession, StoreError } from "../../../services/SessionStore.js"
+import { holdInScope } from "../../shared/holdInScope.js"
 import { LogState } from "./LogState.js"
 import { Subscription } from "./Subscription.js"
 
@@ -121,9 +122,7 @@ export class SessionLog {
     })
     return Stream.unwrapScoped(
       Effect.map(
-        Effect.acquireRelease(subscribe, (subscription) =>
-          Effect.sync(() => this.#subscriptions?.delete(subscription))
-        ),
+        holdInScope(subscribe, (subscription) => Effect.sync(() => this.#subscriptions?.delete(subscription))),
         (subscription) => Stream.repeatEffectChunkOption(subscription.next())
       )
     )

@@ -6,6 +6,7 @@ import * as FiberId from "effect/FiberId"
 import * as Runtime from "effect/Runtime"
 import * as Scope from "effect/Scope"
 import type { PresetError, PresetsService, ResolvedPreset } from "../../../services/Presets.js"
+import { holdInScope } from "../../shared/holdInScope.js"
 import { type Mount, mount, type MountHost } from "./Mount.js"
 
 export interface Generation extends Mount {
@@ -45,7 +46,7 @@ export const makeGenerations = (
 
     /** In a fiber of the host's: the mount takes nothing from whoever asked first, and survives their interruption. */
     const startMount = (slot: Slot, preset: ResolvedPreset): void => {
-      const retain = Effect.acquireRelease(
+      const retain = holdInScope(
         Effect.sync(() => void slot.users++),
         () => release(slot)
       )
@@ -78,7 +79,7 @@ export const makeGenerations = (
 
     return (id) =>
       presets.resolve(id).pipe(
-        Effect.flatMap((preset) => Effect.acquireRelease(claim(preset), release)),
+        Effect.flatMap((preset) => holdInScope(claim(preset), release)),
         Effect.flatMap((slot) => Deferred.await(slot.mounted))
       )
   })

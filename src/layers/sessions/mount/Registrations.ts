@@ -13,6 +13,7 @@ import {
   type SandboxPaths
 } from "../../../services/Registry.js"
 import type { Tool } from "../../../services/Tool.js"
+import { holdInScope } from "../../shared/holdInScope.js"
 import type { RealmView } from "./Realms.js"
 
 /** Where a plugin sits, which decides the services that its handlers see. */
@@ -145,7 +146,7 @@ export class SiteRegistry implements RegistryService {
 
   #add<K extends Kind>(kind: K, value: Kinds[K]): Effect.Effect<void, never, Scope.Scope> {
     const add = Effect.sync(() => this.#target.add(kind, { value, site: this.#site }))
-    return Effect.asVoid(Effect.acquireRelease(add, Effect.sync))
+    return Effect.asVoid(holdInScope(add, Effect.sync))
   }
 
   #addNamed<K extends Kind>(
@@ -162,6 +163,6 @@ export class SiteRegistry implements RegistryService {
           ? new RegistrationError({ message: `A ${kind} named "${name}" is already registered here.` })
           : Effect.succeed(this.#target.add(kind, { value, site: this.#site }, name))
     )
-    return Effect.asVoid(Effect.acquireRelease(add, Effect.sync))
+    return Effect.asVoid(holdInScope(add, Effect.sync))
   }
 }
