@@ -14,7 +14,7 @@ import pg from "pg"
 
 const [serverUrl, deliveries = "200", only = ""] = process.argv.slice(2)
 if (serverUrl === undefined) throw new Error("Give the URL of a PostgreSQL server.")
-const cli = path.resolve(import.meta.dirname, "../dist/cli/bridle.js")
+const cli = path.resolve(import.meta.dirname, "../dist/cli/bridle.cjs")
 const steps = 5
 const repeats = 3
 

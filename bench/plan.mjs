@@ -1,4 +1,5 @@
 // What is run, and how each row of the table is made from it.
+import * as fs from "node:fs"
 import * as path from "node:path"
 import { program, worker } from "./measure.mjs"
 import { shellAnswer, shellPrompt } from "./script.mjs"
@@ -8,7 +9,7 @@ export const peers = ["pi-agent-core", "openai-agents", "ai"]
 /** These would take half of every round, and are far from the best peer. */
 export const measuredOnce = ["sessions/openai-agents", "sessions/ai"]
 
-const bridleCli = path.join(import.meta.dirname, "../dist/cli/bridle.js")
+const bridleCli = path.join(import.meta.dirname, "../dist/cli/bridle.cjs")
 const piCli = path.join(import.meta.dirname, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js")
 
 /** By `WORK/WHO`, a function that measures once. */
@@ -17,7 +18,10 @@ export const casesFor = ({ baseURL, cliNode }) => {
   const everyone = (work, job) =>
     Object.fromEntries(["bridle", "floor", ...peers].map((adapter) => [`${work}/${adapter}`, turns(adapter, job)]))
   const local = { baseUrl: baseURL, api: "openai-completions", apiKey: "none", models: [{ id: "scripted" }] }
-  const cli = (argv, options) => () => program([cliNode, ...argv, shellPrompt], { prints: shellAnswer, ...options })
+  const cli = (argv, options) => () => {
+    fs.rmSync(path.join(bridleCli, "../cache"), { recursive: true, force: true })
+    return program([cliNode, ...argv, shellPrompt], { prints: shellAnswer, ...options })
+  }
   const bothClis = (work, earlierRuns) => ({
     [`${work}/bridle`]: cli([bridleCli, "run", "--model", "openai-compatible/scripted", "--base-url", baseURL], {
       earlierRuns

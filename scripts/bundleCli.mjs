@@ -1,4 +1,4 @@
-// Builds the CLI: `bridle.js` prints help, and loads `main.bundle` to run a command, or the smaller `run.bundle`.
+// Builds the CLI: `bridle.cjs` prints help, and loads `main.bundle` to run a command, or the smaller `run.bundle`.
 // src/programs/cli/bundle.ts is the other half of this.
 import { createHash } from "node:crypto"
 import * as fs from "node:fs"
@@ -8,6 +8,7 @@ const common = {
   bundle: true,
   platform: "node",
   target: "node20",
+  format: "cjs",
   minify: true,
   logLevel: "warning"
 }
@@ -27,6 +28,15 @@ const keepNativeImport = {
     })
 }
 
+/** Effect's Schema imports all of fast-check for one function, which only property tests call. */
+const lazyFastCheck = {
+  name: "lazy-fast-check",
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /effect[\\/]dist[\\/]esm[\\/]FastCheck\.js$/ }, () => ({
+      contents: 'export const array = (...args) => require("fast-check").array(...args)'
+    }))
+}
+
 /** Leaves out what the commands load, except for the one in `kept`. */
 const withoutHandlers = (kept) => ({
   name: "without-handlers",
@@ -37,35 +47,40 @@ const withoutHandlers = (kept) => ({
     })
 })
 
+/** What esbuild has not escaped is in regular expressions. An ASCII file is read with no decoding. */
+const inAscii = (code) =>
+  code.replace(/[^\0-\x7f]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
+
 const buildScript = async (name, plugins) => {
   const { dependencies } = JSON.parse(fs.readFileSync("package.json", "utf8"))
-  const outfile = `dist/cli/${name}.bundle`
-  await build({
+  const unbundled = Object.keys(dependencies).filter((name) => !bundled.test(name))
+  const { outputFiles } = await build({
     ...common,
     entryPoints: ["src/programs/cli/main.ts"],
-    outfile,
-    format: "cjs",
-    external: [...Object.keys(dependencies).filter((name) => !bundled.test(name)), "@libsql/client", "pg", "pg-cursor"],
+    write: false,
+    external: [...unbundled, "@libsql/client", "fast-check", "pg", "pg-cursor"],
     supported: { "dynamic-import": false },
     define: { "import.meta.url": "importMetaUrl" },
-    banner: { js: '(function(require,importMetaUrl,nativeImport){"use strict";const module={exports:{}};' },
-    footer: { js: "return module.exports})" },
-    plugins: [keepNativeImport, ...plugins]
+    plugins: [keepNativeImport, lazyFastCheck, ...plugins]
   })
-  return fs.readFileSync(outfile)
+  const script = `(function(require,importMetaUrl,nativeImport){"use strict";const module={exports:{}};${outputFiles[0].text}return module.exports})`
+  fs.writeFileSync(`dist/cli/${name}.bundle`, inAscii(script))
+  return script
 }
 
 export const bundleCli = async () => {
   fs.rmSync("dist/cli", { recursive: true, force: true })
+  fs.mkdirSync("dist/cli")
   const scripts = await Promise.all([buildScript("run", [withoutHandlers("run")]), buildScript("main", [])])
-  const id = createHash("sha256").update(Buffer.concat(scripts)).digest("hex")
+  const id = createHash("sha256").update(scripts.join()).digest("hex")
+  // CommonJS, since Node has to load its own loader before it can run an ES module.
   await build({
     ...common,
     entryPoints: ["src/programs/cli/bin.ts"],
-    outfile: "dist/cli/bridle.js",
-    format: "esm",
-    define: { BUNDLE_ID: JSON.stringify(id) },
+    outfile: "dist/cli/bridle.cjs",
+    define: { BUNDLE_ID: JSON.stringify(id), "import.meta.dirname": "__dirname", "import.meta.url": "importMetaUrl" },
+    banner: { js: '"use strict";const importMetaUrl=require("node:url").pathToFileURL(__filename).href;' },
     plugins: [withoutHandlers()]
   })
-  fs.chmodSync("dist/cli/bridle.js", 0o755)
+  fs.chmodSync("dist/cli/bridle.cjs", 0o755)
 }

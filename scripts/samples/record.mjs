@@ -23,7 +23,7 @@ fs.cpSync(sample, root, { recursive: true })
 
 const env = { PATH: process.env.PATH, HOME: path.join(root, "user"), BRIDLE_HOME: home }
 const run = (program, ...args) => execFileSync(program, args, { cwd: workspace, env, encoding: "utf8" })
-const bridle = (...args) => run(process.execPath, path.join(import.meta.dirname, "../../dist/cli/bridle.js"), ...args)
+const bridle = (...args) => run(process.execPath, path.join(import.meta.dirname, "../../dist/cli/bridle.cjs"), ...args)
 
 const grant = {
   issuer: "https://login.example.com",

@@ -7,7 +7,7 @@ import { textOfMessage } from "./chatServer.js"
 import { projectRoot, put, tempFolder } from "./files.js"
 import type { Body } from "./modelServer.js"
 
-export const cliPath = path.join(projectRoot, "dist/cli/bridle.js")
+export const cliPath = path.join(projectRoot, "dist/cli/bridle.cjs")
 
 export interface RunOptions {
   env?: Record<string, string>

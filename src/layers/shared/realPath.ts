@@ -5,7 +5,8 @@ const mostLinks = 40
 
 export const linkTarget = (file: string): string | undefined => {
   try {
-    return fs.readlinkSync(file)
+    // Most paths are no link, and an error costs far more than a look.
+    return fs.lstatSync(file, { throwIfNoEntry: false })?.isSymbolicLink() ? fs.readlinkSync(file) : undefined
   } catch {
     return undefined
   }
@@ -33,7 +34,7 @@ export const followLinks = (file: string, targetOf: (file: string) => string | u
 /** Where the system would end up, also for a file that does not exist yet or a link that points at none. */
 export const resolveLinks = (file: string): string => {
   try {
-    return fs.realpathSync.native(file)
+    return fs.existsSync(file) ? fs.realpathSync.native(file) : followLinks(file, linkTarget)
   } catch {
     return followLinks(file, linkTarget)
   }

@@ -1,7 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process"
 import * as fs from "node:fs"
 import { PassThrough, Readable, Writable } from "node:stream"
-import { text } from "node:stream/consumers"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
@@ -68,7 +67,8 @@ const brief = async (child: ChildProcess, { options }: Mounts): Promise<number |
   const [input, info] = [child.stdio[descriptors.options], child.stdio[descriptors.info]]
   if (!(input instanceof Writable && info instanceof Readable)) return undefined
   input.on("error", ignore).end(options.map((option) => `${option}\0`).join(""))
-  return Option.getOrUndefined(decodeInfo(await text(info).catch(() => "")))?.["child-pid"]
+  const pieces = await info.toArray().catch(() => [])
+  return Option.getOrUndefined(decodeInfo(pieces.join("")))?.["child-pid"]
 }
 
 const spawnChild = (launch: Launch, pipes: readonly [Pipe, Pipe] | undefined): ChildProcess => {

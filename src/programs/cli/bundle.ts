@@ -14,11 +14,22 @@ type Bundle = (
   nativeImport: (specifier: string) => Promise<unknown>
 ) => { readonly main: typeof main }
 
-/** Only in a home that exists: a run that starts without one may well be the only run on that machine. */
-const cacheFile = (name: string): string | undefined => {
+/** Its parent must exist. */
+const isWritable = (folder: string): boolean => {
+  try {
+    if (!fs.existsSync(folder)) fs.mkdirSync(folder, { mode: 0o700 })
+    fs.accessSync(folder, fs.constants.W_OK)
+    return true
+  } catch {
+    return false
+  }
+}
+
+/** Beside the bundle, where it outlasts a temporary home. Whoever can write there can change the bundle too. */
+const cacheFolder = (): string | undefined => {
   const given = process.env["BRIDLE_HOME"]?.trim() || "~/.bridle"
   const home = given.replace(/^~(?=\/|$)/, () => process.getBuiltinModule("node:os").homedir())
-  return fs.existsSync(home) ? path.resolve(home, "cache", `${name}-${process.version}-${process.arch}.v8`) : undefined
+  return [import.meta.dirname, home].map((parent) => path.resolve(parent, "cache")).find(isWritable)
 }
 
 const readCache = (file: string): Buffer | undefined => {
@@ -33,25 +44,25 @@ const readCache = (file: string): Buffer | undefined => {
 const writeCache = (file: string, code: Buffer): void => {
   const partial = `${file}.${process.pid}`
   try {
-    if (!fs.existsSync(path.dirname(file))) fs.mkdirSync(path.dirname(file), { mode: 0o700 })
     fs.writeFileSync(partial, Buffer.concat([Buffer.from(BUNDLE_ID), code]), { mode: 0o600, flush: true })
     fs.renameSync(partial, file)
   } catch {
-    // A home that is full or read-only only makes the next start slower.
+    // A full disk only makes the next start slower.
     if (fs.existsSync(partial)) fs.unlinkSync(partial)
   }
 }
 
 /**
- * Loads all of the CLI but its help. With `keepsCode`, a successful run leaves what V8 compiled in `BRIDLE_HOME`,
+ * Loads all of the CLI but its help. With `keepsCode`, a successful run keeps what V8 compiled,
  * so that later ones compile next to nothing.
  */
 export const loadBundle = (name: "run" | "main", keepsCode: boolean): ReturnType<Bundle> => {
   const filename = path.join(import.meta.dirname, `${name}.bundle`)
-  const cache = cacheFile(name)
+  const folder = cacheFolder()
+  const cache = folder && path.join(folder, `${name}-${process.version}-${process.arch}.v8`)
   const cachedData = cache === undefined ? undefined : readCache(cache)
   const { Script } = process.getBuiltinModule("node:vm")
-  const script = new Script(fs.readFileSync(filename, "utf8"), { filename, cachedData })
+  const script = new Script(fs.readFileSync(filename, "latin1"), { filename, cachedData })
   if (keepsCode && cache !== undefined && (cachedData === undefined || script.cachedDataRejected)) {
     process.once("exit", (code) => code === 0 && writeCache(cache, script.createCachedData()))
   }

@@ -1,4 +1,3 @@
-import { text as readText } from "node:stream/consumers"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { parseCommand } from "../../../services/Command.js"
@@ -18,10 +17,12 @@ import { follow } from "./follow.js"
 
 type Input = HostFlags & ResumeFlags & { readonly json: boolean; readonly words: ReadonlyArray<string> }
 
+const readInput = async (): Promise<string> => (await import("node:stream/consumers")).text(process.stdin)
+
 const readPrompt = (words: ReadonlyArray<string>): Effect.Effect<string, ConfigError> => {
   const piped = (words.length === 0 && !process.stdin.isTTY) || words.join() === "-"
   return Effect.filterOrFail(
-    piped ? Effect.promise(async () => (await readText(process.stdin)).trimEnd()) : Effect.succeed(words.join(" ")),
+    piped ? Effect.promise(async () => (await readInput()).trimEnd()) : Effect.succeed(words.join(" ")),
     (prompt) => prompt.trim() !== "",
     () => new ConfigError({ problem: 'There is no prompt. Give one, as in: bridle run "fix the failing test"' })
   )
