@@ -3,6 +3,7 @@ import * as fs from "node:fs"
 import * as os from "node:os"
 import * as path from "node:path"
 import { setTimeout } from "node:timers/promises"
+import { setFlagsFromString } from "node:v8"
 import * as Effect from "effect/Effect"
 import { expect, it } from "vitest"
 import { Host, Sessions } from "../src/index.js"
@@ -14,8 +15,10 @@ import { report, scaled, seeded, tally } from "./support/run.js"
 const atOnce = 4
 const warmUp = 60
 const batch = 100
-/** The compiler's own caches go on growing for a while. */
-const heapSlack = 1_500_000
+const heapSlack = 500_000
+
+// Optimised code is on the heap too, and would add to it for thousands of sessions.
+setFlagsFromString("--no-opt")
 
 const on = (command: string, more = {}) => [{ hooks: [{ type: "command", command, ...more }] }]
 const hooks = {
