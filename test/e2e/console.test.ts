@@ -151,6 +151,21 @@ describe.skipIf(!chromiumPath)("the console", () => {
     expectNoFaults()
   })
 
+  it("keeps a long plan's choices in view on a phone, and passes on a refusal and an acceptance", async () => {
+    const present = (plan: string) => ({ tool: "exit_plan_mode", input: { plan } })
+    const { link, heard } = await serve([present("- A step\n".repeat(80)), present("One step."), "Done."])
+    const { page } = await open(link, { width: 390, height: 720 })
+    await say(page, "/plan Fix it")
+    const review = page.getByRole("region", { name: "Review the plan" })
+    expect((await button(review, "Accept").boundingBox()).y).toBeLessThan(680)
+    await review.getByLabel("Reason for rejecting").fill("Too long")
+    await button(review, "Reject").click()
+    await heard("The user says: Too long")
+    await review.getByText("One step.").waitFor()
+    await button(review, "Accept").click()
+    await heard("The user accepted the plan")
+  })
+
   it("gives a hostile client half neither the token nor the API, and tells the model of each failure", async () => {
     const reached: Array<string> = []
     const outside = await listen(http.createServer((request, response) => (reached.push(request.url), response.end())))

@@ -3,6 +3,7 @@ import { printable } from "../../../layers/shared/printable.js"
 import type { Waiting } from "../../../services/SessionOperations.js"
 import { Contained, roughly } from "../ui/parts.js"
 import { ApprovalForm } from "./ApprovalForm.js"
+import { PlanForm } from "./PlanForm.js"
 import { QuestionsForm } from "./QuestionsForm.js"
 import { RunForm } from "./RunForm.js"
 
@@ -16,8 +17,14 @@ const partsOf = (waiting: Waiting): readonly [title: string, form: ReactNode] =>
         <RunForm key="form" request={waiting.request} />
       ]
     case "questions": {
-      const isPlan = waiting.questions.some(({ intent }) => intent?.kind === "plan-review")
-      return [isPlan ? "Review the plan" : "The agent asks", <QuestionsForm key="form" waiting={waiting} />]
+      const [question, second] = waiting.questions
+      if (question?.intent === undefined || second !== undefined)
+        return ["The agent asks", <QuestionsForm key="form" waiting={waiting} />]
+      const path = { id: waiting.sessionId, key: waiting.id }
+      return [
+        "Review the plan",
+        <PlanForm key="form" path={path} question={question} approve={question.intent.approve} />
+      ]
     }
   }
 }
