@@ -4,8 +4,9 @@ import * as Layer from "effect/Layer"
 import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import { decodeOutside, describeParseError } from "./decoding.js"
 import { Registry } from "./Registry.js"
-import { describeParseError, type Tool } from "./Tool.js"
+import { type Tool } from "./Tool.js"
 
 export interface ServiceKey {
   readonly key: string
@@ -90,7 +91,7 @@ const unknownKeysOf = <Config, Encoded>(
   schema: Schema.Schema<Config, Encoded>,
   config: unknown
 ): ReadonlyArray<string> =>
-  Either.match(Schema.decodeUnknownEither(schema)(config, { errors: "all", onExcessProperty: "error" }), {
+  Either.match(decodeOutside(schema, { errors: "all", onExcessProperty: "error" })(config), {
     onRight: () => [],
     onLeft: (error) =>
       ParseResult.ArrayFormatter.formatErrorSync(error)
@@ -122,7 +123,7 @@ export function make(options: Options<unknown, unknown, never, unknown, never, u
     config: undefined,
     configure: (given) => {
       const input = given ?? {}
-      return Either.mapBoth(Schema.decodeUnknownEither(schema ?? Schema.Unknown)(input, { errors: "all" }), {
+      return Either.mapBoth(decodeOutside(schema ?? Schema.Unknown, { errors: "all" })(input), {
         onLeft: describeParseError,
         onRight: (config) => ({
           standing: bind(options.standing, config),

@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { decodeOutside } from "./decoding.js"
 import { ApprovalRequest } from "./Approval.js"
 import { AssistantMessage, JsonObject, ToolMessage, Usage, UserMessage } from "./Message.js"
 import type { ModelDelta } from "./Models.js"
@@ -194,5 +195,6 @@ export const define = <Data>(
   type,
   schema,
   ignorable: options.ignorable,
-  is: (event): event is SessionEvent & { readonly data: Data } => event.type === type && Schema.is(schema)(event.data)
+  is: (event): event is SessionEvent & { readonly data: Data } =>
+    event.type === type && decodeOutside(schema)(event.data)._tag === "Right"
 })

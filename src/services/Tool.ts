@@ -3,10 +3,10 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as JSONSchema from "effect/JSONSchema"
-import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
+import { decodeOutside, describeParseError } from "./decoding.js"
 import type { Preview } from "./Approval.js"
 import { type Content, type JsonObject, toContent } from "./Message.js"
 import type { ToolSpec } from "./Models.js"
@@ -90,12 +90,6 @@ export const failure = (code: string, message: string): Outcome => ({
   code
 })
 
-/** One line for each field at fault. */
-export const describeParseError = (error: ParseResult.ParseError): string =>
-  ParseResult.ArrayFormatter.formatErrorSync(error)
-    .map(({ path, message }) => (path.length === 0 ? message : `${path.join(".")}: ${message}`))
-    .join("\n")
-
 const asText = (value: unknown): string => (typeof value === "string" ? value : (JSON.stringify(value) ?? "Done."))
 
 const describeFailure = (error: unknown): Outcome => {
@@ -123,7 +117,7 @@ export const make = <Args, Encoded, A, E = never, R = never, SuccessJson = A, Fa
   options: Options<Args, Encoded, A, E, R, SuccessJson, FailureJson>
 ): Tool<Exclude<R, Scope.Scope>> => {
   const { preview, render } = options
-  const decode = Schema.decodeUnknownEither(options.parameters, { errors: "all" })
+  const decode = decodeOutside(options.parameters, { errors: "all" })
   const encodeSuccess = options.success && Schema.encodeEither(options.success)
   const encodeFailure = options.failure && Schema.encodeEither(options.failure)
 

@@ -2,9 +2,9 @@
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { parse as parseTolerantly } from "jsonc-parser"
+import { decodeOutside, describeParseError } from "../../services/decoding.js"
 import type { HookExit } from "../../services/HookRunner.js"
 import type { JsonObject } from "../../services/Message.js"
-import { describeParseError } from "../../services/Tool.js"
 import { oneLine } from "../shared/clip.js"
 import { asObject, asString, parseObject } from "../shared/json.js"
 import type { HookOutcome } from "./protocol.js"
@@ -20,7 +20,7 @@ export const decodeReply = <A, I>(
   json === undefined
     ? Either.left("wrote a reply that is not valid JSON")
     : Either.mapLeft(
-        Schema.decodeUnknownEither(schema)(json, { onExcessProperty: unknownKeys }),
+        decodeOutside(schema, { onExcessProperty: unknownKeys })(json),
         (error) => `wrote a reply that is not valid (${oneLine(describeParseError(error), 300)})`
       )
 

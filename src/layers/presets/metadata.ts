@@ -2,6 +2,7 @@ import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
+import { decodeOutside } from "../../services/decoding.js"
 import type { ConfigError } from "../../services/ConfigError.js"
 import type { Metadata } from "../../services/Preset.js"
 import { didYouMean } from "../shared/suggest.js"
@@ -53,7 +54,7 @@ export const readMetadata = (
     const field = <A, I>(key: string, schema: Schema.Schema<A, I>, expected: string): A | undefined => {
       const entry = given.get(key)
       if (entry === undefined) return undefined
-      return Either.getOrElse(Schema.decodeUnknownEither(schema)(entry.value), () =>
+      return Either.getOrElse(decodeOutside(schema)(entry.value), () =>
         findings.fault(entry.document.errorAt([key], `Expected ${expected}.`))
       )
     }

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import { describeParseError } from "../../services/decoding.js"
 import {
   ApprovalPolicy,
   InvalidPermission,
@@ -11,7 +12,6 @@ import {
   SandboxMode
 } from "../../services/Permissions.js"
 import type { SettingsService } from "../../services/Settings.js"
-import { describeParseError } from "../../services/Tool.js"
 import { didYouMean } from "../shared/suggest.js"
 import type { SessionLog } from "./log/SessionLog.js"
 import type { SessionHost } from "./SessionRuntime.js"

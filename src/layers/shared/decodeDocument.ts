@@ -2,8 +2,8 @@ import * as Effect from "effect/Effect"
 import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import { decodeOutside, describeParseError } from "../../services/decoding.js"
 import { ConfigError } from "../../services/ConfigError.js"
-import { describeParseError } from "../../services/Tool.js"
 import { retype } from "./retype.js"
 import { didYouMean } from "./suggest.js"
 import type { FieldPath, YamlDocument } from "./yamlFile.js"
@@ -49,7 +49,7 @@ export const decodeDocument = <A, I>(
   at: FieldPath = []
 ): Effect.Effect<A, ConfigError> => {
   const value = at.reduce((parent, key) => (Predicate.hasProperty(parent, key) ? parent[key] : null), document.value)
-  const decode = Schema.decodeUnknown(schema, { errors: "all", onExcessProperty: "error" })
+  const decode = decodeOutside(schema, { errors: "all", onExcessProperty: "error" })
   const written = withoutBlanks(value ?? {})
   const decoded = Effect.catchAll(decode(written), (error) => decode(retype(written, describeParseError(error))))
   return Effect.mapError(decoded, (error) => {

@@ -22,6 +22,9 @@ export const asList = (value: unknown): ReadonlyArray<unknown> => (Array.isArray
 
 export const asString = (value: unknown): string | undefined => (typeof value === "string" ? value : undefined)
 
+/** Unlike `String`, it takes any JSON: that throws on an object with a key named `toString`. */
+export const toText = (value: unknown): string => asString(value) ?? JSON.stringify(value) ?? ""
+
 export const objectsIn = (value: unknown): Array<JsonObject> => asList(value).filter(Predicate.isRecord)
 
 export const stringsIn = (value: unknown): Array<string> => asList(value).filter(Predicate.isString)

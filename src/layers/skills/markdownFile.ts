@@ -4,6 +4,7 @@ import { ConfigError } from "../../services/ConfigError.js"
 import type { JsonObject } from "../../services/Message.js"
 import { readConfigFile } from "../shared/configFile.js"
 import type { YamlLimits } from "../shared/yamlFile.js"
+import { toText } from "../shared/json.js"
 
 export interface MarkdownFile {
   readonly frontmatter: JsonObject
@@ -66,6 +67,6 @@ export const textField = ({ frontmatter }: MarkdownFile, key: string): string | 
 
 /** YAML 1.2 reads `yes` and `"true"` as text, and people mean a flag. */
 export const flagField = ({ frontmatter }: MarkdownFile, key: string): boolean | undefined => {
-  const word = String(frontmatter[key]).toLowerCase()
+  const word = toText(frontmatter[key]).toLowerCase()
   return ["true", "yes", "on"].includes(word) ? true : ["false", "no", "off"].includes(word) ? false : undefined
 }

@@ -1,9 +1,9 @@
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import { describeParseError } from "../../services/decoding.js"
 import { logVersion, SessionEvent, SessionHeader } from "../../services/SessionEvent.js"
 import { type StoredSession, StoreError } from "../../services/SessionStore.js"
-import { describeParseError } from "../../services/Tool.js"
 
 export const newline = 0x0a
 

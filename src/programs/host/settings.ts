@@ -2,12 +2,12 @@ import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
+import { describeParseError } from "../../services/decoding.js"
 import { ConfigError } from "../../services/ConfigError.js"
 import { defaultLimits, Limits } from "../../services/Limits.js"
 import { type Notice, Notices } from "../../services/Notices.js"
 import { builtInPermissionPresets, type PermissionChange } from "../../services/Permissions.js"
 import { Settings, type SettingsService } from "../../services/Settings.js"
-import { describeParseError } from "../../services/Tool.js"
 
 type Optional<T> = { readonly [Key in keyof T]?: T[Key] | undefined }
 

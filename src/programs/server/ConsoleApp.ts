@@ -12,7 +12,8 @@ import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
 import { ConfigError } from "../../services/ConfigError.js"
-import { NotFound } from "../../services/SessionGateway.js"
+import { isOddTag, oddTag } from "../../services/decoding.js"
+import { BadRequest, NotFound } from "../../services/SessionGateway.js"
 import { Settings } from "../../services/Settings.js"
 import { checkHost, checkOrigin, checkToken, parseHost } from "./api/access.js"
 import { Api } from "./api/Api.js"
@@ -50,11 +51,15 @@ const makeRouter: Effect.Effect<App, never, Requirements | Scope.Scope> = Effect
   const router = yield* HttpRouter.withRouterConfig(Effect.provide(HttpApiBuilder.httpApp, context), {
     maxParamLength: 1024
   })
-  return Effect.catchAllCause(Effect.provide(router, context), (cause) =>
-    Cause.squash(cause) instanceof RouteNotFound
-      ? Effect.succeed(refuse(notFound()))
-      : Effect.zipRight(Cause.isInterruptedOnly(cause) ? Effect.void : Effect.logError(cause), Effect.failCause(cause))
-  )
+  return Effect.catchAllCause(Effect.provide(router, context), (cause) => {
+    const error = Cause.squash(cause)
+    if (error instanceof RouteNotFound) return Effect.succeed(refuse(notFound()))
+    if (isOddTag(error)) return Effect.succeed(refuse(new BadRequest({ code: "malformed-body", message: oddTag })))
+    return Effect.zipRight(
+      Cause.isInterruptedOnly(cause) ? Effect.void : Effect.logError(cause),
+      Effect.failCause(cause)
+    )
+  })
 })
 
 /** The console at `/` and the API under `/api`, as an app to serve or to mount under a prefix. */

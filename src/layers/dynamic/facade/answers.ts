@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import { decodeOutside, describeParseError } from "../../../services/decoding.js"
 import { TextBlock, textOf } from "../../../services/Message.js"
-import { describeParseError } from "../../../services/Tool.js"
 import type { Failure } from "../sandbox/protocol.js"
 
 /** Text, or text blocks. An image would name an attachment, which might be another session's. */
@@ -13,6 +13,6 @@ export const plainText = (text: typeof Text.Type): string => (typeof text === "s
 export const decodeAnswer =
   <A, I>(schema: Schema.Schema<A, I>, what: string) =>
   (answer: unknown): Effect.Effect<A, Failure> =>
-    Effect.mapError(Schema.decodeUnknown(schema, { onExcessProperty: "error" })(answer), (error) => ({
+    Effect.mapError(decodeOutside(schema, { onExcessProperty: "error" })(answer), (error) => ({
       message: `${what} is not valid: ${describeParseError(error)}`.slice(0, 2000)
     }))

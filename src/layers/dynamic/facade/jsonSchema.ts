@@ -1,8 +1,8 @@
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import { decodeOutside, describeParseError } from "../../../services/decoding.js"
 import type { JsonObject } from "../../../services/Message.js"
-import { describeParseError } from "../../../services/Tool.js"
 
 const Type = Schema.Literal("string", "number", "integer", "boolean", "null", "array", "object")
 const Count = Schema.NonNegativeInt
@@ -46,7 +46,7 @@ export type JsonSchema = Omit<typeof Keywords.Type, Nested> & {
   readonly anyOf?: ReadonlyArray<JsonSchema>
 }
 
-const decodeKeywords = Schema.decodeUnknownEither(Keywords, { onExcessProperty: "error" })
+const decodeKeywords = decodeOutside(Keywords, { onExcessProperty: "error" })
 const maxDepth = 32
 
 const isRequired = (property: unknown): boolean =>

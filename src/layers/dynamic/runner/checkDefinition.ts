@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import { describeParseError } from "../../../services/decoding.js"
 import { Definition, DynamicError } from "../../../services/DynamicPlugin.js"
-import { describeParseError } from "../../../services/Tool.js"
 import { checkSource } from "./checkSource.js"
 import type { Version } from "./Run.js"
 

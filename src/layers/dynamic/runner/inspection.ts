@@ -1,5 +1,6 @@
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
+import { describeParseError } from "../../../services/decoding.js"
 import {
   clientSlots,
   DynamicError,
@@ -8,7 +9,6 @@ import {
   themeTokens
 } from "../../../services/DynamicPlugin.js"
 import { JsonObject } from "../../../services/Message.js"
-import { describeParseError } from "../../../services/Tool.js"
 import { contextMembers, globals, harnessMembers } from "../facade/builtIns.js"
 import { dynamicEvents } from "../facade/events.js"
 import { jsonSchemaOf } from "./Services.js"

@@ -6,8 +6,8 @@ import * as FiberRef from "effect/FiberRef"
 import * as Queue from "effect/Queue"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
+import { decodeOutside, describeParseError } from "../../../services/decoding.js"
 import type { Limits } from "../../../services/Limits.js"
-import { describeParseError } from "../../../services/Tool.js"
 import { describeCause } from "../../shared/describeError.js"
 import { outOfPatience, overran, tidy, tooLarge } from "./failures.js"
 import {
@@ -32,8 +32,8 @@ export interface SandboxOwner {
   readonly broke: (failure: Failure) => Effect.Effect<void>
 }
 
-const decodeRequest = Schema.decodeEither(Schema.parseJson(Request))
-const decodeOutbox = Schema.decodeEither(Schema.parseJson(Outbox))
+const decodeRequest = decodeOutside(Schema.parseJson(Request))
+const decodeOutbox = decodeOutside(Schema.parseJson(Outbox))
 
 export const stopped: Failure = { message: "The plugin was stopped.", code: "ABORTED" }
 

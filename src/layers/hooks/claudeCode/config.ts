@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import { isSecretVariable } from "../../shared/childEnvironment.js"
-import { asList, asObject, asString } from "../../shared/json.js"
+import { asList, asObject, asString, toText } from "../../shared/json.js"
 import { dataFolderOf, pluginNameOf, userFolderOf } from "../../shared/pluginFolder.js"
 import type { Loader, SettingsFile } from "../config/Loader.js"
 import { exactOrRegex } from "../config/matchers.js"
@@ -63,7 +63,7 @@ const environmentOf = (loader: Loader, files: ReadonlyArray<SettingsFile>): Sour
   const env = new Map<string, string>()
   for (const { file, content } of files) {
     for (const [name, value] of Object.entries(asObject(content["env"]))) {
-      if (passEnv.hooks.includes(name) || !isSecretVariable(name, secretEnv)) env.set(name, String(value))
+      if (passEnv.hooks.includes(name) || !isSecretVariable(name, secretEnv)) env.set(name, toText(value))
       else loader.skip(file, `env.${name} (it looks secret; see passEnv.hooks)`)
     }
   }

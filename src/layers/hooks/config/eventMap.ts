@@ -1,9 +1,8 @@
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
-import * as Schema from "effect/Schema"
+import { decodeOutside, describeParseError } from "../../../services/decoding.js"
 import type { JsonObject } from "../../../services/Message.js"
-import { describeParseError } from "../../../services/Tool.js"
-import { withoutNullish } from "../../shared/json.js"
+import { toText, withoutNullish } from "../../shared/json.js"
 import { retype } from "../../shared/retype.js"
 import { didYouMean } from "../../shared/suggest.js"
 import type { Dialect, Hook, Source } from "../protocol.js"
@@ -31,7 +30,7 @@ const readHandler = (
   if (!Predicate.isRecord(written)) return Either.left('must be an object, such as {"type":"command","command":"…"}')
   const entries = Object.entries(withoutNullish(written))
   const known = Object.fromEntries(entries.filter(([key]) => dialect.handlerFields.includes(key)))
-  const type = String(known["type"] ?? "command")
+  const type = toText(known["type"] ?? "command")
   if (type === "agent") return Either.left('type: "agent" handlers are not supported')
   if (!handlerTypes.includes(type)) {
     return Either.left(`type: "${type}" is not a handler type.${didYouMean(type, handlerTypes)}`)
@@ -40,7 +39,7 @@ const readHandler = (
   if (refusal !== undefined) return Either.left(`type: ${refusal}`)
   for (const [key] of entries) if (!(key in known) && !isComment(key)) unapplied(`the handler field "${key}"`)
   const decode = (handler: unknown): Either.Either<Handler, string> =>
-    Either.mapLeft(Schema.decodeUnknownEither(Handler)(handler, { errors: "all" }), describeParseError)
+    Either.mapLeft(decodeOutside(Handler, { errors: "all" })(handler), describeParseError)
   return decode({ ...known, type }).pipe(
     Either.orElse((problems) => decode(retype({ ...known, type }, problems))),
     Either.mapLeft((problems) => problems.split("\n", 1).join(""))

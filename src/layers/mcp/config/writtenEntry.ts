@@ -3,6 +3,7 @@ import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
+import { decodeOutside } from "../../../services/decoding.js"
 import { didYouMean } from "../../shared/suggest.js"
 import { Lifetime, Names, oauthFields, Text } from "./fields.js"
 import type { Fault } from "./Variables.js"
@@ -79,7 +80,7 @@ export const unusedKeys = (value: unknown): Array<Fault> => {
 export const decodeEntry = (value: unknown): Either.Either<WrittenEntry, Array<Fault>> =>
   Predicate.isRecord(value)
     ? Either.mapLeft(
-        Schema.decodeUnknownEither(WrittenEntry)(Record.filter(value, Predicate.isNotNull), { errors: "all" }),
+        decodeOutside(WrittenEntry, { errors: "all" })(Record.filter(value, Predicate.isNotNull)),
         (error) =>
           ParseResult.ArrayFormatter.formatErrorSync(error).map(({ path, message }) => ({
             at: path.map(String),

@@ -4,7 +4,7 @@ import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import type { JsonObject } from "../../../services/Message.js"
-import { asObject, objectsIn, stringsIn } from "../../shared/json.js"
+import { asObject, objectsIn, stringsIn, toText } from "../../shared/json.js"
 import { safeName } from "../../shared/mcpToolName.js"
 import { resolve } from "./schemaReference.js"
 
@@ -71,7 +71,7 @@ const isRefused = (root: JsonObject, keyword: string, value: unknown): boolean =
   if (keyword === "default" || keyword === "const") return false
   if (value === null || keyword === "$schema") return true
   if (keyword === "type")
-    return [value].flat().length === 0 || ![value].flat().every((type) => types.includes(String(type)))
+    return [value].flat().length === 0 || ![value].flat().every((type) => types.includes(toText(type)))
   if (keyword === "$ref") return !Predicate.isRecord(resolve(root, value))
   if (keyword === "required" || keyword === "examples") return !Array.isArray(value)
   if (keyword === "enum" || schemaLists.includes(keyword)) return !Array.isArray(value) || value.length === 0

@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect"
-import * as Schema from "effect/Schema"
+import type * as Schema from "effect/Schema"
+import { decodeOutside, describeParseError } from "../../../services/decoding.js"
 import type { Message } from "../../../services/Message.js"
 import { SessionError } from "../../../services/Session.js"
 import { coreEvents, is, isCoreEventType, type SessionEvent } from "../../../services/SessionEvent.js"
 import { type StoredSession, StoreError } from "../../../services/SessionStore.js"
-import { describeParseError } from "../../../services/Tool.js"
 
 /** A store checks each event's envelope. This checks the data of the core's events. */
 export const checkEvents = <S extends StoredSession>(stored: S): Effect.Effect<S, StoreError> =>
@@ -12,7 +12,7 @@ export const checkEvents = <S extends StoredSession>(stored: S): Effect.Effect<S
     for (const { type, seq, data } of stored.events) {
       if (!isCoreEventType(type)) continue
       const schema: Schema.Schema.AnyNoContext = coreEvents[type]
-      const checked = Schema.validateEither(schema)(data)
+      const checked = decodeOutside(schema)(data)
       if (checked._tag === "Right") continue
       const sessionId = stored.header.id
       const message = `Session ${sessionId} is damaged: event ${seq} (${type}): ${describeParseError(checked.left)}`

@@ -1,7 +1,7 @@
 import * as Either from "effect/Either"
 import * as JSONSchema from "effect/JSONSchema"
 import * as Schema from "effect/Schema"
-import { describeParseError } from "../../../services/Tool.js"
+import { decodeOutside, describeParseError } from "../../../services/decoding.js"
 
 /** Asked for in words, since several providers ignore or refuse a forced `tool_choice`. */
 export const answerInstruction = <A, I>(output: Schema.Schema<A, I>): string =>
@@ -23,7 +23,7 @@ export const readAnswer = <A, I>(output: Schema.Schema<A, I>, text: string): Eit
     .map((candidate) => parseJson(candidate))
     .find(Either.isRight)
   if (json === undefined) return Either.left("it holds no valid JSON")
-  return Either.mapLeft(Schema.decodeUnknownEither(output)(json.right, { errors: "all" }), describeParseError)
+  return Either.mapLeft(decodeOutside(output, { errors: "all" })(json.right), describeParseError)
 }
 
 export const correctionFor = <A, I>(output: Schema.Schema<A, I>, text: string): string | undefined =>

@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto"
 import * as path from "node:path"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
+import { decodeOutside, describeParseError } from "../../../services/decoding.js"
 import { NetworkMode, Rules } from "../../../services/Permissions.js"
-import { describeParseError } from "../../../services/Tool.js"
 import type { Delivery } from "../../../services/WebhookDelivery.js"
 import type { RunClaim } from "../../../services/WebhookInbox.js"
 import type { SessionPlan } from "../../../services/WebhookRunner.js"
@@ -25,7 +25,7 @@ export const Choices = Schema.Struct({
 
 const Part = Schema.Union(Schema.String, Schema.Struct({ outside: Schema.String }))
 
-const readRequest = Schema.decodeUnknownEither(
+const readRequest = decodeOutside(
   Schema.Struct({
     ...Choices.fields,
     title: Schema.optional(Schema.String),

@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
-import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
+import { decodeOutside, describeParseError } from "../../../services/decoding.js"
 import { definitionOf, Row as ServerRow } from "../../../layers/mcp/config/row.js"
 import type { Entry } from "../../../layers/mcp/config/serverFile.js"
 import { describeSkipped, readSources, type Selection, survey } from "../../../layers/mcp/config/sources.js"
@@ -13,7 +13,6 @@ import type { ConfigError } from "../../../services/ConfigError.js"
 import { McpConnector, type McpConnectorService } from "../../../services/McpConnector.js"
 import { Presets, type Row } from "../../../services/Presets.js"
 import { Settings } from "../../../services/Settings.js"
-import { describeParseError } from "../../../services/Tool.js"
 import * as Catalog from "../../host/catalog.js"
 import * as Host from "../../host/Host.js"
 import type { HostFlags } from "../flags.js"
@@ -43,7 +42,7 @@ const fromFiles = (selection: Selection, base: string): Effect.Effect<ReadonlyAr
 const fromServerRow = ({ label, config, directory = "." }: Row): Entry => {
   const name = asString(asObject(config)["serverName"]) ?? ""
   const blank = { name, file: label, files: [], warnings: [], credentials: [] }
-  return Either.match(Schema.decodeUnknownEither(ServerRow)(config), {
+  return Either.match(decodeOutside(ServerRow)(config), {
     onLeft: (error) => {
       const problems = [`${label}: ${describeParseError(error)}`]
       return { ...blank, transport: undefined, target: "", definition: undefined, problems }
@@ -60,7 +59,7 @@ const fromServerRow = ({ label, config, directory = "." }: Row): Entry => {
 const fromRow = (row: Row): Effect.Effect<ReadonlyArray<Entry>, unknown, Settings> => {
   if (row.plugin.name === "mcp-client") return Effect.succeed([fromServerRow(row)])
   if (row.plugin.name !== "mcp-config") return Effect.succeed([])
-  return Effect.flatMap(Schema.decodeUnknown(McpConfig.Config)(row.config ?? {}), (selection) =>
+  return Effect.flatMap(decodeOutside(McpConfig.Config)(row.config ?? {}), (selection) =>
     fromFiles(selection, row.directory ?? ".")
   )
 }
