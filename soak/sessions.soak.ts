@@ -129,13 +129,15 @@ it("sessions opened and closed", async () => {
     const before = yield* Effect.promise(() => measure(root))
     expect(before.processes, "The shared server was not counted").toBe(1)
     report("sessions, at first", before)
+    let leastHeap = before.heap
     for (let done = 0; done < scaled(1_000); done += batch) {
       const count = Math.min(batch, scaled(1_000) - done)
       const ended = yield* many(count)
       const after = yield* Effect.promise(() => measure(root))
       report(`sessions, after ${done + count}`, { ...after, ended })
       expect(after).toEqual({ ...before, heap: after.heap, rss: after.rss })
-      expect(after.heap - before.heap).toBeLessThan(heapSlack)
+      expect(after.heap - leastHeap).toBeLessThan(heapSlack)
+      leastHeap = Math.min(leastHeap, after.heap)
     }
   }).pipe(
     Effect.provide(Host.layer({ ...options, model, presetRoots: [path.join(root, "presets")] })),
