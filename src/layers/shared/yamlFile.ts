@@ -73,6 +73,7 @@ const checkNodes = (document: YAML.Document, limits: YamlLimits, refuse: Refuse)
       if (!YAML.isScalar(key)) {
         throw refuse(node.range?.[0], "A key must be plain text. Put a value that starts with {{ in quotes.")
       }
+      if (key.value instanceof JsExpression) throw refuse(key.range?.[0], "A key must be plain text, not !!js.")
       const name = String(key.value)
       if (keys.has(name)) throw refuse(key.range?.[0], `The key "${name}" is given twice.`)
       keys.add(name)
