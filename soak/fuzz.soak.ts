@@ -34,8 +34,9 @@ it("!!js expressions", () =>
     ],
     parse: (text) =>
       outcomeOf(
-        Effect.map(interpret(text, { directory: "/presets", variable: (name) => ({ HOME: "/home" })[name] }), (value) =>
-          expect(Object(value)).not.toBe(value)
+        Effect.map(
+          interpret(text, { directory: "/presets", variable: (name) => (name === "HOME" ? "/home" : undefined) }),
+          (value) => expect(Object(value)).not.toBe(value)
         )
       )
   }))
