@@ -158,6 +158,14 @@ describe.skipIf(!initdb)("several nodes", () => {
     for (const { child, done } of alive) expect(child.kill("SIGTERM") && (await done).code).toBe(0)
   }, 600_000)
 
+  it("give up their shards at SIGTERM, so that nobody waits for the locks to expire", async () => {
+    const { nodes, query } = await startCluster(1, () => "Done.")
+    const locks = () => query("SELECT shard_id FROM bridle_cluster_locks")
+    expect(await locks()).toHaveLength(300)
+    expect(nodes[0].child.kill("SIGTERM") && (await nodes[0].done).code).toBe(0)
+    expect(await locks()).toHaveLength(0)
+  })
+
   it("take any API call on any node, and hand sessions over when one stops or dies", async () => {
     const asked: Array<number> = []
     const { world, model, nodes, query, url } = await startCluster(

@@ -1,4 +1,4 @@
-import { RunnerUnavailable } from "@effect/cluster/ClusterError"
+import { PersistenceError, RunnerUnavailable } from "@effect/cluster/ClusterError"
 import * as RunnerAddress from "@effect/cluster/RunnerAddress"
 import * as RunnerHealth from "@effect/cluster/RunnerHealth"
 import * as Runners from "@effect/cluster/Runners"
@@ -83,8 +83,12 @@ const releasingInTurn = (storage: RunnerStorage["Type"]): RunnerStorage["Type"] 
   return {
     ...storage,
     release: (address, shard) => turn.withPermits(1)(storage.release(address, shard)),
-    // A finalizer calls this. Uninterruptible, it would wait for ever for a connection if the database is away.
-    releaseAll: (address) => Effect.interruptible(storage.releaseAll(address))
+    // A finalizer calls this, and would wait for ever for a connection if the database is away.
+    releaseAll: (address) =>
+      Effect.timeoutFail(Effect.interruptible(storage.releaseAll(address)), {
+        duration: silence,
+        onTimeout: () => new PersistenceError({ cause: "The database did not release this node's shards in time." })
+      })
   }
 }
 
