@@ -9,6 +9,9 @@ export const peers = ["pi-agent-core", "openai-agents", "ai"]
 /** These would take half of every round, and are far from the best peer. */
 export const measuredOnce = ["sessions/openai-agents", "sessions/ai"]
 
+/** These are short, and so vary the most. Each round goes through them three times. */
+export const measuredThrice = /^(deltas|help|run|first-run)\//
+
 const bridleCli = path.join(import.meta.dirname, "../dist/cli/bridle.cjs")
 const piCli = path.join(import.meta.dirname, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js")
 
@@ -78,7 +81,7 @@ export const rows = [
   row("A fresh idle session on `standard`: heap", "idle", "heap", "kB", 20, { against: [] }),
   row("`bridle --help` and `node -e 0`: elapsed", "help", "wall", "ms", 3, { against: ["node"] }),
   row("`bridle run` with one shell call: CPU", "run", "cpu", "ms", 0.6, { against: ["pi-coding-agent"] }),
-  row("The same, as the first run on a machine", "first-run", "cpu", "ms", 0.6, { against: ["pi-coding-agent"] }),
+  row("The same, as the first run after installing", "first-run", "cpu", "ms", 0.6, { against: ["pi-coding-agent"] }),
   row("Resuming 2,000 turns and 200: CPU", "resume", "cpu", "ms", 10, scaling),
   row("Listing 1,000 sessions and 100: CPU", "list", "cpu", "ms", 10, scaling),
   row("An MCP list of 2,000 tools and of 200: CPU", "mcp", "cpu", "ms", 10, scaling),

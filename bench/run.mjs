@@ -5,7 +5,7 @@ import * as fs from "node:fs"
 import * as os from "node:os"
 import * as path from "node:path"
 import { parseArgs } from "node:util"
-import { casesFor, measuredOnce } from "./plan.mjs"
+import { casesFor, measuredOnce, measuredThrice } from "./plan.mjs"
 import { chart, tables } from "./report.mjs"
 
 const { values: options } = parseArgs({
@@ -32,8 +32,10 @@ if (cliVersion.localeCompare("v22.19", "en", { numeric: true }) < 0) {
 
 const samples = new Map([...cases.keys()].map((name) => [name, []]))
 for (let round = 1; round <= rounds; round++) {
-  for (const [name, measure] of round % 2 === 1 ? [...cases] : [...cases].toReversed()) {
-    if (round > 1 && measuredOnce.includes(name)) continue
+  const short = [...cases].filter(([name]) => measuredThrice.test(name))
+  const order = [...cases, ...short, ...short]
+  for (const [name, measure] of round % 2 === 1 ? order : order.toReversed()) {
+    if (!cases.has(name) || (round > 1 && measuredOnce.includes(name))) continue
     try {
       samples.get(name).push(measure())
       const figures = Object.entries(samples.get(name).at(-1)).map(([key, value]) => `${key} ${value.toFixed(1)}`)
