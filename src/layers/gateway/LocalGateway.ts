@@ -50,7 +50,7 @@ export const make = ({ workspaces: given, idleTimeout = "10 minutes" }: Options 
       Inbox,
       McpSupervisor
     ])
-    const parts = { sessions, attachments, runner, inbox, workspaces }
+    const parts = { sessions, attachments, runner, inbox, workspaces, resumed: yield* Effect.makeLatch() }
     const handlers = makeHandlers(parts)
 
     yield* Effect.mapError(
@@ -64,7 +64,7 @@ export const make = ({ workspaces: given, idleTimeout = "10 minutes" }: Options 
     return {
       workspaces,
       call: (sessionId, operation, input) => Effect.mapError(handlers[operation](sessionId, input), refusalOf),
-      events: (sessionId, from) => Stream.mapError(follow(sessions, sessionId, from), refusalOf),
+      events: (sessionId, from) => Stream.mapError(follow(parts, sessionId, from), refusalOf),
       overview: yield* makeOverview(parts, mcp),
       reconnectMcp: (id) =>
         Effect.gen(function* () {

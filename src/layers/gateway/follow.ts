@@ -4,8 +4,8 @@ import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import type { SessionHandle } from "../../services/Session.js"
 import { isDelta, type LiveEvent } from "../../services/SessionEvent.js"
-import type { SessionsService } from "../../services/Sessions.js"
 import type { StoreError } from "../../services/SessionStore.js"
+import type { Parts } from "./handlers.js"
 
 const lookEvery = "200 millis"
 /** Another process may write the log, and a session may come and go between two looks. */
@@ -18,10 +18,13 @@ const storedEvents = (session: SessionHandle, from: number): Stream.Stream<LiveE
   )
 
 /** A session's events from a sequence number on, through every unloading and resuming. */
-export const follow = (sessions: SessionsService, id: string, from: number): Stream.Stream<LiveEvent, StoreError> =>
+export const follow = ({ sessions, resumed }: Parts, id: string, from: number): Stream.Stream<LiveEvent, StoreError> =>
   Stream.suspend(() => {
     let next = from
-    const loaded = Effect.repeat(Effect.delay(sessions.get(id), lookEvery), { until: Option.isSome })
+    const look = Effect.tap(sessions.get(id), (live) =>
+      Option.isSome(live) ? Effect.void : Effect.timeoutOption(resumed.await, lookEvery)
+    )
+    const loaded = Effect.repeat(look, { until: Option.isSome })
     const unloaded = Stream.concat(
       Stream.fromIterableEffect(
         Effect.map(

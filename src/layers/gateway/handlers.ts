@@ -26,6 +26,8 @@ export interface Parts {
   readonly runner: DynamicRunnerService
   readonly inbox: InboxService
   readonly workspaces: ReadonlyArray<string>
+  /** Released when a call has resumed a session, so that its followers join before the reply's first delta. */
+  readonly resumed: Effect.Latch
 }
 
 const cutShort: CommandResult = { kind: "error", text: "The session was closed." }
@@ -33,7 +35,7 @@ const done = Effect.as({})
 const accepted = Effect.map((accepted: boolean) => ({ accepted }))
 
 /** Each operation, on the sessions of this process. */
-export const makeHandlers = ({ sessions, attachments, runner, inbox, workspaces }: Parts): Handlers => {
+export const makeHandlers = ({ sessions, attachments, runner, inbox, workspaces, resumed }: Parts): Handlers => {
   const served = (workspace: string): Effect.Effect<string, BadRequest> =>
     Effect.filterOrFail(
       Effect.promise(() => fs.realpath(workspace).catch(() => workspace)),
@@ -68,7 +70,10 @@ export const makeHandlers = ({ sessions, attachments, runner, inbox, workspaces 
 
   const resume = (id: string): Effect.Effect<SessionHandle, Failure> =>
     Effect.flatMap(sessions.read(id), ({ header }) =>
-      Effect.all([notDelegated(header), served(header.cwd)]).pipe(Effect.zipRight(sessions.revive(id)))
+      Effect.all([notDelegated(header), served(header.cwd)]).pipe(
+        Effect.zipRight(sessions.revive(id)),
+        Effect.zipLeft(resumed.release)
+      )
     )
 
   /** Held meanwhile, so that it is not unloaded under the caller. */

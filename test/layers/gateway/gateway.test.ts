@@ -121,3 +121,16 @@ it.effect("a command's turn goes on when its caller goes away", () => {
     expect(eventsOf(session, "turn/end")).toMatchObject([{ reason: { kind: "completed" } }])
   }).pipe(Effect.provide(served(() => Effect.as(model.pass, "Fine."), [review])))
 })
+
+it.effect("a follower joins a session as soon as a call resumes it, with no time passing", () =>
+  Effect.gen(function* () {
+    const gateway = yield* SessionGateway
+    const session = yield* Sessions.start()
+    yield* session.close()
+    const firstMessage = Stream.filter(gateway.events(session.id, 0), ({ type }) => type === "user/message")
+    const following = yield* Effect.fork(Stream.runHead(firstMessage))
+    yield* Effect.repeat(Effect.zipRight(Effect.yieldNow(), TestClock.sleeps()), { until: (all) => all.length >= 3 })
+    yield* gateway.call(session.id, "prompt", hello)
+    expect(Option.getOrThrow(yield* Fiber.join(following)).data).toMatchObject(hello)
+  }).pipe(Effect.provide(served(["Hi."])))
+)
