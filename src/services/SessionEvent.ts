@@ -191,10 +191,13 @@ export const define = <Data>(
   type: string,
   schema: Schema.Schema<Data>,
   options: { readonly ignorable: boolean }
-): EventType<Data> => ({
-  type,
-  schema,
-  ignorable: options.ignorable,
-  is: (event): event is SessionEvent & { readonly data: Data } =>
-    event.type === type && decodeOutside(schema)(event.data)._tag === "Right"
-})
+): EventType<Data> => {
+  const check = decodeOutside(Schema.typeSchema(schema), { exact: true })
+  return {
+    type,
+    schema,
+    ignorable: options.ignorable,
+    is: (event): event is SessionEvent & { readonly data: Data } =>
+      event.type === type && check(event.data)._tag === "Right"
+  }
+}

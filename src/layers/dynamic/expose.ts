@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
-import { decodeOutside, describeParseError } from "../../services/decoding.js"
+import { describeParseError } from "../../services/decoding.js"
 import { DynamicRunner, type ExposedMethod, type ExposedService } from "../../services/DynamicRunner.js"
 import * as Plugin from "../../services/Plugin.js"
 import { Session } from "../../services/Session.js"
@@ -27,7 +27,7 @@ export const method = <Input, InputJson, Output, OutputJson, R = never>({
   input,
   output,
   call: (given, caller) =>
-    decodeOutside(input, { onExcessProperty: "error" })(given).pipe(
+    Schema.decodeUnknown(input, { onExcessProperty: "error" })(given).pipe(
       Effect.mapError((error) => new ToolError({ code: "INVALID_ARGS", message: describeParseError(error) })),
       Effect.flatMap((decoded) => handler(decoded, caller)),
       // The parser's own message would quote the value.
