@@ -3,7 +3,7 @@ import * as Scope from "effect/Scope"
 
 /**
  * `Effect.acquireRelease` for a release that needs no services. That one keeps the fiber's whole Context until the
- * scope closes, and restores it then, which would be a third of an idle session's memory.
+ * scope closes, and restores it then, at a cost of kilobytes for each idle session.
  */
 export const holdInScope = <A, E, R>(
   acquire: Effect.Effect<A, E, R>,
