@@ -31,9 +31,9 @@ if (cliVersion.localeCompare("v22.19", "en", { numeric: true }) < 0) {
 }
 
 const samples = new Map([...cases.keys()].map((name) => [name, []]))
+const short = [...cases].filter(([name]) => measuredThrice.test(name))
+const order = [...cases, ...short, ...short]
 for (let round = 1; round <= rounds; round++) {
-  const short = [...cases].filter(([name]) => measuredThrice.test(name))
-  const order = [...cases, ...short, ...short]
   for (const [name, measure] of round % 2 === 1 ? order : order.toReversed()) {
     if (!cases.has(name) || (round > 1 && measuredOnce.includes(name))) continue
     try {

@@ -33,7 +33,7 @@ const lazyFastCheck = {
   name: "lazy-fast-check",
   setup: ({ onLoad }) =>
     onLoad({ filter: /effect[\\/]dist[\\/]esm[\\/]FastCheck\.js$/ }, () => ({
-      contents: 'export const array = (...args) => require("fast-check").array(...args)'
+      contents: 'export const array = (...args) => require("effect/FastCheck").array(...args)'
     }))
 }
 
@@ -58,13 +58,15 @@ const buildScript = async (name, plugins) => {
     ...common,
     entryPoints: ["src/programs/cli/main.ts"],
     write: false,
-    external: [...unbundled, "@libsql/client", "fast-check", "pg", "pg-cursor"],
+    external: [...unbundled, "@libsql/client", "effect/FastCheck", "pg", "pg-cursor"],
     supported: { "dynamic-import": false },
     define: { "import.meta.url": "importMetaUrl" },
+    banner: { js: '(function(require,importMetaUrl,nativeImport){"use strict";const module={exports:{}};' },
+    footer: { js: "return module.exports})" },
     plugins: [keepNativeImport, lazyFastCheck, ...plugins]
   })
-  const script = `(function(require,importMetaUrl,nativeImport){"use strict";const module={exports:{}};${outputFiles[0].text}return module.exports})`
-  fs.writeFileSync(`dist/cli/${name}.bundle`, inAscii(script))
+  const script = inAscii(outputFiles[0].text)
+  fs.writeFileSync(`dist/cli/${name}.bundle`, script)
   return script
 }
 

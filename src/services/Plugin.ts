@@ -6,7 +6,7 @@ import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { decodeOutside, describeParseError } from "./decoding.js"
 import { Registry } from "./Registry.js"
-import { type Tool } from "./Tool.js"
+import type { Tool } from "./Tool.js"
 
 export interface ServiceKey {
   readonly key: string

@@ -10,6 +10,7 @@ import {
   type ModelRequest,
   Models
 } from "../../services/Models.js"
+import { toText } from "../shared/json.js"
 
 /** A string as `input` is sent as it is, so it can be broken JSON. */
 export type Part = string | { readonly tool: string; readonly input?: JsonObject | string; readonly id?: string }
@@ -35,7 +36,7 @@ export interface Options extends Partial<ModelInfo> {
 const toBlock = (part: Part): AssistantBlock => {
   if (typeof part === "string") return { type: "text", text: part }
   const { tool, input = {}, id = "" } = part
-  return { type: "tool-call", id, name: tool, arguments: typeof input === "string" ? input : JSON.stringify(input) }
+  return { type: "tool-call", id, name: tool, arguments: toText(input) }
 }
 
 const toReply = (reply: Reply, usage: Usage): ModelReply =>

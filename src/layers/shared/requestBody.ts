@@ -8,14 +8,14 @@ export interface BodyBounds<E> {
   readonly maxBytes: number
   readonly tooLarge: () => E
   readonly cutShort: () => E
-  /** Hears of each piece as it arrives, with the size so far, and may end the reading. */
-  readonly onPiece?: (bytes: number, size: number) => E | undefined
+  /** Hears the size so far as each piece arrives, and may end the reading. */
+  readonly onSize?: (size: number) => E | undefined
 }
 
 /** The raw bytes. The request's scope ends the reading, since ending it here would cut the connection unanswered. */
 export const readRequestBody = <E>(
   request: HttpServerRequest,
-  { maxBytes, tooLarge, cutShort, onPiece }: BodyBounds<E>
+  { maxBytes, tooLarge, cutShort, onSize }: BodyBounds<E>
 ): Effect.Effect<Buffer<ArrayBuffer>, E, Scope.Scope> =>
   Effect.gen(function* () {
     const declared = request.headers["content-length"]
@@ -32,7 +32,7 @@ export const readRequestBody = <E>(
       for (const piece of chunk.value) {
         pieces.push(piece)
         size += piece.length
-        const refusal = size > maxBytes ? tooLarge() : onPiece?.(piece.length, size)
+        const refusal = size > maxBytes ? tooLarge() : onSize?.(size)
         if (refusal === undefined) continue
         // A client that is still sending gets a reset, and may miss the status, unless someone goes on reading a while.
         const linger = Effect.forever(pull).pipe(Effect.interruptible, Effect.timeout("2 seconds"), Effect.ignore)

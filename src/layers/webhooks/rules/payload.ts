@@ -1,6 +1,7 @@
 import * as Predicate from "effect/Predicate"
 import type { WebhookEvent } from "../../../services/WebhookDelivery.js"
 import type { PromptPart } from "../../../services/Webhooks.js"
+import { toText } from "../../shared/json.js"
 
 export type Scalar = string | number | boolean | null
 
@@ -50,7 +51,7 @@ export const templateFault = (template: string): string | undefined => {
 export const partOf = (value: unknown): PromptPart => {
   if (value === undefined || value === null) return ""
   if (typeof value === "number" || typeof value === "boolean") return String(value)
-  return { outside: typeof value === "string" ? value : JSON.stringify(value) }
+  return { outside: toText(value) }
 }
 
 /** One pass: what the payload holds is never read as a template. */

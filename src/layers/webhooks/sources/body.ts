@@ -46,9 +46,9 @@ export const readBody = (
       maxBytes,
       tooLarge: () => refuse(413, `The body is over ${maxBytes} bytes (limits.webhookBodyBytes).`),
       cutShort: () => refuse(400, "The body was cut short."),
-      onPiece: (bytes, size) => {
+      onSize: (size) => {
+        held.bytes += size - own
         own = size
-        held.bytes += bytes
         const crowded = size > smallBodyBytes && held.bytes > largeBodies * maxBytes
         return crowded ? tryLater("Too many large requests are arriving at once.") : undefined
       }

@@ -7,6 +7,7 @@ import type { PresetFolder } from "../../../layers/presets/presetFolder.js"
 import { parseMarkdown } from "../../../layers/skills/markdownFile.js"
 import { defaultLimits } from "../../../services/Limits.js"
 import type { Item, Survey } from "./survey.js"
+import { toText } from "../../../layers/shared/json.js"
 
 export interface Description {
   /** A path from the workspace, and what that is. */
@@ -23,11 +24,7 @@ const kinds: Readonly<Record<Item["kind"], string>> = {
   named: "read by that preset"
 }
 
-const words = (value: unknown): string =>
-  [value ?? []]
-    .flat()
-    .map((word) => (typeof word === "string" ? word : JSON.stringify(word)))
-    .join(" ")
+const words = (value: unknown): string => [value ?? []].flat().map(toText).join(" ")
 
 type Fields = Record<string | symbol, unknown>
 
