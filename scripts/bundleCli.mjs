@@ -21,7 +21,7 @@ const bundled = /^(@effect\/|(yaml|fastest-levenshtein|eventsource-parser|proxy-
 const keepNativeImport = {
   name: "keep-native-import",
   setup: ({ onLoad }) =>
-    onLoad({ filter: /shared[\\/]importModule\.ts$/ }, ({ path }) => {
+    onLoad({ filter: /config[\\/]importModule\.ts$/ }, ({ path }) => {
       const source = fs.readFileSync(path, "utf8")
       if (!source.includes("return import(")) throw new Error(`${path} has no "return import(" to replace.`)
       return { contents: source.replace("return import(", "return nativeImport("), loader: "ts" }

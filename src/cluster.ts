@@ -1,3 +1,3 @@
-export * as ClusterLive from "./programs/cluster/ClusterLive.js"
-export * as DatabaseLive from "./programs/cluster/DatabaseLive.js"
+export * as ClusterLive from "./programs/host/cluster/ClusterLive.js"
+export * as DatabaseLive from "./programs/host/cluster/DatabaseLive.js"
 export { ClusterNode, type ClusterNodeService, Database, DatabaseError } from "./services/Cluster.js"

@@ -2,7 +2,7 @@ export type { Selection as ConfigFiles } from "./layers/mcp/config/sources.js"
 export type { HostingNeeds as Needs } from "./layers/mcp/hosting.js"
 export { server, type ServerConfig } from "./layers/mcp/McpClient.js"
 export { configFiles } from "./layers/mcp/McpConfig.js"
-export { toolNameOf } from "./layers/shared/mcpToolName.js"
+export { toolNameOf } from "./layers/shared/text/mcpToolName.js"
 export * as McpConnectorLive from "./public/McpConnectorLive.js"
 export * as McpSupervisorLive from "./public/McpSupervisorLive.js"
 export {

@@ -40,8 +40,8 @@ it("services import only Effect, platform types and each other", () => {
 it("a layer reaches another subsystem only through its service", () => {
   expect(
     where(({ from, target, local }) => {
-      const [level, subsystem] = from.split("/")
-      return level === "layers" && local && !new RegExp(`^(services|layers/(shared|${subsystem}))/`).test(target)
+      const subsystem = /^layers\/((?:plugins\/)?[^/]+)/.exec(from)?.[1]
+      return subsystem !== undefined && local && !new RegExp(`^(services|layers/(shared|${subsystem}))/`).test(target)
     })
   ).toEqual([])
 })

@@ -1,1 +1,1 @@
-export { layer } from "../layers/questions/QuestionsLive.js"
+export { layer } from "../layers/requests/QuestionsLive.js"

@@ -6,7 +6,7 @@ import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
 import { ConfigError } from "../../services/ConfigError.js"
 import { Database, DatabaseError } from "../../services/Cluster.js"
-import { describeSqlError } from "../shared/sql.js"
+import { describeSqlError } from "../shared/sql/sql.js"
 
 /** In milliseconds. The URL can give others. */
 const timeouts = {

@@ -17,7 +17,7 @@ import {
 import type { Operation } from "../../services/SessionOperations.js"
 import type { SessionsService } from "../../services/Sessions.js"
 import type { RunFailure, SessionPlan, WebhookRunnerService } from "../../services/WebhookRunner.js"
-import { describeSqlError, Placement } from "../shared/sql.js"
+import { describeSqlError, Placement } from "../shared/sql/sql.js"
 import { schemas, SessionEntity } from "./protocol.js"
 import { type PlaceOf, reside } from "./residence.js"
 import type { Runner } from "./runner.js"

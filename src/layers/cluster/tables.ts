@@ -3,7 +3,7 @@ import { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
-import { migrate, rowsOf } from "../shared/sql.js"
+import { migrate, rowsOf } from "../shared/sql/sql.js"
 import type { Key } from "./transport.js"
 
 /** Of the tables that `@effect/cluster` makes. */

@@ -13,7 +13,7 @@ import * as Redacted from "effect/Redacted"
 import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
 import type { ConfigError } from "../../services/ConfigError.js"
-import { type Address, bind } from "../shared/bind.js"
+import { type Address, bind } from "../shared/network/bind.js"
 
 export type Key = Redacted.Redacted<Uint8Array>
 

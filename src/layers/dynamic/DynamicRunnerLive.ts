@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { DynamicRunner } from "../../services/DynamicRunner.js"
 import type { Settings } from "../../services/Settings.js"
-import { onFirstUse } from "../shared/onFirstUse.js"
+import { onFirstUse } from "../shared/effect/onFirstUse.js"
 
 const load = async (): Promise<Layer.Layer<DynamicRunner, never, Settings>> => {
   const [{ makeRunner }, { makeEngine }] = await Promise.all([

@@ -3,7 +3,7 @@ import * as Layer from "effect/Layer"
 import { DynamicRunner } from "../../services/DynamicRunner.js"
 import type { Settings } from "../../services/Settings.js"
 import type { Tool } from "../../services/Tool.js"
-import { describeError } from "../shared/describeError.js"
+import { describeError } from "../shared/text/describeError.js"
 import type { Engine } from "./runner/Engine.js"
 import { makeRunner } from "./runner/makeRunner.js"
 

@@ -5,7 +5,7 @@ import { type JsonObject, textOf } from "../../services/Message.js"
 import { isPlanning } from "../../services/PlanMode.js"
 import type { SessionHandle } from "../../services/Session.js"
 import type { Outcome } from "../../services/Tool.js"
-import { asObject, asString } from "../shared/json.js"
+import { asObject, asString } from "../shared/text/json.js"
 import { rootOf, type ToolUse } from "./protocol.js"
 import { stableId } from "./stableId.js"
 

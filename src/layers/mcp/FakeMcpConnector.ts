@@ -11,7 +11,7 @@ import {
   McpError
 } from "../../services/McpConnector.js"
 import type { JsonObject } from "../../services/Message.js"
-import { asObject } from "../shared/json.js"
+import { asObject } from "../shared/text/json.js"
 
 export interface Call {
   readonly progress: Effect.Effect<void>

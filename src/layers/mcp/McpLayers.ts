@@ -5,7 +5,7 @@ import { McpConnector } from "../../services/McpConnector.js"
 import { type McpPolicy, McpSupervisor } from "../../services/McpSupervisor.js"
 import type { Settings } from "../../services/Settings.js"
 import type { Shell } from "../../services/Shell.js"
-import { onFirstUse } from "../shared/onFirstUse.js"
+import { onFirstUse } from "../shared/effect/onFirstUse.js"
 
 /** stdio and Streamable HTTP. The SDK is imported when the first server connects. */
 export const connectorLayer: Layer.Layer<McpConnector, never, Settings | Shell> = onFirstUse(

@@ -1,5 +1,5 @@
 import * as Redacted from "effect/Redacted"
-import { isSecretVariable } from "../shared/childEnvironment.js"
+import { isSecretVariable } from "../shared/process/childEnvironment.js"
 import type { ServerDefinition } from "./ServerDefinition.js"
 
 /** A shorter value is too likely to be that of some other variable too. */

@@ -1,6 +1,6 @@
 import * as Redacted from "effect/Redacted"
 import type { McpTarget } from "../../services/McpConnector.js"
-import { isSecretVariable } from "../shared/childEnvironment.js"
+import { isSecretVariable } from "../shared/process/childEnvironment.js"
 
 /** Replacing anything shorter would garble messages, and hide nothing. */
 const minSecretLength = 4

@@ -1,7 +1,7 @@
 import type { LanguageModelV3 } from "@ai-sdk/provider"
 import * as Effect from "effect/Effect"
 import { type ModelDefinition, ModelError } from "../../services/Models.js"
-import { didYouMean } from "../shared/suggest.js"
+import { didYouMean } from "../shared/text/suggest.js"
 import * as ChatCompletions from "./chat/ChatCompletions.js"
 import { type AiSdkOptions, baseUrlOf, type Options, resolveEndpoint, toTarget } from "./Endpoint.js"
 import { isProvider, type Provider, providers } from "./providers.js"

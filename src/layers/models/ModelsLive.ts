@@ -3,7 +3,7 @@ import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
 import type { Attachments } from "../../services/Attachments.js"
 import { type ModelClient, type ModelDefinition, ModelError, Models } from "../../services/Models.js"
-import { didYouMean } from "../shared/suggest.js"
+import { didYouMean } from "../shared/text/suggest.js"
 import { survivingRefusedImages } from "./refusedImages.js"
 import { defaultSchedule, type RetrySchedule, withRetries } from "./retry.js"
 

@@ -10,7 +10,7 @@ import {
   type ModelRequest,
   Models
 } from "../../services/Models.js"
-import { toText } from "../shared/json.js"
+import { toText } from "../shared/text/json.js"
 
 /** A string as `input` is sent as it is, so it can be broken JSON. */
 export type Part = string | { readonly tool: string; readonly input?: JsonObject | string; readonly id?: string }

@@ -1,7 +1,7 @@
 import * as Redacted from "effect/Redacted"
 import { ModelError } from "../../services/Models.js"
-import { oneLine } from "../shared/clip.js"
-import { asObject, parseJson } from "../shared/json.js"
+import { oneLine } from "../shared/text/clip.js"
+import { asObject, parseJson } from "../shared/text/json.js"
 import type { Target } from "./Endpoint.js"
 import { numberOr, stringOr } from "./json.js"
 

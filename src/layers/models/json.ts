@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../services/Message.js"
-import { asObject, parseJson } from "../shared/json.js"
-import { nestsTooDeeply } from "../shared/nesting.js"
+import { asObject, parseJson } from "../shared/text/json.js"
+import { nestsTooDeeply } from "../shared/text/nesting.js"
 
 // Replies are checked by hand, field by field: a Schema for each chunk more than doubles the cost of a stream.
 

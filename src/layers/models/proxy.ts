@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import { getProxyForUrl } from "proxy-from-env"
 import { ModelError } from "../../services/Models.js"
-import { isLoopback } from "../shared/loopback.js"
+import { isLoopback } from "../shared/network/loopback.js"
 import type { Endpoint } from "./Endpoint.js"
 
 /** The proxy that `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY` choose for this endpoint, if any. */

@@ -1,5 +1,5 @@
 import * as Either from "effect/Either"
-import { oneLine } from "../shared/clip.js"
+import { oneLine } from "../shared/text/clip.js"
 import * as Wildcard from "./wildcard.js"
 
 export interface Rule {

@@ -1,7 +1,7 @@
 import * as os from "node:os"
 import * as path from "node:path"
 import picomatch from "picomatch"
-import { resolveLinks, under } from "../shared/realPath.js"
+import { resolveLinks, under } from "../shared/files/realPath.js"
 import type { Matcher, Patterned } from "./Rule.js"
 
 const inside = (folder: string, file: string): string | undefined => {

@@ -1,5 +1,5 @@
 import * as vm from "node:vm"
-import { errorCode } from "../shared/configFile.js"
+import { errorCode } from "../shared/config/configFile.js"
 
 const script = new vm.Script("work()")
 

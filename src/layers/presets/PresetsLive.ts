@@ -7,7 +7,7 @@ import type { PluginCatalog } from "../../services/PluginCatalog.js"
 import * as Preset from "../../services/Preset.js"
 import { PresetError, type PresetInfo, Presets, rowsOf } from "../../services/Presets.js"
 import type { Settings } from "../../services/Settings.js"
-import { onFirstUse } from "../shared/onFirstUse.js"
+import { onFirstUse } from "../shared/effect/onFirstUse.js"
 import type { Roster } from "./Roster.js"
 import { idRule } from "./roots.js"
 

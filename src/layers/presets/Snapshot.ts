@@ -3,8 +3,8 @@ import type * as fs from "node:fs"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import type { ConfigError } from "../../services/ConfigError.js"
-import { readConfigFile } from "../shared/configFile.js"
-import { entriesOf, statOf } from "../shared/fileTree.js"
+import { readConfigFile } from "../shared/config/configFile.js"
+import { entriesOf, statOf } from "../shared/files/fileTree.js"
 
 const stampOf = (stats: fs.Stats | undefined): string =>
   stats === undefined ? "absent" : `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`

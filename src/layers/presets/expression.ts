@@ -2,7 +2,7 @@ import * as path from "node:path"
 import { fileURLToPath, pathToFileURL } from "node:url"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { parseProgram, type Syntax } from "../shared/javascript.js"
+import { parseProgram, type Syntax } from "../shared/config/javascript.js"
 
 /** All that an expression can see. */
 export interface Surroundings {

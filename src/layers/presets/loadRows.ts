@@ -4,8 +4,8 @@ import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import type * as Plugin from "../../services/Plugin.js"
 import type { Row } from "../../services/Presets.js"
-import { describeCause } from "../shared/describeError.js"
-import { retype } from "../shared/retype.js"
+import { describeCause } from "../shared/text/describeError.js"
+import { retype } from "../shared/config/retype.js"
 import type { PlannedRow } from "./planRows.js"
 
 /** A text this short is hidden only where it stands in quotes, or it would be found inside every other word. */

@@ -4,7 +4,7 @@ import * as Layer from "effect/Layer"
 import * as Plugin from "../../services/Plugin.js"
 import { type Row, rowsOf } from "../../services/Presets.js"
 import { Registry } from "../../services/Registry.js"
-import { realPathOf } from "../shared/fileTree.js"
+import { realPathOf } from "../shared/files/fileTree.js"
 
 /** Each path and where it really leads, less those that another one holds. */
 const outermost = (paths: ReadonlyArray<string>): Array<string> => {

@@ -1,7 +1,7 @@
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import { didYouMean } from "../shared/suggest.js"
-import { type FieldPath, JsExpression, type YamlDocument } from "../shared/yamlFile.js"
+import { didYouMean } from "../shared/text/suggest.js"
+import { type FieldPath, JsExpression, type YamlDocument } from "../shared/config/yamlFile.js"
 import type { Findings } from "./Findings.js"
 
 /** A row as its file has it: the shape is checked, and nothing is interpreted or looked up. */

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { PointInput, PointName, PointOutput } from "../../services/ExtensionPoints.js"
-import { describeCause } from "../shared/describeError.js"
+import { describeCause } from "../shared/text/describeError.js"
 import type { BoundListener } from "./mount/Composition.js"
 import type { SessionRuntime } from "./SessionRuntime.js"
 

@@ -12,7 +12,7 @@ import {
   SandboxMode
 } from "../../services/Permissions.js"
 import type { SettingsService } from "../../services/Settings.js"
-import { didYouMean } from "../shared/suggest.js"
+import { didYouMean } from "../shared/text/suggest.js"
 import type { SessionLog } from "./log/SessionLog.js"
 import type { SessionHost } from "./SessionRuntime.js"
 

@@ -17,9 +17,9 @@ import {
   type StoredSession,
   StoreError
 } from "../../services/SessionStore.js"
-import { errorCode } from "../shared/configFile.js"
-import { describeError } from "../shared/describeError.js"
-import { ProcessLocks } from "../shared/ProcessLocks.js"
+import { errorCode } from "../shared/config/configFile.js"
+import { describeError } from "../shared/text/describeError.js"
+import { ProcessLocks } from "../shared/process/ProcessLocks.js"
 import { pageOf } from "./listing.js"
 import { parseLog } from "./logFormat.js"
 import { lastTitle, summarise } from "./logSummary.js"

@@ -3,7 +3,7 @@ import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
 import { is, type SessionEvent, type SessionHeader } from "../../services/SessionEvent.js"
 import { type Claim, SessionStore, type SessionStoreService, type StoreError } from "../../services/SessionStore.js"
-import { holdInScope } from "../shared/holdInScope.js"
+import { holdInScope } from "../shared/effect/holdInScope.js"
 import { pageOf } from "./listing.js"
 import { refuse } from "./refusals.js"
 

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { SessionStoreService, StoredSession, StoreError } from "../../services/SessionStore.js"
-import { Integer, migrate, Placement, rowsOf } from "../shared/sql.js"
+import { Integer, migrate, Placement, rowsOf } from "../shared/sql/sql.js"
 import { insertEvents, listLogs, migrations, readLog, stored, titleIn } from "./postgresTables.js"
 import { refuse } from "./refusals.js"
 

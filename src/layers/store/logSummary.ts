@@ -2,8 +2,8 @@ import * as fs from "node:fs"
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import type { SessionSummary } from "../../services/SessionStore.js"
-import { errorCode } from "../shared/configFile.js"
-import { describeError } from "../shared/describeError.js"
+import { errorCode } from "../shared/config/configFile.js"
+import { describeError } from "../shared/text/describeError.js"
 import { damaged, eventOf, headerOf, isBlank, newline } from "./logFormat.js"
 
 const firstReadBytes = 4096

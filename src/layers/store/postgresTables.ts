@@ -5,7 +5,7 @@ import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { type SessionEvent, SessionId } from "../../services/SessionEvent.js"
 import { type SessionQuery, type SessionSummary, type StoredSession, StoreError } from "../../services/SessionStore.js"
-import { describeSqlError, Integer, rowsOf, Text } from "../shared/sql.js"
+import { describeSqlError, Integer, rowsOf, Text } from "../shared/sql/sql.js"
 import { headerOf, parseLog } from "./logFormat.js"
 import { refuse } from "./refusals.js"
 

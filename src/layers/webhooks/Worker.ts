@@ -7,7 +7,7 @@ import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
 import type { ClaimOptions, RunClaim, Settlement, WebhookInboxService } from "../../services/WebhookInbox.js"
 import type { WebhookError } from "../../services/Webhooks.js"
-import { describeCause } from "../shared/describeError.js"
+import { describeCause } from "../shared/text/describeError.js"
 import { log } from "./log.js"
 
 const whileInboxIsAway = Schedule.union(Schedule.exponential("100 millis"), Schedule.spaced("2 seconds"))

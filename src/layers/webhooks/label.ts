@@ -1,6 +1,6 @@
 import type { WebhookEvent } from "../../services/WebhookDelivery.js"
-import { oneLine } from "../shared/clip.js"
-import { printable } from "../shared/printable.js"
+import { oneLine } from "../shared/text/clip.js"
+import { printable } from "../shared/text/printable.js"
 
 /** Text from outside, made fit for a list, a log or a database column. */
 export const shortText = (text: string, maxLength: number): string =>

@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { printable } from "../../layers/shared/printable.js"
+import { printable } from "../../layers/shared/text/printable.js"
 import { loadBundle } from "./bundle.js"
 import { run } from "./commands/run.js"
 import { helpFor } from "./parsing/help.js"

@@ -20,4 +20,4 @@ export const databaseUrl = ({
 export const databaseLayer = (
   url: Redacted.Redacted
 ): Layer.Layer<Database | SessionStore | Attachments, ConfigError | DatabaseError, Settings> =>
-  Layer.unwrapEffect(Effect.promise(async () => (await import("../cluster/DatabaseLive.js")).layer(url)))
+  Layer.unwrapEffect(Effect.promise(async () => (await import("../host/cluster/DatabaseLive.js")).layer(url)))

@@ -1,7 +1,7 @@
-import * as Commands from "../../layers/commands/Commands.js"
+import * as Commands from "../../layers/plugins/commands/Commands.js"
 import * as Hooks from "../../layers/hooks/plugins.js"
 import * as McpConfig from "../../layers/mcp/McpConfig.js"
-import * as PluginDirs from "../../layers/skills/PluginDirs.js"
+import * as PluginDirs from "../../layers/plugins/skills/PluginDirs.js"
 import type * as Plugin from "../../services/Plugin.js"
 import type { Setup } from "./setup.js"
 

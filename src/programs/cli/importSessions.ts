@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { ConfigError } from "../../services/ConfigError.js"
-import { importHome } from "../cluster/importHome.js"
+import { importHome } from "../host/cluster/importHome.js"
 import * as HostSettings from "../host/settings.js"
 import { type DatabaseFlags, databaseLayer, databaseUrl } from "./database.js"
 import { exitCodes } from "./exitCode.js"

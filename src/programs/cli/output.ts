@@ -1,7 +1,7 @@
 // Everything printed here is made printable first: it may come from a model, a tool or a file.
 import { styleText } from "node:util"
 import * as Effect from "effect/Effect"
-import { printable } from "../../layers/shared/printable.js"
+import { printable } from "../../layers/shared/text/printable.js"
 import type { Notice } from "../../services/Notices.js"
 
 export type Style = "bold" | "dim" | "red" | "green" | "yellow" | "cyan"

@@ -2,8 +2,8 @@ import * as fs from "node:fs"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { decodeDocument, OneOrMany } from "../../layers/shared/decodeDocument.js"
-import type { YamlDocument } from "../../layers/shared/yamlFile.js"
+import { decodeDocument, OneOrMany } from "../../layers/shared/config/decodeDocument.js"
+import type { YamlDocument } from "../../layers/shared/config/yamlFile.js"
 import { ConfigError } from "../../services/ConfigError.js"
 import { defaultLimits, Limits } from "../../services/Limits.js"
 import { JsonObject } from "../../services/Message.js"
@@ -57,7 +57,7 @@ export interface Profile {
 export const loadProfile = (file: string, need: "optional" | "required"): Effect.Effect<Profile, ConfigError> =>
   Effect.gen(function* () {
     const yaml = fs.existsSync(file)
-      ? yield* Effect.promise(() => import("../../layers/shared/yamlFile.js"))
+      ? yield* Effect.promise(() => import("../../layers/shared/config/yamlFile.js"))
       : undefined
     const document = yaml && (yield* yaml.readYamlFile(file, defaultLimits))
     if (document === undefined) {

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { describeError } from "../../layers/shared/describeError.js"
+import { describeError } from "../../layers/shared/text/describeError.js"
 import { Shell } from "../../services/Shell.js"
 import * as Host from "../host/Host.js"
 

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { oneLine } from "../../layers/shared/clip.js"
+import { oneLine } from "../../layers/shared/text/clip.js"
 import { textOf } from "../../services/Message.js"
 import { is, type SessionEvent } from "../../services/SessionEvent.js"
 import { Sessions } from "../../services/Sessions.js"

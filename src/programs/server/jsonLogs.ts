@@ -5,7 +5,7 @@ import * as HashSet from "effect/HashSet"
 import * as Logger from "effect/Logger"
 import * as Runtime from "effect/Runtime"
 import type * as Scope from "effect/Scope"
-import { printable } from "../../layers/shared/printable.js"
+import { printable } from "../../layers/shared/text/printable.js"
 
 const spellOut = (_: string, value: unknown): unknown =>
   typeof value === "string" || typeof value === "bigint" ? printable(String(value)) : value

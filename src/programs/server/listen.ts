@@ -4,7 +4,7 @@ import type { HttpServerRequest } from "@effect/platform/HttpServerRequest"
 import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
-import { type Address, bind } from "../../layers/shared/bind.js"
+import { type Address, bind } from "../../layers/shared/network/bind.js"
 import type { ConfigError } from "../../services/ConfigError.js"
 
 /** Node answers 408 past these. They bound the reading of a request, not the length of a response. */

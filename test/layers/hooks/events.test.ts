@@ -11,7 +11,7 @@ import {
   SkillTool
 } from "../../../src/index.js"
 import { skills } from "../../../src/hooks.js"
-import * as JobTools from "../../../src/layers/jobs/JobTools.js"
+import * as JobTools from "../../../src/layers/plugins/jobs/JobTools.js"
 import { server } from "../../../src/mcp.js"
 import { FakeApproval, FakeMcpSupervisor } from "../../../src/testing.js"
 import { textOfRequest } from "../../support/agent.js"

@@ -2,8 +2,8 @@ import { expect, it } from "@effect/vitest"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { childEnvironment } from "../../../src/layers/shared/childEnvironment.js"
-import { onFirstUse } from "../../../src/layers/shared/onFirstUse.js"
+import { childEnvironment } from "../../../src/layers/shared/process/childEnvironment.js"
+import { onFirstUse } from "../../../src/layers/shared/effect/onFirstUse.js"
 
 it("a child's environment has no secret, and no half of git's config list", () => {
   const names = "PATH my_token DEPLOY BRIDLE_HOME GIT_CONFIG_COUNT GIT_CONFIG_KEY_0 GIT_CONFIG_VALUE_0 NPM_TOKEN"

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { expect, it } from "vitest"
-import { parseYaml } from "../../../src/layers/shared/yamlFile.js"
+import { parseYaml } from "../../../src/layers/shared/config/yamlFile.js"
 import { defaultLimits } from "../../../src/services/Limits.js"
 
 it.each([

@@ -13,7 +13,7 @@ import {
   type RunResult
 } from "../../../services/DynamicPlugin.js"
 import type { Actor, RunOptions } from "../../../services/DynamicRunner.js"
-import { describeError } from "../../shared/describeError.js"
+import { describeError } from "../../shared/text/describeError.js"
 import { Attempt, type Setback } from "./Attempt.js"
 import { Run, type RunOwner, type Version } from "./Run.js"
 import { describeDiagnostic, record, type Surroundings, tell } from "./Surroundings.js"

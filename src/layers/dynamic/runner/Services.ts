@@ -6,7 +6,7 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { ExposedMethod, ExposedService } from "../../../services/DynamicRunner.js"
 import type { JsonObject } from "../../../services/Message.js"
-import { describeError } from "../../shared/describeError.js"
+import { describeError } from "../../shared/text/describeError.js"
 import { contextMembers, facadeServices } from "../facade/builtIns.js"
 import type { Failure } from "../sandbox/protocol.js"
 

@@ -1,8 +1,8 @@
 import type { AnyNode } from "acorn"
 import * as Effect from "effect/Effect"
 import { DynamicError } from "../../../services/DynamicPlugin.js"
-import { oneLine } from "../../shared/clip.js"
-import { nodesOf, parseProgram, type SyntaxFault } from "../../shared/javascript.js"
+import { oneLine } from "../../shared/text/clip.js"
+import { nodesOf, parseProgram, type SyntaxFault } from "../../shared/config/javascript.js"
 
 const hintFor = (message: string, line: string, atEnd: boolean): string => {
   if (/^\s*(import|export)\b/.test(line)) return "It is the body of a function: no import or export. Return the plugin."

@@ -8,7 +8,7 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { decodeOutside, describeParseError } from "../../../services/decoding.js"
 import type { Limits } from "../../../services/Limits.js"
-import { describeCause } from "../../shared/describeError.js"
+import { describeCause } from "../../shared/text/describeError.js"
 import { outOfPatience, overran, tidy, tooLarge } from "./failures.js"
 import {
   type Delivery,

@@ -9,7 +9,7 @@ import {
   type RunResult
 } from "../../../services/DynamicPlugin.js"
 import type { JsonObject } from "../../../services/Message.js"
-import { oneLine } from "../../shared/clip.js"
+import { oneLine } from "../../shared/text/clip.js"
 
 export const halvesOf = ({ host, client }: Code): JsonObject => ({
   hasHostHalf: host !== undefined,

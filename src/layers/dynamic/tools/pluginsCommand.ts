@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import type { Command } from "../../../services/Command.js"
 import type { DynamicError, PluginInfo } from "../../../services/DynamicPlugin.js"
 import type { SessionPlugins } from "../../../services/DynamicRunner.js"
-import { oneLine } from "../../shared/clip.js"
+import { oneLine } from "../../shared/text/clip.js"
 import { describeDiagnostic } from "../runner/Surroundings.js"
 import { describeRun, findPackage, headline, sourceText } from "./describe.js"
 

@@ -1,7 +1,7 @@
 import { textOf } from "../../../services/Message.js"
 import type { SessionHandle } from "../../../services/Session.js"
 import type { SettingsService } from "../../../services/Settings.js"
-import { headAndTail } from "../../shared/clip.js"
+import { headAndTail } from "../../shared/text/clip.js"
 import type { Handler } from "../config/Handler.js"
 import { fillInput, fillVariables } from "../payloads.js"
 import { type Dialect, rootOf } from "../protocol.js"

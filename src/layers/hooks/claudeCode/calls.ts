@@ -1,6 +1,6 @@
 /** Calls of Bridle's tools as Claude Code names and shapes them, and back. */
 import type { JsonObject } from "../../../services/Message.js"
-import { asList, asObject, asString, withoutNullish } from "../../shared/json.js"
+import { asList, asObject, asString, withoutNullish } from "../../shared/text/json.js"
 import { fileCall, filePathOf, isSubagentTool, renamed, renamedBack } from "../payloads.js"
 import type { ToolUse } from "../protocol.js"
 

@@ -4,7 +4,7 @@ import { BashValue, GlobValue, GrepValue, ReadValue, WriteValue } from "../../..
 import type { FinishedCall } from "../../../services/ExtensionPoints.js"
 import { type JsonObject, textOf } from "../../../services/Message.js"
 import type { Outcome } from "../../../services/Tool.js"
-import { asList, asObject, asString, parseObject } from "../../shared/json.js"
+import { asList, asObject, asString, parseObject } from "../../shared/text/json.js"
 import { fileCall, isMcpTool, mcpContent, textOfBlocks } from "../payloads.js"
 import type { ToolUse } from "../protocol.js"
 import { agentType, type NativeCall, nativeCall } from "./calls.js"

@@ -1,4 +1,4 @@
-import { headAndTail } from "../../shared/clip.js"
+import { headAndTail } from "../../shared/text/clip.js"
 import { words } from "../config/words.js"
 import type { Dialect } from "../protocol.js"
 import { config } from "./config.js"

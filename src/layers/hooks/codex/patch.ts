@@ -2,7 +2,7 @@
 import * as path from "node:path"
 import * as Either from "effect/Either"
 import type { JsonObject } from "../../../services/Message.js"
-import { asString } from "../../shared/json.js"
+import { asString } from "../../shared/text/json.js"
 import { type FileCall, filePathOf, renamed, renamedBack } from "../payloads.js"
 import type { ToolUse } from "../protocol.js"
 

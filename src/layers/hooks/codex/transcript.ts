@@ -1,6 +1,6 @@
 import { type AssistantBlock, type JsonObject, textOf } from "../../../services/Message.js"
 import type { CoreEvent } from "../../../services/SessionEvent.js"
-import { parseObject } from "../../shared/json.js"
+import { parseObject } from "../../shared/text/json.js"
 import { modelName, turnId } from "../payloads.js"
 import type { TranscriptFormat } from "../protocol.js"
 import { nativeCall } from "./tools.js"

@@ -1,5 +1,5 @@
 import * as Either from "effect/Either"
-import { describeError } from "../../shared/describeError.js"
+import { describeError } from "../../shared/text/describeError.js"
 
 /** A pattern that fits `plain` is a list of exact names. Any other is an unanchored regular expression. */
 export const exactOrRegex = (

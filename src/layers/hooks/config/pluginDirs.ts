@@ -2,7 +2,7 @@ import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import type { JsonObject } from "../../../services/Message.js"
-import { manifestPathOf } from "../../shared/pluginFolder.js"
+import { manifestPathOf } from "../../shared/config/pluginFolder.js"
 import type { Dialect } from "../protocol.js"
 import type { Loader } from "./Loader.js"
 

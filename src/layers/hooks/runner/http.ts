@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import { type HookAction, type HookExit, HookFailure } from "../../../services/HookRunner.js"
 import type { JsonObject } from "../../../services/Message.js"
-import { describeError } from "../../shared/describeError.js"
+import { describeError } from "../../shared/text/describeError.js"
 import { Capture, tooLong } from "./Capture.js"
 
 type Post = Extract<HookAction, { readonly type: "http" }>

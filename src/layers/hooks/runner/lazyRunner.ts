@@ -4,7 +4,7 @@ import { HookRunner } from "../../../services/HookRunner.js"
 import type { Models } from "../../../services/Models.js"
 import type { Settings } from "../../../services/Settings.js"
 import type { Shell } from "../../../services/Shell.js"
-import { onFirstUse } from "../../shared/onFirstUse.js"
+import { onFirstUse } from "../../shared/effect/onFirstUse.js"
 
 /** The live runner, loaded when the first hook runs. */
 export const layer: Layer.Layer<HookRunner, never, Settings | Shell | Models> = onFirstUse(

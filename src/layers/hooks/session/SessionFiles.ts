@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { SessionHandle } from "../../../services/Session.js"
 import { isCore } from "../../../services/SessionEvent.js"
-import { readConfigFile } from "../../shared/configFile.js"
+import { readConfigFile } from "../../shared/config/configFile.js"
 import { type Dialect, rootOf, type TranscriptFormat } from "../protocol.js"
 
 const branchOf = (folder: string): Effect.Effect<string> =>

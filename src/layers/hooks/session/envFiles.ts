@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { Notices } from "../../../services/Notices.js"
 import { Shell } from "../../../services/Shell.js"
-import { describeError } from "../../shared/describeError.js"
+import { describeError } from "../../shared/text/describeError.js"
 
 // The files are shell, as in `export PATH="$PATH:bin"`, so a shell reads them. An empty entry parts the two lists.
 const script = 'env -0; printf "\\0"; for file; do . "$file" </dev/null >/dev/null 2>&1; done; command -p env -0'

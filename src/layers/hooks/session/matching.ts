@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { Permissions, type Subject } from "../../../services/Permissions.js"
-import { asString } from "../../shared/json.js"
+import { asString } from "../../shared/text/json.js"
 import { isBackground } from "../config/Handler.js"
 import { fileCall, filePathOf, isSubagentTool } from "../payloads.js"
 import type { Hook, NativeEvent, Occurrence, ToolUse } from "../protocol.js"

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import { McpSupervisor } from "../../../services/McpSupervisor.js"
 import type { SessionHandle } from "../../../services/Session.js"
-import { toolNameOf } from "../../shared/mcpToolName.js"
+import { toolNameOf } from "../../shared/text/mcpToolName.js"
 import type { Occurrence, ToolUse } from "../protocol.js"
 
 export const homeNameOf = (session: SessionHandle, name: string): Effect.Effect<string> =>

@@ -15,9 +15,9 @@ import {
 } from "../../../services/HookRunner.js"
 import type { JsonObject } from "../../../services/Message.js"
 import { Notices } from "../../../services/Notices.js"
-import { oneLine } from "../../shared/clip.js"
-import { describeCause, describeError } from "../../shared/describeError.js"
-import { parseObject } from "../../shared/json.js"
+import { oneLine } from "../../shared/text/clip.js"
+import { describeCause, describeError } from "../../shared/text/describeError.js"
+import { parseObject } from "../../shared/text/json.js"
 import { type HookOutcome, placeOf, type Run } from "../protocol.js"
 
 export interface Launch extends Run {

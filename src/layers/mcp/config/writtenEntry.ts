@@ -4,7 +4,7 @@ import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import { decodeOutside } from "../../../services/decoding.js"
-import { didYouMean } from "../../shared/suggest.js"
+import { didYouMean } from "../../shared/text/suggest.js"
 import { Lifetime, Names, oauthFields, Text } from "./fields.js"
 import type { Fault } from "./Variables.js"
 

@@ -1,6 +1,6 @@
 import { McpError } from "../../../services/McpConnector.js"
-import { oneLine } from "../../shared/clip.js"
-import { asObject, asString, parseJson } from "../../shared/json.js"
+import { oneLine } from "../../shared/text/clip.js"
+import { asObject, asString, parseJson } from "../../shared/text/json.js"
 import { answeredId, failRequest, isRequestId, malformed, type RequestId, toMessage } from "./messages.js"
 import { type Fetch, networkError } from "./network.js"
 import { readEvents, readText } from "./replyBody.js"

@@ -5,9 +5,9 @@ import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
 import type { ElicitationAnswer } from "../../../services/ExtensionPoints.js"
 import { type ConnectOptions, type McpConnection, McpError } from "../../../services/McpConnector.js"
-import { oneLine } from "../../shared/clip.js"
-import { describeError } from "../../shared/describeError.js"
-import { asObject, asString } from "../../shared/json.js"
+import { oneLine } from "../../shared/text/clip.js"
+import { describeError } from "../../shared/text/describeError.js"
+import { asObject, asString } from "../../shared/text/json.js"
 import { Client, ElicitRequestSchema, ResultSchema, RpcError, type Transport } from "./sdk.js"
 
 export type Handlers = Pick<ConnectOptions, "onNotification" | "onElicitation">

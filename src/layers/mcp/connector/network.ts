@@ -2,9 +2,9 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import type * as Scope from "effect/Scope"
 import { McpError } from "../../../services/McpConnector.js"
-import { errorCode } from "../../shared/configFile.js"
-import { describeError } from "../../shared/describeError.js"
-import { isLoopback } from "../../shared/loopback.js"
+import { errorCode } from "../../shared/config/configFile.js"
+import { describeError } from "../../shared/text/describeError.js"
+import { isLoopback } from "../../shared/network/loopback.js"
 
 export type Fetch = (url: string | URL, init?: RequestInit) => Promise<Response>
 

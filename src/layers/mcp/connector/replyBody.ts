@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises"
 import { createParser, type EventSourceMessage } from "eventsource-parser"
-import { parseJson } from "../../shared/json.js"
+import { parseJson } from "../../shared/text/json.js"
 import { tooLarge } from "./messages.js"
 
 /** The longest that a server may make the client wait before it reopens a stream. */

@@ -6,8 +6,8 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import writeFileAtomic from "write-file-atomic"
 import { McpError } from "../../../services/McpConnector.js"
-import { errorCode } from "../../shared/configFile.js"
-import { describeError } from "../../shared/describeError.js"
+import { errorCode } from "../../shared/config/configFile.js"
+import { describeError } from "../../shared/text/describeError.js"
 
 const Text = Schema.optional(Schema.String)
 

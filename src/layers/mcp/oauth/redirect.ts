@@ -3,8 +3,8 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { McpError } from "../../../services/McpConnector.js"
-import { bind } from "../../shared/bind.js"
-import { oneLine } from "../../shared/clip.js"
+import { bind } from "../../shared/network/bind.js"
+import { oneLine } from "../../shared/text/clip.js"
 
 export interface Redirect {
   readonly url: string

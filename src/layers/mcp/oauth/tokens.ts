@@ -2,9 +2,9 @@ import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
 import { type HttpEndpoint, McpError } from "../../../services/McpConnector.js"
-import { oneLine } from "../../shared/clip.js"
-import { describeError } from "../../shared/describeError.js"
-import { isLoopback } from "../../shared/loopback.js"
+import { oneLine } from "../../shared/text/clip.js"
+import { describeError } from "../../shared/text/describeError.js"
+import { isLoopback } from "../../shared/network/loopback.js"
 import { type Fetch, networkError, scopedFetch } from "../connector/network.js"
 import {
   discoverAuthorizationServerMetadata,

@@ -5,8 +5,8 @@
 import { isDeepStrictEqual } from "node:util"
 import * as Predicate from "effect/Predicate"
 import type { JsonObject } from "../../../services/Message.js"
-import { oneLine } from "../../shared/clip.js"
-import { asList, asObject, stringsIn } from "../../shared/json.js"
+import { oneLine } from "../../shared/text/clip.js"
+import { asList, asObject, stringsIn } from "../../shared/text/json.js"
 import { resolve } from "./schemaReference.js"
 
 const maxSteps = 200_000

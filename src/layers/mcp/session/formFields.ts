@@ -1,7 +1,7 @@
 import * as Either from "effect/Either"
 import type { JsonObject } from "../../../services/Message.js"
 import type { Answer, Question } from "../../../services/Questions.js"
-import { asObject, asString, objectsIn, stringsIn } from "../../shared/json.js"
+import { asObject, asString, objectsIn, stringsIn } from "../../shared/text/json.js"
 
 /** One field of a server's form. */
 export interface Field {

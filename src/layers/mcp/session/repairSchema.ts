@@ -4,8 +4,8 @@ import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import type { JsonObject } from "../../../services/Message.js"
-import { asObject, objectsIn, stringsIn, toText } from "../../shared/json.js"
-import { safeName } from "../../shared/mcpToolName.js"
+import { asObject, objectsIn, stringsIn, toText } from "../../shared/text/json.js"
+import { safeName } from "../../shared/text/mcpToolName.js"
 import { resolve } from "./schemaReference.js"
 
 export interface Repaired {

@@ -5,8 +5,8 @@ import { Attachments } from "../../../services/Attachments.js"
 import type { McpToolResult } from "../../../services/McpSupervisor.js"
 import { type Content, type JsonObject, textOf } from "../../../services/Message.js"
 import { Settings } from "../../../services/Settings.js"
-import { oneLine } from "../../shared/clip.js"
-import { asObject, asString, parseJson } from "../../shared/json.js"
+import { oneLine } from "../../shared/text/clip.js"
+import { asObject, asString, parseJson } from "../../shared/text/json.js"
 
 const maxImages = 20
 /** With more values than this, structured content is taken to repeat the text, as the protocol asks it to. */

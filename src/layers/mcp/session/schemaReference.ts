@@ -1,6 +1,6 @@
 import * as Predicate from "effect/Predicate"
 import type { JsonObject } from "../../../services/Message.js"
-import { asString } from "../../shared/json.js"
+import { asString } from "../../shared/text/json.js"
 
 /** What a `$ref` points to, if that is inside the schema. */
 export const resolve = (root: JsonObject, reference: unknown): unknown => {

@@ -21,8 +21,8 @@ import type {
   SuperviseOptions
 } from "../../../services/McpSupervisor.js"
 import type { JsonObject } from "../../../services/Message.js"
-import { describeError } from "../../shared/describeError.js"
-import { objectsIn } from "../../shared/json.js"
+import { describeError } from "../../shared/text/describeError.js"
+import { objectsIn } from "../../shared/text/json.js"
 import { boundedInstructions } from "../instructions.js"
 import type { ListLimits } from "../pages.js"
 import { redactorFor } from "../secrets.js"

@@ -6,8 +6,8 @@ import { describeParseError } from "../../../services/decoding.js"
 import type { McpConnection, McpError } from "../../../services/McpConnector.js"
 import type { McpCatalog, McpPrompt, McpTool } from "../../../services/McpSupervisor.js"
 import { JsonObject } from "../../../services/Message.js"
-import { oneLine } from "../../shared/clip.js"
-import { asObject, asString } from "../../shared/json.js"
+import { oneLine } from "../../shared/text/clip.js"
+import { asObject, asString } from "../../shared/text/json.js"
 import { gatherPages, type ListLimits } from "../pages.js"
 
 const absentOr = <A>(schema: Schema.Schema<A>): Schema.optionalWith<Schema.Schema<A>, { nullable: true }> =>

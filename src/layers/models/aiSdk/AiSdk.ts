@@ -2,7 +2,7 @@ import { APICallError, type LanguageModelV3, type LanguageModelV3CallOptions, Lo
 import * as Effect from "effect/Effect"
 import { Attachments } from "../../../services/Attachments.js"
 import { type ModelClient, ModelError, type ModelReply } from "../../../services/Models.js"
-import { describeError } from "../../shared/describeError.js"
+import { describeError } from "../../shared/text/describeError.js"
 import type { Target } from "../Endpoint.js"
 import { failure, refused, stalled, unreachable } from "../failures.js"
 import { imagesIn, loadImages } from "../images.js"

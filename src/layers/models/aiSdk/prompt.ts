@@ -6,7 +6,7 @@ import type {
 } from "@ai-sdk/provider"
 import type { AssistantBlock, Content, JsonObject, Message, ToolMessage } from "../../../services/Message.js"
 import type { ModelRequest } from "../../../services/Models.js"
-import { asObject, parseJson } from "../../shared/json.js"
+import { asObject, parseJson } from "../../shared/text/json.js"
 import { imageNote, type LoadedImages, whyNotLoaded } from "../images.js"
 import { replayedArguments, wellFormedJson } from "../json.js"
 

@@ -1,4 +1,4 @@
-import { parseJson } from "../../shared/json.js"
+import { parseJson } from "../../shared/text/json.js"
 
 const maxMisses = 8
 

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { JsonObject, Message, Usage } from "../../../services/Message.js"
 import type { ModelError, ModelRequest } from "../../../services/Models.js"
-import { asList, asObject, parseJson } from "../../shared/json.js"
+import { asList, asObject, parseJson } from "../../shared/text/json.js"
 import type { Endpoint } from "../Endpoint.js"
 import { failure, refused } from "../failures.js"
 import { stringOr } from "../json.js"

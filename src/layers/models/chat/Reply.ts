@@ -1,6 +1,6 @@
 import { type AssistantBlock, type JsonObject, noUsage, type Usage } from "../../../services/Message.js"
 import type { ModelDelta, ModelError, ModelReply } from "../../../services/Models.js"
-import { asList, asObject, parseJson } from "../../shared/json.js"
+import { asList, asObject, parseJson } from "../../shared/text/json.js"
 import type { Target } from "../Endpoint.js"
 import { failure, filtered, refused, unfinished } from "../failures.js"
 import { numberOr, stringOr } from "../json.js"

@@ -1,7 +1,7 @@
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import type { JsonObject } from "../../../services/Message.js"
-import { asObject } from "../../shared/json.js"
+import { asObject } from "../../shared/text/json.js"
 import { stringOr } from "../json.js"
 
 const schemaMaps = ["properties", "$defs", "definitions"]

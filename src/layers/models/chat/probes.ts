@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { JsonObject } from "../../../services/Message.js"
-import { asList, asObject, parseJson } from "../../shared/json.js"
+import { asList, asObject, parseJson } from "../../shared/text/json.js"
 import type { Endpoint } from "../Endpoint.js"
 import { numberOr } from "../json.js"
 import type { Transport } from "./Transport.js"

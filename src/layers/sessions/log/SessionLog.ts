@@ -12,7 +12,7 @@ import {
   type SessionHeader
 } from "../../../services/SessionEvent.js"
 import { type SessionStoreService, type StoredSession, StoreError } from "../../../services/SessionStore.js"
-import { holdInScope } from "../../shared/holdInScope.js"
+import { holdInScope } from "../../shared/effect/holdInScope.js"
 import { LogState } from "./LogState.js"
 import { Subscription } from "./Subscription.js"
 

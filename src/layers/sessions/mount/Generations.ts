@@ -6,7 +6,7 @@ import * as FiberId from "effect/FiberId"
 import * as Runtime from "effect/Runtime"
 import * as Scope from "effect/Scope"
 import type { PresetError, PresetsService, ResolvedPreset } from "../../../services/Presets.js"
-import { holdInScope } from "../../shared/holdInScope.js"
+import { holdInScope } from "../../shared/effect/holdInScope.js"
 import { type Mount, mount, type MountHost } from "./Mount.js"
 
 export interface Generation extends Mount {

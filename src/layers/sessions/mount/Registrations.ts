@@ -13,7 +13,7 @@ import {
   type SandboxPaths
 } from "../../../services/Registry.js"
 import type { Tool } from "../../../services/Tool.js"
-import { holdInScope } from "../../shared/holdInScope.js"
+import { holdInScope } from "../../shared/effect/holdInScope.js"
 import type { RealmView } from "./Realms.js"
 
 /** Where a plugin sits, which decides the services that its handlers see. */

@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema"
 import { ApprovalAnswer, type ApprovalRequest } from "../../../services/Approval.js"
 import type { JsonObject } from "../../../services/Message.js"
 import type { StoreError } from "../../../services/SessionStore.js"
-import { describeCause } from "../../shared/describeError.js"
+import { describeCause } from "../../shared/text/describeError.js"
 import { callListener } from "../emit.js"
 import type { ActiveTurn, SessionRuntime } from "../SessionRuntime.js"
 

@@ -3,8 +3,8 @@ import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import { textOf } from "../../../services/Message.js"
 import type { Outcome } from "../../../services/Tool.js"
-import { headAndTail } from "../../shared/clip.js"
-import { describeCause } from "../../shared/describeError.js"
+import { headAndTail } from "../../shared/text/clip.js"
+import { describeCause } from "../../shared/text/describeError.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
 
 /** A new file straight in the folder's root: a confined command can plant links inside it, and none may be followed. */

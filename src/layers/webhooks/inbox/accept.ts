@@ -8,7 +8,7 @@ import type { Admission } from "../../../services/WebhookInbox.js"
 import { type Receipt, WebhookError } from "../../../services/Webhooks.js"
 import { labelOf } from "../label.js"
 import { requeueFailed } from "./history.js"
-import { Integer, rowsOf } from "../../shared/sql.js"
+import { Integer, rowsOf } from "../../shared/sql/sql.js"
 import { guarded } from "./rows.js"
 
 const Id = Schema.Struct({ id: Schema.String })

@@ -7,7 +7,7 @@ import type { ClaimOptions, RunClaim, Settlement, WebhookInboxService } from "..
 import { SessionPlan } from "../../../services/WebhookRunner.js"
 import type { WebhookError } from "../../../services/Webhooks.js"
 import { shortText } from "../label.js"
-import { Integer, rowsOf, Text } from "../../shared/sql.js"
+import { Integer, rowsOf, Text } from "../../shared/sql/sql.js"
 import { guarded, StoredEvent } from "./rows.js"
 
 const reasonLength = 2_000

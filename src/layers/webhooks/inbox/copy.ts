@@ -2,7 +2,7 @@ import type { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { WebhookError } from "../../../services/Webhooks.js"
-import { Integer, rowsOf, Text } from "../../shared/sql.js"
+import { Integer, rowsOf, Text } from "../../shared/sql/sql.js"
 import { idsFor } from "./accept.js"
 import { guarded } from "./rows.js"
 

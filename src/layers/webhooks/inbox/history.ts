@@ -12,8 +12,8 @@ import {
   type RunRecord
 } from "../../../services/WebhookDelivery.js"
 import { type DeliveryHistory, WebhookError } from "../../../services/Webhooks.js"
-import { printable } from "../../shared/printable.js"
-import { Integer, rowsOf, Text } from "../../shared/sql.js"
+import { printable } from "../../shared/text/printable.js"
+import { Integer, rowsOf, Text } from "../../shared/sql/sql.js"
 import { guarded, StoredEvent } from "./rows.js"
 
 /** A delivery has the first of these that any of its runs has. */

@@ -4,7 +4,7 @@ import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { JsonObject } from "../../../services/Message.js"
 import { WebhookError } from "../../../services/Webhooks.js"
-import { describeSqlError } from "../../shared/sql.js"
+import { describeSqlError } from "../../shared/sql/sql.js"
 
 /** It keeps the fields of each kind's own. */
 export const StoredEvent = Schema.parseJson(

@@ -6,7 +6,7 @@ import * as Schema from "effect/Schema"
 import type { Delivery } from "../../../services/WebhookDelivery.js"
 import type { RunClaim, Settlement } from "../../../services/WebhookInbox.js"
 import type { Rule, RuleAnswer } from "../../../services/Webhooks.js"
-import { describeCause } from "../../shared/describeError.js"
+import { describeCause } from "../../shared/text/describeError.js"
 import { Choices, planOf } from "./request.js"
 
 /** How long a Promise gets to end once its signal is aborted. One that ignores the signal cannot be stopped. */

@@ -1,7 +1,7 @@
 import * as Predicate from "effect/Predicate"
 import type { WebhookEvent } from "../../../services/WebhookDelivery.js"
 import type { PromptPart } from "../../../services/Webhooks.js"
-import { toText } from "../../shared/json.js"
+import { toText } from "../../shared/text/json.js"
 
 export type Scalar = string | number | boolean | null
 

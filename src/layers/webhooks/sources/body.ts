@@ -6,7 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import type * as Scope from "effect/Scope"
 import type { JsonObject } from "../../../services/Message.js"
-import { readRequestBody } from "../../shared/requestBody.js"
+import { readRequestBody } from "../../shared/network/requestBody.js"
 
 /** The answer to a request that is not taken. `message` is sent and logged, so it never quotes the request. */
 export class Refusal extends Data.TaggedError("Refusal")<{

@@ -13,7 +13,7 @@ import { defaultLimits } from "../../../services/Limits.js"
 import { Settings } from "../../../services/Settings.js"
 import { type Delivery, unsafeVerified } from "../../../services/WebhookDelivery.js"
 import { Webhooks } from "../../../services/Webhooks.js"
-import { describeCause } from "../../shared/describeError.js"
+import { describeCause } from "../../shared/text/describeError.js"
 import { log } from "../log.js"
 import { readBody, Refusal, refuse, tryLater } from "./body.js"
 

@@ -5,5 +5,5 @@ export const chat: Command = command({
   name: "chat",
   summary: "Chat in the terminal.",
   flags: { ...hostFlags, ...resumeFlags },
-  load: async () => (await import("../chat/chat.js")).chat
+  load: async () => (await import("../../chat/chat.js")).chat
 })

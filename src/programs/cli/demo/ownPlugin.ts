@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import * as FakeApproval from "../../../layers/approval/FakeApproval.js"
+import * as FakeApproval from "../../../layers/requests/FakeApproval.js"
 import type { Part } from "../../../layers/models/ScriptedModel.js"
 import type { JsonObject } from "../../../services/Message.js"
 import type { Scene } from "./Scene.js"

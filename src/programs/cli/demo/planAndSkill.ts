@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import * as FakeQuestions from "../../../layers/questions/FakeQuestions.js"
+import * as FakeQuestions from "../../../layers/requests/FakeQuestions.js"
 import type { Todo } from "../../../services/Todos.js"
 import type { Scene } from "./Scene.js"
 

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { Entry } from "../../../layers/mcp/config/serverFile.js"
-import { oneLine } from "../../../layers/shared/clip.js"
+import { oneLine } from "../../../layers/shared/text/clip.js"
 import type { HostFlags } from "../flags.js"
 import { printAside, printJson, printLine, printTable } from "../output.js"
 import type { Handler } from "../parsing/command.js"

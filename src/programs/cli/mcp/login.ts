@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
-import { didYouMean } from "../../../layers/shared/suggest.js"
+import { didYouMean } from "../../../layers/shared/text/suggest.js"
 import { ConfigError } from "../../../services/ConfigError.js"
 import type { HttpEndpoint, McpConnectorService, McpTarget } from "../../../services/McpConnector.js"
 import { toServerName } from "../../../services/McpSupervisor.js"

@@ -6,7 +6,7 @@ import * as Path from "@effect/platform/Path"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
-import { didYouMean } from "../../../layers/shared/suggest.js"
+import { didYouMean } from "../../../layers/shared/text/suggest.js"
 import { ConfigError } from "../../../services/ConfigError.js"
 import type { Flag } from "./command.js"
 

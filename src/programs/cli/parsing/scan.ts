@@ -1,5 +1,5 @@
 // Sorts the arguments before `@effect/cli` decodes them: left to itself, it takes a mistyped flag for text.
-import { didYouMean } from "../../../layers/shared/suggest.js"
+import { didYouMean } from "../../../layers/shared/text/suggest.js"
 import type { Command, Flag, Group } from "./command.js"
 
 export interface Invocation {

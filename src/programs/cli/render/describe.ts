@@ -1,13 +1,13 @@
 // Short words for what happened in a session, shared by the commands that show one.
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { oneLine } from "../../../layers/shared/clip.js"
-import { grouped } from "../../../layers/shared/describeUsage.js"
+import { oneLine } from "../../../layers/shared/text/clip.js"
+import { grouped } from "../../../layers/shared/text/describeUsage.js"
 import type { ApprovalRequest } from "../../../services/Approval.js"
 import { JsonObject } from "../../../services/Message.js"
 import type { TurnResult } from "../../../services/Session.js"
 
-export { describeUsage } from "../../../layers/shared/describeUsage.js"
+export { describeUsage } from "../../../layers/shared/text/describeUsage.js"
 
 const parseArguments = Schema.decodeUnknownOption(Schema.parseJson(JsonObject))
 

@@ -1,4 +1,4 @@
-import { oneLine } from "../../../layers/shared/clip.js"
+import { oneLine } from "../../../layers/shared/text/clip.js"
 import { textOf } from "../../../services/Message.js"
 import { isCore, isDelta, type LiveEvent } from "../../../services/SessionEvent.js"
 import { formatTodos, todoWrite } from "../../../services/Todos.js"

@@ -54,7 +54,7 @@ export const backingOf = (
     if (runnerAddress === undefined && !/^(|localhost|127\..*|\[::1\])$/.test(databaseHost)) {
       yield* Effect.logWarning("Without --runner-address, nodes on other machines cannot reach this one.")
     }
-    const ClusterLive = yield* Effect.promise(() => import("../../cluster/ClusterLive.js"))
+    const ClusterLive = yield* Effect.promise(() => import("../../host/cluster/ClusterLive.js"))
     return {
       overrides: databaseLayer(url),
       start: Effect.fnUntraced(function* (gateway, webhooks) {

@@ -4,10 +4,10 @@ import * as Predicate from "effect/Predicate"
 import * as Jsonc from "jsonc-parser"
 import * as Toml from "smol-toml"
 import type { PresetFolder } from "../../../layers/presets/presetFolder.js"
-import { parseMarkdown } from "../../../layers/skills/markdownFile.js"
+import { parseMarkdown } from "../../../layers/plugins/skills/markdownFile.js"
 import { defaultLimits } from "../../../services/Limits.js"
 import type { Item, Survey } from "./survey.js"
-import { toText } from "../../../layers/shared/json.js"
+import { toText } from "../../../layers/shared/text/json.js"
 
 export interface Description {
   /** A path from the workspace, and what that is. */

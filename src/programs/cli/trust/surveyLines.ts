@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import type { Line } from "../chat/terminal/layout.js"
+import type { Line } from "../../chat/terminal/layout.js"
 import { describeSurvey } from "./describe.js"
 import type { Survey } from "./survey.js"
 import { changes, recorded } from "./Trust.js"

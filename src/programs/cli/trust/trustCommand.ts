@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { defaultLimits } from "../../../services/Limits.js"
-import { type Line, rowsOf } from "../chat/terminal/layout.js"
+import { type Line, rowsOf } from "../../chat/terminal/layout.js"
 import type { HostFlags } from "../flags.js"
 import { printLine } from "../output.js"
 import type { Handler } from "../parsing/command.js"

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react"
-import { printable, verbatim } from "../../../layers/shared/printable.js"
+import { printable, verbatim } from "../../../layers/shared/text/printable.js"
 import type { ApprovalAnswer, ApprovalRequest } from "../../../services/Approval.js"
 import { Arguments } from "../session/ToolCard.js"
 import { Fold } from "../ui/parts.js"

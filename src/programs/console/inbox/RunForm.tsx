@@ -1,5 +1,5 @@
 import type { ReactNode } from "react"
-import { printable } from "../../../layers/shared/printable.js"
+import { printable } from "../../../layers/shared/text/printable.js"
 import type { RunRequest } from "../../../services/DynamicPlugin.js"
 import { Source } from "../plugins/Source.js"
 import { useSessionPlugins } from "../plugins/useSessionPlugins.js"

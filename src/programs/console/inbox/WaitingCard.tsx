@@ -1,5 +1,5 @@
 import type { ReactNode } from "react"
-import { printable } from "../../../layers/shared/printable.js"
+import { printable } from "../../../layers/shared/text/printable.js"
 import type { Waiting } from "../../../services/SessionOperations.js"
 import { Contained, roughly } from "../ui/parts.js"
 import { ApprovalForm } from "./ApprovalForm.js"

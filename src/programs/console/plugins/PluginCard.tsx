@@ -1,5 +1,5 @@
 import { type ReactNode, useState } from "react"
-import { printable } from "../../../layers/shared/printable.js"
+import { printable } from "../../../layers/shared/text/printable.js"
 import type { PluginInfo } from "../../../services/DynamicPlugin.js"
 import { useAction } from "../state/requests.js"
 import { Badge, Fold, type Tone, Trouble } from "../ui/parts.js"

@@ -1,6 +1,6 @@
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff"
 import { Fragment, type ReactNode, useMemo, useState } from "react"
-import { verbatim } from "../../../layers/shared/printable.js"
+import { verbatim } from "../../../layers/shared/text/printable.js"
 import type { Package } from "../../../services/DynamicPlugin.js"
 import { Code, Diff } from "../ui/text.js"
 

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { type KeyboardEvent, type ReactNode, useEffect, useEffectEvent, useRef } from "react"
-import { clearInfo, exitInfo } from "../../../layers/commands/leaving.js"
+import { clearInfo, exitInfo } from "../../../layers/plugins/commands/leaving.js"
 import { parseCommand } from "../../../services/Command.js"
 import type { SessionInfo } from "../../../services/SessionOperations.js"
 import type { PromptBody } from "../../server/api/schemas.js"

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react"
-import { describeUsage } from "../../../layers/shared/describeUsage.js"
+import { describeUsage } from "../../../layers/shared/text/describeUsage.js"
 import { go, sessionLink } from "../state/browser.js"
 import { useAction } from "../state/requests.js"
 import { Badge, folderName, Trouble } from "../ui/parts.js"

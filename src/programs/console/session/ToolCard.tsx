@@ -1,7 +1,7 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { ReactNode } from "react"
-import { printable, verbatim } from "../../../layers/shared/printable.js"
+import { printable, verbatim } from "../../../layers/shared/text/printable.js"
 import { JsonObject, textOf } from "../../../services/Message.js"
 import { describeCall } from "../../cli/render/describe.js"
 import { sessionLink } from "../state/browser.js"

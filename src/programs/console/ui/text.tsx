@@ -2,7 +2,7 @@
 import { memo, type ReactNode } from "react"
 import ReactMarkdown, { type Components } from "react-markdown"
 import remarkGfm from "remark-gfm"
-import { printable } from "../../../layers/shared/printable.js"
+import { printable } from "../../../layers/shared/text/printable.js"
 
 /** Marks that hide or reorder text are spelt out, so what is read is what runs. */
 export const Code = ({ text }: { readonly text: string }): ReactNode => (

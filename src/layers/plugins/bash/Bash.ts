@@ -1,0 +1,140 @@
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Schema from "effect/Schema"
+import { BashArguments, escalationOf } from "../../../services/BuiltInTools.js"
+import { Jobs } from "../../../services/Jobs.js"
+import * as Plugin from "../../../services/Plugin.js"
+import { Registry } from "../../../services/Registry.js"
+import type { Session } from "../../../services/Session.js"
+import { Settings } from "../../../services/Settings.js"
+import { type Confinement, Shell, type ShellError, type SpawnRequest } from "../../../services/Shell.js"
+import * as Tool from "../../../services/Tool.js"
+import { ToolCall } from "../../../services/ToolCall.js"
+import { countOr } from "../../shared/config/countOr.js"
+import { statOf } from "../../shared/files/realPath.js"
+import { outputBudget } from "../../shared/text/TextWindow.js"
+import { Capture } from "./Capture.js"
+import {
+  bashRequest,
+  type CommandResult,
+  defaultMaxSavedBytes,
+  describeExit,
+  renderCommand,
+  runToEnd
+} from "../../shared/process/commands.js"
+import { locateToRead } from "../../shared/files/access.js"
+import { sandboxNotes } from "../../shared/files/refusals.js"
+
+const Config = Schema.Struct({
+  timeoutMs: countOr(120_000),
+  maxTimeoutMs: countOr(3_600_000),
+  maxSavedBytes: countOr(defaultMaxSavedBytes),
+  enableRunInBackground: Schema.optionalWith(Schema.Boolean, { default: () => true })
+})
+type Config = typeof Config.Type
+
+const workingFolder = Effect.fnUntraced(function* (workdir: string | undefined, { workspace }: Confinement) {
+  const { path, hostPath } =
+    workdir === undefined ? { path: workspace, hostPath: workspace } : yield* locateToRead(workdir)
+  if (statOf(hostPath)?.isDirectory()) return path
+  return yield* new Tool.ToolError({ code: "NOT_FOUND", message: `There is no folder ${path} to run the command in.` })
+})
+
+const inForeground = Effect.fnUntraced(function* (
+  request: SpawnRequest,
+  confinement: Confinement,
+  { timeoutMs, maxSavedBytes }: Pick<Config, "timeoutMs" | "maxSavedBytes">
+) {
+  const maxBytes = outputBudget((yield* Settings).limits)
+  const capture = Capture.make({ tempDir: confinement.tempDir, maxBytes, maxSavedBytes })
+  const [out, err] = [yield* capture, yield* capture]
+  const child = yield* (yield* Shell).spawn(request)
+  const exit = yield* runToEnd(
+    child,
+    { stdout: (text) => out.add(text), stderr: (text) => err.add(text) },
+    Effect.sleep(timeoutMs)
+  )
+  // Each stream gets half of the room, and whatever the other leaves.
+  const share = (other: Capture): number => maxBytes - Math.min(other.bytes, Math.floor(maxBytes / 2))
+  const [stdout, stderr] = [out.text(share(err)), err.text(share(out))]
+  const ending = exit.cut
+    ? [`[timed out after ${timeoutMs} ms. Give a longer timeoutMs, or use run_in_background.]`]
+    : exit.code === 0
+      ? []
+      : [`[${describeExit(exit)}]`]
+  const notes = [...ending, ...sandboxNotes(exit.code === 0 ? stderr : stdout + stderr, confinement, true)]
+  return { stdout, stderr, exitCode: exit.code, signal: exit.signal, timedOut: exit.cut, notes } satisfies CommandResult
+})
+
+const inBackground = Effect.fnUntraced(function* (request: SpawnRequest, label: string) {
+  const [jobs, shell] = [yield* Jobs, yield* Shell]
+  const started = yield* Deferred.make<void, ShellError>()
+  const { id } = yield* jobs.start({
+    kind: "bash",
+    label,
+    run: (write) =>
+      shell.spawn(request).pipe(
+        // A command that cannot start is this call's failure, and no news for later.
+        Effect.catchAll((error) => Effect.zipRight(Deferred.fail(started, error), Effect.never)),
+        Effect.tap(() => Deferred.succeed(started, undefined)),
+        Effect.flatMap((child) => runToEnd(child, { stdout: write, stderr: write })),
+        Effect.map(
+          (exit) => ({ status: exit.code === 0 ? "completed" : "failed", detail: describeExit(exit) }) as const
+        )
+      )
+  })
+  yield* Effect.onError(Deferred.await(started), () => Effect.ignore(jobs.kill(id, "it did not start")))
+  const notes = [`Started background job ${id}. Read it with job_output, and end it with job_kill.`]
+  return {
+    stdout: "",
+    stderr: "",
+    exitCode: null,
+    signal: null,
+    timedOut: false,
+    jobId: id,
+    notes
+  } satisfies CommandResult
+})
+
+const describe = ({ timeoutMs, enableRunInBackground }: Config): string =>
+  "Run a bash command in the workspace. Each call is a new shell with no input and no terminal, so cd and variables " +
+  `do not carry over. It is ended after ${timeoutMs} ms unless you give timeoutMs, and whatever it leaves running ` +
+  `ends with it.${enableRunInBackground ? " For a server or a long task, set run_in_background." : ""} ` +
+  "Long output keeps its start and end, and names a file with all of it."
+
+const bash = (config: Config): Tool.Tool<Shell | Jobs | Settings | ToolCall | Session> =>
+  Tool.make("bash", {
+    description: describe(config),
+    parameters: BashArguments,
+    access: "confined",
+    subject: ({ command }) => ({ kind: "command", command }),
+    escalation: escalationOf,
+    preview: ({ command, workdir, run_in_background }) => {
+      const where = [workdir === undefined ? "" : `in ${workdir}`, run_in_background ? "in the background" : ""]
+      const title = where.filter((part) => part !== "").join(", ")
+      return Effect.succeed({ kind: "command", text: command, ...(title !== "" && { title }) })
+    },
+    execute: Effect.fnUntraced(function* ({ command, workdir, timeoutMs = config.timeoutMs, run_in_background }) {
+      const confinement = yield* (yield* ToolCall).confinement
+      const request = yield* bashRequest(["-c", "--", command], yield* workingFolder(workdir, confinement), confinement)
+      if (run_in_background !== true) {
+        return yield* inForeground(request, confinement, {
+          ...config,
+          timeoutMs: Math.min(timeoutMs, config.maxTimeoutMs)
+        })
+      }
+      if (config.enableRunInBackground) return yield* inBackground(request, command)
+      const message = "Background commands are switched off here. Call it again without run_in_background."
+      return yield* new Tool.ToolError({ code: "JOBS_UNAVAILABLE", message })
+    }),
+    render: renderCommand
+  })
+
+/** The `tool-bash` row. */
+export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Registry | Shell | Jobs | Settings> =
+  Plugin.make({
+    name: "tool-bash",
+    config: Config,
+    standing: (config) => Layer.scopedDiscard(Registry.tool(bash(config)))
+  })

@@ -1,0 +1,128 @@
+import * as Effect from "effect/Effect"
+import * as ExecutionStrategy from "effect/ExecutionStrategy"
+import * as Exit from "effect/Exit"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import * as Scope from "effect/Scope"
+import { BashArguments, type BashValue } from "../../../services/BuiltInTools.js"
+import * as Plugin from "../../../services/Plugin.js"
+import { Registry } from "../../../services/Registry.js"
+import { Session, type SessionHandle } from "../../../services/Session.js"
+import { Settings } from "../../../services/Settings.js"
+import { Shell, type SpawnRequest } from "../../../services/Shell.js"
+import * as Tool from "../../../services/Tool.js"
+import { ToolCall } from "../../../services/ToolCall.js"
+import { countOr } from "../../shared/config/countOr.js"
+import { perSession } from "../../shared/effect/perSession.js"
+import { outputBudget } from "../../shared/text/TextWindow.js"
+import { Capture } from "./Capture.js"
+import {
+  bashRequest,
+  type CommandResult,
+  defaultMaxSavedBytes,
+  describeExit,
+  renderCommand
+} from "../../shared/process/commands.js"
+import { type LongShell, makeLongShell } from "./LongShell.js"
+import { sandboxNotes } from "../../shared/files/refusals.js"
+
+const defaultDescription =
+  "Run a command in a bash shell that stays open: the working folder, variables and background processes carry over " +
+  "from call to call. Commands get no input and no terminal."
+
+const Config = Schema.Struct({
+  timeoutMs: countOr(300_000),
+  maxOutputChars: countOr(16_000),
+  description: Schema.optionalWith(Schema.String, { default: () => defaultDescription })
+})
+
+interface Open {
+  readonly shell: LongShell
+  readonly close: Effect.Effect<void>
+  /** What it was started with. A call under any other sandbox needs a new shell. */
+  readonly key: string
+}
+
+const open = Effect.fnUntraced(function* (session: SessionHandle, request: SpawnRequest) {
+  const scope = yield* Scope.fork(session.scope, ExecutionStrategy.sequential)
+  const close = Scope.close(scope, Exit.void)
+  const shell = yield* Effect.zipRight(session.hold, (yield* Shell).spawn(request)).pipe(
+    Effect.flatMap(makeLongShell),
+    Scope.extend(scope),
+    Effect.onError(() => close)
+  )
+  return { shell, close, key: JSON.stringify(request) } satisfies Open
+})
+
+const startsAfresh = "The next command starts a new shell in the workspace."
+
+const register = Effect.fnUntraced(function* ({ timeoutMs, maxOutputChars, description }: typeof Config.Type) {
+  const shells = new WeakMap<SessionHandle, Open>()
+
+  const execute = Effect.fnUntraced(function* ({ command }: { readonly command: string }) {
+    const session = yield* Session
+    const confinement = yield* (yield* ToolCall).confinement
+    const request = yield* bashRequest(["-s"], confinement.workspace, confinement)
+    const notes: Array<string> = []
+
+    let current = shells.get(session)
+    if (current !== undefined && (current.key !== JSON.stringify(request) || current.shell.hasEnded())) {
+      const why = current.shell.hasEnded() ? "The last shell had ended" : "The sandbox or the environment changed"
+      notes.push(`[${why}, so this ran in a new shell in the workspace.]`)
+      yield* current.close
+      current = undefined
+    }
+    shells.delete(session)
+    current ??= yield* open(session, request)
+    shells.set(session, current)
+    const { shell, close } = current
+
+    const maxBytes = Math.min(maxOutputChars, outputBudget((yield* Settings).limits))
+    const output = yield* Capture.make({ tempDir: confinement.tempDir, maxBytes, maxSavedBytes: defaultMaxSavedBytes })
+    const end = yield* shell
+      .run(command, (text) => output.add(text))
+      .pipe(
+        Effect.onInterrupt(() => close),
+        Effect.timeoutOption(timeoutMs),
+        Effect.map(Option.getOrUndefined)
+      )
+    if (end === undefined) notes.push(`[timed out after ${timeoutMs} ms. ${startsAfresh}]`)
+    else if (end.code !== 0) notes.push(`[${describeExit(end)}]`)
+    if (end?.shellEnded) notes.push(`[The shell has ended. ${startsAfresh}]`)
+    if (end === undefined || end.shellEnded) yield* Effect.andThen(close, () => shells.delete(session))
+
+    const stdout = output.text()
+    const value: BashValue = {
+      stdout,
+      stderr: "",
+      exitCode: end?.code ?? null,
+      signal: end?.signal ?? null,
+      timedOut: !end,
+      cwd: end?.cwd
+    }
+    return { ...value, notes: [...notes, ...sandboxNotes(stdout, confinement, false)] } satisfies CommandResult
+  })
+
+  // A plugin's own call can come at any moment, and a shell runs one command at a time.
+  const turn = perSession(() => Effect.unsafeMakeSemaphore(1))
+
+  yield* Registry.tool(
+    Tool.make("bash", {
+      description,
+      parameters: BashArguments.from.pick("command"),
+      access: "confined",
+      subject: ({ command }) => ({ kind: "command", command }),
+      preview: ({ command }) => Effect.succeed({ kind: "command", text: command }),
+      execute: (args) => Effect.flatMap(turn, (lock) => lock.withPermits(1)(execute(args))),
+      render: renderCommand
+    })
+  )
+})
+
+/** The `tool-bash-persistent` row. */
+export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Registry | Shell | Settings> = Plugin.make({
+  name: "tool-bash-persistent",
+  config: Config,
+  standing: (config) => Layer.scopedDiscard(register(config))
+})

@@ -1,0 +1,134 @@
+/** The steps that every writing tool shares: find the file, work out its new text, show it or write it. */
+import { isUtf8 } from "node:buffer"
+import * as Effect from "effect/Effect"
+import type * as Either from "effect/Either"
+import type { Preview } from "../../../services/Approval.js"
+import type { WriteValue } from "../../../services/BuiltInTools.js"
+import { isWider } from "../../../services/Permissions.js"
+import { Session } from "../../../services/Session.js"
+import type { Settings } from "../../../services/Settings.js"
+import { Shell } from "../../../services/Shell.js"
+import { type Rendered, ToolError } from "../../../services/Tool.js"
+import { ToolCall } from "../../../services/ToolCall.js"
+import { abridged } from "../../shared/text/clip.js"
+import { locateToWrite, maxPathLength, type Place } from "../../shared/files/access.js"
+import { hunksOf, unifiedDiff } from "./diff.js"
+import { onDisk, openFile, writeAtomically } from "./disk.js"
+
+export interface Change<Made> {
+  readonly path: string
+  /** `edit` needs a UTF-8 file, `create` needs there to be none, and `overwrite` takes what it finds. */
+  readonly kind: "edit" | "create" | "overwrite"
+  readonly escalates: boolean
+  readonly maxBytes: number
+  readonly make: (before: string, name: string) => Either.Either<Made, ToolError>
+  /** Where `path` led when it was first followed. */
+  reached?: string
+}
+
+/** Gives a call's preview and its run one Change, so that a link made in between cannot move an approved write. */
+export const oncePerCall = <Args extends object, Made>(
+  make: (args: Args) => Change<Made>
+): ((args: Args) => Change<Made>) => {
+  const changes = new WeakMap<Args, Change<Made>>()
+  return (args) => {
+    const change = changes.get(args) ?? make(args)
+    changes.set(args, change)
+    return change
+  }
+}
+
+export const defaultMaxBytes: number = 32 * 1024 * 1024
+
+interface NewText {
+  readonly after: string
+}
+
+export type Changed<Made> = Made & WriteValue & { readonly name: string; readonly isPrivate: boolean }
+
+type Needs = Shell | Settings | ToolCall
+
+const load = Effect.fnUntraced(function* (place: Place, { kind, maxBytes }: Change<unknown>) {
+  const { handle, stats } = yield* openFile(place)
+  const refuse = (code: string, why: string): ToolError => new ToolError({ code, message: `${place.name} ${why}.` })
+  if (kind === "create") return yield* refuse("ALREADY_EXISTS", "exists already. Change it with str_replace or insert")
+  if (stats.size > maxBytes) {
+    return yield* refuse("FILE_TOO_LARGE", `has ${stats.size} bytes, and the limit is ${maxBytes}. Change it with bash`)
+  }
+  const bytes = yield* onDisk(place, () => handle.readFile())
+  if (kind === "edit" && (!isUtf8(bytes) || bytes.includes(0))) {
+    return yield* refuse("NOT_UTF8", "is not UTF-8 text, so an edit would damage it. Change it with bash")
+  }
+  return { stats, text: bytes.toString() }
+}, Effect.scoped)
+
+const plan = Effect.fnUntraced(function* <Made extends NewText>(change: Change<Made>) {
+  const place = yield* locateToWrite(change.path, change.escalates)
+  if ((change.reached ??= place.path) !== place.path) {
+    const message = `${change.path} now leads to another file than the one that was approved. Nothing was written.`
+    return yield* new ToolError({ code: "PATH_CHANGED", message })
+  }
+  const old = yield* Effect.catchIf(
+    load(place, change),
+    ({ code }) => code === "NOT_FOUND" && change.kind !== "edit",
+    () => Effect.succeed(undefined)
+  )
+  const made = yield* change.make(old?.text ?? "", place.name)
+  const hunks = yield* hunksOf(old?.text ?? "", made.after)
+  const { path, name, hostPath } = place
+  const changed: Changed<Made> = { ...made, path, name, hunks, before: old?.text ?? null, isPrivate: path !== hostPath }
+  return { place, old, changed }
+})
+
+export const applyChange = <Made extends NewText>(
+  change: Change<Made>
+): Effect.Effect<Changed<Made>, ToolError, Needs> =>
+  Effect.flatMap(plan(change), ({ place, old, changed }) =>
+    Effect.as(writeAtomically(place, changed.after, old?.stats), changed)
+  )
+
+const diffOf = ({ name, before, hunks }: Changed<unknown>): string => unifiedDiff(name, before === null, hunks)
+
+/** Whether the call asks for a wider mode, and the file is out of the session's own sight. */
+const isOutOfSight = Effect.fnUntraced(function* (given: string) {
+  const confinement = yield* (yield* ToolCall).confinement
+  const { sandbox } = (yield* Session).permissions
+  if (!isWider(confinement.mode, sandbox) || given.length > maxPathLength) return false
+  const { access, path, hostPath } = yield* (yield* Shell).locate(given, { ...confinement, mode: "read-only" })
+  return access === "hidden" || (confinement.mode === "danger-full-access" && path !== hostPath)
+})
+
+/**
+ * A preview that fails reaches the model before anyone is asked, and "no match" would let it guess at a hidden file.
+ * For such a file the person is shown `asked`, the change as the arguments give it.
+ */
+export const previewChange = <Made extends NewText>(
+  change: Change<Made>,
+  asked: { readonly old: string; readonly new: string }
+): Effect.Effect<Preview, ToolError, Needs | Session> =>
+  plan(change).pipe(
+    Effect.map(({ changed }): Preview => ({ kind: "diff", title: changed.name, text: diffOf(changed) })),
+    Effect.catchAll((error) =>
+      Effect.if(isOutOfSight(change.path), {
+        onFalse: () => Effect.fail(error),
+        onTrue: () =>
+          Effect.map(hunksOf(asked.old, asked.new), (hunks): Preview => ({
+            kind: "diff",
+            title: change.path,
+            text: unifiedDiff(change.path, false, hunks)
+          }))
+      })
+    )
+  )
+
+const loggedDiffBytes = 32 * 1024
+
+export const renderChange = (changed: Changed<unknown>, summary: string): Rendered => {
+  return {
+    content: changed.isPrivate ? `${summary} This /tmp is the session's own, and goes when it ends.` : summary,
+    meta: {
+      path: changed.path,
+      diff: abridged(diffOf(changed), loggedDiffBytes)
+    }
+  }
+}

@@ -1,0 +1,56 @@
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Schema from "effect/Schema"
+import { JobKillArguments, JobOutputArguments } from "../../../services/BuiltInTools.js"
+import { Jobs } from "../../../services/Jobs.js"
+import * as Plugin from "../../../services/Plugin.js"
+import { Registry } from "../../../services/Registry.js"
+import * as Tool from "../../../services/Tool.js"
+import { countOr } from "../../shared/config/countOr.js"
+import { describeStatus } from "./JobTable.js"
+
+const Config = Schema.Struct({ waitTimeoutMs: countOr(30_000), maxWaitTimeoutMs: countOr(600_000) })
+
+const register = Effect.fnUntraced(function* ({ waitTimeoutMs, maxWaitTimeoutMs }: typeof Config.Type) {
+  const jobs = yield* Jobs
+  yield* Registry.tool(
+    Tool.make("job_list", {
+      description: "List this session's background jobs, with their status.",
+      parameters: Schema.Struct({}),
+      access: "read",
+      concurrencySafe: true,
+      execute: () => jobs.list,
+      render: (all) =>
+        all.map((job) => `${job.id} [${job.kind}] ${describeStatus(job)} — ${job.label}`).join("\n") || "No jobs."
+    })
+  )
+  yield* Registry.tool(
+    Tool.make("job_output", {
+      description:
+        "Read what a background job has written since you last read it. You get a notice when a job ends, so do not " +
+        "poll. If you need its result to go on, or before you finish, set wait.",
+      parameters: JobOutputArguments,
+      access: "read",
+      concurrencySafe: true,
+      execute: ({ job_id, wait = false, timeout_ms = waitTimeoutMs }) =>
+        jobs.read(job_id, wait ? Math.min(timeout_ms, maxWaitTimeoutMs) : undefined),
+      render: ({ job, output }) => `${output.trimEnd() || "(no new output)"}\n[status: ${describeStatus(job)}]`
+    })
+  )
+  yield* Registry.tool(
+    Tool.make("job_kill", {
+      description: "End a background job and all that it started.",
+      parameters: JobKillArguments,
+      access: "confined",
+      execute: ({ job_id, reason }) => jobs.kill(job_id, reason),
+      render: (job) => `${job.id} [status: ${describeStatus(job)}]`
+    })
+  )
+})
+
+/** The `tool-jobs` row: `job_list`, `job_output` and `job_kill`. */
+export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Registry | Jobs> = Plugin.make({
+  name: "tool-jobs",
+  config: Config,
+  standing: (config) => Layer.scopedDiscard(register(config))
+})

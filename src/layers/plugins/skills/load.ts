@@ -1,0 +1,115 @@
+import * as path from "node:path"
+import * as Arr from "effect/Array"
+import * as Effect from "effect/Effect"
+import * as ExecutionStrategy from "effect/ExecutionStrategy"
+import * as Exit from "effect/Exit"
+import * as Scope from "effect/Scope"
+import { isCommandName } from "../../../services/Command.js"
+import { Notices } from "../../../services/Notices.js"
+import { type RegistrationError, Registry } from "../../../services/Registry.js"
+import { Session } from "../../../services/Session.js"
+import { Settings } from "../../../services/Settings.js"
+import { realPathOf } from "../../shared/files/fileTree.js"
+import { discover, type Entry } from "./discover.js"
+import { invoke, recall } from "./invoke.js"
+import { pluginShelves, type Shelf } from "./shelves.js"
+
+declare module "../../../services/ExtensionPoints.js" {
+  interface ExtensionPoints {
+    /** Answered by a plugin that loads the skills and commands in the host's `pluginDirs`, so that no other does. */
+    "skill/plugin-dirs": { readonly input: undefined; readonly output: "loaded" }
+  }
+}
+
+/** Those of the host's `pluginDirs`. A plugin whose manifest is broken costs only its own. */
+export const shelvesOfPlugins: Effect.Effect<Array<Shelf>, never, Settings | Notices> = Effect.gen(function* () {
+  const { pluginDirs, limits } = yield* Settings
+  const [faults, shelves] = yield* Effect.partition(pluginDirs, (root) => pluginShelves(root, limits.configFileBytes))
+  for (const { message } of faults) yield* Notices.warn(`Skipped a plugin's skills and commands: ${message}`)
+  return shelves.flat()
+})
+
+/** Of two entries with one name, the first. */
+const unshadowed = (entries: ReadonlyArray<Entry>): Array<Entry> =>
+  Object.values(Arr.groupBy(entries, ({ name }) => `/${name}`)).map(([first]) => first)
+
+const sandboxPathsOf = (entries: ReadonlyArray<Entry>): { readable: Array<string>; protect: Array<string> } => {
+  const foldersOf = (some: ReadonlyArray<Entry>): Array<string> => [
+    ...new Set(some.flatMap(({ shelf, file }) => [shelf.plugin?.root ?? [], path.dirname(file)].flat().map(realPathOf)))
+  ]
+  // Never a workspace's, or a link there could open a hidden folder.
+  const outside = foldersOf(entries.filter(({ shelf }) => shelf.guard === undefined))
+  const withHooks = entries.filter(({ hasHooks }) => hasHooks).map(({ file }) => realPathOf(file))
+  const theirFiles = entries.filter(({ shelf }) => shelf.guard === undefined).map(({ file }) => realPathOf(file))
+  return { readable: outside, protect: [...new Set([...withHooks, ...theirFiles])] }
+}
+
+/** A file never takes the place of a command that is already there, such as /permission. */
+const registerCommands = Effect.fnUntraced(function* (entries: ReadonlyArray<Entry>) {
+  const session = yield* Session
+  const settings = yield* Settings
+  const taken = new Set(session.commands.map(({ name }) => name))
+  const register = (name: string, entry: Entry): ReturnType<typeof Registry.command<never>> => {
+    taken.add(name)
+    const handler = (args: string): Effect.Effect<{ prompt: string }, unknown> =>
+      Effect.map(invoke(entry, { session, settings, args }), (prompt) => ({ prompt }))
+    return Registry.command({ name, description: entry.description, hint: entry.hint, handler })
+  }
+  for (const entry of entries) {
+    const { name, file, forModel } = entry
+    if (isCommandName(name) && !taken.has(name)) yield* register(name, entry)
+    else if (!forModel) {
+      const why = taken.has(name)
+        ? "is already a command"
+        : 'must start with a letter, and have only a-z, 0-9, "-" and "_"'
+      yield* Notices.warn(`Skipped ${file}: /${name} ${why}. Rename it.`)
+    }
+  }
+  for (const entry of entries.filter(({ shelf }) => shelf.plugin !== undefined)) {
+    const short = entry.name.slice(entry.name.indexOf(":") + 1)
+    if (isCommandName(short) && !taken.has(short)) yield* register(short, entry)
+  }
+})
+
+const load = Effect.fnUntraced(function* (shelves: ReadonlyArray<Shelf>) {
+  const session = yield* Session
+  const settings = yield* Settings
+  const registry = yield* Registry
+  const { entries, warnings } = yield* discover(shelves, settings.limits)
+  // A subagent has no person, and its parent has given the warnings.
+  if (session.parent === undefined) {
+    yield* Effect.forEach(warnings, Notices.warn)
+    yield* registerCommands(unshadowed(entries.filter(({ forPerson }) => forPerson)))
+  }
+  if (entries.length === 0) return
+  const skills = unshadowed(entries.filter(({ shelf }) => shelf.kind === "skills"))
+    .filter(({ forModel }) => forModel)
+    .map((entry) => ({ ...entry, load: invoke(entry, { session, settings, args: "" }) }))
+  yield* registry.on("skill/list", () => Effect.succeed(skills))
+  yield* registry.on("skill/recall", ({ path: file }) => {
+    const entry = entries.find((each) => each.file === file)
+    return entry === undefined ? Effect.void : recall(entry, { session, settings })
+  })
+  yield* registry.sandboxPaths(sandboxPathsOf(entries))
+})
+
+type Needs = Session | Settings | Registry | Notices | Scope.Scope
+
+/** Takes the place of all that the last scan registered. Run it on `skill/reload`. */
+export type Rescan = Effect.Effect<void, RegistrationError, Needs>
+
+/** Offers what is on the shelves to the session. */
+export const offer = (shelves: () => ReadonlyArray<Shelf>): Effect.Effect<Rescan, RegistrationError, Needs> =>
+  Effect.gen(function* () {
+    const outer = yield* Effect.scope
+    const lock = yield* Effect.makeSemaphore(1)
+    let current: Scope.CloseableScope | undefined
+    const scan = Effect.gen(function* () {
+      if (current !== undefined) yield* Scope.close(current, Exit.void)
+      current = yield* Scope.fork(outer, ExecutionStrategy.sequential)
+      yield* Scope.extend(load(shelves()), current)
+    }).pipe(lock.withPermits(1))
+    yield* scan
+    yield* (yield* Session).emit("skill/scanned", {})
+    return scan
+  })

@@ -1,0 +1,63 @@
+import * as path from "node:path"
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import { ConfigError } from "../../../services/ConfigError.js"
+import type { SettingsService } from "../../../services/Settings.js"
+import { realPathOf } from "../../shared/files/fileTree.js"
+import { pluginNameOf, readManifest } from "../../shared/config/pluginFolder.js"
+import { type LinkGuard, linkGuard } from "../../shared/files/repository.js"
+
+/** A folder of skills or of commands, and whose they are. */
+export interface Shelf {
+  readonly kind: "skills" | "commands"
+  readonly path: string
+  /** Present for the workspace's, which someone else may have written. */
+  readonly guard?: LinkGuard | undefined
+  /** Present for a Claude Code or Codex plugin's. */
+  readonly plugin?: { readonly name: string; readonly root: string } | undefined
+}
+
+const kinds = ["skills", "commands"] as const
+
+const agentFolders = (parent: string): Array<string> =>
+  [".bridle", ".agents", ".claude"].map((name) => path.join(parent, name))
+
+export const shelvesIn = (folder: string): Array<Shelf> =>
+  kinds.map((kind) => ({ kind, path: path.join(folder, kind) }))
+
+export const userShelves = ({ home, userHome }: Pick<SettingsService, "home" | "userHome">): Array<Shelf> => {
+  const folders = [...(home === undefined ? [] : [home]), ...(userHome === undefined ? [] : agentFolders(userHome))]
+  return [...new Set(folders)].flatMap(shelvesIn)
+}
+
+/** None when the workspace is the person's home, whose folders are their own. */
+export const workspaceShelves = (
+  workspace: string,
+  settings: Pick<SettingsService, "hide" | "home" | "userHome">
+): Array<Shelf> => {
+  if (settings.userHome !== undefined && realPathOf(settings.userHome) === workspace) return []
+  const guard = linkGuard(workspace, settings)
+  return agentFolders(workspace)
+    .flatMap(shelvesIn)
+    .map((shelf) => ({ ...shelf, guard }))
+}
+
+const Paths = Schema.optional(Schema.Union(Schema.Null, Schema.String, Schema.Array(Schema.String)))
+const Manifest = Schema.Struct({ name: Schema.optional(Schema.NullOr(Schema.String)), skills: Paths, commands: Paths })
+
+const readFields = (root: string, maxBytes: number): Effect.Effect<typeof Manifest.Type, ConfigError> =>
+  Effect.flatMap(readManifest(root, maxBytes), (manifest) => {
+    const problem = '"name" must be text, and "skills" and "commands" paths or lists of paths.'
+    const fault = (): ConfigError => new ConfigError({ file: manifest?.file ?? root, problem })
+    return Effect.mapError(Schema.decodeUnknown(Manifest)(manifest?.value ?? {}), fault)
+  })
+
+/** Its `skills` and `commands` folders, and those that its manifest adds. */
+export const pluginShelves = (root: string, maxBytes: number): Effect.Effect<Array<Shelf>, ConfigError> =>
+  Effect.map(readFields(root, maxBytes), (manifest) => {
+    const plugin = { name: pluginNameOf(root, manifest), root }
+    return kinds.flatMap((kind) => {
+      const paths = [kind, manifest[kind] ?? []].flat().map((each) => path.resolve(root, each))
+      return [...new Set(paths)].map((each) => ({ kind, path: each, plugin }))
+    })
+  })

@@ -1,0 +1,105 @@
+import * as Effect from "effect/Effect"
+import * as ExecutionStrategy from "effect/ExecutionStrategy"
+import * as Exit from "effect/Exit"
+import * as Layer from "effect/Layer"
+import * as Schema from "effect/Schema"
+import * as Scope from "effect/Scope"
+import { type JobEnd, type JobInfo, Jobs } from "../../../services/Jobs.js"
+import type { Notices } from "../../../services/Notices.js"
+import * as Plugin from "../../../services/Plugin.js"
+import { Registry } from "../../../services/Registry.js"
+import { Session } from "../../../services/Session.js"
+import { Sessions } from "../../../services/Sessions.js"
+import * as Tool from "../../../services/Tool.js"
+import type { ToolCall } from "../../../services/ToolCall.js"
+import { Config, warningsOf } from "./config.js"
+import { describeReport, openChild, type Report, runChild } from "./delegation.js"
+
+type Needs = Session | Sessions | Notices | ToolCall | Jobs
+
+const Task = Schema.Struct({
+  description: Schema.String.annotations({ description: "The task in three to five words, for the person to see." }),
+  prompt: Schema.String.annotations({ description: "The task in full, and what to report back." })
+})
+const BackgroundTask = Schema.Struct({
+  ...Task.fields,
+  run_in_background: Schema.optional(
+    Schema.Boolean.annotations({ description: "Return a job id at once. Read the answer with job_output." })
+  )
+})
+type Args = typeof BackgroundTask.Type
+
+const descriptions: Readonly<Record<Config["provider"], string>> = {
+  spawn:
+    "Give a self-contained task to a subagent and get its final message. It has your tools and workspace but sees " +
+    "none of this conversation, so the prompt must say everything. Good for searches and reading that would fill " +
+    "your context. Several calls in one reply run in parallel. It cannot ask the person or get approval.",
+  fork:
+    "Give a task to a subagent that starts with a copy of this conversation, and get its final message. Good for " +
+    "side work that needs what you already know. Several calls in one reply run in parallel. It cannot ask the " +
+    "person or get approval."
+}
+
+/** The child opens during the call, so that a refusal is the call's own and a fork sees the history as it is now. */
+const startJob = (config: Config, { description, prompt }: Args): Effect.Effect<JobInfo, Tool.ToolError, Needs> =>
+  Effect.gen(function* () {
+    const lifetime = yield* Scope.fork((yield* Session).scope, ExecutionStrategy.sequential)
+    const close = Scope.close(lifetime, Exit.void)
+    const jobs = yield* Jobs
+    return yield* Scope.extend(openChild(config, description), lifetime).pipe(
+      Effect.flatMap((child) =>
+        jobs.start({
+          kind: "subagent",
+          label: description,
+          run: (write) =>
+            runChild(config, child, prompt).pipe(
+              Effect.map((report): JobEnd => {
+                write(describeReport(report))
+                const { stopReason } = report
+                return stopReason === "completed" ? { status: "completed" } : { status: "failed", detail: stopReason }
+              }),
+              Effect.ensuring(close)
+            )
+        })
+      ),
+      Effect.onError(() => close)
+    )
+  })
+
+const render = (result: Report | JobInfo): string | Tool.Rendered => {
+  if (!("output" in result)) return `Started background job ${result.id}. You will be told when it ends.`
+  const { sessionId, stopReason, totals } = result
+  const failed = stopReason !== "completed" && { isError: true, code: "SUBAGENT_STOPPED" }
+  return { content: describeReport(result), meta: { sessionId, stopReason, ...totals }, ...failed }
+}
+
+const makeTool = (config: Config): Tool.Tool<Needs> => {
+  const { provider, toolName = provider === "fork" ? "subagent_fork" : "subagent", enableRunInBackground } = config
+  const parameters: Schema.Schema<Args> = enableRunInBackground === false ? Task : BackgroundTask
+  return Tool.make(toolName, {
+    description: descriptions[provider],
+    parameters,
+    // Each of the child's own calls goes through the pipeline, within the parent's permissions.
+    access: "confined",
+    concurrencySafe: true,
+    execute: (args): Effect.Effect<Report | JobInfo, Tool.ToolError, Needs | Scope.Scope> => {
+      if (args.prompt.trim() === "") {
+        return new Tool.ToolError({ code: "INVALID_ARGS", message: "The prompt is empty. Describe the task." })
+      }
+      return args.run_in_background
+        ? startJob(config, args)
+        : Effect.flatMap(openChild(config, args.description), (child) => runChild(config, child, args.prompt))
+    },
+    render
+  })
+}
+
+/** The `tool-subagent` row. List it once for each tool. */
+export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Registry | Sessions | Notices | Jobs> =
+  Plugin.make({
+    name: "tool-subagent",
+    config: Config,
+    warnings: warningsOf,
+    needs: [Sessions, Jobs],
+    standing: (config) => Layer.scopedDiscard(Registry.tool(makeTool(config)))
+  })

@@ -1,0 +1,47 @@
+import * as os from "node:os"
+import * as path from "node:path"
+import * as Effect from "effect/Effect"
+import { Settings } from "../../../services/Settings.js"
+import { type Location, Shell } from "../../../services/Shell.js"
+import { ToolError } from "../../../services/Tool.js"
+import { ToolCall } from "../../../services/ToolCall.js"
+import { isInside, resolveLinks } from "./realPath.js"
+import { denied } from "./refusals.js"
+
+export interface Place extends Location {
+  /** For messages: relative to the workspace, if inside it. */
+  readonly name: string
+}
+
+export const nameOf = (file: string, realWorkspace: string): string =>
+  isInside(realWorkspace, file) ? path.relative(realWorkspace, file) || "." : file
+
+/** Linux opens nothing longer, and following a path's links takes time by the square of its length. */
+export const maxPathLength = 4096
+
+type Located = Effect.Effect<Place, ToolError, Shell | Settings | ToolCall>
+
+const locate = Effect.fnUntraced(function* (given: string, purpose: "read" | "write", escalates: boolean) {
+  if (given.length > maxPathLength) {
+    return yield* new ToolError({ code: "INVALID_ARGS", message: `A path has at most ${maxPathLength} characters.` })
+  }
+  if (/^~(\/|$)/.test(given)) {
+    // Rules judge the path as it is written, so it cannot mean something else here.
+    const whole = ((yield* Settings).userHome ?? os.homedir()) + given.slice(1)
+    return yield* new ToolError({ code: "INVALID_ARGS", message: `"~" is not expanded in a path. Write ${whole}.` })
+  }
+  const confinement = yield* (yield* ToolCall).confinement
+  // Both confined modes see the same, and the narrower is quicker to work out.
+  const mode = purpose === "read" && confinement.mode === "workspace-write" ? "read-only" : confinement.mode
+  const location = yield* (yield* Shell).locate(given, { ...confinement, mode })
+  const { access } = location
+  if (access === "hidden" || (purpose === "write" && access !== "write")) {
+    return yield* denied({ path: location.path, access }, confinement, escalates)
+  }
+  return { ...location, name: nameOf(location.path, resolveLinks(confinement.workspace)) }
+})
+
+export const locateToRead = (given: string): Located => locate(given, "read", false)
+
+/** `escalates` says whether a refusal should point to `sandbox_permissions`. */
+export const locateToWrite = (given: string, escalates: boolean): Located => locate(given, "write", escalates)

@@ -1,0 +1,38 @@
+import * as path from "node:path"
+import type { SettingsService } from "../../../services/Settings.js"
+import { realPathOf, selfAndAncestors, statOf } from "./fileTree.js"
+import { isInside } from "./realPath.js"
+
+/** The nearest folder that has a `.git`, else the workspace itself. */
+export const repositoryOf = (workspace: string): string =>
+  selfAndAncestors(workspace).find((folder) => statOf(path.join(folder, ".git")) !== undefined) ?? workspace
+
+/** Why a file may not be shown to the model, if it may not. */
+export type LinkGuard = (file: string) => string | undefined
+
+/** A link in a checkout must not get the person's files sent to a provider. `workspace` is a real path. */
+export const linkGuard = (
+  workspace: string,
+  { hide, home, userHome }: Pick<SettingsService, "hide" | "home" | "userHome">
+): LinkGuard => {
+  const root = repositoryOf(workspace)
+  // A repository of dotfiles holds the whole home, keys and all.
+  const boundary = userHome !== undefined && isInside(root, realPathOf(userHome)) ? workspace : root
+  const hidden = [path.join(root, ".git"), ...hide, ...(home === undefined ? [] : [home])]
+    .map((each) =>
+      realPathOf(
+        path.resolve(
+          workspace,
+          each.replace(/^~(?=\/)/, () => userHome ?? "~")
+        )
+      )
+    )
+    .filter((each) => !isInside(each, root))
+  return (file) => {
+    const real = realPathOf(file)
+    if (real !== file && !isInside(boundary, real)) {
+      return `it links to ${real}, which is outside the ${boundary === root ? "repository" : "workspace"}`
+    }
+    return hidden.some((each) => isInside(each, real)) ? `${real} is hidden from the model` : undefined
+  }
+}

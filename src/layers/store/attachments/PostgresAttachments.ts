@@ -1,0 +1,38 @@
+import { SqlClient } from "@effect/sql/SqlClient"
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import { AttachmentError, type AttachmentsService } from "../../../services/Attachments.js"
+import { describeSqlError, migrate, rowsOf } from "../../shared/sql/sql.js"
+import { admit, digestOf, notFound, verify } from "./admit.js"
+
+const migrations = {
+  "1_attachments": Effect.flatMap(SqlClient, (sql) =>
+    Effect.asVoid(sql`CREATE TABLE bridle_attachments (id TEXT PRIMARY KEY, bytes BYTEA NOT NULL)`)
+  )
+}
+
+const Row = Schema.Struct({ bytes: Schema.Uint8ArrayFromSelf })
+
+const failing = (code: AttachmentError["code"], what: string) => (cause: unknown) =>
+  new AttachmentError({ code, message: `The image cannot be ${what} the database: ${describeSqlError(cause)}`, cause })
+
+export const make = (maxBytes: number): Effect.Effect<AttachmentsService, unknown, SqlClient> =>
+  Effect.map(Effect.zipRight(migrate("bridle_attachment_migrations", migrations), SqlClient), (sql) => ({
+    // Saving an image again mends a damaged copy.
+    save: (image) =>
+      Effect.tap(admit(image, maxBytes), ({ attachmentId }) =>
+        Effect.mapError(
+          sql`
+            INSERT INTO bridle_attachments (id, bytes) VALUES (${attachmentId}, ${image.bytes})
+            ON CONFLICT (id) DO UPDATE SET bytes = EXCLUDED.bytes WHERE bridle_attachments.bytes <> EXCLUDED.bytes`,
+          failing("ATTACHMENT_WRITE_FAILED", "saved in")
+        )
+      ),
+    read: (id) =>
+      Effect.gen(function* () {
+        yield* digestOf(id)
+        const query = rowsOf(Row, sql`SELECT bytes FROM bridle_attachments WHERE id = ${id}`)
+        const [row] = yield* Effect.mapError(query, failing("ATTACHMENT_READ_FAILED", "read from"))
+        return yield* row === undefined ? notFound(id) : verify(id, row.bytes, "The database")
+      })
+  }))

@@ -1,0 +1,99 @@
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as QuestionsLive from "../../layers/requests/QuestionsLive.js"
+import { Approval } from "../../services/Approval.js"
+import { ConfigError } from "../../services/ConfigError.js"
+import type { Notice } from "../../services/Notices.js"
+import type { SessionHandle } from "../../services/Session.js"
+import { is } from "../../services/SessionEvent.js"
+import { Sessions } from "../../services/Sessions.js"
+import { exitCodes } from "../cli/exitCode.js"
+import type { HostFlags, ResumeFlags } from "../cli/flags.js"
+import { hostLayer } from "../cli/hostLayer.js"
+import { noModelHelp } from "../cli/models.js"
+import { findTarget, openSession } from "../cli/openSession.js"
+import type { Handler } from "../cli/parsing/command.js"
+import { requireModel } from "../cli/requireModel.js"
+import { loadSetup, type Setup } from "../cli/setup.js"
+import { askApproval } from "./approvalDialog.js"
+import { converse, type Ending } from "./converse.js"
+import { loadHistory } from "./history.js"
+import { askQuestions } from "./questionDialog.js"
+import { SessionView } from "./SessionView.js"
+import { Terminal } from "./terminal/Terminal.js"
+import { offerTrust } from "./trustDialog.js"
+
+const needsTerminal = 'Chat needs a terminal. For a script or a pipe, use: bridle run "PROMPT"'
+
+/** What the person chose in this session carries over `/clear`. Grants do not: they were for that session. */
+const carriedOver = (setup: Setup, { model, preset, permissions }: SessionHandle): Setup => {
+  const { sandbox, approval, network, rules } = permissions
+  const permission = permissions.preset === "custom" ? undefined : permissions.preset
+  const [ask, deny] = [rules.flatMap((set) => set.ask ?? []), rules.flatMap((set) => set.deny ?? [])]
+  return { ...setup, flags: { ...setup.flags, model, preset, permission, sandbox, approval, network, ask, deny } }
+}
+
+/** Opened and left at once. Kept, it would be what `--continue` goes on with. */
+const isUnused = ({ turn, log }: SessionHandle): boolean =>
+  turn === 0 && !log.some((event) => is(event, "command/run") && !["clear", "exit"].includes(event.data.name))
+
+/** The host, with the person at this terminal as its answerer. */
+const chatOn = (terminal: Terminal, first: Setup, flags: ResumeFlags): Effect.Effect<number, unknown> => {
+  let view: SessionView | undefined
+  const afterLog = <A, E>(show: () => Effect.Effect<A, E>): Effect.Effect<A, E> =>
+    Effect.suspend(() => (view?.main.catchUp(), show()))
+
+  const overrides = Layer.merge(
+    Approval.layer((request) =>
+      afterLog(() => {
+        if (request.preview?.kind === "diff") view?.main.sawDiff(request.callId)
+        return terminal.dialog((dialog) => askApproval(dialog, request))
+      })
+    ),
+    QuestionsLive.layerWith(({ questions }) =>
+      afterLog(() => terminal.dialog((dialog) => askQuestions(dialog, questions)))
+    )
+  )
+  const onNotice = ({ level, text }: Notice): Effect.Effect<void> =>
+    afterLog(() =>
+      Effect.sync(() =>
+        terminal.print([level === "warning" ? { text: `warning: ${text}`, style: "yellow" } : { text, style: "dim" }])
+      )
+    )
+
+  const holdSession = Effect.fnUntraced(function* (setup: Setup, target: string | undefined) {
+    const session = yield* openSession(setup, target, { cleared: view !== undefined })
+    if (session.model === undefined) return yield* new ConfigError({ problem: noModelHelp })
+    view = yield* SessionView.make(session, terminal)
+    const ending: Ending = yield* converse({ setup, session, terminal, view })
+    terminal.show(undefined)
+    if (ending !== "clear") terminal.release()
+    yield* session.close(ending === "clear" ? "clear" : "exit")
+    view.main.catchUp()
+    if (target === undefined && isUnused(session)) yield* Sessions.delete(session.id)
+    else
+      terminal.print([{ text: `To go on with this session: bridle --resume ${session.id.slice(0, 8)}`, style: "dim" }])
+    return { session, ending }
+  }, Effect.scoped)
+
+  return Effect.gen(function* () {
+    const target = yield* findTarget(first, flags)
+    if (target === undefined) yield* requireModel(first)
+    let last = yield* holdSession(first, target)
+    while (last.ending === "clear") {
+      last = yield* holdSession(carriedOver({ ...first, workspace: last.session.workspace }, last.session), undefined)
+    }
+    return last.ending === "interrupted" ? exitCodes.interrupted : exitCodes.done
+  }).pipe(Effect.provide(hostLayer(first, { overrides, onNotice })))
+}
+
+export const chat: Handler<HostFlags & ResumeFlags> = (input) =>
+  Effect.gen(function* () {
+    const setup = yield* loadSetup(input)
+    if (!process.stdin.isTTY || !process.stdout.isTTY) {
+      return yield* new ConfigError({ problem: setup.model === undefined ? noModelHelp : needsTerminal })
+    }
+    const terminal = yield* Terminal.make(yield* loadHistory(setup))
+    if (!(yield* offerTrust(setup, terminal))) return exitCodes.interrupted
+    return yield* chatOn(terminal, setup, input)
+  })
