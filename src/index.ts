@@ -4,6 +4,7 @@ export * as JobsLive from "./layers/plugins/jobs/JobsLive.js"
 export * as Model from "./layers/models/Model.js"
 export * as ModelsLive from "./layers/models/ModelsLive.js"
 export * as ShellLive from "./layers/workspace/ShellLive.js"
+export * as WorkspaceLive from "./layers/workspace/WorkspaceLive.js"
 export * as SessionStoreLive from "./layers/store/SessionStoreLive.js"
 export * as Host from "./programs/host/Host.js"
 export * as PresetsLive from "./public/PresetsLive.js"
@@ -165,6 +166,15 @@ export {
   type ShellService,
   type SpawnRequest
 } from "./services/Shell.js"
+export {
+  type FileInfo,
+  type FolderEntry,
+  Workspace,
+  WorkspaceError,
+  type WorkspacePath,
+  type WorkspaceService,
+  type WriteOptions
+} from "./services/Workspace.js"
 export type { Skill } from "./services/Skill.js"
 export { type Todo, todosOf } from "./services/Todos.js"
 export { ToolCall, type ToolCallService } from "./services/ToolCall.js"

@@ -12,6 +12,7 @@ import * as ModelsLive from "../../layers/models/ModelsLive.js"
 import * as PresetsLive from "../../layers/presets/PresetsLive.js"
 import * as QuestionsLive from "../../layers/requests/QuestionsLive.js"
 import * as ShellLive from "../../layers/workspace/ShellLive.js"
+import * as WorkspaceLive from "../../layers/workspace/WorkspaceLive.js"
 import * as SessionStoreLive from "../../layers/store/SessionStoreLive.js"
 import { Approval } from "../../services/Approval.js"
 import { Attachments } from "../../services/Attachments.js"
@@ -28,6 +29,7 @@ import { Questions } from "../../services/Questions.js"
 import { SessionStore } from "../../services/SessionStore.js"
 import type { Settings } from "../../services/Settings.js"
 import { Shell } from "../../services/Shell.js"
+import { Workspace } from "../../services/Workspace.js"
 import { thenBuild } from "./buildInOrder.js"
 
 /** The host services that `overrides` can replace. */
@@ -36,6 +38,7 @@ export type Replaceable =
   | SessionStore
   | Attachments
   | Shell
+  | Workspace
   | Jobs
   | Presets
   | DynamicRunner
@@ -62,6 +65,7 @@ export const build = <Out>(
     thenBuild(pick(Attachments, AttachmentsLive.layer)),
     thenBuild(pick(SessionStore, SessionStoreLive.layer)),
     thenBuild(pick(Shell, ShellLive.layer)),
+    thenBuild(pick(Workspace, WorkspaceLive.layer)),
     thenBuild(pick(DynamicRunner, DynamicRunnerLive.layer)),
     thenBuild(pick(Jobs, JobsLive.layer)),
     thenBuild(pick(Questions, QuestionsLive.layer)),

@@ -8,11 +8,11 @@ import * as Plugin from "../../../services/Plugin.js"
 import { Registry } from "../../../services/Registry.js"
 import type { Session } from "../../../services/Session.js"
 import { Settings } from "../../../services/Settings.js"
-import { type Confinement, Shell, type ShellError, type SpawnRequest } from "../../../services/Shell.js"
+import type { Confinement, Shell, ShellError, SpawnRequest } from "../../../services/Shell.js"
 import * as Tool from "../../../services/Tool.js"
 import { ToolCall } from "../../../services/ToolCall.js"
 import { countOr } from "../../shared/config/countOr.js"
-import { statOf } from "../../shared/files/realPath.js"
+import { currentWorkspace, kindAt } from "../../shared/files/workspace.js"
 import { outputBudget } from "../../shared/text/TextWindow.js"
 import { Capture } from "./Capture.js"
 import {
@@ -35,9 +35,9 @@ const Config = Schema.Struct({
 type Config = typeof Config.Type
 
 const workingFolder = Effect.fnUntraced(function* (workdir: string | undefined, { workspace }: Confinement) {
-  const { path, hostPath } =
-    workdir === undefined ? { path: workspace, hostPath: workspace } : yield* locateToRead(workdir)
-  if (statOf(hostPath)?.isDirectory()) return path
+  const place = yield* locateToRead(workdir ?? ".")
+  const path = workdir === undefined ? workspace : place.path
+  if ((yield* kindAt(place)) === "folder") return path
   return yield* new Tool.ToolError({ code: "NOT_FOUND", message: `There is no folder ${path} to run the command in.` })
 })
 
@@ -49,7 +49,7 @@ const inForeground = Effect.fnUntraced(function* (
   const maxBytes = outputBudget((yield* Settings).limits)
   const capture = Capture.make({ tempDir: confinement.tempDir, maxBytes, maxSavedBytes })
   const [out, err] = [yield* capture, yield* capture]
-  const child = yield* (yield* Shell).spawn(request)
+  const child = yield* (yield* currentWorkspace).spawn(request)
   const exit = yield* runToEnd(
     child,
     { stdout: (text) => out.add(text), stderr: (text) => err.add(text) },
@@ -68,13 +68,13 @@ const inForeground = Effect.fnUntraced(function* (
 })
 
 const inBackground = Effect.fnUntraced(function* (request: SpawnRequest, label: string) {
-  const [jobs, shell] = [yield* Jobs, yield* Shell]
+  const [jobs, workspace] = [yield* Jobs, yield* currentWorkspace]
   const started = yield* Deferred.make<void, ShellError>()
   const { id } = yield* jobs.start({
     kind: "bash",
     label,
     run: (write) =>
-      shell.spawn(request).pipe(
+      workspace.spawn(request).pipe(
         // A command that cannot start is this call's failure, and no news for later.
         Effect.catchAll((error) => Effect.zipRight(Deferred.fail(started, error), Effect.never)),
         Effect.tap(() => Deferred.succeed(started, undefined)),

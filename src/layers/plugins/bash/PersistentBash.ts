@@ -10,11 +10,12 @@ import * as Plugin from "../../../services/Plugin.js"
 import { Registry } from "../../../services/Registry.js"
 import { Session, type SessionHandle } from "../../../services/Session.js"
 import { Settings } from "../../../services/Settings.js"
-import { Shell, type SpawnRequest } from "../../../services/Shell.js"
+import type { Shell, SpawnRequest } from "../../../services/Shell.js"
 import * as Tool from "../../../services/Tool.js"
 import { ToolCall } from "../../../services/ToolCall.js"
 import { countOr } from "../../shared/config/countOr.js"
 import { perSession } from "../../shared/effect/perSession.js"
+import { currentWorkspace } from "../../shared/files/workspace.js"
 import { outputBudget } from "../../shared/text/TextWindow.js"
 import { Capture } from "./Capture.js"
 import {
@@ -47,7 +48,7 @@ interface Open {
 const open = Effect.fnUntraced(function* (session: SessionHandle, request: SpawnRequest) {
   const scope = yield* Scope.fork(session.scope, ExecutionStrategy.sequential)
   const close = Scope.close(scope, Exit.void)
-  const shell = yield* Effect.zipRight(session.hold, (yield* Shell).spawn(request)).pipe(
+  const shell = yield* Effect.zipRight(session.hold, (yield* currentWorkspace).spawn(request)).pipe(
     Effect.flatMap(makeLongShell),
     Scope.extend(scope),
     Effect.onError(() => close)

@@ -7,16 +7,16 @@ import { EditorArguments } from "../../../services/BuiltInTools.js"
 import * as Plugin from "../../../services/Plugin.js"
 import { Registry } from "../../../services/Registry.js"
 import type { Settings } from "../../../services/Settings.js"
-import { Shell } from "../../../services/Shell.js"
+import type { Shell } from "../../../services/Shell.js"
 import * as Tool from "../../../services/Tool.js"
 import { ToolCall } from "../../../services/ToolCall.js"
 import { countOr } from "../../shared/config/countOr.js"
-import { statOf } from "../../shared/files/realPath.js"
+import { currentWorkspace, kindAt } from "../../shared/files/workspace.js"
 import { TextWindow } from "../../shared/text/TextWindow.js"
 import { runToEnd } from "../../shared/process/commands.js"
 import { locateToRead, type Place } from "../../shared/files/access.js"
 import { applyChange, type Change, type Changed, defaultMaxBytes, previewChange, renderChange } from "./change.js"
-import { openFile } from "./disk.js"
+import { openFile } from "./openFile.js"
 import { numbered, readLines } from "./lines.js"
 import { insert, replace } from "./replace.js"
 
@@ -35,7 +35,7 @@ const invalid = (message: string): Tool.ToolError => new Tool.ToolError({ code: 
 const viewFolder = Effect.fnUntraced(function* ({ path }: Place, maxBytes: number) {
   const confinement = yield* (yield* ToolCall).confinement
   const skipped = ["(", "-name", ".*", "-o", "-name", "node_modules", "-o", "-name", "__pycache__", ")", "-prune"]
-  const child = yield* (yield* Shell).spawn({
+  const child = yield* (yield* currentWorkspace).spawn({
     argv: ["find", path, "-mindepth", "1", "-maxdepth", "2", ...skipped, "-o", "-print"],
     cwd: path,
     confinement
@@ -49,13 +49,18 @@ const viewFolder = Effect.fnUntraced(function* ({ path }: Place, maxBytes: numbe
 
 const view = Effect.fnUntraced(function* ({ path, view_range: range = [1, -1] }: EditorArguments, maxBytes: number) {
   const place = yield* locateToRead(path)
-  if (statOf(place.hostPath)?.isDirectory()) return yield* viewFolder(place, maxBytes)
+  if ((yield* kindAt(place)) === "folder") return yield* viewFolder(place, maxBytes)
   const [first = 0, last = 0] = range
   if (range.length !== 2 || first < 1 || (last < first && last !== -1)) {
     return yield* invalid("view_range must be [first, last], counting from 1. -1 as last means the end.")
   }
   const maxLines = last === -1 ? Infinity : last - first + 1
-  const lines = yield* readLines(place, yield* openFile(place), { first, maxLines, maxLineLength: maxBytes, maxBytes })
+  const lines = yield* readLines(place, (yield* openFile(place)).content, {
+    first,
+    maxLines,
+    maxLineLength: maxBytes,
+    maxBytes
+  })
   return numbered(lines, first, (next) => `View on with view_range [${next}, -1].`)
 }, Effect.scoped)
 

@@ -22,7 +22,7 @@ import { imageTypeOf } from "../../shared/files/imageType.js"
 import { outputBudget } from "../../shared/text/TextWindow.js"
 import { locateToRead } from "../../shared/files/access.js"
 import { applyChange, type Change, defaultMaxBytes, oncePerCall, previewChange, renderChange } from "./change.js"
-import { onDisk, openFile } from "./disk.js"
+import { openFile } from "./openFile.js"
 import { numbered, readLines } from "./lines.js"
 import { replace } from "./replace.js"
 
@@ -40,17 +40,16 @@ const read = Effect.fnUntraced(function* (config: Config, { file_path, offset = 
   const { limits } = yield* Settings
   const place = yield* locateToRead(file_path)
   const file = yield* openFile(place)
-  const start = yield* onDisk(place, () => file.handle.read(Buffer.alloc(12), 0, 12, 0))
-  if (imageTypeOf(start.buffer) !== undefined) {
-    if (file.stats.size > limits.imageBytes) {
-      const message = `${place.name} has ${file.stats.size} bytes, and the limit for an image (imageBytes) is ${limits.imageBytes}.`
+  if (imageTypeOf(yield* file.start(12)) !== undefined) {
+    if (file.size > limits.imageBytes) {
+      const message = `${place.name} has ${file.size} bytes, and the limit for an image (imageBytes) is ${limits.imageBytes}.`
       return yield* new Tool.ToolError({ code: "IMAGE_TOO_LARGE", message })
     }
-    const bytes = yield* onDisk(place, () => file.handle.readFile())
+    const bytes = yield* file.bytes
     const attachment = yield* (yield* Attachments).save({ bytes, name: path.basename(place.path) })
     return { type: "image", path: place.path, attachment } satisfies ReadValue
   }
-  const { lines, total } = yield* readLines(place, file, {
+  const { lines, total } = yield* readLines(place, file.content, {
     first: offset,
     maxLines: Math.min(limit ?? Infinity, config.readLimit),
     maxLineLength: config.readMaxLineLength,

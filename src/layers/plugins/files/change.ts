@@ -7,13 +7,15 @@ import type { WriteValue } from "../../../services/BuiltInTools.js"
 import { isWider } from "../../../services/Permissions.js"
 import { Session } from "../../../services/Session.js"
 import type { Settings } from "../../../services/Settings.js"
-import { Shell } from "../../../services/Shell.js"
+import type { Shell } from "../../../services/Shell.js"
 import { type Rendered, ToolError } from "../../../services/Tool.js"
 import { ToolCall } from "../../../services/ToolCall.js"
 import { abridged } from "../../shared/text/clip.js"
 import { locateToWrite, maxPathLength, type Place } from "../../shared/files/access.js"
+import { explain } from "../../shared/files/explain.js"
+import { currentWorkspace } from "../../shared/files/workspace.js"
 import { hunksOf, unifiedDiff } from "./diff.js"
-import { onDisk, openFile, writeAtomically } from "./disk.js"
+import { openFile } from "./openFile.js"
 
 export interface Change<Made> {
   readonly path: string
@@ -49,18 +51,18 @@ export type Changed<Made> = Made & WriteValue & { readonly name: string; readonl
 type Needs = Shell | Settings | ToolCall
 
 const load = Effect.fnUntraced(function* (place: Place, { kind, maxBytes }: Change<unknown>) {
-  const { handle, stats } = yield* openFile(place)
+  const file = yield* openFile(place)
   const refuse = (code: string, why: string): ToolError => new ToolError({ code, message: `${place.name} ${why}.` })
   if (kind === "create") return yield* refuse("ALREADY_EXISTS", "exists already. Change it with str_replace or insert")
-  if (stats.size > maxBytes) {
-    return yield* refuse("FILE_TOO_LARGE", `has ${stats.size} bytes, and the limit is ${maxBytes}. Change it with bash`)
+  if (file.size > maxBytes) {
+    return yield* refuse("FILE_TOO_LARGE", `has ${file.size} bytes, and the limit is ${maxBytes}. Change it with bash`)
   }
-  const bytes = yield* onDisk(place, () => handle.readFile())
+  const bytes = yield* file.bytes
   if (kind === "edit" && (!isUtf8(bytes) || bytes.includes(0))) {
     return yield* refuse("NOT_UTF8", "is not UTF-8 text, so an edit would damage it. Change it with bash")
   }
-  return { stats, text: bytes.toString() }
-}, Effect.scoped)
+  return { version: file.version, text: bytes.toString() }
+})
 
 const plan = Effect.fnUntraced(function* <Made extends NewText>(change: Change<Made>) {
   const place = yield* locateToWrite(change.path, change.escalates)
@@ -83,9 +85,14 @@ const plan = Effect.fnUntraced(function* <Made extends NewText>(change: Change<M
 export const applyChange = <Made extends NewText>(
   change: Change<Made>
 ): Effect.Effect<Changed<Made>, ToolError, Needs> =>
-  Effect.flatMap(plan(change), ({ place, old, changed }) =>
-    Effect.as(writeAtomically(place, changed.after, old?.stats), changed)
-  )
+  Effect.gen(function* () {
+    const { place, old, changed } = yield* plan(change)
+    const workspace = yield* currentWorkspace
+    yield* workspace
+      .write(place, Buffer.from(changed.after), { ifVersion: old?.version ?? null })
+      .pipe(Effect.mapError((error) => explain(place, error)))
+    return changed
+  })
 
 const diffOf = ({ name, before, hunks }: Changed<unknown>): string => unifiedDiff(name, before === null, hunks)
 
@@ -94,7 +101,10 @@ const isOutOfSight = Effect.fnUntraced(function* (given: string) {
   const confinement = yield* (yield* ToolCall).confinement
   const { sandbox } = (yield* Session).permissions
   if (!isWider(confinement.mode, sandbox) || given.length > maxPathLength) return false
-  const { access, path, hostPath } = yield* (yield* Shell).locate(given, { ...confinement, mode: "read-only" })
+  const { access, path, hostPath } = yield* (yield* currentWorkspace).locate(given, {
+    ...confinement,
+    mode: "read-only"
+  })
   return access === "hidden" || (confinement.mode === "danger-full-access" && path !== hostPath)
 })
 

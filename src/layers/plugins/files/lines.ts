@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
 import { ToolError } from "../../../services/Tool.js"
 import type { Place } from "../../shared/files/access.js"
-import { onDisk, type OpenFile } from "./disk.js"
 
 export interface Range {
   /** Counting from 1. */
@@ -25,7 +25,11 @@ const cutLine = (line: string, maxLength: number): string =>
 const numberBytes = 8
 
 /** Reads the whole file to count its lines, and keeps only those in the range. */
-export const readLines = (place: Place, { handle }: OpenFile, range: Range): Effect.Effect<Lines, ToolError> =>
+export const readLines = (
+  place: Place,
+  content: Stream.Stream<Uint8Array, ToolError>,
+  range: Range
+): Effect.Effect<Lines, ToolError> =>
   Effect.gen(function* () {
     const { first, maxLines, maxLineLength, maxBytes } = range
     const lines: Array<string> = []
@@ -39,21 +43,22 @@ export const readLines = (place: Place, { handle }: OpenFile, range: Range): Eff
     }
 
     const decoder = new TextDecoder()
-    const buffer = Buffer.allocUnsafe(256 * 1024)
-    for (let position = 0; ;) {
-      const { bytesRead } = yield* onDisk(place, () => handle.read(buffer, 0, buffer.length, position))
-      const chunk = buffer.subarray(0, bytesRead)
-      if (position === 0 && chunk.subarray(0, 8192).includes(0)) {
-        const message = `${place.name} is not UTF-8 text: it is binary, or UTF-16. Look at it with bash (file, xxd, iconv).`
-        return yield* new ToolError({ code: "NOT_UTF8", message })
-      }
-      const pieces = (partial + decoder.decode(chunk, { stream: bytesRead > 0 })).split("\n")
+    const take = (text: string): void => {
+      const pieces = (partial + text).split("\n")
       // Two more than are shown: one tells that the line was longer, and one may be its carriage return.
       partial = (pieces.pop() ?? "").slice(0, maxLineLength + 2)
       pieces.forEach(endLine)
-      if (bytesRead === 0) break
-      position += bytesRead
     }
+    let position = 0
+    yield* Stream.runForEach(content, (chunk) => {
+      if (chunk.subarray(0, Math.max(0, 8192 - position)).includes(0)) {
+        const message = `${place.name} is not UTF-8 text: it is binary, or UTF-16. Look at it with bash (file, xxd, iconv).`
+        return new ToolError({ code: "NOT_UTF8", message })
+      }
+      position += chunk.length
+      return Effect.sync(() => take(decoder.decode(chunk, { stream: true })))
+    })
+    take(decoder.decode())
     if (partial !== "") endLine(partial)
 
     if (first <= Math.max(total, 1)) return { lines, total }

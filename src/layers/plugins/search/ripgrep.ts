@@ -3,11 +3,12 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Settings } from "../../../services/Settings.js"
-import { Shell, type ShellError } from "../../../services/Shell.js"
+import type { Shell, ShellError } from "../../../services/Shell.js"
 import { ToolError } from "../../../services/Tool.js"
 import { ToolCall } from "../../../services/ToolCall.js"
 import { describeError } from "../../shared/text/describeError.js"
-import { isInside, resolveLinks, statOf } from "../../shared/files/realPath.js"
+import { isInside, resolveLinks } from "../../shared/files/realPath.js"
+import { currentWorkspace, kindAt } from "../../shared/files/workspace.js"
 import { TextWindow } from "../../shared/text/TextWindow.js"
 import { runToEnd } from "../../shared/process/commands.js"
 import { locateToRead, nameOf } from "../../shared/files/access.js"
@@ -60,19 +61,20 @@ export const ripgrep = <A>(
 ): Effect.Effect<Found<A>, ToolError | ShellError, Shell | Settings | ToolCall | Scope.Scope> =>
   Effect.gen(function* () {
     const confinement = yield* (yield* ToolCall).confinement
-    const workspace = resolveLinks(confinement.workspace)
+    const { workspace } = confinement
+    const service = yield* currentWorkspace
     const root = yield* locateToRead(search.path ?? ".")
-    const stats = statOf(root.hostPath)
-    if (stats === undefined) return yield* new ToolError({ code: "NOT_FOUND", message: `${root.name} does not exist.` })
+    const kind = yield* kindAt(root)
+    if (kind === undefined) return yield* new ToolError({ code: "NOT_FOUND", message: `${root.name} does not exist.` })
 
-    const rg = yield* program
-    const child = yield* (yield* Shell).spawn({
+    const rg = service.ripgrep ?? (yield* program)
+    const child = yield* service.spawn({
       argv: [rg, ...commonOptions, ...search.options, "--", root.path],
-      cwd: stats.isDirectory() ? root.path : workspace,
+      cwd: kind === "folder" ? root.path : workspace,
       confinement: {
         ...confinement,
         mode: confinement.mode === "danger-full-access" ? confinement.mode : "read-only",
-        readable: [...confinement.readable, rg]
+        readable: service.ripgrep === undefined ? [...confinement.readable, rg] : confinement.readable
       }
     })
 

@@ -2,13 +2,15 @@ import * as os from "node:os"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import { Settings } from "../../../services/Settings.js"
-import { type Location, Shell } from "../../../services/Shell.js"
+import type { Shell } from "../../../services/Shell.js"
 import { ToolError } from "../../../services/Tool.js"
 import { ToolCall } from "../../../services/ToolCall.js"
-import { isInside, resolveLinks } from "./realPath.js"
+import type { WorkspacePath } from "../../../services/Workspace.js"
+import { isInside } from "./realPath.js"
 import { denied } from "./refusals.js"
+import { currentWorkspace } from "./workspace.js"
 
-export interface Place extends Location {
+export interface Place extends WorkspacePath {
   /** For messages: relative to the workspace, if inside it. */
   readonly name: string
 }
@@ -33,12 +35,12 @@ const locate = Effect.fnUntraced(function* (given: string, purpose: "read" | "wr
   const confinement = yield* (yield* ToolCall).confinement
   // Both confined modes see the same, and the narrower is quicker to work out.
   const mode = purpose === "read" && confinement.mode === "workspace-write" ? "read-only" : confinement.mode
-  const location = yield* (yield* Shell).locate(given, { ...confinement, mode })
+  const location = yield* (yield* currentWorkspace).locate(given, { ...confinement, mode })
   const { access } = location
   if (access === "hidden" || (purpose === "write" && access !== "write")) {
     return yield* denied({ path: location.path, access }, confinement, escalates)
   }
-  return { ...location, name: nameOf(location.path, resolveLinks(confinement.workspace)) }
+  return { ...location, name: nameOf(location.path, confinement.workspace) }
 })
 
 export const locateToRead = (given: string): Located => locate(given, "read", false)
