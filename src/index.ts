@@ -85,6 +85,7 @@ export {
   type Access,
   type ApprovalPolicy,
   type Escalation,
+  type GitMode,
   InvalidPermission,
   type Judgement,
   type NetworkMode,

@@ -29,14 +29,21 @@ export const ApprovalRequest = Schema.Struct({
   escalation: Schema.optional(Escalation),
   /** The rules on offer for the rest of the session. Absent when only this one call can be allowed. */
   grant: Schema.optional(Schema.Array(Schema.String)),
+  /** An answer may say `always`. */
+  offersAlways: Schema.optional(Schema.Boolean),
   /** Allow rules that would have let the call run unasked. */
   allowedBy: Schema.optional(Schema.Array(Schema.String))
 })
 export type ApprovalRequest = typeof ApprovalRequest.Type
 
 export const ApprovalAnswer = Schema.Union(
-  /** `grant: true` also grants the rules that the request offered. */
-  Schema.Struct({ outcome: Schema.Literal("allowed-once"), grant: Schema.optional(Schema.Boolean) }),
+  Schema.Struct({
+    outcome: Schema.Literal("allowed-once"),
+    /** Also for the rest of the session: the rules that the request offered, or its escalation's `git` and `folder`. */
+    grant: Schema.optional(Schema.Boolean),
+    /** As `grant`, and new sessions in this workspace may write to git too. Only if the request `offersAlways`. */
+    always: Schema.optional(Schema.Boolean)
+  }),
   /** `feedback` goes to the model. */
   Schema.Struct({ outcome: Schema.Literal("rejected"), feedback: Schema.optional(Schema.String) }),
   Schema.Struct({ outcome: Schema.Literal("cancelled", "unavailable") })

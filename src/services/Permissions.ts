@@ -13,6 +13,10 @@ export type ApprovalPolicy = typeof ApprovalPolicy.Type
 export const NetworkMode = Schema.Literal("on", "off")
 export type NetworkMode = typeof NetworkMode.Type
 
+/** Whether confined commands may write to the repository's git folder. Its hooks and config stay read-only. */
+export const GitMode = Schema.Literal("read", "ask", "write")
+export type GitMode = typeof GitMode.Type
+
 const RuleList = Schema.optional(Schema.Array(Schema.String))
 
 /** A rule is a tool name or glob, optionally with an argument pattern: `mcp__docs__*`, `bash(git status*)`. */
@@ -38,6 +42,9 @@ export interface PermissionChange {
   readonly sandbox?: SandboxMode | undefined
   readonly approval?: ApprovalPolicy | undefined
   readonly network?: NetworkMode | undefined
+  readonly git?: GitMode | undefined
+  /** More folders that `workspace-write` may write. They must exist, and add to those already open. */
+  readonly addDirs?: ReadonlyArray<string> | undefined
   readonly rules?: Rules | undefined
 }
 
@@ -48,6 +55,10 @@ export interface PermissionState {
   readonly sandbox: SandboxMode
   readonly approval: ApprovalPolicy
   readonly network: NetworkMode
+  /** Absent means `read`. */
+  readonly git?: GitMode | undefined
+  /** Real paths. */
+  readonly addDirs?: ReadonlyArray<string> | undefined
   readonly rules: ReadonlyArray<Rules>
   /** Rules that a person granted for this session. */
   readonly grants: ReadonlyArray<string>
@@ -63,9 +74,27 @@ export type Subject =
   /** An allow rule must cover every label; a deny or ask rule needs only one. */
   | { readonly kind: "labels"; readonly labels: ReadonlyArray<string> }
 
-/** A call's request to run under a wider sandbox mode than the session's. */
-export const Escalation = Schema.Struct({ mode: SandboxMode, justification: Schema.String })
+/**
+ * A call's request for more than the session's sandbox allows. With `git` or `folder` it is narrow: the call runs under
+ * `workspace-write`, with just that opened.
+ */
+export const Escalation = Schema.Struct({
+  /** With `folder` this is `danger-full-access`, so that an answerer which reads only the mode gives no more than it means to. */
+  mode: SandboxMode,
+  justification: Schema.String,
+  /** To write to the git folder, but for its hooks and config. */
+  git: Schema.optional(Schema.Boolean),
+  /** To write in this folder. An answerer is given its real path. */
+  folder: Schema.optional(Schema.String)
+})
 export type Escalation = typeof Escalation.Type
+
+export const isNarrow = (escalation: Escalation | undefined): boolean =>
+  escalation?.git === true || escalation?.folder !== undefined
+
+/** The mode that a call runs under once its escalation is allowed. */
+export const modeUnder = (escalation: Escalation): SandboxMode =>
+  isNarrow(escalation) ? "workspace-write" : escalation.mode
 
 export const isWider = (mode: SandboxMode, than: SandboxMode): boolean =>
   SandboxMode.literals.indexOf(mode) > SandboxMode.literals.indexOf(than)
@@ -103,6 +132,11 @@ export class InvalidPermission extends Data.TaggedError("InvalidPermission")<{ r
 export interface PermissionsService {
   readonly judge: (query: PermissionQuery) => Effect.Effect<Judgement>
   readonly validate: (rules: Rules) => Effect.Effect<void, InvalidPermission>
+  /**
+   * The words of each command that a shell line would run, wrapped ones too, in order. A NUL stands for text that only
+   * the running shell knows. Without this, `git: "ask"` asks only when the model says that a call writes to git.
+   */
+  readonly commandsIn?: ((line: string) => Effect.Effect<ReadonlyArray<ReadonlyArray<string>>>) | undefined
 }
 
 /** Decides whether a call runs, is refused, or needs a person. */

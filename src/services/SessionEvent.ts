@@ -3,7 +3,7 @@ import { decodeOutside } from "./decoding.js"
 import { ApprovalRequest } from "./Approval.js"
 import { AssistantMessage, JsonObject, ToolMessage, Usage, UserMessage } from "./Message.js"
 import type { ModelDelta } from "./Models.js"
-import { ApprovalPolicy, NetworkMode, Rules, SandboxMode } from "./Permissions.js"
+import { ApprovalPolicy, GitMode, NetworkMode, Rules, SandboxMode } from "./Permissions.js"
 
 export const logVersion = 1
 
@@ -112,7 +112,13 @@ export const coreEvents = {
   "session/title": Schema.Struct({ title: Schema.String }),
   "session/notice": Schema.Struct({ level: Schema.Literal("info", "warning"), text: Schema.String }),
   "permission/preset": Schema.Struct({ preset: Schema.String }),
-  "sandbox/mode": Schema.Struct({ mode: SandboxMode, source }),
+  /** Each gives the whole state: with no `git` it is `read`, and with no `addDirs` there are none. */
+  "sandbox/mode": Schema.Struct({
+    mode: SandboxMode,
+    git: Schema.optional(GitMode),
+    addDirs: Schema.optional(Schema.Array(Schema.String)),
+    source
+  }),
   "approval/policy": Schema.Struct({ policy: ApprovalPolicy, source }),
   "network/mode": Schema.Struct({ mode: NetworkMode, source }),
   "permission/rules": Schema.Struct({ rules: Rules, source }),

@@ -21,9 +21,11 @@ export interface SettingsService {
   readonly secretEnv: ReadonlyArray<string>
   /** Adds to `secretEnv`, for as long as the host runs. For a plugin that reads a secret from a variable. */
   readonly withholdEnv: (names: ReadonlyArray<string>) => Effect.Effect<void>
-  /** More paths that `workspace-write` may write, and more that the sandbox hides. Relative to the workspace. */
+  /** More paths that `workspace-write` may write, and more that the sandbox hides. Relative to the workspace. `hide` takes globs too. */
   readonly writable: ReadonlyArray<string>
   readonly hide: ReadonlyArray<string>
+  /** The most that one workspace's package caches may hold. Default: 5 GiB. */
+  readonly maxCacheBytes?: number | undefined
   /** Configuration that this host loaded, which no confined call may change. */
   readonly protect: ReadonlyArray<string>
   /** Claude Code or Codex plugin folders. */

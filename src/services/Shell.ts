@@ -3,7 +3,7 @@ import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type * as Stream from "effect/Stream"
-import type { NetworkMode, SandboxMode } from "./Permissions.js"
+import type { GitMode, NetworkMode, SandboxMode } from "./Permissions.js"
 
 /** What the sandbox lets one call do. `ToolCall.confinement` gives the one that the pipeline settled on. */
 export interface Confinement {
@@ -18,6 +18,16 @@ export interface Confinement {
   readonly protect: ReadonlyArray<string>
   /** Loaded files that may hold secrets. */
   readonly hide: ReadonlyArray<string>
+  /** Only `write` opens the git folder. `ask` means that the person could be asked to. Default: `read`. */
+  readonly git?: GitMode | undefined
+  /** More folders that `workspace-write` may write, as real paths. */
+  readonly addDirs?: ReadonlyArray<string> | undefined
+  /** Whose session it is. Sessions share package caches only with the same workspace and owner. */
+  readonly owner?: string | undefined
+  /** Shows the workspace's own package caches. Default: under `workspace-write` with the network on. */
+  readonly privateCaches?: boolean | undefined
+  /** The session is confined and this call is not. It still finds the session's files in `/tmp`. */
+  readonly escalated?: boolean | undefined
 }
 
 export interface SpawnRequest {
@@ -37,6 +47,25 @@ export interface ExitStatus {
   readonly signal: string | null
 }
 
+/** A command that has ended, as the tool that ran it saw it. */
+export interface CommandReport {
+  readonly command: string
+  /** What it printed that may tell of a failure. */
+  readonly complaints: string
+  readonly failed: boolean
+  /** Whether the tool has arguments that ask for more than the sandbox allows. */
+  readonly escalates: boolean
+  /** Where it ran, if not where the process started. */
+  readonly cwd?: string | undefined
+}
+
+export interface SandboxReview {
+  /** For the model: what the sandbox refused, and the narrowest remedy. */
+  readonly refusals: ReadonlyArray<string>
+  /** For the model and the person: what Bridle set aside or removed. */
+  readonly actions: ReadonlyArray<string>
+}
+
 export interface ShellProcess {
   readonly pid: number
   /** Each can be read once, and holds the process back while unread. */
@@ -49,6 +78,11 @@ export interface ShellProcess {
   readonly exit: Effect.Effect<ExitStatus>
   /** Ends what is left of the group, as closing the scope does, but leaves its last output to be read. */
   readonly stop: Effect.Effect<void>
+  /**
+   * Call it after each command. It sets aside what git would run later, as closing the scope also does, and says what
+   * the sandbox had to do with the outcome.
+   */
+  readonly review?: ((report: CommandReport) => Effect.Effect<SandboxReview>) | undefined
 }
 
 /** A path as a confined command would find it, with every link followed. */
@@ -76,6 +110,8 @@ export interface ShellService {
   readonly spawn: (request: SpawnRequest) => Effect.Effect<ShellProcess, ShellError, Scope.Scope>
   /** For tools that touch files themselves, and must keep to the same limits. A relative path starts at the workspace. */
   readonly locate: (path: string, confinement: Confinement) => Effect.Effect<Location>
+  /** For the model: what it may write, and git's branch and status as a confined command finds them. */
+  readonly describe?: ((confinement: Confinement) => Effect.Effect<string>) | undefined
   /** Tries to run a confined command on this machine. */
   readonly probe: Effect.Effect<SandboxStatus>
 }

@@ -30,6 +30,7 @@ export const layer: Layer.Layer<Permissions> = Layer.sync(Permissions, () => {
   const load = Effect.promise(async () => (decide = (await import("./decide.js")).makeJudge()))
   return {
     validate,
+    commandsIn: (line) => Effect.promise(async () => (await import("./lineCommands.js")).lineCommands(line)),
     judge: (query) =>
       nothingObjects(query) ? allowed : Effect.map(decide ? Effect.succeed(decide) : load, (loaded) => loaded(query))
   }

@@ -20,7 +20,7 @@ import { runCommand } from "./commands.js"
 import { emit } from "./emit.js"
 import { callsArePaired } from "./log/storedLog.js"
 import { SiteRegistry } from "./mount/Registrations.js"
-import { applyChange, logKnobs, logRules, withinParent } from "./permissionChanges.js"
+import { applyChange, describeChange, logKnobs, logRules, withinParent } from "./permissionChanges.js"
 import { runPluginCall } from "./pipeline/runCalls.js"
 import { prompt, type Promptable, promptFor, send } from "./prompts.js"
 import { spendAside } from "./spending.js"
@@ -169,8 +169,7 @@ export class Handle implements SessionHandle {
       this.#store(() => {
         logRules(log, change.rules)
         if (!logKnobs(log, next, "change") || this.turn === 0) return
-        const { sandbox, approval, network } = this.permissions
-        const text = `Permissions have changed. Sandbox: ${sandbox}. Approval policy: ${approval}. Network: ${network}.`
+        const text = describeChange(this.permissions)
         inbox.add({ message: pluginMessage("permissions", text), target: "next-step", wakes: false, durable: true })
       })
     )

@@ -25,6 +25,7 @@ import { beforeRunningReply, checkEvents, checkResumable } from "./log/storedLog
 import type { Generation } from "./mount/Generations.js"
 import { isRuntimeKey } from "./mount/guards.js"
 import { applyChange, defaultKnobs, logKnobs, logRules, withinParent } from "./permissionChanges.js"
+import { withRememberedGit } from "./sandbox/rememberedGit.js"
 import type { SessionHost } from "./SessionRuntime.js"
 
 /** What the four ways to get a session have in common. */
@@ -134,7 +135,7 @@ export const openNew = (opening: Opening, options: OpenOptions<unknown>): Open =
 
     const { origin, title } = options
     const log = newLog(opening, { cwd, agentPreset: generation.id, ...(origin !== undefined && { origin }) })
-    logKnobs(log, knobs, "pin")
+    logKnobs(log, withRememberedGit(settings, log.header, knobs, options), "pin")
     logRules(log, options.rules)
     yield* logChoices(host, log, { model: options.model ?? generation.model ?? host.models.defaultModel, title })
     yield* create(opening, log)

@@ -1,8 +1,10 @@
+import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { describeParseError } from "../../services/decoding.js"
 import {
   ApprovalPolicy,
+  GitMode,
   InvalidPermission,
   isWider,
   NetworkMode,
@@ -11,12 +13,14 @@ import {
   type Rules,
   SandboxMode
 } from "../../services/Permissions.js"
+import type { CoreEventData } from "../../services/SessionEvent.js"
 import type { SettingsService } from "../../services/Settings.js"
+import { resolveLinks, statOf } from "../shared/files/realPath.js"
 import { didYouMean } from "../shared/text/suggest.js"
 import type { SessionLog } from "./log/SessionLog.js"
 import type { SessionHost } from "./SessionRuntime.js"
 
-export type Knobs = Pick<PermissionState, "preset" | "sandbox" | "approval" | "network">
+export type Knobs = Pick<PermissionState, "preset" | "sandbox" | "approval" | "network" | "git" | "addDirs">
 
 export const defaultKnobs: Knobs = {
   preset: "workspace-write",
@@ -26,7 +30,7 @@ export const defaultKnobs: Knobs = {
 }
 
 const checkKnobs = Schema.validateEither(
-  Schema.Struct({ sandbox: SandboxMode, approval: ApprovalPolicy, network: NetworkMode })
+  Schema.Struct({ sandbox: SandboxMode, approval: ApprovalPolicy, network: NetworkMode, git: GitMode })
 )
 
 /** The given name if it still matches both knobs, else the first preset that does. */
@@ -55,11 +59,19 @@ export const applyChange = (
     preset: permission ?? from.preset,
     sandbox: change.sandbox ?? named.sandbox,
     approval: change.approval ?? named.approval,
-    network: change.network ?? from.network
+    network: change.network ?? from.network,
+    git: change.git ?? from.git ?? "read"
   }
   const checked = checkKnobs(knobs)
   if (checked._tag === "Left") return new InvalidPermission({ message: describeParseError(checked.left) })
-  const next = { ...knobs, preset: presetName(settings, knobs) }
+  const added = (change.addDirs ?? []).map((folder) => resolveLinks(path.resolve(folder)))
+  const missing = added.find((folder) => !statOf(folder)?.isDirectory())
+  if (missing !== undefined) return new InvalidPermission({ message: `There is no folder ${missing} to open.` })
+  const next = {
+    ...knobs,
+    addDirs: [...new Set([...(from.addDirs ?? []), ...added])],
+    preset: presetName(settings, knobs)
+  }
   return change.rules === undefined ? Effect.succeed(next) : Effect.as(permissions.validate(change.rules), next)
 }
 
@@ -73,6 +85,8 @@ const freshRules = ({ rules: sets }: PermissionState, rules: Rules): Rules | und
   return Object.keys(added).length > 0 ? added : undefined
 }
 
+const gitRank = ({ git = "read" }: Knobs): number => GitMode.literals.indexOf(git)
+
 /** A subagent has no more than its parent has now, and nobody to ask. */
 export const withinParent = (
   settings: SettingsService,
@@ -84,10 +98,22 @@ export const withinParent = (
     rules: [...own.rules, ...parent.rules.flatMap((rules) => freshRules(own, rules) ?? [])],
     sandbox: isWider(own.sandbox, parent.sandbox) ? parent.sandbox : own.sandbox,
     approval: "never",
-    network: parent.network === "off" ? "off" : own.network
+    network: parent.network === "off" ? "off" : own.network,
+    ...(gitRank(parent) < gitRank(own) && { git: parent.git ?? "read" })
   }
   return { ...knobs, preset: presetName(settings, knobs) }
 }
+
+/** What is at its default is left out. */
+const sandboxEventOf = ({
+  sandbox = "read-only",
+  git = "read",
+  addDirs = []
+}: Partial<Knobs>): CoreEventData<"sandbox/mode"> => ({
+  mode: sandbox,
+  ...(git !== "read" && { git }),
+  ...(addDirs.length > 0 && { addDirs })
+})
 
 /** Logs the knobs that differ from the log's, or all of them to pin a new session. Gives whether any did. */
 export const logKnobs = (log: SessionLog, next: Knobs, mode: "pin" | "delegation" | "change"): boolean => {
@@ -95,11 +121,19 @@ export const logKnobs = (log: SessionLog, next: Knobs, mode: "pin" | "delegation
   const current: Partial<Knobs> = mode === "change" ? log.state.permissions : {}
   const source = mode === "delegation" ? { source: mode } : {}
   if (next.preset !== current.preset) log.append("permission/preset", { preset: next.preset })
-  if (next.sandbox !== current.sandbox) log.append("sandbox/mode", { mode: next.sandbox, ...source })
+  const sandbox = sandboxEventOf(next)
+  if (mode !== "change" || JSON.stringify(sandbox) !== JSON.stringify(sandboxEventOf(current))) {
+    log.append("sandbox/mode", { ...sandbox, ...source })
+  }
   if (next.approval !== current.approval) log.append("approval/policy", { policy: next.approval, ...source })
   if (next.network !== current.network) log.append("network/mode", { mode: next.network, ...source })
   return log.events.length > before
 }
+
+/** What the model is told when the knobs change. */
+export const describeChange = ({ sandbox, approval, network, git = "read", addDirs = [] }: Knobs): string =>
+  `Permissions have changed. Sandbox: ${sandbox}. Approval policy: ${approval}. Network: ${network}. Git: ${git}.` +
+  (addDirs.length > 0 ? ` Also writable under workspace-write: ${addDirs.join(", ")}.` : "")
 
 /** Logs the rules that the session does not have yet. */
 export const logRules = (log: SessionLog, rules: Rules | undefined, source?: "delegation"): void => {

@@ -34,14 +34,14 @@ const makeSettings = (options: SettingsOptions, preset: string): Effect.Effect<S
         problem: "That name is reserved. Choose another."
       })
     }
-    const { permission, sandbox, approval, network, rules } = options
+    const { permission, sandbox, approval, network, git, addDirs, rules } = options
     const secretEnv = [...(options.secretEnv ?? [])]
     return {
       home: options.home === undefined ? undefined : path.resolve(options.home),
       userHome: options.userHome === undefined ? undefined : path.resolve(options.userHome),
       workspace: path.resolve(options.workspace ?? "."),
       preset: options.preset ?? preset,
-      permissions: { permission, sandbox, approval, network, rules },
+      permissions: { permission, sandbox, approval, network, git, addDirs, rules },
       permissionPresets: { ...builtInPermissionPresets, ...options.permissionPresets },
       limits,
       passEnv: { hooks: options.passEnv?.hooks ?? [], shell: options.passEnv?.shell ?? [] },
@@ -50,6 +50,7 @@ const makeSettings = (options: SettingsOptions, preset: string): Effect.Effect<S
         Effect.sync(() => void secretEnv.push(...names.filter((name) => !secretEnv.includes(name)))),
       writable: options.writable ?? [],
       hide: options.hide ?? [],
+      maxCacheBytes: options.maxCacheBytes,
       protect: absolute(options.protect),
       pluginDirs: absolute(options.pluginDirs),
       trusts: options.trusts ?? (() => Effect.succeed(false))

@@ -119,8 +119,11 @@ const foldPermissions = (state: PermissionState, event: CoreEvent): PermissionSt
   switch (event.type) {
     case "permission/preset":
       return { ...state, preset: event.data.preset }
-    case "sandbox/mode":
-      return { ...state, sandbox: event.data.mode }
+    case "sandbox/mode": {
+      const { git: _git, addDirs: _addDirs, ...others } = state
+      const { mode, git, addDirs } = event.data
+      return { ...others, sandbox: mode, ...(git && { git }), ...(addDirs && { addDirs }) }
+    }
     case "approval/policy":
       return { ...state, approval: event.data.policy }
     case "network/mode":

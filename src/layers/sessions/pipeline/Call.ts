@@ -4,14 +4,14 @@ import * as Predicate from "effect/Predicate"
 import * as Scope from "effect/Scope"
 import type { CallInfo } from "../../../services/ExtensionPoints.js"
 import type { JsonObject } from "../../../services/Message.js"
-import type { SandboxMode } from "../../../services/Permissions.js"
-import type { Confinement } from "../../../services/Shell.js"
+import type { Escalation, SandboxMode } from "../../../services/Permissions.js"
 import { failure, type Invocation, type Outcome } from "../../../services/Tool.js"
 import { ToolCall, type ToolCallService } from "../../../services/ToolCall.js"
 import { describeError } from "../../shared/text/describeError.js"
 import { maxNesting, nestsTooDeeply } from "../../shared/text/nesting.js"
 import { didYouMean } from "../../shared/text/suggest.js"
 import type { Entry } from "../mount/Registrations.js"
+import { confinementOf } from "../sandbox/confinement.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
 
 export interface RawCall {
@@ -26,6 +26,8 @@ export interface DecodedCall {
   readonly entry: Entry<"tool">
   readonly info: CallInfo
   readonly invocation: Invocation<unknown>
+  /** The escalation that the person is asked for, or has allowed. */
+  readonly widenedBy?: Escalation | undefined
 }
 
 export const tooDeep: string = `they nest more than ${maxNesting} levels deep.`
@@ -73,31 +75,17 @@ export const decodeCall = (
   return Either.mapLeft(withArguments({ entry, info }, args.right), (outcome) => ({ info, outcome }))
 }
 
-const confinementOf = ({ handle, composition, host }: SessionRuntime, mode: SandboxMode): Effect.Effect<Confinement> =>
-  Effect.map(handle.tempDir, (tempDir) => {
-    const paths = composition.values("sandboxPaths")
-    return {
-      mode,
-      tempDir,
-      network: handle.permissions.network,
-      workspace: handle.workspace,
-      readable: paths.flatMap(({ readable }) => readable ?? []),
-      protect: [...host.settings.protect, ...paths.flatMap(({ protect }) => protect ?? [])],
-      hide: paths.flatMap(({ hide }) => hide ?? [])
-    }
-  })
-
 /** Runs a tool's own code, with its plugin's services, its `ToolCall` and a scope that closes afterwards. */
 export const asTool = <A, E>(
   runtime: SessionRuntime,
-  { entry, info }: DecodedCall,
+  { entry, info, widenedBy }: DecodedCall,
   sandbox: SandboxMode,
   effect: Effect.Effect<A, E, unknown>
 ): Effect.Effect<A, E> => {
   const toolCall: ToolCallService = {
     callId: info.callId,
     name: info.name,
-    confinement: Effect.suspend(() => confinementOf(runtime, sandbox))
+    confinement: Effect.suspend(() => confinementOf(runtime, sandbox, widenedBy))
   }
   return Effect.scopedWith((scope) =>
     runtime.composition.run(entry.site, effect, [

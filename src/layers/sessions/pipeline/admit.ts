@@ -2,12 +2,19 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { ApprovalRequest, Preview } from "../../../services/Approval.js"
 import type { JsonObject } from "../../../services/Message.js"
-import { isWider, type Judgement, type PermissionQuery, type SandboxMode } from "../../../services/Permissions.js"
+import {
+  isWider,
+  type Judgement,
+  modeUnder,
+  type PermissionQuery,
+  type SandboxMode
+} from "../../../services/Permissions.js"
 import type { StoreError } from "../../../services/SessionStore.js"
 import { failure, type Outcome } from "../../../services/Tool.js"
 import { describeError } from "../../shared/text/describeError.js"
 import { nestsTooDeeply } from "../../shared/text/nesting.js"
 import { callListener } from "../emit.js"
+import { escalationQuestion } from "../sandbox/escalations.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
 import { type Decision, requestApproval } from "./approvalGate.js"
 import { asTool, type DecodedCall, invalidArguments, tooDeep, withArguments } from "./Call.js"
@@ -110,7 +117,7 @@ const refusalOf = (runtime: SessionRuntime, decision: Decision, reason: string |
   }
 }
 
-type Question = Pick<ApprovalRequest, "cause" | "reason" | "escalation" | "grant" | "allowedBy">
+type Question = Pick<ApprovalRequest, "cause" | "reason" | "escalation" | "offersAlways" | "grant" | "allowedBy">
 
 const previewOf = (
   runtime: SessionRuntime,
@@ -153,7 +160,8 @@ const ask = Effect.fnUntraced(function* (
   const rewritten = rewrite(runtime, asked, decision.arguments ?? args)
   if (Either.isLeft(rewritten)) return refuse(rewritten.left)
   const call = rewritten.right
-  const sandbox = question.escalation ? mode : narrowest(runtime, mode)
+  // A call that named no escalation itself was asked about git alone, so it keeps to the session's present mode.
+  const sandbox = question.escalation && call.invocation.escalation ? mode : narrowest(runtime, mode)
   const again = yield* judge(runtime, call, { kind: "allow" }, sandbox)
   if (again.kind === "deny") return { call, refusal: denied(again.reason) }
 
@@ -173,17 +181,11 @@ export const admit: (runtime: SessionRuntime, call: DecodedCall) => Effect.Effec
     const judgement = yield* judge(runtime, call, verdict, sandbox)
     if (judgement.kind === "deny") return { call, refusal: denied(judgement.reason) }
 
-    const { escalation } = call.invocation
-    if (escalation !== undefined && escalation.mode !== sandbox) {
-      if (!isWider(escalation.mode, sandbox)) {
-        const message = `sandbox_permissions must be wider than the current mode, ${sandbox}. Leave it out.`
-        return { call, refusal: failure("INVALID_ARGS", message) }
-      }
-      if (ceiling !== undefined && isWider(escalation.mode, ceiling)) {
-        return { call, refusal: denied(`Calls are held to ${ceiling} for now, and cannot leave that sandbox.`) }
-      }
-      const reason = `escalate sandbox to ${escalation.mode}: ${escalation.justification}`
-      return yield* ask(runtime, call, escalation.mode, { cause: "escalation", reason, escalation })
+    const wider = yield* Effect.either(escalationQuestion(runtime, call, sandbox, ceiling))
+    if (Either.isLeft(wider)) return { call, refusal: wider.left }
+    if (wider.right !== undefined) {
+      const { escalation } = wider.right
+      return yield* ask(runtime, { ...call, widenedBy: escalation }, modeUnder(escalation), wider.right)
     }
     if (judgement.kind === "allow") return { call, sandbox }
     const { kind: _kind, ...question } = judgement

@@ -6,6 +6,7 @@ import type { JsonObject } from "../../../services/Message.js"
 import type { StoreError } from "../../../services/SessionStore.js"
 import { describeCause } from "../../shared/text/describeError.js"
 import { callListener } from "../emit.js"
+import { applySandboxAnswer } from "../sandbox/escalations.js"
 import type { ActiveTurn, SessionRuntime } from "../SessionRuntime.js"
 
 /** `arguments` are those that a listener's allow put in place of the request's. */
@@ -85,6 +86,7 @@ export const requestApproval = (
     return log.flush().pipe(
       Effect.zipRight(answered),
       Effect.map(decide),
+      Effect.tap((decision) => applySandboxAnswer(runtime, request, decision)),
       Effect.onError(() => Effect.sync(() => decide(cancelled)))
     )
   })

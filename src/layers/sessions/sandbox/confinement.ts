@@ -1,0 +1,30 @@
+import * as Effect from "effect/Effect"
+import type { Escalation, SandboxMode } from "../../../services/Permissions.js"
+import type { Confinement } from "../../../services/Shell.js"
+import type { SessionRuntime } from "../SessionRuntime.js"
+import { ownerOf } from "./rememberedGit.js"
+
+/** The sandbox of one call: the session's as it is now, under `mode`, with whatever the call's escalation opens. */
+export const confinementOf = (
+  { handle, composition, host }: SessionRuntime,
+  mode: SandboxMode,
+  escalation: Escalation | undefined
+): Effect.Effect<Confinement> =>
+  Effect.map(handle.tempDir, (tempDir) => {
+    const paths = composition.values("sandboxPaths")
+    const { sandbox, network, git = "read", addDirs = [] } = handle.permissions
+    return {
+      mode,
+      tempDir,
+      network,
+      workspace: handle.workspace,
+      readable: paths.flatMap(({ readable }) => readable ?? []),
+      protect: [...host.settings.protect, ...paths.flatMap(({ protect }) => protect ?? [])],
+      hide: paths.flatMap(({ hide }) => hide ?? []),
+      git: git === "ask" && escalation?.git === true ? "write" : git,
+      addDirs: [...new Set([...addDirs, ...(escalation?.folder === undefined ? [] : [escalation.folder])])],
+      owner: ownerOf(handle.header),
+      privateCaches: mode === "workspace-write" && network === "on",
+      escalated: mode === "danger-full-access" && sandbox !== mode
+    }
+  })

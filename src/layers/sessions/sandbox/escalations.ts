@@ -1,0 +1,149 @@
+/** What to ask the person when a call needs more than the sandbox allows, and what their answer changes. */
+import * as fs from "node:fs/promises"
+import * as os from "node:os"
+import * as path from "node:path"
+import * as Effect from "effect/Effect"
+import type { ApprovalAnswer, ApprovalRequest } from "../../../services/Approval.js"
+import { type Escalation, isNarrow, isWider, modeUnder, type SandboxMode } from "../../../services/Permissions.js"
+import { failure, type Outcome } from "../../../services/Tool.js"
+import { isInside, resolveLinks, statOf, under } from "../../shared/files/realPath.js"
+import { describeError } from "../../shared/text/describeError.js"
+import { describeOpening } from "../../shared/text/describeOpening.js"
+import { logKnobs } from "../permissionChanges.js"
+import type { DecodedCall } from "../pipeline/Call.js"
+import type { SessionRuntime } from "../SessionRuntime.js"
+import { choiceFileOf } from "./rememberedGit.js"
+
+export type EscalationQuestion = Pick<ApprovalRequest, "cause" | "reason" | "offersAlways"> & {
+  readonly escalation: Escalation
+}
+
+const invalid = (message: string): Effect.Effect<never, Outcome> => Effect.fail(failure("INVALID_ARGS", message))
+
+/** The real path of a folder that a call asks for, unless the session has it already. */
+const folderToOpen = ({ handle, host }: SessionRuntime, given: string): Effect.Effect<string | undefined, Outcome> => {
+  const userHome = host.settings.userHome ?? os.homedir()
+  const folder = resolveLinks(
+    under(
+      handle.workspace,
+      given.replace(/^~(?=\/|$)/, () => userHome)
+    )
+  )
+  if (!statOf(folder)?.isDirectory()) return invalid(`add_dir must be a folder that exists, and ${folder} is not.`)
+  if ([handle.workspace, ...(handle.permissions.addDirs ?? [])].some((open) => isInside(open, folder))) {
+    return Effect.succeed(undefined)
+  }
+  return isInside(folder, resolveLinks(userHome))
+    ? invalid(`add_dir cannot open ${folder}, which holds the person's whole home. Name a folder further down.`)
+    : Effect.succeed(folder)
+}
+
+/** The git commands in a call's line that the closed git folder would stop. */
+const blockedGitCommands = (runtime: SessionRuntime, call: DecodedCall): Effect.Effect<ReadonlyArray<string>> => {
+  const { subject } = call.invocation
+  const { permissions, settings } = runtime.host
+  if (subject?.kind !== "command" || call.info.access !== "confined" || !subject.command.includes("git")) {
+    return Effect.succeed([])
+  }
+  const { workspace } = runtime.handle
+  const { workdir } = call.info.arguments
+  const cwd = path.resolve(workspace, typeof workdir === "string" ? workdir : ".")
+  return Effect.zipWith(
+    permissions.commandsIn?.(subject.command) ?? Effect.succeed([]),
+    Effect.promise(() => import("./gitWrites.js")),
+    (commands, { blockedGitWrites }) => blockedGitWrites(commands, { workspace, cwd, writable: settings.writable })
+  )
+}
+
+const question = Effect.fnUntraced(function* (
+  runtime: SessionRuntime,
+  call: DecodedCall,
+  sandbox: SandboxMode,
+  ceiling: SandboxMode | undefined
+): Effect.fn.Return<EscalationQuestion | undefined, Outcome> {
+  const asked = call.invocation.escalation
+  const { git: knob = "read" } = runtime.handle.permissions
+  const mode = asked === undefined ? sandbox : modeUnder(asked)
+  if (isWider(sandbox, mode)) {
+    if (isNarrow(asked)) return undefined
+    return yield* invalid(`sandbox_permissions must be wider than the current mode, ${sandbox}. Leave it out.`)
+  }
+  if (asked?.git === true && knob === "read") {
+    return yield* invalid(
+      "This session may only read git, so git_write cannot be asked for. The person can change that."
+    )
+  }
+  const folder = asked?.folder === undefined ? undefined : yield* folderToOpen(runtime, asked.folder)
+  const mayAskGit = mode === "workspace-write" && knob === "ask"
+  const writes = mayAskGit ? yield* blockedGitCommands(runtime, call) : []
+  const git = mayAskGit && (asked?.git === true || writes.length > 0)
+  if (mode === sandbox && !git && folder === undefined) return undefined
+
+  const escalation: Escalation = {
+    mode: folder === undefined ? mode : "danger-full-access",
+    justification: asked?.justification ?? `The line runs ${writes.join(", ")}.`,
+    ...(git && { git }),
+    ...(folder !== undefined && { folder })
+  }
+  if (ceiling !== undefined && isWider(escalation.mode, ceiling)) {
+    return yield* Effect.fail(failure("DENIED", `Calls are held to ${ceiling} for now, and cannot leave that sandbox.`))
+  }
+  const what = isNarrow(escalation) ? describeOpening(escalation) : `escalate sandbox to ${mode}`
+  const offersAlways = git && choiceFileOf(runtime.host.settings, runtime.handle.header) !== undefined
+  return {
+    cause: "escalation",
+    reason: `${what}: ${escalation.justification}`,
+    escalation,
+    ...(offersAlways && { offersAlways })
+  }
+})
+
+const nothingToAsk = Effect.succeed(undefined)
+
+/**
+ * Nothing if the call needs no more than `sandbox`. It fails with the call's refusal. Once allowed, the call runs under
+ * `modeUnder(escalation)`, with the escalation as its `widenedBy`.
+ */
+export const escalationQuestion = (
+  runtime: SessionRuntime,
+  call: DecodedCall,
+  sandbox: SandboxMode,
+  ceiling: SandboxMode | undefined
+): Effect.Effect<EscalationQuestion | undefined, Outcome> =>
+  call.invocation.escalation === undefined && call.invocation.subject?.kind !== "command"
+    ? nothingToAsk
+    : question(runtime, call, sandbox, ceiling)
+
+/** Applies the part of an answer that outlasts its call. It needs only the logged request, and may be repeated. */
+export const applySandboxAnswer = (
+  { log, host, notify }: SessionRuntime,
+  { escalation, offersAlways }: Pick<ApprovalRequest, "escalation" | "offersAlways">,
+  answer: ApprovalAnswer
+): Effect.Effect<void> =>
+  Effect.suspend(() => {
+    if (escalation === undefined || answer.outcome !== "allowed-once") return Effect.void
+    const always = answer.always === true && offersAlways === true
+    if (!always && answer.grant !== true) return Effect.void
+
+    const now = log.state.permissions
+    // The person may have set git to `read` while the question waited.
+    const opensGit = escalation.git === true && now.git !== undefined && now.git !== "read"
+    const addDirs = [
+      ...new Set([...(now.addDirs ?? []), ...(escalation.folder === undefined ? [] : [escalation.folder])])
+    ]
+    logKnobs(log, { ...now, addDirs, ...(opensGit && { git: "write" }) }, "change")
+
+    const file = always && opensGit ? choiceFileOf(host.settings, log.header) : undefined
+    if (file === undefined) return Effect.void
+    return Effect.tryPromise(async () => {
+      await fs.mkdir(path.dirname(file), { recursive: true, mode: 0o700 })
+      await fs.writeFile(file, `${log.header.cwd}\n`, { mode: 0o600 })
+    }).pipe(
+      Effect.catchAll(({ error }) =>
+        notify({
+          level: "warning",
+          text: `Git is open for this session only. "Always" was not saved: ${describeError(error)}`
+        })
+      )
+    )
+  })

@@ -1,0 +1,25 @@
+import * as fs from "node:fs"
+import type { PermissionChange } from "../../../services/Permissions.js"
+import type { SessionHeader } from "../../../services/SessionEvent.js"
+import type { SettingsService } from "../../../services/Settings.js"
+import { gitChoiceFile } from "../../shared/process/workspaceState.js"
+import type { Knobs } from "../permissionChanges.js"
+
+type Whose = SessionHeader & { readonly owner?: string | undefined }
+
+export const ownerOf = (header: Whose): string | undefined => header.owner
+
+/** Where "always" is kept for this session's workspace and owner. Only a person's own sessions read or write it. */
+export const choiceFileOf = ({ home }: SettingsService, header: SessionHeader): string | undefined =>
+  home === undefined || header.origin !== undefined ? undefined : gitChoiceFile(home, header.cwd, ownerOf(header))
+
+/** A new session that would ask about git does not, if the person has answered "always" here. Naming `git` beats that. */
+export const withRememberedGit = (
+  settings: SettingsService,
+  header: SessionHeader,
+  knobs: Knobs,
+  named: PermissionChange
+): Knobs => {
+  const file = knobs.git === "ask" && named.git === undefined ? choiceFileOf(settings, header) : undefined
+  return file !== undefined && fs.existsSync(file) ? { ...knobs, git: "write" } : knobs
+}

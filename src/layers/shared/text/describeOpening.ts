@@ -1,0 +1,5 @@
+import type { Escalation } from "../../../services/Permissions.js"
+
+/** What a narrow escalation asks for, to follow "wants to". */
+export const describeOpening = ({ git, folder }: Escalation): string =>
+  `write ${[...(git === true ? ["to git"] : []), ...(folder === undefined ? [] : [`in ${folder}`])].join(" and ")}`
