@@ -52,8 +52,8 @@ const inAscii = (code) =>
   code.replace(/[^\0-\x7f]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
 
 const buildScript = async (name, plugins) => {
-  const { dependencies } = JSON.parse(fs.readFileSync("package.json", "utf8"))
-  const unbundled = Object.keys(dependencies).filter((name) => !bundled.test(name))
+  const { dependencies, optionalDependencies } = JSON.parse(fs.readFileSync("package.json", "utf8"))
+  const unbundled = Object.keys({ ...dependencies, ...optionalDependencies }).filter((name) => !bundled.test(name))
   const { outputFiles } = await build({
     ...common,
     entryPoints: ["src/programs/cli/main.ts"],

@@ -69,15 +69,18 @@ export { type JobEnd, type JobInfo, Jobs, type JobSpec, type JobsService } from 
 export type { HandlerNeeds, HostService, RuntimeService, SessionService, WhenCalled } from "./services/Lifetime.js"
 export { defaultLimits, type Limits, type TurnLimits } from "./services/Limits.js"
 export {
+  type GenerateOptions,
   type ModelClient,
   type ModelDefinition,
   type ModelDelta,
   ModelError,
   type ModelInfo,
+  type ModelPrice,
   type ModelReply,
   type ModelRequest,
   Models,
   type ModelsService,
+  type ReplyProgress,
   type ToolSpec
 } from "./services/Models.js"
 export { type Notice, Notices, type NoticesService } from "./services/Notices.js"

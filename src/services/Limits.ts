@@ -23,6 +23,10 @@ export const Limits = Schema.Struct({
   dynamicComputeMs: Count,
   dynamicPlugins: Count,
   subagentDepth: Schema.NonNegativeInt,
+  /** One reply of a model: its text, reasoning and calls. */
+  replyBytes: Schema.optional(Count),
+  /** The arguments of one call in a reply. */
+  toolArgumentBytes: Schema.optional(Count),
   /** Steps in one turn. */
   maxSteps: Count,
   /** Input and output tokens, summed over one turn's requests, its subagents' and summaries' included. */
@@ -34,6 +38,13 @@ export type Limits = typeof Limits.Type
 
 /** The limits that a session can have of its own. */
 export type TurnLimits = Pick<Limits, "maxSteps" | "tokenBudget" | "maxOutputTokens">
+
+export interface ReplyLimits {
+  readonly replyBytes: number
+  readonly toolArgumentBytes: number
+}
+
+export const defaultReplyLimits: ReplyLimits = { replyBytes: 4 * MiB, toolArgumentBytes: 2 * MiB }
 
 export const defaultLimits: Limits = {
   configFileBytes: 2 * MiB,
@@ -52,5 +63,6 @@ export const defaultLimits: Limits = {
   dynamicComputeMs: 5_000,
   dynamicPlugins: 32,
   subagentDepth: 3,
+  ...defaultReplyLimits,
   maxSteps: 1_000
 }

@@ -82,18 +82,34 @@ export const Usage = Schema.Struct({
   inputTokens: Schema.Number,
   outputTokens: Schema.Number,
   cacheReadTokens: Schema.optional(Schema.Number),
-  cacheWriteTokens: Schema.optional(Schema.Number)
+  cacheWriteTokens: Schema.optional(Schema.Number),
+  /** In dollars. Absent if the price of any of these tokens is unknown. */
+  cost: Schema.optional(Schema.Number),
+  /** Some of the tokens were not reported, as for a cancelled reply, and are worked out from the size of the text. */
+  estimated: Schema.optional(Schema.Boolean)
 })
 export type Usage = typeof Usage.Type
 
 export const noUsage: Usage = { inputTokens: 0, outputTokens: 0 }
 
-export const addUsage = (a: Usage, b: Usage): Usage => ({
-  inputTokens: a.inputTokens + b.inputTokens,
-  outputTokens: a.outputTokens + b.outputTokens,
-  cacheReadTokens: (a.cacheReadTokens ?? 0) + (b.cacheReadTokens ?? 0),
-  cacheWriteTokens: (a.cacheWriteTokens ?? 0) + (b.cacheWriteTokens ?? 0)
-})
+export const hasTokens = ({ inputTokens, outputTokens }: Usage): boolean => inputTokens + outputTokens > 0
+
+const isUnpriced = (usage: Usage): boolean => usage.cost === undefined && hasTokens(usage)
+
+export const addUsage = (a: Usage, b: Usage): Usage => {
+  const isPriced = (a.cost ?? b.cost) !== undefined && !isUnpriced(a) && !isUnpriced(b)
+  return {
+    inputTokens: a.inputTokens + b.inputTokens,
+    outputTokens: a.outputTokens + b.outputTokens,
+    cacheReadTokens: (a.cacheReadTokens ?? 0) + (b.cacheReadTokens ?? 0),
+    cacheWriteTokens: (a.cacheWriteTokens ?? 0) + (b.cacheWriteTokens ?? 0),
+    ...(isPriced && { cost: roundCost((a.cost ?? 0) + (b.cost ?? 0)) }),
+    ...((a.estimated || b.estimated) && { estimated: true })
+  }
+}
+
+/** Without the error of binary fractions, so that ten replies of $0.10 reach a limit of $1. */
+export const roundCost = (dollars: number): number => Math.round(dollars * 1e12) / 1e12
 
 export const toContent = (content: string | ReadonlyArray<Content>): ReadonlyArray<Content> =>
   typeof content === "string" ? [{ type: "text", text: content }] : content

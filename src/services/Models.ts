@@ -34,6 +34,8 @@ export interface ModelReply {
   /** `length`: cut by the output limit. */
   readonly finish: "stop" | "length"
   readonly usage: Usage
+  /** The fallback that answered, if it was not the model that was asked. */
+  readonly model?: string | undefined
 }
 
 export class ModelError extends Data.TaggedError("ModelError")<{
@@ -44,6 +46,8 @@ export class ModelError extends Data.TaggedError("ModelError")<{
   /** Says what to do about it. */
   readonly message: string
   readonly retryAfterMs?: number | undefined
+  /** The HTTP status, if the provider gave one. */
+  readonly status?: number | undefined
   readonly cause?: unknown
 }> {}
 
@@ -53,13 +57,50 @@ export interface ModelInfo {
   readonly images: boolean
 }
 
+/** In dollars for a million tokens. Cached tokens cost as much as other input, unless they have prices of their own. */
+export interface ModelPrice {
+  readonly input: number
+  readonly output: number
+  readonly cacheRead?: number | undefined
+  readonly cacheWrite?: number | undefined
+}
+
+/** What has come of a reply so far. It changes as more arrives. */
+export interface ReplyProgress {
+  /** Of its text, reasoning and calls. */
+  readonly bytes: number
+  /** What the provider has reported. */
+  readonly usage: Usage | undefined
+}
+
+/** The rest of what passes between a caller and a client. Callbacks must be quick and never throw. */
+export interface GenerateOptions {
+  /** The same for all requests of one conversation, so that a provider can route them to one cache. */
+  readonly conversationId?: string | undefined
+  /** One of the model's fallbacks to begin with, since those before it have just failed. */
+  readonly startWith?: string | undefined
+  /** The request goes on with a fallback. */
+  readonly onFallback?: ((model: string, cause: ModelError) => void) | undefined
+  /** A try used tokens and gave no reply: it was cancelled, or it broke off. */
+  readonly onUnfinished?: ((usage: Usage, model: string) => void) | undefined
+  /** For the person, as when a reply holds content that cannot be shown. */
+  readonly onWarning?: ((text: string) => void) | undefined
+  /** A client calls this as it sends a try. It lets `Models` work out what an unfinished one used. */
+  readonly onSent?: ((progress: ReplyProgress) => void) | undefined
+}
+
 export interface ModelClient {
   readonly info: Effect.Effect<ModelInfo>
   /** `onDelta` is called synchronously from the socket, and must be quick and never throw. */
   readonly generate: (
     request: ModelRequest,
-    onDelta?: (delta: ModelDelta) => void
+    onDelta?: (delta: ModelDelta) => void,
+    options?: GenerateOptions
   ) => Effect.Effect<ModelReply, ModelError>
+  /** What one request with this usage costs now, in dollars. Absent if the price is unknown. */
+  readonly cost?: ((usage: Usage) => number) | undefined
+  /** The models that a request may go on with. */
+  readonly fallback?: ReadonlyArray<string> | undefined
 }
 
 /** A model that a host can use, as `Model.deepseek(…)` and its siblings make it. */
@@ -68,6 +109,10 @@ export interface ModelDefinition {
   readonly name: string
   /** Runs once per host, on first use. The client makes single attempts: `Models` adds the retries. */
   readonly connect: Effect.Effect<ModelClient, ModelError, Scope.Scope | Attachments>
+  /** Models to go on with, in order, when this one's retries are spent or it has no credit. */
+  readonly fallback?: ReadonlyArray<string> | undefined
+  /** The most requests that a host sends it at once. Others wait their turn. */
+  readonly maxConcurrent?: number | undefined
 }
 
 export interface ModelsService {

@@ -121,7 +121,7 @@ export interface SessionHandle {
   /** Logs an event of a plugin's own. Inside a turn it is stored with the next batch; outside, at once. */
   append<Data>(type: EventType<Data>, data: Data): Effect.Effect<void, StoreError>
   /** Counts a plugin's own request to a model towards `usage` and the running turn's token budget. */
-  addUsage(usage: Usage, source: string): Effect.Effect<void, StoreError>
+  addUsage(usage: Usage, source: string, model?: string): Effect.Effect<void, StoreError>
   /** Waits until all that is logged is stored. */
   readonly flush: Effect.Effect<void, StoreError>
 

@@ -85,7 +85,12 @@ export const coreEvents = {
     caller
   }),
   /** Tokens that were used for this session besides its own replies, as by a `subagent` or a `compaction`. */
-  "usage/added": Schema.Struct({ source: Schema.String, usage: Usage }),
+  "usage/added": Schema.Struct({
+    source: Schema.String,
+    usage: Usage,
+    model: Schema.optional(Schema.String),
+    subagent: Schema.optional(Schema.Struct({ id: Schema.String, title: Schema.optional(Schema.String) }))
+  }),
   /** From here on the model sees `messages` in place of `count` messages of its history, from index `start`. */
   "history/replaced": Schema.Struct({
     start: Schema.NonNegativeInt,

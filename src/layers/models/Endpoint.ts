@@ -2,12 +2,19 @@ import * as Config from "effect/Config"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
+import * as Schema from "effect/Schema"
+import { describeParseError } from "../../services/decoding.js"
+import { defaultReplyLimits, type ReplyLimits } from "../../services/Limits.js"
 import type { JsonObject } from "../../services/Message.js"
-import { ModelError } from "../../services/Models.js"
-import { knownModel, type Provider, providers } from "./providers.js"
+import { ModelError, type ModelPrice } from "../../services/Models.js"
+import { Settings } from "../../services/Settings.js"
+import { type HeaderValue, type Headers, resolveHeaders } from "./headers.js"
+import { factsOf } from "./facts.js"
+import { type Cost, Price } from "./prices.js"
+import { type Provider, providers, takesOnlyText } from "./providers.js"
 
 interface CommonOptions {
-  /** In tokens. By default, what is known of the model or what its server says. */
+  /** In tokens. By default, what the catalogue or its server says. */
   readonly contextWindow?: number | undefined
   /** With `false`, the model gets a short note in place of each image. */
   readonly images?: boolean | undefined
@@ -18,6 +25,14 @@ interface CommonOptions {
    * options of their AI SDK package. `fromAiSdk`: the AI SDK's `providerOptions`, keyed by provider.
    */
   readonly providerOptions?: JsonObject | undefined
+  /** Sent with every request. A `Redacted` value is kept out of error messages. */
+  readonly headers?: Readonly<Record<string, HeaderValue>> | undefined
+  /** By default, the catalogue's. */
+  readonly price?: ModelPrice | undefined
+  /** Models to go on with, in order, when this one's retries are spent or it has no credit. */
+  readonly fallback?: ReadonlyArray<string> | undefined
+  /** The most requests that a host sends it at once. Others wait their turn. */
+  readonly maxConcurrent?: number | undefined
 }
 
 export interface Options extends CommonOptions {
@@ -46,6 +61,11 @@ export interface Target {
   readonly images: boolean | undefined
   readonly stallMs: number
   readonly providerOptions: JsonObject
+  readonly headers: Headers
+  readonly limits: ReplyLimits
+  readonly cost: Cost | undefined
+  /** The price was given, so it holds whatever the provider says that it charged. */
+  readonly hasOwnPrice: boolean
   readonly provider?: Provider
   readonly baseUrl?: URL
   readonly key?: Key | undefined
@@ -59,14 +79,47 @@ export interface Endpoint extends Target {
 
 const longestTimerMs = 2 ** 31 - 1
 
-export const toTarget = (name: string, id: string, options: CommonOptions): Target => ({
-  name,
-  id,
-  contextWindow: options.contextWindow ?? knownModel(name)?.contextWindow,
-  images: options.images ?? knownModel(name)?.images,
-  stallMs: Math.min(Duration.toMillis(options.stallTimeout ?? "10 minutes"), longestTimerMs),
-  providerOptions: options.providerOptions ?? {}
-})
+const checkNumbers = Schema.validate(
+  Schema.Struct({ price: Schema.optional(Price), maxConcurrent: Schema.optional(Schema.Int.pipe(Schema.positive())) }),
+  { onExcessProperty: "error" }
+)
+
+export interface Identity {
+  readonly name: string
+  readonly id: string
+  /** One of Bridle's providers, or what an AI SDK package calls itself. */
+  readonly provider: string
+  readonly baseUrl?: URL
+}
+
+export const resolveTarget = (identity: Identity, options: CommonOptions): Effect.Effect<Target, ModelError> =>
+  Effect.gen(function* () {
+    const { name, id } = identity
+    const { price, maxConcurrent } = options
+    if ((price ?? maxConcurrent) !== undefined) {
+      yield* Effect.mapError(
+        checkNumbers({ price, maxConcurrent }),
+        (error) =>
+          new ModelError({ reason: "invalid-request", model: name, message: `${name}: ${describeParseError(error)}` })
+      )
+    }
+    const settings = yield* Effect.serviceOption(Settings)
+    const limits = settings._tag === "Some" ? settings.value.limits : undefined
+    return {
+      name,
+      id,
+      ...(yield* factsOf(identity, options)),
+      hasOwnPrice: price !== undefined,
+      images: options.images ?? (takesOnlyText(name) ? false : undefined),
+      stallMs: Math.min(Duration.toMillis(options.stallTimeout ?? "10 minutes"), longestTimerMs),
+      providerOptions: options.providerOptions ?? {},
+      headers: yield* resolveHeaders(name, options.headers ?? {}),
+      limits: {
+        replyBytes: limits?.replyBytes ?? defaultReplyLimits.replyBytes,
+        toolArgumentBytes: limits?.toolArgumentBytes ?? defaultReplyLimits.toolArgumentBytes
+      }
+    }
+  })
 
 /** Its path is the one that routes such as `/chat/completions` are added to. */
 export const baseUrlOf = (
@@ -91,10 +144,18 @@ export const baseUrlOf = (
   return Effect.succeed(url)
 }
 
-const findKey = Effect.fnUntraced(function* (model: string, provider: Provider, given: Options["apiKey"]) {
+const findKey = Effect.fnUntraced(function* (
+  { name: model, headers }: Target,
+  provider: Provider,
+  given: Options["apiKey"]
+) {
   const refuse = (message: string): ModelError => new ModelError({ reason: "authentication", model, message })
-  const { keyVariable } = providers[provider]
-  const variables = keyVariable === undefined ? ["BRIDLE_API_KEY"] : ["BRIDLE_API_KEY", keyVariable]
+  const isSent = (header: string): boolean => headers.values.has(header)
+  // A header that carries a key takes the place of the environment's, which may be for another server.
+  const keyHeaders = provider === "anthropic" ? ["x-api-key", "api-key"] : ["authorization", "api-key"]
+  if (given === undefined && keyHeaders.some(isSent)) return undefined
+  const { keyVariables } = providers[provider]
+  const variables = ["BRIDLE_API_KEY", ...(keyVariables ?? [])]
   const sources =
     given === undefined
       ? variables.map((name) => [name, Config.withDefault(Config.redacted(name), Redacted.make(""))] as const)
@@ -107,8 +168,8 @@ const findKey = Effect.fnUntraced(function* (model: string, provider: Provider, 
       return yield* refuse(`The key in ${source} holds characters that no key has. Copy it again.`)
     if (text !== "") return { value: Redacted.make(text), source }
   }
-  if (keyVariable === undefined) return undefined
-  const remedy = given === undefined ? `Set ${keyVariable} or BRIDLE_API_KEY.` : "The apiKey option is empty."
+  if (keyVariables === undefined || isSent("authorization")) return undefined
+  const remedy = given === undefined ? `Set ${keyVariables[0]} or BRIDLE_API_KEY.` : "The apiKey option is empty."
   return yield* refuse(`${model} needs a key. ${remedy}`)
 })
 
@@ -118,7 +179,7 @@ export const resolveEndpoint = (
   options: Options
 ): Effect.Effect<Endpoint, ModelError> =>
   Effect.gen(function* () {
-    const target = toTarget(`${provider}/${id}`, id, options)
     const baseUrl = yield* baseUrlOf(provider, id, options.baseUrl)
-    return { ...target, provider, baseUrl, key: yield* findKey(target.name, provider, options.apiKey) }
+    const target = yield* resolveTarget({ name: `${provider}/${id}`, id, provider, baseUrl }, options)
+    return { ...target, provider, baseUrl, key: yield* findKey(target, provider, options.apiKey) }
   })

@@ -2,10 +2,12 @@ import type { LanguageModelV3 } from "@ai-sdk/provider"
 import * as Effect from "effect/Effect"
 import { type ModelDefinition, ModelError } from "../../services/Models.js"
 import { didYouMean } from "../shared/text/suggest.js"
+import type { LanguageModelV4 } from "./aiSdk/specification.js"
 import * as ChatCompletions from "./chat/ChatCompletions.js"
-import { type AiSdkOptions, baseUrlOf, type Options, resolveEndpoint, toTarget } from "./Endpoint.js"
+import { type AiSdkOptions, baseUrlOf, type Options, resolveEndpoint, resolveTarget } from "./Endpoint.js"
 import { isProvider, type Provider, providers } from "./providers.js"
 
+export type { LanguageModelV4 } from "./aiSdk/specification.js"
 export type { AiSdkOptions, Options } from "./Endpoint.js"
 
 const aiSdk = Effect.promise(() => import("./aiSdk/AiSdk.js"))
@@ -13,6 +15,8 @@ const hosted = Effect.promise(() => import("./aiSdk/hosted.js"))
 
 const define = (provider: Provider, id: string, options: Options = {}): ModelDefinition => ({
   name: `${provider}/${id}`,
+  fallback: options.fallback,
+  maxConcurrent: options.maxConcurrent,
   connect: Effect.flatMap(resolveEndpoint(provider, id, options), (endpoint) =>
     provider === "anthropic" || provider === "openai"
       ? Effect.flatMap(hosted, ({ connect }) => connect(endpoint))
@@ -27,18 +31,27 @@ export const anthropic = (name: string, options?: Options): ModelDefinition => d
 /** Through the Responses API, with nothing stored at OpenAI. */
 export const openai = (name: string, options?: Options): ModelDefinition => define("openai", name, options)
 
+/** Gemini, through Google's Chat Completions route. */
+export const google = (name: string, options?: Options): ModelDefinition => define("google", name, options)
+
+/** The name is OpenRouter's own, such as `anthropic/claude-sonnet-5.5`. */
+export const openrouter = (name: string, options?: Options): ModelDefinition => define("openrouter", name, options)
+
 export const ollama = (name: string, options?: Options): ModelDefinition => define("ollama", name, options)
 
-/** Any Chat Completions server, such as llama.cpp, vLLM or OpenRouter. */
+/** Any Chat Completions server, such as llama.cpp, vLLM or a gateway. */
 export const openaiCompatible = (name: string, options: Options & { readonly baseUrl: string }): ModelDefinition =>
   define("openai-compatible", name, options)
 
 /** A model from any AI SDK provider package. Its address, key and proxy are that package's business. */
-export const fromAiSdk = (model: LanguageModelV3, options: AiSdkOptions = {}): ModelDefinition => {
+export const fromAiSdk = (model: LanguageModelV3 | LanguageModelV4, options: AiSdkOptions = {}): ModelDefinition => {
   const name = options.name ?? `${model.provider}/${model.modelId}`
+  const target = resolveTarget({ name, id: model.modelId, provider: model.provider }, options)
   return {
     name,
-    connect: Effect.flatMap(aiSdk, ({ connect }) => connect(model, toTarget(name, model.modelId, options)))
+    fallback: options.fallback,
+    maxConcurrent: options.maxConcurrent,
+    connect: Effect.flatMap(Effect.zip(aiSdk, target), ([{ connect }, settled]) => connect(model, settled))
   }
 }
 

@@ -4,7 +4,9 @@ import type * as Scope from "effect/Scope"
 import type { Attachments } from "../../services/Attachments.js"
 import { type ModelClient, type ModelDefinition, ModelError, Models } from "../../services/Models.js"
 import { didYouMean } from "../shared/text/suggest.js"
-import { survivingRefusedImages } from "./refusedImages.js"
+import { withFallback } from "./fallback.js"
+import { metered } from "./metered.js"
+import { survivingRefusals } from "./refusals.js"
 import { defaultSchedule, type RetrySchedule, withRetries } from "./retry.js"
 
 export interface Options {
@@ -30,6 +32,8 @@ export const layer = ({
       const context = yield* Effect.context<Attachments | Scope.Scope>()
       const connecting = yield* Effect.makeSemaphore(1)
       const listed = new Map([...models, ...(model ? [model] : [])].map((definition) => [definition.name, definition]))
+      /** Each model on its own, whose requests all wait in one line, whether it is asked first or as a fallback. */
+      const singles = new Map<string, ModelClient>()
       const clients = new Map<string, ModelClient>()
 
       const define = (name: string): Effect.Effect<ModelDefinition, ModelError> => {
@@ -46,12 +50,27 @@ export const layer = ({
           const client = clients.get(name)
           return client === undefined ? otherwise() : Effect.succeed(client)
         })
-      const connect = (name: string): Effect.Effect<ModelClient, ModelError> =>
-        define(name).pipe(
-          Effect.flatMap((definition) => Effect.provide(definition.connect, context)),
-          Effect.map((client) => withRetries(survivingRefusedImages(client), modelRetry)),
-          Effect.tap((client) => void clients.set(name, client))
+      const single = Effect.fnUntraced(function* (name: string) {
+        const known = singles.get(name)
+        if (known !== undefined) return known
+        const { connect, fallback, maxConcurrent } = yield* define(name)
+        const connected = metered(name, survivingRefusals(yield* Effect.provide(connect, context)))
+        const client: ModelClient = { ...withRetries(connected, modelRetry, maxConcurrent), fallback }
+        singles.set(name, client)
+        return client
+      })
+      // Fallbacks are connected now, so that a missing key shows before the outage that they are there for.
+      const connect = Effect.fnUntraced(function* (name: string) {
+        const first = yield* single(name)
+        const unusable = ({ reason, model, message }: ModelError): ModelError =>
+          new ModelError({ reason, model, message: `A fallback of ${name} cannot be used. ${message}` })
+        const others = yield* Effect.forEach(new Set(first.fallback?.filter((other) => other !== name)), (other) =>
+          Effect.mapBoth(single(other), { onFailure: unusable, onSuccess: (client) => ({ name: other, client }) })
         )
+        const client = others.length === 0 ? first : withFallback({ name, client: first }, others)
+        clients.set(name, client)
+        return client
+      })
 
       return {
         defaultModel: model?.name,

@@ -6,11 +6,13 @@ import {
   type ModelDefinition,
   ModelError,
   type ModelInfo,
+  type ModelPrice,
   type ModelReply,
   type ModelRequest,
   Models
 } from "../../services/Models.js"
 import { toText } from "../shared/text/json.js"
+import { costAt, priced } from "./prices.js"
 
 /** A string as `input` is sent as it is, so it can be broken JSON. */
 export type Part = string | { readonly tool: string; readonly input?: JsonObject | string; readonly id?: string }
@@ -31,6 +33,8 @@ export interface Options extends Partial<ModelInfo> {
   readonly name?: string
   /** Reported for each reply that gives none of its own. */
   readonly usage?: Usage
+  /** Without one, what its replies cost is unknown. */
+  readonly price?: ModelPrice
 }
 
 const toBlock = (part: Part): AssistantBlock => {
@@ -47,9 +51,16 @@ const toReply = (reply: Reply, usage: Usage): ModelReply =>
 /** Plays its steps in order, and fails past the last. A single function answers every request. */
 export const make = (
   script: ReadonlyArray<Step> | Exclude<Step, Reply> = [],
-  { name = "scripted/model", usage = { inputTokens: 10, outputTokens: 5 }, contextWindow, images = true }: Options = {}
+  {
+    name = "scripted/model",
+    usage = { inputTokens: 10, outputTokens: 5 },
+    contextWindow,
+    images = true,
+    price
+  }: Options = {}
 ): ScriptedModel => {
   const requests: Array<ModelRequest> = []
+  const cost = price && costAt(price)
 
   const play = (request: ModelRequest): Effect.Effect<Reply, ModelError> => {
     const step = typeof script === "function" ? script : script[requests.length]
@@ -65,6 +76,7 @@ export const make = (
 
   const client = Effect.succeed<ModelClient>({
     info: Effect.succeed({ contextWindow, images }),
+    cost,
     generate: (request, onDelta) =>
       Effect.map(
         Effect.suspend(() => play(request)),
@@ -72,7 +84,7 @@ export const make = (
           const reply = toReply(scripted, usage)
           for (const block of reply.content)
             if (block.type !== "tool-call") onDelta?.({ kind: block.type, text: block.text })
-          return reply
+          return cost === undefined ? reply : { ...reply, usage: priced(reply.usage, cost) }
         }
       )
   })

@@ -200,10 +200,10 @@ export class Handle implements SessionHandle {
     )
   }
 
-  addUsage(usage: Of<"usage">, source: string): Of<"addUsage"> {
+  addUsage(usage: Of<"usage">, source: string, model?: string): Of<"addUsage"> {
     const session = this.#session
     return Effect.zipRight(
-      Effect.sync(() => spendAside(session, session.turn, usage, source)),
+      Effect.sync(() => spendAside(session, session.turn, usage, source, { model })),
       session.log.flushIfIdle()
     )
   }

@@ -1,10 +1,15 @@
 import { addUsage, type Usage } from "../../services/Message.js"
+import type { CoreEventData } from "../../services/SessionEvent.js"
 import type { ActiveTurn, SessionRuntime } from "./SessionRuntime.js"
 
 /** Adds a reply's tokens to its turn, and to each session and turn that delegated on the way to it. */
-export const spend = ({ delegator }: SessionRuntime, turn: ActiveTurn | undefined, usage: Usage): void => {
+export const spend = (runtime: SessionRuntime, turn: ActiveTurn | undefined, usage: Usage, model?: string): void => {
+  const { delegator, log } = runtime
   if (turn !== undefined) turn.usage = addUsage(turn.usage, usage)
-  if (delegator !== undefined) spendAside(delegator.runtime, delegator.turn, usage, "subagent")
+  if (delegator === undefined) return
+  const { title } = log.state
+  const subagent = { id: log.header.id, ...(title !== undefined && { title }) }
+  spendAside(delegator.runtime, delegator.turn, usage, "subagent", { model, subagent })
 }
 
 /** The same for tokens that no `assistant/message` of this session records. */
@@ -12,10 +17,11 @@ export const spendAside = (
   runtime: SessionRuntime,
   turn: ActiveTurn | undefined,
   usage: Usage,
-  source: string
+  source: string,
+  { model, subagent }: Pick<CoreEventData<"usage/added">, "model" | "subagent"> = {}
 ): void => {
-  runtime.log.append("usage/added", { source, usage })
-  spend(runtime, turn, usage)
+  runtime.log.append("usage/added", { source, usage, ...(model && { model }), ...(subagent && { subagent }) })
+  spend(runtime, turn, usage, model)
 }
 
 /** A subagent draws on the budget of the turn that started it, even once that turn has ended. */

@@ -40,7 +40,7 @@ export const hostFlags = {
   model: textFlag(
     "model",
     "PROVIDER/NAME",
-    "Providers: deepseek, anthropic, openai, ollama, openai-compatible. Default: $BRIDLE_MODEL."
+    "Providers: anthropic, openai, google, deepseek, openrouter, ollama, openai-compatible. Default: $BRIDLE_MODEL."
   ),
   baseUrl: textFlag("base-url", "URL", "The provider's address."),
   preset: textFlag("preset", "ID", "Default: standard."),

@@ -14,6 +14,7 @@ import * as Host from "../host/Host.js"
 import type { SettingsOptions } from "../host/settings.js"
 import { extensionsOf } from "./extensions.js"
 import { modelOptions } from "./models.js"
+import { headerVariables } from "./modelSettings.js"
 import { printNotice } from "./output.js"
 import { webhookSecrets } from "./serve/profileSecrets.js"
 import type { Setup } from "./setup.js"
@@ -58,7 +59,7 @@ export const settingsOf = (setup: Setup): SettingsOptions => {
     limits: { ...values.limits, ...(flags.maxSteps !== undefined && { maxSteps: flags.maxSteps }) },
     passEnv: values.passEnv,
     writable: values.writable,
-    secretEnv: webhooks.secretEnv,
+    secretEnv: [...webhooks.secretEnv, ...headerVariables(values.models)],
     hide: [...(values.hide ?? []), ...webhooks.hide],
     protect: profile.document === undefined ? [] : [profile.file, ...webhooks.protect],
     onNotice: printNotice

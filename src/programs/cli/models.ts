@@ -1,52 +1,61 @@
 import * as ConfigProvider from "effect/ConfigProvider"
-import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import { identity } from "effect/Function"
 import * as Model from "../../layers/models/Model.js"
 import type * as ModelsLive from "../../layers/models/ModelsLive.js"
 import { ConfigError } from "../../services/ConfigError.js"
 import type { ModelDefinition, ModelError } from "../../services/Models.js"
+import { toOptions } from "./modelSettings.js"
 import { profileError } from "./profile.js"
 import { type Setup, variable } from "./setup.js"
 
 export const noModelHelp: string = [
   "No model is set. Choose one with --model PROVIDER/NAME, BRIDLE_MODEL, or model: in ~/.bridle/profile.yml.",
-  "Hosted: --model deepseek/deepseek-flash with DEEPSEEK_API_KEY set (also anthropic/NAME, openai/NAME).",
+  "Hosted: --model deepseek/deepseek-flash with DEEPSEEK_API_KEY set (also anthropic/, openai/, google/, openrouter/).",
   "Local: --model ollama/NAME, or --model openai-compatible/NAME --base-url http://127.0.0.1:8080/v1."
 ].join("\n")
 
 const providerOf = (model: string | undefined): string | undefined => model?.trim().split("/")[0]
 
-const withoutSharedKey = (definition: ModelDefinition): ModelDefinition => {
+const withoutSharedKey = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> => {
   const others = Object.entries(process.env).flatMap(([name, value = ""]) =>
     name === "BRIDLE_API_KEY" ? [] : [[name, value] as const]
   )
-  return {
-    ...definition,
-    connect: Effect.withConfigProvider(definition.connect, ConfigProvider.fromMap(new Map(others)))
-  }
+  return Effect.withConfigProvider(effect, ConfigProvider.fromMap(new Map(others)))
+}
+
+export interface Access {
+  readonly options: Model.Options
+  /** Put around whatever reads the model's key. */
+  readonly withKeys: <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
 }
 
 /**
  * A base URL and `BRIDLE_API_KEY` belong to the provider that they were given with. A session that changes to another
  * provider sends neither its prompts to that address nor that key to the other provider.
  */
-export const modelOptions = ({ model, flags, profile }: Setup): Effect.Effect<ModelsLive.Options, ConfigError> =>
-  Effect.gen(function* () {
-    const { values } = profile
-    // With no model set, as when resuming, it is the provider of the first one that is used.
-    let chosen = providerOf(model)
+export const accessTo = ({ model, flags, profile: { values } }: Setup): ((name: string) => Access) => {
+  // With no model set, as when resuming, it is the provider of the first one that is used.
+  let chosen = providerOf(model)
+  return (name) => {
+    const provider = providerOf(name)
+    chosen ??= provider
+    const settings = values.models?.[name] ?? {}
+    const baseUrl =
+      (provider === chosen ? flags.baseUrl : undefined) ??
+      settings.baseUrl ??
+      (provider === (providerOf(values.model) ?? chosen) ? values.baseUrl : undefined)
+    return { options: { ...toOptions(settings), baseUrl }, withKeys: provider === chosen ? identity : withoutSharedKey }
+  }
+}
 
+export const modelOptions = (setup: Setup): Effect.Effect<ModelsLive.Options, ConfigError> =>
+  Effect.gen(function* () {
+    const { model, flags, profile } = setup
+    const access = accessTo(setup)
     const resolveModel = (name: string): Effect.Effect<ModelDefinition, ModelError> => {
-      const provider = providerOf(name)
-      chosen ??= provider
-      const { stallSeconds, ...settings } = values.models?.[name] ?? {}
-      const baseUrl =
-        (provider === chosen ? flags.baseUrl : undefined) ??
-        settings.baseUrl ??
-        (provider === (providerOf(values.model) ?? chosen) ? values.baseUrl : undefined)
-      const stallTimeout = stallSeconds === undefined ? undefined : Duration.seconds(stallSeconds)
-      const definition = Model.fromName(name, { ...settings, baseUrl, stallTimeout })
-      return provider === chosen ? definition : Effect.map(definition, withoutSharedKey)
+      const { options, withKeys } = access(name)
+      return Effect.map(Model.fromName(name, options), (found) => ({ ...found, connect: withKeys(found.connect) }))
     }
 
     const blame = ({ message: problem }: ModelError): ConfigError => {

@@ -6,20 +6,12 @@ import { decodeDocument, OneOrMany } from "../../layers/shared/config/decodeDocu
 import type { YamlDocument } from "../../layers/shared/config/yamlFile.js"
 import { ConfigError } from "../../services/ConfigError.js"
 import { defaultLimits, Limits } from "../../services/Limits.js"
-import { JsonObject } from "../../services/Message.js"
 import { ApprovalPolicy, NetworkMode, PermissionPreset, SandboxMode } from "../../services/Permissions.js"
+import { ModelSettings } from "./modelSettings.js"
 import { resolvePath } from "./paths.js"
 
 const Text = Schema.optional(Schema.NonEmptyString)
 const Texts = Schema.optional(OneOrMany(Schema.NonEmptyString))
-
-const ModelSettings = Schema.Struct({
-  baseUrl: Text,
-  contextWindow: Schema.optional(Schema.Int.pipe(Schema.positive())),
-  images: Schema.optional(Schema.Boolean),
-  stallSeconds: Schema.optional(Schema.Positive),
-  providerOptions: Schema.optional(JsonObject)
-})
 
 const ProfileValues = Schema.Struct({
   model: Text,

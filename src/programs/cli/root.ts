@@ -3,6 +3,7 @@ import { demo } from "./commands/demo.js"
 import { doctor } from "./commands/doctor.js"
 import { hooks } from "./commands/hooks.js"
 import { mcp } from "./commands/mcp.js"
+import { models } from "./commands/models.js"
 import { presets } from "./commands/presets.js"
 import { run } from "./commands/run.js"
 import { serve } from "./commands/serve.js"
@@ -14,6 +15,6 @@ import type { Group } from "./parsing/command.js"
 export const root: Group = {
   name: "bridle",
   summary: "Bridle runs agent sessions, with a sandbox, approvals, MCP servers and hooks.",
-  commands: [run, demo, presets, sessions, mcp, hooks, serve, webhooks, trust, doctor],
+  commands: [run, demo, models, presets, sessions, mcp, hooks, serve, webhooks, trust, doctor],
   fallback: chat
 }

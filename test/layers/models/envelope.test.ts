@@ -1,8 +1,9 @@
+import * as Effect from "effect/Effect"
 import * as fc from "effect/FastCheck"
 import { expect, it } from "vitest"
 import { Envelope } from "../../../src/layers/models/chat/Envelope.js"
 import { Reply } from "../../../src/layers/models/chat/Reply.js"
-import { toTarget } from "../../../src/layers/models/Endpoint.js"
+import { resolveEndpoint } from "../../../src/layers/models/Endpoint.js"
 import { chunk } from "../../support/chatServer.js"
 
 it("opens only a chunk that differs in its text alone", () => {
@@ -30,7 +31,7 @@ it("gives the same reply as parsing every chunk whole", () => {
   )
   const read = (chunks: Array<object>, indent: number) => {
     const deltas: Array<unknown> = []
-    const reply = new Reply(toTarget("m", "m", {}), (each) => deltas.push(each))
+    const reply = new Reply(Effect.runSync(resolveEndpoint("ollama", "m", {})), (each) => deltas.push(each))
     for (const each of [...chunks, chunk({}, "stop")]) reply.add(JSON.stringify(each, null, indent))
     return [reply.result(), deltas]
   }

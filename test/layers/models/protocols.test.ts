@@ -156,7 +156,13 @@ it("marks Anthropic's system prompt, the last request's end and this one's, and 
   expect(requests[2].system[0].cache_control).toEqual({ type: "ephemeral" })
   const marked = requests[2].messages.map(({ content }: Body) => "cache_control" in content.at(-1))
   expect(marked).toEqual([false, false, true, false, true])
-  expect(usage).toEqual({ inputTokens: 300, outputTokens: 15, cacheReadTokens: 210, cacheWriteTokens: 60 })
+  expect(usage).toEqual({
+    inputTokens: 300,
+    outputTokens: 15,
+    cacheReadTokens: 210,
+    cacheWriteTokens: 60,
+    cost: 0.000603
+  })
 })
 
 it("passes on each provider's own options", async () => {
@@ -178,8 +184,8 @@ it("takes a model from an AI SDK package, and refuses one of another version", a
   const model = createOpenAI({ baseURL: baseUrl, apiKey: "k" }).responses("gpt-5")
   const options = { providerOptions: { openai: { store: false } } }
   expect(await converse(Model.fromAiSdk(model, options), "Go.")).toMatchObject({ text: "Fine.", steps: 2 })
-  const newer = Model.fromAiSdk({ provider: "p", modelId: "m", specificationVersion: "v4" })
-  await expect(converse(newer)).rejects.toThrow("Bridle needs v3")
+  const older = Model.fromAiSdk({ provider: "p", modelId: "m", specificationVersion: "v2" })
+  await expect(converse(older)).rejects.toThrow("Bridle needs v3")
 })
 
 describe("Chat Completions alone", () => {

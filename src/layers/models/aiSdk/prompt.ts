@@ -7,7 +7,7 @@ import type {
 import type { AssistantBlock, Content, JsonObject, Message, ToolMessage } from "../../../services/Message.js"
 import type { ModelRequest } from "../../../services/Models.js"
 import { asObject, parseJson } from "../../shared/text/json.js"
-import { imageNote, type LoadedImages, whyNotLoaded } from "../images.js"
+import { imageNote, type LoadedImages, whyNotLoaded } from "../images/ImageLoader.js"
 import { replayedArguments, wellFormedJson } from "../json.js"
 
 type AssistantPart = Extract<LanguageModelV3Message, { role: "assistant" }>["content"][number]
@@ -39,10 +39,10 @@ const toShown = (content: ReadonlyArray<Content>, { images, takesImages }: Reade
   content.flatMap((block): Array<Shown> => {
     if (block.type === "text")
       return block.text.trim() === "" ? [] : [{ type: "text", text: block.text.toWellFormed() }]
-    const data = images.get(block.attachment.attachmentId)
-    return data === undefined
+    const image = images.get(block.attachment.attachmentId)
+    return image === undefined
       ? [{ type: "text", text: imageNote(block.attachment, whyNotLoaded(takesImages)).toWellFormed() }]
-      : [{ type: "file", data, mediaType: block.attachment.mediaType }]
+      : [{ type: "file", ...image }]
   })
 
 const toOutput = ({ content, isError }: ToolMessage, reader: Reader): LanguageModelV3ToolResultOutput => {

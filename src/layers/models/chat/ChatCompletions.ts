@@ -3,7 +3,10 @@ import type * as Scope from "effect/Scope"
 import { Attachments } from "../../../services/Attachments.js"
 import type { ModelClient, ModelError } from "../../../services/Models.js"
 import type { Endpoint } from "../Endpoint.js"
-import { takesNoImages } from "../failures.js"
+import { fittingImages } from "../images/fitting.js"
+import { ImageLoader } from "../images/ImageLoader.js"
+import { providers } from "../providers.js"
+import { Dialect } from "./Dialect.js"
 import * as Encoder from "./Encoder.js"
 import * as OllamaGuard from "./OllamaGuard.js"
 import * as Probes from "./probes.js"
@@ -13,7 +16,7 @@ import * as Transport from "./Transport.js"
 
 export const connect = (endpoint: Endpoint): Effect.Effect<ModelClient, ModelError, Scope.Scope | Attachments> =>
   Effect.gen(function* () {
-    const attachments = yield* Attachments
+    const loader = new ImageLoader(yield* Attachments)
     const transport = yield* Transport.make(endpoint)
     const probes = Probes.make(endpoint, transport)
     const guard = OllamaGuard.make(endpoint, transport, probes)
@@ -21,13 +24,20 @@ export const connect = (endpoint: Endpoint): Effect.Effect<ModelClient, ModelErr
 
     // These three can be learnt from a reply.
     let isOllama = endpoint.provider === "ollama"
-    let images = endpoint.images ?? (isOllama ? yield* probes.ollamaImages : undefined) ?? true
-    let encode = Encoder.make(endpoint, attachments, images)
+    const dialect = new Dialect(
+      endpoint,
+      endpoint.images ?? (isOllama ? yield* probes.ollamaImages : undefined) ?? true
+    )
+    let encode = Encoder.make(endpoint, dialect, loader)
 
-    const attempt: ModelClient["generate"] = (request, onDelta) =>
-      Effect.flatMap(encode(request), (body) => {
-        const reply = new Reply(endpoint, onDelta)
-        const streamed = streamReply(endpoint, () => transport.send(path, body), reply)
+    const attempt: ModelClient["generate"] = (request, onDelta, options) =>
+      Effect.flatMap(encode(request, options), (body) => {
+        const reply = new Reply(endpoint, onDelta, options?.onWarning)
+        const send = (): ReturnType<typeof transport.send> => {
+          options?.onSent?.(reply.tally)
+          return transport.send(path, body)
+        }
+        const streamed = streamReply(endpoint, send, reply)
         if (isOllama) {
           return guard.before(request, body).pipe(
             Effect.zipRight(streamed),
@@ -41,20 +51,19 @@ export const connect = (endpoint: Endpoint): Effect.Effect<ModelClient, ModelErr
         })
       })
 
-    const generate: ModelClient["generate"] = (request, onDelta) =>
+    const generate: ModelClient["generate"] = (request, onDelta, options) =>
       Effect.suspend(() => {
-        const sendsImages = images
-        return Effect.catchAll(attempt(request, onDelta), (error) => {
-          if (!sendsImages || !takesNoImages(error)) return error
-          images = false
-          encode = Encoder.make(endpoint, attachments, images)
-          return attempt(request, onDelta)
+        const used = encode
+        return Effect.catchAll(attempt(request, onDelta, options), (error) => {
+          if (dialect.learn(error, options?.onWarning)) encode = Encoder.make(endpoint, dialect, loader)
+          // Another session's request may have learnt the same since this one was sent.
+          return encode === used || error.reason !== "invalid-request" ? error : generate(request, onDelta, options)
         })
       })
 
     const askWindow = Effect.suspend(() => (isOllama ? probes.ollamaWindow : probes.llamaWindow))
     let window = endpoint.contextWindow
-    let asked = window !== undefined || endpoint.provider === "deepseek"
+    let asked = window !== undefined || providers[endpoint.provider].keyVariables !== undefined
     const info = Effect.gen(function* () {
       // Ollama has an answer only once the model is loaded, and its window holds whatever the options say.
       if (!asked || isOllama) {
@@ -62,8 +71,9 @@ export const connect = (endpoint: Endpoint): Effect.Effect<ModelClient, ModelErr
         window = real === undefined ? undefined : Math.min(real, endpoint.contextWindow ?? real)
         asked = true
       }
-      return { contextWindow: window, images }
+      return { contextWindow: window, images: dialect.images }
     })
 
-    return { info, generate }
+    const showing = fittingImages(generate, endpoint, loader, () => dialect.images)
+    return { info, generate: showing, cost: endpoint.cost }
   })

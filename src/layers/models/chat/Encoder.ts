@@ -1,18 +1,18 @@
 import * as Effect from "effect/Effect"
-import type { AttachmentsService } from "../../../services/Attachments.js"
 import type { Message } from "../../../services/Message.js"
-import type { ModelRequest, ToolSpec } from "../../../services/Models.js"
+import type { GenerateOptions, ModelRequest, ToolSpec } from "../../../services/Models.js"
 import type { Endpoint } from "../Endpoint.js"
-import { imagesIn, type LoadedImages, loadImages } from "../images.js"
+import { cacheKeyOf } from "../cacheKey.js"
+import { type ImageLoader, imagesIn, type LoadedImages } from "../images/ImageLoader.js"
 import { wellFormedJson } from "../json.js"
-import { type Dialect, History } from "./History.js"
+import type { Dialect } from "./Dialect.js"
+import { History } from "./History.js"
 import { portableSchema } from "./portableSchema.js"
-import type { ReasoningField } from "./Reply.js"
 
-/** A request's JSON: all that comes before the conversation, the conversation, and the closing brackets. */
+/** A request's JSON: all that comes before the conversation, the conversation, and all that follows it. */
 export type Body = readonly [head: Buffer, history: Buffer, tail: Buffer]
 
-export type Encoder = (request: ModelRequest) => Effect.Effect<Body>
+export type Encoder = (request: ModelRequest, options: GenerateOptions | undefined) => Effect.Effect<Body>
 
 interface Head extends Omit<ModelRequest, "messages"> {
   readonly bytes: Buffer
@@ -24,13 +24,7 @@ const fits = (head: Head | undefined, { system, tools, maxOutputTokens }: ModelR
   head.tools.length === tools.length &&
   head.tools.every((tool, index) => tool === tools[index])
 
-const reasoningFieldOf = ({ provider, baseUrl }: Endpoint): ReasoningField | undefined => {
-  if (provider === "ollama") return "reasoning"
-  return provider === "deepseek" || baseUrl.hostname === "api.deepseek.com" ? "reasoning_content" : undefined
-}
-
-export const make = (endpoint: Endpoint, attachments: AttachmentsService, images: boolean): Encoder => {
-  const dialect: Dialect = { model: endpoint.name, images, reasoningField: reasoningFieldOf(endpoint) }
+export const make = (endpoint: Endpoint, dialect: Dialect, loader: ImageLoader): Encoder => {
   const histories = new WeakMap<ReadonlyArray<Message>, History>()
   const heads = new WeakMap<ReadonlyArray<ToolSpec>, Head>()
   const noImages: LoadedImages = new Map()
@@ -48,11 +42,12 @@ export const make = (endpoint: Endpoint, attachments: AttachmentsService, images
   const encodeHead = ({ system, tools, maxOutputTokens }: ModelRequest): Head => {
     const { messages: _, ...extra } = endpoint.providerOptions
     const json = wellFormedJson({
+      ...(dialect.marksCache && dialect.accepted({ cache_control: { type: "ephemeral" } })),
       ...extra,
       model: endpoint.id,
       stream: true,
       stream_options: { include_usage: true },
-      ...(maxOutputTokens !== undefined && { max_tokens: maxOutputTokens }),
+      ...(maxOutputTokens !== undefined && { [dialect.maxTokensField]: maxOutputTokens }),
       // vLLM refuses an empty list.
       ...(tools.length > 0 && { tools: tools.map(encodeTool) }),
       messages: system === "" ? [] : [{ role: "system", content: system }]
@@ -69,7 +64,12 @@ export const make = (endpoint: Endpoint, attachments: AttachmentsService, images
     return latest.bytes
   }
 
-  return (request) => {
+  const tailOf = (conversationId: string | undefined): Buffer =>
+    conversationId === undefined || !dialect.sendsCacheKey
+      ? tail
+      : Buffer.from(`],${JSON.stringify({ prompt_cache_key: cacheKeyOf(conversationId) }).slice(1)}`)
+
+  return (request, options) => {
     const { messages } = request
     const history = histories.get(messages) ?? new History(dialect)
     histories.set(messages, history)
@@ -77,9 +77,13 @@ export const make = (endpoint: Endpoint, attachments: AttachmentsService, images
       history.add(messages.slice(history.count), loaded)
       const { bytes } = history
       const head = headOf(request)
-      return [bytes.length === 0 && request.system !== "" ? head.subarray(0, -1) : head, bytes, tail]
+      return [
+        bytes.length === 0 && request.system !== "" ? head.subarray(0, -1) : head,
+        bytes,
+        tailOf(options?.conversationId)
+      ]
     }
-    const ids = images ? imagesIn(messages.slice(history.count)) : []
-    return ids.length === 0 ? Effect.succeed(encode(noImages)) : Effect.map(loadImages(attachments, ids), encode)
+    const added = dialect.images ? imagesIn(messages.slice(history.count)) : []
+    return added.length === 0 ? Effect.succeed(encode(noImages)) : Effect.map(loader.load(added), encode)
   }
 }

@@ -1,24 +1,23 @@
 import {
+  type AssistantBlock,
   type AssistantMessage,
   type Content,
   type JsonObject,
   type Message,
   textOf
 } from "../../../services/Message.js"
-import { imageNote, type LoadedImages, whyNotLoaded } from "../images.js"
+import { asObject } from "../../shared/text/json.js"
+import { imageNote, type LoadedImages, whyNotLoaded } from "../images/ImageLoader.js"
 import { replayedArguments, wellFormedJson } from "../json.js"
+import type { Dialect } from "./Dialect.js"
 import type { ReasoningField } from "./Reply.js"
 
 type Part =
   | { readonly type: "text"; readonly text: string }
   | { readonly type: "image_url"; readonly image_url: { readonly url: string } }
 
-export interface Dialect {
-  readonly model: string
-  readonly images: boolean
-  /** Where the server wants reasoning back. If unknown, it goes back in the field that this model sent it in. */
-  readonly reasoningField: ReasoningField | undefined
-}
+/** Gemini wants a signature on each step's first call. This is what its manual gives for a call that it did not make. */
+const foreignCall = { extra_content: { google: { thought_signature: "skip_thought_signature_validator" } } }
 
 const textIn = (parts: ReadonlyArray<Part>): string =>
   parts.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n")
@@ -65,32 +64,50 @@ export class History {
 
   private toPart(block: Content, images: LoadedImages): Part {
     if (block.type === "text") return { type: "text", text: block.text }
-    const data = images.get(block.attachment.attachmentId)
-    return data === undefined
+    const image = images.get(block.attachment.attachmentId)
+    return image === undefined
       ? { type: "text", text: imageNote(block.attachment, whyNotLoaded(this.dialect.images)) }
-      : { type: "image_url", image_url: { url: `data:${block.attachment.mediaType};base64,${data}` } }
+      : { type: "image_url", image_url: { url: `data:${image.mediaType};base64,${image.data}` } }
+  }
+
+  /** What this same model attached to a block. No other server could read it. */
+  private originOf(block: AssistantBlock): JsonObject {
+    const origin = block.providerMetadata?.["chatCompletions"]
+    return origin?.["model"] === this.dialect.model ? origin : {}
   }
 
   private addAssistant({ content: blocks }: AssistantMessage): void {
+    const { dialect } = this
     const calls: Array<JsonObject> = []
     let reasoning = ""
+    let attached: JsonObject = {}
     for (const block of blocks) {
+      const { field, fields } = this.originOf(block)
       if (block.type === "tool-call") {
         const input = wellFormedJson(replayedArguments(block.arguments))
-        calls.push({ id: block.id, type: "function", function: { name: block.name, arguments: input } })
+        const extra = dialect.accepted({
+          ...(dialect.signsCalls && calls.length === 0 && foreignCall),
+          ...asObject(fields)
+        })
+        calls.push({ id: block.id, type: "function", function: { name: block.name, arguments: input }, ...extra })
       } else if (block.type === "reasoning") {
         reasoning += block.text
-        const origin = block.providerMetadata?.["chatCompletions"]
-        if (origin?.["model"] === this.dialect.model) {
-          this.reasoningField ??= origin["field"] === "reasoning" ? "reasoning" : "reasoning_content"
-        }
+        attached = { ...attached, ...asObject(fields) }
+        if (field === "reasoning" || field === "reasoning_content" || field === "thinking")
+          this.reasoningField ??= field
       }
     }
     const content = textOf(blocks)
     if (content.trim() === "" && calls.length === 0) return
-    const message: Record<string, unknown> = { role: "assistant", content }
-    // DeepSeek refuses an assistant message without the field, even one that had no reasoning.
-    if (this.reasoningField !== undefined) message[this.reasoningField] = reasoning
+    const message: Record<string, unknown> = { role: "assistant", content, ...dialect.accepted(attached) }
+    if (this.reasoningField === "thinking") {
+      const asParts = (text: string): Array<Part> => (text === "" ? [] : [{ type: "text", text }])
+      if (reasoning !== "")
+        message["content"] = [{ type: "thinking", thinking: asParts(reasoning) }, ...asParts(content)]
+    } else if (this.reasoningField !== undefined) {
+      // DeepSeek refuses an assistant message without the field, even one that had no reasoning.
+      message[this.reasoningField] = reasoning
+    }
     if (calls.length > 0) message["tool_calls"] = calls
     this.write(message)
   }

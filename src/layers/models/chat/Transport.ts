@@ -6,7 +6,9 @@ import type * as Scope from "effect/Scope"
 import type { ModelError } from "../../../services/Models.js"
 import type { Endpoint } from "../Endpoint.js"
 import { stalled, unreachable } from "../failures.js"
+import { revealed } from "../headers.js"
 import { proxyFor } from "../proxy.js"
+import { maxBodyLength } from "../Tally.js"
 
 // From Node 22 on, an `import` of this module also loads all of undici, for its WebSocket export.
 const http = (): typeof Http => process.getBuiltinModule("node:http")
@@ -23,8 +25,6 @@ export interface Transport {
   /** For a request whose answer is small. */
   readonly ask: (path: string, json?: string) => Effect.Effect<Answer, ModelError>
 }
-
-export const maxBodyLength = 32 * 1024 * 1024
 
 /** Calls back with the body, or with as much of it as there is room for. */
 export const readBody = (response: Http.IncomingMessage, onBody: (body: string) => void): void => {
@@ -61,7 +61,8 @@ export const make = (endpoint: Endpoint): Effect.Effect<Transport, ModelError, S
     const headers = {
       "content-type": "application/json",
       "user-agent": "bridle",
-      ...(key && { authorization: `Bearer ${Redacted.value(key.value)}` })
+      ...(key && { authorization: `Bearer ${Redacted.value(key.value)}` }),
+      ...revealed(endpoint.headers)
     }
 
     const send: Transport["send"] = (path, body) => {

@@ -5,8 +5,9 @@ import { ModelError, type ModelReply } from "../../../services/Models.js"
 import { parseJson } from "../../shared/text/json.js"
 import type { Target } from "../Endpoint.js"
 import { failure, refused, stalled, unreachable } from "../failures.js"
+import { maxBodyLength } from "../Tally.js"
 import type { Reply } from "./Reply.js"
-import { maxBodyLength, readBody } from "./Transport.js"
+import { readBody } from "./Transport.js"
 
 /** How long a server has to end its response after `[DONE]`, which keeps the connection fit for another request. */
 const closingMs = 1000

@@ -7,10 +7,10 @@ import { Registry } from "../../../services/Registry.js"
 import { Session } from "../../../services/Session.js"
 import { Settings } from "../../../services/Settings.js"
 import { oneLine } from "../../shared/text/clip.js"
-import { describeUsage } from "../../shared/text/describeUsage.js"
 import { clearInfo, exitInfo } from "./leaving.js"
 import { permissionCommand } from "./permission.js"
 import { choices, table } from "./table.js"
+import { usageCommand } from "./usage.js"
 
 const help: Command<Session> = {
   name: "help",
@@ -53,13 +53,6 @@ const model: Command<Session> = {
     })
 }
 
-const usage: Command<Session> = {
-  name: "usage",
-  description: "Show the tokens that this session has used.",
-  handler: () =>
-    Effect.map(Session, ({ usage, turn }) => `${turn} ${turn === 1 ? "turn" : "turns"}: ${describeUsage(usage)}`)
-}
-
 /** Only the program that holds the session can do these. It registers its own on the session, which shadow them. */
 const forChat = (info: CommandInfo): Command => ({
   ...info,
@@ -71,7 +64,7 @@ const commands: ReadonlyArray<Command<Session | Presets | Settings>> = [
   permissionCommand,
   preset,
   model,
-  usage,
+  usageCommand,
   forChat(clearInfo),
   forChat(exitInfo)
 ]

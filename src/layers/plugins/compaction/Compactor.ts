@@ -2,16 +2,17 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { type Compacted, CompactionError, ToolResultPruner } from "../../../services/Compaction.js"
-import type { Message, Usage } from "../../../services/Message.js"
-import type { ModelClient, ModelsService } from "../../../services/Models.js"
+import type { Message } from "../../../services/Message.js"
+import type { ModelsService } from "../../../services/Models.js"
 import { Notices } from "../../../services/Notices.js"
 import type { SessionHandle } from "../../../services/Session.js"
 import * as SessionEvent from "../../../services/SessionEvent.js"
+import { modelInUse } from "../../shared/log/modelInUse.js"
 import { abridged } from "../../shared/text/clip.js"
 import { describeError } from "../../shared/text/describeError.js"
 import { Gauge } from "./Gauge.js"
 import { recentStart, requestsOfTurn, summaryMessage, withResultsCut } from "./history.js"
-import { summarise } from "./summarise.js"
+import { summarise, type Summariser } from "./summarise.js"
 
 type Trigger = "manual" | "auto"
 
@@ -50,11 +51,15 @@ export class Compactor {
     this.#gauge = new Gauge(session)
   }
 
-  #client(): Effect.Effect<{ readonly client: ModelClient; readonly window: number | undefined }, CompactionError> {
-    return this.models.get(this.session.model ?? "").pipe(
-      Effect.flatMap((client) => Effect.map(client.info, ({ contextWindow }) => ({ client, window: contextWindow }))),
-      Effect.mapError(unchanged)
-    )
+  /** The window is that of the model in use, which may be a fallback. */
+  #client(): Effect.Effect<Summariser & { readonly window: number | undefined }, CompactionError> {
+    return Effect.gen(this, function* () {
+      const { model: own = "", log } = this.session
+      const client = yield* this.models.get(own)
+      const model = client.fallback?.length ? modelInUse(log, own) : own
+      const { contextWindow } = yield* (model === own ? client : yield* this.models.get(model)).info
+      return { client, model, window: contextWindow }
+    }).pipe(Effect.mapError(unchanged))
   }
 
   #size(): number {
@@ -154,15 +159,14 @@ export class Compactor {
     return Effect.gen(this, function* () {
       const before = session.history.slice(0, old.length + recent.length)
       const tokensBefore = this.#size()
-      const { client, window = Infinity } = yield* this.#client()
+      const { client, model, window = Infinity } = yield* this.#client()
       const objections = yield* session.emit("compaction/start", { trigger, instructions })
       const block = objections.find((objection) => objection.block !== undefined)?.block
       if (block !== undefined) return yield* unchanged(`It was blocked: ${block}`)
 
       const room = Math.min(job.room, window)
       const maxWords = Math.round(Math.max(150, Math.min(maxSummaryWords, room * share.summary * wordsPerToken)))
-      const count = (usage: Usage): ReturnType<typeof session.addUsage> => session.addUsage(usage, "compaction")
-      const options = { client, instructions, count, maxWords, maxBytes: this.#gauge.bytesIn(window / 2) }
+      const options = { client, model, session, instructions, maxWords, maxBytes: this.#gauge.bytesIn(window / 2) }
       const summary = yield* Effect.mapError(summarise(old, options), unchanged)
       const requestBytes = Math.max(2_000, this.#gauge.bytesIn(room * share.request))
       const requests = abridged(requestsOfTurn(session.log, recent), requestBytes)

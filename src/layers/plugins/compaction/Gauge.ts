@@ -1,16 +1,7 @@
 import type { Message } from "../../../services/Message.js"
 import type { SessionHandle } from "../../../services/Session.js"
 import { is } from "../../../services/SessionEvent.js"
-
-const bytesPerToken = 4
-const imageTokens = 1_200
-const envelopeTokens = 12
-
-const textTokens = (text: string): number => Math.ceil(Buffer.byteLength(text) / bytesPerToken)
-
-const blockTokens = (block: Message["content"][number]): number =>
-  envelopeTokens +
-  (block.type === "image" ? imageTokens : textTokens(block.type === "tool-call" ? block.arguments : block.text))
+import { blockTokens, bytesPerToken, textTokens } from "../../shared/text/tokens.js"
 
 /** Estimates sizes in one session's tokens, with no tokenizer: from bytes, corrected by what the provider reports. */
 export class Gauge {

@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
 import { CompactionError } from "../../../services/Compaction.js"
 import { type Message, textOf, type Usage, userMessage } from "../../../services/Message.js"
-import type { ModelClient, ModelError } from "../../../services/Models.js"
-import type { StoreError } from "../../../services/SessionStore.js"
+import type { ModelClient, ModelError, ModelReply, ModelRequest } from "../../../services/Models.js"
+import type { SessionHandle } from "../../../services/Session.js"
 import { abridged } from "../../shared/text/clip.js"
 
 const system = `You write the summary that an agent will go on from, in place of its conversation so far.
@@ -46,14 +46,19 @@ const firstPart = (entries: ReadonlyArray<string>, maxBytes: number): Array<stri
     .map((each) => abridged(each, maxBytes))
 }
 
-export interface SummaryOptions {
+export interface Summariser {
   readonly client: ModelClient
+  /** The client's own model, or the fallback of it to begin with. */
+  readonly model: string
+}
+
+export interface SummaryOptions extends Summariser {
+  /** It pays for every request, also one whose reply cannot be used. */
+  readonly session: SessionHandle
   /** Of the conversation, in one request. A longer one is summarised part by part. */
   readonly maxBytes: number
   readonly maxWords: number
   readonly instructions: string
-  /** Told of every reply, since one that cannot be used is paid for too. */
-  readonly count: (usage: Usage) => Effect.Effect<void, StoreError>
 }
 
 const requestText = (earlier: string, part: string, { maxWords, instructions }: SummaryOptions): string =>
@@ -66,10 +71,22 @@ const requestText = (earlier: string, part: string, { maxWords, instructions }: 
     .filter((each) => each !== "")
     .join("\n\n")
 
+const ask = (
+  request: ModelRequest,
+  { client, model, session }: SummaryOptions
+): Effect.Effect<ModelReply, ModelError> => {
+  const used: Array<readonly [usage: Usage, model: string]> = []
+  return client.generate(request, undefined, { startWith: model, onUnfinished: (...lost) => used.push(lost) }).pipe(
+    Effect.tap((reply) => void used.push([reply.usage, reply.model ?? model])),
+    // A store that fails here fails again as the summary is logged, and is reported then.
+    Effect.onExit(() => Effect.forEach(used, ([usage, by]) => Effect.ignore(session.addUsage(usage, "compaction", by))))
+  )
+}
+
 export const summarise = (
   messages: ReadonlyArray<Message>,
   options: SummaryOptions
-): Effect.Effect<string, CompactionError | ModelError | StoreError> =>
+): Effect.Effect<string, CompactionError | ModelError> =>
   Effect.gen(function* () {
     const entries = messages.map(transcribe)
     let summary = ""
@@ -78,13 +95,12 @@ export const summarise = (
       const part = firstPart(entries, maxBytes)
       const conversation = part.join("\n\n")
       const request = { system, messages: [userMessage(requestText(summary, conversation, options))], tools: [] }
-      const reply = yield* Effect.either(options.client.generate(request))
+      const reply = yield* Effect.either(ask(request, options))
       if (reply._tag === "Left") {
         maxBytes = Math.floor(Math.min(maxBytes, Buffer.byteLength(conversation)) / 2)
         if (reply.left.reason === "context-overflow" && maxBytes >= leastBytes) continue
         return yield* reply.left
       }
-      yield* options.count(reply.right.usage)
       summary = textOf(reply.right.content).trim()
       if (summary === "") return yield* new CompactionError({ message: "The model's summary was empty." })
       if (reply.right.finish === "length") return yield* new CompactionError({ message: "The summary was cut off." })

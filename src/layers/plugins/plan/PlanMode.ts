@@ -3,12 +3,12 @@ import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import type { Command } from "../../../services/Command.js"
 import type { CallInfo, Verdict } from "../../../services/ExtensionPoints.js"
-import { pluginMessage } from "../../../services/Message.js"
+import { type Message, pluginMessage, type UserMessage, userMessage } from "../../../services/Message.js"
 import { isPlanning, planModeChanged } from "../../../services/PlanMode.js"
 import * as Plugin from "../../../services/Plugin.js"
 import { Questions } from "../../../services/Questions.js"
 import { Registry } from "../../../services/Registry.js"
-import { Session } from "../../../services/Session.js"
+import { Session, type SessionHandle } from "../../../services/Session.js"
 import * as Tool from "../../../services/Tool.js"
 
 const defaultSection = `# Plan mode
@@ -19,7 +19,7 @@ Only the user's acceptance of that call ends plan mode.`
 const forSubagents = "# Plan mode\nNothing can be written for now. Read, search and report what you find."
 
 const Config = Schema.Struct({
-  /** In the system prompt while the mode is on. */
+  /** What the model is told when the mode begins. */
   section: Schema.optionalWith(Schema.String, { default: () => defaultSection }),
   /** Tools that no sandbox holds, but that you know to change nothing. */
   readOnlyTools: Schema.optionalWith(Schema.Array(Schema.String), { default: () => [] })
@@ -78,11 +78,7 @@ const planCommand: Command<Session> = {
   handler: Effect.fnUntraced(function* (args) {
     const session = yield* Session
     const active = args.toLowerCase() !== "off"
-    if (active !== isPlanning(session)) {
-      yield* session.append(planModeChanged, { active })
-      const news = `The user has turned plan mode ${active ? "on" : "off"}.`
-      if (session.turn > 0) yield* session.inject(pluginMessage("plan-mode", news))
-    }
+    if (active !== isPlanning(session)) yield* session.append(planModeChanged, { active })
     if (!active) return "Plan mode is off."
     if (args !== "" && args.toLowerCase() !== "on") return { prompt: args }
     return "Plan mode is on: nothing is written until you accept a plan. /plan off ends it."
@@ -90,19 +86,40 @@ const planCommand: Command<Session> = {
 }
 
 /** The plan that was accepted in this turn or the one before, which is likely the work in hand. */
-const restate = Effect.map(Session, ({ log }) => {
+const restated = ({ log }: SessionHandle): Array<UserMessage> => {
   const accepted = log.findLast(planModeChanged.is)
-  if (accepted?.data.plan === undefined) return undefined
-  if (log.slice(accepted.seq).filter(({ type }) => type === "turn/start").length > 1) return undefined
-  return { context: [pluginMessage("plan-mode", `The plan that the user accepted:\n\n${accepted.data.plan}`)] }
-})
+  if (accepted?.data.plan === undefined) return []
+  if (log.slice(accepted.seq).filter(({ type }) => type === "turn/start").length > 1) return []
+  return [pluginMessage("plan-mode", `The plan that the user accepted:\n\n${accepted.data.plan}`)]
+}
+
+const modeToldBy = (message: Message): unknown =>
+  message.role === "user" && message.source.plugin === "plan-mode" ? message.source["mode"] : undefined
+
+/**
+ * The mode, if it is not the one that the model's history last told of. It is a message and not part of the system
+ * prompt, so that the request's prefix stays as it was.
+ */
+const news = (session: SessionHandle, section: string): Array<UserMessage> => {
+  const mode = !isPlanning(session) ? "off" : session.parent ? "subagent" : "on"
+  const told = session.history.findLast(modeToldBy)
+  if (mode === (told === undefined ? "off" : modeToldBy(told))) return []
+  const text = { off: "Plan mode is off.", subagent: forSubagents, on: section.trim() || "Plan mode is on." }[mode]
+  return [userMessage(text, { kind: "plugin", plugin: "plan-mode", mode })]
+}
 
 const register = Effect.fnUntraced(function* ({ section, readOnlyTools }: typeof Config.Type) {
-  const text = Effect.map(Session, (session) => (!isPlanning(session) ? "" : session.parent ? forSubagents : section))
-  yield* Registry.section({ name: "plan-mode", order: 950, text })
   yield* Registry.tool(exitPlanMode)
   yield* Registry.command(planCommand)
-  yield* Registry.on("compaction/end", () => restate)
+  yield* Registry.on("agent/pre-step", ({ messages }) =>
+    Effect.map(Session, (session) => {
+      const added = news(session, section)
+      return added.length === 0 ? undefined : { kind: "enter" as const, messages: [...added, ...messages] }
+    })
+  )
+  yield* Registry.on("compaction/end", () =>
+    Effect.map(Session, (session) => ({ context: [...news(session, section), ...restated(session)] }))
+  )
   yield* Registry.on("tools/pre-execute", (call) =>
     Effect.map(Session, (session) => (isPlanning(session) ? hold(call, readOnlyTools) : undefined))
   )

@@ -1,13 +1,21 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as Runtime from "effect/Runtime"
 import { type AssistantBlock, textOf, type ToolCallBlock } from "../../../services/Message.js"
-import { type ModelDelta, ModelError, type ModelReply, type ModelRequest } from "../../../services/Models.js"
+import {
+  type GenerateOptions,
+  type ModelDelta,
+  ModelError,
+  type ModelReply,
+  type ModelRequest
+} from "../../../services/Models.js"
 import type { StoreError } from "../../../services/SessionStore.js"
+import { modelInUse } from "../../shared/log/modelInUse.js"
 import { emit } from "../emit.js"
 import type { SessionLog } from "../log/SessionLog.js"
 import type { ActiveTurn, SessionRuntime } from "../SessionRuntime.js"
-import { spend } from "../spending.js"
+import { spend, spendAside } from "../spending.js"
 import { withinSpan } from "../within.js"
 
 const maxListenerRetries = 3
@@ -43,7 +51,8 @@ const attempt = Effect.fnUntraced(function* (runtime: SessionRuntime, turn: Acti
     tools: composition.specs,
     maxOutputTokens: runtime.handle.limits.maxOutputTokens
   }
-  logHeader(log, model, request)
+  const startWith = client.fallback?.length ? modelInUse(log.events, model) : model
+  logHeader(log, startWith, request)
   yield* log.flush()
 
   let partial = ""
@@ -57,8 +66,20 @@ const attempt = Effect.fnUntraced(function* (runtime: SessionRuntime, turn: Acti
     const message = { role: "assistant", content: [{ type: "text", text: partial }] } as const
     log.append("assistant/message", { turn: turn.number, step: turn.steps, message, interrupted: true })
   }
-  const attributes = { "gen_ai.request.model": model }
-  return yield* withinSpan("bridle.model", attributes, client.generate(request, onDelta), keepPartial)
+  const fibers = yield* Effect.runtime()
+  const warn = (text: string): void => void Runtime.runFork(fibers, runtime.notify({ level: "warning", text }))
+  const options: GenerateOptions = {
+    conversationId: log.header.id,
+    startWith,
+    onWarning: warn,
+    onUnfinished: (usage, used) => spendAside(runtime, turn, usage, "unfinished", { model: used }),
+    onFallback: (next, { message }) => {
+      logHeader(log, next, request)
+      warn(`Going on with ${next} for the rest of this turn. ${message}`)
+    }
+  }
+  const attributes = { "gen_ai.request.model": startWith }
+  return yield* withinSpan("bridle.model", attributes, client.generate(request, onDelta, options), keepPartial)
 })
 
 const withRetries = (
@@ -103,7 +124,7 @@ export const requestReply = (
       message: { role: "assistant", content },
       usage
     })
-    spend(runtime, turn, usage)
+    spend(runtime, turn, usage, log.state.requestHeader?.config.model)
     turn.text = textOf(content)
     return { calls: content.filter((block) => block.type === "tool-call"), cut: reply.finish === "length" }
   })

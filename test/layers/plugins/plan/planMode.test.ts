@@ -3,8 +3,11 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import {
   type Access,
+  AutoCompaction,
+  CompactCommand,
   isPlanning,
   Message,
+  type ModelRequest,
   PlanMode,
   Registry,
   type SessionHandle,
@@ -13,7 +16,7 @@ import {
 } from "../../../../src/index.js"
 import { ScriptedModel } from "../../../../src/testing.js"
 import { agentWorld } from "../../../support/agent.js"
-import { resultsOf, standing } from "../../../support/sessions.js"
+import { resultsOf, standing, userTexts } from "../../../support/sessions.js"
 
 /** Answers with the sandbox mode that it was given. */
 const probe = (name: string, access?: Access) =>
@@ -63,14 +66,13 @@ it.scoped("ends only when the person accepts, and passes on what else they say",
     )
     expect(results[2]).toContain("Add a test first")
     expect(results[8]).toContain("Plan mode is off")
-    expect(model.requests.map(({ system }) => system.includes("# Plan mode"))).toEqual([
-      true,
-      true,
-      true,
-      true,
-      false,
-      false
+    const lastWord = (request: ModelRequest) => userTexts(request).findLast((text) => /plan mode/i.test(text))
+    expect(model.requests.map((request) => lastWord(request)?.split("\n")[0])).toEqual([
+      ...Array(4).fill("# Plan mode"),
+      ...Array(2).fill("Plan mode is off.")
     ])
+    expect(userTexts(model.requests[5])).toHaveLength(3)
+    expect(new Set(model.requests.map(({ system }) => system)).size).toBe(1)
   })
 )
 
@@ -98,5 +100,22 @@ it.scoped("cannot be left by changing to a preset that would not enforce it", ()
     yield* session.command("/plan")
     expect(yield* Effect.flip(session.recompose("minimal"))).toMatchObject({ reason: "locked" })
     expect(yield* modeIn(session)).toBe("read-only")
+  })
+)
+
+it.scoped("is told again after a summary, and in its own words to a subagent", () =>
+  Effect.gen(function* () {
+    const { session, sessions, lastRequest } = yield* agentWorld([
+      PlanMode.plugin,
+      AutoCompaction.plugin,
+      CompactCommand.plugin
+    ])
+    const told = () => userTexts(lastRequest()).filter((text) => text.startsWith("# Plan mode"))
+    yield* session.command("/plan look")
+    yield* session.command("/compact")
+    yield* session.prompt("More.")
+    expect(told()).toEqual([expect.stringContaining("exit_plan_mode")])
+    yield* (yield* sessions.delegate(session, { fork: true })).prompt("Search.")
+    expect(told().at(-1)).toContain("report what you find")
   })
 )

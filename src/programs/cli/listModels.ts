@@ -1,0 +1,111 @@
+import * as Effect from "effect/Effect"
+import { idsAt, lookUp } from "../../layers/models/catalogue.js"
+import { servedBy } from "../../layers/models/served.js"
+import { grouped } from "../../layers/shared/text/describeUsage.js"
+import type { ModelPrice } from "../../services/Models.js"
+import type { HostFlags } from "./flags.js"
+import { type Access, accessTo } from "./models.js"
+import { printAside, printJson, printNotice, printTable } from "./output.js"
+import type { Handler } from "./parsing/command.js"
+import { loadSetup, type Setup } from "./setup.js"
+
+type Input = Partial<HostFlags> & { readonly json: boolean; readonly words: ReadonlyArray<string> }
+
+interface Found {
+  readonly name: string
+  readonly source: "catalogue" | "profile" | "server"
+  readonly contextWindow?: number | undefined
+}
+
+/** `null` is unknown. */
+interface Row extends Omit<Found, "contextWindow"> {
+  readonly contextWindow: number | null
+  readonly price: ModelPrice | null
+}
+
+const split = (name: string): { readonly provider: string; readonly id: string } => {
+  const [provider = "", ...rest] = name.trim().split("/")
+  return { provider, id: rest.join("/") }
+}
+
+/** Asks each server that the flags or the profile name. With no address for Ollama, its usual one is tried quietly. */
+const fromServers = (
+  { flags, model, profile }: Setup,
+  named: ReadonlyArray<string>,
+  access: (name: string) => Access
+): Effect.Effect<Array<Found>> => {
+  // A base URL that comes with no model can only be asked as a server of any kind.
+  const isBare = model === undefined && (flags.baseUrl ?? profile.values.baseUrl) !== undefined
+  const triesOllama = !isBare && flags.baseUrl === undefined && !named.some((name) => name.startsWith("ollama/"))
+  const names = [...(isBare ? ["openai-compatible/"] : []), ...named, ...(triesOllama ? ["ollama/"] : [])]
+  const servers = new Map<string, Effect.Effect<Array<Found>>>()
+  for (const name of names) {
+    const { provider } = split(name)
+    const { options, withKeys } = access(name)
+    if (provider !== "ollama" && provider !== "openai-compatible") continue
+    const isGuess = name === "ollama/"
+    const asked = withKeys(servedBy(provider, options)).pipe(
+      Effect.map((served) =>
+        served.map(({ id, contextWindow }): Found => ({ name: `${provider}/${id}`, source: "server", contextWindow }))
+      ),
+      Effect.catchAll(({ message }) =>
+        Effect.as(isGuess ? Effect.void : printNotice({ level: "warning", text: message }), [])
+      )
+    )
+    const address = `${provider} ${options.baseUrl}`
+    if (!servers.has(address)) servers.set(address, asked)
+  }
+  return Effect.map(Effect.all([...servers.values()], { concurrency: "unbounded" }), (lists) => lists.flat())
+}
+
+const toRow = ({ name, source, contextWindow }: Found, { options }: Access): Row => {
+  const baseUrl = URL.parse(options.baseUrl ?? "") ?? undefined
+  const known = lookUp({ ...split(name), baseUrl })
+  return {
+    name,
+    source,
+    contextWindow: options.contextWindow ?? contextWindow ?? known.contextWindow ?? null,
+    price: options.price ?? known.price ?? null
+  }
+}
+
+const toCells = ({ name, source, contextWindow, price }: Row): Array<string> => {
+  const { input, output, cacheRead = input, cacheWrite = input } = price ?? {}
+  const prices = [input, output, cacheRead, cacheWrite].map((each) =>
+    each === undefined ? "unknown" : `$${Number(each.toFixed(4))}`
+  )
+  return [name, contextWindow === null ? "unknown" : grouped(contextWindow), ...prices, source]
+}
+
+export const listModels: Handler<Input> = (input) =>
+  Effect.gen(function* () {
+    const setup = yield* loadSetup(input)
+    const { json, words } = input
+    const access = accessTo(setup)
+    const named = [
+      ...(setup.model === undefined ? [] : [setup.model.trim()]),
+      ...Object.keys(setup.profile.values.models ?? {})
+    ]
+    // OpenRouter's hundreds would bury the rest.
+    const withOpenRouter = json || words.length > 0
+    const hosted = ["anthropic", "openai", "google", "deepseek", ...(withOpenRouter ? ["openrouter"] : [])]
+    const found: Array<Found> = [
+      ...hosted.flatMap((provider) =>
+        idsAt(provider).map((id): Found => ({ name: `${provider}/${id}`, source: "catalogue" }))
+      ),
+      ...named.map((name): Found => ({ name, source: "profile" })),
+      ...(yield* fromServers(setup, named, access))
+    ]
+    const rows = [...new Map(found.map((each) => [each.name, each])).values()]
+      .filter(({ name }) => words.every((word) => name.toLowerCase().includes(word.toLowerCase())))
+      .map((each) => toRow(each, access(each.name)))
+
+    if (json) return yield* printJson(rows)
+    if (rows.length === 0) return yield* printAside(`No model's name has ${words.join(" and ")} in it.`)
+    yield* printTable(["NAME", "WINDOW", "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE", "FROM"], rows.map(toCells))
+    const more = withOpenRouter ? "" : ' For OpenRouter\'s models, see "bridle models openrouter".'
+    return yield* printAside(
+      `Prices are for a million tokens. Some rise for long prompts, or at busy hours.${more}`,
+      "dim"
+    )
+  })
