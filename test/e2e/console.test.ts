@@ -277,7 +277,7 @@ describe.skipIf(!chromiumPath)("the console", () => {
     const { page } = await open(link)
     await page.goto(`${origin}/#/sessions/long`)
     await shows(page, "A834")
-    expect(await page.getByTitle("Usage").textContent()).toBe("834 tokens in, 834 out")
+    expect(await page.getByTitle("Usage").textContent()).toBe("834 tokens in, 834 out, cost unknown")
     expect(await page.locator(".entry").count()).toBe(120)
 
     await say(page, "Go on")

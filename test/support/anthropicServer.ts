@@ -1,4 +1,6 @@
 // A Messages API server that refuses what Anthropic's does.
+import { createHash } from "node:crypto"
+import { crc32 } from "node:zlib"
 import {
   argumentsOf,
   type Body,
@@ -14,7 +16,68 @@ import {
 
 export const anthropicError = (type: string, message: string) => ({ type: "error", error: { type, message } })
 
-const signatureOf = (thinking: string) => Buffer.from(`signed ${thinking}`).toString("base64")
+const digest = (value: unknown) =>
+  createHash("sha256")
+    .update(JSON.stringify(value, (key, each) => (key === "cache_control" ? undefined : each)))
+    .digest("hex")
+
+const signatureOf = (thinking: string, prefix = "") => `${digest(thinking)}.${prefix}`
+
+const isThinking = (block: Body) => block.type === "thinking"
+
+/** From 5.5 on. A platform's request names no model, and is taken for a current one. */
+const bindsThinking = ({ model }: Body) => model === undefined || /-5-[5-9]/.test(model)
+
+/** What a block of thinking is bound to: the prompt, the tools and the messages before it. */
+const prefixOf = ({ system, tools, messages }: Body, length = messages.length) =>
+  digest([
+    system,
+    tools,
+    messages.slice(0, length).map(({ content }: Body) => content.filter((b: Body) => !isThinking(b)))
+  ])
+
+/** The positions of the messages whose thinking no longer has the prefix that it was signed with. */
+export const staleThinking = (body: Body): Array<number> =>
+  body.messages.flatMap(({ content }: Body, position: number) =>
+    content.some((block: Body) => isThinking(block) && block.signature.split(".")[1] !== prefixOf(body, position))
+      ? [position]
+      : []
+  )
+
+export interface AnthropicOptions {
+  apiKey?: string
+  /** The key spans workspaces, so a request has to name this one. */
+  workspace?: string
+  /** As a gateway might treat `block_binding`. */
+  binding?: "ignored" | "refused"
+  /** Its route, which names the model in place of the body. */
+  platform?: { name: "bedrock" | "vertex"; path: string }
+}
+
+const bindingFault = (body: Body, betas: string, { binding }: AnthropicOptions) => {
+  const asked = body.thinking?.block_binding
+  if (asked && (binding === "refused" || !betas.includes("thinking-binding-controls-2026-08-01"))) {
+    return "thinking.adaptive.block_binding: Extra inputs are not permitted"
+  }
+  if (!bindsThinking(body) || (asked?.prefix_mismatch_behavior === "drop_block" && binding !== "ignored"))
+    return undefined
+  const [stale] = staleThinking(body)
+  return stale === undefined
+    ? undefined
+    : `messages.${stale}.content.0: Invalid \`signature\` in \`thinking\` block. The block is bound to a different conversation. ` +
+        'Remove the block, or set `thinking.block_binding.prefix_mismatch_behavior` to "drop_block".'
+}
+
+const imageFault = ({ type, media_type, data }: Body) => {
+  if (type !== "base64" || !/^image\/(png|jpeg|gif|webp)$/.test(media_type)) return "an invalid source"
+  if (data.length > 5 * 1024 * 1024) return "image exceeds 5 MB maximum"
+  const start = Buffer.from(data.slice(0, 32), "base64")
+  const isPng = start.includes("PNG")
+  if (isPng !== (media_type === "image/png")) return "image does not match the provided media type"
+  return isPng && Math.max(start.readUInt32BE(16), start.readUInt32BE(20)) > 8000
+    ? "image dimensions exceed 8000 pixels"
+    : undefined
+}
 
 const blockFault = (block: Body, role: string): string | undefined => {
   const allowed = role === "user" ? ["text", "image", "tool_result"] : ["text", "thinking", "tool_use"]
@@ -24,11 +87,9 @@ const blockFault = (block: Body, role: string): string | undefined => {
       return block.text.trim() === "" ? "a blank text block" : undefined
     case "thinking":
       if (block.cache_control) return "a cache marker on thinking"
-      return block.signature === signatureOf(block.thinking) ? undefined : "an invalid signature"
+      return block.signature.startsWith(signatureOf(block.thinking)) ? undefined : "an invalid signature"
     case "image":
-      return block.source.type === "base64" && /^image\/(png|jpeg|gif|webp)$/.test(block.source.media_type)
-        ? undefined
-        : "an invalid source"
+      return imageFault(block.source)
     case "tool_use":
       if (!/^[\w-]+$/.test(block.id)) return `invalid id ${block.id}`
       return block.input?.constructor === Object ? undefined : "input must be an object"
@@ -40,9 +101,12 @@ const blockFault = (block: Body, role: string): string | undefined => {
   }
 }
 
-const fault: Protocol["fault"] = (body, headers) => {
-  if (!headers["anthropic-version"]) return "anthropic-version is required"
-  if (!body.model || !(body.max_tokens > 0) || body.stream !== true) return "model, max_tokens and stream are required"
+const faultOf = (body: Body, headers: Body, options: AnthropicOptions) => {
+  const { platform, workspace } = options
+  if (!(platform ? body.anthropic_version : headers["anthropic-version"])) return "anthropic-version is required"
+  if (!(body.max_tokens > 0) || !(platform || (body.model && body.stream)))
+    return "model, max_tokens and stream are required"
+  if (headers["anthropic-workspace-id"] !== workspace) return "anthropic-workspace-id is required for this key"
   if (body.messages[0]?.role !== "user" || body.messages.at(-1).role !== "user") return "the user must start and end"
   if (body.system?.some((block: Body) => block.text.trim() === "")) return "a blank system block"
   if (JSON.stringify(body).split('"cache_control":').length > 5) return "more than four cache markers"
@@ -59,10 +123,11 @@ const fault: Protocol["fault"] = (body, headers) => {
     asked = content.flatMap((block: Body) => (block.type === "tool_use" ? [block.id] : []))
     if (used.size + asked.length > asked.reduce((ids, id) => ids.add(id), used).size) return "a repeated call id"
   }
-  return toolFault((body.tools ?? []).map(({ name, input_schema }: Body) => ({ name, parameters: input_schema })))
+  const tools = (body.tools ?? []).map(({ name, input_schema }: Body) => ({ name, parameters: input_schema }))
+  return toolFault(tools) ?? bindingFault(body, String(body.anthropic_beta ?? headers["anthropic-beta"]), options)
 }
 
-const blockOf = (part: Part): [start: object, ...deltas: Array<object>] => {
+const blockOf = (part: Part, prefix: string): [start: object, ...deltas: Array<object>] => {
   if (typeof part === "string") {
     return [{ type: "text", text: "" }, ...halves(part).map((text) => ({ type: "text_delta", text }))]
   }
@@ -70,7 +135,7 @@ const blockOf = (part: Part): [start: object, ...deltas: Array<object>] => {
     return [
       { type: "thinking", thinking: "" },
       { type: "thinking_delta", thinking: part.reasoning },
-      { type: "signature_delta", signature: signatureOf(part.reasoning) }
+      { type: "signature_delta", signature: signatureOf(part.reasoning, prefix) }
     ]
   }
   return [
@@ -80,14 +145,14 @@ const blockOf = (part: Part): [start: object, ...deltas: Array<object>] => {
 }
 
 /** The last two events end the reply. */
-export const anthropicEvents = (parts: Array<Part>, stopReason?: string) => {
+export const anthropicEvents = (parts: Array<Part>, stopReason?: string, prefix = "") => {
   const usage = { input_tokens: 10, cache_read_input_tokens: 70, cache_creation_input_tokens: 20, output_tokens: 1 }
   const calls = parts.some((part) => typeof part === "object" && "tool" in part)
   return [
     { type: "message_start", message: { id: "msg_1", model: "claude", role: "assistant", content: [], usage } },
     { type: "ping" },
     ...parts
-      .map(blockOf)
+      .map((part) => blockOf(part, prefix))
       .flatMap(([content_block, ...deltas], index) => [
         { type: "content_block_start", index, content_block },
         ...deltas.map((delta) => ({ type: "content_block_delta", index, delta })),
@@ -102,16 +167,41 @@ export const anthropicEvents = (parts: Array<Part>, stopReason?: string) => {
   ]
 }
 
-export const anthropicServer = (script: Script = [], { apiKey }: { apiKey?: string } = {}) =>
+/** A current model thinks before every reply, and shows its thinking only if it is asked to. */
+const withThinking = (parts: Array<Part>, body: Body): Array<Part> => {
+  if (!bindsThinking(body)) return parts
+  const isReasoning = (part: Part) => typeof part === "object" && "reasoning" in part
+  const shown = body.thinking?.display === "summarized"
+  const all = parts.some(isReasoning) ? parts : [{ reasoning: "Thinking." }, ...parts]
+  return all.map((part) => (isReasoning(part) && !shown ? { reasoning: "" } : part))
+}
+
+/** One event in AWS's binary framing. */
+const bedrockFrame = (event: object) => {
+  const number = (value: number) => Buffer.from(value.toString(16).padStart(8, "0"), "hex")
+  const header = (name: string, value: string) =>
+    Buffer.from([name.length, ...Buffer.from(name), 7, 0, value.length, ...Buffer.from(value)])
+  const headers = Buffer.concat([header(":event-type", "chunk"), header(":message-type", "event")])
+  const payload = Buffer.from(JSON.stringify({ bytes: Buffer.from(JSON.stringify(event)).toString("base64") }))
+  const prelude = Buffer.concat([number(16 + headers.length + payload.length), number(headers.length)])
+  const message = Buffer.concat([prelude, number(crc32(prelude)), headers, payload])
+  return Buffer.concat([message, number(crc32(message))])
+}
+
+export const anthropicServer = (script: Script = [], options: AnthropicOptions = {}) =>
   serveModel(
     {
-      path: "/v1/messages",
-      fault,
+      path: options.platform?.path ?? "/v1/messages",
+      maxBytes: 32e6,
+      fault: (body, headers) => faultOf(body, headers, options),
       intercept: (_, headers) =>
-        apiKey === undefined || headers["x-api-key"] === apiKey
+        options.apiKey === undefined || headers["x-api-key"] === options.apiKey
           ? undefined
           : status(401, anthropicError("authentication_error", "invalid x-api-key")),
-      stream: (parts) => anthropicEvents(parts).map(sse).join("")
+      stream: (parts, body) => {
+        const all = anthropicEvents(withThinking(parts, body), undefined, prefixOf(body))
+        return options.platform?.name === "bedrock" ? Buffer.concat(all.map(bedrockFrame)) : all.map(sse).join("")
+      }
     },
     script
   )

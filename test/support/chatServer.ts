@@ -1,4 +1,5 @@
-// A Chat Completions server that refuses whatever DeepSeek, vLLM, llama.cpp or Ollama would.
+// A Chat Completions server that refuses whatever DeepSeek, vLLM, llama.cpp or Ollama would, and on request a gateway.
+import { type Gateway, gateways } from "./gateways.js"
 import {
   argumentsOf,
   type Body,
@@ -21,8 +22,9 @@ export interface ChatServerOptions {
   apiKey?: string
   /** With `false`, an image gets llama.cpp's 500. */
   images?: boolean
-  /** `deepseek` demands `reasoning_content` on every assistant message; `ollama` streams `reasoning`. */
-  dialect?: "deepseek" | "ollama"
+  /** `deepseek` demands `reasoning_content` on every assistant message; `ollama` streams `reasoning`. For the others, see `gateways`. */
+  dialect?: "deepseek" | "ollama" | keyof typeof gateways
+  maxBytes?: number
   routes?: Protocol["routes"]
 }
 
@@ -37,10 +39,13 @@ export const textOfMessage = ({ content }: Body): string =>
 export const promptTokens = ({ messages, tools = [] }: Body) =>
   Math.ceil(Buffer.byteLength(JSON.stringify([messages, tools])) / 4)
 
+const gatewayOf = ({ dialect = "" }: ChatServerOptions): Gateway => gateways[dialect] ?? {}
+
 const messageFault = (message: Body, position: number, { dialect }: ChatServerOptions) => {
   if (!["system", "user", "assistant", "tool"].includes(message.role)) return `unknown role ${message.role}`
   if (message.role === "system" && position > 0) return "a system message that is not first"
-  if (message.role !== "user" && typeof message.content !== "string") return `${message.role} content must be text`
+  const mayHaveParts = message.role === "user" || (message.role === "assistant" && dialect === "mistral")
+  if (!mayHaveParts && typeof message.content !== "string") return `${message.role} content must be text`
   if (message.role !== "assistant") return undefined
   if (message.content === "" && !message.tool_calls?.length) return "an empty assistant message"
   if (dialect === "deepseek" && typeof message.reasoning_content !== "string") return "reasoning_content is missing"
@@ -65,11 +70,12 @@ const faultOf = (body: Body, options: ChatServerOptions) => {
   }
   if (unanswered.size > 0) return "a tool call is not followed by its result"
   if (body.messages.at(-1).role === "assistant") return "the last message is the assistant's"
-  return toolFault((body.tools ?? []).map((tool: Body) => tool.function))
+  return toolFault((body.tools ?? []).map((tool: Body) => tool.function)) ?? gatewayOf(options).fault?.(body)
 }
 
 export const chatServer = (script: Script = [], options: ChatServerOptions = {}) => {
   const { contextWindow = Infinity, tellsWindow = true, apiKey, images = true, dialect } = options
+  const { refusal, rewrite = (deltas) => deltas, usage: moreUsage } = gatewayOf(options)
   let calls = 0
 
   const intercept: Protocol["intercept"] = (body, { authorization }) => {
@@ -97,9 +103,9 @@ export const chatServer = (script: Script = [], options: ChatServerOptions = {})
         { tool_calls: [{ index: index++, function: { arguments: rest } }] }
       ]
     })
-    const usage = { prompt_tokens: promptTokens(body), completion_tokens: 5 }
+    const usage = { prompt_tokens: promptTokens(body), completion_tokens: 5, ...moreUsage?.(promptTokens(body), body) }
     const chunks = [
-      ...deltas.map((delta) => chunk(delta)),
+      ...rewrite(deltas).map((delta) => chunk(delta)),
       chunk({}, index > 0 ? "tool_calls" : "stop"),
       ...(body.stream_options?.include_usage ? [{ choices: [], usage }] : [])
     ]
@@ -110,5 +116,8 @@ export const chatServer = (script: Script = [], options: ChatServerOptions = {})
   const props = () => status(200, { default_generation_settings: { n_ctx: contextWindow } })
   const routes = { ...(tellsWindow && contextWindow < Infinity && { "/props": props }), ...options.routes }
   const fault = (body: Body) => faultOf(body, options)
-  return serveModel({ path: "/v1/chat/completions", fault, intercept, stream, routes }, script)
+  return serveModel(
+    { path: "/v1/chat/completions", fault, refusal, intercept, stream, routes, maxBytes: options.maxBytes },
+    script
+  )
 }

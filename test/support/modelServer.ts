@@ -56,9 +56,13 @@ export interface Protocol {
   path: string
   /** Why the real provider would answer 400, if it would. */
   fault: (body: Body, headers: http.IncomingHttpHeaders) => string | undefined
+  /** How the provider words that, if not as Anthropic and OpenAI do. */
+  refusal?: (fault: string) => unknown
+  /** A larger request gets a 413. */
+  maxBytes?: number
   /** An answer that takes the place of the script's next step, such as a 401. */
   intercept?: (body: Body, headers: http.IncomingHttpHeaders) => Raw | undefined
-  stream: (parts: Array<Part>, body: Body) => string
+  stream: (parts: Array<Part>, body: Body) => string | Buffer
   routes?: Record<string, (body: Body) => Raw>
 }
 
@@ -77,15 +81,25 @@ export const serveModel = async (protocol: Protocol, script: Script) => {
   const refusals: Array<string> = []
   let connections = 0
 
-  const answer = async (request: http.IncomingMessage, body: Body): Promise<Reply> => {
+  const answer = async (request: http.IncomingMessage, body: Body, bytes: number): Promise<Reply> => {
     const { pathname } = new URL(request.url ?? "", "http://mock")
     if (pathname !== protocol.path) {
       return protocol.routes?.[pathname]?.(body) ?? status(404, { error: { message: `no route ${pathname}` } })
     }
+    if (bytes > (protocol.maxBytes ?? Infinity)) {
+      refusals.push("too large")
+      return status(413, {
+        type: "error",
+        error: { type: "request_too_large", message: "Request exceeds the maximum size" }
+      })
+    }
     const fault = isWellFormed(body) ? protocol.fault(body, request.headers) : "half of a character"
     if (fault !== undefined) {
       refusals.push(fault)
-      return status(400, { type: "error", error: { type: "invalid_request_error", message: fault } })
+      return status(
+        400,
+        protocol.refusal?.(fault) ?? { type: "error", error: { type: "invalid_request_error", message: fault } }
+      )
     }
     const intercepted = protocol.intercept?.(body, request.headers)
     if (intercepted !== undefined) return intercepted
@@ -100,7 +114,7 @@ export const serveModel = async (protocol: Protocol, script: Script) => {
     request.setEncoding("utf8").on("data", (piece) => (text += piece))
     request.on("end", async () => {
       const body = JSON.parse(text || "{}")
-      const reply = await answer(request, body)
+      const reply = await answer(request, body, Buffer.byteLength(text))
       if (typeof reply === "object" && "raw" in reply) await reply.raw(response)
       else startStream(response).end(protocol.stream([reply].flat(), body))
     })

@@ -7,6 +7,7 @@ import type * as Scope from "effect/Scope"
 import { ConfigError } from "../../services/ConfigError.js"
 import { Database, DatabaseError } from "../../services/Cluster.js"
 import { describeSqlError } from "../shared/sql/sql.js"
+import { openAsOffered } from "./negotiate.js"
 
 /** In milliseconds. The URL can give others. */
 const timeouts = {
@@ -52,7 +53,9 @@ export const connect = (url: Redacted.Redacted): Effect.Effect<SqlClient, Config
       if (!address.searchParams.has(name)) address.searchParams.set(name, String(ms))
     }
     address.searchParams.set("application_name", `bridle ${crypto.randomUUID()}`)
-    const opened = make({ url: Redacted.make(address.href), connectTimeout: "8 seconds", minConnections: 1 })
+    const opened = openAsOffered(address, (href) =>
+      make({ url: Redacted.make(href), connectTimeout: "8 seconds", minConnections: 1 })
+    )
     return yield* settingUp(opened, `The database at ${address.host || "the given socket"}`)
   }).pipe(Effect.provide(Reactivity.layer))
 

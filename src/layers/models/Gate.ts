@@ -12,7 +12,6 @@ const acceptedAfterMs = 2_000
 interface Waiter {
   readonly ticket: number
   readonly bell: Effect.Latch
-  failure?: ModelError
 }
 
 /** One model's line of requests: first come, first served, a few at a time, and none while the provider asks for a pause. */
@@ -24,7 +23,7 @@ export class Gate {
   readonly #line: Array<Waiter> = []
   /** Oldest first. */
   readonly #running = new Set<{ readonly since: number }>()
-  readonly #dismissals = new WeakSet<ModelError>()
+  #dismissal: { readonly before: number; readonly failure: ModelError } | undefined
   #pause: { readonly until: number; readonly cause: ModelError; admitted: number } | undefined
 
   constructor(private readonly maxConcurrent: number) {}
@@ -49,22 +48,15 @@ export class Gate {
     return this.successes > successes || (oldest !== undefined && now - oldest.since >= acceptedAfterMs)
   }
 
-  get isIdle(): boolean {
-    return this.#running.size === 0
-  }
-
-  /** Fails all who wait, and gives the failure back. */
+  /** No request that has its ticket by now gets another try: each fails with this. */
   dismiss(failure: ModelError): ModelError {
-    this.#dismissals.add(failure)
-    for (const waiter of this.#line) {
-      waiter.failure = failure
-      waiter.bell.unsafeOpen()
-    }
+    this.#dismissal = { before: this.#tickets, failure }
+    for (const { bell } of this.#line) bell.unsafeOpen()
     return failure
   }
 
-  hasDismissedWith(failure: ModelError): boolean {
-    return this.#dismissals.has(failure)
+  dismissalOf(ticket: number): ModelError | undefined {
+    return this.#dismissal !== undefined && ticket < this.#dismissal.before ? this.#dismissal.failure : undefined
   }
 
   /** Runs one try when its turn comes. `onFailure` is called before the next in line can start. */
@@ -116,7 +108,8 @@ export class Gate {
 
   #awaitTurn(waiter: Waiter, clock: Clock.Clock): Effect.Effect<void, ModelError> {
     return Effect.suspend(() => {
-      if (waiter.failure !== undefined) return waiter.failure
+      const dismissal = this.dismissalOf(waiter.ticket)
+      if (dismissal !== undefined) return dismissal
       const waitMs = this.#line[0] === waiter ? this.#waitMs(clock.unsafeCurrentTimeMillis()) : Infinity
       if (waitMs === 0) return Effect.void
       waiter.bell.unsafeClose()

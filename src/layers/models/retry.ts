@@ -51,6 +51,7 @@ const delaysOf = (schedule: RetrySchedule): Effect.Effect<(error: ModelError) =>
 /** One request, over all its tries. */
 interface Tries {
   readonly gate: Gate
+  readonly ticket: number
   readonly schedule: RetrySchedule
   readonly onDelta: ((delta: ModelDelta) => void) | undefined
   readonly successesAtStart: number
@@ -68,7 +69,8 @@ const retry = Effect.fnUntraced(function* (
   let error = first
   let successes = successesAtStart
   for (let count = 1; ; count++) {
-    if (gate.hasDismissedWith(error)) return yield* error
+    const dismissal = gate.dismissalOf(tries.ticket)
+    if (dismissal !== undefined) return yield* dismissal
     if (isTooLong(error)) return yield* gate.dismiss(tooLongToWait(error))
     const isServing = gate.isServing(successes, yield* Clock.currentTimeMillis)
     // The first retry is always the schedule's to give, so that a schedule of none means none.
@@ -78,7 +80,7 @@ const retry = Effect.fnUntraced(function* (
     const delay = yield* Effect.option(isFree ? Random.nextRange(backOff / 2, backOff) : nextDelay(error))
     if (delay._tag === "None") {
       // Nothing was answered in all that time, and those who are held back would each take as long to find that out.
-      const isDown = count > 1 && retryAfterMs > 0 && gate.successes === successesAtStart && gate.isIdle
+      const isDown = count > 1 && retryAfterMs > 0 && gate.successes === successesAtStart && !isServing
       return yield* isDown ? gate.dismiss(error) : error
     }
     const delayMs = Math.round(Math.max(delay.value, retryAfterMs))
@@ -103,7 +105,14 @@ export const withRetries = (client: ModelClient, schedule: RetrySchedule, maxCon
 
   const generate: ModelClient["generate"] = (request, onDelta, given) =>
     Clock.clockWith((clock) => {
-      const tries: Tries = { gate, schedule, onDelta, successesAtStart: gate.successes, wasCharged: false }
+      const tries: Tries = {
+        gate,
+        ticket: gate.ticket(),
+        schedule,
+        onDelta,
+        successesAtStart: gate.successes,
+        wasCharged: false
+      }
       const options: GenerateOptions = {
         ...given,
         onUnfinished: (usage, model) => {

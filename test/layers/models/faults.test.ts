@@ -140,7 +140,7 @@ describe.each(protocols)("$name", (protocol) => {
     ["an error comes inside a 200", events(...begun, protocol.lateError), "busy"]
   ])("%s", async (_, fault, reason) => {
     const { history } = await converse((await start(protocol, [fault, "Whole."])).model, "Go.")
-    expect(history.slice(1)).toMatchObject([{ content: [{ text: "Whole." }] }])
+    expect(history.slice(1).map(({ content }) => Message.textOf(content))).toEqual(["Whole."])
     const { model, requests } = await start(protocol, () => fault)
     expect(await failureOf(model)).toMatchObject({ reason })
     expect(requests).toHaveLength(3)

@@ -36,13 +36,14 @@ const look = Tool.make("look", {
 /** Uses a session on the first model, in a host that retries twice without waiting. */
 export const inSession = <A, E>(
   models: ModelDefinition | Array<ModelDefinition>,
-  use: (session: SessionHandle) => Effect.Effect<A, E>
+  use: (session: SessionHandle) => Effect.Effect<A, E>,
+  options: Host.Options = {}
 ) => {
   const [model, ...others] = [models].flat()
   const presets = [Preset.make("test", [Persona.make("You test."), echo, look])]
   return Effect.flatMap(Sessions.open(), use).pipe(
     Effect.scoped,
-    Effect.provide(Host.layer({ model, models: others, presets, modelRetry: Schedule.recurs(2) })),
+    Effect.provide(Host.layer({ model, models: others, presets, modelRetry: Schedule.recurs(2), ...options })),
     Effect.runPromise
   )
 }
@@ -74,7 +75,7 @@ export const protocols = [
   {
     name: "Anthropic",
     serve: anthropicServer,
-    model: (options: Model.Options) => Model.anthropic("claude-sonnet-4-5", { apiKey, ...options }),
+    model: (options: Model.Options) => Model.anthropic("claude-sonnet-5-5", { apiKey, ...options }),
     unfinished: (text: string) => anthropicEvents([text]).slice(0, -2),
     cutByLimit: anthropicEvents([{ tool: "echo", input: '{"te' }], "max_tokens"),
     lateError: { type: "error", error: { type: "overloaded_error", message: "Overloaded" } },

@@ -29,7 +29,10 @@ const imagesIn = (body: Body) => JSON.stringify(body).split(png.toString("base64
 
 describe.each(protocols)("$name", (protocol) => {
   it("streams, runs parallel calls and hands reasoning back", async () => {
-    const script = [[{ reasoning: "Hmm." }, "Calling.", echo("a"), echo("b")], "Hello café."]
+    const script = [
+      [{ reasoning: "Hmm." }, "Calling.", echo("a"), echo("b")],
+      [{ reasoning: " So." }, "Hello café."]
+    ]
     const { model, requests } = await start(protocol, script)
     await inSession(model, (session) =>
       Effect.gen(function* () {
@@ -41,7 +44,7 @@ describe.each(protocols)("$name", (protocol) => {
         expect(resultsOf(session)).toEqual(["a", "b"])
         const deltas = [...(yield* Fiber.join(seen))].flatMap((e) => (e.type === "assistant/delta" ? [e.data] : []))
         const said = (kind: string) => deltas.flatMap((delta) => (delta.kind === kind ? [delta.text] : []))
-        expect(said("reasoning").join("")).toBe("Hmm.")
+        expect(said("reasoning").join("")).toBe("Hmm. So.")
         expect(said("text")).toEqual(["Call", "ing.", "Hello", " café."])
       })
     )
@@ -108,7 +111,7 @@ describe.each(protocols)("$name", (protocol) => {
       .map(sse)
       .join("")
     const { model } = await start(protocol, [{ raw: (r) => startStream(r).write(begun, () => r.destroy()) }, "Whole."])
-    expect((await converse(model, "Go.")).history.slice(1)).toMatchObject([{ content: [{ text: "Whole." }] }])
+    expect(await converse(model, "Go.")).toMatchObject({ text: "Whole.", history: { length: 2 } })
   })
 
   it("names a wrong key without showing it", async () => {
@@ -161,7 +164,7 @@ it("marks Anthropic's system prompt, the last request's end and this one's, and 
     outputTokens: 15,
     cacheReadTokens: 210,
     cacheWriteTokens: 60,
-    cost: 0.000603
+    cost: 0.000381
   })
 })
 
@@ -172,8 +175,8 @@ it("passes on each provider's own options", async () => {
     return requests[0]
   }
   expect(await sent(chat, { thinking: { type: "disabled" } })).toMatchObject({ thinking: { type: "disabled" } })
-  expect(await sent(anthropic, { thinking: { type: "enabled", budgetTokens: 2000 } })).toMatchObject({
-    thinking: { budget_tokens: 2000 }
+  expect(await sent(anthropic, { effort: "low" })).toMatchObject({
+    output_config: { effort: "low" }
   })
   expect(await sent(responses, { reasoningEffort: "low" })).toMatchObject({ reasoning: { effort: "low" } })
 })

@@ -29,7 +29,13 @@ const cutFinishes = ["length", "model_length", "max_tokens"]
 /** Output of kinds that a session cannot hold. */
 const unreadableFields = ["audio", "images", "function_call"]
 const messageFields = new Set([
-  ...["role", "index", "content", "refusal", "reasoning", "reasoning_content", "tool_calls"],
+  "role",
+  "index",
+  "content",
+  "refusal",
+  "reasoning",
+  "reasoning_content",
+  "tool_calls",
   ...unreadableFields
 ])
 const callFields = new Set(["id", "index", "type", "function"])

@@ -22,8 +22,11 @@ const noScaler =
 export class ImageLoader {
   readonly #sizes = new WeakMap<AttachmentRef, number>()
   readonly #copies = new WeakMap<AttachmentRef, StoredImage>()
+  readonly #attachments: AttachmentsService
 
-  constructor(private readonly attachments: AttachmentsService) {}
+  constructor(attachments: AttachmentsService) {
+    this.#attachments = attachments
+  }
 
   /** A lost image is left out, since failing would end the session for good. */
   load(images: ReadonlyArray<AttachmentRef>): Effect.Effect<LoadedImages> {
@@ -56,7 +59,7 @@ export class ImageLoader {
     return Effect.gen(this, function* () {
       const copy = this.#copies.get(image)
       if (copy !== undefined) return copy
-      const original = yield* this.attachments.read(image.attachmentId)
+      const original = yield* this.#attachments.read(image.attachmentId)
       if (this.#sizes.get(image) === original.bytes.length) return original
       const scaler = yield* Effect.option(loadScaler)
       if (scaler._tag === "None" && original.bytes.length > maxImageBytes) onWarning?.(noScaler)

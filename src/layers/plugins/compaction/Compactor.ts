@@ -53,11 +53,12 @@ export class Compactor {
 
   /** The window is that of the model in use, which may be a fallback. */
   #client(): Effect.Effect<Summariser & { readonly window: number | undefined }, CompactionError> {
-    return Effect.gen(this, function* () {
-      const { model: own = "", log } = this.session
-      const client = yield* this.models.get(own)
+    const { session, models } = this
+    return Effect.gen(function* () {
+      const { model: own = "", log } = session
+      const client = yield* models.get(own)
       const model = client.fallback?.length ? modelInUse(log, own) : own
-      const { contextWindow } = yield* (model === own ? client : yield* this.models.get(model)).info
+      const { contextWindow } = yield* (model === own ? client : yield* models.get(model)).info
       return { client, model, window: contextWindow }
     }).pipe(Effect.mapError(unchanged))
   }

@@ -14,7 +14,7 @@ const dump = Tool.make("dump", {
 })
 
 it.each([
-  { name: "claude-sonnet-4-5", serve: anthropicServer, define: Model.anthropic },
+  { name: "claude-sonnet-5-5", serve: anthropicServer, define: Model.anthropic },
   { name: "gpt-5", serve: responsesServer, define: Model.openai }
 ])("every request to $name is valid through compactions, reasoning included", async ({ name, serve, define }) => {
   let steps = 0
