@@ -6,7 +6,6 @@ import {
   type Body,
   halves,
   type Part,
-  type Protocol,
   type Script,
   serveModel,
   sse,
@@ -193,6 +192,7 @@ export const anthropicServer = (script: Script = [], options: AnthropicOptions =
     {
       path: options.platform?.path ?? "/v1/messages",
       maxBytes: 32e6,
+      contentType: options.platform?.name === "bedrock" ? "application/vnd.amazon.eventstream" : undefined,
       fault: (body, headers) => faultOf(body, headers, options),
       intercept: (_, headers) =>
         options.apiKey === undefined || headers["x-api-key"] === options.apiKey

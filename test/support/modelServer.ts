@@ -29,8 +29,8 @@ export const status = (code: number, body: unknown, headers: Record<string, stri
 
 export const sse = (event: Body) => `${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`
 
-export const startStream = (response: http.ServerResponse) =>
-  response.writeHead(200, { "content-type": "text/event-stream" })
+export const startStream = (response: http.ServerResponse, type = "text/event-stream") =>
+  response.writeHead(200, { "content-type": type })
 
 /** These events, then a clean close. */
 export const events = (...all: Array<object>): Raw => ({
@@ -60,6 +60,7 @@ export interface Protocol {
   refusal?: (fault: string) => unknown
   /** A larger request gets a 413. */
   maxBytes?: number
+  contentType?: string
   /** An answer that takes the place of the script's next step, such as a 401. */
   intercept?: (body: Body, headers: http.IncomingHttpHeaders) => Raw | undefined
   stream: (parts: Array<Part>, body: Body) => string | Buffer
@@ -116,7 +117,7 @@ export const serveModel = async (protocol: Protocol, script: Script) => {
       const body = JSON.parse(text || "{}")
       const reply = await answer(request, body, Buffer.byteLength(text))
       if (typeof reply === "object" && "raw" in reply) await reply.raw(response)
-      else startStream(response).end(protocol.stream([reply].flat(), body))
+      else startStream(response, protocol.contentType).end(protocol.stream([reply].flat(), body))
     })
   })
   server.on("connection", () => connections++)

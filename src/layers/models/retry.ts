@@ -121,7 +121,7 @@ export const withRetries = (client: ModelClient, schedule: RetrySchedule, maxCon
         }
       }
       const attempt = gate.pass(
-        gate.ticket(),
+        tries.ticket,
         Effect.suspend(() => client.generate(request, onDelta, options)),
         obey
       )
