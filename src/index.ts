@@ -143,6 +143,7 @@ export {
 export {
   type DelegateOptions,
   type ForkOptions,
+  type MoveOptions,
   type OpenError,
   type OpenOptions,
   type ResumeOptions,

@@ -8,3 +8,4 @@ export {
   type Tool,
   ToolError
 } from "../services/Tool.js"
+export type { Alias, OtherNames } from "../services/argumentNames.js"

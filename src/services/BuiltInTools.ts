@@ -184,7 +184,7 @@ export type EditorArguments = typeof EditorArguments.Type
 export const JobOutputArguments = Schema.Struct({
   job_id: word("The job's id."),
   wait: optional(flag("Wait for the job to end first.")),
-  timeout_ms: optional(count("The longest to wait. The job runs on afterwards."))
+  timeout_ms: optional(count("Wait, for at most this long. The job runs on afterwards."))
 })
 export type JobOutputArguments = typeof JobOutputArguments.Type
 

@@ -20,6 +20,11 @@ export interface ResumeOptions<Needs = never> extends PermissionChange {
   readonly limits?: Partial<TurnLimits> | undefined
 }
 
+export interface MoveOptions {
+  /** Where the session's workspace is now. It is logged, so later resumes need not say it again. */
+  readonly movedTo?: string | undefined
+}
+
 export interface ForkOptions<Needs = never> extends ResumeOptions<Needs> {
   /** Random unless given. An id that is taken fails with a `StoreError`. */
   readonly id?: string | undefined
@@ -50,7 +55,7 @@ export interface SessionsService {
   /** A new session, closed with the caller's scope. */
   readonly open: <Needs = never>(options?: OpenOptions<Needs>) => Scoped<Needs>
   /** Goes on from a stored log. What a crash left open is closed as interrupted, and never run again. */
-  readonly resume: <Needs = never>(id: string, options?: ResumeOptions<Needs>) => Scoped<Needs>
+  readonly resume: <Needs = never>(id: string, options?: ResumeOptions<Needs> & MoveOptions) => Scoped<Needs>
   /** A new session that starts with a copy of another's log. */
   readonly fork: <Needs = never>(id: string, options?: ForkOptions<Needs>) => Scoped<Needs>
   /** A subagent: the parent's exact generation, limits, grants and services, policy `never`, and no longer a life. */
@@ -73,8 +78,10 @@ export class Sessions extends Context.Tag("bridle/host/Sessions")<Sessions, Sess
   static readonly open = <Needs = never>(options?: OpenOptions<Needs>): Scoped<Sessions | Needs> =>
     Effect.flatMap(Sessions, (sessions) => sessions.open(options))
 
-  static readonly resume = <Needs = never>(id: string, options?: ResumeOptions<Needs>): Scoped<Sessions | Needs> =>
-    Effect.flatMap(Sessions, (sessions) => sessions.resume(id, options))
+  static readonly resume = <Needs = never>(
+    id: string,
+    options?: ResumeOptions<Needs> & MoveOptions
+  ): Scoped<Sessions | Needs> => Effect.flatMap(Sessions, (sessions) => sessions.resume(id, options))
 
   static readonly fork = <Needs = never>(id: string, options?: ForkOptions<Needs>): Scoped<Sessions | Needs> =>
     Effect.flatMap(Sessions, (sessions) => sessions.fork(id, options))

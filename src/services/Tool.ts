@@ -7,6 +7,7 @@ import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { decodeOutside, describeParseError } from "./decoding.js"
+import { describeFaults, type OtherNames, renameArguments } from "./argumentNames.js"
 import type { Preview } from "./Approval.js"
 import { type Content, type JsonObject, toContent } from "./Message.js"
 import type { ToolSpec } from "./Models.js"
@@ -39,6 +40,8 @@ export interface Options<Args, Encoded, A, E, R, SuccessJson = A, FailureJson = 
   readonly description: string
   /** A `Schema.Struct`, since every provider wants an object. */
   readonly parameters: Schema.Schema<Args, Encoded>
+  /** With this, even `{}`, an argument that `parameters` lacks is renamed or refused. Without it, it is ignored. */
+  readonly otherNames?: OtherNames | undefined
   /** Shown to the model in place of the one derived from `parameters`. */
   readonly jsonSchema?: JsonObject | undefined
   /** Checks the value and encodes it for the model. */
@@ -66,6 +69,8 @@ export interface Options<Args, Encoded, A, E, R, SuccessJson = A, FailureJson = 
 
 /** A call whose arguments have been decoded. */
 export interface Invocation<R> {
+  /** The arguments under the tool's own names, if some came under others. */
+  readonly renamed?: JsonObject | undefined
   readonly subject: Subject | undefined
   readonly escalation: Escalation | undefined
   readonly preview: Effect.Effect<Preview, Outcome, R | Scope.Scope> | undefined
@@ -116,8 +121,9 @@ export const make = <Args, Encoded, A, E = never, R = never, SuccessJson = A, Fa
   name: string,
   options: Options<Args, Encoded, A, E, R, SuccessJson, FailureJson>
 ): Tool<Exclude<R, Scope.Scope>> => {
-  const { preview, render } = options
-  const decode = decodeOutside(options.parameters, { errors: "all" })
+  const { preview, render, otherNames } = options
+  const parameters = options.jsonSchema ?? parametersOf(name, options.parameters)
+  const decode = decodeOutside(options.parameters, { errors: "all", onExcessProperty: otherNames ? "error" : "ignore" })
   const encodeSuccess = options.success && Schema.encodeEither(options.success)
   const encodeFailure = options.failure && Schema.encodeEither(options.failure)
 
@@ -145,18 +151,24 @@ export const make = <Args, Encoded, A, E = never, R = never, SuccessJson = A, Fa
     )
   })
 
+  const invoke = (given: unknown): Either.Either<Invocation<R>, string> =>
+    otherNames === undefined || !Predicate.isRecord(given)
+      ? Either.mapBoth(decode(given), { onLeft: describeParseError, onRight: invocation })
+      : Either.flatMap(renameArguments(given, parameters, otherNames), (renamed) =>
+          Either.mapBoth(decode(renamed), {
+            onLeft: (error) => describeFaults(error, otherNames),
+            onRight: (args) => (renamed === given ? invocation(args) : { ...invocation(args), renamed })
+          })
+        )
+
   const tool: Tool<R> = {
     _tag: "Tool",
-    spec: {
-      name,
-      description: options.description,
-      parameters: options.jsonSchema ?? parametersOf(name, options.parameters)
-    },
+    spec: { name, description: options.description, parameters },
     access: options.access,
     concurrencySafe: options.concurrencySafe ?? false,
     timeout: options.timeout,
     needs: options.needs ?? [],
-    invoke: (args) => Either.mapBoth(decode(args), { onLeft: describeParseError, onRight: invocation })
+    invoke
   }
   // `Invocation` adds Scope back, but the compiler cannot tell that `Exclude<R, Scope> | Scope` covers a generic R.
   return tool as Tool<Exclude<R, Scope.Scope>>

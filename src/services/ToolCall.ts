@@ -1,10 +1,13 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
+import type { Subject } from "./Permissions.js"
 import type { Confinement } from "./Shell.js"
 
 export interface ToolCallService {
   readonly callId: string
   readonly name: string
+  /** Whether a deny rule would refuse that tool that subject, for a call that reaches more than its own subject. */
+  readonly isDenied?: ((toolName: string, subject: Subject) => Effect.Effect<boolean>) | undefined
   /** The sandbox for this call: the session's, unless a listener narrowed it or a person approved a wider one. */
   readonly confinement: Effect.Effect<Confinement>
 }

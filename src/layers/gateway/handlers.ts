@@ -15,6 +15,7 @@ import type { SessionsService } from "../../services/Sessions.js"
 import { describeLive, describeStored } from "./describe.js"
 import type { InboxService } from "./Inbox.js"
 import type { Failure } from "./refusals.js"
+import { workspaceOf } from "../../services/workspaceMoves.js"
 
 export type Handlers = {
   readonly [Name in Operation]: (id: string, input: Input<Name>) => Effect.Effect<Output<Name>, Failure>
@@ -69,8 +70,8 @@ export const makeHandlers = ({ sessions, attachments, runner, inbox, workspaces,
       : Effect.void
 
   const resume = (id: string): Effect.Effect<SessionHandle, Failure> =>
-    Effect.flatMap(sessions.read(id), ({ header }) =>
-      Effect.all([notDelegated(header), served(header.cwd)]).pipe(
+    Effect.flatMap(sessions.read(id), (stored) =>
+      Effect.all([notDelegated(stored.header), served(workspaceOf(stored))]).pipe(
         Effect.zipRight(sessions.revive(id)),
         Effect.zipLeft(resumed.release)
       )
@@ -128,8 +129,7 @@ export const makeHandlers = ({ sessions, attachments, runner, inbox, workspaces,
       ),
     fork: (id, { from, title }) =>
       Effect.gen(function* () {
-        const { header } = yield* describe(from, {})
-        yield* served(header.cwd)
+        yield* served(workspaceOf(yield* sessions.read(from)))
         // Nothing closes this scope, so the fork lives as a started session does.
         return describeLive(yield* Scope.extend(sessions.fork(from, { id, title }), yield* Scope.make()))
       }),

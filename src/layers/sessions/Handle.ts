@@ -26,6 +26,7 @@ import { prompt, type Promptable, promptFor, send } from "./prompts.js"
 import { spendAside } from "./spending.js"
 import type { TempFolder } from "./TempFolder.js"
 import { newCallId } from "./turn/request.js"
+import { workspaceOf } from "../../services/workspaceMoves.js"
 
 export interface SessionInternals extends Promptable {
   readonly parts: {
@@ -60,7 +61,7 @@ export class Handle implements SessionHandle {
     this.#session = session
     this.header = session.log.header
     this.id = this.header.id
-    this.workspace = this.header.cwd
+    this.workspace = workspaceOf(session.log)
     this.limits = session.parts.limits
     this.scope = session.parts.scope
     this.parent = session.parts.parent?.handle

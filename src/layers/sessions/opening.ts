@@ -16,7 +16,14 @@ import {
   type SessionHeader,
   SessionId
 } from "../../services/SessionEvent.js"
-import type { DelegateOptions, ForkOptions, OpenError, OpenOptions, ResumeOptions } from "../../services/Sessions.js"
+import type {
+  DelegateOptions,
+  ForkOptions,
+  MoveOptions,
+  OpenError,
+  OpenOptions,
+  ResumeOptions
+} from "../../services/Sessions.js"
 import type { StoredSession } from "../../services/SessionStore.js"
 import type { LiveSession } from "./LiveSession.js"
 import { closeAfterCrash } from "./log/closeOpenWork.js"
@@ -27,6 +34,8 @@ import { isRuntimeKey } from "./mount/guards.js"
 import { applyChange, defaultKnobs, logKnobs, logRules, withinParent } from "./permissionChanges.js"
 import { withRememberedGit } from "./sandbox/rememberedGit.js"
 import type { SessionHost } from "./SessionRuntime.js"
+import { workspaceOf } from "../../services/workspaceMoves.js"
+import { moveWorkspace } from "./log/moveWorkspace.js"
 
 /** What the four ways to get a session have in common. */
 export interface Opening {
@@ -150,7 +159,7 @@ const rejoin = Effect.fnUntraced(function* (
   options: ResumeOptions<unknown>
 ) {
   const { host, services } = opening
-  const { id, cwd, sessionServices = [] } = stored.header
+  const { id, sessionServices = [] } = stored.header
   const missing = sessionServices.filter((name) => !services.some(([key]) => serviceName(key) === name))
   if (missing.length > 0) {
     return yield* refuse(
@@ -164,7 +173,7 @@ const rejoin = Effect.fnUntraced(function* (
     const message = `Session ${id} is on preset "${log.state.preset}", and cannot change to "${preset}" after its first turn.`
     return yield* refuse(id, "invalid-option", message)
   }
-  yield* resolveWorkspace(id, cwd)
+  yield* resolveWorkspace(id, workspaceOf(log))
   yield* applyChange(host, log.state.permissions, options)
   const generation = yield* generationOf(opening, preset)
   yield* checkResumable(stored, [...host.plugins.eventTypes, ...generation.eventTypes])
@@ -173,12 +182,13 @@ const rejoin = Effect.fnUntraced(function* (
   return generation
 })
 
-export const openResumed = (opening: Opening, options: ResumeOptions<unknown>): Open =>
+export const openResumed = (opening: Opening, options: ResumeOptions<unknown> & MoveOptions): Open =>
   Effect.gen(function* () {
     const { host, id, lifetime } = opening
     const claim = yield* Effect.flatMap(Scope.extend(host.store.claim(id), lifetime), checkEvents)
     const log = new SessionLog(claim, host.clock)
     closeAfterCrash(log)
+    if (options.movedTo !== undefined) moveWorkspace(log, yield* resolveWorkspace(id, options.movedTo))
     const generation = yield* rejoin(opening, claim, log, options)
     log.attach(host.store, claim.epoch, claim.events.length)
     return { log, generation, change: options }
@@ -197,8 +207,8 @@ export const snapshotOf = ({ header, events }: SessionLog): StoredSession => {
 
 export const openFork = (opening: Opening, source: StoredSession, options: ForkOptions<unknown>): Open =>
   Effect.gen(function* () {
-    const { cwd, agentPreset, id: parentSession } = source.header
-    const log = newLog(opening, { cwd, agentPreset, parentSession }, source.events)
+    const { agentPreset, id: parentSession } = source.header
+    const log = newLog(opening, { cwd: workspaceOf(source), agentPreset, parentSession }, source.events)
     const generation = yield* rejoin(opening, source, log, options)
     yield* create(opening, log)
     return { log, generation, change: options }
@@ -222,7 +232,13 @@ export const openDelegate = (opening: Opening, parent: LiveSession, options: Del
 
     const log = newLog(
       opening,
-      { cwd: header.cwd, agentPreset: generation.id, parentSession: header.id, origin: "subagent", delegationDepth },
+      {
+        cwd: parent.handle.workspace,
+        agentPreset: generation.id,
+        parentSession: header.id,
+        origin: "subagent",
+        delegationDepth
+      },
       options.fork ? beforeRunningReply(parent.log.events) : undefined
     )
     const wanted = { ...permissions, sandbox: options.sandbox ?? permissions.sandbox }

@@ -66,7 +66,7 @@ export const hostFlags = {
 export type HostFlags = FlagValues<typeof hostFlags>
 
 export const resumeFlags = {
-  resume: textFlag("resume", "ID", "Go on with that session."),
+  resume: textFlag("resume", "ID", "Go on with that session. If its folder has moved, add --cwd."),
   continue: switchFlag("continue", "Go on with this workspace's latest session.")
 }
 

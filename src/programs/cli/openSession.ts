@@ -6,6 +6,7 @@ import { type OpenError, type ResumeOptions, Sessions } from "../../services/Ses
 import type { SessionSummary, StoreError } from "../../services/SessionStore.js"
 import type { ResumeFlags } from "./flags.js"
 import type { Setup } from "./setup.js"
+import { checkFolder, latestIn } from "./movedSessions.js"
 
 type Found<A> = Effect.Effect<A, ConfigError | StoreError, Sessions>
 
@@ -25,21 +26,19 @@ export const findTarget = (setup: Setup, flags: ResumeFlags): Found<string | und
     const { workspace } = setup
     if (flags.resume !== undefined) {
       if (flags.continue) return yield* new ConfigError({ problem: "Give --resume or --continue, not both." })
-      const { id, header } = yield* findSession(flags.resume)
-      if (header !== undefined && setup.flags.cwd !== undefined && header.cwd !== workspace) {
-        return yield* new ConfigError({ field: "--cwd", problem: `Session ${id} works in ${header.cwd}.` })
-      }
-      return id
+      const found = yield* findSession(flags.resume)
+      yield* checkFolder(found, setup.flags.cwd === undefined ? undefined : workspace)
+      return found.id
     }
     if (!flags.continue) return undefined
-    const latest = (yield* Sessions.list({ workspace })).find(({ header }) => header?.origin === undefined)
-    if (latest !== undefined) return latest.id
+    const latest = yield* latestIn(workspace)
+    if (latest !== undefined) return latest
     return yield* new ConfigError({ field: "--continue", problem: `There is no session in ${workspace} yet.` })
   })
 
 /** Resumes `target`, or opens a new session. Only flags change what a stored session was opened with. */
 export const openSession = (
-  { flags }: Setup,
+  { flags, workspace }: Setup,
   target: string | undefined,
   extra: { readonly cleared?: boolean } = {}
 ): Effect.Effect<SessionHandle, OpenError | ConfigError, Sessions | Scope.Scope> => {
@@ -47,8 +46,9 @@ export const openSession = (
   // Logged as well, so that going on without the flag lifts no restriction.
   const rules = ask.length + deny.length > 0 ? { ask, deny } : undefined
   const options: ResumeOptions = { model: model?.trim(), preset, permission, sandbox, approval, network, rules }
+  const movedTo = flags.cwd === undefined ? undefined : workspace
   return Effect.catchTag(
-    target === undefined ? Sessions.open({ ...options, ...extra }) : Sessions.resume(target, options),
+    target === undefined ? Sessions.open({ ...options, ...extra }) : Sessions.resume(target, { ...options, movedTo }),
     "ModelError",
     ({ message }) => new ConfigError({ problem: message })
   )

@@ -3,7 +3,7 @@ import { oneLine } from "../../layers/shared/text/clip.js"
 import { textOf } from "../../services/Message.js"
 import { is, type SessionEvent } from "../../services/SessionEvent.js"
 import { Sessions } from "../../services/Sessions.js"
-import type { SessionSummary } from "../../services/SessionStore.js"
+import type { SessionSummary, StoreError } from "../../services/SessionStore.js"
 import * as Host from "../host/Host.js"
 import { type DatabaseFlags, databaseLayer, databaseUrl } from "./database.js"
 import type { HostFlags } from "./flags.js"
@@ -13,6 +13,8 @@ import { printAside, printJson, printLine, printTable } from "./output.js"
 import type { Handler } from "./parsing/command.js"
 import { type Line, progressOf } from "./render/progress.js"
 import { loadSetup, type Setup } from "./setup.js"
+import { workspaceOf } from "../../services/workspaceMoves.js"
+import { listedWorkspace } from "./movedSessions.js"
 
 type Input<More> = Partial<HostFlags> & DatabaseFlags & Readonly<More>
 
@@ -30,10 +32,20 @@ const withSessions = <E>(
 
 const isoTime = (time: number): string => new Date(time).toISOString()
 
-const toJson = ({ id, title, updatedAt, header, damaged }: SessionSummary): object => ({
+type Listed = SessionSummary & { readonly workspace: string | undefined }
+
+const listIn = (only: string | undefined, subagents: boolean): Effect.Effect<Array<Listed>, StoreError, Sessions> =>
+  Sessions.list({ subagents }).pipe(
+    Effect.flatMap(
+      Effect.forEach((each) => Effect.map(listedWorkspace(each), (workspace) => ({ ...each, workspace })))
+    ),
+    Effect.map((all) => all.filter(({ workspace }) => only === undefined || workspace === only))
+  )
+
+const toJson = ({ id, title, workspace, updatedAt, header, damaged }: Listed): object => ({
   id,
   title,
-  workspace: header?.cwd,
+  workspace,
   origin: header?.origin,
   parentSession: header?.parentSession,
   createdAt: header && isoTime(header.createdAt),
@@ -41,16 +53,16 @@ const toJson = ({ id, title, updatedAt, header, damaged }: SessionSummary): obje
   damaged
 })
 
-const toRow = ({ id, title = "", updatedAt, header, damaged }: SessionSummary): Array<string> => [
+const toRow = ({ id, title = "", updatedAt, workspace, damaged }: Listed): Array<string> => [
   id,
   isoTime(updatedAt).slice(0, 16).replace("T", " "),
-  header?.cwd ?? "",
+  workspace ?? "",
   damaged === undefined ? oneLine(title, 60) : `damaged: ${damaged}`
 ]
 
 export const list: Handler<Input<{ json: boolean; subagents: boolean }>> = (input) =>
   withSessions(input, ({ workspace }) =>
-    Effect.flatMap(Sessions.list({ workspace: input.cwd && workspace, subagents: input.subagents }), (found) => {
+    Effect.flatMap(listIn(input.cwd && workspace, input.subagents), (found) => {
       if (input.json) return printJson(found.map(toJson))
       if (found.length === 0) return printAside('There are no sessions yet. Start one with "bridle" or "bridle run".')
       return printTable(["ID", "UPDATED (UTC)", "WORKSPACE", "TITLE"], found.map(toRow))
@@ -82,7 +94,10 @@ export const show: Handler<Input<{ id: string; json: boolean }>> = (input) =>
     Effect.gen(function* () {
       const { header, events } = yield* Sessions.read((yield* findSession(input.id)).id)
       if (input.json) return yield* Effect.forEach(events, printJson, { discard: true })
-      yield* printLine(`session ${header.id} · ${header.cwd} · ${isoTime(header.createdAt)}`, "dim")
+      yield* printLine(
+        `session ${header.id} · ${workspaceOf({ header, events })} · ${isoTime(header.createdAt)}`,
+        "dim"
+      )
       for (const { text, style } of events.flatMap((event) => transcriptLine(event) ?? []))
         yield* printLine(text, style)
     })

@@ -7,6 +7,7 @@ import * as Tool from "../../../services/Tool.js"
 import { findPackage, halvesOf, runtimeOf, summaryOf } from "./describe.js"
 
 const inspection = {
+  otherNames: {},
   access: "read",
   concurrencySafe: true,
   render: (value: unknown) => JSON.stringify(value, null, 2)

@@ -34,6 +34,7 @@ export const approvedElsewhere = (plugins: SessionPlugins, call: CallInfo): Verd
 
 export const lifecycleTools = (plugins: SessionPlugins): ReadonlyArray<Tool.Tool> => [
   Tool.make("cordis_define", {
+    otherNames: {},
     description:
       "Stores a new plugin, or a new package (version) of an existing one. It checks the syntax and runs nothing: call cordis_run next.",
     parameters: Definition,
@@ -47,6 +48,7 @@ export const lifecycleTools = (plugins: SessionPlugins): ReadonlyArray<Tool.Tool
     render: ({ pluginId, packageId }) => `Defined ${pluginId} ${packageId}. It does not run until cordis_run starts it.`
   }),
   Tool.make("cordis_run", {
+    otherNames: {},
     description:
       'Starts a package, once the person approves. Mode "run": the first start, a restart, or a rollback to an older package. Mode "update": change to a new package; if that fails, the old one keeps running.',
     parameters: RunArguments,
@@ -62,6 +64,7 @@ export const lifecycleTools = (plugins: SessionPlugins): ReadonlyArray<Tool.Tool
     render: describeRun
   }),
   Tool.make("cordis_stop", {
+    otherNames: {},
     description: "Stops a plugin and undoes all that it registered. Its packages stay, so it can run again.",
     parameters: OnePlugin,
     access: "confined",
@@ -69,6 +72,7 @@ export const lifecycleTools = (plugins: SessionPlugins): ReadonlyArray<Tool.Tool
     render: ({ pluginId }) => `Stopped ${pluginId}.`
   }),
   Tool.make("cordis_undefine", {
+    otherNames: {},
     description: "Stops a plugin and forgets it, with all its packages.",
     parameters: OnePlugin,
     access: "confined",

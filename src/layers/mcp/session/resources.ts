@@ -29,6 +29,7 @@ const hasNoResources = ({ catalog }: McpServer): boolean => catalog?.hasResource
 
 const listTool = (name: string, list: { description: string; method: string; key: string }): Tool.Tool<CallNeeds> =>
   Tool.make(name, {
+    otherNames: {},
     description: list.description,
     parameters: ListArguments,
     access: "read",
@@ -50,6 +51,7 @@ const listTool = (name: string, list: { description: string; method: string; key
   })
 
 const readTool: Tool.Tool<CallNeeds> = Tool.make("read_mcp_resource", {
+  otherNames: {},
   description: "Read one resource of an MCP server, by a URI from its lists or from a tool's result.",
   parameters: Schema.Struct({ server: ServerName, uri: Schema.String }),
   access: "external",

@@ -25,6 +25,7 @@ import {
 } from "../../shared/process/commands.js"
 import { locateToRead } from "../../shared/files/access.js"
 import { sandboxNotes } from "../../shared/files/refusals.js"
+import { bashNames } from "../../shared/tools/otherNames.js"
 
 const Config = Schema.Struct({
   timeoutMs: countOr(120_000),
@@ -105,6 +106,7 @@ const describe = ({ timeoutMs, enableRunInBackground }: Config): string =>
 
 const bash = (config: Config): Tool.Tool<Shell | Jobs | Settings | ToolCall | Session> =>
   Tool.make("bash", {
+    otherNames: bashNames,
     description: describe(config),
     parameters: BashArguments,
     access: "confined",
@@ -115,16 +117,19 @@ const bash = (config: Config): Tool.Tool<Shell | Jobs | Settings | ToolCall | Se
       const title = where.filter((part) => part !== "").join(", ")
       return Effect.succeed({ kind: "command", text: command, ...(title !== "" && { title }) })
     },
-    execute: Effect.fnUntraced(function* ({ command, workdir, timeoutMs = config.timeoutMs, run_in_background }) {
+    execute: Effect.fnUntraced(function* ({ command, workdir, timeoutMs, run_in_background }) {
       const confinement = yield* (yield* ToolCall).confinement
       const request = yield* bashRequest(["-c", "--", command], yield* workingFolder(workdir, confinement), confinement)
       if (run_in_background !== true) {
         return yield* inForeground(request, confinement, {
           ...config,
-          timeoutMs: Math.min(timeoutMs, config.maxTimeoutMs)
+          timeoutMs: Math.min(timeoutMs ?? config.timeoutMs, config.maxTimeoutMs)
         })
       }
-      if (config.enableRunInBackground) return yield* inBackground(request, command)
+      if (config.enableRunInBackground) {
+        const job = yield* inBackground(request, command)
+        return timeoutMs === undefined ? job : { ...job, notes: [...job.notes, "timeoutMs does not apply to a job."] }
+      }
       const message = "Background commands are switched off here. Call it again without run_in_background."
       return yield* new Tool.ToolError({ code: "JOBS_UNAVAILABLE", message })
     }),

@@ -27,6 +27,7 @@ import {
 } from "../../shared/process/commands.js"
 import { type LongShell, makeLongShell } from "./LongShell.js"
 import { sandboxNotes } from "../../shared/files/refusals.js"
+import { persistentBashNames } from "../../shared/tools/otherNames.js"
 
 const defaultDescription =
   "Run a command in a bash shell that stays open: the working folder, variables and background processes carry over " +
@@ -110,6 +111,7 @@ const register = Effect.fnUntraced(function* ({ timeoutMs, maxOutputChars, descr
 
   yield* Registry.tool(
     Tool.make("bash", {
+      otherNames: persistentBashNames,
       description,
       parameters: BashArguments.from.pick("command"),
       access: "confined",

@@ -19,6 +19,7 @@ import { applyChange, type Change, type Changed, defaultMaxBytes, previewChange,
 import { openFile } from "./openFile.js"
 import { numbered, readLines } from "./lines.js"
 import { insert, replace } from "./replace.js"
+import { editorNames } from "../../shared/tools/otherNames.js"
 
 const defaultDescription =
   "View, create and change files. view shows a file with line numbers, or a folder two levels deep. create makes a " +
@@ -89,6 +90,7 @@ const register = ({
 }: typeof Config.Type): Effect.Effect<void, unknown, Registry | Shell | Settings | Scope.Scope> =>
   Registry.tool(
     Tool.make("str_replace_editor", {
+      otherNames: editorNames,
       description,
       parameters: EditorArguments,
       access: "confined",

@@ -25,6 +25,7 @@ import { applyChange, type Change, defaultMaxBytes, oncePerCall, previewChange, 
 import { openFile } from "./openFile.js"
 import { numbered, readLines } from "./lines.js"
 import { replace } from "./replace.js"
+import { editNames, readNames, writeNames } from "../../shared/tools/otherNames.js"
 
 const Config = Schema.Struct({
   readLimit: countOr(2_000),
@@ -106,6 +107,7 @@ const register = Effect.fnUntraced(function* (config: Config) {
 
   yield* Registry.tool(
     Tool.make("read", {
+      otherNames: readNames,
       description:
         `Read a text file, up to ${config.readLimit} lines at a time, or look at a PNG, JPEG, GIF or WebP image. ` +
         "Each line comes after its number and a tab, which are not part of the file.",
@@ -120,6 +122,7 @@ const register = Effect.fnUntraced(function* (config: Config) {
   )
   yield* Registry.tool(
     Tool.make("write", {
+      otherNames: writeNames,
       description: "Create a file, with any missing folders, or replace all of one. To change a part, use edit.",
       parameters: WriteArguments,
       access: "confined",
@@ -132,6 +135,7 @@ const register = Effect.fnUntraced(function* (config: Config) {
   )
   yield* Registry.tool(
     Tool.make("edit", {
+      otherNames: editNames,
       description:
         "Replace exact text in a file. Read the file first, and copy old_string with its indentation and enough " +
         "lines around it to occur only once.",

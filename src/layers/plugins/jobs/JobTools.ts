@@ -8,6 +8,7 @@ import { Registry } from "../../../services/Registry.js"
 import * as Tool from "../../../services/Tool.js"
 import { countOr } from "../../shared/config/countOr.js"
 import { describeStatus } from "./JobTable.js"
+import { jobNames } from "../../shared/tools/otherNames.js"
 
 const Config = Schema.Struct({ waitTimeoutMs: countOr(30_000), maxWaitTimeoutMs: countOr(600_000) })
 
@@ -15,6 +16,7 @@ const register = Effect.fnUntraced(function* ({ waitTimeoutMs, maxWaitTimeoutMs 
   const jobs = yield* Jobs
   yield* Registry.tool(
     Tool.make("job_list", {
+      otherNames: {},
       description: "List this session's background jobs, with their status.",
       parameters: Schema.Struct({}),
       access: "read",
@@ -26,19 +28,21 @@ const register = Effect.fnUntraced(function* ({ waitTimeoutMs, maxWaitTimeoutMs 
   )
   yield* Registry.tool(
     Tool.make("job_output", {
+      otherNames: jobNames,
       description:
         "Read what a background job has written since you last read it. You get a notice when a job ends, so do not " +
         "poll. If you need its result to go on, or before you finish, set wait.",
       parameters: JobOutputArguments,
       access: "read",
       concurrencySafe: true,
-      execute: ({ job_id, wait = false, timeout_ms = waitTimeoutMs }) =>
-        jobs.read(job_id, wait ? Math.min(timeout_ms, maxWaitTimeoutMs) : undefined),
+      execute: ({ job_id, timeout_ms, wait = timeout_ms !== undefined }) =>
+        jobs.read(job_id, wait ? Math.min(timeout_ms ?? waitTimeoutMs, maxWaitTimeoutMs) : undefined),
       render: ({ job, output }) => `${output.trimEnd() || "(no new output)"}\n[status: ${describeStatus(job)}]`
     })
   )
   yield* Registry.tool(
     Tool.make("job_kill", {
+      otherNames: jobNames,
       description: "End a background job and all that it started.",
       parameters: JobKillArguments,
       access: "confined",

@@ -38,6 +38,7 @@ const hold = ({ name, access }: CallInfo, readOnlyTools: ReadonlyArray<string>):
 const accept = "Accept"
 
 const exitPlanMode = Tool.make("exit_plan_mode", {
+  otherNames: {},
   description: "In plan mode only: shows your finished plan to the user. If they accept it, plan mode ends.",
   parameters: Schema.Struct({
     plan: Schema.String.annotations({ description: "Markdown: what changes, in which files, and how to check it." })

@@ -5,6 +5,7 @@ import * as Plugin from "../../../services/Plugin.js"
 import { Question, Questions } from "../../../services/Questions.js"
 import { Registry } from "../../../services/Registry.js"
 import * as Tool from "../../../services/Tool.js"
+import { questionNames } from "../../shared/tools/otherNames.js"
 
 const Asked = Schema.Struct({
   id: Schema.String.annotations({ description: "Names the question in the result." }),
@@ -15,6 +16,7 @@ const Asked = Schema.Struct({
 })
 
 const askUserQuestion = Tool.make("ask_user_question", {
+  otherNames: questionNames,
   description:
     "Ask the person, and wait for the answers. Use it for a choice or a fact that only they can give. " +
     "They can always answer in their own words (`custom`) or skip, so offer no such option.",

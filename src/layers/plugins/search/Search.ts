@@ -10,6 +10,7 @@ import type { Shell } from "../../../services/Shell.js"
 import * as Tool from "../../../services/Tool.js"
 import { countOr } from "../../shared/config/countOr.js"
 import { ripgrep } from "./ripgrep.js"
+import { globNames, grepNames } from "../../shared/tools/otherNames.js"
 
 const Config = Schema.Struct({
   globMaxResults: countOr(100),
@@ -53,6 +54,7 @@ const register = Effect.fnUntraced(function* (config: typeof Config.Type) {
   const common = { access: "read", concurrencySafe: true, timeout: config.timeoutMs, subject } as const
   yield* Registry.tool(
     Tool.make("glob", {
+      otherNames: globNames,
       ...common,
       description: "Find files by name, newest first. It skips what .gitignore leaves out.",
       parameters: GlobArguments,
@@ -71,6 +73,7 @@ const register = Effect.fnUntraced(function* (config: typeof Config.Type) {
   )
   yield* Registry.tool(
     Tool.make("grep", {
+      otherNames: grepNames,
       ...common,
       description:
         "Search the content of files. Each match is path:line:text. It skips binary files and what .gitignore leaves out.",

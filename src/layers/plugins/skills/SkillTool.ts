@@ -8,6 +8,7 @@ import type { Skill } from "../../../services/Skill.js"
 import * as Tool from "../../../services/Tool.js"
 import { oneLine } from "../../shared/text/clip.js"
 import { didYouMean } from "../../shared/text/suggest.js"
+import { skillNames } from "../../shared/tools/otherNames.js"
 
 const Config = Schema.Struct({
   /** For all descriptions together. Past it, each is shortened. */
@@ -42,6 +43,7 @@ const find = (skills: ReadonlyArray<Skill>, asked: string): Effect.Effect<Skill,
 }
 
 const skill = Tool.make("skill", {
+  otherNames: skillNames,
   description: "Loads the instructions of a skill that the system prompt lists under Skills.",
   parameters: Schema.Struct({ name: Schema.String.annotations({ description: "The skill's name, as listed." }) }),
   access: "read",

@@ -14,6 +14,7 @@ import * as Tool from "../../../services/Tool.js"
 import type { ToolCall } from "../../../services/ToolCall.js"
 import { Config, warningsOf } from "./config.js"
 import { describeReport, openChild, type Report, runChild } from "./delegation.js"
+import { subagentNames } from "../../shared/tools/otherNames.js"
 
 type Needs = Session | Sessions | Notices | ToolCall | Jobs
 
@@ -77,6 +78,7 @@ const makeTool = (config: Config): Tool.Tool<Needs> => {
   const { provider, toolName = provider === "fork" ? "subagent_fork" : "subagent", enableRunInBackground } = config
   const parameters: Schema.Schema<Args> = enableRunInBackground === false ? Task : BackgroundTask
   return Tool.make(toolName, {
+    otherNames: subagentNames,
     description: descriptions[provider],
     parameters,
     // Each of the child's own calls goes through the pipeline, within the parent's permissions.

@@ -7,6 +7,7 @@ import { Registry } from "../../../services/Registry.js"
 import { Session } from "../../../services/Session.js"
 import { formatTodos, Todo, todosOf, todoWrite } from "../../../services/Todos.js"
 import * as Tool from "../../../services/Tool.js"
+import { todoNames } from "../../shared/tools/otherNames.js"
 
 const Config = Schema.Struct({
   allowParallelInProgress: Schema.optionalWith(Schema.Boolean, { default: () => false })
@@ -16,6 +17,7 @@ const refuse = (message: string): Tool.ToolError => new Tool.ToolError({ code: "
 
 const todoTool = (allowParallel: boolean): Tool.Tool<Session> =>
   Tool.make("todo_write", {
+    otherNames: todoNames,
     description:
       "Keeps your task list, which the user sees. Use it for work of three steps or more. Each call replaces the " +
       "whole list. Mark an item in_progress when you start it, and completed as soon as it is done and checked." +

@@ -13,6 +13,7 @@ import { didYouMean } from "../../shared/text/suggest.js"
 import type { Entry } from "../mount/Registrations.js"
 import { confinementOf } from "../sandbox/confinement.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
+import { isDenied } from "./isDenied.js"
 
 export interface RawCall {
   readonly callId: string
@@ -43,7 +44,7 @@ export const withArguments = (
     Either.flatMap((decoded) => decoded),
     Either.mapBoth({
       onLeft: (fault) => invalidArguments(info.name, fault),
-      onRight: (invocation) => ({ entry, info: { ...info, arguments: args }, invocation })
+      onRight: (invocation) => ({ entry, info: { ...info, arguments: invocation.renamed ?? args }, invocation })
     })
   )
 
@@ -85,7 +86,8 @@ export const asTool = <A, E>(
   const toolCall: ToolCallService = {
     callId: info.callId,
     name: info.name,
-    confinement: Effect.suspend(() => confinementOf(runtime, sandbox, widenedBy))
+    confinement: Effect.suspend(() => confinementOf(runtime, sandbox, widenedBy)),
+    isDenied: (toolName, subject) => isDenied(runtime, toolName, subject),
   }
   return Effect.scopedWith((scope) =>
     runtime.composition.run(entry.site, effect, [

@@ -18,6 +18,7 @@ import { escalationQuestion } from "../sandbox/escalations.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
 import { type Decision, requestApproval } from "./approvalGate.js"
 import { asTool, type DecodedCall, invalidArguments, tooDeep, withArguments } from "./Call.js"
+import { afterRefusal } from "../../shared/text/afterRefusal.js"
 
 /** The call with its final arguments, and either the sandbox that it may run in or why it may not run. */
 export type Admission = { readonly call: DecodedCall } & (
@@ -100,19 +101,16 @@ const refusalOf = (runtime: SessionRuntime, decision: Decision, reason: string |
       if (runtime.handle.permissions.approval === "never") {
         return failure(
           "APPROVAL_REJECTED",
-          `${needs}, and this session cannot ask for any. Find another way, or say what you need.`
+          `${needs}, and this session cannot ask for any. ${afterRefusal(runtime.handle)}`
         )
       }
-      return failure(
-        "APPROVAL_REJECTED",
-        `This call was refused. ${decision.feedback ?? "Do not try it again unless asked to."}`
-      )
+      return failure("APPROVAL_REJECTED", `This call was refused. ${decision.feedback ?? afterRefusal(runtime.handle)}`)
     case "cancelled":
       return failure("APPROVAL_CANCELLED", `${needs}, and the request was cancelled.`)
     default:
       return failure(
         "APPROVAL_UNAVAILABLE",
-        `${needs}, and nobody is there to give it. Find another way, or say what you need.`
+        `${needs}, and nobody is there to give it. ${afterRefusal(runtime.handle)}`
       )
   }
 }
@@ -174,6 +172,8 @@ const ask = Effect.fnUntraced(function* (
 /** Listeners, then rules, then the person. Each judges the arguments as they are by then. */
 export const admit: (runtime: SessionRuntime, call: DecodedCall) => Effect.Effect<Admission, StoreError> =
   Effect.fnUntraced(function* (runtime: SessionRuntime, decoded: DecodedCall): Effect.fn.Return<Admission, StoreError> {
+    const { renamed } = decoded.invocation
+    if (renamed) runtime.log.append("tool/rewritten", { callId: decoded.info.callId, arguments: renamed })
     const { call, verdict, ceiling, invalid } = yield* hearListeners(runtime, decoded)
     if (invalid !== undefined && verdict?.kind !== "deny") return { call, refusal: invalid }
 

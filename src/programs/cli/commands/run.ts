@@ -7,6 +7,7 @@ export const run: Command = command({
   flags: {
     ...hostFlags,
     ...resumeFlags,
+    stdin: switchFlag("stdin", "Send standard input with the prompt."),
     json: switchFlag("json", "Print the session's events, one JSON object a line.")
   },
   rest: "prompt",

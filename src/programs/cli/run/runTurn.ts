@@ -14,19 +14,10 @@ import { count, describeStop, describeUsage } from "../render/describe.js"
 import { requireModel } from "../requireModel.js"
 import { loadSetup } from "../setup.js"
 import { follow } from "./follow.js"
+import { readPrompt } from "./readPrompt.js"
 
-type Input = HostFlags & ResumeFlags & { readonly json: boolean; readonly words: ReadonlyArray<string> }
-
-const readInput = async (): Promise<string> => (await import("node:stream/consumers")).text(process.stdin)
-
-const readPrompt = (words: ReadonlyArray<string>): Effect.Effect<string, ConfigError> => {
-  const piped = (words.length === 0 && !process.stdin.isTTY) || words.join() === "-"
-  return Effect.filterOrFail(
-    piped ? Effect.promise(async () => (await readInput()).trimEnd()) : Effect.succeed(words.join(" ")),
-    (prompt) => prompt.trim() !== "",
-    () => new ConfigError({ problem: 'There is no prompt. Give one, as in: bridle run "fix the failing test"' })
-  )
-}
+type Input = HostFlags &
+  ResumeFlags & { readonly json: boolean; readonly stdin: boolean; readonly words: ReadonlyArray<string> }
 
 /** A pipe gets the answer as it is; a terminal, with its control characters spelt out. */
 const printAnswer = (text: string): Effect.Effect<void> =>
@@ -48,7 +39,7 @@ const conclude = Effect.fnUntraced(function* (id: string, { kind, text, turn }: 
 export const runTurn: Handler<Input> = (input) =>
   Effect.gen(function* () {
     const setup = yield* loadSetup(input)
-    const prompt = yield* readPrompt(input.words)
+    const prompt = yield* readPrompt(input.words, input.stdin)
     const isCommand = parseCommand(prompt) !== undefined
 
     const [id, result] = yield* Effect.gen(function* () {
