@@ -28,6 +28,8 @@
 
 - id: tool-fs
   name: tool-fs
+  config:
+    writeGuard: unread
 
 - id: tool-fs-search
   name: tool-fs-search

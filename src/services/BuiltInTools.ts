@@ -22,6 +22,11 @@ const count = (description: string): Schema.Schema<number> =>
     Schema.filter((value) => (Number.isInteger(value) && value >= 1) || "must be a whole number, 1 or more")
   ).annotations({ jsonSchema: { type: "integer", minimum: 1, description } })
 
+const amount = (description: string): Schema.Schema<number> =>
+  Schema.Number.pipe(
+    Schema.filter((value) => (Number.isSafeInteger(value) && value >= 0) || "must be a whole number, 0 or more")
+  ).annotations({ jsonSchema: { type: "integer", minimum: 0, description } })
+
 /** Models often send `null` for an argument that they mean to leave out. It is accepted, but not advertised. */
 const optional = <A>(schema: Schema.Schema<A>): Schema.PropertySignature<"?:", A, never, "?:", unknown> => {
   const given = Schema.declare(Predicate.isUnknown, { jsonSchema: JSONSchema.fromAST(schema.ast, { definitions: {} }) })
@@ -155,15 +160,30 @@ export const GlobValue = Schema.Struct({
 export type GlobValue = typeof GlobValue.Type
 
 export const GrepArguments = Schema.Struct({
-  pattern: word("A regular expression in ripgrep's syntax. Start it with (?i) to ignore case."),
+  pattern: word("A regular expression in ripgrep's syntax."),
   path: optional(word("The file or folder to search. Default: the workspace.")),
-  include: optional(word("Search only files that match this glob, such as *.{ts,tsx}."))
+  include: optional(word("Search only files that match this glob, such as *.{ts,tsx}.")),
+  type: optional(word("Search only this ripgrep file type, such as js or py.")),
+  ignore_case: optional(flag("Match either case.")),
+  multiline: optional(flag("Let a match span lines, and . match a line break.")),
+  output_mode: optional(
+    Schema.Literal("content", "files_with_matches", "count").annotations({
+      description: "Matching lines (the default), only the files, or each file's number of matching lines."
+    })
+  ),
+  context: optional(amount("Lines to show around each match.")),
+  before: optional(amount("Lines to show before each match.")),
+  after: optional(amount("Lines to show after each match.")),
+  limit: optional(count("The most lines of results to show.")),
+  offset: optional(amount("Lines of results to skip."))
 })
 export type GrepArguments = typeof GrepArguments.Type
 
 export const GrepValue = Schema.Struct({
   /** `path` is relative to the workspace, if inside it. */
   matches: Schema.Array(Schema.Struct({ path: Schema.String, line: Schema.Number, text: Schema.String })),
+  /** In the modes `files_with_matches` and `count`, where `matches` is empty. Only `count` gives counts. */
+  files: Schema.optional(Schema.Array(Schema.Struct({ path: Schema.String, count: Schema.optional(Schema.Number) }))),
   truncated: Schema.Boolean
 })
 export type GrepValue = typeof GrepValue.Type

@@ -1,7 +1,8 @@
+import { evaluatesAgain } from "./evaluatedAgain.js"
 import type { Matcher } from "./Rule.js"
 import { parseLine, type Redirection, type ShellLine, type ShellWord, unknown } from "./shellLine.js"
 import * as Wildcard from "./wildcard.js"
-import { readingsOf } from "./wrappedCommands.js"
+import { readingsOf, readsScript } from "./wrappedCommands.js"
 
 /** `git commit:*` and `git commit *` both mean that command, alone or with more arguments. */
 const formsOf = (pattern: string): Array<Wildcard.Wildcard> => {
@@ -25,12 +26,19 @@ const spellings = ({ operator, target }: Redirection): Array<string> => [
 
 const hasKnownName = ([name]: ReadonlyArray<ShellWord>): boolean => name !== undefined && !name.value.includes(unknown)
 
-const coversParts = ({ commands, redirections, plain }: ShellLine, patterns: ReadonlyArray<string>): boolean => {
+/** Whether some text on the line would run as commands that the parser has not seen. */
+const hidesCommands = ({ commands, hasHereDocument }: ShellLine): boolean =>
+  commands.some(evaluatesAgain) ||
+  (hasHereDocument && commands.some((words) => readingsOf(words.map(({ value }) => value)).some(readsScript)))
+
+const coversParts = (line: ShellLine, patterns: ReadonlyArray<string>): boolean => {
+  const { commands, redirections, plain } = line
   const covered = (by: ReadonlyArray<string>, texts: ReadonlyArray<string>): boolean =>
     by.some((pattern) => fits(pattern, texts.map(Wildcard.fromText)))
   const forRedirections = patterns.filter((pattern) => /^(<|&?>)/.test(pattern))
   return (
     plain &&
+    !hidesCommands(line) &&
     commands.every((words) => covered(patterns, [asWritten(words), unquoted(words)])) &&
     redirections.every(
       (redirection) =>
@@ -42,15 +50,17 @@ const coversParts = ({ commands, redirections, plain }: ShellLine, patterns: Rea
 }
 
 /** Every way to read each part of the line. An expansion may also come to nothing. */
-const textsOf = ({ commands, redirections }: ShellLine): Array<string> => [
-  ...commands.flatMap((words) => [
-    asWritten(words),
-    ...readingsOf(words.map(({ value }) => value)).flatMap((argv) => {
-      // Of `$HOME/bin/tool`, the reading without its folder says which program it is.
-      if (argv[0]?.includes(unknown) && argv[0].includes("/")) return []
-      return [argv.join(" "), argv.filter((word) => word !== unknown).join(" ")]
-    })
-  ]),
+const textsOf = ({ commands, redirections, subscripts }: ShellLine): Array<string> => [
+  ...[...commands, ...subscripts.flatMap((text) => parseLine(`: ${text}`)?.commands.slice(1) ?? [])].flatMap(
+    (words) => [
+      asWritten(words),
+      ...readingsOf(words.map(({ value }) => value)).flatMap((argv) => {
+        // Of `$HOME/bin/tool`, the reading without its folder says which program it is.
+        if (argv[0]?.includes(unknown) && argv[0].includes("/")) return []
+        return [argv.join(" "), argv.filter((word) => word !== unknown).join(" ")]
+      })
+    ]
+  ),
   ...redirections.flatMap(spellings)
 ]
 

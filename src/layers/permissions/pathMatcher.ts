@@ -1,6 +1,7 @@
 import * as os from "node:os"
 import * as path from "node:path"
 import picomatch from "picomatch"
+import { globSpellings } from "../shared/files/globSpellings.js"
 import { resolveLinks, under } from "../shared/files/realPath.js"
 import type { Matcher, Patterned } from "./Rule.js"
 
@@ -42,11 +43,13 @@ const holds = ({ base, glob }: Anchored, file: string): boolean => {
   const relative = inside(base, file)
   if (relative === undefined) return false
   if (glob === "" || glob === "**") return true
-  // picomatch would read these three as a regular expression.
-  const literal = glob.replace(/\\.|[()|]/g, (token) => (token.length === 1 ? `\\${token}` : token))
   // A newline is one more character of a name, though picomatch's stars stop at it.
   const name = relative.replace(/[\n\r\u2028\u2029]/g, "\ufffd")
-  return picomatch.isMatch(name, [literal, `${literal}/**/*`], { dot: true, nonegate: true })
+  return picomatch.isMatch(
+    name,
+    globSpellings(glob).flatMap((each) => [each, `${each}/**/*`]),
+    { dot: true, nonegate: true }
+  )
 }
 
 export const pathMatcher = (given: string, workspace: string): Matcher => {

@@ -79,7 +79,7 @@ describe("Claude Code", () => {
       })
       expect(eventsOf(world.session, "tool/rewritten").map((event) => event.arguments)).toEqual([
         { command: "pwd", description: "Try", workdir: "sub", timeoutMs: 9000 },
-        { pattern: "(?i)TWO", include: "a.*" },
+        { pattern: "TWO", ignore_case: true, include: "a.*" },
         { file_path: "c.txt", content: "other" }
       ])
       expect(world.payloads("PostToolUse")[0].tool_input).toEqual({ command: "pwd", description: "Try", timeout: 9000 })

@@ -1,6 +1,6 @@
 /** Calls of Bridle's tools as Claude Code names and shapes them, and back. */
 import type { JsonObject } from "../../../services/Message.js"
-import { asList, asObject, asString, withoutNullish } from "../../shared/text/json.js"
+import { asList, asObject, withoutNullish } from "../../shared/text/json.js"
 import { fileCall, filePathOf, isSubagentTool, renamed, renamedBack } from "../payloads.js"
 import type { ToolUse } from "../protocol.js"
 
@@ -41,16 +41,19 @@ const bash = (args: JsonObject): NativeCall => {
   }
 }
 
-const grep = (args: JsonObject): NativeCall => {
-  const keys = { pattern: "pattern", path: "path", glob: "include" }
-  return {
-    name: "Grep",
-    input: { ...renamed(args, keys), output_mode: "content" },
-    back: (input) => {
-      const pattern = asString(input["pattern"])
-      return renamedBack(args, keys, input["-i"] === true && pattern ? { ...input, pattern: `(?i)${pattern}` } : input)
-    }
-  }
+const grepKeys = {
+  pattern: "pattern",
+  path: "path",
+  glob: "include",
+  type: "type",
+  output_mode: "output_mode",
+  multiline: "multiline",
+  "-i": "ignore_case",
+  "-A": "after",
+  "-B": "before",
+  "-C": "context",
+  head_limit: "limit",
+  offset: "offset"
 }
 
 const questions = (args: JsonObject): NativeCall => {
@@ -91,7 +94,7 @@ export const nativeCall = (call: ToolUse, workspace: string): NativeCall => {
     return { ...form, input: { ...form.input, file_path: filePathOf(call, file, workspace) } }
   }
   if (name === "bash") return bash(args)
-  if (name === "grep") return grep(args)
+  if (name === "grep") return byKeys("Grep", grepKeys, { output_mode: "content" })
   if (name === "skill") return byKeys("Skill", { skill: "name" })
   if (name === "ask_user_question") return questions(args)
   if (isSubagentTool(name)) {

@@ -61,7 +61,10 @@ export const toolResponse = (call: ToolUse, outcome: Outcome, workspace: string,
       return { filenames: files, numFiles: files.length, truncated, durationMs }
     }
     case "Grep": {
-      const { matches = [] } = Schema.is(GrepValue)(value) ? value : {}
+      const { matches = [], files } = Schema.is(GrepValue)(value) ? value : {}
+      if (files !== undefined) {
+        return { mode: call.arguments["output_mode"], numFiles: files.length, filenames: files.map(({ path }) => path) }
+      }
       const filenames = [...new Set(matches.map((match) => match.path))]
       const content = matches.map((match) => `${match.path}:${match.line}:${match.text}`).join("\n")
       return { mode: "content", numFiles: filenames.length, filenames, content, numLines: matches.length }

@@ -14,11 +14,12 @@ import { countOr } from "../../shared/config/countOr.js"
 import { currentWorkspace, kindAt } from "../../shared/files/workspace.js"
 import { TextWindow } from "../../shared/text/TextWindow.js"
 import { runToEnd } from "../../shared/process/commands.js"
-import { locateToRead, type Place } from "../../shared/files/access.js"
+import { locateToShow, type Place } from "../../shared/files/access.js"
 import { applyChange, type Change, type Changed, defaultMaxBytes, previewChange, renderChange } from "./change.js"
 import { openFile } from "./openFile.js"
 import { numbered, readLines } from "./lines.js"
 import { insert, replace } from "./replace.js"
+import type { Seen } from "./seen.js"
 import { editorNames } from "../../shared/tools/otherNames.js"
 
 const defaultDescription =
@@ -48,8 +49,13 @@ const viewFolder = Effect.fnUntraced(function* ({ path }: Place, maxBytes: numbe
   return (listing.bytes > maxBytes ? lines : lines.sort()).join("\n") || "(empty folder)"
 })
 
-const view = Effect.fnUntraced(function* ({ path, view_range: range = [1, -1] }: EditorArguments, maxBytes: number) {
-  const place = yield* locateToRead(path)
+const view = Effect.fnUntraced(function* (
+  args: EditorArguments,
+  maxBytes: number,
+  viewed: WeakMap<EditorArguments, Seen>
+) {
+  const { path, view_range: range = [1, -1] } = args
+  const place = yield* locateToShow(path)
   if ((yield* kindAt(place)) === "folder") return yield* viewFolder(place, maxBytes)
   const [first = 0, last = 0] = range
   if (range.length !== 2 || first < 1 || (last < first && last !== -1)) {
@@ -62,8 +68,24 @@ const view = Effect.fnUntraced(function* ({ path, view_range: range = [1, -1] }:
     maxLineLength: maxBytes,
     maxBytes
   })
+  viewed.set(args, lines.seen)
   return numbered(lines, first, (next) => `View on with view_range [${next}, -1].`)
 }, Effect.scoped)
+
+const takenBy: Readonly<Record<EditorArguments["command"], ReadonlyArray<string>>> = {
+  view: ["view_range"],
+  create: ["file_text"],
+  str_replace: ["old_str", "new_str"],
+  insert: ["insert_line", "new_str"]
+}
+
+/** Some models fill every argument, with an empty value for those that they do not mean. */
+const usesAll = ({ command, path: _path, ...rest }: EditorArguments): true | string => {
+  const isEmpty = (value: unknown): boolean => !value || (Array.isArray(value) && value.length === 0)
+  const [unused] =
+    Object.entries(rest).find(([name, value]) => !isEmpty(value) && !takenBy[command].includes(name)) ?? []
+  return unused === undefined || `${command} does not take ${unused}. It takes ${takenBy[command].join(" and ")}.`
+}
 
 const changeOf = (args: EditorArguments): Either.Either<Change<{ readonly after: string }>, Tool.ToolError> => {
   const { command, path, file_text: content, old_str: old, new_str: text, insert_line: line } = args
@@ -87,12 +109,14 @@ const changeOf = (args: EditorArguments): Either.Either<Change<{ readonly after:
 const register = ({
   description,
   maxOutputChars
-}: typeof Config.Type): Effect.Effect<void, unknown, Registry | Shell | Settings | Scope.Scope> =>
-  Registry.tool(
+}: typeof Config.Type): Effect.Effect<void, unknown, Registry | Shell | Settings | Scope.Scope> => {
+  // A view's value is its text, so what it saw reaches `render` by the call's arguments.
+  const viewed = new WeakMap<EditorArguments, Seen>()
+  return Registry.tool(
     Tool.make("str_replace_editor", {
       otherNames: editorNames,
       description,
-      parameters: EditorArguments,
+      parameters: EditorArguments.pipe(Schema.filter(usesAll)),
       access: "confined",
       subject: ({ path }) => ({ kind: "path", path }),
       preview: (args) =>
@@ -100,14 +124,17 @@ const register = ({
           ? Effect.succeed({ kind: "text", text: `view ${args.path}` })
           : Effect.flatMap(changeOf(args), (change) => previewChange(change, { old: "", new: "" })),
       execute: Effect.fnUntraced(function* (args: EditorArguments) {
-        return args.command === "view" ? yield* view(args, maxOutputChars) : yield* applyChange(yield* changeOf(args))
+        return args.command === "view"
+          ? yield* view(args, maxOutputChars, viewed)
+          : yield* applyChange(yield* changeOf(args))
       }),
-      render: (value: string | Changed<unknown>) =>
+      render: (value: string | Changed<unknown>, args) =>
         typeof value === "string"
-          ? value
+          ? { content: value, ...(viewed.has(args) && { meta: { seen: viewed.get(args) } }) }
           : renderChange(value, `${value.before === null ? "Created" : "Edited"} ${value.name}.`)
     })
   )
+}
 
 /** The `tool-str-replace-editor` row. */
 export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Registry | Shell | Settings> = Plugin.make({

@@ -21,21 +21,33 @@ import { countOr } from "../../shared/config/countOr.js"
 import { imageTypeOf } from "../../shared/files/imageType.js"
 import { outputBudget } from "../../shared/text/TextWindow.js"
 import { locateToRead } from "../../shared/files/access.js"
-import { applyChange, type Change, defaultMaxBytes, oncePerCall, previewChange, renderChange } from "./change.js"
+import {
+  applyChange,
+  type Change,
+  defaultMaxBytes,
+  mayShow,
+  oncePerCall,
+  previewChange,
+  renderChange
+} from "./change.js"
 import { openFile } from "./openFile.js"
-import { numbered, readLines } from "./lines.js"
+import { changedLines, numbered, readLines } from "./lines.js"
 import { replace } from "./replace.js"
+import type { Seen } from "./seen.js"
 import { editNames, readNames, writeNames } from "../../shared/tools/otherNames.js"
 
 const Config = Schema.Struct({
   readLimit: countOr(2_000),
   readMaxLineLength: countOr(2_000),
   readMaxBytes: countOr(51_200),
-  editMaxBytes: countOr(defaultMaxBytes)
+  editMaxBytes: countOr(defaultMaxBytes),
+  writeGuard: Schema.optionalWith(Schema.Literal("off", "changed", "unread"), { default: () => "changed" })
 })
 type Config = typeof Config.Type
 
 const subject = ({ file_path }: { readonly file_path: string }): Subject => ({ kind: "path", path: file_path })
+
+type Read = ReadValue & { readonly seen?: Seen }
 
 const read = Effect.fnUntraced(function* (config: Config, { file_path, offset = 1, limit }: ReadArguments) {
   const { limits } = yield* Settings
@@ -50,7 +62,7 @@ const read = Effect.fnUntraced(function* (config: Config, { file_path, offset = 
     const attachment = yield* (yield* Attachments).save({ bytes, name: path.basename(place.path) })
     return { type: "image", path: place.path, attachment } satisfies ReadValue
   }
-  const { lines, total } = yield* readLines(place, file.content, {
+  const { lines, total, seen } = yield* readLines(place, file.content, {
     first: offset,
     maxLines: Math.min(limit ?? Infinity, config.readLimit),
     maxLineLength: config.readMaxLineLength,
@@ -62,14 +74,18 @@ const read = Effect.fnUntraced(function* (config: Config, { file_path, offset = 
     content: lines.join("\n"),
     startLine: offset,
     numLines: lines.length,
-    totalLines: total
-  } satisfies ReadValue
+    totalLines: total,
+    seen
+  } satisfies Read
 })
 
-const renderRead = (value: ReadValue): string | Tool.Rendered => {
+const renderRead = (value: Read): Tool.Rendered => {
   if (value.type === "text") {
     const lines = { lines: value.content.split("\n"), total: value.totalLines }
-    return numbered(lines, value.startLine, (next) => `Read on with offset ${next}.`)
+    return {
+      content: numbered(lines, value.startLine, (next) => `Read on with offset ${next}.`),
+      meta: { seen: value.seen }
+    }
   }
   const { attachment } = value
   const text = `${value.path} (${attachment.mediaType}, ${attachment.bytes} bytes)`
@@ -87,6 +103,7 @@ const register = Effect.fnUntraced(function* (config: Config) {
     ...common,
     path: file_path,
     kind: "overwrite",
+    guard: config.writeGuard,
     make: () => Either.right({ after: content })
   }))
   const editing = oncePerCall(
@@ -123,14 +140,18 @@ const register = Effect.fnUntraced(function* (config: Config) {
   yield* Registry.tool(
     Tool.make("write", {
       otherNames: writeNames,
-      description: "Create a file, with any missing folders, or replace all of one. To change a part, use edit.",
+      description:
+        "Create a file, with any missing folders, or replace all of one that you have read. To change a part, use edit.",
       parameters: WriteArguments,
       access: "confined",
       subject,
       escalation: escalationOf,
       preview: (args) => previewChange(writing(args), { old: "", new: args.content }),
       execute: (args) => applyChange(writing(args)),
-      render: (changed) => renderChange(changed, `${changed.before === null ? "Created" : "Replaced"} ${changed.name}.`)
+      render: (changed, { content }) => {
+        const kept = changed.after === content ? "" : " It keeps the line ends, and any BOM, that it had."
+        return renderChange(changed, `${changed.before === null ? "Created" : "Replaced"} ${changed.name}.${kept}`)
+      }
     })
   )
   yield* Registry.tool(
@@ -144,11 +165,16 @@ const register = Effect.fnUntraced(function* (config: Config) {
       subject,
       escalation: escalationOf,
       preview: (args) => previewChange(editing(args), { old: args.old_string, new: args.new_string }),
-      execute: (args) => applyChange(editing(args)),
+      execute: (args) =>
+        Effect.zipWith(applyChange(editing(args)), mayShow(args.file_path), (changed, isShown) => ({
+          ...changed,
+          isShown
+        })),
       render: (changed) =>
         renderChange(
           changed,
-          `Edited ${changed.name}${changed.replacements > 1 ? ` in ${changed.replacements} places` : ""}.`
+          `Edited ${changed.name}${changed.replacements > 1 ? ` in ${changed.replacements} places` : ""}.`,
+          changed.isShown ? changedLines(changed.hunks) : []
         )
     })
   )

@@ -11,16 +11,23 @@ import type { Shell } from "../../../services/Shell.js"
 import { type Rendered, ToolError } from "../../../services/Tool.js"
 import { ToolCall } from "../../../services/ToolCall.js"
 import { abridged } from "../../shared/text/clip.js"
-import { locateToWrite, maxPathLength, type Place } from "../../shared/files/access.js"
+import { isDenied, locateToWrite, maxPathLength, type Place } from "../../shared/files/access.js"
 import { explain } from "../../shared/files/explain.js"
 import { currentWorkspace } from "../../shared/files/workspace.js"
 import { hunksOf, unifiedDiff } from "./diff.js"
-import { openFile } from "./openFile.js"
+import { openFile, openIfThere } from "./openFile.js"
+import { checkKnown, inStyleOf } from "./overwrite.js"
+import { digestOf, modelsKnowledge, type Seen } from "./seen.js"
+
+/** `changed` refuses a file that changed since the model read it. `unread` also refuses one that it never read. */
+export type WriteGuard = "off" | "changed" | "unread"
 
 export interface Change<Made> {
   readonly path: string
   /** `edit` needs a UTF-8 file, `create` needs there to be none, and `overwrite` takes what it finds. */
   readonly kind: "edit" | "create" | "overwrite"
+  /** What an `overwrite` by the model checks. Either guard also keeps the file's encoding and line ends. */
+  readonly guard?: WriteGuard
   readonly escalates: boolean
   readonly maxBytes: number
   readonly make: (before: string, name: string) => Either.Either<Made, ToolError>
@@ -46,20 +53,22 @@ interface NewText {
   readonly after: string
 }
 
-export type Changed<Made> = Made & WriteValue & { readonly name: string; readonly isPrivate: boolean }
+export type Changed<Made> = Made &
+  WriteValue & { readonly name: string; readonly isPrivate: boolean; readonly seen: Seen }
 
-type Needs = Shell | Settings | ToolCall
+type Needs = Shell | Settings | ToolCall | Session
 
-const load = Effect.fnUntraced(function* (place: Place, { kind, maxBytes }: Change<unknown>) {
-  const file = yield* openFile(place)
+const load = Effect.fnUntraced(function* (place: Place, { kind, maxBytes }: Change<unknown>, needsText: boolean) {
+  const file = yield* kind === "edit" ? openFile(place) : openIfThere(place)
+  if (file === undefined) return undefined
   const refuse = (code: string, why: string): ToolError => new ToolError({ code, message: `${place.name} ${why}.` })
   if (kind === "create") return yield* refuse("ALREADY_EXISTS", "exists already. Change it with str_replace or insert")
   if (file.size > maxBytes) {
     return yield* refuse("FILE_TOO_LARGE", `has ${file.size} bytes, and the limit is ${maxBytes}. Change it with bash`)
   }
   const bytes = yield* file.bytes
-  if (kind === "edit" && (!isUtf8(bytes) || bytes.includes(0))) {
-    return yield* refuse("NOT_UTF8", "is not UTF-8 text, so an edit would damage it. Change it with bash")
+  if (needsText && (!isUtf8(bytes) || bytes.includes(0))) {
+    return yield* refuse("NOT_UTF8", "is not UTF-8 text, so this would damage it. Change it with bash")
   }
   return { version: file.version, text: bytes.toString() }
 })
@@ -70,15 +79,29 @@ const plan = Effect.fnUntraced(function* <Made extends NewText>(change: Change<M
     const message = `${change.path} now leads to another file than the one that was approved. Nothing was written.`
     return yield* new ToolError({ code: "PATH_CHANGED", message })
   }
-  const old = yield* Effect.catchIf(
-    load(place, change),
-    ({ code }) => code === "NOT_FOUND" && change.kind !== "edit",
-    () => Effect.succeed(undefined)
-  )
-  const made = yield* change.make(old?.text ?? "", place.name)
-  const hunks = yield* hunksOf(old?.text ?? "", made.after)
   const { path, name, hostPath } = place
-  const changed: Changed<Made> = { ...made, path, name, hunks, before: old?.text ?? null, isPrivate: path !== hostPath }
+  const { guard = "off" } = change
+  const knownOf = guard === "off" ? undefined : yield* modelsKnowledge
+  const old = yield* load(place, change, change.kind === "edit" || knownOf !== undefined)
+  const before = old?.text ?? ""
+  if (knownOf !== undefined && old !== undefined) {
+    // The model cannot read a hidden file. The person who is asked sees all that it would lose.
+    const mustHaveRead = guard === "unread" && !(yield* isOutOfSight(change.path))
+    yield* checkKnown({ name, text: before }, knownOf(name), mustHaveRead)
+  }
+  const made = yield* change.make(before, name)
+  const after = knownOf === undefined ? made.after : inStyleOf(before, made.after)
+  const file = { name, sha256: digestOf(after) }
+  const changed: Changed<Made> = {
+    ...made,
+    path,
+    name,
+    before: old?.text ?? null,
+    after,
+    hunks: yield* hunksOf(before, after),
+    isPrivate: path !== hostPath,
+    seen: change.kind === "edit" ? { by: "edit", ...file, before: digestOf(before) } : { by: "write", ...file }
+  }
   return { place, old, changed }
 })
 
@@ -108,6 +131,10 @@ const isOutOfSight = Effect.fnUntraced(function* (given: string) {
   return access === "hidden" || (confinement.mode === "danger-full-access" && path !== hostPath)
 })
 
+/** Leave to change a file is not leave to read it. */
+export const mayShow = (given: string): Effect.Effect<boolean, never, Shell | ToolCall | Session> =>
+  Effect.zipWith(isOutOfSight(given), isDenied("read", given), (isHidden, isRefused) => !isHidden && !isRefused)
+
 /**
  * A preview that fails reaches the model before anyone is asked, and "no match" would let it guess at a hidden file.
  * For such a file the person is shown `asked`, the change as the arguments give it.
@@ -115,7 +142,7 @@ const isOutOfSight = Effect.fnUntraced(function* (given: string) {
 export const previewChange = <Made extends NewText>(
   change: Change<Made>,
   asked: { readonly old: string; readonly new: string }
-): Effect.Effect<Preview, ToolError, Needs | Session> =>
+): Effect.Effect<Preview, ToolError, Needs> =>
   plan(change).pipe(
     Effect.map(({ changed }): Preview => ({ kind: "diff", title: changed.name, text: diffOf(changed) })),
     Effect.catchAll((error) =>
@@ -133,11 +160,17 @@ export const previewChange = <Made extends NewText>(
 
 const loggedDiffBytes = 32 * 1024
 
-export const renderChange = (changed: Changed<unknown>, summary: string): Rendered => {
+export const renderChange = (
+  changed: Changed<unknown>,
+  summary: string,
+  lines: ReadonlyArray<string> = []
+): Rendered => {
+  const privacy = changed.isPrivate ? " This /tmp is the session's own, and goes when it ends." : ""
   return {
-    content: changed.isPrivate ? `${summary} This /tmp is the session's own, and goes when it ends.` : summary,
+    content: [summary + privacy, ...lines].join("\n"),
     meta: {
       path: changed.path,
+      seen: changed.seen,
       diff: abridged(diffOf(changed), loggedDiffBytes)
     }
   }

@@ -1,7 +1,10 @@
+import { createHash } from "node:crypto"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { ToolError } from "../../../services/Tool.js"
+import type { Hunk } from "../../../services/BuiltInTools.js"
 import type { Place } from "../../shared/files/access.js"
+import type { Seen } from "./seen.js"
 
 export interface Range {
   /** Counting from 1. */
@@ -29,7 +32,7 @@ export const readLines = (
   place: Place,
   content: Stream.Stream<Uint8Array, ToolError>,
   range: Range
-): Effect.Effect<Lines, ToolError> =>
+): Effect.Effect<Lines & { readonly seen: Seen }, ToolError> =>
   Effect.gen(function* () {
     const { first, maxLines, maxLineLength, maxBytes } = range
     const lines: Array<string> = []
@@ -49,6 +52,7 @@ export const readLines = (
       partial = (pieces.pop() ?? "").slice(0, maxLineLength + 2)
       pieces.forEach(endLine)
     }
+    const hash = createHash("sha256")
     let position = 0
     yield* Stream.runForEach(content, (chunk) => {
       if (chunk.subarray(0, Math.max(0, 8192 - position)).includes(0)) {
@@ -56,23 +60,45 @@ export const readLines = (
         return new ToolError({ code: "NOT_UTF8", message })
       }
       position += chunk.length
+      hash.update(chunk)
       return Effect.sync(() => take(decoder.decode(chunk, { stream: true })))
     })
     take(decoder.decode())
     if (partial !== "") endLine(partial)
 
-    if (first <= Math.max(total, 1)) return { lines, total }
+    if (first <= Math.max(total, 1)) {
+      const last = first + lines.length - 1
+      return { lines, total, seen: { by: "read", name: place.name, sha256: hash.digest("hex"), first, last, total } }
+    }
     const message = `${place.name} has ${total} lines, so there is no line ${first}.`
     return yield* new ToolError({ code: "INVALID_ARGS", message })
   })
+
+const withNumber = (number: number, line: string): string => `${String(number).padStart(6)}\t${line}`
 
 /** `more` tells the model how to ask for the lines from a given one on. */
 export const numbered = ({ lines, total }: Lines, first: number, more: (next: number) => string): string => {
   if (total === 0) return "(empty file)"
   const last = first + lines.length - 1
   return [
-    ...lines.map((line, index) => `${String(first + index).padStart(6)}\t${line}`),
+    ...lines.map((line, index) => withNumber(first + index, line)),
     ...(last < total ? [`[lines ${first}-${last} of ${total}. ${more(last + 1)}]`] : []),
     ...(lines.some((line) => line.includes("\ufffd")) ? ["[\ufffd may stand for bytes that are not UTF-8.]"] : [])
   ].join("\n")
+}
+
+const excerptLimits = { lines: 60, lineLength: 300 }
+
+/** The changed lines as they are now, with those around them, numbered as `read` would. */
+export const changedLines = (hunks: ReadonlyArray<Hunk>): Array<string> => {
+  const all = hunks.flatMap(({ newStart, lines }, index) => [
+    ...(index === 0 ? [] : ["     …"]),
+    ...lines
+      .filter((line) => /^[ +]/.test(line))
+      .map((line, at) =>
+        withNumber(newStart + at, cutLine(line.slice(1).replace(/^\ufeff|\r$/g, ""), excerptLimits.lineLength))
+      )
+  ])
+  const left = all.length - excerptLimits.lines
+  return left > 0 ? [...all.slice(0, excerptLimits.lines), `[${left} more lines are not shown.]`] : all
 }

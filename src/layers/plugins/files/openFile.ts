@@ -3,9 +3,11 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import type { Shell } from "../../../services/Shell.js"
 import { ToolError } from "../../../services/Tool.js"
-import { type FileInfo, WorkspaceError } from "../../../services/Workspace.js"
+import type { ToolCall } from "../../../services/ToolCall.js"
+import type { FileInfo } from "../../../services/Workspace.js"
 import type { Place } from "../../shared/files/access.js"
 import { explain } from "../../shared/files/explain.js"
+import { notFound } from "../../shared/files/missing.js"
 import { currentWorkspace } from "../../shared/files/workspace.js"
 
 export interface OpenFile extends FileInfo {
@@ -15,12 +17,12 @@ export interface OpenFile extends FileInfo {
   readonly start: (length: number) => Effect.Effect<Buffer, ToolError>
 }
 
-/** A regular file of the workspace, whose failures are worded for the model. */
-export const openFile = (place: Place): Effect.Effect<OpenFile, ToolError, Shell> =>
+/** A regular file of the workspace, whose failures are worded for the model. Undefined if nothing is there. */
+export const openIfThere = (place: Place): Effect.Effect<OpenFile | undefined, ToolError, Shell> =>
   Effect.gen(function* () {
     const workspace = yield* currentWorkspace
     const info = yield* Effect.mapError(workspace.stat(place), (error) => explain(place, error))
-    if (info === undefined) return yield* explain(place, new WorkspaceError({ code: "NOT_FOUND", message: "" }))
+    if (info === undefined) return undefined
     if (info.kind !== "file") {
       const what = info.kind === "folder" ? "is a folder. List it with glob or ls" : "is not a regular file"
       return yield* new ToolError({ code: "NOT_A_FILE", message: `${place.name} ${what}.` })
@@ -39,3 +41,6 @@ export const openFile = (place: Place): Effect.Effect<OpenFile, ToolError, Shell
         )
     }
   })
+
+export const openFile = (place: Place): Effect.Effect<OpenFile, ToolError, Shell | ToolCall> =>
+  Effect.flatMap(openIfThere(place), (file) => (file === undefined ? notFound(place) : Effect.succeed(file)))

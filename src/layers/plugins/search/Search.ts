@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
-import { GlobArguments, type GlobValue, GrepArguments, type GrepValue } from "../../../services/BuiltInTools.js"
+import { GlobArguments, type GlobValue, GrepArguments } from "../../../services/BuiltInTools.js"
 import type { Subject } from "../../../services/Permissions.js"
 import * as Plugin from "../../../services/Plugin.js"
 import { Registry } from "../../../services/Registry.js"
@@ -9,7 +9,9 @@ import type { Settings } from "../../../services/Settings.js"
 import type { Shell } from "../../../services/Shell.js"
 import * as Tool from "../../../services/Tool.js"
 import { countOr } from "../../shared/config/countOr.js"
-import { ripgrep } from "./ripgrep.js"
+import { locateToRead } from "../../shared/files/access.js"
+import { gap, grep } from "./grep.js"
+import { type Found, pathRecord, ripgrep } from "./ripgrep.js"
 import { globNames, grepNames } from "../../shared/tools/otherNames.js"
 
 const Config = Schema.Struct({
@@ -23,30 +25,18 @@ const Config = Schema.Struct({
 
 const subject = ({ path = "." }: { readonly path?: string | undefined }): Subject => ({ kind: "path", path })
 
-const grepOptions = [
-  "--line-number",
-  "--with-filename",
-  "--no-heading",
-  "--crlf",
-  "--sort=path",
-  "--max-columns-preview"
-]
-
-/** Saves ripgrep from reading files whose matches would be dropped anyway. */
-const onlyNamed = (include = ""): ReadonlyArray<string> =>
-  /^[\w*.,{}-]+$/.test(include) ? [`--type-add=wanted:${include}`, "--type=wanted"] : []
-
-interface Remarks {
-  readonly truncated: boolean
-  readonly complaints: string
-}
-
-const listing = (lines: ReadonlyArray<string>, none: string, { truncated, complaints }: Remarks): string =>
+const listing = (
+  lines: ReadonlyArray<string>,
+  none: string,
+  { truncated, complaints }: Omit<Found<unknown>, "items">
+): string =>
   [
     ...(lines.length === 0
       ? [`${none} To search what .gitignore leaves out, give that folder or file as path.`]
       : lines),
-    ...(truncated ? [`[Only the first ${lines.length} are shown. Narrow the pattern or the path.]`] : []),
+    ...(truncated
+      ? [`[Only the first ${lines.filter((line) => line !== gap).length} are shown. Narrow the pattern or the path.]`]
+      : []),
     ...(complaints === "" ? [] : [`[Not searched: ${complaints}]`])
   ].join("\n")
 
@@ -58,16 +48,19 @@ const register = Effect.fnUntraced(function* (config: typeof Config.Type) {
       ...common,
       description: "Find files by name, newest first. It skips what .gitignore leaves out.",
       parameters: GlobArguments,
-      execute: ({ pattern, path }) =>
-        ripgrep({
-          options: ["--files", "--sortr=modified"],
-          path,
-          glob: pattern,
-          // oxlint-disable-next-line no-control-regex
-          record: /([^\0]*)\0/gy,
-          parse: (_, name) => name,
-          most: config.globMaxResults
-        }).pipe(Effect.map(({ items, ...remarks }): GlobValue & Remarks => ({ files: items, ...remarks }))),
+      execute: ({ pattern, path = "." }) =>
+        Effect.gen(function* () {
+          const { items, ...remarks } = yield* ripgrep({
+            options: ["--files", "--sortr=modified"],
+            root: yield* locateToRead(path),
+            tools: ["glob"],
+            glob: pattern,
+            record: pathRecord,
+            parse: (_, name) => name,
+            most: config.globMaxResults
+          })
+          return { files: items, ...remarks } satisfies GlobValue
+        }),
       render: (found) => listing(found.files, "No files match.", found)
     })
   )
@@ -76,29 +69,11 @@ const register = Effect.fnUntraced(function* (config: typeof Config.Type) {
       otherNames: grepNames,
       ...common,
       description:
-        "Search the content of files. Each match is path:line:text. It skips binary files and what .gitignore leaves out.",
+        "Search the content of files. A match is path:line:text, and a line around it path-line-text. It skips " +
+        "binary files, what .gitignore leaves out, and what a rule keeps you from reading.",
       parameters: GrepArguments,
-      execute: ({ pattern, path, include }) =>
-        ripgrep({
-          options: [
-            ...grepOptions,
-            ...onlyNamed(include),
-            `--max-columns=${config.grepMaxLineBytes}`,
-            `--regexp=${pattern}`
-          ],
-          path,
-          glob: include,
-          // oxlint-disable-next-line no-control-regex
-          record: /^([^\0\n]*)\0(\d+):([^\n]*?)\r?\n/gm,
-          parse: ([, , line, text = ""], name) => ({ path: name, line: Number(line), text }),
-          most: config.grepMaxMatches
-        }).pipe(Effect.map(({ items, ...remarks }): GrepValue & Remarks => ({ matches: items, ...remarks }))),
-      render: (found) =>
-        listing(
-          found.matches.map(({ path, line, text }) => `${path}:${line}:${text}`),
-          "No matches.",
-          found
-        )
+      execute: (args) => grep(args, config),
+      render: (found) => listing(found.lines, "No matches.", found)
     })
   )
 })

@@ -1,11 +1,13 @@
 import * as os from "node:os"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
+import { Session } from "../../../services/Session.js"
 import { Settings } from "../../../services/Settings.js"
 import type { Shell } from "../../../services/Shell.js"
 import { ToolError } from "../../../services/Tool.js"
 import { ToolCall } from "../../../services/ToolCall.js"
 import type { WorkspacePath } from "../../../services/Workspace.js"
+import { afterRefusal } from "../text/afterRefusal.js"
 import { isInside } from "./realPath.js"
 import { denied } from "./refusals.js"
 import { currentWorkspace } from "./workspace.js"
@@ -47,3 +49,16 @@ export const locateToRead = (given: string): Located => locate(given, "read", fa
 
 /** `escalates` says whether a refusal should point to `sandbox_permissions`. */
 export const locateToWrite = (given: string, escalates: boolean): Located => locate(given, "write", escalates)
+
+/** Whether a deny rule would refuse that tool this path. */
+export const isDenied = (toolName: string, file: string): Effect.Effect<boolean, never, ToolCall> =>
+  Effect.flatMap(ToolCall, (call) => call.isDenied?.(toolName, { kind: "path", path: file }) ?? Effect.succeed(false))
+
+/** For another tool that shows what files hold: a rule against `read` holds for it too. */
+export const locateToShow = (given: string): Effect.Effect<Place, ToolError, Shell | Settings | ToolCall | Session> =>
+  Effect.gen(function* () {
+    const place = yield* locateToRead(given)
+    if (!(yield* isDenied("read", given))) return place
+    const message = `A rule denies reading ${place.name}. ${afterRefusal(yield* Session)}`
+    return yield* new ToolError({ code: "DENIED", message })
+  })

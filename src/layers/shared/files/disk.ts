@@ -51,7 +51,7 @@ const openExactly = async (file: string, flags: number): Promise<Opened> => {
 }
 
 const statsOf = (file: string): Promise<BigIntStats | undefined> =>
-  fs.lstat(file, { bigint: true }).catch((error: unknown) => {
+  fs.stat(file, { bigint: true }).catch((error: unknown) => {
     if (codeOf(error) !== "ENOENT") throw error
     return undefined
   })

@@ -2,10 +2,10 @@ import { ToolError } from "../../../services/Tool.js"
 import type { WorkspaceError } from "../../../services/Workspace.js"
 import type { Place } from "./access.js"
 
-const wording = ({ name, path, hostPath }: Place, { code, message }: WorkspaceError): string => {
+const wording = ({ name }: Place, { code, message }: WorkspaceError): string => {
   switch (code) {
     case "NOT_FOUND":
-      return `${name} does not exist. ${path === hostPath ? "Check the path, or find the file with glob." : "This session has a /tmp of its own."}`
+      return `${name} does not exist.`
     case "NOT_A_FOLDER":
       return `A part of ${name} is a file, not a folder.`
     case "PERMISSION_DENIED":
