@@ -31,7 +31,7 @@ export const renameArguments = (
   jsonSchema: JsonObject,
   { aliases }: OtherNames
 ): Either.Either<JsonObject, string> => {
-  const clashes: Array<string> = []
+  const faults: Array<string> = []
   let isRenamed = false
 
   const visit = (given: JsonObject, schema: unknown, prefix: string): JsonObject => {
@@ -54,13 +54,15 @@ export const renameArguments = (
           ? { [alias]: value }
           : alias?.(value, given)
       if (meant === undefined || Object.keys(meant).some((key) => !Object.hasOwn(known, key))) {
+        // An empty Struct takes any object, so its Schema would not refuse this.
+        if (Object.keys(known).length === 0) faults.push(`${name}: is unexpected. This tool takes no arguments.`)
         result.set(name, value)
         continue
       }
       isRenamed = true
       for (const [key, each] of Object.entries(meant)) {
         if ((result.get(key) ?? each) !== each)
-          clashes.push(`${name}: means ${key}, which has another value. Give only ${key}.`)
+          faults.push(`${name}: means ${key}, which has another value. Give only ${key}.`)
         result.set(key, each)
       }
     }
@@ -68,7 +70,7 @@ export const renameArguments = (
   }
 
   const renamed = visit(args, jsonSchema, "")
-  return clashes.length > 0 ? Either.left(clashes.join("\n")) : Either.right(isRenamed ? renamed : args)
+  return faults.length > 0 ? Either.left(faults.join("\n")) : Either.right(isRenamed ? renamed : args)
 }
 
 /** One line for each field at fault, with the right name for an unknown one. */
