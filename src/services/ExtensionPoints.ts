@@ -130,7 +130,12 @@ export interface ExtensionPoints {
     { readonly trigger: "manual" | "auto"; readonly summary: string },
     { readonly context?: ReadonlyArray<UserMessage> | undefined }
   >
-  "instructions/loaded": Point<{ readonly path: string; readonly owner: "user" | "project" }>
+  "instructions/loaded": Point<{
+    readonly path: string
+    readonly owner: "user" | "project"
+    /** Absent for a file that every session here starts with. */
+    readonly reason?: "import" | "folder" | "paths" | undefined
+  }>
   /** Asks for the skills that the model may load. Of two with one name, the later listener's wins. */
   "skill/list": Point<void, ReadonlyArray<Skill>>
   /** A skill was invoked. `frontmatter` is its whole header; `trusted` says whether that may run code. */

@@ -15,6 +15,7 @@ import type { PresetError } from "./Presets.js"
 import type { RegistryService } from "./Registry.js"
 import type { AbortCause, EventType, LiveEvent, SessionEvent, SessionHeader } from "./SessionEvent.js"
 import type { StoreError } from "./SessionStore.js"
+import type { Confinement } from "./Shell.js"
 import type { Outcome } from "./Tool.js"
 
 export class SessionError extends Data.TaggedError("SessionError")<{
@@ -143,6 +144,8 @@ export interface SessionHandle {
   readonly shellEnv: Readonly<Record<string, string>>
   /** The session's private folder, made on first use. */
   readonly tempDir: Effect.Effect<string>
+  /** What the sandbox allows the session now. A tool uses its `ToolCall`'s, which may differ. */
+  readonly confinement: Effect.Effect<Confinement>
 
   /** Closes with the session, after its last turn. */
   readonly scope: Scope.Scope

@@ -32,9 +32,10 @@ export interface SettingsService {
   readonly pluginDirs: ReadonlyArray<string>
   /**
    * Whether the hooks, MCP servers and presets in a workspace may run, as its files are now. Give `file` for one that
-   * is not in a usual place.
+   * is not in a usual place. `prompts` asks about what Markdown files do: a command's inline shell, an agent's hooks,
+   * an import from outside the repository. Trust that was stored before those could run does not cover them.
    */
-  readonly trusts: (workspace: string, file?: string) => Effect.Effect<boolean>
+  readonly trusts: (workspace: string, file?: string, reach?: "prompts") => Effect.Effect<boolean>
 }
 
 /** What the profile, or the options of `Host.layer`, chose for the whole host. Paths are absolute unless noted. */

@@ -23,6 +23,7 @@ import { SiteRegistry } from "./mount/Registrations.js"
 import { applyChange, describeChange, logKnobs, logRules, withinParent } from "./permissionChanges.js"
 import { runPluginCall } from "./pipeline/runCalls.js"
 import { prompt, type Promptable, promptFor, send } from "./prompts.js"
+import { confinementOf } from "./sandbox/confinement.js"
 import { spendAside } from "./spending.js"
 import type { TempFolder } from "./TempFolder.js"
 import { newCallId } from "./turn/request.js"
@@ -256,6 +257,10 @@ export class Handle implements SessionHandle {
 
   get tempDir(): Effect.Effect<string> {
     return this.#session.tempFolder.get()
+  }
+
+  get confinement(): Of<"confinement"> {
+    return Effect.suspend(() => confinementOf(this.#session, this.permissions.sandbox, undefined))
   }
 
   get hold(): Of<"hold"> {

@@ -55,6 +55,8 @@ const errorNames: Readonly<Record<string, string>> = {
 const errorName = (error: TurnError | undefined): string =>
   (error?._tag === "ModelError" ? errorNames[error.reason] : undefined) ?? "unknown"
 
+const loadReasons = { import: "include", folder: "nested_traversal", paths: "path_glob_match" } as const
+
 const event = (name: string, fields: JsonObject, subject?: string): Array<NativeEvent> => [
   { name, fields, subjects: subject === undefined ? undefined : [subject] }
 ]
@@ -129,7 +131,8 @@ export const present: Dialect["present"] = (occurrence, session) => {
     }
     case "instructions": {
       const fields = { file_path: occurrence.path, memory_type: occurrence.owner === "user" ? "User" : "Project" }
-      return event("InstructionsLoaded", { ...fields, load_reason: "session_start" }, "session_start")
+      const reason = occurrence.reason === undefined ? "session_start" : loadReasons[occurrence.reason]
+      return event("InstructionsLoaded", { ...fields, load_reason: reason }, reason)
     }
     case "elicitation": {
       const { server, message, requestedSchema } = occurrence

@@ -2,8 +2,8 @@ import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import type { Limits } from "../../../services/Limits.js"
 import { oneLine } from "../../shared/text/clip.js"
-import { entriesOf, realPathOf, statOf } from "../../shared/files/fileTree.js"
-import { flagField, type MarkdownFile, readMarkdown, textField } from "./markdownFile.js"
+import { markdownUnder } from "../../shared/config/markdownTree.js"
+import { flagField, type MarkdownFile, readMarkdown, textField } from "../../shared/config/markdownFile.js"
 import type { Shelf } from "./shelves.js"
 
 /** A skill or a command, without its body. */
@@ -25,42 +25,10 @@ export interface Discovery {
   readonly warnings: ReadonlyArray<string>
 }
 
-const maxVisits = 2_000
 const maxDescription = 1_024
 
-const isSkillFile = (name: string): boolean => name.toLowerCase() === "skill.md"
-const isCommandFile = (name: string): boolean => /\.md$/i.test(name) && !/^readme\.md$/i.test(name)
-
-/** Through subfolders and links. A skill's own folders hold its files, not more skills. */
-const filesOn = ({ kind, path: top, guard }: Shelf, warnings: Array<string>): Array<string> => {
-  const files: Array<string> = []
-  const seen = new Set<string>()
-  const queue = [top]
-  for (const [index, each] of queue.entries()) {
-    if (index === maxVisits) {
-      warnings.push(`Skipped the rest of ${top}: it has more than ${maxVisits} files and folders.`)
-      break
-    }
-    const stats = statOf(each)
-    if (stats === undefined) {
-      if (each !== top) warnings.push(`Skipped ${each}: it links to nothing that can be read.`)
-      continue
-    }
-    const isWanted = stats.isDirectory() || (kind === "skills" ? isSkillFile : isCommandFile)(path.basename(each))
-    const refusal = isWanted ? guard?.(each) : undefined
-    if (refusal !== undefined) warnings.push(`Skipped ${each}: ${refusal}.`)
-    if (!isWanted || refusal !== undefined) continue
-    if (!stats.isDirectory()) files.push(each)
-    else if (!seen.has(realPathOf(each))) {
-      seen.add(realPathOf(each))
-      const names = entriesOf(each).map(({ name }) => name)
-      const skill = kind === "skills" ? names.find(isSkillFile) : undefined
-      const inner = skill ? [skill] : names.filter((name) => !name.startsWith(".") && name !== "node_modules")
-      for (const name of inner) queue.push(path.join(each, name))
-    }
-  }
-  return files
-}
+const filesOn = ({ kind, path: top, guard }: Shelf, warnings: Array<string>): Array<string> =>
+  markdownUnder(top, guard, warnings, kind === "skills" ? "skill.md" : undefined)
 
 const toName = (text: string): string =>
   text

@@ -7,7 +7,7 @@ import type { SessionHandle } from "../../../services/Session.js"
 import type { SettingsService } from "../../../services/Settings.js"
 import { realPathOf } from "../../shared/files/fileTree.js"
 import type { Entry } from "./discover.js"
-import { readMarkdown } from "./markdownFile.js"
+import { readMarkdown } from "../../shared/config/markdownFile.js"
 
 const placeholder = /\$ARGUMENTS\b|\$\{(CLAUDE_PLUGIN_ROOT|CLAUDE_SKILL_DIR|CLAUDE_SESSION_ID)\}/g
 

@@ -17,16 +17,20 @@ const survey = (workspace: string, limits: Limits): Effect.Effect<Survey, Config
     (module) => module.survey(workspace, limits)
   )
 
+const Digests = Schema.Record({ key: Schema.String, value: Schema.String })
+
 const TrustRecord = Schema.Struct({
   version: Schema.Literal(1),
   workspace: Schema.String,
   trustedAt: Schema.Number,
-  files: Schema.Record({ key: Schema.String, value: Schema.String })
+  files: Digests,
+  /** Absent in a record of release 0.1, which trusts none of these. */
+  prompts: Schema.optional(Digests)
 })
 
 type Files = Survey["files"]
 
-type Trusted = Pick<typeof TrustRecord.Type, "files" | "trustedAt">
+type Trusted = Pick<typeof TrustRecord.Type, "files" | "prompts" | "trustedAt">
 
 /** One file for each workspace, so that two runs never write the same one for different reasons. */
 const recordFile = (home: string, workspace: string): string =>
@@ -50,9 +54,9 @@ const changeRecord = <A>(file: string, change: () => Promise<A>): Effect.Effect<
   })
 
 /** Trusts the files that were surveyed, and not whatever they may have become since. */
-export const grant = (home: string, { workspace, files, takenAt }: Survey): Effect.Effect<void, ConfigError> => {
+export const grant = (home: string, { workspace, files, prompts, takenAt }: Survey): Effect.Effect<void, ConfigError> => {
   const file = recordFile(home, workspace)
-  const record: typeof TrustRecord.Type = { version: 1, workspace, trustedAt: takenAt, files }
+  const record: typeof TrustRecord.Type = { version: 1, workspace, trustedAt: takenAt, files, prompts }
   return changeRecord(file, async () => {
     const { default: writeFileAtomic } = await import("write-file-atomic")
     await fs.mkdir(path.dirname(file), { recursive: true, mode: 0o700 })
@@ -85,16 +89,21 @@ export const forRun = ({
   Effect.gen(function* () {
     const limits = { ...defaultLimits, ...options.limits }
     const surveys = yield* Effect.forEach(trustNow, (workspace) => survey(workspace, limits))
-    const forNow = new Map(surveys.map(({ workspace, files, takenAt }) => [workspace, { files, trustedAt: takenAt }]))
+    const forNow = new Map(surveys.map((each): [string, Trusted] => [each.workspace, { ...each, trustedAt: each.takenAt }]))
 
-    return (given, file) =>
+    return (given, file, reach) =>
       Effect.gen(function* () {
         const workspace = realPathOf(path.resolve(given))
         const trusted = [forNow.get(workspace), yield* recorded(home, workspace)].filter((then) => then !== undefined)
         if (trusted.length === 0) return false
-        const { files } = yield* survey(workspace, limits)
-        const isSurveyed = file === undefined || Object.hasOwn(files, path.relative(workspace, file))
+        const { files, prompts } = yield* survey(workspace, limits)
+        const surveyed = reach === "prompts" ? prompts : files
+        const isSurveyed = file === undefined || Object.hasOwn(surveyed, path.relative(workspace, file))
         const changedAt = isSurveyed ? -Infinity : yield* lastChange(file)
-        return trusted.some((then) => changes(then.files, files).length === 0 && changedAt < then.trustedAt)
+        const reaches = (then: Trusted): boolean =>
+          reach === undefined || (then.prompts !== undefined && changes(then.prompts, prompts).length === 0)
+        return trusted.some(
+          (then) => changes(then.files, files).length === 0 && reaches(then) && changedAt < then.trustedAt
+        )
       }).pipe(Effect.orElseSucceed(() => false))
   })

@@ -25,6 +25,8 @@ export interface Survey {
   readonly items: ReadonlyArray<Item>
   /** The SHA-256 of each file, by its path from the workspace. */
   readonly files: Readonly<Record<string, string>>
+  /** The same for Markdown files that do more than instruct. Apart, so that they neither gain nor undo older trust. */
+  readonly prompts: Readonly<Record<string, string>>
 }
 
 const maxEntries = 20_000
@@ -126,5 +128,5 @@ export const survey = (given: string, limits: Limits): Effect.Effect<Survey, Con
         items.push(...(yield* attempt(() => named.flatMap((file) => reader.item("named", file)))))
       }
     }
-    return { workspace, takenAt, items, files: Object.fromEntries(reader.digests) }
+    return { workspace, takenAt, items, files: Object.fromEntries(reader.digests), prompts: {} }
   })

@@ -1,7 +1,7 @@
 import { expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import { defaultLimits } from "../../../../src/index.js"
-import { parseMarkdown } from "../../../../src/layers/plugins/skills/markdownFile.js"
+import { parseMarkdown } from "../../../../src/layers/shared/config/markdownFile.js"
 
 const parse = (text: string) => parseMarkdown(text, "SKILL.md", defaultLimits)
 
