@@ -13,6 +13,8 @@ export interface AgentOptions {
   /** From each link to its target, both relative to the root. */
   links?: Record<string, string>
   workspace?: string
+  /** Where the root is made. Under /tmp, the sandbox hides all but the workspace. */
+  place?: string
   model?: ScriptedModel.ScriptedModel
   /** What the person says to questions. Without it, nobody is there. */
   person?: Parameters<typeof FakeQuestions.make>[0]
@@ -25,7 +27,7 @@ export const textOfRequest = ({ messages }: ModelRequest) =>
 export const agentWorld = (parts: Array<Plugin.Any | Tool.Tool<unknown>>, options: AgentOptions = {}) =>
   Effect.gen(function* () {
     const { model = ScriptedModel.make(() => "done"), workspace = "repo", person } = options
-    const root = tempFolder({ "repo/.git/HEAD": "", "home/.bridle/.keep": "", ...options.files })
+    const root = tempFolder({ "repo/.git/HEAD": "", "home/.bridle/.keep": "", ...options.files }, options.place)
     const at = (name: string) => path.join(root, name)
     for (const [link, target] of Object.entries(options.links ?? {})) {
       fs.mkdirSync(path.dirname(at(link)), { recursive: true })

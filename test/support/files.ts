@@ -19,8 +19,8 @@ export const put = (root: string, files: Record<string, unknown>) => {
 }
 
 /** A folder with these files, removed when the test ends. */
-export const tempFolder = (files: Record<string, unknown> = {}) => {
-  const root = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "bridle-test-")))
+export const tempFolder = (files: Record<string, unknown> = {}, place = os.tmpdir()) => {
+  const root = fs.realpathSync(fs.mkdtempSync(path.join(place, "bridle-test-")))
   onTestFinished(() => fs.rmSync(root, { recursive: true, force: true }))
   return put(root, files)
 }

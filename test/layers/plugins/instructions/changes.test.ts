@@ -1,7 +1,6 @@
 import * as fs from "node:fs"
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
-import { vi } from "vitest"
 import * as CompactCommand from "../../../../src/layers/plugins/compaction/CompactCommand.js"
 import * as AutoCompaction from "../../../../src/layers/plugins/compaction/AutoCompaction.js"
 import * as Files from "../../../../src/layers/plugins/files/Files.js"
@@ -10,9 +9,6 @@ import { ScriptedModel } from "../../../../src/testing.js"
 import { type AgentOptions, agentWorld, textOfRequest } from "../../../support/agent.js"
 import { put } from "../../../support/files.js"
 import { standing } from "../../../support/sessions.js"
-
-// Under /tmp, the sandbox hides all but the workspace.
-vi.stubEnv("TMPDIR", "/var/tmp")
 
 const marks = (text: string) => text.match(/MARK_\w+/g) ?? []
 const read = (file: string) => ({ tool: "read", input: { file_path: file } })
@@ -27,6 +23,7 @@ describe("what a session starts with", () => {
   it.scoped("imports, local files and rules, each once", () =>
     Effect.gen(function* () {
       const world = yield* agentWorld([Instructions.plugin], {
+        place: "/var/tmp",
         files: {
           "home/.claude/CLAUDE.md": "MARK_user @~/notes/style.md",
           "home/notes/style.md": "MARK_style",
@@ -44,9 +41,11 @@ describe("what a session starts with", () => {
           "repo/CLAUDE.local.md": "MARK_local"
         }
       })
-      expect(marks(yield* world.system).join(" ").replaceAll("MARK_", "")).toBe(
-        "user style ownRule root a c b dot rule local"
-      )
+      expect(
+        marks(yield* world.system)
+          .join(" ")
+          .replaceAll("MARK_", "")
+      ).toBe("user style ownRule root a c b dot rule local")
       expect(world.warnings).toEqual(["Skipped @gone.md in repo/CLAUDE.md: there is no such file."])
     })
   )
@@ -65,6 +64,7 @@ describe("what a session starts with", () => {
       let root = ""
       const hides = standing(Effect.suspend(() => Registry.sandboxPaths({ hide: [`${root}/repo/servers.json`] })))
       const world = yield* agentWorld([Instructions.plugin, hides], {
+        place: "/var/tmp",
         files: { "repo/AGENTS.md": `@${target}`, ...Object.fromEntries(secrets.map((file) => [file, "MARK_x"])) },
         links: { "repo/link.md": "other/notes.md" },
         settings: (made) => ((root = made), { hide: [".env"], trusts: () => Effect.succeed(trusted) })
@@ -121,9 +121,16 @@ describe("in mid-session", () => {
       yield* (yield* world.sessions.fork(resumed.id)).prompt("Five.")
       expectGrowing(model.requests)
       const text = textOfRequest(world.lastRequest())
-      expect(text.match(/MARK_\w+|no longer hold|One|Two|Three|Four|Five/g)).toEqual(
-        ["One", "MARK_second", "Two", "MARK_third", "Three", "no longer hold", "Four", "Five"]
-      )
+      expect(text.match(/MARK_\w+|no longer hold|One|Two|Three|Four|Five/g)).toEqual([
+        "One",
+        "MARK_second",
+        "Two",
+        "MARK_third",
+        "Three",
+        "no longer hold",
+        "Four",
+        "Five"
+      ])
     })
   )
 
