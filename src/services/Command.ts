@@ -3,7 +3,7 @@ import type * as Effect from "effect/Effect"
 import type { Content } from "./Message.js"
 
 export interface CommandInfo {
-  /** Lower case: a letter, then letters, digits, `_`, `-` or `:`. */
+  /** Lower case: a letter, then letters, digits, `_`, `-`, `.` or `:`. */
   readonly name: string
   readonly description: string
   /** What to type after the name, such as `[preset]`. */
@@ -31,14 +31,20 @@ export class UnknownCommand extends Data.TaggedError("UnknownCommand")<{
   }
 }
 
-const name = "[a-z][a-z0-9_:-]*"
-const namePattern = new RegExp(`^${name}$`)
-const linePattern = new RegExp(`^/(${name})(?:[ \\t\\r\\n]([^]*))?$`)
+const namePattern = /^[a-z][a-z0-9_:.-]*$/
 
 export const isCommandName = (text: string): boolean => namePattern.test(text)
 
-/** A line is a command if it starts with `/` and a name. A path such as `/etc/hosts` is not. */
-export const parseCommand = (line: string): { readonly name: string; readonly args: string } | undefined => {
-  const match = linePattern.exec(line)
-  return match?.[1] === undefined ? undefined : { name: match[1], args: (match[2] ?? "").trim() }
+/**
+ * A line is a command if it starts with `/` and a name. A path such as `/etc/hosts` is not. A word with a dot or a
+ * capital may be a file, as `/README.md` is, so it counts only if one of the `known` commands has that name.
+ */
+export const parseCommand = (
+  line: string,
+  known: ReadonlyArray<Pick<CommandInfo, "name">> = []
+): { readonly name: string; readonly args: string } | undefined => {
+  const [, word = "", rest = ""] = /^\/([^ \t\r\n]+)([^]*)$/.exec(line) ?? []
+  const name = word.toLowerCase()
+  const isCommand = /^[a-z][a-z0-9_:-]*$/.test(word) || known.some((command) => command.name === name)
+  return isCommand ? { name, args: rest.trim() } : undefined
 }

@@ -35,6 +35,9 @@ export interface SandboxPaths {
   readonly readable?: ReadonlyArray<string> | undefined
   readonly protect?: ReadonlyArray<string> | undefined
   readonly hide?: ReadonlyArray<string> | undefined
+  readonly state?: ReadonlyArray<string> | undefined
+  /** Holds only for the calls that `callTool` makes for this caller. `state` needs one: the model never gets it. */
+  readonly caller?: string | undefined
 }
 
 export class RegistrationError extends Data.TaggedError("RegistrationError")<{ readonly message: string }> {}

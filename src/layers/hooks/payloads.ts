@@ -107,3 +107,7 @@ export const mcpContent = ({ value, content }: Outcome): ReadonlyArray<unknown> 
 /** The text in a list of MCP content blocks. */
 export const textOfBlocks = (blocks: ReadonlyArray<unknown>): string =>
   blocks.flatMap((block) => asString(asObject(block)["text"]) ?? []).join("\n")
+
+/** For a command, `prompt` is the line that was typed. */
+export const promptFields = ({ text, typed }: { text: string; typed?: string | undefined }): JsonObject =>
+  typed === undefined ? { prompt: text } : { prompt: typed, expanded_prompt: text }

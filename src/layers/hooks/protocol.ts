@@ -17,7 +17,8 @@ export type ToolUse = Pick<CallInfo, "callId" | "name" | "arguments">
 export type Occurrence =
   | { readonly kind: "start"; readonly source: PointInput<"agent/session-start">["source"] }
   | { readonly kind: "end"; readonly reason: PointInput<"agent/session-end">["reason"] }
-  | { readonly kind: "prompt"; readonly text: string }
+  /** `typed` is the command that gave the text, if one did. */
+  | { readonly kind: "prompt"; readonly text: string; readonly typed?: string | undefined }
   | ({ readonly kind: "expansion" } & PointInput<"command/expand">)
   | { readonly kind: "call"; readonly call: ToolUse }
   | { readonly kind: "approval"; readonly call: ToolUse }

@@ -73,7 +73,7 @@ export const converse = ({ setup, session, terminal, view }: Conversation): Effe
       const { text } = input
       if (text.trim() === "") return Effect.void
       print([saidLine(text.trimEnd())])
-      if (parseCommand(text) === undefined) return send(text)
+      if (parseCommand(text, session.commands) === undefined) return send(text)
       // Most commands are instant, and a line typed ahead should see what they did.
       return Effect.flatMap(FiberSet.run(commands, runCommand(text)), (fiber) =>
         Effect.timeoutOption(fiber.await, "200 millis")

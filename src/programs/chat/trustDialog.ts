@@ -11,7 +11,7 @@ import type { Terminal } from "./terminal/Terminal.js"
 export const offerTrust = (setup: Setup, terminal: Terminal): Effect.Effect<boolean, ConfigError> =>
   Effect.gen(function* () {
     const { home, workspace, hooks, profile } = setup
-    if (yield* setup.trusts(workspace)) return true
+    if (yield* setup.trusts(workspace, undefined, "prompts")) return true
     const surveyed = yield* Effect.either(survey(workspace, { ...defaultLimits, ...profile.values.limits }))
     if (surveyed._tag === "Left") {
       terminal.print([{ text: `warning: ${surveyed.left.message}`, style: "yellow" }])
@@ -20,6 +20,7 @@ export const offerTrust = (setup: Setup, terminal: Terminal): Effect.Effect<bool
     const found = surveyed.right
     const wouldLoad = ({ kind }: Item): boolean => (kind !== "claude-code" && kind !== "codex") || hooks.includes(kind)
     if (!found.items.some(wouldLoad)) return true
+    if (Object.keys(found.prompts).length === 0 && (yield* setup.trusts(workspace))) return true
 
     const { surveyLines } = yield* Effect.promise(() => import("../cli/trust/surveyLines.js"))
     const lines = yield* surveyLines(home, found)

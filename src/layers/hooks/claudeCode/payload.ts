@@ -2,7 +2,7 @@ import * as path from "node:path"
 import type { FinishedCall } from "../../../services/ExtensionPoints.js"
 import { type JsonObject, textOf } from "../../../services/Message.js"
 import type { TurnError } from "../../../services/Session.js"
-import { isMcpTool, modelName, permissionMode, turnId } from "../payloads.js"
+import { isMcpTool, modelName, permissionMode, promptFields, turnId } from "../payloads.js"
 import { type Dialect, type NativeEvent, rootOf, type ToolUse } from "../protocol.js"
 import { agentType, nativeCall } from "./calls.js"
 import { toolError, toolResponse } from "./results.js"
@@ -75,7 +75,7 @@ export const present: Dialect["present"] = (occurrence, session) => {
       return atTop(event("SessionEnd", { reason }, reason))
     }
     case "prompt":
-      return atTop(event("UserPromptSubmit", { prompt: occurrence.text }))
+      return atTop(event("UserPromptSubmit", promptFields(occurrence)))
     case "expansion": {
       const { name, args } = occurrence
       const command = { command_name: name, command_args: args, command_source: "bridle" }

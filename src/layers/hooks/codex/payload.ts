@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../../services/Message.js"
-import { fillInput, fillVariables, modelName, permissionMode, turnId } from "../payloads.js"
+import { fillInput, fillVariables, modelName, permissionMode, promptFields, turnId } from "../payloads.js"
 import { type Dialect, type NativeEvent, rootOf, type ToolUse } from "../protocol.js"
 import { nativeCall, toolResponse } from "./tools.js"
 
@@ -27,7 +27,7 @@ export const present: Dialect["present"] = (occurrence, { workspace, parent }) =
     case "end":
       return parent ? [] : [matchedBy("SessionEnd", "reason", "other")]
     case "prompt":
-      return [{ name: "UserPromptSubmit", fields: { prompt: occurrence.text } }]
+      return [{ name: "UserPromptSubmit", fields: promptFields(occurrence) }]
     case "call":
       return [toolEvent("PreToolUse", occurrence.call)]
     case "approval": {

@@ -10,13 +10,6 @@ import { Replaceable } from "./Replaceable.js"
 import type { Launch } from "./runHook.js"
 import type { SessionFiles } from "./SessionFiles.js"
 
-declare module "../../../services/ExtensionPoints.js" {
-  interface ExtensionPoints {
-    /** Finds the session's engine, which the first plugin with hooks makes. */
-    "hooks/engine": { readonly input: Record<string, never>; readonly output: Engine }
-  }
-}
-
 /** What the listeners remember of one session. A subagent has its own. */
 export interface SessionState {
   /** Context that waits for the next request, and causes none. */

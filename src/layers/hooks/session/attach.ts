@@ -3,28 +3,17 @@ import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Scope from "effect/Scope"
 import type { ConfigError } from "../../../services/ConfigError.js"
 import { Registry } from "../../../services/Registry.js"
-import { Session, type SessionHandle } from "../../../services/Session.js"
-import { Settings } from "../../../services/Settings.js"
+import { Session } from "../../../services/Session.js"
 import { load, type Plan } from "../config/load.js"
 import type { Needs } from "./Dispatcher.js"
-import { Engine } from "./Engine.js"
+import type { Engine } from "./Engine.js"
+import { Engines } from "./Engines.js"
 import { HookSet } from "./HookSet.js"
-import { SessionFiles } from "./SessionFiles.js"
 import { sessionListeners } from "./sessionListeners.js"
 import { toolListeners } from "./toolListeners.js"
 import { turnListeners } from "./turnListeners.js"
 
 export type AttachNeeds = Needs | Session | Registry | Scope.Scope
-
-/** It lasts as long as the session, since the plugin that made it may leave with a change of preset. */
-export const engineOf = (session: SessionHandle): Effect.Effect<Engine, never, Settings> =>
-  Effect.gen(function* () {
-    const [existing] = yield* session.emit("hooks/engine", {})
-    if (existing !== undefined) return existing
-    const engine = new Engine(session, yield* SessionFiles.make(session, (yield* Settings).home))
-    yield* session.registry.on("hooks/engine", () => Effect.succeed(engine), { inherited: true })
-    return engine
-  }).pipe(Scope.extend(session.scope))
 
 /** Loads a plan's hooks for the current session, less the files that the sets `beside` it have. */
 export const addSet = (
@@ -58,7 +47,7 @@ export const attach = (name: string, plan: Plan): Effect.Effect<void, ConfigErro
   Effect.gen(function* () {
     const session = yield* Session
     if (session.parent !== undefined) return
-    const engine = yield* engineOf(session)
+    const engine = yield* (yield* Engines).of(session)
     // While the session changes its preset, the old one's sets are still there, and are about to go.
     const scope = yield* Effect.scope
     const staying = engine

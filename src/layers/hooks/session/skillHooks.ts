@@ -8,7 +8,8 @@ import { Session, type SessionHandle } from "../../../services/Session.js"
 import { Settings } from "../../../services/Settings.js"
 import { describeUntrusted } from "../config/load.js"
 import { placeOf } from "../protocol.js"
-import { addSet, type AttachNeeds, engineOf } from "./attach.js"
+import { addSet, type AttachNeeds } from "./attach.js"
+import { Engines } from "./Engines.js"
 
 const loggedSkills = ({ log }: SessionHandle): Set<string> =>
   new Set(log.filter(SkillHooksLoaded.is).map(({ data }) => data.path))
@@ -26,7 +27,7 @@ export const attachSkill = (skill: PointInput<"skill/invoked">): Effect.Effect<v
     const { path: file, frontmatter, trusted } = skill
     if (!trusted) return yield* Notices.warn(describeUntrusted(`the hooks in ${file}`))
     const session = yield* Session
-    const engine = yield* engineOf(session)
+    const engine = yield* (yield* Engines).of(session)
     const beside = engine.setsOf(session)
     if (beside.some(({ loaded }) => loaded.applied.some((had) => had.file === file))) return
     const { pluginDirs } = yield* Settings

@@ -3,6 +3,7 @@ import { Jobs } from "../../../services/Jobs.js"
 import { textOf, type UserMessage } from "../../../services/Message.js"
 import { Notices } from "../../../services/Notices.js"
 import { Session } from "../../../services/Session.js"
+import { asString } from "../../shared/text/json.js"
 import { listen, type Listening } from "./listen.js"
 import { notifyIf } from "./notifications.js"
 
@@ -17,7 +18,8 @@ const onPrompts = listen("agent/pre-step", (engine, session, { step, messages })
     const admitted: Array<UserMessage> = []
     for (const message of messages) {
       const isPrompt = message.source.kind !== "plugin"
-      const outcome = isPrompt ? yield* engine.fire(session, { kind: "prompt", text: textOf(message.content) }) : {}
+      const prompt = { kind: "prompt", text: textOf(message.content), typed: asString(message.source["typed"]) } as const
+      const outcome = isPrompt ? yield* engine.fire(session, prompt) : {}
       if (outcome.decision !== "deny") admitted.push(message, ...engine.messagesOf(outcome))
       else if (step === 1) return { kind: "reject", reason: outcome.reason } as const
       // Only the steering is dropped, and the work in hand goes on.

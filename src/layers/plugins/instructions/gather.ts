@@ -9,7 +9,7 @@ import { listField, parseMarkdown } from "../../shared/config/markdownFile.js"
 import { markdownUnder } from "../../shared/config/markdownTree.js"
 import { realPathOf, selfAndAncestors, statOf } from "../../shared/files/fileTree.js"
 import { isInside } from "../../shared/files/realPath.js"
-import { foldersUpToRoot } from "../../shared/config/setupFolders.js"
+import { foldersUpToRoot, instructionNames } from "../../shared/config/setupFolders.js"
 import { type LinkGuard, linkGuard } from "../../shared/files/repository.js"
 import { importRefusal, mentionsIn } from "./imports.js"
 
@@ -36,7 +36,8 @@ interface Origin extends Omit<InstructionFile, "path" | "text" | "bytes"> {
 const maxImportDepth = 5
 const maxFiles = 200
 
-const mainNames = ["AGENTS.md", "CLAUDE.md"]
+const [agentsName, claudeName, innerName, localName] = instructionNames
+const mainNames = [agentsName, claudeName]
 
 /** The person's own files, of which the first with any text is used. */
 export const userFilesOf = ({ home, userHome }: Pick<SettingsService, "home" | "userHome">): Array<string> => [
@@ -148,9 +149,9 @@ export const gather = Effect.fnUntraced(function* (touched: ReadonlyArray<string
     const origin: Origin = { owner: "project", guard, trigger, reason: trigger === undefined ? undefined : "folder" }
     const at = (...names: Array<string>): Array<string> => names.map((name) => path.join(folder, name))
     yield* addFirstOf(at(...mainNames), origin)
-    yield* addFirstOf(at(".claude/CLAUDE.md"), origin)
+    yield* addFirstOf(at(innerName), origin)
     yield* addRules(folder, folder, origin)
-    yield* addFirstOf(at("CLAUDE.local.md"), origin)
+    yield* addFirstOf(at(localName), origin)
   }
   return found
 })

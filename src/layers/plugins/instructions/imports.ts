@@ -1,4 +1,5 @@
 /** `@path` in an instruction file brings in another file. */
+import * as os from "node:os"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
@@ -35,6 +36,12 @@ export const mentionsIn = (text: string, from: string, userHome: string | undefi
       )
     return { written, file: [given, written].map(resolve).find((file) => statOf(file)?.isFile()) }
   })
+
+/** The files outside the repository that the text imports. These need trust. */
+export const outsideImports = (text: string, from: string, workspace: string): Array<string> =>
+  mentionsIn(text, from, os.homedir())
+    .flatMap(({ file }) => (file === undefined ? [] : [realPathOf(file)]))
+    .filter((file) => !isInside(projectOf(workspace, os.homedir()), file))
 
 /** By the sandbox's own rules, under any permissions. Without a `Shell` there is no sandbox to ask. */
 const isHiddenBySandbox = Effect.fnUntraced(function* (file: string) {

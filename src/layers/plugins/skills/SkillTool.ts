@@ -9,6 +9,7 @@ import * as Tool from "../../../services/Tool.js"
 import { oneLine } from "../../shared/text/clip.js"
 import { didYouMean } from "../../shared/text/suggest.js"
 import { skillNames } from "../../shared/tools/otherNames.js"
+import { afterCompaction, loadedByModel } from "./inUse.js"
 
 const Config = Schema.Struct({
   /** For all descriptions together. Past it, each is shortened. */
@@ -61,13 +62,14 @@ export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Registry>
   config: Config,
   standing: ({ maxListChars }) =>
     Layer.scopedDiscard(
-      Effect.zipRight(
+      Effect.all([
         Registry.tool(skill),
+        Registry.on("compaction/end", () => Effect.flatMap(Session, (it) => afterCompaction(loadedByModel(it)))),
         Registry.section({
           name: "skills",
           order: 400,
           text: Effect.map(available, (all) => listing(all, maxListChars))
         })
-      )
+      ])
     )
 })

@@ -1,22 +1,45 @@
 import * as path from "node:path"
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import type { Limits } from "../../../services/Limits.js"
 import { oneLine } from "../../shared/text/clip.js"
 import { markdownUnder } from "../../shared/config/markdownTree.js"
 import { flagField, type MarkdownFile, readMarkdown, textField } from "../../shared/config/markdownFile.js"
+import { inlineScriptsOf } from "./inlineShell.js"
 import type { Shelf } from "./shelves.js"
 
-/** A skill or a command, without its body. */
+/** A skill, a command or an agent, without its body. */
 export interface Entry {
   readonly shelf: Shelf
   readonly file: string
   /** A plugin's start with `plugin:`. */
   readonly name: string
+  /** The name with its dots, and for a plugin's, its folder's name. Each gives way to another entry's own name. */
+  readonly aliases: ReadonlyArray<string>
   readonly description: string
   readonly hint: string | undefined
   readonly forModel: boolean
   readonly forPerson: boolean
   readonly hasHooks: boolean
+  readonly hasInlineShell: boolean
+}
+
+/** Of two entries with one name, the first. */
+export const unshadowed = (entries: ReadonlyArray<Entry>): Array<Entry> =>
+  Object.values(Arr.groupBy(entries, ({ name }) => `/${name}`)).map(([first]) => first)
+
+/** A plugin's entry without the plugin's name. */
+const shortNames = ({ shelf, name, aliases }: Entry): Array<string> =>
+  shelf.plugin === undefined ? [] : [name, ...aliases].map((each) => each.slice(each.indexOf(":") + 1))
+
+/** Every further name that is free, with its entry. */
+export const otherNames = (entries: ReadonlyArray<Entry>): Map<string, Entry> => {
+  const names = new Map<string, Entry>()
+  for (const namesFor of [({ aliases }: Entry) => aliases, shortNames]) {
+    for (const entry of entries) for (const name of namesFor(entry)) if (!names.has(name)) names.set(name, entry)
+  }
+  for (const { name } of entries) names.delete(name)
+  return names
 }
 
 export interface Discovery {
@@ -30,35 +53,39 @@ const maxDescription = 1_024
 const filesOn = ({ kind, path: top, guard }: Shelf, warnings: Array<string>): Array<string> =>
   markdownUnder(top, guard, warnings, kind === "skills" ? "skill.md" : undefined)
 
-const toName = (text: string): string =>
-  text
-    .normalize()
-    .trim()
-    .toLowerCase()
-    .replace(/[^\p{L}\p{N}_:-]+/gu, "-")
+const toName = (text: string, unwanted = /[^\p{L}\p{N}_:-]+/gu): string =>
+  oneLine(text, 64).normalize().toLowerCase().replace(unwanted, "-")
 
-const nameOf = (shelf: Shelf, file: string, markdown: MarkdownFile): string => {
-  const own =
-    shelf.kind === "skills"
-      ? (textField(markdown, "name") ?? path.basename(path.dirname(file)))
-      : (path.relative(shelf.path, file) || path.basename(file)).slice(0, -".md".length).replaceAll(path.sep, ":")
+/** The name that it is listed under, then the others that it answers to. */
+const namesOf = (shelf: Shelf, file: string, markdown: MarkdownFile): [string, ...Array<string>] => {
+  const byPath = {
+    skills: path.basename(path.dirname(file)),
+    agents: path.basename(file).slice(0, -".md".length),
+    commands: (path.relative(shelf.path, file) || path.basename(file)).slice(0, -".md".length).replaceAll(path.sep, ":")
+  }[shelf.kind]
+  const own = shelf.kind === "commands" ? byPath : (textField(markdown, "name") ?? byPath)
   const prefix = shelf.plugin === undefined ? "" : `${toName(shelf.plugin.name)}:`
-  const name = toName(oneLine(own, 64))
-  return name.startsWith(prefix) ? name : prefix + name
+  const prefixed = (name: string): string => (name.startsWith(prefix) ? name : prefix + name)
+  const name = prefixed(toName(own))
+  const others = [toName(own, /[^\p{L}\p{N}_:.-]+/gu), ...(shelf.plugin === undefined ? [] : [toName(byPath)])]
+  return [name, ...new Set(others.map(prefixed).filter((other) => other !== name))]
 }
 
 const entryOf = (shelf: Shelf, file: string, markdown: MarkdownFile): Entry => {
   const firstLine = /^[#\s]*(.*)/.exec(markdown.body)?.[1]
   const description = [textField(markdown, "description") ?? firstLine, textField(markdown, "when_to_use")].join(" ")
+  const [name, ...aliases] = namesOf(shelf, file, markdown)
   return {
     shelf,
     file,
-    name: nameOf(shelf, file, markdown),
+    name,
+    aliases,
     description: oneLine(description, maxDescription),
     hint: textField(markdown, "argument-hint"),
     forModel: shelf.kind === "skills" && flagField(markdown, "disable-model-invocation") !== true,
-    forPerson: flagField(markdown, "user-invocable") !== false,
-    hasHooks: "hooks" in markdown.frontmatter
+    forPerson: shelf.kind !== "agents" && flagField(markdown, "user-invocable") !== false,
+    hasHooks: "hooks" in markdown.frontmatter,
+    hasInlineShell: shelf.kind !== "agents" && inlineScriptsOf(markdown).length > 0
   }
 }
 

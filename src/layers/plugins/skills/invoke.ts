@@ -1,46 +1,60 @@
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import { ConfigError } from "../../../services/ConfigError.js"
 import type { PointInput } from "../../../services/ExtensionPoints.js"
 import type { JsonObject } from "../../../services/Message.js"
+import { Notices } from "../../../services/Notices.js"
 import type { SessionHandle } from "../../../services/Session.js"
+import type { StoreError } from "../../../services/SessionStore.js"
 import type { SettingsService } from "../../../services/Settings.js"
+import { type MarkdownFile, readMarkdown, textField } from "../../shared/config/markdownFile.js"
+import { dataFolderOf } from "../../shared/config/pluginFolder.js"
 import { realPathOf } from "../../shared/files/fileTree.js"
 import type { Entry } from "./discover.js"
-import { readMarkdown } from "../../shared/config/markdownFile.js"
-
-const placeholder = /\$ARGUMENTS\b|\$\{(CLAUDE_PLUGIN_ROOT|CLAUDE_SKILL_DIR|CLAUDE_SESSION_ID)\}/g
-
-/** Claude Code runs these as it expands the file. Here the model does, so that rules and approval apply. */
-const inlineCommand = /(^|\s)!`|^```!/m
+import { inlineScriptsOf, piecesOf, runInline } from "./inlineShell.js"
+import { asText, usesArguments, type Values } from "./placeholders.js"
+import { isUnderFirstDigest } from "./shelves.js"
 
 export interface Invocation {
   readonly session: SessionHandle
   readonly settings: SettingsService
-  /** What the person typed after the name. */
-  readonly args: string
 }
 
-/** In one pass, so that nothing in the arguments is taken for a placeholder. */
-const expand = ({ shelf, file }: Entry, body: string, { session, args }: Invocation): string => {
-  // The sandbox shows the folder where it really is, and may hide the way there.
-  const folder = realPathOf(path.dirname(file))
-  const variables: Record<string, string | undefined> = {
-    CLAUDE_PLUGIN_ROOT: shelf.plugin && realPathOf(shelf.plugin.root),
-    CLAUDE_SKILL_DIR: folder,
+export const valuesOf = (
+  { shelf: { plugin }, file }: Entry,
+  markdown: MarkdownFile,
+  { session, settings: { userHome } }: Invocation,
+  args: string
+): Values => ({
+  args,
+  numbered: textField(markdown, "argument-hint") !== undefined,
+  // The sandbox shows a folder where it really is, and may hide the way there.
+  variables: {
+    CLAUDE_PLUGIN_ROOT: plugin && realPathOf(plugin.root),
+    CLAUDE_PLUGIN_DATA: plugin && userHome && dataFolderOf("claude-code", userHome, plugin.name),
+    CLAUDE_SKILL_DIR: realPathOf(path.dirname(file)),
+    CLAUDE_PROJECT_DIR: session.workspace,
     CLAUDE_SESSION_ID: session.id
   }
+})
+
+/** `outputs` has the output of each marked line that ran, by the index of its piece. */
+const compose = (entry: Entry, { body }: MarkdownFile, values: Values, outputs: ReadonlyMap<number, string>): string => {
+  const pieces = piecesOf(body)
+  const folder = values.variables["CLAUDE_SKILL_DIR"]
   return [
-    shelf.kind === "skills" && `This skill's files are in ${folder}, and its relative paths start there.`,
-    body.replace(placeholder, (whole, name?: string) => (name === undefined ? args : (variables[name] ?? whole))),
-    inlineCommand.test(body) && 'The commands marked with "!" above have not been run. Run them first.',
-    args !== "" && !/\$ARGUMENTS\b/.test(body) && `Arguments: ${args}`
+    entry.shelf.kind === "skills" && `This skill's files are in ${folder}, and its relative paths start there.`,
+    pieces.map((piece, index) => outputs.get(index) ?? asText(piece, values)).join(""),
+    outputs.size < (pieces.length - 1) / 2 && 'The commands marked with "!" above have not been run. Run them first.',
+    !usesArguments(body, values) && `Arguments: ${values.args}`
   ]
     .filter((part) => part)
     .join("\n\n")
 }
 
-const read = ({ file, shelf }: Entry, { limits }: SettingsService): ReturnType<typeof readMarkdown> =>
+/** The file as it is now. */
+export const read = ({ file, shelf }: Entry, { limits }: SettingsService): Effect.Effect<MarkdownFile, ConfigError> =>
   Effect.suspend(() => {
     const refusal = shelf.guard?.(file)
     return refusal === undefined
@@ -48,34 +62,69 @@ const read = ({ file, shelf }: Entry, { limits }: SettingsService): ReturnType<t
       : new ConfigError({ file, problem: `Not loaded: ${refusal}.` })
   })
 
-const headerOf = (
+/** In an agent's file, `Stop` means its own end. */
+const withSubagentStop = ({ hooks, ...frontmatter }: JsonObject): JsonObject => {
+  if (!Predicate.isRecord(hooks)) return { ...frontmatter, hooks }
+  const { Stop, SubagentStop, ...others } = hooks
+  return { ...frontmatter, hooks: { ...others, SubagentStop: [Stop ?? [], SubagentStop ?? []].flat() } }
+}
+
+/** What the listeners are told when the file is used. */
+export const headerOf = (
   { name, file, shelf, hasHooks }: Entry,
-  frontmatter: JsonObject,
-  { session, settings }: Omit<Invocation, "args">
+  { frontmatter }: MarkdownFile,
+  { session: { workspace }, settings }: Invocation
 ): Effect.Effect<PointInput<"skill/invoked">> =>
   Effect.gen(function* () {
+    const trust = isUnderFirstDigest(shelf) ? settings.trusts(workspace) : settings.trusts(workspace, file, "prompts")
     // Hooks that turned up after the session began are in a file that nothing kept the model from writing.
-    const trusted = shelf.guard === undefined || (hasHooks && (yield* settings.trusts(session.workspace)))
-    return { name, path: file, frontmatter, trusted }
+    const trusted = shelf.guard === undefined || (hasHooks && (yield* trust))
+    return { name, path: file, frontmatter: shelf.kind === "agents" ? withSubagentStop(frontmatter) : frontmatter, trusted }
   })
 
 /** What invoking it now would tell the listeners. */
-export const recall = (
-  entry: Entry,
-  invocation: Omit<Invocation, "args">
-): Effect.Effect<PointInput<"skill/invoked">, ConfigError> =>
-  Effect.flatMap(read(entry, invocation.settings), ({ frontmatter }) => headerOf(entry, frontmatter, invocation))
+export const recall = (entry: Entry, invocation: Invocation): Effect.Effect<PointInput<"skill/invoked">, ConfigError> =>
+  Effect.flatMap(read(entry, invocation.settings), (markdown) => headerOf(entry, markdown, invocation))
 
-/** The file as it is now, as text for the model. */
+const deliver = Effect.fnUntraced(function* (entry: Entry, markdown: MarkdownFile, invocation: Invocation, text: string) {
+  if (text === "") return yield* new ConfigError({ file: entry.file, problem: "The file has no text to send." })
+  if (entry.shelf.kind === "skills" || "hooks" in markdown.frontmatter) {
+    yield* invocation.session.emit("skill/invoked", yield* headerOf(entry, markdown, invocation))
+  }
+  return text
+})
+
+/** For the model, which can cause no marked line to run. */
 export const invoke = (entry: Entry, invocation: Invocation): Effect.Effect<string, ConfigError> =>
+  Effect.flatMap(read(entry, invocation.settings), (markdown) =>
+    deliver(entry, markdown, invocation, compose(entry, markdown, valuesOf(entry, markdown, invocation, ""), new Map()))
+  )
+
+const mayRunInline = Effect.fnUntraced(function* ({ shelf, file }: Entry, markdown: MarkdownFile, { session, settings }: Invocation) {
+  if (inlineScriptsOf(markdown).length === 0) return false
+  if (shelf.guard === undefined || (yield* settings.trusts(session.workspace, file, "prompts"))) return true
+  yield* Notices.warn(
+    `The "!" lines in ${file} are left to the model: the workspace is not trusted to run them. ` +
+      "Run `bridle trust`, or pass --trust-workspace."
+  )
+  return false
+})
+
+/** For a command that the person typed. `args` is what followed the name. */
+export const invokeTyped = (
+  entry: Entry,
+  invocation: Invocation,
+  args: string
+): Effect.Effect<string, ConfigError | StoreError, Notices> =>
   Effect.gen(function* () {
-    const { file, shelf } = entry
     const { session, settings } = invocation
-    const { frontmatter, body } = yield* read(entry, settings)
-    const text = expand(entry, body, invocation)
-    if (text === "") return yield* new ConfigError({ file, problem: "The file has no text to send." })
-    if (shelf.kind === "skills" || "hooks" in frontmatter) {
-      yield* session.emit("skill/invoked", yield* headerOf(entry, frontmatter, invocation))
+    const markdown = yield* read(entry, settings)
+    const values = valuesOf(entry, markdown, invocation, args)
+    const outputs = new Map<number, string>()
+    const pieces = (yield* mayRunInline(entry, markdown, invocation)) ? piecesOf(markdown.body) : []
+    for (const [index, piece] of pieces.entries()) {
+      const output = index % 2 === 1 ? yield* runInline(piece, { ...entry, session, markdown, values }) : undefined
+      if (output !== undefined) outputs.set(index, output)
     }
-    return text
+    return yield* deliver(entry, markdown, invocation, compose(entry, markdown, values, outputs))
   })

@@ -1,5 +1,4 @@
 import * as path from "node:path"
-import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
@@ -10,8 +9,10 @@ import { type RegistrationError, Registry } from "../../../services/Registry.js"
 import { Session } from "../../../services/Session.js"
 import { Settings } from "../../../services/Settings.js"
 import { realPathOf } from "../../shared/files/fileTree.js"
-import { discover, type Entry } from "./discover.js"
-import { invoke, recall } from "./invoke.js"
+import { asString } from "../../shared/text/json.js"
+import { discover, type Entry, otherNames, unshadowed } from "./discover.js"
+import { afterCompaction, runByPerson } from "./inUse.js"
+import { invoke, invokeTyped, recall } from "./invoke.js"
 import { pluginShelves, type Shelf } from "./shelves.js"
 
 declare module "../../../services/ExtensionPoints.js" {
@@ -25,13 +26,9 @@ declare module "../../../services/ExtensionPoints.js" {
 export const shelvesOfPlugins: Effect.Effect<Array<Shelf>, never, Settings | Notices> = Effect.gen(function* () {
   const { pluginDirs, limits } = yield* Settings
   const [faults, shelves] = yield* Effect.partition(pluginDirs, (root) => pluginShelves(root, limits.configFileBytes))
-  for (const { message } of faults) yield* Notices.warn(`Skipped a plugin's skills and commands: ${message}`)
+  for (const { message } of faults) yield* Notices.warn(`Skipped a plugin's skills, commands and agents: ${message}`)
   return shelves.flat()
 })
-
-/** Of two entries with one name, the first. */
-const unshadowed = (entries: ReadonlyArray<Entry>): Array<Entry> =>
-  Object.values(Arr.groupBy(entries, ({ name }) => `/${name}`)).map(([first]) => first)
 
 const sandboxPathsOf = (entries: ReadonlyArray<Entry>): { readable: Array<string>; protect: Array<string> } => {
   const foldersOf = (some: ReadonlyArray<Entry>): Array<string> => [
@@ -49,10 +46,12 @@ const registerCommands = Effect.fnUntraced(function* (entries: ReadonlyArray<Ent
   const session = yield* Session
   const settings = yield* Settings
   const taken = new Set(session.commands.map(({ name }) => name))
-  const register = (name: string, entry: Entry): ReturnType<typeof Registry.command<never>> => {
+  const skills = new Set<string>()
+  const register = (name: string, entry: Entry): ReturnType<typeof Registry.command<Notices>> => {
     taken.add(name)
-    const handler = (args: string): Effect.Effect<{ prompt: string }, unknown> =>
-      Effect.map(invoke(entry, { session, settings, args }), (prompt) => ({ prompt }))
+    if (entry.shelf.kind === "skills") skills.add(name)
+    const handler = (args: string): Effect.Effect<{ prompt: string }, unknown, Notices> =>
+      Effect.map(invokeTyped(entry, { session, settings }, args), (prompt) => ({ prompt }))
     return Registry.command({ name, description: entry.description, hint: entry.hint, handler })
   }
   for (const entry of entries) {
@@ -65,10 +64,26 @@ const registerCommands = Effect.fnUntraced(function* (entries: ReadonlyArray<Ent
       yield* Notices.warn(`Skipped ${file}: /${name} ${why}. Rename it.`)
     }
   }
-  for (const entry of entries.filter(({ shelf }) => shelf.plugin !== undefined)) {
-    const short = entry.name.slice(entry.name.indexOf(":") + 1)
-    if (isCommandName(short) && !taken.has(short)) yield* register(short, entry)
+  for (const [name, entry] of otherNames(entries)) {
+    if (isCommandName(name) && !taken.has(name)) yield* register(name, entry)
   }
+  if (skills.size > 0) yield* Registry.on("compaction/end", () => afterCompaction(runByPerson(session, skills)))
+})
+
+/** A call by another name is rewritten, so that a rule such as `skill(deploy)` judges the skill that is loaded. */
+const acceptOtherNames = Effect.fnUntraced(function* (skills: ReadonlyArray<Entry>) {
+  const names = otherNames(skills)
+  if (names.size === 0) return
+  const session = yield* Session
+  yield* Registry.on("tools/pre-execute", (call) =>
+    Effect.gen(function* () {
+      const asked = call.name === "skill" ? asString(call.arguments["name"]) : undefined
+      const entry = names.get(asked ?? "")
+      if (entry === undefined) return undefined
+      const listed = (yield* session.emit("skill/list", undefined)).flat()
+      return listed.some(({ name }) => name === asked) ? undefined : { arguments: { ...call.arguments, name: entry.name } }
+    })
+  )
 })
 
 const load = Effect.fnUntraced(function* (shelves: ReadonlyArray<Shelf>) {
@@ -84,7 +99,8 @@ const load = Effect.fnUntraced(function* (shelves: ReadonlyArray<Shelf>) {
   if (entries.length === 0) return
   const skills = unshadowed(entries.filter(({ shelf }) => shelf.kind === "skills"))
     .filter(({ forModel }) => forModel)
-    .map((entry) => ({ ...entry, load: invoke(entry, { session, settings, args: "" }) }))
+    .map((entry) => ({ ...entry, load: invoke(entry, { session, settings }) }))
+  yield* acceptOtherNames(skills)
   yield* registry.on("skill/list", () => Effect.succeed(skills))
   yield* registry.on("skill/recall", ({ path: file }) => {
     const entry = entries.find((each) => each.file === file)

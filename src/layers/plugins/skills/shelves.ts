@@ -3,21 +3,24 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { ConfigError } from "../../../services/ConfigError.js"
 import type { SettingsService } from "../../../services/Settings.js"
-import { realPathOf } from "../../shared/files/fileTree.js"
+import { foldersUpToRoot } from "../../shared/config/setupFolders.js"
+import { realPathOf, statOf } from "../../shared/files/fileTree.js"
 import { pluginNameOf, readManifest } from "../../shared/config/pluginFolder.js"
 import { type LinkGuard, linkGuard } from "../../shared/files/repository.js"
 
-/** A folder of skills or of commands, and whose they are. */
+/** A folder of skills, commands or agents, and whose they are. */
 export interface Shelf {
-  readonly kind: "skills" | "commands"
+  readonly kind: "skills" | "commands" | "agents"
   readonly path: string
   /** Present for the workspace's, which someone else may have written. */
   readonly guard?: LinkGuard | undefined
+  /** It is in a folder between the workspace and its repository's root. */
+  readonly isAbove?: boolean | undefined
   /** Present for a Claude Code or Codex plugin's. */
   readonly plugin?: { readonly name: string; readonly root: string } | undefined
 }
 
-const kinds = ["skills", "commands"] as const
+const kinds = ["skills", "commands", "agents"] as const
 
 const agentFolders = (parent: string): Array<string> =>
   [".bridle", ".agents", ".claude"].map((name) => path.join(parent, name))
@@ -30,29 +33,37 @@ export const userShelves = ({ home, userHome }: Pick<SettingsService, "home" | "
   return [...new Set(folders)].flatMap(shelvesIn)
 }
 
-/** None when the workspace is the person's home, whose folders are their own. */
+/** From the workspace up to its repository's root, less the person's home, whose folders are their own. */
 export const workspaceShelves = (
   workspace: string,
   settings: Pick<SettingsService, "hide" | "home" | "userHome">
 ): Array<Shelf> => {
-  if (settings.userHome !== undefined && realPathOf(settings.userHome) === workspace) return []
+  const userHome = settings.userHome && realPathOf(settings.userHome)
   const guard = linkGuard(workspace, settings)
-  return agentFolders(workspace)
-    .flatMap(shelvesIn)
-    .map((shelf) => ({ ...shelf, guard }))
+  return foldersUpToRoot(workspace)
+    .filter((folder) => folder !== userHome)
+    .flatMap((folder) =>
+      agentFolders(folder)
+        .filter((each) => statOf(each) !== undefined)
+        .flatMap(shelvesIn)
+        .map((shelf) => ({ ...shelf, guard, isAbove: folder !== workspace }))
+    )
 }
 
+/** Release 0.1 ran hooks from these shelves alone, so trust that it stored covers no others. */
+export const isUnderFirstDigest = ({ kind, isAbove }: Shelf): boolean => kind !== "agents" && !isAbove
+
 const Paths = Schema.optional(Schema.Union(Schema.Null, Schema.String, Schema.Array(Schema.String)))
-const Manifest = Schema.Struct({ name: Schema.optional(Schema.NullOr(Schema.String)), skills: Paths, commands: Paths })
+const Manifest = Schema.Struct({ name: Schema.optional(Schema.NullOr(Schema.String)), skills: Paths, commands: Paths, agents: Paths })
 
 const readFields = (root: string, maxBytes: number): Effect.Effect<typeof Manifest.Type, ConfigError> =>
   Effect.flatMap(readManifest(root, maxBytes), (manifest) => {
-    const problem = '"name" must be text, and "skills" and "commands" paths or lists of paths.'
+    const problem = '"name" must be text, and "skills", "commands" and "agents" paths or lists of paths.'
     const fault = (): ConfigError => new ConfigError({ file: manifest?.file ?? root, problem })
     return Effect.mapError(Schema.decodeUnknown(Manifest)(manifest?.value ?? {}), fault)
   })
 
-/** Its `skills` and `commands` folders, and those that its manifest adds. */
+/** Its `skills`, `commands` and `agents` folders, and those that its manifest adds. */
 export const pluginShelves = (root: string, maxBytes: number): Effect.Effect<Array<Shelf>, ConfigError> =>
   Effect.map(readFields(root, maxBytes), (manifest) => {
     const plugin = { name: pluginNameOf(root, manifest), root }

@@ -14,3 +14,6 @@ export const projectOf = (workspace: string, userHome: string | undefined): stri
   const root = repositoryOf(workspace)
   return userHome !== undefined && isInside(root, realPathOf(userHome)) ? workspace : root
 }
+
+/** In one folder. Of the first two, only one is used. */
+export const instructionNames = ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"] as const

@@ -49,7 +49,7 @@ export const runTurn: Handler<Input> = (input) =>
       const session = yield* openSession(setup, target)
       if (session.model === undefined && !isCommand) return yield* new ConfigError({ problem: noModelHelp })
       yield* follow(session, session.log.findLastIndex(({ time }) => time < startedAt) + 1, input.json)
-      const done: CommandResult = yield* isCommand
+      const done: CommandResult = yield* parseCommand(prompt, session.commands)
         ? session.command(prompt)
         : Effect.map(session.prompt(prompt), (turn) => ({ kind: "success" as const, text: turn.text, turn }))
       return [session.id, done] as const

@@ -5,6 +5,8 @@ import * as Jsonc from "jsonc-parser"
 import * as Toml from "smol-toml"
 import type { PresetFolder } from "../../../layers/presets/presetFolder.js"
 import { parseMarkdown } from "../../../layers/shared/config/markdownFile.js"
+import { outsideImports } from "../../../layers/plugins/instructions/imports.js"
+import { inlineScriptsOf } from "../../../layers/plugins/skills/inlineShell.js"
 import { defaultLimits } from "../../../services/Limits.js"
 import type { Item, Survey } from "./survey.js"
 import { toText } from "../../../layers/shared/text/json.js"
@@ -20,6 +22,8 @@ const kinds: Readonly<Record<Item["kind"], string>> = {
   codex: "hooks, with --hooks codex",
   mcp: "MCP servers",
   skill: "hooks, once the skill is used",
+  prompt: "runs these when it is used",
+  instructions: "imports from outside the repository",
   preset: "a preset",
   named: "read by that preset"
 }
@@ -88,6 +92,15 @@ const presetRuns = ({ rows, problems }: PresetFolder, workspace: string): Array<
 const runsOf = (item: Item, workspace: string): Effect.Effect<Array<string>, unknown> => {
   if (item.kind === "preset") return Effect.try(() => presetRuns(item.preset, workspace))
   const { kind, text, path: file } = item
+  if (kind === "instructions") {
+    return Effect.sync(() => outsideImports(text, path.join(workspace, file), workspace).map((each) => `reads ${each}`))
+  }
+  if (kind === "prompt") {
+    return Effect.map(parseMarkdown(text, file, defaultLimits), (markdown) => [
+      ...hooksIn(markdown.frontmatter),
+      ...inlineScriptsOf(markdown).map((script) => `in the sandbox: ${script}`)
+    ])
+  }
   const parsed: Effect.Effect<unknown, unknown> =
     kind === "skill"
       ? Effect.map(parseMarkdown(text, file, defaultLimits), ({ frontmatter }) => frontmatter)

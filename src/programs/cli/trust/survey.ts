@@ -4,16 +4,17 @@ import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import type { PresetFolder } from "../../../layers/presets/presetFolder.js"
 import { describeError } from "../../../layers/shared/text/describeError.js"
-import { realPathOf, selfAndAncestors, statOf } from "../../../layers/shared/files/fileTree.js"
+import { realPathOf, statOf } from "../../../layers/shared/files/fileTree.js"
 import { isInside } from "../../../layers/shared/files/realPath.js"
-import { repositoryOf } from "../../../layers/shared/files/repository.js"
-import { skillFilesWithHooks } from "../../../layers/plugins/skills/trust.js"
+import { foldersUpToRoot, instructionNames } from "../../../layers/shared/config/setupFolders.js"
+import { outsideImports } from "../../../layers/plugins/instructions/imports.js"
+import { filesToTrust } from "../../../layers/plugins/skills/trust.js"
 import { ConfigError } from "../../../services/ConfigError.js"
 import type { Limits } from "../../../services/Limits.js"
 
 /** A config file with the text that was digested, or a preset. */
 export type Item =
-  | { readonly kind: "claude-code" | "codex" | "mcp" | "skill" | "named"; readonly path: string; readonly text: string }
+  | { readonly kind: "claude-code" | "codex" | "mcp" | "skill" | "named" | "prompt" | "instructions"; readonly path: string; readonly text: string }
   | { readonly kind: "preset"; readonly path: string; readonly preset: PresetFolder }
 
 /** What in a workspace would run code if it were trusted. Making one runs none of it. */
@@ -86,8 +87,7 @@ class Reader {
 }
 
 const configItems = (workspace: string, skills: ReadonlyArray<string>, reader: Reader): Array<Item> => {
-  const repository = repositoryOf(workspace)
-  const folders = selfAndAncestors(workspace).filter((folder) => isInside(repository, folder))
+  const folders = foldersUpToRoot(workspace)
   for (const scripts of folders.flatMap((folder) =>
     [".claude", ".codex"].map((name) => path.join(folder, name, "hooks"))
   )) {
@@ -97,6 +97,16 @@ const configItems = (workspace: string, skills: ReadonlyArray<string>, reader: R
     ...reader.item("mcp", path.join(workspace, ".mcp.json")),
     ...folders.flatMap((folder) => hookFiles.flatMap(([kind, file]) => reader.item(kind, path.join(folder, file)))),
     ...skills.flatMap((file) => reader.item("skill", file))
+  ]
+}
+
+const promptItems = (workspace: string, prompts: ReadonlyArray<string>, reader: Reader): Array<Item> => {
+  const instructions = foldersUpToRoot(workspace)
+    .flatMap((folder) => instructionNames.map((name) => path.join(folder, name)))
+    .filter((file) => statOf(file)?.isFile() && outsideImports(String(reader.read(file)), file, workspace).length > 0)
+  return [
+    ...prompts.flatMap((file) => reader.item("prompt", file)),
+    ...instructions.flatMap((file) => reader.item("instructions", file))
   ]
 }
 
@@ -110,7 +120,7 @@ export const survey = (given: string, limits: Limits): Effect.Effect<Survey, Con
     const workspace = yield* attempt(() => fs.realpathSync.native(`${path.resolve(given)}${path.sep}`))
     const takenAt = Date.now()
     const reader = new Reader(workspace)
-    const skills = yield* skillFilesWithHooks(workspace, limits)
+    const { skills, prompts } = yield* filesToTrust(workspace, limits)
     const items = yield* attempt(() => configItems(workspace, skills, reader))
 
     const root = path.join(workspace, ".bridle", "presets")
@@ -128,5 +138,8 @@ export const survey = (given: string, limits: Limits): Effect.Effect<Survey, Con
         items.push(...(yield* attempt(() => named.flatMap((file) => reader.item("named", file)))))
       }
     }
-    return { workspace, takenAt, items, files: Object.fromEntries(reader.digests), prompts: {} }
+    const second = new Reader(workspace)
+    items.push(...(yield* attempt(() => promptItems(workspace, prompts, second))))
+    const digests = { files: Object.fromEntries(reader.digests), prompts: Object.fromEntries(second.digests) }
+    return { workspace, takenAt, items, ...digests }
   })

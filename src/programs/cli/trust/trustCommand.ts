@@ -29,7 +29,13 @@ export const trustCommand: Handler<Input> = (input) =>
         ? yield* surveyLines(home, found)
         : [{ text: `${workspace} has no hooks, MCP servers or presets.` }]
     yield* Effect.forEach(lines, print)
-    if (input.show) return yield* printLine((yield* trusts(workspace)) ? "It is trusted." : "It is not trusted.")
+    if (input.show) {
+      if (!(yield* trusts(workspace))) return yield* printLine("It is not trusted.")
+      const isWhole = Object.keys(found.prompts).length === 0 || (yield* trusts(workspace, undefined, "prompts"))
+      return yield* printLine(
+        isWhole ? "It is trusted." : "It is trusted, but not its inline shell, agents' hooks or outside imports."
+      )
+    }
     yield* Trust.grant(home, found)
     yield* printLine('Trusted until such files change. "bridle trust --revoke" takes it back.')
   })

@@ -18,14 +18,12 @@ type How = "prompt" | "steer"
 const deliver =
   (id: string, payload: PromptBody, how: How): Request<unknown> =>
   ({ sessions }) =>
-    parseCommand(payload.text) === undefined || payload.images?.length
-      ? sessions[how]({ path: { id }, payload })
-      : sessions.command({ path: { id }, payload: { line: payload.text } }).pipe(
-          Effect.filterOrFail(
-            ({ kind }) => kind !== "blocked",
-            ({ text }) => ({ _tag: "Blocked", message: text })
-          )
-        )
+    Effect.gen(function* () {
+      const known = /^\/\S*[.A-Z]/.test(payload.text) ? (yield* sessions.commands({ path: { id } })).commands : []
+      if (!parseCommand(payload.text, known) || payload.images?.length) return yield* sessions[how]({ path: { id }, payload })
+      const { kind, text } = yield* sessions.command({ path: { id }, payload: { line: payload.text } })
+      return kind === "blocked" ? yield* Effect.fail({ _tag: "Blocked", message: text }) : text
+    })
 
 const Suggestions = ({
   id,

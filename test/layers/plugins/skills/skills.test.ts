@@ -3,7 +3,7 @@ import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import { Registry, SkillFiles, SkillTool } from "../../../../src/index.js"
 import * as PluginDirs from "../../../../src/layers/plugins/skills/PluginDirs.js"
-import { skillFilesWithHooks } from "../../../../src/layers/plugins/skills/trust.js"
+import { filesToTrust } from "../../../../src/layers/plugins/skills/trust.js"
 import { type AgentOptions, agentWorld, textOfRequest } from "../../../support/agent.js"
 import { put } from "../../../support/files.js"
 import { standing } from "../../../support/sessions.js"
@@ -102,7 +102,7 @@ describe("skills", () => {
         { files, settings: () => ({ trusts: () => Effect.succeed(trusts) }) },
         standing(listener)
       )
-      expect(yield* skillFilesWithHooks(world.at("repo"))).toEqual([world.at("repo/.claude/skills/theirs/SKILL.md")])
+      expect((yield* filesToTrust(world.at("repo"))).skills).toEqual([world.at("repo/.claude/skills/theirs/SKILL.md")])
       put(world.root, { "repo/.claude/skills/later/SKILL.md": hooked })
       yield* world.call("skill", { name: "theirs" })
       yield* world.call("skill", { name: "later" })
@@ -160,7 +160,8 @@ describe("Markdown commands", () => {
         "git:status",
         "go",
         "pack:go",
-        "speckit-plan"
+        "speckit-plan",
+        "speckit.plan"
       ])
       expect(world.session.commands[0]).toEqual({ name: "fix", description: "Fix: a bug", hint: "[id]" })
       expect(yield* sent("/fix $& ${CLAUDE_SESSION_ID}")).toBe(
