@@ -22,6 +22,8 @@ export interface Confinement {
   readonly git?: GitMode | undefined
   /** More folders that `workspace-write` may write, as real paths. */
   readonly addDirs?: ReadonlyArray<string> | undefined
+  /** Real folders that `workspace-write` may write even if they are protected. What `protect` names in them stays so. */
+  readonly state?: ReadonlyArray<string> | undefined
   /** Whose session it is. Sessions share package caches only with the same workspace and owner. */
   readonly owner?: string | undefined
   /** Shows the workspace's own package caches. Default: under `workspace-write` with the network on. */

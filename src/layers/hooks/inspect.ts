@@ -12,6 +12,7 @@ import { merge } from "./merge.js"
 import { type Hook, type HookOutcome, type NativeEvent, placeOf } from "./protocol.js"
 import { type Sample, samplesOf } from "./samples.js"
 import { Dispatcher, type Needs } from "./session/Dispatcher.js"
+import { Engines } from "./session/Engines.js"
 import { matching } from "./session/matching.js"
 
 export const loadedIn = (
@@ -21,8 +22,11 @@ export const loadedIn = (
   readonly rules: ReadonlyArray<FileRule>
   readonly searched: ReadonlyArray<string>
 }> =>
-  Effect.map(session.emit("hooks/engine", {}), ([engine]) => {
-    const all = engine?.setsOf(session).map(({ loaded }) => loaded) ?? []
+  Effect.map(Engines, ({ find }) => {
+    const all =
+      find(session)
+        ?.setsOf(session)
+        .map(({ loaded }) => loaded) ?? []
     return {
       hooks: all.flatMap(({ hooks }) => hooks),
       rules: all.flatMap(({ rules }) => rules),
@@ -67,7 +71,8 @@ export const tryEvent = (
     const outcomes: Array<HookOutcome> = []
 
     const loaded = yield* loadedIn(top)
-    for (const engine of yield* top.emit("hooks/engine", {})) {
+    const engine = (yield* Engines).find(top)
+    if (engine !== undefined) {
       const dispatcher = new Dispatcher(engine.files)
       for (const dialect of new Set(loaded.hooks.map((hook) => hook.dialect))) {
         const own = loaded.hooks.filter((hook) => hook.dialect === dialect && hook.event === name)

@@ -12,6 +12,8 @@ export interface EnginesService {
    * It lasts as long as the session, since the plugin that first asked may leave with a change of preset.
    */
   readonly of: (session: SessionHandle) => Effect.Effect<Engine, never, Settings>
+  /** The same, without making one. */
+  readonly find: (session: SessionHandle) => Engine | undefined
 }
 
 const make = (): EnginesService => {
@@ -19,6 +21,7 @@ const make = (): EnginesService => {
   const find = (session: SessionHandle): Engine | undefined =>
     engines.get(session) ?? (session.parent && find(session.parent))
   return {
+    find,
     of: Effect.fnUntraced(function* (session: SessionHandle) {
       const existing = find(session)
       if (existing !== undefined) return existing

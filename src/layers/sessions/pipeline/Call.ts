@@ -86,7 +86,7 @@ export const asTool = <A, E>(
   const toolCall: ToolCallService = {
     callId: info.callId,
     name: info.name,
-    confinement: Effect.suspend(() => confinementOf(runtime, sandbox, widenedBy)),
+    confinement: Effect.suspend(() => confinementOf(runtime, sandbox, widenedBy, info.caller)),
     isDenied: (toolName, subject) => isDenied(runtime, toolName, subject),
   }
   return Effect.scopedWith((scope) =>

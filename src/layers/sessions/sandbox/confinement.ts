@@ -8,10 +8,11 @@ import { ownerOf } from "./rememberedGit.js"
 export const confinementOf = (
   { handle, composition, host }: SessionRuntime,
   mode: SandboxMode,
-  escalation: Escalation | undefined
+  escalation: Escalation | undefined,
+  caller?: string
 ): Effect.Effect<Confinement> =>
   Effect.map(handle.tempDir, (tempDir) => {
-    const paths = composition.values("sandboxPaths")
+    const paths = composition.values("sandboxPaths").filter((each) => (each.caller ?? caller) === caller)
     const { sandbox, network, git = "read", addDirs = [] } = handle.permissions
     return {
       mode,
@@ -21,6 +22,7 @@ export const confinementOf = (
       readable: paths.flatMap(({ readable }) => readable ?? []),
       protect: [...host.settings.protect, ...paths.flatMap(({ protect }) => protect ?? [])],
       hide: paths.flatMap(({ hide }) => hide ?? []),
+      ...(caller !== undefined && { state: paths.flatMap((each) => (each.caller && each.state) || []) }),
       git: git === "ask" && escalation?.git === true ? "write" : git,
       addDirs: [...new Set([...addDirs, ...(escalation?.folder === undefined ? [] : [escalation.folder])])],
       owner: ownerOf(handle.header),
