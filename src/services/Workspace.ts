@@ -49,6 +49,7 @@ export class WorkspaceError extends Data.TaggedError("WorkspaceError")<{
  */
 export interface WorkspaceService {
   readonly spawn: ShellService["spawn"]
+  readonly describe?: ShellService["describe"]
   /** Follows every link, and says what the sandbox allows there. A relative path starts at the workspace. */
   readonly locate: (path: string, confinement: Confinement) => Effect.Effect<WorkspacePath>
   /** Undefined if nothing is there. */

@@ -70,7 +70,7 @@ export const make = (
       Shell.of({
         spawn,
         locate: (path, confinement) =>
-          Effect.map(Policy.make(confinement, settings), (policy) =>
+          Effect.map(Policy.make(confinement, settings, process.platform, { path }), (policy) =>
             Policy.locate(policy, confinement.workspace, path)
           ),
         probe: Effect.succeed(sandbox)

@@ -5,14 +5,22 @@ import * as Effect from "effect/Effect"
 import type { SettingsService } from "../../services/Settings.js"
 import type { Confinement, Location } from "../../services/Shell.js"
 import { followLinks, isInside, linkTarget, resolveLinks, statOf, under } from "../shared/files/realPath.js"
-import { gitPaths } from "./gitPaths.js"
+import { cacheSetOf, cacheWishes } from "./caches.js"
+import { type AskGit, gitOutside } from "./git/askGit.js"
+import { foldersOf, type GitZones, gitZones, noGitZones } from "./git/gitZones.js"
+import { repositoryAround } from "./git/repository.js"
+import { hiddenByPattern } from "./hiddenByPattern.js"
+import { npmrcFiles, pathFoldersToShow, withoutCredentials } from "./personalTools.js"
+import { sharedTempZones } from "./sharedTemp.js"
 import { credentials, runsCodeLater, socketFolders } from "./wellKnownPaths.js"
+import { settle, type Wish, wish, type Zone, zoneAt } from "./zones.js"
 
-export interface Zone {
-  /** With no links in it. It need not exist. */
-  readonly path: string
-  /** `temp` is the session's folder standing in for `/tmp`. `private` is the sandbox's own `/proc` and `/dev`. */
-  readonly access: Location["access"] | "temp" | "private"
+export interface GitPolicy extends GitZones {
+  /** The workspace and the added folders, if they are writable. */
+  readonly roots: ReadonlyArray<string>
+  readonly isOpen: boolean
+  /** Protected paths that the profile's `writable` opens by name, with all that is in them. */
+  readonly reopened: ReadonlyArray<string>
 }
 
 export interface Policy {
@@ -20,38 +28,18 @@ export interface Policy {
   readonly zones: ReadonlyArray<Zone>
   readonly tempDir: string
   readonly network: Confinement["network"]
+  readonly git: GitPolicy
 }
 
-export type PolicySettings = Pick<SettingsService, "home" | "userHome" | "writable" | "hide">
-
-/** A zone that counts only where it changes something: hiding what is out of sight would show that it is there. */
-interface Wish extends Zone {
-  readonly onlyWithin?: ReadonlyArray<Zone["access"]> | undefined
+export type PolicySettings = Pick<SettingsService, "home" | "userHome" | "writable" | "hide"> & {
+  /** Where the private package caches are kept. Without it there are none. */
+  readonly cacheHome?: string | undefined
 }
 
-const everything: Zone = { path: "/", access: "read" }
+/** What the policy is wanted for. That for one path need not search the workspace for the files that patterns hide. */
+export type Purpose = { readonly argv: ReadonlyArray<string> } | { readonly path: string }
 
-export const zoneAt = (zones: ReadonlyArray<Zone>, file: string): Zone =>
-  zones.findLast((zone) => isInside(zone.path, file)) ?? everything
-
-const wish = (access: Zone["access"], paths: ReadonlyArray<string>, onlyWithin?: Wish["onlyWithin"]): Array<Wish> =>
-  paths.map((each) => ({ path: resolveLinks(each), access, onlyWithin }))
-
-/** Of two wishes for one path, the later wins. */
-const settle = (wishes: ReadonlyArray<Wish>): ReadonlyArray<Zone> => {
-  const zones = new Map<string, Zone>()
-  for (const { onlyWithin, ...zone } of wishes.toSorted((a, b) => a.path.length - b.path.length)) {
-    const around = zoneAt([...zones.values()], zone.path)
-    if (onlyWithin !== undefined && !onlyWithin.includes(around.access)) continue
-    if (around.access === "temp" && around.path !== zone.path) {
-      // The way down to a workspace under /tmp is no part of the private folder, where it could be swapped for a link.
-      const top = path.join(around.path, ...path.relative(around.path, zone.path).split("/", 1))
-      zones.set(top, { path: top, access: "hidden" })
-    }
-    zones.set(zone.path, zone)
-  }
-  return [...zones.values()]
-}
+const noGit: GitPolicy = { ...noGitZones, roots: [], isOpen: false, reopened: [] }
 
 const fromProfile = (given: string, workspace: string, { userHome }: PolicySettings): string =>
   /^~(\/|$)/.test(given) ? path.join(userHome ?? os.homedir(), given.slice(1)) : path.resolve(workspace, given)
@@ -71,70 +59,115 @@ const openedPaths = (workspace: string, settings: PolicySettings): ReadonlyArray
   })
 }
 
+/** They were real paths when they were opened. One that has since become a link is left out. */
+const addedFolders = ({ addDirs = [] }: Confinement): ReadonlyArray<string> =>
+  addDirs.filter((folder) => resolveLinks(folder) === folder && statOf(folder)?.isDirectory())
+
 /** Every folder that a confined call of this session could write, now or under another mode. */
 export const writableRoots = (confinement: Confinement, settings: PolicySettings): ReadonlyArray<string> => {
   const workspace = resolveLinks(confinement.workspace)
-  return [workspace, confinement.tempDir, ...openedPaths(workspace, settings)]
+  return [workspace, confinement.tempDir, ...openedPaths(workspace, settings), ...addedFolders(confinement)]
 }
+
+const visible = ["read", "write", "protected"] as const
+
+/** Git would commit a hidden file as an empty one. So it is shown as git already has it, which gives nothing away. */
+const asGitHasThem = (zones: ReadonlyArray<Zone>, top: string, git: AskGit): Effect.Effect<ReadonlyArray<Zone>> =>
+  Effect.forEach(
+    zones,
+    (zone) =>
+      zone.isSecret && zone.shows === undefined && isInside(top, zone.path) && statOf(zone.path)?.isFile()
+        ? Effect.map(git(top, "cat-file", "blob", `:0:${path.relative(top, zone.path)}`), (shows) => ({ ...zone, shows }))
+        : Effect.succeed(zone),
+    { concurrency: 4 }
+  )
 
 export const make = (
   confinement: Confinement,
   settings: PolicySettings,
-  platform: NodeJS.Platform = process.platform
+  platform: NodeJS.Platform = process.platform,
+  purpose: Purpose = { argv: [] }
 ): Effect.Effect<Policy> =>
   Effect.gen(function* () {
     const { mode, network, tempDir } = confinement
-    if (mode === "danger-full-access") return { zones: [{ path: "/", access: "write" }], tempDir, network }
+    const isLinux = platform === "linux"
+    if (mode === "danger-full-access") {
+      const temp = isLinux && confinement.escalated ? sharedTempZones(confinement, purpose) : []
+      return { zones: [{ path: "/", access: "write" }, ...temp], tempDir, network, git: noGit }
+    }
 
     const workspace = resolveLinks(confinement.workspace)
-    const opened = openedPaths(workspace, settings)
     const writes = mode === "workspace-write"
-    const fromGit = writes ? yield* gitPaths(workspace, writableRoots(confinement, settings)) : []
-    const protect = [...runsCodeLater.map((name) => path.join(workspace, name)), ...fromGit, ...confinement.protect]
+    const homes = [...new Set([os.homedir(), settings.userHome ?? os.homedir()])]
     const secrets = [
-      ...credentials([...new Set([os.homedir(), settings.userHome ?? os.homedir()])]),
+      ...credentials(homes),
       ...(settings.home === undefined ? [] : [settings.home]),
       ...settings.hide.map((given) => fromProfile(given, workspace, settings)),
       ...confinement.hide
-    ]
-    // What lies in a folder that `writable` opens by name, such as .git/hooks, is opened with it.
-    const reopened = wish("protected", protect).filter((zone) => opened.includes(zone.path))
-    const stillProtected = wish("protected", protect, ["write"]).filter(
-      (zone) => !reopened.some((open) => isInside(open.path, zone.path))
-    )
-    const visible = ["read", "write", "protected"] as const
-    const zones = settle([
-      ...wish("read", ["/etc/resolv.conf", ...confinement.readable], ["hidden", "temp"]),
-      ...wish("hidden", socketFolders(), visible),
-      ...(platform === "linux" ? [...wish("temp", ["/tmp"]), ...wish("private", ["/proc", "/dev"])] : []),
-      ...wish(writes ? "write" : "read", [workspace, ...opened]),
-      ...stillProtected,
-      ...wish("hidden", secrets, visible),
-      ...wish("write", [tempDir])
-    ])
-    return { zones, tempDir, network }
-  })
+    ].map(resolveLinks)
+    const added = addedFolders(confinement).filter((folder) => !secrets.some((secret) => isInside(secret, folder)))
+    const roots = [workspace, ...added]
+    const repository = repositoryAround(workspace)
+    const named = openedPaths(workspace, settings)
+    // From a subfolder, a linked worktree or a submodule, the real git folder is elsewhere.
+    const opened = named.includes(path.join(workspace, ".git"))
+      ? [...named.filter((file) => file !== path.join(workspace, ".git") || repository === undefined), ...foldersOf(repository)]
+      : named
 
-/**
- * The writable folders on the way to each zone. They must stay where they are: moving one aside would carry a hidden
- * or protected path out from under its rule.
- */
-export const foldersAbove = (zones: ReadonlyArray<Zone>, zone: Zone): ReadonlyArray<string> => {
-  const folders: Array<string> = []
-  const around = zoneAt(zones, path.dirname(zone.path))
-  if (around.access !== "write") return folders
-  for (let above = path.dirname(zone.path); above.length > around.path.length; above = path.dirname(above)) {
-    folders.unshift(above)
-  }
-  return folders
-}
+    const askGit = gitOutside(writableRoots(confinement, settings))
+    const isOpen = writes && confinement.git === "write"
+    const git = writes ? yield* gitZones(roots, isOpen, askGit) : { ...noGitZones, folders: foldersOf(repository) }
+    const protect = [
+      ...roots.flatMap((root) => runsCodeLater.map((name) => path.join(root, name))),
+      ...git.protect,
+      ...confinement.protect
+    ].map(resolveLinks)
+    // What lies in a folder that `writable` opens by name, such as .git/hooks, is opened with it.
+    const reopened = opened.filter((file) => protect.includes(file) || git.folders.includes(file))
+    const stillProtected = protect.filter((file) => !reopened.some((open) => isInside(open, file)))
+    const closedGit = isOpen ? [] : git.folders.filter((folder) => !reopened.includes(folder))
+
+    const wishes: ReadonlyArray<Wish> = [
+      ...wish("read", ["/etc/resolv.conf", ...confinement.readable, ...pathFoldersToShow()], ["hidden", "temp"]),
+      ...wish("read", repository ? [repository.top, repository.commonDir] : [], ["hidden", "temp"]),
+      ...wish("hidden", socketFolders(), visible),
+      ...(isLinux ? [...wish("temp", ["/tmp"]), ...wish("private", ["/proc", "/dev"])] : []),
+      ...cacheWishes(cacheSetOf(confinement, settings), confinement, isLinux, [...roots, ...opened]),
+      ...wish(writes ? "write" : "read", [...roots, ...opened, ...(isOpen ? git.folders : [])]),
+      ...wish("protected", stillProtected, ["write"]),
+      // Git LFS needs this folder even for `git status`.
+      ...(isLinux ? closedGit.map((folder) => path.join(folder, "lfs/tmp")) : [])
+        .filter((folder) => resolveLinks(folder) === folder)
+        .map((folder): Wish => ({ path: folder, access: "private" })),
+      ...secrets.map((file): Wish => ({ path: file, access: "hidden", onlyWithin: visible, isSecret: true })),
+      ...wish("write", [tempDir])
+    ]
+    const hidden = settings.hide.map((given) => resolveLinks(fromProfile(given, workspace, settings)))
+    const npmrc = npmrcFiles(homes).filter((file) => !hidden.includes(file))
+    const plain: Policy = { zones: settle(wishes), tempDir, network, git: { ...git, roots: writes ? roots : [], isOpen, reopened } }
+
+    const asked = "path" in purpose ? [path.resolve(workspace, purpose.path), locate(plain, confinement.workspace, purpose.path).path] : undefined
+    const matched = yield* hiddenByPattern(settings.hide, { roots, userHome: settings.userHome ?? os.homedir(), asked })
+    const all =
+      matched.length === 0
+        ? plain.zones
+        : settle([...wishes, ...wish("hidden", matched, visible).map((zone) => ({ ...zone, isSecret: true }))])
+    if (asked !== undefined) return { ...plain, zones: all }
+
+    const zones = all.map((zone) => (zone.isSecret && npmrc.includes(zone.path) && !matched.includes(zone.path) ? { ...zone, shows: withoutCredentials(zone.path) } : zone))
+    const commits = repository !== undefined && writes && !closedGit.includes(repository.commonDir)
+    return { ...plain, zones: commits ? yield* asGitHasThem(zones, repository.top, askGit) : zones }
+  })
 
 export const locate = ({ zones, tempDir }: Policy, workspace: string, given: string): Location => {
   const at = (file: string): Location => {
     const zone = zoneAt(zones, file)
-    return zone.access === "temp"
-      ? { path: file, hostPath: path.join(tempDir, path.relative(zone.path, file)), access: "write" }
-      : { path: file, hostPath: file, access: zone.access === "private" ? "hidden" : zone.access }
+    const source = zone.access === "temp" ? tempDir : zone.source
+    return {
+      path: file,
+      hostPath: source === undefined ? file : path.join(source, path.relative(zone.path, file)),
+      access: zone.access === "temp" ? "write" : zone.access === "private" ? "hidden" : zone.access
+    }
   }
   // The workspace may be known by a link that the sandbox does not show.
   const start = given === workspace || given.startsWith(`${workspace}/`) ? `.${given.slice(workspace.length)}` : given

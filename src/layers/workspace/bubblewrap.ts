@@ -1,10 +1,11 @@
 import * as fs from "node:fs"
 import * as path from "node:path"
 import { linkTarget, statOf } from "../shared/files/realPath.js"
-import { foldersAbove, type Policy, type Zone, zoneAt } from "./Policy.js"
+import type { Policy } from "./Policy.js"
+import { foldersAbove, type Zone, zoneAt } from "./zones.js"
 
 /** bubblewrap reads its options from the first, reports the sandbox's first process on the second. */
-export const descriptors = { options: 3, info: 4, firstEmpty: 5 } as const
+export const descriptors = { options: 3, info: 4, firstFile: 5 } as const
 
 export const isolation = (network: Policy["network"]): ReadonlyArray<string> => [
   "--cap-drop",
@@ -18,33 +19,40 @@ export const isolation = (network: Policy["network"]): ReadonlyArray<string> => 
 
 export interface Mounts {
   readonly options: ReadonlyArray<string>
-  /** Each hidden file is covered by an empty one, which is read from a descriptor of its own. */
-  readonly emptyFiles: number
+  /** Each hidden file is covered by another, which is read from a descriptor of its own. Undefined is an empty one. */
+  readonly files: ReadonlyArray<Uint8Array | undefined>
 }
 
-/** Only what exists is mounted on, since bubblewrap would make the rest and leave it behind. */
-export const mounts = ({ zones, tempDir }: Policy): Mounts => {
-  const root = zoneAt(zones, "/").access === "write" ? "--bind" : "--ro-bind"
-  if (zones.every(({ access }) => access === "write"))
-    return { options: ["--dev-bind", "/", "/", "--proc", "/proc"], emptyFiles: 0 }
+/** Each takes a descriptor and a mount. */
+const mostHiddenFiles = 800
 
-  const options = [root, "/", "/"]
+/** Only what exists is mounted on, since bubblewrap would make the rest and leave it behind. */
+export const mounts = ({ zones, tempDir, network }: Policy): Mounts => {
+  const root = zoneAt(zones, "/").access === "write" ? "--dev-bind" : "--ro-bind"
+  const options = [root, "/", "/", ...(root === "--dev-bind" && network === "off" ? ["--proc", "/proc"] : [])]
   const sealed: Array<string> = []
   const pinned = new Set<string>()
-  let emptyFiles = 0
+  const files: Array<Uint8Array | undefined> = []
   const mount = (zone: Zone, isFolder: boolean): ReadonlyArray<string> => {
     switch (zone.access) {
       case "write":
-        return ["--bind", zone.path, zone.path]
+        return ["--bind", zone.source ?? zone.path, zone.path]
       case "read":
       case "protected":
-        return ["--ro-bind", zone.path, zone.path]
+        return ["--ro-bind", zone.source ?? zone.path, zone.path]
       case "temp":
         return ["--bind", tempDir, zone.path]
       case "private":
-        return [zone.path === "/proc" ? "--proc" : "--dev", zone.path]
+        return [{ "/proc": "--proc", "/dev": "--dev" }[zone.path] ?? "--tmpfs", zone.path]
       case "hidden":
-        if (!isFolder) return ["--ro-bind-data", String(descriptors.firstEmpty + emptyFiles++), zone.path]
+        if (!isFolder) {
+          if (files.length >= mostHiddenFiles) {
+            throw new Error(`\`hide\` matches more than ${mostHiddenFiles} files. Hide their folders instead`)
+          }
+          // Git would take a lost executable bit for a change.
+          const mode = zone.shows !== undefined && (statOf(zone.path)?.mode ?? 0) & 0o100 ? ["--perms", "0700"] : []
+          return [...mode, "--ro-bind-data", String(descriptors.firstFile + files.push(zone.shows) - 1), zone.path]
+        }
         sealed.push("--remount-ro", zone.path)
         return ["--tmpfs", zone.path]
     }
@@ -59,7 +67,7 @@ export const mounts = ({ zones, tempDir }: Policy): Mounts => {
     }
     options.push(...mount(zone, stats.isDirectory()))
   }
-  return { options: [...options, ...sealed], emptyFiles }
+  return { options: [...options, ...sealed], files }
 }
 
 /** An earlier command may have left a link in the private `/tmp`, where bubblewrap is about to mount. */

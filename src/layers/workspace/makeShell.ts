@@ -1,15 +1,26 @@
+import * as fs from "node:fs"
+import * as os from "node:os"
+import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import type { NetworkMode } from "../../services/Permissions.js"
 import type { SettingsService } from "../../services/Settings.js"
-import { type Confinement, ShellError, type ShellService, type SpawnRequest } from "../../services/Shell.js"
-import { childEnvironment } from "../shared/process/childEnvironment.js"
+import { type Confinement, ShellError, type ShellProcess, type ShellService, type SpawnRequest } from "../../services/Shell.js"
 import { resolveLinks } from "../shared/files/realPath.js"
-import { clearMountPoints, descriptors, isolation, mounts } from "./bubblewrap.js"
+import { childEnvironment } from "../shared/process/childEnvironment.js"
+import { warnPerson } from "../shared/process/warnPerson.js"
+import { CacheKeeper, defaultMaxCacheBytes, removeCaches } from "./CacheKeeper.js"
+import { cacheSetOf, cacheVariables, prepareCaches, writesCaches } from "./caches.js"
+import { describe } from "./describe.js"
+import { explain, leftBehindNote } from "./explain.js"
+import { gitOutside } from "./git/askGit.js"
+import { GitWatch } from "./git/GitWatch.js"
+import { confined, withSessionTemp } from "./launch.js"
+import { pathInSandbox } from "./personalTools.js"
 import * as Policy from "./Policy.js"
 import { type Backend, findBackend, tryBackend, type Unusable } from "./probe.js"
 import { findProgram } from "./programs.js"
-import { seatbeltOptions } from "./seatbelt.js"
 import { type Launch, start } from "./start.js"
+import { zoneAt } from "./zones.js"
 
 const unavailable = ({ problem, remedy }: Unusable): ShellError =>
   new ShellError({
@@ -19,38 +30,40 @@ const unavailable = ({ problem, remedy }: Unusable): ShellError =>
       "To run with no sandbox at all, start Bridle with --permission danger-full-access."
   })
 
-/** The request's own variables are set inside: `LD_PRELOAD` or `PATH` must not reach the program that confines it. */
-const confined = (backend: Backend, policy: Policy.Policy, request: SpawnRequest): Omit<Launch, "env"> => {
-  const hasOwnTmp = policy.zones.some(({ access }) => access === "temp")
-  const variables = Object.entries({ TMPDIR: hasOwnTmp ? "/tmp" : policy.tempDir, ...request.env })
-  if (backend.name === "sandbox-exec") {
-    const assignments = variables.map(([name, value]) => `${name}=${value}`)
-    return {
-      argv: [backend.program, ...seatbeltOptions(policy), "--", "/usr/bin/env", ...assignments, ...request.argv],
-      cwd: request.cwd
-    }
-  }
-  clearMountPoints(policy)
-  const { options, emptyFiles } = mounts(policy)
-  const all = [
-    ...isolation(policy.network),
-    ...options,
-    ...variables.flatMap((variable) => ["--setenv", ...variable]),
-    "--chdir",
-    request.cwd,
-    "--info-fd",
-    String(descriptors.info)
-  ]
-  // Options travel with NULs between them, so one inside a value would start an option of its own.
-  if (all.some((option) => option.includes("\0"))) throw new Error("a path or a variable holds a NUL")
+const settingUp = <A>(attempt: () => A): Effect.Effect<A, ShellError> =>
+  Effect.try({
+    try: attempt,
+    catch: (cause) => new ShellError({ code: "SPAWN_FAILED", message: `Could not set up the sandbox: ${String(cause)}`, cause })
+  })
+
+/** What keeps the person's tools working under this policy. */
+const toolVariables = (policy: Policy.Policy, { env }: SpawnRequest): Record<string, string> => {
+  const searched = env?.["PATH"] ?? process.env["PATH"]
+  const isGitClosed = policy.git.folders.some((folder) => zoneAt(policy.zones, folder).access !== "write")
+  const npmrc = process.platform === "darwin" ? policy.zones.find(({ path: file, shows }) => shows && file.endsWith("npmrc")) : undefined
+  // With no mounts on macOS, npm is pointed to a copy of the settings. A new name, since commands can plant links there.
+  const copy = path.join(policy.tempDir, `npmrc-${crypto.randomUUID()}`)
+  if (npmrc?.shows !== undefined) fs.writeFileSync(copy, npmrc.shows, { flag: "wx" })
   return {
-    argv: [backend.program, "--args", String(descriptors.options), "--", ...request.argv],
-    cwd: "/",
-    bubblewrap: { options: all, emptyFiles }
+    // An install would fail at setting up hooks, and with git closed no hook is skipped by this.
+    ...(isGitClosed && { HUSKY: "0" }),
+    ...(npmrc && { NPM_CONFIG_USERCONFIG: copy }),
+    ...env,
+    ...(searched !== undefined && { PATH: pathInSandbox(searched, policy.zones) })
   }
 }
 
-export const makeShell = (settings: SettingsService): ShellService => {
+export interface LiveShell extends ShellService {
+  readonly describe: NonNullable<ShellService["describe"]>
+  /** Removes the caches of a host that has no home. */
+  readonly close: Effect.Effect<void>
+}
+
+export const makeShell = (host: SettingsService): LiveShell => {
+  const cacheHome = host.home === undefined ? path.join(os.tmpdir(), `bridle-caches-${crypto.randomUUID()}`) : path.join(host.home, "caches")
+  const settings = { ...host, cacheHome }
+  const caches = new CacheKeeper(host.maxCacheBytes ?? defaultMaxCacheBytes)
+
   // Only success is remembered, so installing a sandbox helps without a restart.
   const proven = new Set<string>()
   const usableBackend = (writable: ReadonlyArray<string>, network: NetworkMode): Effect.Effect<Backend, Unusable> =>
@@ -59,36 +72,66 @@ export const makeShell = (settings: SettingsService): ShellService => {
       return proven.has(key) ? Effect.void : Effect.map(tryBackend(backend, network), () => void proven.add(key))
     })
 
-  const launchUnder = Effect.fnUntraced(function* (confinement: Confinement, request: SpawnRequest, plain: Launch) {
+  const spawnUnconfined = Effect.fnUntraced(function* (confinement: Confinement, request: SpawnRequest, plain: Launch) {
+    const policy = yield* Policy.make(confinement, settings, process.platform, request)
     const writable = Policy.writableRoots(confinement, settings)
-    const mkfifo = process.platform === "linux" ? findProgram("mkfifo", writable) : undefined
-    if (confinement.mode === "danger-full-access" && confinement.network === "on") {
-      return { ...plain, env: { ...plain.env, ...request.env }, mkfifo }
-    }
-    const backend = yield* Effect.mapError(usableBackend(writable, confinement.network), unavailable)
-    const policy = yield* Policy.make(confinement, settings)
-    const cwd = Policy.locate(policy, confinement.workspace, request.cwd).path
-    return yield* Effect.try({
-      try: (): Launch => ({ ...plain, ...confined(backend, policy, { ...request, cwd }), mkfifo }),
-      catch: (cause) =>
-        new ShellError({ code: "SPAWN_FAILED", message: `Could not set up the sandbox: ${String(cause)}`, cause })
-    })
+    const backend = policy.zones.length > 1 ? yield* Effect.option(usableBackend(writable, "on")) : undefined
+    const temp = backend?._tag === "Some" ? yield* settingUp(() => withSessionTemp(backend.value, policy, request)) : {}
+    const env = { ...plain.env, ...(confinement.escalated && { TMPDIR: confinement.tempDir }), ...request.env }
+    return yield* start({ ...plain, ...temp, env })
   })
 
+  const spawnConfined = Effect.fnUntraced(function* (confinement: Confinement, request: SpawnRequest, plain: Launch) {
+    const writable = Policy.writableRoots(confinement, settings)
+    const backend = yield* Effect.mapError(usableBackend(writable, confinement.network), unavailable)
+    const set = writesCaches(confinement) ? cacheSetOf(confinement, settings) : undefined
+    const emptied = set === undefined ? [] : [...(yield* caches.use(set, writable))]
+    if (set !== undefined) yield* settingUp(() => prepareCaches(set, confinement, request.argv))
+
+    const policy = yield* Policy.make(confinement, settings, process.platform, request)
+    const cwd = Policy.locate(policy, confinement.workspace, request.cwd).path
+    const launch = yield* settingUp(() => {
+      const env = { ...(set && cacheVariables(set, policy.zones, request.argv)), ...toolVariables(policy, request) }
+      return confined(backend, policy, { ...request, cwd, env })
+    })
+    const watch = yield* GitWatch.start(policy, gitOutside(writable))
+    // Added before the process's own finalizer, so it runs once the process has gone, also after an interruption.
+    yield* Effect.addFinalizer(() => Effect.flatMap(watch.check(), ({ setAside }) => Effect.forEach(setAside, warnPerson)))
+    const child = yield* start({ ...plain, ...launch })
+
+    const withheld = Object.keys(process.env).filter((name) => !(name in plain.env) && request.env?.[name] === undefined)
+    const review: ShellProcess["review"] = (report) =>
+      Effect.map(Effect.uninterruptible(watch.check()), ({ setAside, leftBehind }) => ({
+        actions: [...emptied.splice(0), ...setAside],
+        refusals: [
+          ...leftBehindNote(leftBehind, report.escalates),
+          ...explain(report, { policy, confinement, cwd: report.cwd ?? cwd, withheld })
+        ]
+      }))
+    return { ...child, review }
+  })
+
+  const spawn: ShellService["spawn"] = (request) =>
+    Effect.suspend(() => {
+      const { argv, cwd, passEnv = [], confinement } = request
+      const env = childEnvironment(process.env, host.secretEnv, passEnv)
+      if (confinement === "none") return start({ argv, cwd, env: { ...env, ...request.env } })
+      const mkfifo = process.platform === "linux" ? findProgram("mkfifo", Policy.writableRoots(confinement, settings)) : undefined
+      const isFree = confinement.mode === "danger-full-access" && confinement.network === "on"
+      return (isFree ? spawnUnconfined : spawnConfined)(confinement, request, { argv, cwd, env, mkfifo })
+    })
+
   return {
-    spawn: (request) =>
-      Effect.suspend(() => {
-        const { argv, cwd, passEnv = [], confinement } = request
-        const env = childEnvironment(process.env, settings.secretEnv, passEnv)
-        return confinement === "none"
-          ? start({ argv, cwd, env: { ...env, ...request.env } })
-          : Effect.flatMap(launchUnder(confinement, request, { argv, cwd, env }), start)
-      }),
-    locate: (path, confinement) =>
-      Effect.map(Policy.make(confinement, settings), (policy) => Policy.locate(policy, confinement.workspace, path)),
+    spawn,
+    locate: (given, confinement) =>
+      Effect.map(Policy.make(confinement, settings, process.platform, { path: given }), (policy) =>
+        Policy.locate(policy, confinement.workspace, given)
+      ),
+    describe: (confinement) => describe(spawn, confinement, host.writable),
     probe: Effect.match(
-      Effect.suspend(() => usableBackend([resolveLinks(settings.workspace)], settings.permissions.network ?? "on")),
+      Effect.suspend(() => usableBackend([resolveLinks(host.workspace)], host.permissions.network ?? "on")),
       { onSuccess: ({ name }) => ({ usable: true, backend: name }) as const, onFailure: (status) => status }
-    )
+    ),
+    close: host.home === undefined ? removeCaches(cacheHome, [host.workspace]) : Effect.void
   }
 }

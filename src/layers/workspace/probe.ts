@@ -20,8 +20,9 @@ const install =
   "or `sudo pacman -S bubblewrap` (Arch)."
 
 const allowNamespaces =
-  "It needs user namespaces. On Ubuntu 24.04 or later, install the package apparmor-profiles and enable its " +
-  "bwrap-userns-restrict profile. In a container, the runtime must allow namespaces and mounts."
+  "It needs user namespaces. On Ubuntu 24.04 or later: `sudo apt install apparmor-profiles`, then " +
+  "`sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/` and " +
+  "`sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict`. In a container, the runtime must allow namespaces and mounts."
 
 export const findBackend = (writable: ReadonlyArray<string>): Effect.Effect<Backend, Unusable> =>
   Effect.suspend((): Effect.Effect<Backend, Unusable> => {
@@ -44,7 +45,7 @@ export const tryBackend = ({ name, program }: Backend, network: NetworkMode): Ef
   const [options, remedy] =
     name === "bubblewrap"
       ? [[...isolation(network), "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"], allowNamespaces]
-      : [seatbeltOptions({ zones, network, tempDir: "/" }), "It cannot start inside another sandbox."]
+      : [seatbeltOptions({ zones, network }), "It cannot start inside another sandbox."]
   return Effect.mapBoth(outputOf(program, [...options, "--", "/bin/sh", "-c", ":"]), {
     onSuccess: () => undefined,
     onFailure: (complaint) => unusable(`${name} is installed but does not work: ${oneLine(complaint, 300)}.`, remedy)

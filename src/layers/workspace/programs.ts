@@ -22,9 +22,13 @@ export const findProgram = (name: string, writable: ReadonlyArray<string>): stri
 }
 
 /** What a short-lived helper prints. It fails with the helper's complaint. */
-export const outputOf = (program: string, args: ReadonlyArray<string>): Effect.Effect<string, string> =>
+export const bytesOf = (program: string, args: ReadonlyArray<string>, env?: NodeJS.ProcessEnv): Effect.Effect<Buffer, string> =>
   Effect.async((resume, signal) => {
-    execFile(program, args, { cwd: "/", signal, timeout: 20_000, killSignal: "SIGKILL" }, (error, stdout, stderr) =>
-      resume(error === null ? Effect.succeed(stdout) : Effect.fail(stderr.trim() || error.message))
+    const limits = { timeout: 20_000, killSignal: "SIGKILL", maxBuffer: 512 * 1024 * 1024 } as const
+    execFile(program, args, { ...limits, cwd: "/", signal, env, encoding: "buffer" }, (error, stdout, stderr) =>
+      resume(error === null ? Effect.succeed(stdout) : Effect.fail(stderr.toString().trim() || error.message))
     )
   })
+
+export const outputOf = (program: string, args: ReadonlyArray<string>): Effect.Effect<string, string> =>
+  Effect.map(bytesOf(program, args), String)

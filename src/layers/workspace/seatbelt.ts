@@ -1,4 +1,5 @@
-import { foldersAbove, type Policy, type Zone } from "./Policy.js"
+import type { Policy } from "./Policy.js"
+import { foldersAbove, type Zone } from "./zones.js"
 
 const rulesFor = ({ access }: Zone, where: string): ReadonlyArray<string> => {
   switch (access) {
@@ -17,8 +18,12 @@ const rulesFor = ({ access }: Zone, where: string): ReadonlyArray<string> => {
   }
 }
 
+/** The file system ignores case and path rules do not, so a rule for a missing `.env` would miss a new `.ENV`. */
+const inAnyCase = (file: string): string =>
+  `^${file.replace(/[a-z]|[$()*+.?[\\\]^{|}]/gi, (char) => (/\w/.test(char) ? `[${char.toLowerCase()}${char.toUpperCase()}]` : `\\${char}`))}(/|$)`
+
 /** The options of `sandbox-exec`. The last rule that matches decides. Paths are parameters, never profile text. */
-export const seatbeltOptions = ({ zones, network }: Policy): ReadonlyArray<string> => {
+export const seatbeltOptions = ({ zones, network }: Pick<Policy, "zones" | "network">): ReadonlyArray<string> => {
   const paths: Array<string> = []
   const parameter = (file: string): string => `(param "P${paths.push(file) - 1}")`
   const profile = [
@@ -26,17 +31,31 @@ export const seatbeltOptions = ({ zones, network }: Policy): ReadonlyArray<strin
     "(allow default)",
     "(deny file-write*)",
     '(allow file-write-data file-ioctl (literal "/dev/null" "/dev/zero" "/dev/dtracehelper") (subpath "/dev/fd"))',
+    // Terminals that the command opens itself, as test runners and `script` do.
+    "(allow pseudo-tty)",
+    '(allow file-read* file-write* file-ioctl (literal "/dev/ptmx"))',
+    '(allow file-read* file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))',
     // Each of these has another program run a command, outside the sandbox.
     "(deny appleevent-send lsopen job-creation)",
     "(deny signal)",
     "(allow signal (target same-sandbox))",
-    ...zones.flatMap((zone) => rulesFor(zone, `(subpath ${parameter(zone.path)})`)),
+    ...zones.flatMap((zone) => [
+      ...rulesFor(zone, `(subpath ${parameter(zone.path)})`),
+      ...(zone.access === "protected" || zone.isSecret ? [`(deny file-write* (regex ${parameter(inAnyCase(zone.path))}))`] : [])
+    ]),
+    // `mktemp` ignores TMPDIR, and makes its files in the user's temp folder.
+    '(allow file-read* file-write* (regex #"^/private/var/folders/[^/]+/[^/]+/T/tmp\\.[^/]+(/|$)"))',
     ...zones
       .flatMap((zone) => foldersAbove(zones, zone))
       .map((folder) => `(deny file-write-unlink (literal ${parameter(folder)}))`),
-    network === "off"
-      ? "(deny network*)"
-      : '(allow network-outbound (remote unix-socket (literal "/private/var/run/mDNSResponder")))'
+    ...(network === "off"
+      ? [
+          "(deny network*)",
+          // So that a test can listen and call itself. Unlike on Linux, this loopback is the host's.
+          '(allow network-bind network-inbound (local ip "localhost:*"))',
+          '(allow network-outbound (remote ip "localhost:*"))'
+        ]
+      : ['(allow network-outbound (remote unix-socket (literal "/private/var/run/mDNSResponder")))'])
   ]
   return ["-p", profile.join("\n"), ...paths.flatMap((file, index) => ["-D", `P${index}=${file}`])]
 }

@@ -63,10 +63,14 @@ const buffered = (source: Readable | null): Stream.Stream<Uint8Array> => {
 const decodeInfo = Schema.decodeUnknownOption(Schema.parseJson(Schema.Struct({ "child-pid": Schema.Int })))
 
 /** Hands bubblewrap its options, and learns the first process of its sandbox, if it got that far. */
-const brief = async (child: ChildProcess, { options }: Mounts): Promise<number | undefined> => {
+const brief = async (child: ChildProcess, { options, files }: Mounts): Promise<number | undefined> => {
   const [input, info] = [child.stdio[descriptors.options], child.stdio[descriptors.info]]
   if (!(input instanceof Writable && info instanceof Readable)) return undefined
   input.on("error", ignore).end(options.map((option) => `${option}\0`).join(""))
+  for (const [index, content] of files.entries()) {
+    const file = child.stdio.at(descriptors.firstFile + index)
+    if (file instanceof Writable) file.on("error", ignore).end(content)
+  }
   const pieces = await info.toArray().catch(() => [])
   return Option.getOrUndefined(decodeInfo(pieces.join("")))?.["child-pid"]
 }
@@ -75,7 +79,7 @@ const spawnChild = (launch: Launch, pipes: readonly [Pipe, Pipe] | undefined): C
   const { argv, cwd, env, bubblewrap } = launch
   const empty = bubblewrap && fs.openSync("/dev/null", "r")
   const more = bubblewrap
-    ? (["pipe", "pipe", ...Array.from({ length: bubblewrap.emptyFiles }, () => empty)] as const)
+    ? (["pipe", "pipe", ...bubblewrap.files.map((content) => (content === undefined ? empty : "pipe"))] as const)
     : []
   try {
     return spawn(argv[0], argv.slice(1), {

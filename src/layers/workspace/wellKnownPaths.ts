@@ -1,8 +1,8 @@
 import * as os from "node:os"
 import * as path from "node:path"
 
-/** In the workspace: what this or another agent, or git, would run later. */
-export const runsCodeLater: ReadonlyArray<string> = [".git", ".bridle", ".agents", ".claude", ".codex", ".mcp.json"]
+/** In the workspace: what this or another agent would run later. */
+export const runsCodeLater: ReadonlyArray<string> = [".bridle", ".agents", ".claude", ".codex", ".mcp.json"]
 
 const inHome = [
   ".ssh",
@@ -43,6 +43,8 @@ const inConfig = ["gh", "glab-cli", "gcloud", "git/credentials", "github-copilot
 const moved = [
   ["BRIDLE_HOME", ""],
   ["DSH_HOME", ""],
+  ["NPM_CONFIG_USERCONFIG", ""],
+  ["npm_config_userconfig", ""],
   ["GH_CONFIG_DIR", ""],
   ["GNUPGHOME", ""],
   ["AWS_SHARED_CREDENTIALS_FILE", ""],
@@ -52,7 +54,7 @@ const moved = [
   ["CODEX_HOME", "auth.json"]
 ] as const
 
-const fromEnvironment = (variable: string, ...below: Array<string>): Array<string> => {
+export const fromEnvironment = (variable: string, ...below: Array<string>): Array<string> => {
   const folder = process.env[variable]
   return folder !== undefined && path.isAbsolute(folder) ? [path.join(folder, ...below)] : []
 }

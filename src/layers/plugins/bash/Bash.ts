@@ -13,7 +13,7 @@ import * as Tool from "../../../services/Tool.js"
 import { ToolCall } from "../../../services/ToolCall.js"
 import { countOr } from "../../shared/config/countOr.js"
 import { currentWorkspace, kindAt } from "../../shared/files/workspace.js"
-import { outputBudget } from "../../shared/text/TextWindow.js"
+import { outputBudget, TextWindow } from "../../shared/text/TextWindow.js"
 import { Capture } from "./Capture.js"
 import {
   bashRequest,
@@ -21,17 +21,21 @@ import {
   defaultMaxSavedBytes,
   describeExit,
   renderCommand,
-  runToEnd
+  runToEnd,
+  withoutEscapes
 } from "../../shared/process/commands.js"
 import { locateToRead } from "../../shared/files/access.js"
-import { sandboxNotes } from "../../shared/files/refusals.js"
 import { bashNames } from "../../shared/tools/otherNames.js"
+import { reviewNotes } from "./review.js"
+import { workspaceContext } from "./workspaceContext.js"
 
 const Config = Schema.Struct({
   timeoutMs: countOr(120_000),
   maxTimeoutMs: countOr(3_600_000),
   maxSavedBytes: countOr(defaultMaxSavedBytes),
-  enableRunInBackground: Schema.optionalWith(Schema.Boolean, { default: () => true })
+  enableRunInBackground: Schema.optionalWith(Schema.Boolean, { default: () => true }),
+  /** Tells the model what it may write, and git's branch and status. */
+  describeWorkspace: Schema.optionalWith(Schema.Boolean, { default: () => true })
 })
 type Config = typeof Config.Type
 
@@ -43,50 +47,67 @@ const workingFolder = Effect.fnUntraced(function* (workdir: string | undefined, 
 })
 
 const inForeground = Effect.fnUntraced(function* (
+  command: string,
   request: SpawnRequest,
   confinement: Confinement,
-  { timeoutMs, maxSavedBytes }: Pick<Config, "timeoutMs" | "maxSavedBytes">
+  { timeoutMs: wanted, maxTimeoutMs, maxSavedBytes }: Config
 ) {
+  const timeoutMs = Math.min(wanted, maxTimeoutMs)
   const maxBytes = outputBudget((yield* Settings).limits)
   const capture = Capture.make({ tempDir: confinement.tempDir, maxBytes, maxSavedBytes })
   const [out, err] = [yield* capture, yield* capture]
   const child = yield* (yield* currentWorkspace).spawn(request)
   const exit = yield* runToEnd(
     child,
-    { stdout: (text) => out.add(text), stderr: (text) => err.add(text) },
+    { stdout: withoutEscapes((text) => out.add(text)), stderr: withoutEscapes((text) => err.add(text)) },
     Effect.sleep(timeoutMs)
   )
   // Each stream gets half of the room, and whatever the other leaves.
   const share = (other: Capture): number => maxBytes - Math.min(other.bytes, Math.floor(maxBytes / 2))
   const [stdout, stderr] = [out.text(share(err)), err.text(share(out))]
   const ending = exit.cut
-    ? [`[timed out after ${timeoutMs} ms. Give a longer timeoutMs, or use run_in_background.]`]
+    ? [`[timed out after ${timeoutMs} ms${timeoutMs < maxTimeoutMs ? ". Give a longer timeoutMs, or use" : ", the most that timeoutMs can be. Use"} run_in_background.]`]
     : exit.code === 0
       ? []
       : [`[${describeExit(exit)}]`]
-  const notes = [...ending, ...sandboxNotes(exit.code === 0 ? stderr : stdout + stderr, confinement, true)]
+  const failed = exit.code !== 0
+  // In `npm install 2>&1 | tail`, a failure shows neither in the exit code nor on standard error.
+  const complaints = failed || /2>&1|\|&/.test(command) ? `${stdout}\n${stderr}` : stderr
+  const notes = [...ending, ...(yield* reviewNotes(child, confinement, { command, complaints, failed, escalates: true }))]
   return { stdout, stderr, exitCode: exit.code, signal: exit.signal, timedOut: exit.cut, notes } satisfies CommandResult
 })
 
-const inBackground = Effect.fnUntraced(function* (request: SpawnRequest, label: string) {
+const inBackground = Effect.fnUntraced(function* (command: string, request: SpawnRequest, confinement: Confinement, hasTimeout: boolean) {
   const [jobs, workspace] = [yield* Jobs, yield* currentWorkspace]
   const started = yield* Deferred.make<void, ShellError>()
   const { id } = yield* jobs.start({
     kind: "bash",
-    label,
+    label: command,
     run: (write) =>
       workspace.spawn(request).pipe(
         // A command that cannot start is this call's failure, and no news for later.
         Effect.catchAll((error) => Effect.zipRight(Deferred.fail(started, error), Effect.never)),
         Effect.tap(() => Deferred.succeed(started, undefined)),
-        Effect.flatMap((child) => runToEnd(child, { stdout: write, stderr: write })),
+        Effect.flatMap((child) => {
+          const seen = new TextWindow(16 * 1024)
+          const take = (text: string): void => {
+            seen.add(text)
+            write(text)
+          }
+          return Effect.tap(runToEnd(child, { stdout: withoutEscapes(take), stderr: withoutEscapes(take) }), ({ code }) =>
+            Effect.map(
+              reviewNotes(child, confinement, { command, complaints: code === 0 ? "" : seen.text(), failed: code !== 0, escalates: true }),
+              (notes) => notes.forEach((note) => write(`\n${note}`))
+            )
+          )
+        }),
         Effect.map(
           (exit) => ({ status: exit.code === 0 ? "completed" : "failed", detail: describeExit(exit) }) as const
         )
       )
   })
   yield* Effect.onError(Deferred.await(started), () => Effect.ignore(jobs.kill(id, "it did not start")))
-  const notes = [`Started background job ${id}. Read it with job_output, and end it with job_kill.`]
+  const notes = [`Started background job ${id}. Read it with job_output, and end it with job_kill.`, ...(hasTimeout ? ["[timeoutMs does not apply to a job: it runs until it ends or is killed.]"] : [])]
   return {
     stdout: "",
     stderr: "",
@@ -121,15 +142,9 @@ const bash = (config: Config): Tool.Tool<Shell | Jobs | Settings | ToolCall | Se
       const confinement = yield* (yield* ToolCall).confinement
       const request = yield* bashRequest(["-c", "--", command], yield* workingFolder(workdir, confinement), confinement)
       if (run_in_background !== true) {
-        return yield* inForeground(request, confinement, {
-          ...config,
-          timeoutMs: Math.min(timeoutMs ?? config.timeoutMs, config.maxTimeoutMs)
-        })
+        return yield* inForeground(command, request, confinement, { ...config, timeoutMs: timeoutMs ?? config.timeoutMs })
       }
-      if (config.enableRunInBackground) {
-        const job = yield* inBackground(request, command)
-        return timeoutMs === undefined ? job : { ...job, notes: [...job.notes, "timeoutMs does not apply to a job."] }
-      }
+      if (config.enableRunInBackground) return yield* inBackground(command, request, confinement, timeoutMs !== undefined)
       const message = "Background commands are switched off here. Call it again without run_in_background."
       return yield* new Tool.ToolError({ code: "JOBS_UNAVAILABLE", message })
     }),
@@ -141,5 +156,5 @@ export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Registry 
   Plugin.make({
     name: "tool-bash",
     config: Config,
-    standing: (config) => Layer.scopedDiscard(Registry.tool(bash(config)))
+    standing: (config) => Layer.scopedDiscard(Effect.zipRight(Registry.tool(bash(config)), config.describeWorkspace ? Registry.section(workspaceContext()) : Effect.void))
   })

@@ -4,7 +4,7 @@ import * as Fiber from "effect/Fiber"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { ExitStatus, ShellProcess } from "../../../services/Shell.js"
-import { forEachText } from "../../shared/process/commands.js"
+import { forEachText, withoutEscapes } from "../../shared/process/commands.js"
 
 export interface CommandEnd extends ExitStatus {
   /** The command took the shell with it, as `exit` does. */
@@ -14,7 +14,7 @@ export interface CommandEnd extends ExitStatus {
 }
 
 /** A bash that reads one command after another. */
-export interface LongShell {
+export interface LongShell extends Pick<ShellProcess, "review"> {
   readonly hasEnded: () => boolean
   /** One at a time. After an interruption the shell is in the middle of a command, and must be closed. */
   readonly run: (command: string, onOutput: (text: string) => void) => Effect.Effect<CommandEnd>
@@ -73,9 +73,10 @@ export const makeLongShell = (child: ShellProcess): Effect.Effect<LongShell, nev
 
     return {
       hasEnded: () => ended,
+      review: child.review,
       run: Effect.fnUntraced(function* (command, onOutput) {
         const end = yield* Deferred.make<CommandEnd>()
-        current = { onOutput, end }
+        current = { onOutput: withoutEscapes(onOutput), end }
         const report = `{ builtin printf '%s:done:%d:%s\\0' ${nonce} "$?" "\${PWD-}" >&97; } 2>/dev/null`
         // After a syntax error in eval, bash 5.2 misreads the first word of the next line, so that line is empty.
         yield* child.write(`eval -- ${quoted(command)} </dev/null 97>&-\n\n${report}\n`)

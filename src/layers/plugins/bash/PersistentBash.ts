@@ -10,12 +10,12 @@ import * as Plugin from "../../../services/Plugin.js"
 import { Registry } from "../../../services/Registry.js"
 import { Session, type SessionHandle } from "../../../services/Session.js"
 import { Settings } from "../../../services/Settings.js"
-import type { Shell, SpawnRequest } from "../../../services/Shell.js"
+import type { Shell, ShellError, SpawnRequest } from "../../../services/Shell.js"
 import * as Tool from "../../../services/Tool.js"
 import { ToolCall } from "../../../services/ToolCall.js"
 import { countOr } from "../../shared/config/countOr.js"
 import { perSession } from "../../shared/effect/perSession.js"
-import { currentWorkspace } from "../../shared/files/workspace.js"
+import { currentWorkspace, kindAt } from "../../shared/files/workspace.js"
 import { outputBudget } from "../../shared/text/TextWindow.js"
 import { Capture } from "./Capture.js"
 import {
@@ -26,8 +26,9 @@ import {
   renderCommand
 } from "../../shared/process/commands.js"
 import { type LongShell, makeLongShell } from "./LongShell.js"
-import { sandboxNotes } from "../../shared/files/refusals.js"
 import { persistentBashNames } from "../../shared/tools/otherNames.js"
+import { reviewNotes } from "./review.js"
+import { workspaceContext } from "./workspaceContext.js"
 
 const defaultDescription =
   "Run a command in a bash shell that stays open: the working folder, variables and background processes carry over " +
@@ -44,17 +45,19 @@ interface Open {
   readonly close: Effect.Effect<void>
   /** What it was started with. A call under any other sandbox needs a new shell. */
   readonly key: string
+  /** Where its next command starts. */
+  cwd: string
 }
 
-const open = Effect.fnUntraced(function* (session: SessionHandle, request: SpawnRequest) {
+const open = Effect.fnUntraced(function* (session: SessionHandle, request: SpawnRequest, cwd: string): Effect.fn.Return<Open, ShellError, Shell> {
   const scope = yield* Scope.fork(session.scope, ExecutionStrategy.sequential)
   const close = Scope.close(scope, Exit.void)
-  const shell = yield* Effect.zipRight(session.hold, (yield* currentWorkspace).spawn(request)).pipe(
+  const shell = yield* Effect.zipRight(session.hold, (yield* currentWorkspace).spawn({ ...request, cwd })).pipe(
     Effect.flatMap(makeLongShell),
     Scope.extend(scope),
     Effect.onError(() => close)
   )
-  return { shell, close, key: JSON.stringify(request) } satisfies Open
+  return { shell, close, key: JSON.stringify(request), cwd }
 })
 
 const startsAfresh = "The next command starts a new shell in the workspace."
@@ -69,16 +72,20 @@ const register = Effect.fnUntraced(function* ({ timeoutMs, maxOutputChars, descr
     const notes: Array<string> = []
 
     let current = shells.get(session)
+    let cwd = request.cwd
     if (current !== undefined && (current.key !== JSON.stringify(request) || current.shell.hasEnded())) {
       const why = current.shell.hasEnded() ? "The last shell had ended" : "The sandbox or the environment changed"
-      notes.push(`[${why}, so this ran in a new shell in the workspace.]`)
+      // A `git add .` that the person has just allowed must run where the model meant it to.
+      const place = yield* (yield* currentWorkspace).locate(current.cwd, confinement)
+      if (!current.shell.hasEnded() && (yield* kindAt(place)) === "folder") cwd = current.cwd
+      notes.push(`[${why}, so this ran in a new shell in ${cwd === request.cwd ? "the workspace" : cwd}.]`)
       yield* current.close
       current = undefined
     }
     shells.delete(session)
-    current ??= yield* open(session, request)
+    current ??= yield* open(session, request, cwd)
     shells.set(session, current)
-    const { shell, close } = current
+    const { shell, close, cwd: startedIn } = current
 
     const maxBytes = Math.min(maxOutputChars, outputBudget((yield* Settings).limits))
     const output = yield* Capture.make({ tempDir: confinement.tempDir, maxBytes, maxSavedBytes: defaultMaxSavedBytes })
@@ -92,9 +99,12 @@ const register = Effect.fnUntraced(function* ({ timeoutMs, maxOutputChars, descr
     if (end === undefined) notes.push(`[timed out after ${timeoutMs} ms. ${startsAfresh}]`)
     else if (end.code !== 0) notes.push(`[${describeExit(end)}]`)
     if (end?.shellEnded) notes.push(`[The shell has ended. ${startsAfresh}]`)
+    current.cwd = end?.cwd ?? startedIn
+    const stdout = output.text()
+    const report = { command, complaints: stdout, failed: end?.code !== 0, escalates: false, cwd: startedIn }
+    notes.push(...(yield* reviewNotes(shell, confinement, report)))
     if (end === undefined || end.shellEnded) yield* Effect.andThen(close, () => shells.delete(session))
 
-    const stdout = output.text()
     const value: BashValue = {
       stdout,
       stderr: "",
@@ -103,12 +113,13 @@ const register = Effect.fnUntraced(function* ({ timeoutMs, maxOutputChars, descr
       timedOut: !end,
       cwd: end?.cwd
     }
-    return { ...value, notes: [...notes, ...sandboxNotes(stdout, confinement, false)] } satisfies CommandResult
+    return { ...value, notes } satisfies CommandResult
   })
 
   // A plugin's own call can come at any moment, and a shell runs one command at a time.
   const turn = perSession(() => Effect.unsafeMakeSemaphore(1))
 
+  yield* Registry.section(workspaceContext())
   yield* Registry.tool(
     Tool.make("bash", {
       otherNames: persistentBashNames,

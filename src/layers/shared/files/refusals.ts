@@ -1,15 +1,41 @@
+import * as os from "node:os"
+import * as path from "node:path"
 import type { Confinement, Location } from "../../../services/Shell.js"
 import { ToolError } from "../../../services/Tool.js"
+import { isInside, resolveLinks, statOf } from "./realPath.js"
 
-const marker = ({ mode }: Confinement): string => `[sandbox: file access denied under ${mode} mode]`
+export const marker = ({ mode }: Confinement): string => `[sandbox: file access denied under ${mode} mode]`
 
-const retryHint = (wider: string): string =>
-  `If the task needs this, call again once with sandbox_permissions (${wider}) and a justification. The person decides.`
+/** `escalates` says whether the tool has the arguments that ask for more. */
+const remedy = (escalates: boolean, asking: string, otherwise = ""): string =>
+  escalates
+    ? `If the task needs this, call again once with ${asking} and a justification. The person decides.`
+    : `If the task needs this, tell the person${otherwise}.`
 
-const widerModes = ({ mode }: Confinement): string =>
-  mode === "read-only" ? "workspace-write for the workspace, else danger-full-access" : "danger-full-access"
+export const outsideRemedy = (escalates: boolean): string => remedy(escalates, "sandbox_permissions (danger-full-access)")
 
-const cannotEscalate = "If the task needs this, tell the person."
+/** For a refusal at a path that is not known. */
+export const widerRemedy = ({ mode }: Confinement, escalates: boolean): string =>
+  remedy(
+    escalates,
+    mode === "read-only"
+      ? "sandbox_permissions (workspace-write) for the workspace, else add_dir for the one folder,"
+      : "add_dir for the one folder, or else sandbox_permissions (danger-full-access),"
+  )
+
+export const gitRemedy = ({ mode, git = "read" }: Confinement, escalates: boolean): string => {
+  const what = "The git folder is read-only."
+  if (git === "read") return `${what} The person can open it with --git write or /permission git write. ${outsideRemedy(escalates)}`
+  if (git === "write" && mode === "read-only") return `${what} ${remedy(escalates, "sandbox_permissions (workspace-write)")}`
+  return `${what} ${remedy(escalates, "git_write: true", ", who can open it with /permission git write")} Leave out the commands that have already run.`
+}
+
+/** The nearest folder that exists. Not the home or a folder above it, since shell profiles lie there. */
+const folderToOpen = (file: string): string | undefined => {
+  let folder = file
+  while (folder !== "/" && !statOf(folder)?.isDirectory()) folder = path.dirname(folder)
+  return isInside(folder, resolveLinks(os.homedir())) ? undefined : folder
+}
 
 const reasons = {
   hidden: "is hidden by the sandbox",
@@ -17,28 +43,38 @@ const reasons = {
   read: "is not in a folder that this session may write"
 } as const
 
-/** A file tool's refusal. `escalates` says whether the tool takes `sandbox_permissions`. */
-export const denied = (
-  { path, access }: Pick<Location, "path"> & { readonly access: keyof typeof reasons },
-  confinement: Confinement,
-  escalates: boolean
-): ToolError =>
-  new ToolError({
-    code: "SANDBOX_DENIED",
-    message: `${marker(confinement)} ${path} ${reasons[access]}. ${escalates ? retryHint(widerModes(confinement)) : cannotEscalate}`
-  })
+type Refused = Pick<Location, "path"> & { readonly access: keyof typeof reasons }
 
-const writeRefused =
+const narrowestRemedy = ({ path: file, access }: Refused, confinement: Confinement, escalates: boolean): string => {
+  if (access !== "read") return outsideRemedy(escalates)
+  if ([confinement.workspace, ...(confinement.addDirs ?? [])].some((open) => isInside(open, file))) {
+    return remedy(escalates, "sandbox_permissions (workspace-write)")
+  }
+  const folder = folderToOpen(file)
+  return folder === undefined
+    ? outsideRemedy(escalates)
+    : remedy(escalates, `add_dir (${folder})`, `, who can open that folder with /permission add-dir ${folder}`)
+}
+
+export const refusalText = (refused: Refused, confinement: Confinement, escalates: boolean): string =>
+  `${marker(confinement)} ${refused.path} ${reasons[refused.access]}. ${narrowestRemedy(refused, confinement, escalates)}`
+
+/** A file tool's refusal. */
+export const denied = (refused: Refused, confinement: Confinement, escalates: boolean): ToolError =>
+  new ToolError({ code: "SANDBOX_DENIED", message: refusalText(refused, confinement, escalates) })
+
+export const writeRefused: RegExp =
   process.platform === "darwin" ? /operation not permitted|\bEPERM\b/i : /read-only file system|\bEROFS\b/i
 
 const networkRefused = /could not resolve|name resolution|network is unreachable|EAI_AGAIN|ENETUNREACH|ENOTFOUND/i
 
-/** What to add when a command's complaints look like the sandbox's doing. */
+export const networkNotes = (complaints: string, { network }: Confinement): Array<string> =>
+  network === "off" && networkRefused.test(complaints) ? ["[sandbox: the network is off for this session]"] : []
+
+/** What to add when a command's complaints look like the sandbox's doing, and its `Shell` says no more. */
 export const sandboxNotes = (complaints: string, confinement: Confinement, escalates: boolean): Array<string> => [
   ...(confinement.mode !== "danger-full-access" && writeRefused.test(complaints)
-    ? [`${marker(confinement)} ${escalates ? retryHint(widerModes(confinement)) : cannotEscalate}`]
+    ? [`${marker(confinement)} ${widerRemedy(confinement, escalates)}`]
     : []),
-  ...(confinement.network === "off" && networkRefused.test(complaints)
-    ? ["[sandbox: the network is off for this session]"]
-    : [])
+  ...networkNotes(complaints, confinement)
 ]

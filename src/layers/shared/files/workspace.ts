@@ -31,6 +31,7 @@ const refusal = ({ path, access }: WorkspacePath): WorkspaceError =>
 /** The shell spawns, and says what may be done with a path. `storage` is held to that. */
 export const overShell = (shell: ShellService, storage: Storage = onThisDisk): WorkspaceService => ({
   spawn: (request) => shell.spawn(request),
+  describe: shell.describe?.bind(shell),
   locate: (path, confinement) => Effect.map(shell.locate(path, confinement), (found) => ({ ...found, confinement })),
   stat: (path) => (path.access === "hidden" ? refusal(path) : storage.stat(path)),
   list: (path) => (path.access === "hidden" ? refusal(path) : storage.list(path)),

@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Stream from "effect/Stream"
@@ -33,6 +34,21 @@ export const forEachText = (bytes: Stream.Stream<Uint8Array>, use: (text: string
       Effect.andThen(() => use(decoder.decode()))
     )
   })
+
+/** An escape sequence that has begun and not ended. */
+// oxlint-disable-next-line no-control-regex
+const unfinishedEscape = /\x1b(\[[0-9;:?]{0,64}|\][^\x07\x1b\n]{0,2048}\x1b?|[()])?$/
+
+/** Drops colour codes and other terminal escapes, also one that is split between two pieces of the text. */
+export const withoutEscapes = (use: (text: string) => void): ((text: string) => void) => {
+  let held = ""
+  return (text) => {
+    const whole = held + text
+    if (!whole.includes("\x1b")) return use(whole)
+    held = unfinishedEscape.exec(whole)?.[0] ?? ""
+    use(stripVTControlCharacters(whole.slice(0, whole.length - held.length)))
+  }
+}
 
 /** Passes on a process's output until it exits or `until` succeeds, then ends whatever it left running. */
 export const runToEnd = (

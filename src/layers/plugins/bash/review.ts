@@ -1,0 +1,16 @@
+import * as Effect from "effect/Effect"
+import type { CommandReport, Confinement, ShellProcess } from "../../../services/Shell.js"
+import { sandboxNotes } from "../../shared/files/refusals.js"
+import { warnPerson } from "../../shared/process/warnPerson.js"
+
+/** The lines that tell the model what the sandbox had to do with a command. The person hears what was set aside. */
+export const reviewNotes = (
+  { review }: Pick<ShellProcess, "review">,
+  confinement: Confinement,
+  report: CommandReport
+): Effect.Effect<ReadonlyArray<string>> =>
+  review === undefined
+    ? Effect.succeed(sandboxNotes(report.complaints, confinement, report.escalates))
+    : Effect.flatMap(review(report), ({ actions, refusals }) =>
+        Effect.as(Effect.forEach(actions, warnPerson), [...refusals, ...actions.map((action) => `[sandbox: ${action}]`)])
+      )
