@@ -161,7 +161,9 @@ export {
 } from "./services/SessionStore.js"
 export { Settings, type SettingsService } from "./services/Settings.js"
 export {
+  type CommandReport,
   type Confinement,
+  type SandboxReview,
   type ExitStatus,
   type Location,
   type SandboxStatus,

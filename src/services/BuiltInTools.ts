@@ -48,17 +48,23 @@ const escalation = {
       description: "Only after the sandbox refused this call: the wider mode to ask the person for."
     })
   ),
-  justification: optional(text("With sandbox_permissions: one sentence that tells the person why."))
+  add_dir: optional(
+    word("To write outside the workspace and stay in the sandbox: the one folder to ask the person for.")
+  ),
+  justification: optional(text("With any of these requests: one sentence that tells the person why."))
 }
 
-type Escalating = Schema.Struct.Type<typeof escalation>
+type Escalating = Schema.Struct.Type<typeof escalation> & { readonly git_write?: boolean }
 
-const bothOrNeither = ({ sandbox_permissions: mode, justification = "" }: Escalating): true | string =>
-  (mode === undefined) === (justification.trim() === "") ||
-  "give both sandbox_permissions and a justification that is not blank, or neither"
+export const escalationOf = (args: Escalating): Escalation | undefined => {
+  const { sandbox_permissions: mode, add_dir: folder, git_write: git, justification = "" } = args
+  if (mode === "danger-full-access" || (folder === undefined && git !== true)) return mode && { mode, justification }
+  return { mode: "workspace-write", justification, ...(git && { git }), ...(folder !== undefined && { folder }) }
+}
 
-export const escalationOf = ({ sandbox_permissions: mode, justification = "" }: Escalating): Escalation | undefined =>
-  mode === undefined ? undefined : { mode, justification }
+const bothOrNeither = (args: Escalating): true | string =>
+  (escalationOf(args) === undefined) === ((args.justification ?? "").trim() === "") ||
+  "give both a request, such as sandbox_permissions or add_dir, and a justification that is not blank, or neither"
 
 const filePath = word("Absolute, or relative to the workspace.")
 
@@ -68,6 +74,9 @@ export const BashArguments = Schema.Struct({
   timeoutMs: optional(count("Milliseconds before the command is ended.")),
   workdir: optional(word("The folder to run in. Default: the workspace.")),
   run_in_background: optional(flag("Return a job id at once. No timeout applies.")),
+  git_write: optional(
+    flag("Only after the sandbox refused a write to git, as from a script: ask the person to open it.")
+  ),
   ...escalation
 }).pipe(Schema.filter(bothOrNeither))
 export type BashArguments = typeof BashArguments.Type

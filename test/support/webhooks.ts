@@ -59,6 +59,8 @@ export const startServe = async (
 ) => {
   const env = { GITHUB_HOOK: secret, ...options.env }
   const server = world.start(["serve", "--port", "0", ...args], { ...options, env })
-  const [, origin, token, webhooks] = await server.printed(/^console: (\S+)\/#token=(\S+)\n(?:webhooks: (\S+)\n)?/m)
+  const [, origin, token = env.BRIDLE_CONSOLE_TOKEN, webhooks] = await server.printed(
+    /^console: (\S+?)\/(?:#token=(\S+))?\n(?:webhooks: (\S+)\n)?/m
+  )
   return { ...server, origin, token, webhooks }
 }

@@ -19,14 +19,19 @@ const run = (name: string, writable: ReadonlyArray<string>, ...args: Array<strin
 /** Go makes its modules' folders read-only. */
 export const removeCaches = (folder: string, writable: ReadonlyArray<string>): Effect.Effect<void> => {
   const remove = Effect.tryPromise(() => fs.promises.rm(folder, { recursive: true, force: true }))
-  return Effect.ignore(Effect.orElse(remove, () => Effect.zipRight(Effect.ignore(run("chmod", writable, "-R", "u+rwx", folder)), remove)))
+  return Effect.ignore(
+    Effect.orElse(remove, () => Effect.zipRight(Effect.ignore(run("chmod", writable, "-R", "u+rwx", folder)), remove))
+  )
 }
 
 /** Keeps each set of caches under its cap, and removes those that nobody has used for a month. */
 export class CacheKeeper {
   readonly #users = new Map<string, number>()
+  readonly #maxBytes: number
 
-  constructor(private readonly maxBytes: number) {}
+  constructor(maxBytes: number) {
+    this.#maxBytes = maxBytes
+  }
 
   /** Counts a command as using the set until the scope closes. If the set had to be emptied first, it says so. */
   use(set: string, writable: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<string>, never, Scope.Scope> {
@@ -39,7 +44,9 @@ export class CacheKeeper {
     return Effect.zipRight(
       Effect.acquireRelease(count(1), () => count(-1)),
       Effect.suspend(() =>
-        statOf(set) === undefined || Date.now() < Number(smallText(stampOf(set))) ? Effect.succeed([]) : this.#tidy(set, writable)
+        statOf(set) === undefined || Date.now() < Number(smallText(stampOf(set)))
+          ? Effect.succeed([])
+          : this.#tidy(set, writable)
       )
     )
   }
@@ -56,9 +63,12 @@ export class CacheKeeper {
       const bytes = Number.parseInt(listing) * 1024
       // Measuring takes about a hundredth of the time, and happens at least hourly.
       const next = Date.now() + Math.min((Date.now() - startedAt) * 100, 3_600_000)
-      const isOver = bytes > this.maxBytes
+      const isOver = bytes > this.#maxBytes
       const discarded = `${set}.${crypto.randomUUID()}.discarded`
-      const isEmptied = isOver && this.#users.get(set) === 1 && (yield* Effect.isSuccess(Effect.try(() => fs.renameSync(set, discarded))))
+      const isEmptied =
+        isOver &&
+        this.#users.get(set) === 1 &&
+        (yield* Effect.isSuccess(Effect.try(() => fs.renameSync(set, discarded))))
       if (!isEmptied) yield* Effect.ignore(Effect.try(() => fs.writeFileSync(stampOf(set), String(next))))
 
       for (const { name } of entriesOf(path.dirname(set))) {
@@ -69,7 +79,9 @@ export class CacheKeeper {
       }
       const megabytes = (amount: number): number => Math.round(amount / 1024 ** 2)
       return isEmptied
-        ? [`Emptied this workspace's package caches, which held ${megabytes(bytes)} MiB; maxCacheBytes allows ${megabytes(this.maxBytes)} MiB.`]
+        ? [
+            `Emptied this workspace's package caches, which held ${megabytes(bytes)} MiB; maxCacheBytes allows ${megabytes(this.#maxBytes)} MiB.`
+          ]
         : []
     })
   }

@@ -25,13 +25,23 @@ const describeWritable = (confinement: Confinement, opened: ReadonlyArray<string
 
 const mostLines = 30
 
-/** A repository's config can make `git status` run a program, so it runs under `read-only`, whatever the session's mode. */
+/** A repository's config can make `git status` run a program, so it runs read-only and with no network, whatever the session's mode. */
 const gitStatus = (spawn: ShellService["spawn"], confinement: Confinement): Effect.Effect<Array<string>> =>
   Effect.gen(function* () {
     const child = yield* spawn({
-      argv: ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "color.status=never", "status", "--short", "--branch"],
+      argv: [
+        "git",
+        "--no-optional-locks",
+        "-c",
+        "core.fsmonitor=false",
+        "-c",
+        "color.status=never",
+        "status",
+        "--short",
+        "--branch"
+      ],
       cwd: confinement.workspace,
-      confinement: { ...confinement, mode: "read-only" }
+      confinement: { ...confinement, mode: "read-only", network: "off" }
     })
     let text = ""
     const stdout = (more: string): void => void (text += text.length < 1_000_000 ? more : "")
@@ -50,7 +60,11 @@ const gitStatus = (spawn: ShellService["spawn"], confinement: Confinement): Effe
   )
 
 /** `opened` is the profile's `writable`. */
-export const describe = (spawn: ShellService["spawn"], confinement: Confinement, opened: ReadonlyArray<string>): Effect.Effect<string> =>
+export const describe = (
+  spawn: ShellService["spawn"],
+  confinement: Confinement,
+  opened: ReadonlyArray<string>
+): Effect.Effect<string> =>
   Effect.suspend(() => {
     const hasGit = repositoryAround(confinement.workspace) !== undefined
     return Effect.map(hasGit ? gitStatus(spawn, confinement) : Effect.succeed([]), (status) =>

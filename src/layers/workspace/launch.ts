@@ -1,5 +1,4 @@
 /** Turns a policy and a request into the command line that starts the sandbox. */
-import * as path from "node:path"
 import type { SpawnRequest } from "../../services/Shell.js"
 import { clearMountPoints, descriptors, isolation, mounts } from "./bubblewrap.js"
 import type { Policy } from "./Policy.js"
@@ -12,8 +11,7 @@ export const confined = (backend: Backend, policy: Policy, request: SpawnRequest
   const hasOwnTmp = policy.zones.some(({ access }) => access === "temp")
   const variables = Object.entries({ TMPDIR: hasOwnTmp ? "/tmp" : policy.tempDir, ...request.env })
   if (backend.name === "sandbox-exec") {
-    // Apple's git and make keep a cache in the user's temp folder, which is hidden.
-    const assignments = [["xcrun_db", path.join(policy.tempDir, "xcrun_db")], ...variables].map(([name, value]) => `${name}=${value}`)
+    const assignments = variables.map(([name, value]) => `${name}=${value}`)
     return {
       argv: [backend.program, ...seatbeltOptions(policy), "--", "/usr/bin/env", ...assignments, ...request.argv],
       cwd: request.cwd
@@ -40,7 +38,11 @@ export const confined = (backend: Backend, policy: Policy, request: SpawnRequest
 }
 
 /** Nothing is confined: bubblewrap only puts the session's folder in the place of `/tmp`. */
-export const withSessionTemp = (backend: Backend, policy: Policy, { argv, cwd }: SpawnRequest): Pick<Launch, "argv" | "cwd"> => {
+export const withSessionTemp = (
+  backend: Backend,
+  policy: Policy,
+  { argv, cwd }: SpawnRequest
+): Pick<Launch, "argv" | "cwd"> => {
   clearMountPoints(policy)
   return { argv: [backend.program, ...mounts(policy).options, "--chdir", cwd, "--", ...argv], cwd: "/" }
 }

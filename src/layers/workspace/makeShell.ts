@@ -1,10 +1,15 @@
-import * as fs from "node:fs"
 import * as os from "node:os"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import type { NetworkMode } from "../../services/Permissions.js"
 import type { SettingsService } from "../../services/Settings.js"
-import { type Confinement, ShellError, type ShellProcess, type ShellService, type SpawnRequest } from "../../services/Shell.js"
+import {
+  type Confinement,
+  ShellError,
+  type ShellProcess,
+  type ShellService,
+  type SpawnRequest
+} from "../../services/Shell.js"
 import { resolveLinks } from "../shared/files/realPath.js"
 import { childEnvironment } from "../shared/process/childEnvironment.js"
 import { warnPerson } from "../shared/process/warnPerson.js"
@@ -15,6 +20,7 @@ import { explain, leftBehindNote } from "./explain.js"
 import { gitOutside } from "./git/askGit.js"
 import { GitWatch } from "./git/GitWatch.js"
 import { confined, withSessionTemp } from "./launch.js"
+import { macVariables } from "./macTools.js"
 import { pathInSandbox } from "./personalTools.js"
 import * as Policy from "./Policy.js"
 import { type Backend, findBackend, tryBackend, type Unusable } from "./probe.js"
@@ -33,23 +39,20 @@ const unavailable = ({ problem, remedy }: Unusable): ShellError =>
 const settingUp = <A>(attempt: () => A): Effect.Effect<A, ShellError> =>
   Effect.try({
     try: attempt,
-    catch: (cause) => new ShellError({ code: "SPAWN_FAILED", message: `Could not set up the sandbox: ${String(cause)}`, cause })
+    catch: (cause) =>
+      new ShellError({ code: "SPAWN_FAILED", message: `Could not set up the sandbox: ${String(cause)}`, cause })
   })
 
 /** What keeps the person's tools working under this policy. */
 const toolVariables = (policy: Policy.Policy, { env }: SpawnRequest): Record<string, string> => {
-  const searched = env?.["PATH"] ?? process.env["PATH"]
-  const isGitClosed = policy.git.folders.some((folder) => zoneAt(policy.zones, folder).access !== "write")
-  const npmrc = process.platform === "darwin" ? policy.zones.find(({ path: file, shows }) => shows && file.endsWith("npmrc")) : undefined
-  // With no mounts on macOS, npm is pointed to a copy of the settings. A new name, since commands can plant links there.
-  const copy = path.join(policy.tempDir, `npmrc-${crypto.randomUUID()}`)
-  if (npmrc?.shows !== undefined) fs.writeFileSync(copy, npmrc.shows, { flag: "wx" })
+  const searched = pathInSandbox(env?.["PATH"] ?? process.env["PATH"] ?? "/usr/bin:/bin", policy.zones)
+  const { folders } = policy.git
+  const isGitClosed = folders.length > 0 && folders.every((folder) => zoneAt(policy.zones, folder).access !== "write")
   return {
     // An install would fail at setting up hooks, and with git closed no hook is skipped by this.
     ...(isGitClosed && { HUSKY: "0" }),
-    ...(npmrc && { NPM_CONFIG_USERCONFIG: copy }),
     ...env,
-    ...(searched !== undefined && { PATH: pathInSandbox(searched, policy.zones) })
+    ...(process.platform === "darwin" ? macVariables(policy, searched) : { PATH: searched })
   }
 }
 
@@ -60,7 +63,10 @@ export interface LiveShell extends ShellService {
 }
 
 export const makeShell = (host: SettingsService): LiveShell => {
-  const cacheHome = host.home === undefined ? path.join(os.tmpdir(), `bridle-caches-${crypto.randomUUID()}`) : path.join(host.home, "caches")
+  const cacheHome =
+    host.home === undefined
+      ? path.join(os.tmpdir(), `bridle-caches-${crypto.randomUUID()}`)
+      : path.join(host.home, "caches")
   const settings = { ...host, cacheHome }
   const caches = new CacheKeeper(host.maxCacheBytes ?? defaultMaxCacheBytes)
 
@@ -96,10 +102,14 @@ export const makeShell = (host: SettingsService): LiveShell => {
     })
     const watch = yield* GitWatch.start(policy, gitOutside(writable))
     // Added before the process's own finalizer, so it runs once the process has gone, also after an interruption.
-    yield* Effect.addFinalizer(() => Effect.flatMap(watch.check(), ({ setAside }) => Effect.forEach(setAside, warnPerson)))
+    yield* Effect.addFinalizer(() =>
+      Effect.flatMap(watch.check(), ({ setAside }) => Effect.forEach(setAside, warnPerson))
+    )
     const child = yield* start({ ...plain, ...launch })
 
-    const withheld = Object.keys(process.env).filter((name) => !(name in plain.env) && request.env?.[name] === undefined)
+    const withheld = Object.keys(process.env).filter(
+      (name) => !(name in plain.env) && request.env?.[name] === undefined
+    )
     const review: ShellProcess["review"] = (report) =>
       Effect.map(Effect.uninterruptible(watch.check()), ({ setAside, leftBehind }) => ({
         actions: [...emptied.splice(0), ...setAside],
@@ -116,7 +126,8 @@ export const makeShell = (host: SettingsService): LiveShell => {
       const { argv, cwd, passEnv = [], confinement } = request
       const env = childEnvironment(process.env, host.secretEnv, passEnv)
       if (confinement === "none") return start({ argv, cwd, env: { ...env, ...request.env } })
-      const mkfifo = process.platform === "linux" ? findProgram("mkfifo", Policy.writableRoots(confinement, settings)) : undefined
+      const mkfifo =
+        process.platform === "linux" ? findProgram("mkfifo", Policy.writableRoots(confinement, settings)) : undefined
       const isFree = confinement.mode === "danger-full-access" && confinement.network === "on"
       return (isFree ? spawnUnconfined : spawnConfined)(confinement, request, { argv, cwd, env, mkfifo })
     })

@@ -41,10 +41,10 @@ export const seatbeltOptions = ({ zones, network }: Pick<Policy, "zones" | "netw
     "(allow signal (target same-sandbox))",
     ...zones.flatMap((zone) => [
       ...rulesFor(zone, `(subpath ${parameter(zone.path)})`),
-      ...(zone.access === "protected" || zone.isSecret ? [`(deny file-write* (regex ${parameter(inAnyCase(zone.path))}))`] : [])
+      ...(zone.access === "protected" || zone.isSecret
+        ? [`(deny file-write* (regex ${parameter(inAnyCase(zone.path))}))`]
+        : [])
     ]),
-    // `mktemp` ignores TMPDIR, and makes its files in the user's temp folder.
-    '(allow file-read* file-write* (regex #"^/private/var/folders/[^/]+/[^/]+/T/tmp\\.[^/]+(/|$)"))',
     ...zones
       .flatMap((zone) => foldersAbove(zones, zone))
       .map((folder) => `(deny file-write-unlink (literal ${parameter(folder)}))`),

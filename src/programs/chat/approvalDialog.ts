@@ -1,5 +1,7 @@
 import * as Effect from "effect/Effect"
+import { describeOpening } from "../../layers/shared/text/describeOpening.js"
 import type { ApprovalAnswer, ApprovalRequest } from "../../services/Approval.js"
+import { isNarrow, modeUnder } from "../../services/Permissions.js"
 import { diffLines } from "./diffLines.js"
 import { blank, type Line } from "./terminal/layout.js"
 import type { Dialog } from "./terminal/Terminal.js"
@@ -25,6 +27,8 @@ const whyOf = ({ cause, reason, escalation }: ApprovalRequest): string => {
 
 const headingOf = ({ toolName, escalation }: ApprovalRequest): string => {
   if (escalation === undefined) return `${toolName} needs your approval`
+  if (isNarrow(escalation))
+    return `${toolName} wants to ${describeOpening(escalation).replace(/\s+/g, " ")}, inside the sandbox`
   const where = escalation.mode === "danger-full-access" ? "with NO SANDBOX" : "in a wider sandbox"
   return `${toolName} wants to run once ${where} (${escalation.mode})`
 }
@@ -40,17 +44,24 @@ export const requestLines = (request: ApprovalRequest): Array<Line> => [
   ...(request.grant ?? []).map((text): Line => ({ ...quoted, text, style: "dim" }))
 ]
 
+type Offer = Pick<ApprovalRequest, "grant" | "escalation" | "offersAlways">
+
+const offersSession = ({ grant, escalation }: Offer): boolean => grant !== undefined || isNarrow(escalation)
+
 /** Only a whole word allows, so that text which was meant for the model never does. */
-export const parseAnswer = (typed: string, { grant }: Pick<ApprovalRequest, "grant">): ApprovalAnswer | undefined => {
+export const parseAnswer = (typed: string, offer: Offer): ApprovalAnswer | undefined => {
   const text = typed.trim()
   if (/^y(es)?$/i.test(text)) return { outcome: "allowed-once" }
-  if (/^a(lways)?$/i.test(text) && grant !== undefined) return { outcome: "allowed-once", grant: true }
+  if (/^(w|always)$/i.test(text) && offer.offersAlways) return { outcome: "allowed-once", always: true }
+  if (/^a(lways)?$/i.test(text) && offersSession(offer)) return { outcome: "allowed-once", grant: true }
   const refusal = /^no?(?:[\s,:.]+([^]*))?$/i.exec(text)
   if (refusal === null) return undefined
   return refusal[1] ? { outcome: "rejected", feedback: refusal[1] } : { outcome: "rejected" }
 }
 
 const verdictOf = (answer: ApprovalAnswer): string => {
+  if (answer.outcome === "allowed-once" && answer.always)
+    return "Allowed in this workspace. /permission git ask takes it back."
   if (answer.outcome === "allowed-once") return answer.grant ? "Allowed for this session." : "Allowed once."
   if (answer.outcome !== "rejected") return "Not answered."
   return answer.feedback === undefined ? "Refused." : `Refused: ${answer.feedback}`
@@ -71,11 +82,19 @@ export const askApproval = (dialog: Dialog, request: ApprovalRequest): Effect.Ef
             }
           ]
         : []
-    const choices = ["y: yes, once", request.grant && "a: for this session", "n [reason]: no"]
+    const choices = [
+      "y: yes, once",
+      offersSession(request) && "a: for this session",
+      request.offersAlways && "w: always in this workspace",
+      "n [reason]: no"
+    ]
       .filter(Boolean)
       .join("   ")
     // Said again here, since a long command can push the heading off the screen.
-    const prompt = request.escalation?.mode === "danger-full-access" ? "  Allow, with no sandbox? " : "  Allow? "
+    const prompt =
+      request.escalation && modeUnder(request.escalation) === "danger-full-access"
+        ? "  Allow, with no sandbox? "
+        : "  Allow? "
     dialog.print([...requestLines(request), ...long])
 
     let answer: ApprovalAnswer | undefined

@@ -26,11 +26,13 @@ import { offerTrust } from "./trustDialog.js"
 const needsTerminal = 'Chat needs a terminal. For a script or a pipe, use: bridle run "PROMPT"'
 
 /** What the person chose in this session carries over `/clear`. Grants do not: they were for that session. */
-const carriedOver = (setup: Setup, { model, preset, permissions }: SessionHandle): Setup => {
+const carriedOver = (setup: Setup, { model, preset, permissions, log }: SessionHandle): Setup => {
   const { sandbox, approval, network, rules } = permissions
   const permission = permissions.preset === "custom" ? undefined : permissions.preset
   const [ask, deny] = [rules.flatMap((set) => set.ask ?? []), rules.flatMap((set) => set.deny ?? [])]
-  return { ...setup, flags: { ...setup.flags, model, preset, permission, sandbox, approval, network, ask, deny } }
+  const wasAsked = log.some((event) => is(event, "approval/asked") && event.data.escalation?.git === true)
+  const git = permissions.git === "write" && wasAsked ? setup.flags.git : (permissions.git ?? "read")
+  return { ...setup, flags: { ...setup.flags, model, preset, permission, sandbox, approval, network, git, ask, deny } }
 }
 
 /** Opened and left at once. Kept, it would be what `--continue` goes on with. */

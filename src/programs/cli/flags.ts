@@ -54,6 +54,8 @@ export const hostFlags = {
   ),
   approval: choiceFlag("approval", ["ask", "never"], "With never, whatever would ask is refused."),
   network: choiceFlag("network", ["on", "off"], "Whether sandboxed commands reach the network."),
+  git: choiceFlag("git", ["read", "ask", "write"], "Whether sandboxed commands may write to git. Default: ask."),
+  addDirs: repeated(textFlag("add-dir", "DIR", "Let sandboxed commands and the file tools write in this folder too.")),
   allow: repeated(textFlag("allow", "RULE", 'Run matching calls unasked, such as "mcp__docs__*".')),
   ask: repeated(textFlag("ask", "RULE", 'Ask about matching calls, such as "edit(src/**)".')),
   deny: repeated(textFlag("deny", "RULE", 'Refuse matching calls, such as "bash(git push*)".')),

@@ -30,6 +30,7 @@ export interface Extras<Out, E> {
   readonly secretEnv?: ReadonlyArray<string>
   /** More configuration that no confined call may change. */
   readonly protect?: ReadonlyArray<string>
+  readonly hide?: ReadonlyArray<string>
 }
 
 const rulesOf = ({ flags, profile }: Setup): Rules => {
@@ -54,6 +55,9 @@ export const settingsOf = (setup: Setup): SettingsOptions => {
     sandbox: flags.sandbox ?? knobs.sandbox,
     approval: flags.approval ?? knobs.approval,
     network: flags.network ?? values.network,
+    git: flags.git ?? values.git ?? "ask",
+    addDirs: setup.addDirs,
+    maxCacheBytes: values.maxCacheBytes,
     permissionPresets: values.permissionPresets,
     rules: rulesOf(setup),
     limits: { ...values.limits, ...(flags.maxSteps !== undefined && { maxSteps: flags.maxSteps }) },
@@ -100,7 +104,15 @@ const profileRows = ({ profile: { document, values } }: Setup): HostRows =>
 /** The host that the flags and the profile describe. */
 export const hostLayer = <Out = never, E = never>(
   setup: Setup,
-  { overrides, plugins = [], onNotice = printNotice, model, secretEnv = [], protect = [] }: Extras<Out, E> = {}
+  {
+    overrides,
+    plugins = [],
+    onNotice = printNotice,
+    model,
+    secretEnv = [],
+    protect = [],
+    hide = []
+  }: Extras<Out, E> = {}
 ): Layer.Layer<Host.Services | Out, Host.Error | ConfigError | E> =>
   Layer.unwrapEffect(
     Effect.gen(function* () {
@@ -113,6 +125,7 @@ export const hostLayer = <Out = never, E = never>(
         workspacePresetRoot: workspaceRootOf(setup),
         onNotice,
         secretEnv: [...(settings.secretEnv ?? []), ...secretEnv],
+        hide: [...(settings.hide ?? []), ...hide],
         protect: [...(settings.protect ?? []), ...protect]
       }
       const rows = Effect.map(profileRows(setup), (rows) => [...builtIn, ...rows])

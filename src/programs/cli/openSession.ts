@@ -38,14 +38,24 @@ export const findTarget = (setup: Setup, flags: ResumeFlags): Found<string | und
 
 /** Resumes `target`, or opens a new session. Only flags change what a stored session was opened with. */
 export const openSession = (
-  { flags, workspace }: Setup,
+  { flags, addDirs, workspace }: Setup,
   target: string | undefined,
   extra: { readonly cleared?: boolean } = {}
 ): Effect.Effect<SessionHandle, OpenError | ConfigError, Sessions | Scope.Scope> => {
-  const { model, preset, permission, sandbox, approval, network, ask = [], deny = [] } = flags
+  const { model, preset, permission, sandbox, approval, network, git, ask = [], deny = [] } = flags
   // Logged as well, so that going on without the flag lifts no restriction.
   const rules = ask.length + deny.length > 0 ? { ask, deny } : undefined
-  const options: ResumeOptions = { model: model?.trim(), preset, permission, sandbox, approval, network, rules }
+  const options: ResumeOptions = {
+    model: model?.trim(),
+    preset,
+    permission,
+    sandbox,
+    approval,
+    network,
+    git,
+    addDirs,
+    rules
+  }
   const movedTo = flags.cwd === undefined ? undefined : workspace
   return Effect.catchTag(
     target === undefined ? Sessions.open({ ...options, ...extra }) : Sessions.resume(target, { ...options, movedTo }),

@@ -6,7 +6,7 @@ import { decodeDocument, OneOrMany } from "../../layers/shared/config/decodeDocu
 import type { YamlDocument } from "../../layers/shared/config/yamlFile.js"
 import { ConfigError } from "../../services/ConfigError.js"
 import { defaultLimits, Limits } from "../../services/Limits.js"
-import { ApprovalPolicy, NetworkMode, PermissionPreset, SandboxMode } from "../../services/Permissions.js"
+import { ApprovalPolicy, GitMode, NetworkMode, PermissionPreset, SandboxMode } from "../../services/Permissions.js"
 import { ModelSettings } from "./modelSettings.js"
 import { resolvePath } from "./paths.js"
 
@@ -23,6 +23,7 @@ const ProfileValues = Schema.Struct({
   sandbox: Schema.optional(SandboxMode),
   approval: Schema.optional(ApprovalPolicy),
   network: Schema.optional(NetworkMode),
+  git: Schema.optional(GitMode),
   permissionPresets: Schema.optional(Schema.Record({ key: Schema.String, value: PermissionPreset })),
   rules: Schema.optional(Schema.Struct({ allow: Texts, ask: Texts, deny: Texts })),
   hooks: Schema.optional(OneOrMany(Schema.Literal("claude-code", "codex"))),
@@ -31,6 +32,7 @@ const ProfileValues = Schema.Struct({
   passEnv: Schema.optional(Schema.Struct({ hooks: Texts, shell: Texts })),
   writable: Texts,
   hide: Texts,
+  maxCacheBytes: Schema.optional(Schema.Int.pipe(Schema.positive())),
   workspaces: Texts,
   limits: Schema.optional(Schema.partialWith(Limits, { exact: true })),
   // These two are decoded from the document by the features that they belong to.

@@ -19,6 +19,7 @@ export interface Setup {
   readonly model: string | undefined
   readonly hooks: ReadonlyArray<"claude-code" | "codex">
   readonly mcpConfig: ReadonlyArray<string>
+  readonly addDirs: ReadonlyArray<string>
   readonly pluginDirs: ReadonlyArray<string>
   readonly presetRoots: { readonly flags: ReadonlyArray<string>; readonly profile: ReadonlyArray<string> }
   readonly trusts: SettingsService["trusts"]
@@ -65,6 +66,7 @@ export const loadSetup = (
         flags.mcpConfig?.map((file) => resolvePath(file)),
         profile.values.mcpConfig
       ),
+      addDirs: yield* flagFolders(flags.addDirs, "--add-dir"),
       pluginDirs: unique(yield* flagFolders(flags.pluginDirs, "--plugin-dir"), yield* profileFolders("pluginDirs")),
       presetRoots: {
         flags: yield* flagFolders(flags.presetRoots, "--preset-root"),

@@ -1,36 +1,50 @@
+import * as fs from "node:fs/promises"
+import * as os from "node:os"
+import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Command } from "../../../services/Command.js"
 import {
   ApprovalPolicy,
+  GitMode,
   InvalidPermission,
   NetworkMode,
   type PermissionChange,
   type PermissionState,
   SandboxMode
 } from "../../../services/Permissions.js"
-import { Session } from "../../../services/Session.js"
+import { Session, type SessionHandle } from "../../../services/Session.js"
 import { Settings, type SettingsService } from "../../../services/Settings.js"
+import { gitChoiceFile, ownerOf } from "../../shared/process/workspaceState.js"
 import { choices, type Row } from "./table.js"
 
-const knobs = { sandbox: SandboxMode, approval: ApprovalPolicy, network: NetworkMode }
+const knobs = { sandbox: SandboxMode, approval: ApprovalPolicy, network: NetworkMode, git: GitMode }
 const ruleKinds = ["deny", "ask", "allow"] as const
 const decodeKnob = Schema.decodeUnknown(Schema.partial(Schema.Struct(knobs)), { onExcessProperty: "error" })
 
 const forms = [
   "NAME",
   ...Object.entries(knobs).map(([name, { literals }]) => `${name} ${literals.join("|")}`),
+  "add-dir DIR",
   `${ruleKinds.join("|")} RULE`
 ].map((form) => `/permission ${form}`)
 
 const changeOf = (
   args: string,
-  { permissionPresets }: SettingsService
+  { permissionPresets, userHome = os.homedir() }: SettingsService,
+  workspace: string
 ): Effect.Effect<PermissionChange, InvalidPermission> => {
   const [, word = "", rest = ""] = /^(\S+)\s*([^]*)$/.exec(args) ?? []
   const isRule = ruleKinds.some((kind) => kind === word)
-  if (Object.hasOwn(permissionPresets, args) || (rest === "" && !isRule && !Object.hasOwn(knobs, word))) {
+  if (
+    Object.hasOwn(permissionPresets, args) ||
+    (rest === "" && !isRule && word !== "add-dir" && !Object.hasOwn(knobs, word))
+  ) {
     return Effect.succeed({ permission: args })
+  }
+  if (word === "add-dir" && rest !== "") {
+    const folder = rest.replace(/^(["'])(.*)\1$/, "$2").replace(/^~(?=\/|$)/, () => userHome)
+    return Effect.succeed({ addDirs: [path.resolve(workspace, folder)] })
   }
   if (isRule && rest !== "") return Effect.succeed({ rules: { [word]: [rest] } })
   return Effect.mapError(
@@ -44,7 +58,8 @@ const describe = (state: PermissionState, { permissions }: SettingsService): str
   const listed = (label: string, rules: ReadonlyArray<string>): Array<string> =>
     [...new Set(rules)].map((rule) => `  ${label} ${rule}`)
   return [
-    `Permission: ${state.preset} (sandbox ${state.sandbox}, approval ${state.approval}, network ${state.network})`,
+    `Permission: ${state.preset} (sandbox ${state.sandbox}, approval ${state.approval}, network ${state.network}, git ${state.git ?? "read"})`,
+    ...listed("writable", state.addDirs ?? []),
     ...ruleKinds.flatMap((kind) =>
       listed(
         kind,
@@ -55,6 +70,15 @@ const describe = (state: PermissionState, { permissions }: SettingsService): str
   ].join("\n")
 }
 
+/** Takes back the answer "always in this workspace". */
+const forgetGitChoice = ({ header }: SessionHandle, { home }: SettingsService): Effect.Effect<void, unknown> =>
+  home === undefined
+    ? Effect.void
+    : Effect.tryPromise({
+        try: () => fs.rm(gitChoiceFile(home, header.cwd, ownerOf(header)), { force: true }),
+        catch: (cause) => cause
+      })
+
 export const permissionCommand: Command<Session | Settings> = {
   name: "permission",
   description: "Show or change what this session may do.",
@@ -64,7 +88,9 @@ export const permissionCommand: Command<Session | Settings> = {
       const session = yield* Session
       const settings = yield* Settings
       if (args !== "") {
-        yield* session.setPermissions(yield* changeOf(args, settings))
+        const change = yield* changeOf(args, settings, session.workspace)
+        yield* session.setPermissions(change)
+        if (change.git === "ask" || change.git === "read") yield* forgetGitChoice(session, settings)
         return describe(session.permissions, settings)
       }
       const presets = Object.entries(settings.permissionPresets).map(

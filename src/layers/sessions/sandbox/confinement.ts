@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
 import type { Escalation, SandboxMode } from "../../../services/Permissions.js"
 import type { Confinement } from "../../../services/Shell.js"
+import { ownerOf } from "../../shared/process/workspaceState.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
-import { ownerOf } from "./rememberedGit.js"
 
 /** The sandbox of one call: the session's as it is now, under `mode`, with whatever the call's escalation opens. */
 export const confinementOf = (

@@ -2,12 +2,8 @@ import * as fs from "node:fs"
 import type { PermissionChange } from "../../../services/Permissions.js"
 import type { SessionHeader } from "../../../services/SessionEvent.js"
 import type { SettingsService } from "../../../services/Settings.js"
-import { gitChoiceFile } from "../../shared/process/workspaceState.js"
+import { gitChoiceFile, ownerOf } from "../../shared/process/workspaceState.js"
 import type { Knobs } from "../permissionChanges.js"
-
-type Whose = SessionHeader & { readonly owner?: string | undefined }
-
-export const ownerOf = (header: Whose): string | undefined => header.owner
 
 /** Where "always" is kept for this session's workspace and owner. Only a person's own sessions read or write it. */
 export const choiceFileOf = ({ home }: SettingsService, header: SessionHeader): string | undefined =>

@@ -1,5 +1,6 @@
+import { createRequire } from "node:module"
 import * as path from "node:path"
-import picomatch from "picomatch"
+import type Picomatch from "picomatch"
 import { isInside, resolveLinks } from "./realPath.js"
 
 export interface HidePattern {
@@ -19,13 +20,19 @@ export const hidePatterns = (
   userHome: string
 ): ReadonlyArray<HidePattern> =>
   hide.filter(isGlob).flatMap((text) => {
+    // Loaded here, since most profiles have no pattern and some callers cannot wait.
+    const picomatch: typeof Picomatch = createRequire(import.meta.url)("picomatch")
     const trimmed = text.replace(/\/+$/, "")
     const parts = (trimmed.includes("/") ? trimmed : `**/${trimmed}`).split("/")
     const first = parts.findIndex(isGlob)
     const fixed = [...parts.slice(0, first), "."].join("/").replace(/^~(?=\/)/, () => userHome)
     const glob = parts.slice(first).join("/")
     // As in app/(shop), parentheses are part of a name.
-    const test = picomatch(glob.replace(/[()|]/g, "\\$&"), { dot: true, nonegate: true, nocase: process.platform === "darwin" })
+    const test = picomatch(glob.replace(/[()|]/g, "\\$&"), {
+      dot: true,
+      nonegate: true,
+      nocase: process.platform === "darwin"
+    })
     const depth = glob.includes("**") ? Infinity : parts.length - first
     return [...new Set(roots.map((root) => resolveLinks(path.resolve(root, fixed))))].map((base) => ({
       text,

@@ -1,6 +1,7 @@
 import * as path from "node:path"
 import type { SettingsService } from "../../../services/Settings.js"
 import { realPathOf, selfAndAncestors, statOf } from "./fileTree.js"
+import { hidePatterns } from "./hidePatterns.js"
 import { isInside } from "./realPath.js"
 
 /** The nearest folder that has a `.git`, else the workspace itself. */
@@ -28,11 +29,13 @@ export const linkGuard = (
       )
     )
     .filter((each) => !isInside(each, root))
+  const patterns = hidePatterns(hide, [workspace], userHome ?? "~")
   return (file) => {
     const real = realPathOf(file)
     if (real !== file && !isInside(boundary, real)) {
       return `it links to ${real}, which is outside the ${boundary === root ? "repository" : "workspace"}`
     }
-    return hidden.some((each) => isInside(each, real)) ? `${real} is hidden from the model` : undefined
+    const matched = patterns.some(({ matches }) => selfAndAncestors(real).some(matches))
+    return matched || hidden.some((each) => isInside(each, real)) ? `${real} is hidden from the model` : undefined
   }
 }

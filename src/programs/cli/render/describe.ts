@@ -5,6 +5,7 @@ import { oneLine } from "../../../layers/shared/text/clip.js"
 import { grouped } from "../../../layers/shared/text/describeUsage.js"
 import type { ApprovalRequest } from "../../../services/Approval.js"
 import { JsonObject } from "../../../services/Message.js"
+import { type Escalation, isNarrow } from "../../../services/Permissions.js"
 import type { TurnResult } from "../../../services/Session.js"
 
 export { describeUsage } from "../../../layers/shared/text/describeUsage.js"
@@ -36,6 +37,14 @@ export const describeStop = ({ stopReason, stopMessage, steps }: TurnResult): st
 
 const shellQuote = (word: string): string => `'${word.replaceAll("'", "'\\''")}'`
 
+const flagsFor = (escalation: Escalation): Array<string> =>
+  isNarrow(escalation)
+    ? [
+        ...(escalation.git ? ["--git write"] : []),
+        ...(escalation.folder ? [`--add-dir ${shellQuote(escalation.folder)}`] : [])
+      ]
+    : [`--sandbox ${escalation.mode}`]
+
 /** For a call that nobody could be asked about: the flag that would let it run, if one would. */
 export const describeUnasked = ({
   toolName,
@@ -43,7 +52,7 @@ export const describeUnasked = ({
   allowedBy = [],
   reason
 }: Pick<ApprovalRequest, "toolName" | "escalation" | "allowedBy" | "reason">): string => {
-  const flags = escalation ? [`--sandbox ${escalation.mode}`] : allowedBy.map((rule) => `--allow ${shellQuote(rule)}`)
+  const flags = escalation ? flagsFor(escalation) : allowedBy.map((rule) => `--allow ${shellQuote(rule)}`)
   const remedy = flags.length > 0 ? `To allow it: ${flags.join(" ")}` : (reason ?? "")
   return `${toolName} needed approval, and nobody could be asked. ${remedy}`.trim()
 }

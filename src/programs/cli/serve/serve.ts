@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto"
 import { isIP } from "node:net"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
@@ -18,9 +17,10 @@ import { printLine } from "../output.js"
 import type { Handler } from "../parsing/command.js"
 import { existingFolder } from "../paths.js"
 import { profileError } from "../profile.js"
-import { loadSetup, type Setup, variable } from "../setup.js"
+import { loadSetup, type Setup } from "../setup.js"
 import { backingOf } from "./backing.js"
 import { checkRule } from "./checkRule.js"
+import { consoleAccess } from "./consoleLink.js"
 import { loadWebhooks } from "./profileWebhooks.js"
 
 const defaults = { host: "127.0.0.1", port: 3080 }
@@ -54,7 +54,7 @@ export const serve: Handler<ServeFlags> = (input) =>
     const { host = defaults.host, port = defaults.port, webhookPort } = input
     if (host.trim() === "") return yield* new ConfigError({ field: "--host", problem: "Give an address." })
     const workspaces = yield* workspacesOf(input.workspaces, setup)
-    const token = variable("BRIDLE_CONSOLE_TOKEN") ?? randomBytes(24).toString("base64url")
+    const { token, hide, announce } = consoleAccess(setup.home)
     const { options, sources, rules } = yield* loadWebhooks(setup.profile)
     if (webhookPort !== undefined && sources.length === 0) {
       yield* Effect.logWarning("--webhook-port is not used, since the profile has no webhooks.sources.")
@@ -62,7 +62,7 @@ export const serve: Handler<ServeFlags> = (input) =>
 
     const backing = yield* backingOf(input)
     const overrides = Layer.merge(Inbox.layer({ answerTimeout: seconds(input.answerTimeout) }), backing.overrides)
-    const extras = { overrides, onNotice: logNotice, protect: rules.flatMap(({ files }) => files) }
+    const extras = { overrides, onNotice: logNotice, hide, protect: rules.flatMap(({ files }) => files) }
     const core = yield* Layer.build(Layer.merge(hostLayer(setup, extras), layerLogging))
     yield* Effect.provide(Effect.forEach(rules, checkRule), core)
     const gateway = { workspaces, idleTimeout: seconds(input.idleTimeout) }
@@ -84,9 +84,7 @@ export const serve: Handler<ServeFlags> = (input) =>
         workspaces
       }
       yield* Effect.annotateLogs(Effect.logInfo("ready"), ready)
-      yield* printLine(
-        `console: ${main}/#token=${encodeURIComponent(token)}${webhooks ? `\nwebhooks: ${webhooks}` : ""}`
-      )
+      yield* printLine(`console: ${announce(main)}${webhooks ? `\nwebhooks: ${webhooks}` : ""}`)
     }).pipe(Effect.provide(Context.merge(core, services)))
     return yield* Effect.never
   })

@@ -1,6 +1,8 @@
 import type { ReactNode } from "react"
+import { describeOpening } from "../../../layers/shared/text/describeOpening.js"
 import { printable, verbatim } from "../../../layers/shared/text/printable.js"
 import type { ApprovalAnswer, ApprovalRequest } from "../../../services/Approval.js"
+import { isNarrow } from "../../../services/Permissions.js"
 import { Arguments } from "../session/ToolCard.js"
 import { Fold } from "../ui/parts.js"
 import { Code, Diff } from "../ui/text.js"
@@ -23,12 +25,20 @@ export const ApprovalForm = ({ request }: { readonly request: ApprovalRequest })
         ? inbox.answerApproval({ path: { id, key }, payload: answer })
         : inbox.answerApproval({ path: { id, key }, payload: answer })
   const yes: Array<Choice> = [{ label: "Allow once", look: "primary", reply: reply({ outcome: "allowed-once" }) }]
-  if (grant) yes.push({ label: "Allow for this session", reply: reply({ outcome: "allowed-once", grant: true }) })
+  if (grant || isNarrow(escalation))
+    yes.push({ label: "Allow for this session", reply: reply({ outcome: "allowed-once", grant: true }) })
+  if (request.offersAlways)
+    yes.push({ label: "Always in this workspace", reply: reply({ outcome: "allowed-once", always: true }) })
 
   return (
     <>
       <div className="waiting-body" tabIndex={0}>
-        {escalation ? (
+        {escalation && isNarrow(escalation) ? (
+          <p className="callout warn">
+            It wants to {printable(describeOpening(escalation))}, inside the sandbox. Why:{" "}
+            {printable(escalation.justification)}
+          </p>
+        ) : escalation ? (
           <p className="callout bad">
             It would run once{" "}
             {escalation.mode === "danger-full-access" ? "with no sandbox" : `in a wider sandbox (${escalation.mode})`}.

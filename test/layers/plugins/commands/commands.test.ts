@@ -92,7 +92,7 @@ it.scoped("/permission switches presets, knobs and rules, which the log pins", (
       yield* session.command(`/permission ${line}`)
     yield* session.close()
     expect(yield* say(yield* Sessions.resume(session.id), "/permission")).toMatch(
-      "Permission: custom (sandbox read-only, approval never, network off)\n  deny bash(git push*)\n"
+      "Permission: custom (sandbox read-only, approval never, network off, git read)\n  deny bash(git push*)\n"
     )
   }).pipe(world().provide)
 )
