@@ -3,8 +3,17 @@ import * as os from "node:os"
 import * as path from "node:path"
 import type { CommandReport, Confinement } from "../../services/Shell.js"
 import { isInside, resolveLinks, statOf } from "../shared/files/realPath.js"
-import { gitRemedy, marker, networkNotes, outsideRemedy, refusalText, widerRemedy, writeRefused } from "../shared/files/refusals.js"
+import {
+  gitRemedy,
+  marker,
+  networkNotes,
+  outsideRemedy,
+  refusalText,
+  widerRemedy,
+  writeRefused
+} from "../shared/files/refusals.js"
 import { personalCaches } from "./caches.js"
+import { repositoryAround } from "./git/repository.js"
 import { holdsLogin, npmrcFiles } from "./personalTools.js"
 import { locate, type Policy } from "./Policy.js"
 import { zoneAt } from "./zones.js"
@@ -48,13 +57,25 @@ const pathsIn = (line: string): Array<string> =>
 const expanded = (word: string): string => word.replace(/^(~|\$HOME|\$\{HOME\})(?=\/|$)/, () => os.homedir())
 
 const wordsOf = (command: string): Array<string> =>
-  command.split(/[\s"'`;|&()<>=]+/, 300).filter((word) => word !== "" && word.length < 1024).map(expanded)
+  command
+    .split(/[\s"'`;|&()<>=]+/, 300)
+    .filter((word) => word !== "" && word.length < 1024)
+    .map(expanded)
 
 /** Each path that a message may mean. A relative one may start where the line went with `cd`. */
-const placesOf = ({ policy, confinement, cwd }: Circumstances, command: string, given: string): Array<string> => {
+const placesOf = (
+  { policy, confinement, cwd }: Circumstances,
+  command: string,
+  line: string,
+  given: string
+): Array<string> => {
   const moves = [...command.matchAll(/\b(?:cd|pushd|-C)\s+["']?([^\s"';&|)]+)/g)].slice(0, 4)
-  const starts = [cwd, ...moves.map(([, folder = ""]) => path.resolve(cwd, expanded(folder)))]
-  return starts.map((start) => locate(policy, confinement.workspace, path.isAbsolute(given) ? given : `${start}/${given}`).path)
+  // Git names files from the top of the repository.
+  const top = /^(error|fatal|warning): /.test(line) ? repositoryAround(cwd)?.top : undefined
+  const starts = [top ?? cwd, ...moves.map(([, folder = ""]) => path.resolve(cwd, expanded(folder)))]
+  return starts.map(
+    (start) => locate(policy, confinement.workspace, path.isAbsolute(given) ? given : `${start}/${given}`).path
+  )
 }
 
 const refusalAt = (file: string, { policy, confinement }: Circumstances, escalates: boolean): string | undefined => {
@@ -62,12 +83,14 @@ const refusalAt = (file: string, { policy, confinement }: Circumstances, escalat
   if (access === "write") return undefined
   const inGit = policy.git.folders.some((folder) => isInside(folder, file))
   if (inGit && /\/config(\.lock|\.worktree)?$|\/hooks(\/|$)/.test(file)) {
-    const what = "Git's config and hooks are read-only, so that change was not saved. The rest of the command may have worked."
+    const what =
+      "Git's config and hooks are read-only, so that change was not saved. The rest of the command may have worked."
     return `${marker(confinement)} ${what} ${outsideRemedy(escalates)}`
   }
   if (inGit && !policy.git.isOpen) return `${marker(confinement)} ${gitRemedy(confinement, escalates)}`
   if (personalCaches(confinement.workspace).some((cache) => isInside(cache, file))) {
-    const what = "The person's package caches are read-only, and private ones come only with workspace-write and the network on."
+    const what =
+      "The person's package caches are read-only, and private ones come only with workspace-write and the network on."
     return `${marker(confinement)} ${what} Give the package manager a cache folder under $TMPDIR.`
   }
   return refusalText({ path: file, access }, confinement, escalates)
@@ -75,49 +98,89 @@ const refusalAt = (file: string, { policy, confinement }: Circumstances, escalat
 
 const fileNotes = ({ command, complaints, escalates }: CommandReport, around: Circumstances): Array<string> => {
   const { policy, confinement } = around
-  const lines = complaints.split("\n").filter((line) => writeRefused.test(line) || mayBeRefusal.test(line)).slice(0, mostLines)
+  const lines = complaints
+    .split("\n")
+    .filter((line) => writeRefused.test(line) || mayBeRefusal.test(line))
+    .slice(0, mostLines)
   const notes = lines.flatMap((line) => {
-    const files = pathsIn(line).flatMap((given) => placesOf(around, command, given))
+    const files = pathsIn(line).flatMap((given) => placesOf(around, command, line, given))
     // Outside the sandbox a path that is only readable would be refused for want of permission too.
-    const guarded = /permission denied|EACCES/i.test(line) ? files.filter((file) => zoneAt(policy.zones, file).isSecret) : files
+    const guarded = /permission denied|EACCES/i.test(line)
+      ? files.filter((file) => zoneAt(policy.zones, file).isSecret)
+      : files
     // A message that starts with the program's own path ends with the file's.
     const named = guarded.filter((file) => !(line.startsWith(`${file}:`) && guarded.length > 1))
     return named.flatMap((file) => refusalAt(file, around, escalates) ?? []).slice(0, 1)
   })
   const isGitClosed = policy.git.folders.some((folder) => zoneAt(policy.zones, folder).access !== "write")
-  if (isGitClosed && /cannot lock ref|unable to create (directory for|temporary file)|insufficient permission for adding/i.test(complaints)) {
+  if (
+    isGitClosed &&
+    /cannot lock ref|unable to create (directory for|temporary file)|insufficient permission for adding/i.test(
+      complaints
+    )
+  ) {
     notes.push(`${marker(confinement)} ${gitRemedy(confinement, escalates)}`)
   }
-  if (notes.length === 0 && writeRefused.test(complaints)) notes.push(`${marker(confinement)} ${widerRemedy(confinement, escalates)}`)
+  if (notes.length === 0 && writeRefused.test(complaints))
+    notes.push(`${marker(confinement)} ${widerRemedy(confinement, escalates)}`)
   if (/cross-device link|\bEXDEV\b/i.test(complaints) && process.platform === "linux") {
-    notes.push("[sandbox: its folders are separate mounts, and nothing can be renamed or linked from one to another. Copy instead, or use mv.]")
+    notes.push(
+      "[sandbox: its folders are separate mounts, and nothing can be renamed or linked from one to another. Copy instead, or use mv.]"
+    )
   }
   return [...new Set(notes)].slice(0, 3)
 }
 
-const hiddenNotes = ({ command, complaints, failed, escalates }: CommandReport, around: Circumstances): Array<string> => {
+const hiddenNotes = (
+  { command, complaints, failed, escalates }: CommandReport,
+  around: Circumstances
+): Array<string> => {
   const { policy, confinement, cwd, withheld } = around
   const inHome = (name: string): string => resolveLinks(path.join(os.homedir(), name))
-  const missing = complaints.split("\n").filter((line) => /no such file|ENOENT|connect|\.sock\b/i.test(line)).slice(0, mostLines)
+  const missing = complaints
+    .split("\n")
+    .filter((line) => /no such file|ENOENT|connect|\.sock\b/i.test(line))
+    .slice(0, mostLines)
   const zoneOf = (given: string): ReturnType<typeof zoneAt> =>
     zoneAt(policy.zones, locate(policy, confinement.workspace, path.resolve(cwd, given)).path)
   const sought = missing.flatMap((line) => pathsIn(line.replaceAll("unix://", " ")))
   const hidden = [
-    ...wordsOf(command).map(zoneOf).filter((zone) => zone.isSecret && statOf(zone.path) !== undefined).map((zone) => zone.path),
-    ...sought.filter((file) => path.isAbsolute(file) && ["hidden", "temp"].includes(zoneOf(file).access))
+    ...wordsOf(command)
+      .map(zoneOf)
+      .filter((zone) => zone.isSecret && statOf(zone.path) !== undefined)
+      .map((zone) => zone.path),
+    ...sought
+      .filter((file) => path.isAbsolute(file) && ["hidden", "temp"].includes(zoneOf(file).access))
       .filter((file) => statOf(zoneOf(file).isSecret ? zoneOf(file).path : file) !== undefined),
-    ...logins.flatMap(([complaint, ...places]) => (complaint.test(complaints) ? places.map(inHome).filter((place) => statOf(place) !== undefined) : [])),
-    ...(registryRefusal.test(complaints) ? npmrcFiles([os.homedir()]).filter(holdsLogin).map((file) => `the login in ${file}`) : [])
+    ...logins.flatMap(([complaint, ...places]) =>
+      complaint.test(complaints) ? places.map(inHome).filter((place) => statOf(place) !== undefined) : []
+    ),
+    ...(registryRefusal.test(complaints)
+      ? npmrcFiles([os.homedir()])
+          .filter(holdsLogin)
+          .map((file) => `the login in ${file}`)
+      : [])
   ]
-  const variables = failed || complaints !== "" ? withheld.filter((name) => `${command} ${complaints}`.split(/\W+/).includes(name)) : []
+  const variables =
+    failed || complaints !== "" ? withheld.filter((name) => `${command} ${complaints}`.split(/\W+/).includes(name)) : []
   return [
-    ...(hidden.length === 0 ? [] : [`[sandbox: hidden from this command: ${[...new Set(hidden)].slice(0, 5).join(", ")}. ${outsideRemedy(escalates)}]`]),
-    ...(variables.length === 0 ? [] : [`[sandbox: commands do not get ${variables.join(", ")}. The person can list it under passEnv.shell in the profile.]`])
+    ...(hidden.length === 0
+      ? []
+      : [
+          `[sandbox: hidden from this command: ${[...new Set(hidden)].slice(0, 5).join(", ")}. ${outsideRemedy(escalates)}]`
+        ]),
+    ...(variables.length === 0
+      ? []
+      : [
+          `[sandbox: commands do not get ${variables.join(", ")}. The person can list it under passEnv.shell in the profile.]`
+        ])
   ]
 }
 
 export const explain = (report: CommandReport, around: Circumstances): ReadonlyArray<string> => [
-  ...(around.confinement.mode === "danger-full-access" ? [] : [...fileNotes(report, around), ...hiddenNotes(report, around)]),
+  ...(around.confinement.mode === "danger-full-access"
+    ? []
+    : [...fileNotes(report, around), ...hiddenNotes(report, around)]),
   ...networkNotes(report.complaints, around.confinement)
 ]
 

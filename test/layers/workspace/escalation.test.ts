@@ -5,9 +5,10 @@ import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import { withoutEscapes } from "../../../src/layers/shared/process/commands.js"
 import { macVariables } from "../../../src/layers/workspace/macTools.js"
-import { PersistentBash, Sessions } from "../../../src/index.js"
+import * as PersistentBash from "../../../src/layers/plugins/bash/PersistentBash.js"
+import { Commands, Sessions } from "../../../src/index.js"
 import { put, tempFolder } from "../../support/files.js"
-import { hasSandbox } from "../../support/tools.js"
+import { hasSandbox, standardTools } from "../../support/tools.js"
 import { makeRepository, makeWorld, places } from "./world.js"
 
 const unconfined = { sandbox_permissions: "danger-full-access", justification: "It is needed." }
@@ -19,9 +20,18 @@ describe.skipIf(!hasSandbox)("one more folder", () => {
     Effect.gen(function* () {
       const { at, open, text } = makeWorld(place, { "outside/.claude/settings.json": "kept" })
       const once = yield* open({ answer: { outcome: "allowed-once" } })
-      yield* once.bash(`echo once > ../outside/file; echo x > ../home/notes; echo x > ../outside/.claude/settings.json`, sibling)
-      expect(["outside/file", "home/notes", "outside/.claude/settings.json"].map(text)).toEqual(["once\n", "harmless", "kept"])
-      expect(once.asked).toMatchObject([{ cause: "escalation", escalation: { folder: at("outside"), mode: "danger-full-access" } }])
+      yield* once.bash(
+        `echo once > ../outside/file; echo x > ../home/notes; echo x > ../outside/.claude/settings.json`,
+        sibling
+      )
+      expect(["outside/file", "home/notes", "outside/.claude/settings.json"].map(text)).toEqual([
+        "once\n",
+        "harmless",
+        "kept"
+      ])
+      expect(once.asked).toMatchObject([
+        { cause: "escalation", escalation: { folder: at("outside"), mode: "danger-full-access" } }
+      ])
       expect((yield* once.write("../outside/new")).isError).toBe(true)
 
       const { write, bash, asked, session, host } = yield* open({ answer: { outcome: "allowed-once", grant: true } })
@@ -37,7 +47,10 @@ describe.skipIf(!hasSandbox)("one more folder", () => {
   it.scopedLive("is never the home, a hidden folder, or one that became a link", () =>
     Effect.gen(function* () {
       const { at, open, exists } = makeWorld("/var/tmp", { "outside/sub/keep": "", "home/.ssh/sub/keep": "" })
-      const { bash, asked, session } = yield* open({ answer: { outcome: "allowed-once" } })
+      const { bash, asked, session } = yield* open({
+        tools: [...standardTools, Commands.plugin],
+        answer: { outcome: "allowed-once" }
+      })
       for (const add_dir of ["~", "/", "../missing"]) {
         expect((yield* bash("true", { ...sibling, add_dir })).error).toEqual({ code: "INVALID_ARGS" })
       }
@@ -53,40 +66,58 @@ describe.skipIf(!hasSandbox)("one more folder", () => {
   )
 })
 
-it.scopedLive.skipIf(!hasSandbox || process.platform !== "linux").each(places)("an escalated call sees the session's temporary files (%s)", (place) =>
-  Effect.gen(function* () {
-    const { at, open, git, text } = makeRepository(place, { "workspace/commit.sh": "git commit -q --allow-empty -F /tmp/msg" })
-    const theirs = path.join(tempFolder({ file: "theirs" }), "file")
-    const { bash, call } = yield* open({ answer: { outcome: "allowed-once" } })
-    yield* bash("echo The subject > /tmp/msg")
-    for (const line of ["git commit -q --allow-empty -F /tmp/msg", "sh commit.sh", "git commit -q --allow-empty -F $TMPDIR/msg"]) {
-      expect((yield* bash(line, unconfined)).text, line).toBe("(no output)")
-    }
-    expect(git("log", "-3", "--format=%s")).toBe("The subject\n".repeat(3))
-    expect((yield* bash(`cat ${theirs} > /tmp/back; echo free > ${at("outside/file")}`, unconfined)).isError).toBe(false)
-    yield* call("write", { file_path: "/tmp/written", content: "!", ...unconfined })
-    expect([(yield* bash("cat /tmp/back /tmp/written")).text, text("outside/file")]).toEqual(["theirs!", "free\n"])
-  })
-)
+describe.skipIf(!hasSandbox || process.platform !== "linux")("an escalated call", () => {
+  it.scopedLive.each(places)("sees the session's temporary files (%s)", (place) =>
+    Effect.gen(function* () {
+      const { at, open, git, text } = makeRepository(place, {
+        "workspace/commit.sh": "git commit -q --allow-empty -F /tmp/msg"
+      })
+      const theirs = path.join(tempFolder({ file: "theirs" }), "file")
+      const { bash, call } = yield* open({ answer: { outcome: "allowed-once" } })
+      yield* bash("echo The subject > /tmp/msg")
+      for (const line of [
+        "git commit -q --allow-empty -F /tmp/msg",
+        "sh commit.sh",
+        "git commit -q --allow-empty -F $TMPDIR/msg"
+      ]) {
+        expect((yield* bash(line, unconfined)).text, line).toBe("(no output)")
+      }
+      expect(git("log", "-3", "--format=%s")).toBe("The subject\n".repeat(3))
+      expect((yield* bash(`cat ${theirs} > /tmp/back; echo free > ${at("outside/file")}`, unconfined)).isError).toBe(
+        false
+      )
+      yield* call("write", { file_path: "/tmp/written", content: "!", ...unconfined })
+      expect([(yield* bash("cat /tmp/back /tmp/written")).text, text("outside/file")]).toEqual(["theirs!", "free\n"])
+    })
+  )
+})
 
-it.scopedLive.skipIf(!hasSandbox)("a failure that the sandbox caused says so, with the narrowest remedy, and no other does", () =>
-  Effect.gen(function* () {
-    const { at, open } = makeRepository("/var/tmp", { "home/.npmrc": "//host/:_authToken=x" })
-    const { bash, write } = yield* open({ git: "ask" })
-    const said = (command: string) => Effect.map(bash(command), ({ text }) => text.slice(text.indexOf("[sandbox")))
-    const folder = `add_dir (${at("outside")})`
-    expect(yield* said(`node -e 'fs.mkdirSync("../outside/a/b", { recursive: true })'`)).toContain(folder)
-    expect(yield* said("cd ../outside; touch new 2>&1 | tail")).toContain(folder)
-    expect((yield* write("../outside/a/b")).text).toContain(folder)
-    expect(yield* said("touch ~/.zshrc")).toMatch(/^(?!.*add_dir).*danger-full-access/)
-    expect(yield* said("g=git; $g branch new/name")).toContain("git_write: true")
-    expect(yield* said("cat ~/.netrc")).toContain(`hidden from this command: ${at("home/.netrc")}`)
-    expect(yield* said("echo 'git@host: Permission denied (publickey).' >&2; false")).toContain(at("home/.ssh"))
-    expect(yield* said("echo 'npm error code E401' >&2; false")).toContain(`the login in ${at("home/.npmrc")}`)
+it.scopedLive.skipIf(!hasSandbox)(
+  "a failure that the sandbox caused says so, with the narrowest remedy, and no other does",
+  () =>
+    Effect.gen(function* () {
+      const { at, open } = makeRepository("/var/tmp", { "home/.npmrc": "//host/:_authToken=x" })
+      const { bash, write } = yield* open({ git: "ask" })
+      const said = (command: string) => Effect.map(bash(command), ({ text }) => text.slice(text.indexOf("[sandbox")))
+      const folder = `add_dir (${at("outside")})`
+      expect(yield* said(`node -e 'fs.mkdirSync("../outside/a/b", { recursive: true })'`)).toContain(folder)
+      expect(yield* said("cd ../outside; touch new 2>&1 | tail")).toContain(folder)
+      expect((yield* write("../outside/a/b")).text).toContain(folder)
+      expect(yield* said("touch ~/.zshrc")).toMatch(/^(?!.*add_dir).*danger-full-access/)
+      expect(yield* said("g=git; $g branch new/name")).toContain("git_write: true")
+      expect(yield* said("cat ~/.netrc")).toContain(`hidden from this command: ${at("home/.netrc")}`)
+      expect(yield* said("echo 'git@host: Permission denied (publickey).' >&2; false")).toContain(at("home/.ssh"))
+      expect(yield* said("echo 'npm error code E401' >&2; false")).toContain(`the login in ${at("home/.npmrc")}`)
 
-    const others = ["mkdir no/such", `node -e 'fs.mkdirSync("no/such")'`, "cat /tmp/nothing ../outside/nothing", "./file", "echo 'az login' >&2; false"]
-    for (const command of others) expect((yield* bash(command)).text, command).not.toContain("[sandbox")
-  })
+      const others = [
+        "mkdir no/such",
+        `node -e 'fs.mkdirSync("no/such")'`,
+        "cat /tmp/nothing ../outside/nothing",
+        "./file",
+        "echo 'az login' >&2; false"
+      ]
+      for (const command of others) expect((yield* bash(command)).text, command).not.toContain("[sandbox")
+    })
 )
 
 it.scopedLive("colour codes reach the model from no command, job or open shell", () =>
@@ -98,7 +129,9 @@ it.scopedLive("colour codes reach the model from no command, job or open shell",
     const { meta, text } = yield* bash(red, { run_in_background: true, timeoutMs: 1 })
     expect(text).toContain("timeoutMs does not apply")
     expect((yield* call("job_output", { job_id: meta.jobId, wait: true })).text).toMatch(/^red \[1m\n/)
-    expect((yield* (yield* open({ sandbox: "danger-full-access", tools: [PersistentBash.plugin] })).bash(red)).text).toBe("red [1m")
+    expect(
+      (yield* (yield* open({ sandbox: "danger-full-access", tools: [PersistentBash.plugin] })).bash(red)).text
+    ).toBe("red [1m")
   })
 )
 
@@ -116,8 +149,14 @@ it("escapes are dropped wherever the output is cut", () => {
 it("the mktemp for macOS keeps to the session's folder", () => {
   const tempDir = put(tempFolder(), {})
   const env = { ...macVariables({ zones: [], tempDir }, "/usr/bin:/bin"), TMPDIR: tempDir }
-  const made = execFileSync("sh", ["-c", "mktemp; mktemp -d; mktemp -d -t name; mktemp -t name"], { env, encoding: "utf8" })
-  expect(made.trim().split("\n").map((file) => [path.dirname(file), fs.statSync(file).isDirectory()])).toEqual(
-    [false, true, true, false].map((isFolder) => [tempDir, isFolder])
-  )
+  const made = execFileSync("sh", ["-c", "mktemp; mktemp -d; mktemp -d -t name; mktemp -t name"], {
+    env,
+    encoding: "utf8"
+  })
+  expect(
+    made
+      .trim()
+      .split("\n")
+      .map((file) => [path.dirname(file), fs.statSync(file).isDirectory()])
+  ).toEqual([false, true, true, false].map((isFolder) => [tempDir, isFolder]))
 })

@@ -3,7 +3,8 @@ import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import { blockedGitWrites } from "../../../src/layers/sessions/sandbox/gitWrites.js"
 import { lineCommands } from "../../../src/layers/permissions/lineCommands.js"
-import { PersistentBash, Registry, Sessions, Subagent } from "../../../src/index.js"
+import * as PersistentBash from "../../../src/layers/plugins/bash/PersistentBash.js"
+import { Commands, Registry, Sessions, Subagent } from "../../../src/index.js"
 import { put } from "../../support/files.js"
 import { eventsOf, standing } from "../../support/sessions.js"
 import { hasSandbox, standardTools } from "../../support/tools.js"
@@ -22,7 +23,9 @@ describe.skipIf(!hasSandbox)("git in the sandbox", () => {
           const head = () => git("-C", at(folder), "rev-parse", "HEAD")
           const before = head()
           const reading = "git status --short && git diff && git log -1 --format=%H"
-          expect((yield* (yield* open({ sandbox: "read-only" }, at(folder))).bash(reading)).text, folder).toContain(before.trim())
+          expect((yield* (yield* open({ sandbox: "read-only" }, at(folder))).bash(reading)).text, folder).toContain(
+            before.trim()
+          )
           expect((yield* (yield* open({}, at(folder))).bash(commit)).text, folder).toContain("--git write")
           expect(head()).toBe(before)
 
@@ -53,7 +56,10 @@ describe.skipIf(!hasSandbox)("git in the sandbox", () => {
       const { at, open, exists } = makeRepository("/var/tmp")
       put(at("outside"), { ".git": `gitdir: ${at("workspace/.git")}` })
       const { bash } = yield* open({ git: "write" }, at("outside"))
-      expect([(yield* bash("git branch other")).isError, exists("workspace/.git/refs/heads/other")]).toEqual([true, false])
+      expect([(yield* bash("git branch other")).isError, exists("workspace/.git/refs/heads/other")]).toEqual([
+        true,
+        false
+      ])
     })
   )
 
@@ -100,7 +106,11 @@ describe.skipIf(!hasSandbox)("git in the sandbox", () => {
         yield* bash(`${commit}; echo changed > ../outside/file`)
         expect([text("workspace/file"), text("outside/file"), commits(git)]).toEqual(["insidemore\n", "untouched", 2])
         expect(asked).toMatchObject([
-          { cause: "escalation", offersAlways: true, escalation: { git: true, justification: "The line runs git add, git commit." } }
+          {
+            cause: "escalation",
+            offersAlways: true,
+            escalation: { git: true, justification: "The line runs git add, git commit." }
+          }
         ])
 
         yield* bash(`echo '${commit}' > /tmp/release`)
@@ -118,7 +128,11 @@ describe.skipIf(!hasSandbox)("git in the sandbox", () => {
           Registry.on("approval/request", () => Effect.succeed({ outcome: "allowed-once" as const })),
           Registry.on("tools/pre-execute", () => Effect.succeed({ decision: "allow" as const }))
         )
-        const { bash, asked } = yield* open({ git: "ask", rules: { allow: ["bash"] }, tools: [...standardTools, allow] })
+        const { bash, asked } = yield* open({
+          git: "ask",
+          rules: { allow: ["bash"] },
+          tools: [...standardTools, allow]
+        })
         yield* bash(commit)
         expect([commits(git), asked.length]).toEqual([1, 1])
       })
@@ -128,8 +142,15 @@ describe.skipIf(!hasSandbox)("git in the sandbox", () => {
       Effect.gen(function* () {
         const { open, git } = makeRepository()
         const tools = [...standardTools, Subagent.plugin.with({ provider: "spawn" })]
-        const { bash, call, asked, session, host } = yield* open({ git: "ask", tools, answer: { outcome: "allowed-once", grant: true } })
-        const delegate = call("subagent", { description: "try", prompt: JSON.stringify({ tool: "bash", input: { command: commit } }) })
+        const { bash, call, asked, session, host } = yield* open({
+          git: "ask",
+          tools,
+          answer: { outcome: "allowed-once", grant: true }
+        })
+        const delegate = call("subagent", {
+          description: "try",
+          prompt: JSON.stringify({ tool: "bash", input: { command: commit } })
+        })
         yield* delegate
         expect(commits(git)).toBe(1)
         yield* Effect.all([bash(commit), bash(commit), delegate])
@@ -144,10 +165,13 @@ describe.skipIf(!hasSandbox)("git in the sandbox", () => {
       Effect.gen(function* () {
         const { at, open } = makeRepository()
         yield* (yield* open({ git: "ask", answer: { outcome: "allowed-once", always: true } })).bash(commit)
-        const { host, session } = yield* open({ git: "ask" })
-        const gitOf = (options = {}) => Effect.map(Effect.provide(Sessions.open(options), host), ({ permissions }) => permissions.git)
+        const { host, session } = yield* open({ git: "ask", tools: [Commands.plugin] })
+        const gitOf = (options = {}) =>
+          Effect.map(Effect.provide(Sessions.open(options), host), ({ permissions }) => permissions.git)
         expect(session.permissions.git).toBe("write")
-        expect(yield* Effect.forEach([{ workspace: at("outside") }, { origin: "webhook" }, { git: "ask" }], gitOf)).toEqual(["ask", "ask", "ask"])
+        expect(
+          yield* Effect.forEach([{ workspace: at("outside") }, { origin: "webhook" }, { git: "ask" }], gitOf)
+        ).toEqual(["ask", "ask", "ask"])
         expect((yield* open()).session.permissions.git).toBeUndefined()
         yield* session.command("/permission git ask")
         expect(yield* gitOf()).toBe("ask")
@@ -157,7 +181,11 @@ describe.skipIf(!hasSandbox)("git in the sandbox", () => {
     it.scopedLive("the persistent shell stays in its folder for the call that was allowed", () =>
       Effect.gen(function* () {
         const { open, git } = makeRepository("/var/tmp", { "workspace/pkg/file": "inside" })
-        const { bash } = yield* open({ git: "ask", tools: [PersistentBash.plugin], answer: { outcome: "allowed-once" } })
+        const { bash } = yield* open({
+          git: "ask",
+          tools: [PersistentBash.plugin],
+          answer: { outcome: "allowed-once" }
+        })
         yield* bash("echo more >> file; cd pkg")
         yield* bash(commit)
         expect(git("show", "--name-only", "--format=")).toBe("pkg/file\n")
@@ -187,7 +215,8 @@ describe.skipIf(!hasSandbox)("git in the sandbox", () => {
 it("tells the lines that write to the workspace's repository from those that do not", () => {
   const { at, git, workspace } = makeRepository()
   git("init", "-q", "nested")
-  const writes = (line: string) => blockedGitWrites(lineCommands(line), { workspace, cwd: workspace, writable: [] }).length > 0
+  const writes = (line: string) =>
+    blockedGitWrites(lineCommands(line), { workspace, cwd: workspace, writable: [] }).length > 0
   const writing = [
     "git commit -m \"$(cat <<'EOF'\nA subject\nEOF\n)\"",
     "npm test && /usr/bin/git -c a=b add -A",

@@ -19,7 +19,12 @@ const withPackage = (npmrc = "") => {
   const world = makeWorld("/var/tmp", {
     "home/.npmrc": `registry=http://127.0.0.1:9/\naudit=false\nfund=false\nupdate-notifier=false\n${npmrc}`,
     "home/.npm/theirs": "theirs",
-    "outside/package/package.json": { name: "dep", version: "1.0.0", bin: "cli.js", scripts: { postinstall: "touch scripted" } },
+    "outside/package/package.json": {
+      name: "dep",
+      version: "1.0.0",
+      bin: "cli.js",
+      scripts: { postinstall: "touch scripted" }
+    },
     "outside/package/cli.js": "#!/usr/bin/env node\nconsole.log('dep ran')",
     "workspace/package.json": { name: "app", version: "1.0.0" },
     "workspace/sub/package.json": { name: "sub", version: "1.0.0" }
@@ -33,8 +38,13 @@ describe.skipIf(!hasSandbox)("package managers", () => {
     Effect.gen(function* () {
       const { at, open, exists } = withPackage()
       const { bash } = yield* open()
-      expect((yield* bash("npx --yes --package=./dep.tgz dep && npm install ./dep.tgz")).text).toMatch(/dep ran[^]*added 1 package/)
-      expect([exists("workspace/node_modules/dep/scripted"), fs.readdirSync(at("home/.npm"))]).toEqual([true, ["theirs"]])
+      expect((yield* bash("npx --yes --package=./dep.tgz dep && npm install ./dep.tgz")).text).toMatch(
+        /dep ran[^]*added 1 package/
+      )
+      expect([exists("workspace/node_modules/dep/scripted"), fs.readdirSync(at("home/.npm"))]).toEqual([
+        true,
+        ["theirs"]
+      ])
       expect((yield* bash("echo x > ~/.npm/theirs")).text).toMatch(/package caches are read-only(?!.*add_dir)/)
     })
   )
@@ -52,40 +62,57 @@ describe.skipIf(!hasSandbox)("package managers", () => {
   it.scopedLive("pnpm goes on from the person's install, and theirs from its, with their store unchanged", () =>
     Effect.gen(function* () {
       const { at, open, exists, workspace } = withPackage()
-      const outside = (...args: Array<string>) => execFileSync(process.execPath, [pnpm, ...args], { cwd: workspace, stdio: "pipe" })
-      const store = () => fs.readdirSync(at("home/.local/share/pnpm/store"), { recursive: true }).length
+      const outside = (...args: Array<string>) =>
+        execFileSync(process.execPath, [pnpm, ...args], { cwd: workspace, stdio: "pipe" })
+      const store = () => fs.readdirSync(at("home/.local/share/pnpm/store/v10/files"), { recursive: true }).length
       fs.copyFileSync(at("workspace/dep.tgz"), at("workspace/again.tgz"))
       outside("add", "./dep.tgz")
       const before = store()
       const { bash } = yield* open()
-      expect(yield* bash(`${pnpm} add again@file:again.tgz && cd sub && ${pnpm} add ../dep.tgz`)).toMatchObject({ isError: false })
-      expect([exists("workspace/node_modules/again/cli.js"), exists("workspace/.pnpm-store"), store()]).toEqual([true, false, before])
+      expect(yield* bash(`${pnpm} add again@file:again.tgz && cd sub && ${pnpm} add ../dep.tgz`)).toMatchObject({
+        isError: false
+      })
+      expect([exists("workspace/node_modules/again/cli.js"), exists("workspace/.pnpm-store"), store()]).toEqual([
+        true,
+        false,
+        before
+      ])
       outside("remove", "again")
     })
   )
 
-  it.scopedLive("private caches are kept for each workspace and owner, and are not for read-only, offline or escalated calls", () =>
-    Effect.gen(function* () {
-      const { at, open, text, workspace } = makeWorld("/var/tmp", { "home/.cargo/registry/mark": "theirs" })
-      const mark = "~/.cargo/registry/mark"
-      yield* (yield* open()).bash(`echo ours > ${mark}`)
-      const { bash, read, host, session } = yield* open({ answer: { outcome: "allowed-once" } })
-      expect([(yield* bash(`cat ${mark}`)).text, text("home/.cargo/registry/mark")]).toEqual(["ours", "theirs"])
-      expect((yield* read(at("home/.cargo/registry/mark"))).text).toContain("ours")
-      expect((yield* bash(`cat ${mark}`, { sandbox_permissions: "danger-full-access", justification: "Why." })).text).toBe("theirs")
-      for (const options of [{ sandbox: "read-only" }, { network: "off" }]) {
-        expect((yield* (yield* open(options)).bash(`cat ${mark}; echo x > ${mark}`)).text).toMatch(/^theirs[^]*Read-only/)
-      }
-      expect((yield* (yield* open({}, at("outside"))).bash(`cat ${mark}`)).isError).toBe(true)
+  it.scopedLive(
+    "private caches are kept for each workspace and owner, and are not for read-only, offline or escalated calls",
+    () =>
+      Effect.gen(function* () {
+        const { at, open, text, workspace } = makeWorld("/var/tmp", { "home/.cargo/registry/mark": "theirs" })
+        const mark = "~/.cargo/registry/mark"
+        yield* (yield* open()).bash(`echo ours > ${mark}`)
+        const { bash, read, host, session } = yield* open({ answer: { outcome: "allowed-once" } })
+        expect([(yield* bash(`cat ${mark}`)).text, text("home/.cargo/registry/mark")]).toEqual(["ours", "theirs"])
+        expect((yield* read(at("home/.cargo/registry/mark"))).text).toContain("ours")
+        expect(
+          (yield* bash(`cat ${mark}`, { sandbox_permissions: "danger-full-access", justification: "Why." })).text
+        ).toBe("theirs")
+        for (const options of [{ sandbox: "read-only" }, { network: "off" }]) {
+          expect((yield* (yield* open(options)).bash(`cat ${mark}; echo x > ${mark}`)).text).toMatch(
+            /^theirs[^]*Read-only/
+          )
+        }
+        expect((yield* (yield* open({}, at("outside"))).bash(`cat ${mark}`)).isError).toBe(true)
 
-      const place = { workspace, tempDir: yield* session.tempDir, readable: [], protect: [], hide: [] }
-      const seenBy = (owner?: string) =>
-        Effect.flatMap(
-          Context.get(host, Shell).spawn({ argv: ["sh", "-c", `cat ${mark}`], cwd: workspace, confinement: { ...place, mode: "workspace-write", network: "on", owner } }),
-          ({ stdout }) => Stream.mkString(Stream.decodeText(stdout))
-        )
-      expect([yield* seenBy(), yield* seenBy("another")]).toEqual(["ours\n", ""])
-    })
+        const place = { workspace, tempDir: yield* session.tempDir, readable: [], protect: [], hide: [] }
+        const seenBy = (owner?: string) =>
+          Effect.flatMap(
+            Context.get(host, Shell).spawn({
+              argv: ["sh", "-c", `cat ${mark}`],
+              cwd: workspace,
+              confinement: { ...place, mode: "workspace-write", network: "on", owner }
+            }),
+            ({ stdout }) => Stream.mkString(Stream.decodeText(stdout))
+          )
+        expect([yield* seenBy(), yield* seenBy("another")]).toEqual(["ours\n", ""])
+      })
   )
 
   it.scopedLive("caches past their cap are emptied, and unused ones are removed", () =>
@@ -94,7 +121,10 @@ describe.skipIf(!hasSandbox)("package managers", () => {
       fs.utimesSync(at("state/caches/old"), 0, 0)
       const { bash } = yield* open({ maxCacheBytes: 2 * 1024 ** 2 })
       const grow = (name: string) => bash(`mkdir -p $GOCACHE && head -c 1500000 /dev/urandom > $GOCACHE/${name}`)
-      const makeDue = () => fs.readdirSync(at("state/caches")).forEach((set) => fs.rmSync(at(`state/caches/${set}/next-check`), { force: true }))
+      const makeDue = () =>
+        fs
+          .readdirSync(at("state/caches"))
+          .forEach((set) => fs.rmSync(at(`state/caches/${set}/next-check`), { force: true }))
       yield* grow("a")
       expect([(yield* grow("b")).text, exists("state/caches/old")]).toEqual(["(no output)", false])
       makeDue()
@@ -132,7 +162,10 @@ it("an .npmrc loses its credentials and nothing else, however it was saved", () 
 describe.skipIf(!hasSandbox)("the person's tools", () => {
   it.scopedLive("a program behind a link in the runtime folder is still the one that runs", () =>
     Effect.gen(function* () {
-      const { at, open } = makeWorld("/var/tmp", { "home/fnm/v99/bin/node": "#!/bin/sh\necho v99", "runtime/fnm_multishells/other": secret })
+      const { at, open } = makeWorld("/var/tmp", {
+        "home/fnm/v99/bin/node": "#!/bin/sh\necho v99",
+        "runtime/fnm_multishells/other": secret
+      })
       fs.chmodSync(at("home/fnm/v99/bin/node"), 0o755)
       fs.symlinkSync(at("home/fnm/v99"), at("runtime/fnm_multishells/1"))
       vi.stubEnv("XDG_RUNTIME_DIR", at("runtime"))
@@ -154,8 +187,17 @@ describe.skipIf(!hasSandbox)("the person's tools", () => {
 
   it.scopedLive("`hide` takes patterns, which also hold for files that come later", () =>
     Effect.gen(function* () {
-      const hidden = ["workspace/.env", "workspace/a/b/.env.local", "workspace/a/k.pem", "workspace/app/[id]/x", "home/keys-1/x"]
-      const { at, open } = makeWorld("/var/tmp", { ...Object.fromEntries(hidden.map((name) => [name, secret])), "workspace/a/env.ts": "shown" })
+      const hidden = [
+        "workspace/.env",
+        "workspace/a/b/.env.local",
+        "workspace/a/k.pem",
+        "workspace/app/[id]/x",
+        "home/keys-1/x"
+      ]
+      const { at, open } = makeWorld("/var/tmp", {
+        ...Object.fromEntries(hidden.map((name) => [name, secret])),
+        "workspace/a/env.ts": "shown"
+      })
       fs.symlinkSync(".env", at("workspace/link"))
       const { bash, read, write, call } = yield* open({ hide: ["**/.env*", "*.pem", "app/[id]/x", "~/keys-*"] })
       yield* bash("true")

@@ -1,7 +1,7 @@
 import * as fs from "node:fs"
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
-import { writeAtomically } from "../../../src/layers/plugins/files/disk.js"
+import * as Disk from "../../../src/layers/shared/files/disk.js"
 import { Registry, Subagent } from "../../../src/index.js"
 import { standing } from "../../support/sessions.js"
 import { hasSandbox, standardTools } from "../../support/tools.js"
@@ -168,8 +168,7 @@ it.effect("a write fails if its folder became a link after the check", () =>
     const { at } = makeWorld("/var/tmp", { "outside/sub/keep": "" })
     fs.symlinkSync(at("outside"), at("workspace/swapped"))
     for (const name of ["swapped/new", "swapped/sub/new", "swapped/sub/made/new"]) {
-      const file = at(`workspace/${name}`)
-      yield* Effect.flip(writeAtomically({ name, path: file, hostPath: file, access: "write" }, "x", undefined))
+      yield* Effect.flip(Disk.write(at(`workspace/${name}`), Buffer.from("x")))
     }
     expect(fs.readdirSync(at("outside"), { recursive: true }).sort()).toEqual(["file", "sub", "sub/keep"])
   })
