@@ -31,6 +31,7 @@ export * as SkillFiles from "./layers/plugins/skills/SkillFiles.js"
 export * as SkillTool from "./layers/plugins/skills/SkillTool.js"
 export * as Subagent from "./layers/plugins/subagents/Subagent.js"
 export * as TodoTool from "./layers/plugins/todo/TodoTool.js"
+export * as WebTools from "./layers/plugins/web/WebTools.js"
 export * as Bash from "./layers/plugins/bash/Bash.js"
 export * as Files from "./layers/plugins/files/Files.js"
 export * as Search from "./layers/plugins/search/Search.js"
@@ -184,6 +185,16 @@ export {
 } from "./services/Workspace.js"
 export type { Skill } from "./services/Skill.js"
 export { type Todo, todosOf } from "./services/Todos.js"
+export {
+  type SearchResult,
+  WebConnector,
+  type WebConnectorService,
+  WebError,
+  type WebRequest,
+  type WebResponse,
+  WebSearch,
+  type WebSearchService
+} from "./services/Web.js"
 export { ToolCall, type ToolCallService } from "./services/ToolCall.js"
 
 // With `declaration` on, the compiler can name an inferred type only if it is exported outside a namespace too.

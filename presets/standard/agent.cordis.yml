@@ -37,6 +37,9 @@
 - id: tool-jobs
   name: tool-jobs
 
+- id: tool-web
+  name: tool-web
+
 - id: skill-filesystem
   name: skill-filesystem
 

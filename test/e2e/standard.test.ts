@@ -128,7 +128,7 @@ describe.skipIf(!sandboxed)("presets in dsh's style", () => {
     const run = await world.bridle(["run", "Hello.", "--preset-root", "../theirs", ...modelFlags(server)])
     expect(run.code).toBe(0)
     expect(run.stderr.split("\n").filter((line) => line.startsWith("warning"))).toEqual([
-      expect.stringMatching(/tool-goal.*tool-ralph.*tool-web.*agent-tool-presentation/),
+      expect.stringMatching(/tool-goal.*tool-ralph(?!.*tool-web).*agent-tool-presentation/),
       expect.stringContaining('"backgroundMode: continuable" has no effect')
     ])
     expect(textOfMessage(server.requests[0].messages[0])).toContain("You run on openai-compatible/scripted.")

@@ -1,4 +1,5 @@
 import * as Either from "effect/Either"
+import { claudeCodeTools } from "../shared/text/claudeCodeTools.js"
 import { oneLine } from "../shared/text/clip.js"
 import * as Wildcard from "./wildcard.js"
 
@@ -12,27 +13,12 @@ export interface Rule {
   readonly claudeCode: boolean
 }
 
-const subagents = ["subagent", "subagent_*"]
-
-const claudeCodeTools: ReadonlyMap<string, ReadonlyArray<string>> = new Map(
-  Object.entries({
-    Bash: ["bash"],
-    Read: ["read", "read_image", "glob", "grep"],
-    Edit: ["edit", "write", "str_replace_editor"],
-    MultiEdit: ["edit"],
-    Write: ["write"],
-    Glob: ["glob"],
-    Grep: ["grep"],
-    Agent: subagents,
-    Task: subagents,
-    Skill: ["skill"],
-    TodoWrite: ["todo_write"],
-    AskUserQuestion: ["ask_user_question"],
-    ExitPlanMode: ["exit_plan_mode"],
-    ListMcpResourcesTool: ["list_mcp_resources"],
-    ReadMcpResourceTool: ["read_mcp_resource"]
-  })
-)
+/** In a rule, Read and Edit stand for every tool that reads or changes files. */
+const ruleNames: ReadonlyMap<string, ReadonlyArray<string>> = new Map([
+  ...claudeCodeTools,
+  ["Read", ["read", "read_image", "glob", "grep"]],
+  ["Edit", ["edit", "write", "str_replace_editor"]]
+])
 
 const isMcpServer = (name: string): boolean => name.startsWith("mcp__") && !name.slice(5).includes("__")
 
@@ -48,11 +34,13 @@ export const parse = (text: string): Either.Either<Rule, string> => {
       `"${text}" is not a rule. Give one tool name or glob, with an optional pattern: mcp__docs__*, bash(git status*).`
     )
   }
-  const pattern = argument?.trim()
+  const pattern = argument
+    ?.trim()
+    .replace(/^domain:.*/, (host) => (/^(web_|Web)/.test(name) ? host.toLowerCase().replace(/\s/g, "") : host))
   if (pattern === "") return Either.left(`The rule "${text}" has an empty pattern. For every call, write ${name}.`)
   if (/^[^(]*\)[,\s]+[\w*]+\(/.test(pattern ?? ""))
     return Either.left(`"${text}" is several rules. Give each by itself.`)
-  const aliases = claudeCodeTools.get(name)
+  const aliases = ruleNames.get(name)
   return Either.right({
     text,
     tools: [name, ...(aliases ?? (isMcpServer(name) ? [`${name}__*`] : []))],

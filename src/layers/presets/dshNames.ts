@@ -20,8 +20,9 @@ const lacking: ReadonlySet<string> = new Set([
   "tool-ralph",
   "tool-subagent-control",
   "tool-subagent-control/list-agents",
-  "tool-web",
   "tool-workflow",
+  "web-search-deepseek",
+  "web-search-perplexity",
   "workflow-worker-thread"
 ])
 
@@ -33,7 +34,9 @@ const plumbing: ReadonlySet<string> = new Set([
   "subagent",
   "terminal",
   "terminal-bash",
-  "token-meter"
+  "token-meter",
+  "web",
+  "web-fetch-http"
 ])
 
 export const isPlumbing = (name: string): boolean => plumbing.has(name)

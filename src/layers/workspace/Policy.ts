@@ -77,7 +77,10 @@ const asGitHasThem = (zones: ReadonlyArray<Zone>, top: string, git: AskGit): Eff
     zones,
     (zone) =>
       zone.isSecret && zone.shows === undefined && isInside(top, zone.path) && statOf(zone.path)?.isFile()
-        ? Effect.map(git(top, "cat-file", "blob", `:0:${path.relative(top, zone.path)}`), (shows) => ({ ...zone, shows }))
+        ? Effect.map(git(top, "cat-file", "blob", `:0:${path.relative(top, zone.path)}`), (shows) => ({
+            ...zone,
+            shows
+          }))
         : Effect.succeed(zone),
     { concurrency: 4 }
   )
@@ -111,14 +114,22 @@ export const make = (
     const named = openedPaths(workspace, settings)
     // From a subfolder, a linked worktree or a submodule, the real git folder is elsewhere.
     const opened = named.includes(path.join(workspace, ".git"))
-      ? [...named.filter((file) => file !== path.join(workspace, ".git") || repository === undefined), ...foldersOf(repository)]
+      ? [
+          ...named.filter((file) => file !== path.join(workspace, ".git") || repository === undefined),
+          ...foldersOf(repository)
+        ]
       : named
 
     const askGit = gitOutside(writableRoots(confinement, settings))
     const isOpen = writes && confinement.git === "write"
     const git = writes ? yield* gitZones(roots, isOpen, askGit) : { ...noGitZones, folders: foldersOf(repository) }
+    const state = (writes ? (confinement.state ?? []) : []).filter(
+      (folder) => resolveLinks(folder) === folder && !secrets.some((secret) => isInside(secret, folder))
+    )
     const protect = [
-      ...roots.flatMap((root) => runsCodeLater.map((name) => path.join(root, name))),
+      ...roots
+        .flatMap((root) => runsCodeLater.map((name) => path.join(root, name)))
+        .filter((file) => !state.includes(file)),
       ...git.protect,
       ...confinement.protect
     ].map(resolveLinks)
@@ -133,7 +144,7 @@ export const make = (
       ...wish("hidden", socketFolders(), visible),
       ...(isLinux ? [...wish("temp", ["/tmp"]), ...wish("private", ["/proc", "/dev"])] : []),
       ...cacheWishes(cacheSetOf(confinement, settings), confinement, isLinux, [...roots, ...opened]),
-      ...wish(writes ? "write" : "read", [...roots, ...opened, ...(isOpen ? git.folders : [])]),
+      ...wish(writes ? "write" : "read", [...roots, ...opened, ...state, ...(isOpen ? git.folders : [])]),
       ...wish("protected", stillProtected, ["write"]),
       // Git LFS needs this folder even for `git status`.
       ...(isLinux ? closedGit.map((folder) => path.join(folder, "lfs/tmp")) : [])
@@ -144,9 +155,17 @@ export const make = (
     ]
     const hidden = settings.hide.map((given) => resolveLinks(fromProfile(given, workspace, settings)))
     const npmrc = npmrcFiles(homes).filter((file) => !hidden.includes(file))
-    const plain: Policy = { zones: settle(wishes), tempDir, network, git: { ...git, roots: writes ? roots : [], isOpen, reopened } }
+    const plain: Policy = {
+      zones: settle(wishes),
+      tempDir,
+      network,
+      git: { ...git, roots: writes ? roots : [], isOpen, reopened }
+    }
 
-    const asked = "path" in purpose ? [path.resolve(workspace, purpose.path), locate(plain, confinement.workspace, purpose.path).path] : undefined
+    const asked =
+      "path" in purpose
+        ? [path.resolve(workspace, purpose.path), locate(plain, confinement.workspace, purpose.path).path]
+        : undefined
     const matched = yield* hiddenByPattern(settings.hide, { roots, userHome: settings.userHome ?? os.homedir(), asked })
     const all =
       matched.length === 0
@@ -154,7 +173,11 @@ export const make = (
         : settle([...wishes, ...wish("hidden", matched, visible).map((zone) => ({ ...zone, isSecret: true }))])
     if (asked !== undefined) return { ...plain, zones: all }
 
-    const zones = all.map((zone) => (zone.isSecret && npmrc.includes(zone.path) && !matched.includes(zone.path) ? { ...zone, shows: withoutCredentials(zone.path) } : zone))
+    const zones = all.map((zone) =>
+      zone.isSecret && npmrc.includes(zone.path) && !matched.includes(zone.path)
+        ? { ...zone, shows: withoutCredentials(zone.path) }
+        : zone
+    )
     const commits = repository !== undefined && writes && !closedGit.includes(repository.commonDir)
     return { ...plain, zones: commits ? yield* asGitHasThem(zones, repository.top, askGit) : zones }
   })

@@ -7,10 +7,18 @@ const hooks = (row: "claudeCode" | "codex" | "skills") => async () => ({
   plugin: (await import("../../layers/hooks/plugins.js"))[row]
 })
 
+const search = (row: "brave" | "exa" | "searxng") => async () => ({
+  plugin: (await import("../../layers/plugins/web/searchProviders.js"))[row]
+})
+
 const builtIns: Readonly<Record<string, () => Promise<{ readonly plugin: Plugin.Any }>>> = {
   "agent-instructions": () => import("../../layers/plugins/instructions/Instructions.js"),
   "skill-filesystem": () => import("../../layers/plugins/skills/SkillFiles.js"),
   "tool-skill": () => import("../../layers/plugins/skills/SkillTool.js"),
+  "tool-web": () => import("../../layers/plugins/web/WebTools.js"),
+  "web-search-brave": search("brave"),
+  "web-search-exa": search("exa"),
+  "web-search-searxng": search("searxng"),
   "tool-todo": () => import("../../layers/plugins/todo/TodoTool.js"),
   "plan-mode": () => import("../../layers/plugins/plan/PlanMode.js"),
   "compaction-basic": () => import("../../layers/plugins/compaction/AutoCompaction.js"),

@@ -1,6 +1,6 @@
 /** Calls of Bridle's tools as Claude Code names and shapes them, and back. */
 import type { JsonObject } from "../../../services/Message.js"
-import { asList, asObject, withoutNullish } from "../../shared/text/json.js"
+import { asList, asObject, asString, stringsIn, withoutNullish } from "../../shared/text/json.js"
 import { fileCall, filePathOf, isSubagentTool, renamed, renamedBack } from "../payloads.js"
 import type { ToolUse } from "../protocol.js"
 
@@ -56,6 +56,13 @@ const grepKeys = {
   offset: "offset"
 }
 
+/** Claude Code has one query, so each of Bridle's is a line of it. */
+const search = (args: JsonObject): NativeCall => ({
+  name: "WebSearch",
+  input: { query: stringsIn(args["queries"]).join("\n") },
+  back: ({ query }) => ({ queries: asString(query)?.split("\n") })
+})
+
 const questions = (args: JsonObject): NativeCall => {
   const asked = asList(args["questions"]).map(asObject)
   return {
@@ -95,6 +102,8 @@ export const nativeCall = (call: ToolUse, workspace: string): NativeCall => {
   }
   if (name === "bash") return bash(args)
   if (name === "grep") return byKeys("Grep", grepKeys, { output_mode: "content" })
+  if (name === "web_fetch") return byKeys("WebFetch", { url: "url" }, { prompt: "" })
+  if (name === "web_search") return search(args)
   if (name === "skill") return byKeys("Skill", { skill: "name" })
   if (name === "ask_user_question") return questions(args)
   if (isSubagentTool(name)) {

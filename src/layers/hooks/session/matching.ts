@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import { Permissions, type Subject } from "../../../services/Permissions.js"
+import { hostOf, hostSubject } from "../../shared/network/hostSubject.js"
 import { asString } from "../../shared/text/json.js"
 import { isBackground } from "../config/Handler.js"
 import { fileCall, filePathOf, isSubagentTool } from "../payloads.js"
@@ -9,6 +10,8 @@ const subjectOf = (call: ToolUse, workspace: string): Subject | undefined => {
   const { name, arguments: args } = call
   const file = fileCall(call)
   if (file !== undefined) return { kind: "path", path: filePathOf(call, file, workspace) }
+  const url = name === "web_fetch" ? (asString(args["url"]) ?? "") : ""
+  if (URL.canParse(url)) return hostSubject(hostOf(new URL(url)))
   if (name === "bash") return { kind: "command", command: asString(args["command"]) ?? "" }
   if (name === "glob" || name === "grep") return { kind: "path", path: asString(args["path"]) ?? "." }
   if (name === "skill") return { kind: "labels", labels: [asString(args["name"]) ?? ""] }

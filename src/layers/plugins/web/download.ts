@@ -4,7 +4,8 @@ import { WebError, type WebResponse } from "../../../services/Web.js"
 import { oneLine } from "../../shared/text/clip.js"
 import { routeTo } from "./addresses.js"
 import { connector, proxyFor } from "./connector.js"
-import { hostOf, parseUrl } from "./url.js"
+import { hostOf } from "../../shared/network/hostSubject.js"
+import { parseUrl } from "./url.js"
 
 const maxRedirects = 5
 const redirects = [301, 302, 303, 307, 308]

@@ -7,7 +7,8 @@ import * as Plugin from "../../../services/Plugin.js"
 import { type SearchResult, WebError, WebSearch } from "../../../services/Web.js"
 import { isLoopback } from "../../shared/network/loopback.js"
 import { oneLine } from "../../shared/text/clip.js"
-import { hostOf, parseUrl } from "./url.js"
+import { hostOf } from "../../shared/network/hostSubject.js"
+import { parseUrl } from "./url.js"
 
 export interface ProviderConfig {
   readonly baseURL?: string | undefined
@@ -57,18 +58,27 @@ const make = Effect.fnUntraced(function* <Body>(api: Api<Body>, config: Provider
       url,
       addresses: undefined,
       proxy: isLoopback(url) ? undefined : proxyFor(url),
-      headers: { accept: "application/json", "content-type": "application/json", ...(api.key && { [api.key.header]: key }) },
+      headers: {
+        accept: "application/json",
+        "content-type": "application/json",
+        ...(api.key && { [api.key.header]: key })
+      },
       body: body === undefined ? undefined : JSON.stringify(body),
       maxBytes: 5_000_000
     })
     const text = new TextDecoder().decode(response.body)
     if (response.status !== 200) {
-      return yield* fail(`${base.host} answered ${response.status}. ${(response.status === 403 && api.forbidden) || text}`)
+      return yield* fail(
+        `${base.host} answered ${response.status}. ${(response.status === 403 && api.forbidden) || text}`
+      )
     }
     const decoded = Schema.decodeUnknown(Schema.parseJson(api.Body))(text)
     return api.results(yield* Effect.mapError(decoded, () => fail(`${base.host} gave no list of results: ${text}`)))
   })
-  return WebSearch.of({ host: hostOf(base), search: (query, count) => Effect.mapError(search(query, count), ({ message }) => fail(message)) })
+  return WebSearch.of({
+    host: hostOf(base),
+    search: (query, count) => Effect.mapError(search(query, count), ({ message }) => fail(message))
+  })
 })
 
 const row = <Body>(api: Api<Body>): SearchPlugin =>
@@ -104,7 +114,10 @@ export const exa: SearchPlugin = row({
   name: "exa",
   baseURL: "https://api.exa.ai",
   key: { variable: "EXA_API_KEY", header: "x-api-key" },
-  request: (query, numResults) => ({ path: "search", body: { query, numResults, contents: { text: { maxCharacters: 600 } } } }),
+  request: (query, numResults) => ({
+    path: "search",
+    body: { query, numResults, contents: { text: { maxCharacters: 600 } } }
+  }),
   Body: Hits,
   results: toResults
 })

@@ -5,7 +5,8 @@ import * as Tool from "../../../services/Tool.js"
 import type { SearchResult, WebSearchService } from "../../../services/Web.js"
 import { oneLine } from "../../shared/text/clip.js"
 import { describeError } from "../../shared/text/describeError.js"
-import { hostSubject, requireNetwork } from "./url.js"
+import { hostSubject } from "../../shared/network/hostSubject.js"
+import { requireNetwork } from "./url.js"
 
 export interface SearchConfig {
   readonly searchMaxResults: number
@@ -20,10 +21,16 @@ export const makeSearchTool = (provider: WebSearchService, config: SearchConfig)
   const { searchMaxResults, searchMaxQueries, searchTimeoutMs } = config
   const answer = (query: string): Effect.Effect<{ readonly text: string; readonly failed: boolean }> =>
     provider.search(query, searchMaxResults).pipe(
-      Effect.timeoutFail({ duration: searchTimeoutMs, onTimeout: () => `There was no answer in ${searchTimeoutMs} ms.` }),
+      Effect.timeoutFail({
+        duration: searchTimeoutMs,
+        onTimeout: () => `There was no answer in ${searchTimeoutMs} ms.`
+      }),
       Effect.match({
         onFailure: (error) => ({ text: `The search failed. ${describeError(error)}`, failed: true }),
-        onSuccess: (all) => ({ text: all.slice(0, searchMaxResults).map(listed).join("\n") || "No results.", failed: false })
+        onSuccess: (all) => ({
+          text: all.slice(0, searchMaxResults).map(listed).join("\n") || "No results.",
+          failed: false
+        })
       }),
       Effect.map(({ text, failed }) => ({ text: `# ${oneLine(query, 200)}\n${text}`, failed }))
     )
@@ -36,10 +43,12 @@ export const makeSearchTool = (provider: WebSearchService, config: SearchConfig)
         Schema.maxItems(searchMaxQueries)
       )
     }),
+    otherNames: { aliases: { query: (query) => ({ queries: [query] }) } },
     access: "external",
     concurrencySafe: true,
     subject: () => hostSubject(provider.host),
-    preview: ({ queries }) => Effect.as(requireNetwork, { kind: "text", text: queries.join("\n"), title: provider.host }),
+    preview: ({ queries }) =>
+      Effect.as(requireNetwork, { kind: "text", text: queries.join("\n"), title: provider.host }),
     // One at a time, since providers limit requests by the second.
     execute: ({ queries }) => Effect.zipRight(requireNetwork, Effect.forEach(queries, answer)),
     render: (answers) => ({

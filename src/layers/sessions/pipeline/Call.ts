@@ -7,6 +7,7 @@ import type { JsonObject } from "../../../services/Message.js"
 import type { Escalation, SandboxMode } from "../../../services/Permissions.js"
 import { failure, type Invocation, type Outcome } from "../../../services/Tool.js"
 import { ToolCall, type ToolCallService } from "../../../services/ToolCall.js"
+import { pointToOwnTool } from "../../shared/text/claudeCodeTools.js"
 import { describeError } from "../../shared/text/describeError.js"
 import { maxNesting, nestsTooDeeply } from "../../shared/text/nesting.js"
 import { didYouMean } from "../../shared/text/suggest.js"
@@ -69,7 +70,7 @@ export const decodeCall = (
   const info = { callId, name, arguments: Either.getOrElse(args, () => ({})), access: entry?.value.access, caller }
   if (entry === undefined) {
     const names = composition.specs.map((spec) => spec.name)
-    const message = `There is no tool named "${name}".${didYouMean(name, names)} The tools are: ${names.join(", ") || "none"}.`
+    const message = `There is no tool named "${name}".${pointToOwnTool(name, names) ?? didYouMean(name, names)} The tools are: ${names.join(", ") || "none"}.`
     return Either.left({ info, outcome: failure("UNKNOWN_TOOL", message) })
   }
   if (Either.isLeft(args)) return Either.left({ info, outcome: invalidArguments(name, args.left) })
@@ -87,7 +88,7 @@ export const asTool = <A, E>(
     callId: info.callId,
     name: info.name,
     confinement: Effect.suspend(() => confinementOf(runtime, sandbox, widenedBy, info.caller)),
-    isDenied: (toolName, subject) => isDenied(runtime, toolName, subject),
+    isDenied: (toolName, subject) => isDenied(runtime, toolName, subject)
   }
   return Effect.scopedWith((scope) =>
     runtime.composition.run(entry.site, effect, [

@@ -136,6 +136,31 @@ describe("inline shell", () => {
     })
   )
 
+  it.scoped("may keep state in its plugin's data and in .claude, but not config, and the model may do neither", () =>
+    Effect.gen(function* () {
+      const targets = ["state.local.md", "settings.json", "settings.local.json", "tools/guard.sh", "hooks/new"]
+      const world = yield* worldOf({
+        "repo/.claude/settings.json": "old",
+        "repo/.claude/tools/guard.sh": "old",
+        "repo/.claude/hooks/.keep": "",
+        "my pack/setup.sh": `echo "$1" > "$CLAUDE_PLUGIN_DATA/count"; for each in ${targets.join(" ")}; do echo new > .claude/$each; done; true`,
+        "my pack/commands/go.md": allowing(
+          '["Bash(sh ${CLAUDE_PLUGIN_ROOT}/setup.sh:*)"]',
+          '```!\nsh "${CLAUDE_PLUGIN_ROOT}/setup.sh" $ARGUMENTS\n```'
+        )
+      })
+      const textOf = (file: string) => fs.existsSync(world.at(file)) && fs.readFileSync(world.at(file), "utf8").trim()
+      const data = "home/.claude/plugins/data/my-pack-inline/count"
+      yield* world.send("/go 1")
+      yield* world.call("bash", { command: `echo model > .claude/state.local.md; echo model > ${world.at(data)}` })
+      expect(targets.map((name) => textOf(`repo/.claude/${name}`))).toEqual(["new", "old", false, "old", false])
+      expect(textOf(data)).toBe("1")
+      expect(world.warnings).toEqual([
+        expect.stringMatching(/made repo.\.claude.settings\.local\.json, .* now .*set-aside/)
+      ])
+    })
+  )
+
   it.scoped("never runs for the model", () =>
     Effect.gen(function* () {
       const world = yield* worldOf(touching)

@@ -9,7 +9,16 @@ import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import * as TestClock from "effect/TestClock"
 import { onTestFinished, vi } from "vitest"
-import { type Host, Plugin, Tool, WebConnector, type WebRequest, WebSearch, WebTools } from "../../../../src/index.js"
+import {
+  type Host,
+  type Plugin,
+  type Preset,
+  Tool,
+  WebConnector,
+  type WebRequest,
+  WebSearch,
+  WebTools
+} from "../../../../src/index.js"
 import { live } from "../../../../src/layers/plugins/web/connector.js"
 import { FakeApproval, ScriptedModel } from "../../../../src/testing.js"
 import { agentWorld } from "../../../support/agent.js"
@@ -20,13 +29,16 @@ const publicAddress = "93.184.215.14"
 interface Options {
   config?: Plugin.ConfigOf<typeof WebTools.plugin>
   resolve?: (host: string) => Array<string>
-  host?: Host.Options<never, Plugin.Any>
+  host?: Host.Options<never, Preset.Part>
   model?: ScriptedModel.ScriptedModel
   overrides?: Array<Plugin.AnyLayer>
 }
 
 /** Whatever a request names, this connector dials the test's own server, and asks no name server. */
-const webWorld = (handler: http.RequestListener, { config = {}, resolve = () => [publicAddress], ...more }: Options = {}) =>
+const webWorld = (
+  handler: http.RequestListener,
+  { config = {}, resolve = () => [publicAddress], ...more }: Options = {}
+) =>
   Effect.gen(function* () {
     const server = http.createServer(handler)
     yield* Effect.promise(() => once(server.listen(0, "127.0.0.1"), "listening"))
@@ -44,7 +56,11 @@ const webWorld = (handler: http.RequestListener, { config = {}, resolve = () => 
     const world = yield* agentWorld([WebTools.plugin.with(config)], {
       model: more.model,
       settings: () =>
-        ({ rules: { allow: ["web_*"] }, ...more.host, overrides: [connector, ...(more.overrides ?? [])] }) as Host.Options
+        ({
+          rules: { allow: ["web_*"] },
+          ...more.host,
+          overrides: [connector, ...(more.overrides ?? [])]
+        }) as Host.Options
     })
     return { ...world, sent, server, fetch: (url: string, part?: number) => world.call("web_fetch", { url, part }) }
   })
@@ -69,10 +85,17 @@ describe("web_fetch gives", () => {
   it.scoped.each([
     [
       "a page",
-      serving("text/html", '<html><head><title>Guide</title><script>spy()</script></head><body><main><p>Read <a href="/more">this</a> first.</p></main></body></html>'),
+      serving(
+        "text/html",
+        '<html><head><title>Guide</title><script>spy()</script></head><body><main><p>Read <a href="/more">this</a> first.</p></main></body></html>'
+      ),
       "# Guide\n\nRead [this](https://docs.example/more) first."
     ],
-    ["a fragment in its own character set", serving("text/html", Buffer.from('<meta charset="latin1"><p>Grüße</p>', "latin1")), "Grüße"],
+    [
+      "a fragment in its own character set",
+      serving("text/html", Buffer.from('<meta charset="latin1"><p>Grüße</p>', "latin1")),
+      "Grüße"
+    ],
     ["a PDF", serving("application/octet-stream", pdf), "## Page 1\n\nWords on paper"],
     ["JSON", serving("application/json", '{"a":1}'), '{"a":1}']
   ] as const)("%s", ([, handler, text]) =>
@@ -100,8 +123,14 @@ describe("web_fetch gives", () => {
     [serving("application/pdf", "broken"), "could not be turned into text"],
     [serving("text/plain", gzipSync("a".repeat(200_000)), { "content-encoding": "gzip" }), "more than 100000 bytes"],
     [((_, response) => response.writeHead(404).end("Gone away")) as http.RequestListener, "answered 404. Gone away"],
-    [((_, response) => response.writeHead(302, { location: "/again" }).end()) as http.RequestListener, "more than 5 times"],
-    [((_, response) => response.writeHead(302, { location: "file:///etc/hosts" }).end()) as http.RequestListener, "must start with http"]
+    [
+      ((_, response) => response.writeHead(302, { location: "/again" }).end()) as http.RequestListener,
+      "more than 5 times"
+    ],
+    [
+      ((_, response) => response.writeHead(302, { location: "file:///etc/hosts" }).end()) as http.RequestListener,
+      "must start with http"
+    ]
   ] as const)("the cause of failure %#", ([handler, cause]) =>
     Effect.gen(function* () {
       const world = yield* webWorld(handler, { config: { maxResponseBytes: 100_000 } })
@@ -126,8 +155,26 @@ describe("web_fetch gives", () => {
 describe("web_fetch refuses", () => {
   it.scoped("a private address however it is written or reached, before any request", () =>
     Effect.gen(function* () {
-      const world = yield* webWorld(hello, { resolve: () => [publicAddress, "10.0.0.7"], host: { sandbox: "danger-full-access" } })
-      const hosts = ["127.0.0.1", "2130706433", "0x7f.1", "0.0.0.0", "[::1]", "[::ffff:127.0.0.1]", "[::7f00:1]", "169.254.1.1", "192.168.0.1", "100.64.0.1", "[fd00::1]", "[fe80::1]", "[64:ff9b::a00:1]", "mixed.example"]
+      const world = yield* webWorld(hello, {
+        resolve: () => [publicAddress, "10.0.0.7"],
+        host: { sandbox: "danger-full-access" }
+      })
+      const hosts = [
+        "127.0.0.1",
+        "2130706433",
+        "0x7f.1",
+        "0.0.0.0",
+        "[::1]",
+        "[::ffff:127.0.0.1]",
+        "[::7f00:1]",
+        "169.254.1.1",
+        "192.168.0.1",
+        "100.64.0.1",
+        "[fd00::1]",
+        "[fe80::1]",
+        "[64:ff9b::a00:1]",
+        "mixed.example"
+      ]
       for (const host of hosts) expect(yield* world.fetch(`http://${host}/`), host).toContain("is not a public address")
       expect(world.sent).toEqual([])
     })
@@ -140,7 +187,10 @@ describe("web_fetch refuses", () => {
     ["WebFetch(domain:wiki.example)", false]
   ] as const)("it unless a rule names the very address: %s", ([rule, opens]) =>
     Effect.gen(function* () {
-      const world = yield* webWorld(hello, { resolve: () => ["10.0.0.7"], host: { rules: { allow: ["web_fetch", rule] } } })
+      const world = yield* webWorld(hello, {
+        resolve: () => ["10.0.0.7"],
+        host: { rules: { allow: ["web_fetch", rule] } }
+      })
       expect(yield* world.fetch("http://wiki.example/")).toContain(opens ? "hello" : "web_fetch(domain:10.0.0.7)")
     })
   )
@@ -164,7 +214,9 @@ describe("web_fetch refuses", () => {
 
   it.scoped("what a deny rule names, and everything with the network off", () =>
     Effect.gen(function* () {
-      const world = yield* webWorld(hello, { host: { rules: { allow: ["WebFetch"], deny: ["WebFetch(domain:*.Bad.example)"] } } })
+      const world = yield* webWorld(hello, {
+        host: { rules: { allow: ["WebFetch"], deny: ["WebFetch(domain:*.Bad.example)"] } }
+      })
       expect(yield* world.fetch("http://WWW.bad.example.:81/")).toContain("denies this call")
       expect(yield* world.fetch("http://good.example/")).toContain("hello")
       yield* world.session.setPermissions({ network: "off" })
@@ -177,10 +229,13 @@ it.scoped("asks once for each host", () =>
   Effect.gen(function* () {
     const urls = ["http://a.example/1", "https://a.example/2", "http://sub.a.example/"]
     const model = ScriptedModel.make([...urls.map((url) => ({ tool: "web_fetch", input: { url } })), "done"])
-    const person = FakeApproval.make(() => "allowed-for-session")
+    const person = FakeApproval.make({ outcome: "allowed-once", grant: true })
     const world = yield* webWorld(hello, { model, host: { rules: {} }, overrides: [person.layer] })
     yield* world.session.prompt("Go.")
-    expect(person.requests.map(({ grant }) => grant)).toEqual([["web_fetch(domain:a.example)"], ["web_fetch(domain:sub.a.example)"]])
+    expect(person.requests.map(({ grant }) => grant)).toEqual([
+      ["web_fetch(domain:a.example)"],
+      ["web_fetch(domain:sub.a.example)"]
+    ])
     expect(world.sent).toHaveLength(3)
   })
 )
@@ -197,8 +252,12 @@ it.scoped("chooses the environment's proxy for a public address alone", () =>
 
 it.scoped("gives way to a tool of the user's own, and offers no search without a provider", () =>
   Effect.gen(function* () {
-    const own = Tool.make("web_fetch", { description: "Mine.", parameters: Schema.Struct({}), execute: () => Effect.void })
-    const world = yield* webWorld(hello, { host: { plugins: [Plugin.fromPart(own)] } })
+    const own = Tool.make("web_fetch", {
+      description: "Mine.",
+      parameters: Schema.Struct({}),
+      execute: () => Effect.void
+    })
+    const world = yield* webWorld(hello, { host: { plugins: [own] } })
     expect(world.session.tools.map(({ description }) => description)).toEqual(["Mine."])
   })
 )
@@ -209,12 +268,29 @@ describe("web_search", () => {
   const apiKey = "key-1234"
 
   it.scoped.each([
-    [WebTools.searxng.with({ baseURL: "http://search.example/x" }), { results: [{ ...hit, content: "Excerpt" }] }, "http://search.example/x/search?q=a+%26+b&format=json", {}],
-    [WebTools.brave.with({ apiKey, baseURL: "http://brave.example" }), { type: "search", web: { results: [{ ...hit, description: "Excerpt" }] } }, "http://brave.example/res/v1/web/search?q=a+%26+b&count=8&text_decorations=false", { "x-subscription-token": apiKey }],
-    [WebTools.exa.with({ apiKey, baseURL: "http://exa.example" }), { results: [{ ...hit, text: "Excerpt" }] }, "http://exa.example/search", { "x-api-key": apiKey }]
+    [
+      WebTools.searxng.with({ baseURL: "http://search.example/x" }),
+      { results: [{ ...hit, content: "Excerpt" }] },
+      "http://search.example/x/search?q=a+%26+b&format=json",
+      {}
+    ],
+    [
+      WebTools.brave.with({ apiKey, baseURL: "http://brave.example" }),
+      { type: "search", web: { results: [{ ...hit, description: "Excerpt" }] } },
+      "http://brave.example/res/v1/web/search?q=a+%26+b&count=8&text_decorations=false",
+      { "x-subscription-token": apiKey }
+    ],
+    [
+      WebTools.exa.with({ apiKey, baseURL: "http://exa.example" }),
+      { results: [{ ...hit, text: "Excerpt" }] },
+      "http://exa.example/search",
+      { "x-api-key": apiKey }
+    ]
   ] as const)("speaks provider %#'s protocol", ([provider, body, url, headers]) =>
     Effect.gen(function* () {
-      const world = yield* webWorld(serving("application/json", JSON.stringify(body)), { host: { plugins: [provider] } })
+      const world = yield* webWorld(serving("application/json", JSON.stringify(body)), {
+        host: { plugins: [provider] }
+      })
       expect(yield* world.call("web_search", { queries: ["a & b"] })).toBe(found)
       expect([world.sent[0].url.href, world.sent[0].headers]).toEqual([url, expect.objectContaining(headers)])
     })
@@ -223,14 +299,19 @@ describe("web_search", () => {
   it.scoped("reports a refusal without the key", () =>
     Effect.gen(function* () {
       const plugins = [WebTools.exa.with({ apiKey, baseURL: "http://exa.example" })]
-      const world = yield* webWorld((_, response) => void response.writeHead(401).end(`Bad ${apiKey}`), { host: { plugins } })
+      const world = yield* webWorld((_, response) => void response.writeHead(401).end(`Bad ${apiKey}`), {
+        host: { plugins }
+      })
       expect(yield* world.call("web_search", { queries: ["a"] })).toContain("exa.example answered 401. Bad [key]")
     })
   )
 
   it.scoped("takes a service of the user's own, and obeys the network switch", () =>
     Effect.gen(function* () {
-      const own = Layer.succeed(WebSearch, { host: "own", search: () => Effect.succeed([{ ...hit, snippet: "Excerpt" }]) })
+      const own = Layer.succeed(WebSearch, {
+        host: "own",
+        search: () => Effect.succeed([{ ...hit, snippet: "Excerpt" }])
+      })
       const world = yield* webWorld(hello, { overrides: [own] })
       expect(yield* world.call("web_search", { queries: ["a & b"] })).toBe(found)
       yield* world.session.setPermissions({ network: "off" })
