@@ -1,5 +1,5 @@
 export type { Selection as ConfigFiles } from "./layers/mcp/config/sources.js"
-export type { HostingNeeds as Needs } from "./layers/mcp/hosting.js"
+export type { HostingNeeds as Needs } from "./layers/mcp/hosting/hostServers.js"
 export { server, type ServerConfig } from "./layers/mcp/McpClient.js"
 export { configFiles } from "./layers/mcp/McpConfig.js"
 export { toolNameOf } from "./layers/shared/text/mcpToolName.js"
@@ -7,6 +7,7 @@ export * as McpConnectorLive from "./public/McpConnectorLive.js"
 export * as McpSupervisorLive from "./public/McpSupervisorLive.js"
 export {
   type ConnectOptions,
+  type Elicit,
   type Elicitation,
   type HttpEndpoint,
   type McpConnection,
@@ -21,6 +22,7 @@ export {
 export {
   type McpCaller,
   type McpCatalog,
+  type McpListing,
   type McpOwner,
   type McpPolicy,
   type McpPrompt,
@@ -31,5 +33,6 @@ export {
   type McpSupervisorService,
   type McpTool,
   type McpToolResult,
-  type SuperviseOptions
+  type SuperviseOptions,
+  type ToolSearch
 } from "./services/McpSupervisor.js"

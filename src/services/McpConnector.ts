@@ -43,6 +43,18 @@ export interface OAuthClient {
   /** The loopback port of the redirect address. By default a free one. */
   readonly callbackPort?: number | undefined
   readonly scopes?: ReadonlyArray<string> | undefined
+  /** With `client_credentials` nobody logs in: the client gets its own tokens, by its secret or its key. */
+  readonly grantType?: "authorization_code" | "client_credentials" | undefined
+  /** For client credentials, in place of a secret: a PKCS #8 key in PEM, which signs a JWT. */
+  readonly privateKey?: string | undefined
+  /** For `privateKey`. By default `RS256`. */
+  readonly signingAlgorithm?: string | undefined
+  /** The only authorization server that this client may use. */
+  readonly issuer?: string | undefined
+  /** Log in although the authorization server's metadata does not list PKCE. */
+  readonly allowMissingPkce?: boolean | undefined
+  /** Use an authorization server whose metadata names another issuer than the address that it came from. */
+  readonly allowIssuerMismatch?: boolean | undefined
 }
 
 export type McpEndpoint = StdioEndpoint | HttpEndpoint
@@ -59,19 +71,36 @@ export interface Elicitation {
   readonly requestedSchema: JsonObject
 }
 
+export type Elicit = (request: Elicitation) => Effect.Effect<ElicitationAnswer>
+
 export interface ConnectOptions extends McpTarget {
   /** Called for each notification but progress, from the handshake on. */
   readonly onNotification: (method: string) => void
   /** Called with what the server writes besides messages: its stderr, and stray lines on its stdout. */
   readonly onOutput: (text: string) => void
+  /** Gets the forms that cannot be tied to a request. */
   readonly onElicitation: (request: Elicitation) => Effect.Effect<ElicitationAnswer>
 }
 
 export interface McpConnection {
   readonly capabilities: JsonObject
   readonly instructions: string | undefined
-  /** Sends once and has no time limit. Interrupting it tells the server to cancel. The result is not checked. */
-  readonly request: (method: string, params: JsonObject, onProgress?: () => void) => Effect.Effect<JsonObject, McpError>
+  /** The revision of the protocol that was agreed, such as `2026-07-28`. */
+  readonly revision?: string | undefined
+  /**
+   * Sends once and has no time limit. Interrupting it tells the server to cancel. The result is not checked.
+   * `onElicitation` gets the forms that are known to be this request's. `ping` works in every revision.
+   */
+  readonly request: (
+    method: string,
+    params: JsonObject,
+    onProgress?: () => void,
+    onElicitation?: Elicit
+  ) => Effect.Effect<JsonObject, McpError>
+  /** Why a tool with this input schema cannot be called over this connection, if it cannot. */
+  readonly faultOfTool?: ((inputSchema: JsonObject) => string | undefined) | undefined
+  /** Whether a subscription to changes of the server's lists is open now. */
+  readonly announcesChanges?: (() => boolean) | undefined
   /** Waits until the connection is known to be gone, and gives the reason. */
   readonly lost: Effect.Effect<McpError>
 }

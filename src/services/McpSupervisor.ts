@@ -18,8 +18,13 @@ export type McpState =
   | { readonly _tag: "Connected"; readonly since: number }
   /** Waiting for, or making, retry number `attempt`. The last good catalog stays. */
   | { readonly _tag: "Reconnecting"; readonly attempt: number; readonly error: string }
-  /** Given up until `reconnect`. */
-  | { readonly _tag: "Failed"; readonly error: string; readonly needsLogin: boolean }
+  /** Given up until `reconnect`. With `inConfig` it was never tried, since its config cannot be used. */
+  | {
+      readonly _tag: "Failed"
+      readonly error: string
+      readonly needsLogin: boolean
+      readonly inConfig?: boolean | undefined
+    }
   | { readonly _tag: "Closed" }
 
 export interface McpTool {
@@ -62,6 +67,8 @@ export interface McpToolResult {
 export interface McpCaller {
   readonly sessionId: string
   readonly elicit?: ((request: Elicitation) => Effect.Effect<ElicitationAnswer>) | undefined
+  /** Runs when a form was declined since it may have been for this caller or for another session. */
+  readonly onUnclearForm?: Effect.Effect<void> | undefined
 }
 
 /** Who shares a connection. With no field set, every session of the host does. */
@@ -79,6 +86,22 @@ export interface McpStatus extends McpOwner {
   readonly transport: "stdio" | "streamable-http"
   readonly state: McpState
   readonly tools: number
+  /** Where it is configured: a file, a preset or the program. */
+  readonly source?: string | undefined
+  /** The revision of the protocol, while it is connected. */
+  readonly revision?: string | undefined
+}
+
+/** Whether the model finds a server's tools by `tool_search`. With `auto`, if MCP tools pass a tenth of its window. */
+export type ToolSearch = "auto" | "always" | "never"
+
+/** How a server's tools are put before the model. */
+export interface McpListing {
+  readonly toolSearch?: ToolSearch | undefined
+  /** Listed even so, by their own names. */
+  readonly pinnedTools?: ReadonlyArray<string> | undefined
+  /** What the server is for, as `tool_search` tells the model. By default the start of its instructions. */
+  readonly description?: string | undefined
 }
 
 /** A supervised server. Its plain properties always give the current value. */
@@ -95,8 +118,17 @@ export interface McpServer {
   readonly request: (method: string, params: JsonObject, caller?: McpCaller) => Effect.Effect<JsonObject, McpError>
   /** By the server's own name for the tool, with no approval and no pipeline. */
   readonly callTool: (tool: string, args: JsonObject, caller?: McpCaller) => Effect.Effect<McpToolResult, McpError>
-  /** Drops the connection, if any, and tries at once with a fresh budget. Gives the state after that attempt. */
+  /**
+   * Reads its config again, drops the connection, if any, and tries at once with a fresh budget. Gives the state after
+   * that attempt. If the config has changed, this server is closed, and the state is that of its `successor`.
+   */
   readonly reconnect: Effect.Effect<McpState>
+  /** The same, with the config that it has. */
+  readonly restart?: Effect.Effect<McpState> | undefined
+  readonly successor?: McpServer | undefined
+  /** The requests in flight, which reconnecting would cut. */
+  readonly calls?: { readonly count: number; readonly drained: Effect.Effect<void> } | undefined
+  readonly listing?: McpListing | undefined
 }
 
 export interface McpPolicy {
@@ -123,6 +155,12 @@ export interface SuperviseOptions extends McpTarget {
   readonly includeTools?: ReadonlyArray<string> | undefined
   readonly excludeTools?: ReadonlyArray<string> | undefined
   readonly maxInstructionBytes?: number | undefined
+  readonly listing?: McpListing | undefined
+  readonly source?: string | undefined
+  /** What is wrong with its config. It is then failed from the start, and `endpoint` is never used. */
+  readonly problem?: string | undefined
+  /** Run first by `reconnect`. It may close this server, and then gives the one that takes its place, if any. */
+  readonly reread?: Effect.Effect<McpServer | undefined> | undefined
 }
 
 export interface McpSupervisorService {
@@ -145,9 +183,15 @@ declare module "./ExtensionPoints.js" {
 export class McpSupervisor extends Context.Tag("bridle/host/McpSupervisor")<McpSupervisor, McpSupervisorService>() {
   /** The servers that a session can see, in any state. */
   static readonly visibleTo = (session: SessionHandle): Effect.Effect<ReadonlyArray<McpServer>> =>
-    Effect.map(session.emit("mcp/servers", {}), (answers) => [
-      ...new Map(answers.flat().map((server) => [server.name, server])).values()
-    ])
+    Effect.map(session.emit("mcp/servers", {}), (answers) => {
+      const byName = new Map<string, McpServer>()
+      for (const server of answers.flat()) {
+        const { state } = server.status
+        // An entry that cannot be loaded takes no other server's name.
+        if (!(state._tag === "Failed" && state.inConfig && byName.has(server.name))) byName.set(server.name, server)
+      }
+      return [...byName.values()]
+    })
 
   /** The current session's server of that name. */
   static readonly find = (name: string): Effect.Effect<McpServer, McpError, Session> =>

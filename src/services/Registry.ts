@@ -63,8 +63,11 @@ export interface RegistryService {
   /** Subagents inherit these, as they do `sandboxPaths`. */
   readonly rules: (rules: Rules) => Registered<never, InvalidPermission>
   readonly sandboxPaths: (paths: SandboxPaths) => Registered
-  /** Takes tools away from the sessions that this registry reaches. */
-  readonly hideTools: (hidden: (name: string) => boolean) => Registered
+  /**
+   * Takes tools away from the sessions that this registry reaches. With `callable` they are only left out of the
+   * model's list, and subagents do not inherit that.
+   */
+  readonly hideTools: (hidden: (name: string) => boolean, options?: { readonly callable?: boolean }) => Registered
   /** Variables for the commands that the model runs. A later registration beats an earlier one. */
   readonly shellEnv: (env: Readonly<Record<string, string>>) => Registered
   /**

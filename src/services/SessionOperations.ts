@@ -64,10 +64,16 @@ export const McpServerStatus = Schema.Struct({
     Schema.TaggedStruct("Connecting", {}),
     Schema.TaggedStruct("Connected", { since: Schema.Number }),
     Schema.TaggedStruct("Reconnecting", { attempt: Schema.Number, error: Schema.String }),
-    Schema.TaggedStruct("Failed", { error: Schema.String, needsLogin: Schema.Boolean }),
+    Schema.TaggedStruct("Failed", {
+      error: Schema.String,
+      needsLogin: Schema.Boolean,
+      inConfig: Schema.optional(Schema.Boolean)
+    }),
     Schema.TaggedStruct("Closed", {})
   ),
   tools: Schema.Number,
+  source: optionalString,
+  revision: optionalString,
   preset: optionalString,
   workspace: optionalString,
   sessionId: optionalString

@@ -72,7 +72,7 @@ export const make = ({ workspaces: given, idleTimeout = "10 minutes" }: Options 
           if (server === undefined)
             return yield* new NotFound({ code: "not-found", message: `There is no MCP server ${id}.` })
           yield* server.reconnect
-          return server.status
+          return (server.successor ?? server).status
         })
     }
   })

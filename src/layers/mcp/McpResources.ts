@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Plugin from "../../services/Plugin.js"
-import { type HostingNeeds, hostServers } from "./hosting.js"
+import { type HostingNeeds, hostServers } from "./hosting/hostServers.js"
 
 /**
  * Offers the resources, and all else, of the servers that any plugin gives for `mcp/servers`. Every other MCP plugin
@@ -9,5 +9,5 @@ import { type HostingNeeds, hostServers } from "./hosting.js"
  */
 export const plugin: Plugin.Plugin<never, HostingNeeds> = Plugin.make({
   name: "mcp-resources",
-  standing: Layer.scopedDiscard(hostServers({ definitions: Effect.succeed([]), atStart: [] }))
+  standing: Layer.scopedDiscard(hostServers({ inSession: Effect.succeed({ definitions: [] }), atStart: [] }))
 })

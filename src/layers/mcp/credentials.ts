@@ -13,7 +13,12 @@ export const namesCredential = (name: string): boolean =>
 const namedValues = ({ endpoint }: ServerDefinition): Array<readonly [string, string]> => {
   if (endpoint.transport !== "stdio") {
     const { headers, url, oauth } = endpoint
-    return [...Object.entries(headers), ...new URL(url).searchParams, ["clientSecret", oauth?.clientSecret ?? ""]]
+    return [
+      ...Object.entries(headers),
+      ...new URL(url).searchParams,
+      ["clientSecret", oauth?.clientSecret ?? ""],
+      ["privateKey", oauth?.privateKey ?? ""]
+    ]
   }
   const flags = endpoint.args.flatMap((arg, index) => {
     const [, name, value = endpoint.args[index + 1] ?? ""] =

@@ -14,7 +14,7 @@ export const boundedInstructions = (server: string, text: string, maxBytes: numb
 }
 
 /** Late in the prompt, so that a server's coming and going leaves the start of it cached. */
-export const instructionsSection = (server: string, text: string): PromptSection => ({
+export const instructionsSection = (server: string, text: string): PromptSection & { readonly text: string } => ({
   name: sectionNameOf(server),
   order: 900,
   text: headingOf(server) + text

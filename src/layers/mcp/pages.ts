@@ -11,6 +11,12 @@ export interface Gathered {
   readonly cutBy?: string
 }
 
+const maxLifetimeMs = 24 * 60 * 60 * 1_000
+
+/** How long a result keeps, in milliseconds, if the server says. */
+export const lifetimeOf = ({ ttlMs }: JsonObject): number | undefined =>
+  typeof ttlMs === "number" ? Math.min(Math.max(0, ttlMs), maxLifetimeMs) : undefined
+
 /** Every page of a list. Any string is a cursor, even an empty one, and one that was seen before ends the list. */
 export const gatherPages = (
   fetchPage: (params: JsonObject) => Effect.Effect<JsonObject, McpError>,

@@ -24,7 +24,8 @@ const secretsOf = ({ endpoint, secrets = {} }: McpTarget): Array<readonly [label
     ...Object.entries(endpoint.headers).map(
       ([name, value]) => [`[headers.${name}]`, value.replace(/^(Bearer|Basic) /i, "")] as const
     ),
-    ["[oauth.clientSecret]", endpoint.oauth?.clientSecret ?? ""]
+    ["[oauth.clientSecret]", endpoint.oauth?.clientSecret ?? ""],
+    ["[oauth.privateKey]", endpoint.oauth?.privateKey ?? ""]
   ]
 }
 

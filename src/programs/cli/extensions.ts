@@ -11,5 +11,5 @@ export const extensionsOf = ({ hooks, mcpConfig, pluginDirs }: Setup): ReadonlyA
   Hooks.skills,
   ...(hooks.length > 0 || pluginDirs.length > 0 ? [Hooks.usual(hooks)] : []),
   ...(pluginDirs.length > 0 ? [PluginDirs.plugin] : []),
-  McpConfig.configFiles({ files: mcpConfig, workspace: true, pluginDirs: true })
+  McpConfig.configFiles({ files: mcpConfig, workspace: true, pluginDirs: true, toolSearch: "auto" })
 ]

@@ -3,31 +3,49 @@ import * as fs from "node:fs"
 import * as path from "node:path"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import { expect, it } from "vitest"
+import { describe, expect, it } from "vitest"
+import { parse } from "yaml"
 import * as Mcp from "../../../src/mcp.js"
 import { FakeQuestions } from "../../../src/testing.js"
 import { projectRoot, tempFolder } from "../../support/files.js"
 import { mcpHttpServer } from "../../support/mcp/httpServer.js"
 import { mcpSession } from "../../support/mcp/sessions.js"
+import { newerNode } from "../../support/node24.js"
 
+// Only the suite runs on it. Bridle runs in this process.
+const node = newerNode()
 const support = path.join(projectRoot, "test/support/mcp")
 const suite = path.join(projectRoot, "node_modules/@modelcontextprotocol/conformance/dist/index.js")
 
 interface Scenario {
+  scenario: string
   url: string
-  context: { client_id?: string; client_secret?: string }
+  context: {
+    client_id?: string
+    client_secret?: string
+    private_key_pem?: string
+    signing_algorithm?: string
+    toolCalls?: Array<{ name: string; arguments: object }>
+  }
 }
 
-/** A person who opens a session, calls the server's first tool, and logs in when told to, at most twice. */
-const play = ({ url, context }: Scenario) =>
+/** A person who opens a session, tries all that the server offers, and logs in when told to, at most twice. */
+const play = ({ scenario, url, context }: Scenario) =>
   Effect.gen(function* () {
     const oauth = {
       clientId: context.client_id,
       clientSecret: context.client_secret,
+      ...(scenario.includes("client-credentials") && {
+        grantType: "client_credentials" as const,
+        privateKey: context.private_key_pem,
+        signingAlgorithm: context.signing_algorithm
+      }),
       // The id that the suite expects. Nothing fetches it.
       clientMetadataUrl: "https://conformance-test.local/client-metadata.json"
     }
-    const questions = FakeQuestions.make(({ id }) => (id === "consent" ? "Answer" : undefined))
+    const questions = FakeQuestions.make(({ id }) =>
+      id === "consent" ? "Answer" : id === "confirmed" ? "Yes" : undefined
+    )
     const plugin = Mcp.server({ serverName: "srv", url, oauth }, { startupTimeout: "2 minutes" })
     const { server, session, services, toolNames, outcome } = yield* mcpSession([plugin], {
       overrides: questions.layer
@@ -35,9 +53,17 @@ const play = ({ url, context }: Scenario) =>
     const target = { name: "srv", endpoint: { transport: "streamable-http", url, headers: {}, oauth } } as const
 
     for (let logins = 0; ; logins++) {
-      const [tool] = toolNames()
-      const result = tool === undefined ? undefined : yield* outcome(tool, { a: 2, b: 3 })
-      if (server.status.state._tag === "Connected" && !result?.isError) return
+      const calls =
+        context.toolCalls?.map((call) => [Mcp.toolNameOf("srv", call.name), call.arguments] as const) ??
+        toolNames().map((name) => [name, { a: 2, b: 3 }] as const)
+      const results = yield* Effect.forEach(calls, ([name, args]) => outcome(name, args), { concurrency: "unbounded" })
+      if (server.status.state._tag === "Connected" && !results.some(({ code }) => code === "MCP_UNAUTHORIZED")) {
+        for (const { name } of server.catalog?.prompts ?? []) yield* server.request("prompts/get", { name })
+        const { resources } = server.catalog?.hasResources ? yield* server.request("resources/list", {}) : {}
+        for (const { uri } of Array.isArray(resources) ? resources : [])
+          yield* server.request("resources/read", { uri })
+        return
+      }
       if (logins === 2) return yield* Effect.fail("Logging in did not help.")
       yield* Context.get(services, Mcp.McpConnector).login(target, (address) =>
         Effect.asVoid(Effect.promise(() => fetch(address)))
@@ -46,7 +72,7 @@ const play = ({ url, context }: Scenario) =>
     }
   }).pipe(Effect.scoped, Effect.isSuccess, Effect.runPromise)
 
-/** Each scenario's checks as `passed/all`, and whether the client gave up. One that is made per request counts once. */
+/** The suite's own verdict, and for each scenario "passed", "refused" (passed by giving up) or the checks that it missed. */
 const run = async (...selection: Array<string>) => {
   const finished = new Map<string, boolean>()
   const relay = await mcpHttpServer(async ({ message, json }) => {
@@ -67,9 +93,9 @@ const run = async (...selection: Array<string>) => {
     "-o",
     cwd
   ]
-  const stderr = await new Promise<string>((resolve) =>
-    execFile(process.execPath, [...args, ...selection], { cwd, maxBuffer: 2 ** 26 }, (_error, _stdout, text) =>
-      resolve(text)
+  const { stderr, failed } = await new Promise<{ stderr: string; failed: boolean }>((resolve) =>
+    execFile(node!, [...args, ...selection], { cwd, maxBuffer: 2 ** 26 }, (error, _stdout, text) =>
+      resolve({ stderr: text, failed: error !== null })
     )
   )
   expect(new Set(stderr.match(/^listening on .*/gm))).toEqual(new Set(["listening on 127.0.0.1"]))
@@ -77,49 +103,51 @@ const run = async (...selection: Array<string>) => {
   const files = fs
     .readdirSync(cwd, { recursive: true, encoding: "utf8" })
     .filter((file) => file.endsWith("checks.json"))
-  return Object.fromEntries(
-    files.map((file) => {
-      const scenario = path.dirname(file).replace(/-\d{4}-\d\d-\d\dT.*/, "")
-      const checks: Array<{ id: string; status: string }> = JSON.parse(fs.readFileSync(path.join(cwd, file), "utf8"))
-      const idsWith = (...statuses: Array<string>) =>
-        new Set(checks.filter(({ status }) => statuses.includes(status)).map(({ id }) => id)).size
-      const all = idsWith("SUCCESS", "WARNING", "FAILURE")
-      return [scenario, `${all - idsWith("WARNING", "FAILURE")}/${all}${finished.get(scenario) ? "" : ", gave up"}`]
-    })
-  )
+  const outcomes = files.map((file) => {
+    const scenario = path.dirname(file).replace(/-\d{4}-\d\d-\d\dT.*/, "")
+    const checks: Array<{ id: string; status: string }> = JSON.parse(fs.readFileSync(path.join(cwd, file), "utf8"))
+    const missed = checks.filter(({ status }) => status === "WARNING" || status === "FAILURE").map(({ id }) => id)
+    if (missed.length > 0 || !checks.some(({ status }) => status === "SUCCESS")) return [scenario, missed]
+    return [scenario, finished.get(scenario) ? "passed" : "refused"]
+  })
+  return { failed, outcomes: Object.fromEntries(outcomes) }
 }
 
-it("passes the core scenarios, and those of OAuth's authorization-code flow", async () => {
-  const { "sse-retry": _timed, ...results } = await run("--suite", "all")
-  expect(results).toEqual({
-    initialize: "1/1",
-    tools_call: "1/1",
-    "elicitation-sep1034-client-defaults": "5/5",
-    "auth/metadata-default": "10/10",
-    "auth/metadata-var1": "10/10",
-    "auth/metadata-var2": "10/10",
-    "auth/metadata-var3": "10/10",
-    "auth/basic-cimd": "10/10",
-    "auth/pre-registration": "10/10",
-    "auth/scope-from-www-authenticate": "11/11",
-    "auth/scope-from-scopes-supported": "11/11",
-    "auth/scope-omitted-when-undefined": "11/11",
-    "auth/scope-step-up": "12/12",
-    "auth/token-endpoint-auth-basic": "15/15",
-    "auth/token-endpoint-auth-post": "15/15",
-    "auth/token-endpoint-auth-none": "15/15",
-    "auth/2025-03-26-oauth-metadata-backcompat": "9/9",
-    "auth/2025-03-26-oauth-endpoint-fallback": "4/4",
-    // In these two, giving up is what the suite asks for.
-    "auth/scope-retry-limit": "10/10, gave up",
-    "auth/resource-mismatch": "3/3, gave up",
-    // Another grant, which Bridle does not have.
-    "auth/client-credentials-basic": "8/10, gave up",
-    "auth/client-credentials-jwt": "8/10, gave up"
-  })
-})
+/** In these, giving up is what the suite asks for. */
+const mustRefuse =
+  /scope-retry-limit|resource-mismatch|issuer-mismatch|iss-(supported-missing|wrong|unexpected|normalized)/
 
-// The suite times this one by the wall clock, so it runs alone, and a busy machine gets more tries.
-it("resumes a reply stream after the wait that the server asks for", { retry: 5 }, async () => {
-  expect(await run("--scenario", "sse-retry")).toEqual({ "sse-retry": "3/3" })
+const allPassed = (scenarios: Array<string>) =>
+  Object.fromEntries(scenarios.map((name) => [name, mustRefuse.test(name) ? "refused" : "passed"]))
+
+const requiredBy = (revision: string): Array<string> =>
+  parse(fs.readFileSync(path.join(suite, `../../requirements/${revision}.yaml`), "utf8")).client
+
+describe.skipIf(!node)("the conformance suite", () => {
+  it("passes all that revision 2026-07-28 requires, and both kinds of client credentials", async () => {
+    const required = requiredBy("2026-07-28")
+    expect(required).toHaveLength(32)
+    expect(await run("--requirements", "2026-07-28")).toMatchObject({
+      failed: false,
+      outcomes: allPassed([...required, "auth/client-credentials-basic", "auth/client-credentials-jwt"])
+    })
+  })
+
+  it("passes all that revision 2025-11-25 requires", async () => {
+    const required = requiredBy("2025-11-25").filter((name) => name !== "sse-retry")
+    expect(required).toHaveLength(17)
+    expect((await run("--suite", "all", "--spec-version", "2025-11-25")).outcomes).toMatchObject(allPassed(required))
+  })
+
+  it("logs in to servers of revision 2025-03-26", async () => {
+    expect(await run("--suite", "backcompat")).toEqual({
+      failed: false,
+      outcomes: allPassed(["auth/2025-03-26-oauth-metadata-backcompat", "auth/2025-03-26-oauth-endpoint-fallback"])
+    })
+  })
+
+  // The suite times this one by the wall clock, so it runs alone, and a busy machine gets more tries.
+  it("resumes a reply stream after the wait that the server asks for", { retry: 5 }, async () => {
+    expect(await run("--scenario", "sse-retry")).toEqual({ failed: false, outcomes: { "sse-retry": "passed" } })
+  })
 })

@@ -111,6 +111,7 @@ it.scopedLive("sends the person to no address but a web page", () =>
           issuer: origin,
           authorization_endpoint: "file:///program",
           response_types_supported: ["code"],
+          code_challenge_methods_supported: ["S256"],
           ...endpoints
         })
       })

@@ -3,12 +3,23 @@ import { mcpHttpServer } from "./httpServer.js"
 
 /** An MCP server that is its own authorization server. It checks PKCE, and each refresh token is good once. */
 export const oauthServer = async () => {
-  const state = { issued: 0, access: "", refresh: "", challenge: "", refreshes: 0, tokenStatus: 200, denies: false }
+  const state = {
+    issued: 0,
+    access: "",
+    refresh: "",
+    challenge: "",
+    refreshes: 0,
+    tokenStatus: 200,
+    denies: false,
+    listsPkce: true,
+    iss: "",
+    issuer: ""
+  }
   const server = await mcpHttpServer(({ request, response, raw, message, json }) => {
     const { origin } = server
     const { pathname, searchParams: query } = new URL(request.url ?? "", origin)
     if (pathname === "/.well-known/oauth-protected-resource/mcp") {
-      return json(200, { resource: server.url, authorization_servers: [origin] })
+      return json(200, { resource: server.url, authorization_servers: [state.issuer || origin] })
     }
     if (pathname === "/.well-known/oauth-authorization-server") {
       return json(200, {
@@ -16,13 +27,14 @@ export const oauthServer = async () => {
         authorization_endpoint: `${origin}/authorize`,
         token_endpoint: `${origin}/token`,
         registration_endpoint: `${origin}/register`,
-        response_types_supported: ["code"]
+        response_types_supported: ["code"],
+        ...(state.listsPkce && { code_challenge_methods_supported: ["S256"] })
       })
     }
     if (pathname === "/register") return json(201, { ...message, client_id: "client-1" })
     if (pathname === "/authorize") {
       state.challenge = query.get("code_challenge") ?? ""
-      const outcome = state.denies ? "error=access_denied" : "code=code-1"
+      const outcome = state.denies ? "error=access_denied" : `code=code-1${state.iss && `&iss=${state.iss}`}`
       response.writeHead(302, { location: `${query.get("redirect_uri")}?${outcome}&state=${query.get("state")}` }).end()
       return true
     }

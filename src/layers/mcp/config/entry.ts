@@ -8,9 +8,9 @@ import * as Redacted from "effect/Redacted"
 import type { HttpEndpoint } from "../../../services/McpConnector.js"
 import type { FieldPath } from "../../shared/config/configDocument.js"
 import { readConfigFile } from "../../shared/config/configFile.js"
-import { asObject } from "../../shared/text/json.js"
+import { asObject, asString } from "../../shared/text/json.js"
 import type { ServerDefinition } from "../ServerDefinition.js"
-import { headerFault, policyOf, urlFault } from "./fields.js"
+import { headerFault, oauthFault, policyOf, urlFault } from "./fields.js"
 import type { Variables } from "./Variables.js"
 import type { WrittenEntry } from "./writtenEntry.js"
 
@@ -125,8 +125,12 @@ const httpEndpoint = (entry: WrittenEntry, context: EntryContext): HttpEndpoint 
     ...oauth,
     clientId: optional(oauth.clientId ?? auth.CLIENT_ID, "clientId"),
     clientSecret: optional(oauth.clientSecret ?? auth.CLIENT_SECRET, "clientSecret"),
+    privateKey: optional(oauth.privateKey, "privateKey"),
+    issuer: optional(oauth.issuer, "issuer"),
     scopes: oauth.scopes ?? auth.scopes ?? entry.scopes
   }
+  const unusable = variables.faults.length === 0 ? oauthFault(client) : undefined
+  if (unusable !== undefined) variables.fault(["oauth"], unusable)
   return { transport: "streamable-http", url, headers, oauth: client }
 }
 
@@ -160,12 +164,18 @@ export const definitionOf = (
     return {
       name,
       endpoint,
+      source: context.file,
       secrets: variables.secrets,
       lifetime: entry.lifetime ?? (isRemote(entry) && !variables.usesWorkspace ? "preset" : "workspace"),
       configFolder: path.dirname(context.file),
       required: entry.required ?? false,
       includeTools: entry.enabled_tools,
       excludeTools: entry.disabled_tools,
+      listing: {
+        toolSearch: entry.toolSearch,
+        pinnedTools: entry.pinnedTools,
+        description: asString(entry.description)
+      },
       policy: policyOf({
         startupTimeout: milliseconds(entry.startup_timeout_sec) ?? entry.startup_timeout_ms,
         callTimeout: milliseconds(entry.tool_timeout_sec)

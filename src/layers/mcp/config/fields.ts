@@ -1,9 +1,14 @@
 // What a preset's row and a config file's entry have in common.
 import * as Schema from "effect/Schema"
+import type { OAuthClient } from "../../../services/McpConnector.js"
 import type { McpPolicy } from "../../../services/McpSupervisor.js"
 
 export const Lifetime = Schema.Literal("preset", "workspace", "session").annotations({
   message: () => ({ message: 'Use "preset", "workspace" or "session".', override: true })
+})
+
+export const ToolSearch = Schema.Literal("auto", "always", "never").annotations({
+  message: () => ({ message: 'Use "auto", "always" or "never".', override: true })
 })
 
 export const Names = Schema.Array(Schema.String)
@@ -22,7 +27,23 @@ export const oauthFields = {
   clientSecret: Schema.optional(Schema.String),
   clientMetadataUrl: Schema.optional(Schema.String),
   callbackPort: Schema.optional(Schema.Int.pipe(Schema.between(1, 65_535))),
-  scopes: Schema.optional(Names)
+  scopes: Schema.optional(Names),
+  grantType: Schema.optional(Schema.Literal("authorization_code", "client_credentials")),
+  privateKey: Schema.optional(Schema.String),
+  signingAlgorithm: Schema.optional(Schema.String),
+  issuer: Schema.optional(Schema.String),
+  allowMissingPkce: Schema.optional(Schema.Boolean),
+  allowIssuerMismatch: Schema.optional(Schema.Boolean)
+}
+
+/** What is wrong with an `oauth` whose keys are each in order. */
+export const oauthFault = ({ grantType, clientId, clientSecret, privateKey }: OAuthClient = {}): string | undefined => {
+  if (grantType !== "client_credentials") {
+    return privateKey === undefined ? undefined : 'A privateKey needs the grantType "client_credentials".'
+  }
+  return clientId && !clientSecret !== !privateKey
+    ? undefined
+    : "Client credentials are a clientId, and either a clientSecret or a privateKey."
 }
 
 /** What is wrong with a server's address, without quoting it. */

@@ -6,7 +6,17 @@ import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import type { ServerDefinition } from "../ServerDefinition.js"
 import { backoff, defaultDelays } from "../supervisor/policy.js"
-import { headerFault, Lifetime, Names, oauthFields, policyOf, Text, urlFault } from "./fields.js"
+import {
+  headerFault,
+  Lifetime,
+  Names,
+  oauthFault,
+  oauthFields,
+  policyOf,
+  Text,
+  ToolSearch,
+  urlFault
+} from "./fields.js"
 
 const { optional } = Schema
 
@@ -48,6 +58,9 @@ const Fields = Schema.Struct({
   lifetime: optional(Lifetime),
   includeTools: optional(Names),
   excludeTools: optional(Names),
+  toolSearch: optional(ToolSearch),
+  pinnedTools: optional(Names),
+  description: optional(Schema.String),
   failOnStartupError: optional(Schema.Boolean),
   startupTimeoutMs: optional(Positive),
   toolCallTimeoutMs: optional(Positive),
@@ -71,6 +84,7 @@ const faultsOf = (row: Fields): Array<Schema.FilterIssue> => {
   const faults: Array<readonly [Array<string>, string | undefined | false]> = [
     [[needed], row[needed] === undefined && "is missing"],
     [["url"], row.url !== undefined && urlFault(row.url)],
+    [["oauth"], oauthFault(row.oauth)],
     ...foreign.map((key): [Array<string>, string | false] => [
       [key],
       row[key] !== undefined && `A server with a ${needed} has no use for this.`
@@ -105,6 +119,8 @@ export const definitionOf = (row: Row, folder: string): ServerDefinition => {
     includeTools: row.includeTools,
     excludeTools: row.excludeTools,
     maxInstructionBytes: row.maxInstructionBytes,
+    listing: { toolSearch: row.toolSearch, pinnedTools: row.pinnedTools, description: row.description },
+    backoffSettings: reconnect,
     policy: policyOf({
       backoff: reconnect && (reconnect.enabled === false ? Schedule.stop : backoff(reconnect)),
       startupTimeout: row.startupTimeoutMs,

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import { ConfigError } from "../../../services/ConfigError.js"
+import type { ToolSearch } from "../../../services/McpSupervisor.js"
 import { Settings } from "../../../services/Settings.js"
 import { type Document, jsonDocument, readDocument } from "../../shared/config/configDocument.js"
 import { realPathOf } from "../../shared/files/fileTree.js"
@@ -19,13 +20,16 @@ export interface Selection {
   readonly workspace?: boolean | undefined
   /** Also the servers of the host's `pluginDirs`. */
   readonly pluginDirs?: boolean | undefined
+  /** For all of a session's servers that set none, wherever they are configured. By default `never`. */
+  readonly toolSearch?: ToolSearch | undefined
 }
 
 /** The files that are the same for every workspace. */
 export interface FixedSources {
   readonly named: ReadonlyArray<Source>
   readonly plugins: ReadonlyArray<Source>
-  readonly problems: ReadonlyArray<string>
+  /** Of the files that could not be read. */
+  readonly faults: ReadonlyArray<ConfigError>
   readonly workspace: boolean
 }
 
@@ -35,6 +39,8 @@ export interface Survey {
   readonly problems: ReadonlyArray<string>
   /** The workspace's file, if it was left alone for want of trust. */
   readonly skipped: string | undefined
+  /** Why a file gave no entries at all, by that file. */
+  readonly unusable: ReadonlyMap<string, string>
 }
 
 const readNamed = (file: string, maxBytes: number): Effect.Effect<Document, ConfigError> =>
@@ -67,22 +73,32 @@ const pluginSources = (
     return documents.filter(Predicate.isNotUndefined).map((document) => ({ document, plugin: { name, root, data } }))
   })
 
-/** A file that was asked for by name must be readable. A plugin's broken file costs only that plugin's servers. */
-export const readSources = (selection: Selection, base: string): Effect.Effect<FixedSources, ConfigError, Settings> =>
+const namedFiles = ({ files = [] }: Selection, base: string): Set<string> =>
+  new Set(files.map((file) => path.resolve(base, file)))
+
+/** A file that cannot be read costs only its own servers, or its plugin's. */
+export const rereadSources = (selection: Selection, base: string): Effect.Effect<FixedSources, never, Settings> =>
   Effect.gen(function* () {
     const { userHome, limits, pluginDirs } = yield* Settings
-    const files = new Set(selection.files?.map((file) => path.resolve(base, file)))
-    const named = yield* Effect.forEach(files, (file) => readNamed(file, limits.configFileBytes))
+    const [unread, named] = yield* Effect.partition(namedFiles(selection, base), (file) =>
+      readNamed(file, limits.configFileBytes)
+    )
     const [faults, plugins] = yield* Effect.partition(selection.pluginDirs ? pluginDirs : [], (root) =>
       pluginSources(root, userHome, limits.configFileBytes)
     )
     return {
       named: named.map((document) => ({ document })),
       plugins: plugins.flat(),
-      problems: faults.map(({ message }) => message),
+      faults: [...unread, ...faults],
       workspace: selection.workspace ?? false
     }
   })
+
+/** At the start, a file that was asked for by name must be readable. */
+export const readSources = (selection: Selection, base: string): Effect.Effect<FixedSources, ConfigError, Settings> =>
+  Effect.tap(rereadSources(selection, base), ({ faults }) =>
+    faults.find(({ file = "" }) => namedFiles(selection, base).has(file))
+  )
 
 const withoutRepeats = (entries: ReadonlyArray<Entry>): Array<Entry> => {
   const first = new Map<string, Entry>()
@@ -108,14 +124,15 @@ export const survey = (fixed: FixedSources, workspace: string): Effect.Effect<Su
 
     const sources = [...fixed.named, ...(own && Either.isRight(own) ? [{ document: own.right }] : []), ...fixed.plugins]
     const read = yield* Effect.forEach(sources, (source) => entriesOf(source, { workspace, maxBytes }))
+    const faults = [...fixed.faults, ...(own && Either.isLeft(own) ? [own.left] : [])]
+    const skipped = offered && !trusted ? file : undefined
+    const unusable = new Map(faults.map((fault) => [fault.file ?? "", fault.message]))
+    if (skipped !== undefined) unusable.set(skipped, describeSkipped(skipped))
     return {
       entries: withoutRepeats(read.flatMap(({ entries }) => entries)),
-      problems: [
-        ...fixed.problems,
-        ...(own && Either.isLeft(own) ? [own.left.message] : []),
-        ...read.flatMap(({ problems }) => problems)
-      ],
-      skipped: offered && !trusted ? file : undefined
+      problems: [...faults.map(({ message }) => message), ...read.flatMap(({ problems }) => problems)],
+      skipped,
+      unusable
     }
   })
 

@@ -5,7 +5,7 @@ import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import { decodeOutside } from "../../../services/decoding.js"
 import { didYouMean } from "../../shared/text/suggest.js"
-import { Lifetime, Names, oauthFields, Text } from "./fields.js"
+import { Lifetime, Names, oauthFields, Text, ToolSearch } from "./fields.js"
 import type { Fault } from "./Variables.js"
 
 /** An error says what was expected and never what was found, which may be a secret. */
@@ -27,7 +27,7 @@ const values = optional(
   "Expected an object of names, each with its text."
 )
 
-/** The keys of Claude Code, Claude Desktop, Cursor, VS Code and Codex together, and `lifetime`. */
+/** The keys of Claude Code, Claude Desktop, Cursor, VS Code and Codex together, and Bridle's own from `lifetime` on. */
 const WrittenEntry = Schema.Struct({
   type: text,
   transport: text,
@@ -57,13 +57,16 @@ const WrittenEntry = Schema.Struct({
   startup_timeout_sec: time,
   startup_timeout_ms: time,
   tool_timeout_sec: time,
-  lifetime: optional(Lifetime, 'Use "preset", "workspace" or "session".')
+  lifetime: optional(Lifetime, 'Use "preset", "workspace" or "session".'),
+  toolSearch: optional(ToolSearch, 'Use "auto", "always" or "never".'),
+  pinnedTools: names,
+  description: Schema.optional(Schema.Unknown)
 })
 export type WrittenEntry = typeof WrittenEntry.Type
 
 const knownKeys = Object.keys(WrittenEntry.fields)
 /** These describe a server to people, and change nothing. */
-const labelKeys = ["name", "description", "gallery", "version"]
+const labelKeys = ["name", "gallery", "version"]
 
 export const unusedKeys = (value: unknown): Array<Fault> => {
   const entry = Predicate.isRecord(value) ? value : {}

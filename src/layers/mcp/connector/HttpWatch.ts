@@ -1,6 +1,7 @@
 import { McpError } from "../../../services/McpConnector.js"
 import { oneLine } from "../../shared/text/clip.js"
 import { asObject, asString, parseJson } from "../../shared/text/json.js"
+import { headerMismatch, unsupportedRevision } from "./errors.js"
 import { answeredId, failRequest, isRequestId, malformed, type RequestId, toMessage } from "./messages.js"
 import { type Fetch, networkError } from "./network.js"
 import { readEvents, readText } from "./replyBody.js"
@@ -26,13 +27,22 @@ const isRedirect = ({ status }: Response): boolean => status >= 300 && status < 
 
 const isSessionRefusal = ({ status }: Response): boolean => status === 404 || status === 400
 
+const isModern = ({ headers }: RequestInit): boolean => new Headers(headers).has("mcp-method")
+
 const expired = (): McpError => new McpError({ reason: "expired", message: "It no longer knows this session." })
 
 const cut = (): McpError => new McpError({ reason: "lost", message: "Its reply ended before the answer came." })
 
-/** What makes the SDK leave a request, or a stream, alone. */
-const accepted = (): Response => new Response(null, { status: 202 })
+/** What makes the SDK leave a stream alone. */
 const noStream = (): Response => new Response(null, { status: 405 })
+
+interface OpenRequest {
+  readonly abort: AbortController
+  /** Only a legacy reply can be taken up again where it was cut. */
+  readonly resumable: boolean
+  /** The server's own requests that came in its reply. */
+  readonly asked: Set<RequestId>
+}
 
 /**
  * The `fetch` under the SDK's Streamable HTTP transport. By itself that transport notices neither a dead server, an
@@ -40,7 +50,7 @@ const noStream = (): Response => new Response(null, { status: 405 })
  */
 export class HttpWatch {
   /** Requests that await an answer. */
-  readonly #open = new Map<RequestId, AbortController>()
+  readonly #open = new Map<RequestId, OpenRequest>()
   /** The request that each ended stream was answering, by the event id that the SDK will resume it from. */
   readonly #resumable = new Map<string, RequestId>()
   #hadStandingStream = false
@@ -50,13 +60,25 @@ export class HttpWatch {
   readonly fetch: Fetch = async (url, init = {}) => {
     if (init.method === "GET") return this.#listen(url, init)
     const { id, method, params } = asObject(parseJson(asString(init.body) ?? ""))
-    if (method !== undefined && isRequestId(id)) return this.#request(url, init, id)
+    if (method !== undefined && isRequestId(id)) return this.#request(url, init, id, method)
     const { requestId } = asObject(params)
-    if (method === "notifications/cancelled" && isRequestId(requestId)) {
-      this.#open.get(requestId)?.abort()
-      this.#open.delete(requestId)
-    }
+    if (method === "notifications/cancelled" && isRequestId(requestId)) this.abandon(requestId)
     return this.#send(url, init)
+  }
+
+  /** Closes the socket of a request that nobody waits for any more. */
+  abandon(id: RequestId | undefined): void {
+    if (id === undefined) return
+    this.#open.get(id)?.abort.abort()
+    this.#open.delete(id)
+  }
+
+  abandonAll(): void {
+    for (const id of this.#open.keys()) this.abandon(id)
+  }
+
+  originOf(serversRequest: RequestId): RequestId | undefined {
+    return [...this.#open].find(([, { asked }]) => asked.has(serversRequest))?.[0]
   }
 
   async #send(url: string | URL, init: RequestInit): Promise<Response> {
@@ -70,13 +92,22 @@ export class HttpWatch {
     }
   }
 
-  async #request(url: string | URL, init: RequestInit, id: RequestId): Promise<Response> {
+  async #request(url: string | URL, init: RequestInit, id: RequestId, method: unknown): Promise<Response> {
     const abort = new AbortController()
-    this.#open.set(id, abort)
+    this.#open.set(id, { abort, resumable: !isModern(init), asked: new Set() })
     try {
       const response = await this.#send(url, { ...init, signal: abort.signal })
       if (isRedirect(response)) return response
-      if (!response.ok) throw await this.#refusal(url, init, response)
+      if (!response.ok) {
+        const body = await readText(response, errorBodyBytes).catch(() => "")
+        const { error } = asObject(parseJson(body))
+        const { code } = asObject(error)
+        if (response.status >= 500 || (code !== unsupportedRevision && code !== headerMismatch)) {
+          throw await this.#refusal(url, init, { method, status: response.status, body })
+        }
+        this.#open.delete(id)
+        return Response.json({ jsonrpc: "2.0", id, error })
+      }
       if (isEventStream(response)) return this.#follow(response, id, undefined)
       const text = await readText(response, this.options.maxBytes)
       const answers = [parseJson(text)].flat().filter((value) => String(answeredId(value)) === String(id))
@@ -87,19 +118,24 @@ export class HttpWatch {
       headers.set("content-type", "application/json")
       return new Response(JSON.stringify(message), { headers })
     } catch (error) {
-      this.#fail(id, asMcpError(error))
-      return accepted()
+      this.#open.delete(id)
+      throw asMcpError(error)
     }
   }
 
-  async #refusal(url: string | URL, init: RequestInit, response: Response): Promise<McpError> {
-    const body = await readText(response, errorBodyBytes).catch(() => "")
-    const { status } = response
+  async #refusal(
+    url: string | URL,
+    init: RequestInit,
+    { method, status, body }: { readonly method: unknown; readonly status: number; readonly body: string }
+  ): Promise<McpError> {
     const inSession = new Headers(init.headers).has("mcp-session-id")
     if (inSession && (status === 404 || (status === 400 && (await this.#refusesPing(url, init))))) return expired()
     const detail = asString(asObject(asObject(parseJson(body))["error"])["message"]) ?? body
     const legacy = !inSession && [404, 405].includes(status) && new URL(url).pathname.endsWith("/sse")
     const message = `It answered with HTTP ${status}. ${legacy ? legacyHint : oneLine(detail, errorTextLength)}`.trim()
+    // To a health check, this means that an older server has taken the place of the modern one.
+    if (method === "server/discover" && [400, 404, 405].includes(status))
+      return new McpError({ reason: "expired", message })
     return new McpError({ reason: status >= 500 ? "lost" : "refused", message })
   }
 
@@ -115,7 +151,7 @@ export class HttpWatch {
   async #listen(url: string | URL, init: RequestInit): Promise<Response> {
     const from = new Headers(init.headers).get("last-event-id") ?? undefined
     const id = from === undefined ? undefined : this.#resumable.get(from)
-    const signal = id === undefined ? init.signal : this.#open.get(id)?.signal
+    const signal = id === undefined ? init.signal : this.#open.get(id)?.abort.signal
     const response =
       init.signal?.aborted || !signal ? noStream() : await this.#send(url, { ...init, signal }).catch(() => undefined)
     if (response !== undefined && isRedirect(response)) return response
@@ -134,10 +170,10 @@ export class HttpWatch {
   #follow(response: Response, id: RequestId | undefined, resumedFrom: string | undefined): Response {
     const events = readEvents(response, this.options.maxBytes, {
       resumedFrom,
-      onMessage: (value) => this.#receive(value),
+      onMessage: (value) => this.#receive(value, id),
       onEnd: (lastEventId, error) => {
         if (id === undefined || !this.#open.has(id)) return id === undefined && !(error instanceof McpError)
-        if (lastEventId === undefined || error instanceof McpError) {
+        if (lastEventId === undefined || error instanceof McpError || !this.#open.get(id)?.resumable) {
           this.#fail(id, error instanceof McpError ? error : cut())
           return false
         }
@@ -148,11 +184,14 @@ export class HttpWatch {
     return new Response(events, { headers: response.headers })
   }
 
-  #receive(value: unknown): void {
+  #receive(value: unknown, inReplyTo: RequestId | undefined): void {
     const [message, answered] = [toMessage(value), answeredId(value)]
-    const id = answered === undefined ? undefined : Number(answered)
+    // Some servers send a numeric id back as text.
+    const id = answered === undefined || this.#open.has(answered) ? answered : Number(answered)
     if (message === undefined) return id === undefined ? undefined : this.#fail(id, malformed())
     if (id !== undefined) this.#open.delete(id)
+    else if (inReplyTo !== undefined && "id" in message && message.id !== undefined)
+      this.#open.get(inReplyTo)?.asked.add(message.id)
     this.options.receiver.onmessage?.(message)
   }
 

@@ -11,18 +11,25 @@ import {
 } from "../../../services/McpConnector.js"
 import { Settings } from "../../../services/Settings.js"
 import { Shell } from "../../../services/Shell.js"
-import { type Challenge, withBearer } from "../oauth/bearer.js"
+import { withBearer } from "../oauth/bearer.js"
+import { usesClientCredentials } from "../oauth/clientCredentials.js"
 import { authorize } from "../oauth/login.js"
 import { type LoginStore, makeLoginStore } from "../oauth/LoginStore.js"
+import type { Challenge } from "../oauth/tokens.js"
 import { redactorFor } from "../secrets.js"
-import { type Handlers, openConnection } from "./connection.js"
+import { handshakeFirst, probeFirst } from "./eras.js"
 import { httpTransport } from "./http.js"
 import { scopedFetch } from "./network.js"
+import type { Handlers } from "./send.js"
 import { stdioTransport } from "./stdio.js"
+import { openWire } from "./Wire.js"
 
 const probeTimeout = "30 seconds"
 
 const deaf: Handlers = { onNotification: () => {}, onElicitation: () => Effect.succeed({ action: "decline" }) }
+
+const needsNoLogin = (): Effect.Effect<never, McpError> =>
+  new McpError({ reason: "invalid", message: "It needs no login: its client credentials get its tokens." })
 
 const make: Effect.Effect<McpConnectorService, never, Settings | Shell> = Effect.gen(function* () {
   const { home, limits } = yield* Settings
@@ -35,12 +42,13 @@ const make: Effect.Effect<McpConnectorService, never, Settings | Shell> = Effect
     handlers: Handlers,
     auth: { readonly logins: LoginStore; readonly onChallenge?: (challenge: Challenge) => void }
   ): Effect.Effect<McpConnection, McpError, Scope.Scope> =>
-    openConnection(handlers, (onLost) =>
-      Effect.gen(function* () {
-        const fetch = yield* withBearer(yield* scopedFetch, { target, ...auth })
-        return yield* httpTransport(target.endpoint, { fetch, maxBytes, onLost })
-      })
-    )
+    Effect.gen(function* () {
+      const fetch = yield* withBearer(yield* scopedFetch, { target, ...auth })
+      return yield* probeFirst(
+        openWire((onLost) => httpTransport(target.endpoint, { fetch, maxBytes, onLost })),
+        handlers
+      )
+    })
 
   /** What the server tells a stranger about logging in. Some wait with that until after the handshake. */
   const challengeOf = (target: McpTarget<HttpEndpoint>): Effect.Effect<Challenge | undefined, McpError> =>
@@ -62,12 +70,13 @@ const make: Effect.Effect<McpConnectorService, never, Settings | Shell> = Effect
   return {
     connect: ({ endpoint, ...options }) =>
       endpoint.transport === "stdio"
-        ? openConnection(options, (onLost) =>
-            stdioTransport(endpoint, { shell, maxBytes, onLost, onOutput: options.onOutput })
+        ? handshakeFirst(
+            openWire((onLost) => stdioTransport(endpoint, { shell, maxBytes, onLost, onOutput: options.onOutput })),
+            options
           )
         : connectHttp({ name: options.name, endpoint }, options, { logins }),
     login: (target, visit) =>
-      challengeOf(target).pipe(
+      (usesClientCredentials(target.endpoint) ? needsNoLogin() : challengeOf(target)).pipe(
         Effect.flatMap((challenge) => authorize(target.endpoint, { challenge, logins, visit })),
         Effect.mapError(({ reason, message }) => new McpError({ reason, message: redactorFor(target)(message) }))
       ),

@@ -1,90 +1,51 @@
-import { createRequire } from "node:module"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
-import type { ElicitationAnswer } from "../../../services/ExtensionPoints.js"
-import { type ConnectOptions, type McpConnection, McpError } from "../../../services/McpConnector.js"
-import { oneLine } from "../../shared/text/clip.js"
-import { describeError } from "../../shared/text/describeError.js"
-import { asObject, asString } from "../../shared/text/json.js"
-import { Client, ElicitRequestSchema, ResultSchema, RpcError, type Transport } from "./sdk.js"
+import type { McpConnection, McpError } from "../../../services/McpConnector.js"
+import { version } from "../../shared/files/version.js"
+import { toMcpError } from "./errors.js"
+import { modernParts } from "./modern.js"
+import { Client, noTimeout } from "./sdk.js"
+import { type Handlers, makeSend } from "./send.js"
+import { untilLost, type Wire } from "./Wire.js"
 
-export type Handlers = Pick<ConnectOptions, "onNotification" | "onElicitation">
+export type Era = "legacy" | "modern"
 
-/** The SDK insists on a time limit, and takes a larger one than this for a millisecond. */
-const noTimeout = 2 ** 31 - 1
+const modernRevision = "2026-07-28"
 
-const ownVersion = (): string =>
-  asString(asObject(createRequire(import.meta.url)("bridle/package.json"))["version"]) ?? "0"
-
-const toMcpError = (error: unknown): McpError => {
-  if (error instanceof McpError) return error
-  if (!(error instanceof RpcError)) {
-    return new McpError({ reason: "invalid", message: oneLine(describeError(error), 1_000) })
-  }
-  return error.data instanceof McpError ? error.data : new McpError({ reason: "refused", message: error.message })
-}
-
-const withdrawn = (signal: AbortSignal): Effect.Effect<ElicitationAnswer> =>
-  Effect.async((resume) => signal.addEventListener("abort", () => resume(Effect.succeed({ action: "cancel" }))))
-
-/** Shakes hands over a transport, which reports its own death through `onLost`. */
+/** Opens a connection of one era over a wire. If the server refuses that era, the wire is good for the other. */
 export const openConnection = (
-  handlers: Handlers,
-  makeTransport: (onLost: (error: McpError) => void) => Effect.Effect<Transport, McpError, Scope.Scope>
+  wire: Wire,
+  era: Era,
+  handlers: Handlers
 ): Effect.Effect<McpConnection, McpError, Scope.Scope> =>
   Effect.gen(function* () {
-    const lost = yield* Deferred.make<McpError>()
-    // A turn later, so that answers which came just before the end still reach their callers.
-    const onLost = (error: McpError): void => void setImmediate(() => Deferred.unsafeDone(lost, Effect.succeed(error)))
-
     const client = new Client(
-      { name: "bridle", version: ownVersion() },
-      { capabilities: { elicitation: { form: { applyDefaults: true } } } }
+      { name: "bridle", version },
+      {
+        capabilities: { elicitation: { form: { applyDefaults: true } } },
+        versionNegotiation: { mode: era === "modern" ? { pin: modernRevision } : "legacy" },
+        // By default it writes to the console, which may be a program's output.
+        logger: {}
+      }
     )
-    const transport = yield* makeTransport(onLost)
-    yield* Effect.addFinalizer(() =>
-      Deferred.succeed(lost, new McpError({ reason: "lost", message: "The connection was closed." })).pipe(
-        Effect.zipRight(Effect.promise(() => client.close()))
-      )
-    )
-
-    const run = yield* FiberSet.makeRuntimePromise()
     client.fallbackNotificationHandler = async ({ method }) => handlers.onNotification(method)
-    client.setRequestHandler(ElicitRequestSchema, async ({ params }, { signal }) => {
-      if (params.mode === "url") return { action: "decline" }
-      const { action, content = {} } = await run(Effect.raceFirst(handlers.onElicitation(params), withdrawn(signal)))
-      return action === "accept" ? { action, content: { ...content } } : { action }
-    })
+    const send = yield* makeSend(client, wire, handlers)
 
-    const untilLost = <A>(work: Effect.Effect<A, McpError>): Effect.Effect<A, McpError> =>
-      Effect.raceFirst(
-        work,
-        Effect.flatMap(Deferred.await(lost), ({ message }) => new McpError({ reason: "lost", message }))
-      )
-
-    const request: McpConnection["request"] = (method, params, onProgress) =>
-      Effect.gen(function* () {
-        if (yield* Deferred.isDone(lost)) {
-          return yield* new McpError({ reason: "unavailable", message: (yield* Deferred.await(lost)).message })
-        }
-        const options = { timeout: noTimeout, ...(onProgress && { onprogress: () => onProgress() }) }
-        return yield* untilLost(
-          Effect.tryPromise({
-            try: (signal) => client.request({ method, params }, ResultSchema, { ...options, signal }),
-            catch: toMcpError
-          })
-        )
-      })
-
+    // The SDK would go on calling the handlers of a client that the server has refused.
+    Object.assign(wire.channel, { onmessage: undefined, onclose: undefined, onerror: undefined })
     yield* untilLost(
-      Effect.tryPromise({ try: () => client.connect(transport, { timeout: noTimeout }), catch: toMcpError })
+      wire,
+      Effect.tryPromise({ try: () => client.connect(wire.channel, { timeout: noTimeout }), catch: toMcpError })
     )
+
+    const request: McpConnection["request"] = (method, params, onProgress, elicit) =>
+      send(method, params, { onProgress, elicit })
     return {
       capabilities: client.getServerCapabilities() ?? {},
       instructions: client.getInstructions(),
-      request,
-      lost: Deferred.await(lost)
+      revision: client.getNegotiatedProtocolVersion(),
+      lost: Deferred.await(wire.lost),
+      ...(era === "modern" ? yield* modernParts(client, wire, send, handlers) : { request })
     }
   })

@@ -2,7 +2,8 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { HttpEndpoint } from "../../../services/McpConnector.js"
 import { HttpWatch, type HttpWatchOptions } from "./HttpWatch.js"
-import { StreamableHTTPClientTransport, type Transport } from "./sdk.js"
+import { StreamableHTTPClientTransport } from "./sdk.js"
+import type { Channel } from "./Wire.js"
 
 /** How long a server has to confirm that its session is over. */
 const farewellGrace = "1 second"
@@ -11,13 +12,19 @@ const farewellGrace = "1 second"
 export const httpTransport = (
   { url, headers }: HttpEndpoint,
   options: Omit<HttpWatchOptions, "receiver">
-): Effect.Effect<Transport, never, Scope.Scope> =>
+): Effect.Effect<Channel, never, Scope.Scope> =>
   Effect.gen(function* () {
     const watch = new HttpWatch({ ...options, receiver: { onmessage: (message) => transport.onmessage?.(message) } })
     const inner = new StreamableHTTPClientTransport(new URL(url), { fetch: watch.fetch, requestInit: { headers } })
-    const transport: Transport = {
+    const transport: Channel = {
       start: () => inner.start(),
-      send: (message) => inner.send(message),
+      hasPerRequestStream: true,
+      send: (message, { headers: own, requestSignal } = {}) => {
+        // In the modern era, closing a request's stream is what cancels it.
+        if ("id" in message) requestSignal?.addEventListener("abort", () => watch.abandon(message.id))
+        return inner.send(message, own && { headers: own })
+      },
+      originOf: (id) => watch.originOf(id),
       close: async () => transport.onclose?.(),
       setProtocolVersion: (version) => inner.setProtocolVersion(version)
     }
@@ -27,7 +34,8 @@ export const httpTransport = (
         Effect.interruptible,
         Effect.timeout(farewellGrace),
         Effect.ignore,
-        Effect.zipRight(Effect.promise(() => inner.close()))
+        Effect.zipRight(Effect.promise(() => inner.close())),
+        Effect.map(() => watch.abandonAll())
       )
     )
     return transport

@@ -1,12 +1,15 @@
+import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import { McpError } from "../../../services/McpConnector.js"
-import { type JSONRPCMessage, JSONRPCMessageSchema, type Transport } from "./sdk.js"
+import { type JSONRPCMessage, parseJSONRPCMessage, type Transport } from "./sdk.js"
 
 export type RequestId = string | number
 
 export const isRequestId = (value: unknown): value is RequestId =>
   Predicate.isString(value) || Predicate.isNumber(value)
+
+const parse = Option.liftThrowable(parseJSONRPCMessage)
 
 const envelope = ["jsonrpc", "id", "method", "params", "result", "error"]
 
@@ -15,9 +18,11 @@ export const toMessage = (value: unknown): JSONRPCMessage | undefined => {
   if (!Predicate.isRecord(value)) return undefined
   const kept = Record.filter(value, (field, key) => envelope.includes(key) && field !== null)
   const { result } = kept
-  return JSONRPCMessageSchema.safeParse(
-    Predicate.isRecord(result) ? { ...kept, result: Record.filter(result, Predicate.isNotNull) } : kept
-  ).data
+  // The protocol takes a result with no type as complete, and the SDK would refuse it from a modern server.
+  const typed = Predicate.isRecord(result) && {
+    result: { resultType: "complete", ...Record.filter(result, Predicate.isNotNull) }
+  }
+  return Option.getOrUndefined(parse({ ...kept, ...typed }))
 }
 
 /** The request that a value answers, well-formed or not. */

@@ -1,19 +1,24 @@
 // The one module that names the SDK. Only `McpConnectorLive` leads here, and the host imports that on first use.
 export {
   auth,
+  Client,
+  createPrivateKeyJwtAuth,
   discoverAuthorizationServerMetadata,
+  discoverOAuthProtectedResourceMetadata,
   extractWWWAuthenticateParams,
-  type OAuthClientProvider,
-  refreshAuthorization
-} from "@modelcontextprotocol/sdk/client/auth.js"
-export { Client } from "@modelcontextprotocol/sdk/client/index.js"
-export { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js"
-export { OAuthError, ServerError, TemporarilyUnavailableError } from "@modelcontextprotocol/sdk/server/auth/errors.js"
-export type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js"
-export {
-  ElicitRequestSchema,
+  IssuerMismatchError,
   type JSONRPCMessage,
-  JSONRPCMessageSchema,
-  McpError as RpcError,
-  ResultSchema
-} from "@modelcontextprotocol/sdk/types.js"
+  type OAuthClientProvider,
+  type OAuthDiscoveryState,
+  OAuthError,
+  parseJSONRPCMessage,
+  ProtocolError,
+  refreshAuthorization,
+  type StandardSchemaV1,
+  StreamableHTTPClientTransport,
+  type Transport,
+  validateAuthorizationResponseIssuer
+} from "@modelcontextprotocol/client"
+
+/** The SDK insists on a time limit, and takes a larger one than this for a millisecond. */
+export const noTimeout = 2 ** 31 - 1

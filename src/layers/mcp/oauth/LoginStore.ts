@@ -26,15 +26,32 @@ export type Grant = typeof Grant.Type
 
 const Login = Schema.Struct({
   version: Schema.Literal(1),
+  /** The one in use. */
   grant: Schema.optional(Grant),
+  /** Those of the other authorization servers that this server has used, by issuer. */
+  otherGrants: Schema.optional(Schema.Record({ key: Schema.String, value: Grant })),
   /** What the next login asks for: the scopes of the last, and those that the server has missed since. */
   scopes: Schema.Array(Schema.String)
 })
 export type Login = Omit<typeof Login.Type, "version">
 
+/** An issuer is written both with and without a final slash. */
+export const issuerKey = (issuer: string): string => issuer.replace(/\/$/, "")
+
+/** All of a login's grants, by `issuerKey`. */
+export const grantsOf = ({ grant, otherGrants = {} }: Login): Map<string, Grant> =>
+  new Map([...Object.entries(otherGrants), ...(grant ? [[issuerKey(grant.issuer), grant] as const] : [])])
+
+/** The login with this grant in use. That of another issuer is set aside, and not lost. */
+export const withGrant = (login: Login, grant: Grant): Login => {
+  const others = grantsOf(login)
+  others.delete(issuerKey(grant.issuer))
+  return { scopes: login.scopes, grant, ...(others.size > 0 && { otherGrants: Object.fromEntries(others) }) }
+}
+
 const LoginFile = Schema.parseJson(Login)
 
-/** Logins by the server's address, never its name: another config may use the same name for another server. */
+/** Logins by the server's address and then by issuer, never by its name: another config may use the same name for another server. */
 export interface LoginStore {
   readonly read: (url: string) => Effect.Effect<Login, McpError>
   /** One at a time for each server, since a refresh token may be good only once. */

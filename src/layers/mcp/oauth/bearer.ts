@@ -1,20 +1,16 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as FiberSet from "effect/FiberSet"
-import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
 import { type HttpEndpoint, McpError, type McpTarget } from "../../../services/McpConnector.js"
 import type { Fetch } from "../connector/network.js"
 import { readText } from "../connector/replyBody.js"
 import { extractWWWAuthenticateParams } from "../connector/sdk.js"
-import type { Grant, LoginStore } from "./LoginStore.js"
-import { refreshGrant, scopesIn } from "./tokens.js"
-
-/** What a 401 or 403 says about how to log in. */
-export interface Challenge {
-  readonly resourceMetadataUrl?: URL | undefined
-  readonly scope?: string | undefined
-}
+import { clientCredentials, usesClientCredentials } from "./clientCredentials.js"
+import type { LoginStore } from "./LoginStore.js"
+import { storedLogin } from "./storedLogin.js"
+import type { Challenge } from "./tokens.js"
+import type { Rejection, TokenSource } from "./TokenSource.js"
 
 export interface BearerOptions {
   readonly target: McpTarget<HttpEndpoint>
@@ -24,7 +20,22 @@ export interface BearerOptions {
 
 const errorBodyBytes = 64 * 1024
 
-const tokenOf = (grant: Grant | undefined): string | undefined => grant && Redacted.value(grant.accessToken)
+/** For a server whose config has an Authorization header. */
+const ownHeader: TokenSource = {
+  current: () => undefined,
+  renew: () => Effect.void,
+  giveUp: ({ status }) =>
+    Effect.succeed(
+      new McpError({ reason: "refused", message: `It refused its Authorization header (HTTP ${status}).` })
+    )
+}
+
+const sourceFor = ({ target, logins }: BearerOptions): Effect.Effect<TokenSource, McpError> => {
+  const { endpoint } = target
+  if (Object.keys(endpoint.headers).some((name) => name.toLowerCase() === "authorization"))
+    return Effect.succeed(ownHeader)
+  return usesClientCredentials(endpoint) ? clientCredentials(endpoint) : storedLogin(target, logins)
+}
 
 /** A refusal's text ends up in errors and logs, and may quote the token. */
 const withoutToken = async (response: Response, token: string): Promise<Response> => {
@@ -32,86 +43,36 @@ const withoutToken = async (response: Response, token: string): Promise<Response
   return new Response(text.replaceAll(token, "[token]"), response)
 }
 
-/** Sends the stored access token, and refreshes it when the server refuses it. It never starts a login. */
+/** Sends the access token. A request that the server turns away for its token goes once more, with a better one. */
 export const withBearer = (fetch: Fetch, options: BearerOptions): Effect.Effect<Fetch, McpError, Scope.Scope> =>
   Effect.gen(function* () {
-    const { name, endpoint } = options.target
-    const { logins } = options
+    const source = yield* sourceFor(options)
     const runPromise = yield* FiberSet.makeRuntimePromise()
     const run = async <A>(work: Effect.Effect<A, McpError>): Promise<A> =>
       Either.getOrThrowWith(await runPromise(Effect.either(work)), (error) => error)
 
-    const hasOwnHeader = Object.keys(endpoint.headers).some((header) => header.toLowerCase() === "authorization")
-    let grant = hasOwnHeader ? undefined : (yield* logins.read(endpoint.url)).grant
-
-    const send = async (
-      url: string | URL,
-      init: RequestInit | undefined,
-      token: string | undefined
-    ): Promise<Response> => {
-      if (token === undefined) return fetch(url, init)
+    const send = async (url: string | URL, init: RequestInit | undefined): Promise<Response | Rejection> => {
+      const token = source.current()
       const headers = new Headers(init?.headers)
-      headers.set("authorization", `Bearer ${token}`)
+      if (token !== undefined) headers.set("authorization", `Bearer ${token}`)
       const response = await fetch(url, { ...init, headers })
-      return response.status >= 400 ? withoutToken(response, token) : response
-    }
-
-    /** Another connection or process may have renewed it already. */
-    const renew = (refused: string | undefined): Promise<unknown> =>
-      logins
-        .update(endpoint.url, (login) =>
-          login.grant === undefined || tokenOf(login.grant) !== refused
-            ? Effect.succeed(login)
-            : Effect.map(refreshGrant(login.grant, endpoint), (renewed) =>
-                renewed ? { ...login, grant: renewed } : login
-              )
-        )
-        .pipe(
-          // A refresh token that has been spent must be replaced in the store, even if this connection is closing.
-          Effect.uninterruptible,
-          Effect.map((login) => void (grant = login.grant)),
-          run
-        )
-
-    const refuse = async (response: Response, message: string): Promise<McpError> => {
-      await response.body?.cancel()
+      const { status } = response
+      if (status < 400) return response
       const challenge = extractWWWAuthenticateParams(response)
-      options.onChallenge?.(challenge)
-      if (hasOwnHeader) {
-        return new McpError({
-          reason: "refused",
-          message: `It refused its Authorization header (HTTP ${response.status}).`
-        })
+      if (status !== 401 && !(status === 403 && challenge.error === "insufficient_scope")) {
+        return token === undefined ? response : withoutToken(response, token)
       }
-      const missed = response.status === 403 || grant === undefined ? scopesIn(challenge.scope) : []
-      await run(
-        logins.update(endpoint.url, (login) =>
-          Effect.succeed(
-            missed.every((scope) => login.scopes.includes(scope))
-              ? login
-              : { ...login, scopes: [...new Set([...login.scopes, ...missed])] }
-          )
-        )
-      )
-      return new McpError({ reason: "unauthorized", message: `${message} Run: bridle mcp login ${name}` })
+      await response.body?.cancel()
+      return { status, challenge, token }
     }
-
-    const lacksScope = (response: Response): boolean =>
-      response.status === 403 && extractWWWAuthenticateParams(response).error === "insufficient_scope"
 
     return async (url, init) => {
-      const used = tokenOf(grant)
-      let response = await send(url, init, used)
-      if (!hasOwnHeader && (response.status === 401 || lacksScope(response))) {
-        if (response.status === 401) await renew(used)
-        else grant = (await run(logins.read(endpoint.url))).grant
-        if (tokenOf(grant) !== used) {
-          await response.body?.cancel()
-          response = await send(url, init, tokenOf(grant))
-        }
-      }
-      if (lacksScope(response)) throw await refuse(response, "This needs more access than its login has.")
-      if (response.status !== 401) return response
-      throw await refuse(response, used === undefined ? "It needs a login." : "Its login is no longer valid.")
+      const first = await send(url, init)
+      if (!("challenge" in first)) return first
+      await run(source.renew(first))
+      const last = source.current() === first.token ? first : await send(url, init)
+      if (!("challenge" in last)) return last
+      options.onChallenge?.(last.challenge)
+      throw await run(source.giveUp(last))
     }
   })

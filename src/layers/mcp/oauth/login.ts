@@ -1,11 +1,16 @@
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import { type HttpEndpoint, McpError, type OAuthClient } from "../../../services/McpConnector.js"
-import { auth, type OAuthClientProvider } from "../connector/sdk.js"
-import type { Challenge } from "./bearer.js"
-import type { Grant, LoginStore } from "./LoginStore.js"
+import { oneLine } from "../../shared/text/clip.js"
+import {
+  auth,
+  type OAuthClientProvider,
+  type OAuthDiscoveryState,
+  validateAuthorizationResponseIssuer
+} from "../connector/sdk.js"
+import { type Grant, grantsOf, issuerKey, type Login, type LoginStore, withGrant } from "./LoginStore.js"
 import { awaitRedirect, type Redirect } from "./redirect.js"
-import { describeOAuthError, oauthFetch, requireTls, scopesIn } from "./tokens.js"
+import { type Challenge, describeOAuthError, oauthFetch, requireIssuer, requireTls, scopesIn } from "./tokens.js"
 
 const personTimeout = "10 minutes"
 
@@ -21,10 +26,45 @@ interface Draft {
   address?: URL
 }
 
-const providerFor = (draft: Draft, redirect: Redirect, client: OAuthClient): OAuthClientProvider => ({
+/** Runs before anything is sent to the authorization server. One with no metadata predates the rule about PKCE. */
+const checkServer = (discovery: OAuthDiscoveryState, client: OAuthClient, earlier: Login): void => {
+  const { authorizationServerUrl: issuer, authorizationServerMetadata: metadata } = discovery
+  requireIssuer(client, issuer)
+  if (metadata !== undefined && !metadata.code_challenge_methods_supported?.length && !client.allowMissingPkce) {
+    throw new Error(`${issuer} does not say that it supports PKCE. To log in all the same, set oauth.allowMissingPkce.`)
+  }
+  const usedWith = [...grantsOf(earlier)].filter(([, { clientId }]) => clientId === client.clientId).map(([key]) => key)
+  if (client.issuer === undefined && usedWith.length > 0 && !usedWith.includes(issuerKey(issuer))) {
+    throw new Error(
+      `Its client was used with ${usedWith.join(", ")}, and the server now names ${issuer}. If the client is meant for that one, set oauth.issuer or log out first.`
+    )
+  }
+}
+
+/** The issuer is checked first, since another server's code must not be redeemed, nor its error believed. */
+const codeIn = (query: URLSearchParams, { discovery }: Draft): Effect.Effect<string, McpError> =>
+  Effect.gen(function* () {
+    const metadata = discovery?.authorizationServerMetadata
+    const refused = (message: string): McpError => new McpError({ reason: "unauthorized", message })
+    yield* Effect.try({
+      try: () =>
+        validateAuthorizationResponseIssuer({
+          iss: query.get("iss") ?? undefined,
+          expectedIssuer: metadata?.issuer,
+          issParameterSupported: metadata?.authorization_response_iss_parameter_supported === true
+        }),
+      catch: (error) => refused(`The login failed. ${describeOAuthError(error)}`)
+    })
+    const why = [query.get("error") ?? "no code", query.get("error_description")].filter(Boolean).join(": ")
+    return query.get("code") ?? (yield* refused(`The login was refused (${oneLine(why, 500)}).`))
+  })
+
+const providerFor = (draft: Draft, redirect: Redirect, client: OAuthClient, earlier: Login): OAuthClientProvider => ({
+  sdkLogger: {},
   redirectUrl: redirect.url,
   clientMetadata: {
     client_name: "Bridle",
+    application_type: "native",
     redirect_uris: [redirect.url],
     grant_types: ["authorization_code", "refresh_token"],
     response_types: ["code"],
@@ -36,7 +76,10 @@ const providerFor = (draft: Draft, redirect: Redirect, client: OAuthClient): OAu
     client.clientId === undefined ? draft.client : { client_id: client.clientId, client_secret: client.clientSecret },
   saveClientInformation: (information) => void (draft.client = information),
   discoveryState: () => draft.discovery,
-  saveDiscoveryState: (discovery) => void (draft.discovery = discovery),
+  saveDiscoveryState: (discovery) => {
+    checkServer(discovery, client, earlier)
+    draft.discovery = discovery
+  },
   tokens: () => undefined,
   saveTokens: (tokens) => void (draft.tokens = tokens),
   codeVerifier: () => draft.verifier ?? "",
@@ -81,14 +124,24 @@ export const authorize = (
     const scope = (oauth.scopes ?? [...new Set([...scopesIn(challenge?.scope), ...earlier.scopes])]).join(" ")
 
     const draft: Draft = {}
-    const provider = providerFor(draft, redirect, oauth)
+    const provider = providerFor(draft, redirect, oauth, earlier)
     const { resourceMetadataUrl } = challenge ?? {}
-    const options = { serverUrl: url, fetchFn, scope, ...(resourceMetadataUrl && { resourceMetadataUrl }) }
+    const skipIssuerMetadataValidation = oauth.allowIssuerMismatch ?? false
+    const options = {
+      serverUrl: url,
+      fetchFn,
+      scope,
+      skipIssuerMetadataValidation,
+      ...(resourceMetadataUrl && { resourceMetadataUrl })
+    }
     const failed = (why: string): McpError => {
       const hint = challenge === undefined ? " The server did not ask for a login, and may have none." : ""
       return new McpError({ reason: "unauthorized", message: `The login failed. ${why}${hint}` })
     }
-    const step = (code: { readonly authorizationCode?: string }): Effect.Effect<unknown, McpError> =>
+    const step = (code: {
+      readonly authorizationCode?: string
+      readonly iss?: string
+    }): Effect.Effect<unknown, McpError> =>
       Effect.tryPromise({
         try: () => auth(provider, { ...options, ...code }),
         catch: (error) => failed(describeOAuthError(error))
@@ -98,14 +151,15 @@ export const authorize = (
     const { address } = draft
     if (address === undefined) return yield* failed("There is no address to visit.")
     yield* Effect.forkScoped(visit(address.href))
-    const authorizationCode = yield* Effect.timeoutFail(redirect.code, {
+    const query = yield* Effect.timeoutFail(redirect.response, {
       duration: personTimeout,
       onTimeout: () => new McpError({ reason: "timeout", message: `Nobody finished the login in ${personTimeout}.` })
     })
-    yield* step({ authorizationCode })
+    const iss = query.get("iss")
+    yield* step({ authorizationCode: yield* codeIn(query, draft), ...(iss !== null && { iss }) })
 
     const grant = grantOf(draft, oauth)
     if (grant === undefined) return yield* failed("No token was given.")
     const scopes = scopesIn(address.searchParams.get("scope") ?? undefined)
-    yield* logins.update(url, () => Effect.succeed({ grant, scopes }))
+    yield* logins.update(url, (login) => Effect.succeed(withGrant({ ...login, scopes }, grant)))
   }).pipe(Effect.scoped)

@@ -4,27 +4,20 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { McpError } from "../../../services/McpConnector.js"
 import { bind } from "../../shared/network/bind.js"
-import { oneLine } from "../../shared/text/clip.js"
 
 export interface Redirect {
   readonly url: string
   /** Goes out with the authorization request. A redirect without it is ignored. */
   readonly state: string
-  readonly code: Effect.Effect<string, McpError>
-}
-
-const outcomeOf = (query: URLSearchParams): Effect.Effect<string, McpError> => {
-  const code = query.get("code")
-  if (code !== null) return Effect.succeed(code)
-  const why = oneLine([query.get("error") ?? "no code", query.get("error_description")].filter(Boolean).join(": "), 500)
-  return new McpError({ reason: "unauthorized", message: `The login was refused (${why}).` })
+  /** The query that the browser came back with. */
+  readonly response: Effect.Effect<URLSearchParams>
 }
 
 /** Listens on loopback for the browser to come back with an authorization code. */
 export const awaitRedirect = (fixedPort: number | undefined): Effect.Effect<Redirect, McpError, Scope.Scope> =>
   Effect.gen(function* () {
     const state = crypto.randomUUID()
-    const code = yield* Deferred.make<string, McpError>()
+    const returned = yield* Deferred.make<URLSearchParams>()
     const server = http.createServer((request, response) => {
       const query = new URLSearchParams(request.url?.match(/^\/callback\?(.*)/)?.[1])
       const ours = query.get("state") === state
@@ -32,7 +25,7 @@ export const awaitRedirect = (fixedPort: number | undefined): Effect.Effect<Redi
       response.end(
         ours ? "You can close this page and go back to Bridle." : "Bridle is not waiting for this login.",
         () => {
-          if (ours) Deferred.unsafeDone(code, outcomeOf(query))
+          if (ours) Deferred.unsafeDone(returned, Effect.succeed(query))
         }
       )
     })
@@ -44,5 +37,5 @@ export const awaitRedirect = (fixedPort: number | undefined): Effect.Effect<Redi
     )
     // A client that was registered by hand, for a fixed port, has `localhost` in its address by convention.
     const host = fixedPort ? "localhost" : "127.0.0.1"
-    return { url: `http://${host}:${port}/callback`, state, code: Deferred.await(code) }
+    return { url: `http://${host}:${port}/callback`, state, response: Deferred.await(returned) }
   })

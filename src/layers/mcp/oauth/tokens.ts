@@ -1,20 +1,26 @@
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
-import { type HttpEndpoint, McpError } from "../../../services/McpConnector.js"
+import { type HttpEndpoint, McpError, type OAuthClient } from "../../../services/McpConnector.js"
 import { oneLine } from "../../shared/text/clip.js"
 import { describeError } from "../../shared/text/describeError.js"
 import { isLoopback } from "../../shared/network/loopback.js"
 import { type Fetch, networkError, scopedFetch } from "../connector/network.js"
 import {
   discoverAuthorizationServerMetadata,
+  discoverOAuthProtectedResourceMetadata,
+  IssuerMismatchError,
   OAuthError,
-  refreshAuthorization,
-  ServerError,
-  TemporarilyUnavailableError
+  refreshAuthorization
 } from "../connector/sdk.js"
 import { redactorFor } from "../secrets.js"
-import type { Grant } from "./LoginStore.js"
+import { type Grant, issuerKey } from "./LoginStore.js"
+
+/** What a 401 or 403 says about how to log in. */
+export interface Challenge {
+  readonly resourceMetadataUrl?: URL | undefined
+  readonly scope?: string | undefined
+}
 
 const requestTimeoutMs = 15_000
 
@@ -37,11 +43,40 @@ export const oauthFetch: Effect.Effect<Fetch, McpError, Scope.Scope> = Effect.ma
 
 export const describeOAuthError = (error: unknown): string => {
   if (error instanceof TypeError && error.cause !== undefined) return networkError(error).message
-  return oneLine(error instanceof OAuthError ? `${error.errorCode}: ${error.message}` : describeError(error), 1_000)
+  if (error instanceof IssuerMismatchError && error.kind === "metadata") {
+    return `${oneLine(error.message, 1_000)}. If you trust that server all the same, set oauth.allowIssuerMismatch.`
+  }
+  return oneLine(error instanceof OAuthError ? `${error.code}: ${error.message}` : describeError(error), 1_000)
 }
 
-const isFinal = (error: unknown): boolean =>
-  error instanceof OAuthError && !(error instanceof ServerError || error instanceof TemporarilyUnavailableError)
+const finalErrors = /^(invalid_|unauthorized_|unsupported_|insufficient_|access_denied$)/
+
+/** Whether asking again cannot help. */
+const isFinal = (error: unknown): boolean => error instanceof OAuthError && finalErrors.test(error.code)
+
+/** The MCP server names its authorization server, so a configured client must not follow it just anywhere. */
+export const requireIssuer = ({ issuer }: OAuthClient, found: string): void => {
+  if (issuer === undefined || issuerKey(issuer) === issuerKey(found)) return
+  throw new McpError({
+    reason: "invalid",
+    message: `It uses the authorization server ${found}, and oauth.issuer is ${issuer}.`
+  })
+}
+
+/** The authorization servers that an MCP server names now, by `issuerKey`. None if it does not say. */
+export const issuersOf = (url: string, { resourceMetadataUrl }: Challenge): Effect.Effect<Array<string>> =>
+  oauthFetch.pipe(
+    Effect.tryMapPromise({
+      try: (fetch) =>
+        discoverOAuthProtectedResourceMetadata(url, resourceMetadataUrl && { resourceMetadataUrl }, fetch),
+      catch: (error) => error
+    }),
+    Effect.match({
+      onFailure: () => [],
+      onSuccess: (metadata) => (metadata.authorization_servers ?? []).map(issuerKey)
+    }),
+    Effect.scoped
+  )
 
 /** New tokens, or nothing if only a new login can help. A passing fault is an error, and costs no login. */
 export const refreshGrant = (grant: Grant, endpoint: HttpEndpoint): Effect.Effect<Grant | undefined, McpError> =>
@@ -54,7 +89,8 @@ export const refreshGrant = (grant: Grant, endpoint: HttpEndpoint): Effect.Effec
     const redact = redactorFor({ name: issuer, endpoint, secrets })
 
     const refresh = async (): Promise<Grant> => {
-      const metadata = await discoverAuthorizationServerMetadata(issuer, { fetchFn })
+      // The issuer was accepted at the login, which may be older than the check of its metadata.
+      const metadata = await discoverAuthorizationServerMetadata(issuer, { fetchFn, skipIssuerValidation: true })
       const tokens = await refreshAuthorization(issuer, {
         ...(metadata && { metadata }),
         ...(resource !== undefined && { resource }),

@@ -4,6 +4,7 @@ import * as Scope from "effect/Scope"
 import { type McpServer, type McpState, McpSupervisor } from "../../../services/McpSupervisor.js"
 import { type Notice, Notices } from "../../../services/Notices.js"
 import type { SessionHandle } from "../../../services/Session.js"
+import { makeListing } from "./listing.js"
 import { mcpCommand } from "./mcpCommand.js"
 import { type Holders, type Offer, publish, type PublishNeeds } from "./publish.js"
 
@@ -45,7 +46,8 @@ const noticeOf = ({ name, status: { state } }: McpServer, before: McpState["_tag
   if (state._tag === before) return undefined
   if (state._tag === "Reconnecting")
     return { level: "warning", text: `MCP server ${name} is down, and is being retried. ${state.error}` }
-  if (state._tag === "Failed") {
+  // Reading the config has said what is wrong with it.
+  if (state._tag === "Failed" && !state.inConfig) {
     return { level: "warning", text: `MCP server ${name} is off until "/mcp reconnect ${name}". ${state.error}` }
   }
   const recovered = state._tag === "Connected" && before === "Reconnecting"
@@ -66,14 +68,21 @@ const make = (session: SessionHandle): Effect.Effect<Binding, never, Scope.Scope
     const tell = (notice: Notice | undefined): Effect.Effect<void> =>
       notice === undefined || session.parent !== undefined ? Effect.void : notices.report(notice)
 
-    const withdraw = Effect.suspend(() => (published.scope ? Scope.close(published.scope, Exit.void) : Effect.void))
+    const listing = yield* makeListing(session)
+    const withdraw = Effect.zipRight(
+      listing.withdraw,
+      Effect.suspend(() => (published.scope ? Scope.close(published.scope, Exit.void) : Effect.void))
+    )
     yield* Effect.addFinalizer(() => withdraw)
 
     const swap = Effect.fnUntraced(function* (offers: ReadonlyArray<Offer>) {
       yield* withdraw
       const scope = yield* Scope.make()
       published = { offers, scope }
-      const warnings = yield* Effect.provide(Scope.extend(publish(session, offers, holders), scope), context)
+      return yield* Effect.provide(Scope.extend(publish(session, offers, holders), scope), context)
+    })
+
+    const warn = Effect.fnUntraced(function* (warnings: ReadonlyArray<string>) {
       const news = warnings.filter((warning) => !told.has(warning))
       for (const warning of news) told.add(warning)
       const more = news.length > maxWarnings ? [`${news.length - maxWarnings} more MCP warnings are not shown.`] : []
@@ -90,7 +99,10 @@ const make = (session: SessionHandle): Effect.Effect<Binding, never, Scope.Scope
           yield* tell(notice)
         }
         const offers = offersOf(servers)
-        if ((betweenSteps || session.status === "idle") && !sameOffers(offers, published.offers)) yield* swap(offers)
+        if (!betweenSteps && session.status !== "idle") return
+        const warnings = sameOffers(offers, published.offers) ? [] : yield* swap(offers)
+        warnings.push(...(yield* listing.update(published.offers)))
+        if (warnings.length > 0) yield* warn(warnings)
       }).pipe(Effect.uninterruptible, lock.withPermits(1))
 
     const settle = Effect.flatMap(McpSupervisor.visibleTo(session), (servers) => {

@@ -3,6 +3,7 @@ import * as Either from "effect/Either"
 import type { ElicitationAnswer } from "../../../services/ExtensionPoints.js"
 import type { Elicitation } from "../../../services/McpConnector.js"
 import type { McpCaller } from "../../../services/McpSupervisor.js"
+import { Notices } from "../../../services/Notices.js"
 import { type QuestionError, Questions } from "../../../services/Questions.js"
 import { Session } from "../../../services/Session.js"
 import { type Field, fieldsOf } from "./formFields.js"
@@ -54,9 +55,14 @@ const elicit = (server: string, request: Elicitation): Effect.Effect<Elicitation
     return strictest(yield* session.emit("mcp/elicitation-result", { server, ...answer })) ?? answer
   })
 
+/** It leaves out the form's message, which may be meant for someone else. */
+const unclearForm = (server: string): string =>
+  `MCP server ${server} sent a form, which was declined: several sessions had calls on the server, and its protocol does not say whose form it is. Try again, or give the server "lifetime": "session".`
+
 /** The current session, as the maker of a request to this server. */
-export const callerFor = (server: string): Effect.Effect<McpCaller, never, Questions | Session> =>
-  Effect.map(Effect.all([Session, Effect.context<Questions | Session>()]), ([session, context]) => ({
+export const callerFor = (server: string): Effect.Effect<McpCaller, never, Questions | Notices | Session> =>
+  Effect.map(Effect.all([Session, Effect.context<Questions | Notices | Session>()]), ([session, context]) => ({
     sessionId: session.id,
-    elicit: (request) => Effect.provide(elicit(server, request), context)
+    elicit: (request) => Effect.provide(elicit(server, request), context),
+    onUnclearForm: Effect.provide(Notices.warn(unclearForm(server)), context)
   }))

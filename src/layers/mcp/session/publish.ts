@@ -4,16 +4,16 @@ import * as Either from "effect/Either"
 import type * as Scope from "effect/Scope"
 import type { Attachments } from "../../../services/Attachments.js"
 import type { McpCatalog, McpServer } from "../../../services/McpSupervisor.js"
+import type { Notices } from "../../../services/Notices.js"
 import type { Questions } from "../../../services/Questions.js"
 import type { SessionHandle } from "../../../services/Session.js"
 import type { Settings } from "../../../services/Settings.js"
 import { oneLine } from "../../shared/text/clip.js"
-import { instructionsSection } from "../instructions.js"
 import { commandOf } from "./prompts.js"
 import { resourcesSection, resourceTools } from "./resources.js"
 import { toolOf } from "./tools.js"
 
-export type PublishNeeds = Questions | Attachments | Settings
+export type PublishNeeds = Questions | Notices | Attachments | Settings
 
 /** A server that has not been given up, and what it offers, if that is known yet. */
 export interface Offer {
@@ -66,11 +66,6 @@ const publishServer = (session: SessionHandle, { server, catalog }: Offer, holde
       ...(yield* publishTools(session, server, catalog, holders)),
       ...(yield* publishPrompts(session, server, catalog))
     ]
-    if (catalog.instructions !== undefined) {
-      yield* session.registry
-        .section(instructionsSection(server.name, catalog.instructions))
-        .pipe(Effect.catchAll(({ message }) => Effect.succeed(warnings.push(message))))
-    }
     return warnings.map((warning) => `MCP server ${server.name}: ${warning}`)
   })
 
@@ -80,7 +75,7 @@ const publishResources = (session: SessionHandle, servers: ReadonlyArray<McpServ
     Effect.match({ onSuccess: () => [], onFailure: ({ message }) => [`MCP resources cannot be offered: ${message}`] })
   )
 
-/** Registers the servers' tools, prompts, instructions and resources with one session, until the scope closes. */
+/** Registers the servers' tools, prompts and resources with one session, until the scope closes. */
 export const publish = (session: SessionHandle, offers: ReadonlyArray<Offer>, holders: Holders): Publishing =>
   Effect.gen(function* () {
     if (offers.length === 0) return []

@@ -5,6 +5,7 @@ import type { Attachments } from "../../../services/Attachments.js"
 import type { McpError } from "../../../services/McpConnector.js"
 import type { McpServer, McpTool, McpToolResult } from "../../../services/McpSupervisor.js"
 import { type Content, JsonObject } from "../../../services/Message.js"
+import type { Notices } from "../../../services/Notices.js"
 import type { Questions } from "../../../services/Questions.js"
 import type { Session } from "../../../services/Session.js"
 import type { Settings } from "../../../services/Settings.js"
@@ -15,7 +16,7 @@ import { callerFor } from "./elicitation.js"
 import { repairSchema } from "./repairSchema.js"
 import { resultContent } from "./results.js"
 
-export type CallNeeds = Session | Questions | Attachments | Settings
+export type CallNeeds = Session | Questions | Notices | Attachments | Settings
 
 const maxDescriptionLength = 16_384
 

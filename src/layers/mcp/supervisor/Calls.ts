@@ -3,7 +3,7 @@ import * as Deferred from "effect/Deferred"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type { ElicitationAnswer } from "../../../services/ExtensionPoints.js"
-import { type Elicitation, McpError } from "../../../services/McpConnector.js"
+import { type Elicit, type Elicitation, McpError } from "../../../services/McpConnector.js"
 import type { McpCaller, McpPolicy } from "../../../services/McpSupervisor.js"
 
 interface Call {
@@ -30,11 +30,15 @@ export class Calls {
 
   constructor(private readonly policy: Pick<McpPolicy, "callTimeout" | "maxCallTime">) {}
 
+  get count(): number {
+    return this.#running.size
+  }
+
   /** Waits for the requests that are in flight now. */
   readonly drained: Effect.Effect<void> = Effect.suspend(() => allEnded([...this.#running]))
 
   run<A>(
-    send: (onProgress: () => void) => Effect.Effect<A, McpError>,
+    send: (onProgress: () => void, elicit: Elicit) => Effect.Effect<A, McpError>,
     caller: McpCaller | undefined
   ): Effect.Effect<A, McpError> {
     const { callTimeout, maxCallTime } = this.policy
@@ -48,7 +52,10 @@ export class Calls {
           return call
         }),
         (call) =>
-          send(() => void (call.heardAt = now())).pipe(
+          send(
+            () => void (call.heardAt = now()),
+            (request) => this.#ask([call], request)
+          ).pipe(
             Effect.onInterrupt(() => abandon),
             Effect.raceFirst(this.#silence(call)),
             Effect.timeoutFail({
@@ -75,22 +82,31 @@ export class Calls {
     })
   }
 
-  /** A question names no call, so it is put only if every call that it may belong to is of one session. */
+  /** The calls' idle limits stand still while a person is asked, and the form is withdrawn if they all end. */
+  #ask(calls: ReadonlyArray<Call>, request: Elicitation): Effect.Effect<ElicitationAnswer> {
+    const ask = calls[0]?.caller?.elicit
+    if (ask === undefined) return Effect.succeed(declined)
+    const count = (change: number): Effect.Effect<void> =>
+      Effect.map(Clock.currentTimeMillis, (time) => {
+        for (const call of calls) Object.assign(call, { asking: call.asking + change, heardAt: time })
+      })
+    return Effect.acquireUseRelease(
+      count(1),
+      () => Effect.raceFirst(ask(request), Effect.as(allEnded(calls), { action: "cancel" } as const)),
+      () => count(-1)
+    )
+  }
+
+  /** For a form that names no call. It is put only if every call that it may belong to is of one session. */
   readonly elicit = (request: Elicitation): Effect.Effect<ElicitationAnswer> =>
     Effect.flatMap(Clock.currentTimeMillis, (now) => {
       const calls = [...this.#running]
+      const callers = new Map(calls.map(({ caller }) => [caller?.sessionId, caller]))
       const lingering = [...this.#abandoned].filter(([, until]) => until > now).map(([session]) => session)
-      const sessions = new Set([...calls.map(({ caller }) => caller?.sessionId), ...lingering])
-      const ask = sessions.size === 1 ? calls[0]?.caller?.elicit : undefined
-      if (ask === undefined) return Effect.succeed(declined)
-      const count = (change: number): Effect.Effect<void> =>
-        Effect.map(Clock.currentTimeMillis, (time) => {
-          for (const call of calls) Object.assign(call, { asking: call.asking + change, heardAt: time })
-        })
-      return Effect.acquireUseRelease(
-        count(1),
-        () => Effect.raceFirst(ask(request), Effect.as(allEnded(calls), { action: "cancel" } as const)),
-        () => count(-1)
+      if (new Set([...callers.keys(), ...lingering]).size === 1) return this.#ask(calls, request)
+      return Effect.as(
+        Effect.forEach(callers.values(), (caller) => caller?.onUnclearForm ?? Effect.void),
+        declined
       )
     })
 }

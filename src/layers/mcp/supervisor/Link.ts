@@ -1,3 +1,4 @@
+import * as Clock from "effect/Clock"
 import * as Deferred from "effect/Deferred"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
@@ -13,13 +14,15 @@ import type { McpCaller, McpCatalog, McpPolicy } from "../../../services/McpSupe
 import type { JsonObject } from "../../../services/Message.js"
 import type { ListLimits } from "../pages.js"
 import { Calls } from "./Calls.js"
-import { discover } from "./discover.js"
+import { discover, type Discovery } from "./discover.js"
 
 /** One connection that has been through discovery. */
 export interface Link {
   readonly catalog: McpCatalog
+  readonly revision: string | undefined
+  readonly calls: Pick<Calls, "count" | "drained">
   readonly request: (method: string, params: JsonObject, caller?: McpCaller) => Effect.Effect<JsonObject, McpError>
-  /** Waits until the changes announced so far have been fetched. */
+  /** Waits until the changes announced so far have been fetched, and lists that are past their lifetime too. */
   readonly caughtUp: Effect.Effect<void>
   /** False once the connection is known to be of no more use. */
   readonly usable: boolean
@@ -41,6 +44,9 @@ const listChanges = ["notifications/tools/list_changed", "notifications/prompts/
 const refetchPause = "1 second"
 /** For the other requests that an expired session is refusing, so that they too learn that they can be sent again. */
 const refusalGrace = "1 second"
+
+/** A list that keeps for less is not read again before every step. */
+const minLifetimeMs = 1_000
 
 const isAnswer = ({ reason }: McpError): boolean => reason === "refused" || reason === "invalid"
 
@@ -75,24 +81,41 @@ export const openLink = (options: LinkOptions): Effect.Effect<Link, McpError, Sc
     const fetched = yield* Effect.makeLatch(true)
     let usable = true
 
-    const onNotification = (method: string): void => {
-      if (!listChanges.includes(method)) return
+    const refetch = (): void => {
       fetched.unsafeClose()
       announcements.unsafeOffer()
     }
+    const onNotification = (method: string): void => (listChanges.includes(method) ? refetch() : undefined)
     const start = Effect.gen(function* () {
       const connection = yield* connector.connect({ ...target, onNotification, onOutput, onElicitation: calls.elicit })
-      return { connection, catalog: yield* discover(connection, limits) }
+      return { connection, first: yield* discover(connection, limits) }
     })
-    const { connection, catalog: first } = yield* within(start, policy.startupTimeout, "It was not ready")
-    let catalog = first
+    const { connection, first } = yield* within(start, policy.startupTimeout, "It was not ready")
+    let known: Discovery = first
+    let readAt = yield* Clock.currentTimeMillis
+
+    // A lifetime of 0 is the default of servers that have not thought about it. Such a list is good for as long as
+    // changes are announced, or else for as long as the server's health is taken on trust.
+    const isStale = (now: number): boolean => {
+      const unstated = connection.announcesChanges?.() ? Infinity : Duration.toMillis(policy.healthCheckInterval)
+      return known.lifetimes.some((lifetime) => now - readAt >= Math.max(minLifetimeMs, lifetime || unstated))
+    }
+    const caughtUp = Effect.flatMap(Clock.currentTimeMillis, (now) => {
+      if (usable && isStale(now)) {
+        readAt = now
+        refetch()
+      }
+      return fetched.await
+    })
 
     const follow = (onCatalog: (catalog: McpCatalog) => Effect.Effect<void>): Effect.Effect<never> =>
       Effect.gen(function* () {
         yield* announcements.take
         const next = yield* Effect.either(within(discover(connection, limits), policy.startupTimeout, "No list came"))
-        if (next._tag === "Right") yield* onCatalog((catalog = next.right))
+        readAt = yield* Clock.currentTimeMillis
+        if (next._tag === "Right") yield* onCatalog((known = next.right).catalog)
         else {
+          const { catalog } = known
           const warning = `Its changed list could not be read, so the old one stays: ${next.left.message}`
           yield* onCatalog({ ...catalog, warnings: [...catalog.warnings, warning] })
           yield* suspicions.offer()
@@ -116,16 +139,18 @@ export const openLink = (options: LinkOptions): Effect.Effect<Link, McpError, Sc
     const refused = Effect.zipLeft(Deferred.await(broken), Effect.timeoutOption(calls.drained, refusalGrace))
 
     return {
-      catalog: first,
+      catalog: first.catalog,
+      revision: connection.revision,
+      calls,
       get usable() {
         return usable
       },
       request: (method, params, caller) =>
         Effect.tapError(
-          calls.run((onProgress) => connection.request(method, params, onProgress), caller),
+          calls.run((onProgress, elicit) => connection.request(method, params, onProgress, elicit), caller),
           judge
         ),
-      caughtUp: fetched.await,
+      caughtUp,
       watch: (onCatalog) =>
         Effect.raceAll([connection.lost, refused, unhealthy, follow(onCatalog)]).pipe(
           Effect.ensuring(Effect.map(fetched.open, () => void (usable = false)))

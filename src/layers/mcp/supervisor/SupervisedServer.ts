@@ -3,16 +3,18 @@ import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as PubSub from "effect/PubSub"
+import * as Schedule from "effect/Schedule"
 import * as ScheduleDecision from "effect/ScheduleDecision"
-import * as ScheduleIntervals from "effect/ScheduleIntervals"
-import type * as Scope from "effect/Scope"
+import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { type McpConnectorService, McpError } from "../../../services/McpConnector.js"
 import type {
   McpCaller,
   McpCatalog,
+  McpListing,
   McpPolicy,
   McpServer,
   McpState,
@@ -46,7 +48,9 @@ const neverArrived = ({ reason }: McpError): boolean => reason === "expired" || 
 /** One server's state, and the loop that moves it. */
 export class SupervisedServer implements McpServer {
   readonly name: string
+  readonly listing: McpListing | undefined
   catalog: McpCatalog | undefined
+  successor: McpServer | undefined
   readonly #id = crypto.randomUUID()
   readonly #options: SuperviseOptions
   readonly #host: Surroundings
@@ -61,15 +65,33 @@ export class SupervisedServer implements McpServer {
 
   constructor(options: SuperviseOptions, host: Surroundings) {
     this.name = options.name
+    this.listing = options.listing
     this.#options = options
     this.#host = host
     this.#redact = redactorFor(options)
+    if (options.problem === undefined) return
+    this.#state = { _tag: "Failed", error: options.problem, needsLogin: false, inConfig: true }
+    this.#attempted = true
+  }
+
+  get calls(): McpServer["calls"] {
+    return this.#link?.calls
   }
 
   get status(): McpStatus {
-    const { name, owner, endpoint } = this.#options
+    const { name, owner, endpoint, source } = this.#options
     const tools = this.catalog?.tools.length ?? 0
-    return { ...owner, id: this.#id, name, transport: endpoint.transport, state: this.#state, tools }
+    const revision = this.#link?.revision
+    return {
+      ...owner,
+      id: this.#id,
+      name,
+      transport: endpoint.transport,
+      state: this.#state,
+      tools,
+      ...(source !== undefined && { source }),
+      ...(revision !== undefined && { revision })
+    }
   }
 
   readonly changes: Stream.Stream<McpStatus> = Stream.unwrapScoped(
@@ -88,6 +110,14 @@ export class SupervisedServer implements McpServer {
   })
 
   readonly reconnect: Effect.Effect<McpState> = Effect.gen(this, function* () {
+    const current = this.#state._tag === "Closed" ? this.successor : yield* this.#options.reread ?? Effect.succeed(this)
+    if (this.#state._tag !== "Closed" || current === undefined || current === this) return yield* this.restart
+    this.successor = current
+    return yield* Effect.map(current.settled, () => current.status.state)
+  })
+
+  readonly restart: Effect.Effect<McpState> = Effect.gen(this, function* () {
+    if (this.#options.problem !== undefined) return this.#state
     if (this.#state._tag !== "Closed" && this.#state._tag !== "Connecting") {
       this.#restart.unsafeOpen()
       yield* this.#enter({ _tag: "Connecting" })
@@ -137,31 +167,35 @@ export class SupervisedServer implements McpServer {
 
   /** Connects again and again, until the backoff ends. */
   #spendBudget(): Effect.Effect<void> {
+    if (this.#options.problem !== undefined) return Effect.void
     const { backoff, stableAfter } = this.#host.policy
-    let budget: { readonly retries: number; readonly state: unknown } = { retries: 0, state: backoff.initial }
+    return Effect.gen(this, function* () {
+      let retries = 0
+      let beforeWait: Effect.Effect<void> = Effect.void
+      const driver = yield* Schedule.driver(
+        Schedule.onDecision(backoff, (_, decision) => (ScheduleDecision.isDone(decision) ? Effect.void : beforeWait))
+      )
 
-    // The state changes before the old process is waited for, and the next attempt starts only after that.
-    const attempt = Effect.gen(this, function* () {
-      const { error, uptime } = yield* this.#connectUntilLost()
-      if (uptime >= Duration.toMillis(stableAfter)) budget = { retries: 0, state: backoff.initial }
-      const [state, , decision] = yield* backoff.step(yield* Clock.currentTimeMillis, error, budget.state)
-      budget = { retries: budget.retries + 1, state }
-      const needsLogin = error.reason === "unauthorized"
-      const why = this.#explain(error.message)
-      if (needsLogin || ScheduleDecision.isDone(decision)) {
-        yield* this.#enter({ _tag: "Failed", error: why, needsLogin })
-        return undefined
-      }
-      yield* this.#enter({ _tag: "Reconnecting", attempt: budget.retries, error: why })
-      return ScheduleIntervals.start(decision.intervals)
-    })
-
-    return Effect.gen(function* () {
-      for (;;) {
-        const nextAt = yield* Effect.scoped(attempt)
-        if (nextAt === undefined) return
-        yield* Effect.sleep(Math.max(0, nextAt - (yield* Clock.currentTimeMillis)))
-      }
+      // The state changes before the old process is waited for, and the next attempt starts only after that.
+      const attempt = (scope: Scope.CloseableScope): Effect.Effect<boolean> =>
+        Effect.gen(this, function* () {
+          const { error, uptime } = yield* Scope.extend(this.#connectUntilLost(), scope)
+          if (uptime >= Duration.toMillis(stableAfter)) {
+            retries = 0
+            yield* driver.reset
+          }
+          const why = this.#explain(error.message)
+          const needsLogin = error.reason === "unauthorized"
+          const retrying = { _tag: "Reconnecting", attempt: ++retries, error: why } as const
+          beforeWait = Effect.suspend(() => this.#enter(retrying)).pipe(
+            Effect.zipRight(Effect.uninterruptible(Scope.close(scope, Exit.void)))
+          )
+          const again = !needsLogin && (yield* Effect.isSuccess(driver.next(error)))
+          if (!again) yield* this.#enter({ _tag: "Failed", error: why, needsLogin })
+          return again
+        })
+      const inOwnScope = Effect.acquireUseRelease(Scope.make(), attempt, (scope, exit) => Scope.close(scope, exit))
+      while (yield* inOwnScope);
     })
   }
 

@@ -35,8 +35,9 @@ const warnOfMisspelt = (
   { tools, parent }: SessionHandle
 ): Effect.Effect<void, never, Notices> => {
   const names = tools.map(({ name }) => name)
+  const mayBeUnlisted = (name: string): boolean => name.startsWith("mcp__") && names.includes("tool_search")
   // A subagent's own list is already filtered.
-  const unknown = parent === undefined ? named.filter((name) => !names.includes(name)) : []
+  const unknown = parent === undefined ? named.filter((name) => !names.includes(name) && !mayBeUnlisted(name)) : []
   const warn = (name: string): Effect.Effect<void, never, Notices> =>
     Notices.warn(`tool-subagent: toolFilter names "${name}", which is not a tool here.${didYouMean(name, names)}`)
   return Effect.forEach(unknown, warn, { discard: true })

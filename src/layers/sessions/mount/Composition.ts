@@ -87,7 +87,8 @@ export class Composition {
     const standing = this.preset.mount.registrations
     const plain = this.parent === undefined && stamp === this.host.mount.registrations.version + standing.version
     // A filter is code, and may answer otherwise for a later session.
-    if (!plain || this.#entries("hideTools").length > 0) return this.#assemble(stamp)
+    if (!plain || this.#entries("hideTools").length + this.#entries("unlistTools").length > 0)
+      return this.#assemble(stamp)
     if (standing.assembled?.stamp !== stamp) standing.assembled = this.#assemble(stamp)
     return standing.assembled
   }
@@ -107,8 +108,10 @@ export class Composition {
     const listeners = new Map<PointName, Array<Entry<"listener">>>()
     for (const entry of ordered) listeners.set(entry.value.point, [...(listeners.get(entry.value.point) ?? []), entry])
 
+    const unlisting = this.#entries("unlistTools")
+    const listed = [...tools.values()].filter(({ value }) => !unlisting.some((omits) => omits.value(value.spec.name)))
     // Sorted, so that the order in which servers came up cannot change the request's prefix.
-    const specs = [...tools.values()].map(({ value }) => value.spec).sort((a, b) => compareText(a.name, b.name))
+    const specs = listed.map(({ value }) => value.spec).sort((a, b) => compareText(a.name, b.name))
     return { stamp, tools, specs, sections: complete ? [complete] : sections, listeners }
   }
 

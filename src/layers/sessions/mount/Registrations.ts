@@ -31,6 +31,7 @@ interface Kinds {
   readonly rules: Rules
   readonly sandboxPaths: SandboxPaths
   readonly hideTools: (name: string) => boolean
+  readonly unlistTools: (name: string) => boolean
   readonly shellEnv: Readonly<Record<string, string>>
 }
 
@@ -136,8 +137,11 @@ export class SiteRegistry implements RegistryService {
     return this.#add("sandboxPaths", paths)
   }
 
-  hideTools(hidden: (name: string) => boolean): Effect.Effect<void, never, Scope.Scope> {
-    return this.#add("hideTools", hidden)
+  hideTools(
+    hidden: (name: string) => boolean,
+    options?: { readonly callable?: boolean }
+  ): Effect.Effect<void, never, Scope.Scope> {
+    return this.#add(options?.callable ? "unlistTools" : "hideTools", hidden)
   }
 
   shellEnv(env: Readonly<Record<string, string>>): Effect.Effect<void, never, Scope.Scope> {

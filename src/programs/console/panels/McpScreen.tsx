@@ -1,4 +1,4 @@
-import type { ReactNode } from "react"
+import { type ReactNode, useState } from "react"
 import type { McpServerStatus } from "../../../services/SessionOperations.js"
 import { count } from "../../cli/render/describe.js"
 import { sessionLink } from "../state/browser.js"
@@ -16,20 +16,41 @@ const tones: Readonly<Record<McpServerStatus["state"]["_tag"], Tone>> = {
 }
 
 const ServerCard = ({ server }: { readonly server: McpServerStatus }): ReactNode => {
-  const { id, name, transport, state, tools, preset, workspace, sessionId } = server
+  const { id, name, transport, state, tools, preset, workspace, sessionId, source, revision } = server
   const { run, busy, problem } = useAction()
+  const [warned, setWarned] = useState(false)
+  const isWarning = warned && state._tag === "Connected"
+  const reconnect = (): void => {
+    setWarned(false)
+    run((api) => api.mcp.reconnect({ path: { key: id } }))
+  }
   return (
     <section className="card" aria-label={name}>
       <header>
         <h2>{name}</h2>
         <Badge tone={tones[state._tag]}>{state._tag.toLowerCase()}</Badge>
         <span className="spacer" />
-        <button disabled={busy} onClick={() => run((api) => api.mcp.reconnect({ path: { key: id } }))}>
-          Reconnect
-        </button>
+        {isWarning ? (
+          <>
+            <button onClick={reconnect}>Reconnect anyway</button>
+            <button autoFocus onClick={() => setWarned(false)}>
+              Cancel
+            </button>
+          </>
+        ) : (
+          <button disabled={busy} onClick={state._tag === "Connected" ? () => setWarned(true) : reconnect}>
+            Reconnect
+          </button>
+        )}
       </header>
+      {isWarning && (
+        <p role="alert">
+          This server is connected. Reconnecting cuts any call that is running on it, in every session.
+        </p>
+      )}
       <p className="facts">
         <span>{transport}</span>
+        {revision && <span>protocol {revision}</span>}
         <span>{count(tools, "tool")}</span>
         {preset && <span>preset {preset}</span>}
         {workspace && <span title={workspace}>{folderName(workspace)}</span>}
@@ -45,6 +66,7 @@ const ServerCard = ({ server }: { readonly server: McpServerStatus }): ReactNode
           </span>
         )}
       </p>
+      {source && <p className="muted">From {source}</p>}
       {"error" in state && <Code text={state.error} />}
       {state._tag === "Failed" && (
         <p className="muted">
@@ -55,7 +77,7 @@ const ServerCard = ({ server }: { readonly server: McpServerStatus }): ReactNode
           ) : (
             "Fix the cause above"
           )}
-          , then reconnect.
+          , then reconnect.{!state.needsLogin && " Its config is read again."}
         </p>
       )}
       <Trouble problem={problem} />
