@@ -13,7 +13,7 @@ import { mcpSession } from "../../support/mcp/sessions.js"
 import { newerNode } from "../../support/node24.js"
 
 // Only the suite runs on it. Bridle runs in this process.
-const node = newerNode()
+const node = newerNode() ?? ""
 const support = path.join(projectRoot, "test/support/mcp")
 const suite = path.join(projectRoot, "node_modules/@modelcontextprotocol/conformance/dist/index.js")
 
@@ -94,7 +94,7 @@ const run = async (...selection: Array<string>) => {
     cwd
   ]
   const { stderr, failed } = await new Promise<{ stderr: string; failed: boolean }>((resolve) =>
-    execFile(node!, [...args, ...selection], { cwd, maxBuffer: 2 ** 26 }, (error, _stdout, text) =>
+    execFile(node, [...args, ...selection], { cwd, maxBuffer: 2 ** 26 }, (error, _stdout, text) =>
       resolve({ stderr: text, failed: error !== null })
     )
   )
