@@ -1,3 +1,4 @@
+import type * as Context from "effect/Context"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
@@ -98,7 +99,10 @@ export const makePool = (
       const scope = yield* Scope.fork(together, ExecutionStrategy.sequential)
       const supervised = supervise({ ...given.options, reread: Effect.suspend(() => reread(slot)) })
       // It outlives the session that starts it, so it keeps none of that session's services.
-      const server = yield* Effect.mapInputContext(Scope.extend(supervised, scope), () => standing)
+      const server = yield* Effect.mapInputContext(
+        Scope.extend(supervised, scope),
+        (_: Context.Context<never>) => standing
+      )
       const slot: Slot = { plan: given, server, users: 0, scope }
       slots.set(given.identity, slot)
       return slot
