@@ -37,7 +37,14 @@ export * as Files from "./layers/plugins/files/Files.js"
 export * as Search from "./layers/plugins/search/Search.js"
 
 // Services, with their errors and data
-export { Approval, ApprovalAnswer, ApprovalRequest, type ApprovalService, type Preview } from "./services/Approval.js"
+export {
+  Approval,
+  ApprovalAnswer,
+  ApprovalRequest,
+  type ApprovalService,
+  type Deferral,
+  type Preview
+} from "./services/Approval.js"
 export {
   AttachmentError,
   Attachments,
@@ -114,6 +121,7 @@ export {
 } from "./services/Presets.js"
 export {
   type Answer,
+  type DeferringProvider,
   type Question,
   QuestionError,
   type QuestionProvider,
@@ -130,10 +138,13 @@ export {
   type RegistryService,
   type SandboxPaths
 } from "./services/Registry.js"
+export { type RequestAnswer, RequestError, Requests, type RequestsService } from "./services/Requests.js"
 export {
   type CommandResult,
   NoTypedAnswer,
   type Prompt,
+  type QueueOptions,
+  type SendOptions,
   Session,
   SessionError,
   type SessionHandle,
@@ -142,6 +153,16 @@ export {
   type TurnResult
 } from "./services/Session.js"
 export {
+  type QueuedMessage,
+  type QueueService,
+  SessionHistory,
+  type SessionHistoryService,
+  SessionLog,
+  type SessionLogService,
+  SessionState,
+  type SessionStateService
+} from "./services/SessionParts.js"
+export {
   type DelegateOptions,
   type ForkOptions,
   type MoveOptions,
@@ -149,10 +170,12 @@ export {
   type OpenOptions,
   type ResumeOptions,
   Sessions,
-  type SessionsService
+  type SessionsService,
+  type StartOptions
 } from "./services/Sessions.js"
 export {
   type Claim,
+  type PendingSession,
   type SessionQuery,
   SessionStore,
   type SessionStoreService,
@@ -174,6 +197,7 @@ export {
   type ShellService,
   type SpawnRequest
 } from "./services/Shell.js"
+export { type Interruption, noExpiry, type Resolution, type Waiting } from "./services/Waiting.js"
 export {
   type FileInfo,
   type FolderEntry,

@@ -1,4 +1,5 @@
 import * as Context from "effect/Context"
+import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
@@ -32,7 +33,9 @@ export const ApprovalRequest = Schema.Struct({
   /** An answer may say `always`. */
   offersAlways: Schema.optional(Schema.Boolean),
   /** Allow rules that would have let the call run unasked. */
-  allowedBy: Schema.optional(Schema.Array(Schema.String))
+  allowedBy: Schema.optional(Schema.Array(Schema.String)),
+  /** The subagent whose call this is. `callId` is then the call that runs that subagent. */
+  subagent: Schema.optional(Schema.Struct({ sessionId: Schema.String, title: Schema.optional(Schema.String) }))
 })
 export type ApprovalRequest = typeof ApprovalRequest.Type
 
@@ -50,6 +53,13 @@ export const ApprovalAnswer = Schema.Union(
 )
 export type ApprovalAnswer = typeof ApprovalAnswer.Type
 
+/** Leaves the request open in the log. `prompt` returns, and `session.answer` goes on from there, in any process. */
+export interface Deferral {
+  readonly outcome: "deferred"
+  /** After this long it takes no answer, and counts as `unavailable`. By default it waits for good. */
+  readonly expiresIn?: Duration.DurationInput | undefined
+}
+
 export interface ApprovalService {
   /** Interrupted when the turn ends. A defect, or anything that is no answer, counts as `unavailable`. */
   readonly answer: (request: ApprovalRequest) => Effect.Effect<ApprovalAnswer>
@@ -65,7 +75,7 @@ export class Approval extends Context.Tag("bridle/host/Approval")<Approval, Appr
    * the session lacks one of those, the call does not run.
    */
   static readonly layer = <E, R>(
-    answer: (request: ApprovalRequest) => Effect.Effect<ApprovalAnswer, E, R>
+    answer: (request: ApprovalRequest) => Effect.Effect<ApprovalAnswer | Deferral, E, R>
   ): Layer.Layer<Approval, never, Exclude<R, SessionService>> =>
     Layer.effect(
       Approval,
@@ -73,7 +83,10 @@ export class Approval extends Context.Tag("bridle/host/Approval")<Approval, Appr
         // The session and the span are the asker's, never those of whoever built the host.
         const own = [...built.unsafeMap].filter(([key]) => !isSessionKey(key) && key !== Tracer.ParentSpan.key)
         const context = Context.unsafeMake<R>(new Map(own))
-        return { answer: (request) => Effect.orDie(Effect.provide(answer(request), context)) }
+        // The service's type leaves `Deferral` out, so that code which wraps an answerer has no new case to handle.
+        // The session checks each answer for itself.
+        const narrowed = answer as (request: ApprovalRequest) => Effect.Effect<ApprovalAnswer, E, R>
+        return { answer: (request) => Effect.orDie(Effect.provide(narrowed(request), context)) }
       })
     )
 

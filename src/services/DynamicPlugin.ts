@@ -1,6 +1,9 @@
 import * as Schema from "effect/Schema"
 import { JsonObject } from "./Message.js"
+import { runIds, RunMode, RunRequest } from "./RunRequest.js"
 import { define, type EventType } from "./SessionEvent.js"
+
+export { RunAnswer, RunMode, RunRequest } from "./RunRequest.js"
 
 const Names = Schema.Array(Schema.String)
 const optionalString = Schema.optional(Schema.String)
@@ -63,9 +66,6 @@ export const Package = Schema.Struct({
 })
 export type Package = typeof Package.Type
 
-export const RunMode = Schema.Literal("run", "update")
-export type RunMode = typeof RunMode.Type
-
 export const Diagnostic = Schema.Struct({
   phase: Schema.Literal(
     "approval",
@@ -124,8 +124,6 @@ export const PluginInfo = Schema.Struct({
 })
 export type PluginInfo = typeof PluginInfo.Type
 
-const runIds = { pluginId: Schema.String, packageId: Schema.String, pluginRunId: Schema.String }
-
 /** A package with a client half is not running yet when `run` returns. */
 export const RunResult = Schema.Union(
   Schema.Struct({
@@ -146,25 +144,6 @@ export const RunResult = Schema.Union(
 export type RunResult = typeof RunResult.Type
 
 /** The model wants to run a package that has a client half. `agentId` is the session's id. */
-export const RunRequest = Schema.Struct({
-  requestId: Schema.String,
-  agentId: Schema.String,
-  ...runIds,
-  mode: RunMode,
-  name: Schema.String,
-  purpose: Schema.String,
-  inject: Names,
-  requiresApproval: Schema.Boolean
-})
-export type RunRequest = typeof RunRequest.Type
-
-export const RunAnswer = Schema.Union(
-  /** `futureVersions` also approves this plugin's other packages, as long as they inject nothing new. */
-  Schema.Struct({ outcome: Schema.Literal("approved"), futureVersions: Schema.optional(Schema.Boolean) }),
-  Schema.Struct({ outcome: Schema.Literal("rejected"), feedback: optionalString })
-)
-export type RunAnswer = typeof RunAnswer.Type
-
 /** Approved code for a page to load. A `pending` one becomes the active run once a page reports it `loaded`. */
 export const ClientHalf = Schema.Struct({
   ...runIds,

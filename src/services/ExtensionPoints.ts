@@ -80,6 +80,8 @@ export interface ExtensionPoints {
     | { readonly kind: "enter"; readonly messages: ReadonlyArray<UserMessage> }
     | { readonly kind: "reject"; readonly reason?: string | undefined }
   >
+  /** A turn that waited for a person goes on, perhaps in a new process. Its calls' tools must be there afterwards. */
+  "agent/turn-resume": Point<{ readonly turn: number }>
   /** A request failed for good. `retry` sends it again with the history as it is now, at most three times a step. */
   "agent/request-error": Point<{ readonly error: ModelError }, "retry">
   /** The model has nothing more to do. Steer the session to make it go on. */

@@ -20,9 +20,10 @@ export interface SessionService {
   readonly Id: `bridle/session/${string}`
 }
 
-/** What the runtime itself gives to plugins: `Registry` while they mount, `Session` and `ToolCall` inside a session. */
+/** What the runtime itself gives to plugins: `Registry` while they mount, `Session`, its parts and `ToolCall` inside a session. */
 export interface RuntimeService {
-  readonly Id: "bridle/host/Registry" | "bridle/session/Session" | "bridle/session/ToolCall"
+  readonly Id:
+    "bridle/host/Registry" | "bridle/session/Session" | "bridle/session/ToolCall" | `bridle/session/core/${string}`
 }
 
 type LastSegment<Key extends string> = Key extends `${string}/${infer Rest}` ? LastSegment<Rest> : Key

@@ -37,7 +37,12 @@ export const Limits = Schema.Struct({
 export type Limits = typeof Limits.Type
 
 /** The limits that a session can have of its own. */
-export type TurnLimits = Pick<Limits, "maxSteps" | "tokenBudget" | "maxOutputTokens">
+export const TurnLimits = Limits.pick("maxSteps", "tokenBudget", "maxOutputTokens")
+export type TurnLimits = typeof TurnLimits.Type
+
+/** Those that it was given. The rest are the host's. */
+export const OwnLimits = Schema.partial(TurnLimits)
+export type OwnLimits = typeof OwnLimits.Type
 
 export interface ReplyLimits {
   readonly replyBytes: number

@@ -1,32 +1,13 @@
 import * as Context from "effect/Context"
 import * as Data from "effect/Data"
-import type * as Effect from "effect/Effect"
-import * as Schema from "effect/Schema"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
+import type { Deferral } from "./Approval.js"
+import type { Answer, Question } from "./Question.js"
 import type { Session } from "./Session.js"
 
-export const Question = Schema.Struct({
-  id: Schema.String,
-  question: Schema.String,
-  header: Schema.optional(Schema.String),
-  /** Longer text to read before answering, such as a plan. */
-  detail: Schema.optional(Schema.String),
-  options: Schema.optional(
-    Schema.Array(Schema.Struct({ label: Schema.String, description: Schema.optional(Schema.String) }))
-  ),
-  multiSelect: Schema.optional(Schema.Boolean),
-  /** `approve` is the label of the option that accepts the plan in `detail`. */
-  intent: Schema.optional(Schema.Struct({ kind: Schema.Literal("plan-review"), approve: Schema.String }))
-})
-export type Question = typeof Question.Type
-
-/** A skipped question has nothing selected. `custom` replaces a single selection and adds to a multiple one. */
-export const Answer = Schema.Struct({
-  id: Schema.String,
-  selected: Schema.Array(Schema.String),
-  custom: Schema.optional(Schema.String)
-})
-export type Answer = typeof Answer.Type
+export { Answer, Question } from "./Question.js"
 
 export class QuestionError extends Data.TaggedError("QuestionError")<{
   readonly code:
@@ -38,15 +19,27 @@ export class QuestionError extends Data.TaggedError("QuestionError")<{
     | "NO_PROVIDER"
     | "DUPLICATE_PROVIDER"
   readonly message: string
-}> {}
+}> {
+  static expired(after: Duration.Duration): QuestionError {
+    const message = `The person is unavailable: nobody answered in ${Duration.format(after)}. Go on with your best judgement, and say so.`
+    return new QuestionError({ code: "NO_PROVIDER", message })
+  }
+}
 
 export interface QuestionRequest {
+  /** What `session.answer` takes. */
+  readonly id?: string | undefined
   readonly sessionId: string
   readonly questions: ReadonlyArray<Question>
 }
 
 /** Shows questions to a person. It is interrupted when the asker stops waiting. */
 export type QuestionProvider = (request: QuestionRequest) => Effect.Effect<ReadonlyArray<Answer>, QuestionError>
+
+/** A provider that may also leave the questions open, for `session.answer`. */
+export type DeferringProvider = (
+  request: QuestionRequest
+) => Effect.Effect<ReadonlyArray<Answer> | Deferral, QuestionError>
 
 export interface QuestionsService {
   /** One answer for each question, in order. */
@@ -55,4 +48,11 @@ export interface QuestionsService {
   readonly provide: (provider: QuestionProvider) => Effect.Effect<void, QuestionError, Scope.Scope>
 }
 
-export class Questions extends Context.Tag("bridle/host/Questions")<Questions, QuestionsService>() {}
+export class Questions extends Context.Tag("bridle/host/Questions")<Questions, QuestionsService>() {
+  /** Like the service's `provide`, for a provider that may defer. */
+  static readonly provide = (
+    provider: DeferringProvider
+  ): Effect.Effect<void, QuestionError, Questions | Scope.Scope> =>
+    // The interface keeps its narrower type, since teams implement it. The live service checks what a provider gives.
+    Effect.flatMap(Questions, (questions) => questions.provide(provider as QuestionProvider))
+}

@@ -23,6 +23,11 @@ export interface ListenerOptions {
   readonly last?: boolean | undefined
   /** For a session's own listener: also hears its subagents. A preset's and the host's always do. */
   readonly inherited?: boolean | undefined
+  /**
+   * For `tools/pre-execute`: also hears a call once more after it has waited for a person, and can then deny it or
+   * narrow its sandbox. For a restriction that may have been turned on meanwhile.
+   */
+  readonly recheck?: boolean | undefined
 }
 
 export interface NameOptions {
@@ -77,10 +82,21 @@ export interface RegistryService {
   readonly beforeReady: <E>(work: Effect.Effect<void, E>) => Effect.Effect<void, E>
 }
 
+export class Rebuilt extends Context.Reference<Rebuilt>()("bridle/Rebuilt", { defaultValue: () => false }) {}
+
+/**
+ * A registration that is made after a session has started keeps it loaded, since no log could bring it back. Put this
+ * around those that their plugin makes again by itself after a resume.
+ */
+export const rebuilt = <A, E, R>(registering: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+  Effect.provideService(registering, Rebuilt, true)
+
 type Needing<R = never, E = never> = Effect.Effect<void, E, Registry | Scope.Scope | HandlerNeeds<R>>
 
 /** In a standing part it registers for all of the preset's sessions; in a session part or a handler, for that one. */
 export class Registry extends Context.Tag("bridle/host/Registry")<Registry, RegistryService>() {
+  static readonly rebuilt: typeof rebuilt = rebuilt
+
   static readonly tool = <R>(tool: Tool<R>): Needing<R, RegistrationError> =>
     Effect.flatMap(Registry, (registry) => registry.tool(tool))
 

@@ -3,26 +3,29 @@ import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
-import type * as Stream from "effect/Stream"
 import type { AttachmentError, ImageInput } from "./Attachments.js"
 import type { CommandInfo, UnknownCommand } from "./Command.js"
 import type { PointInput, PointName, PointOutput } from "./ExtensionPoints.js"
-import type { TurnLimits } from "./Limits.js"
-import type { JsonObject, Message, Usage, UserMessage } from "./Message.js"
+import type { JsonObject, Usage, UserMessage } from "./Message.js"
 import type { ModelError, ToolSpec } from "./Models.js"
-import type { InvalidPermission, PermissionChange, PermissionState } from "./Permissions.js"
+import type { InvalidPermission, PermissionChange } from "./Permissions.js"
 import type { PresetError } from "./Presets.js"
 import type { RegistryService } from "./Registry.js"
-import type { AbortCause, EventType, LiveEvent, SessionEvent, SessionHeader } from "./SessionEvent.js"
+import type { RequestAnswer, RequestError, RequestsService } from "./Requests.js"
+import type { AbortCause } from "./SessionEvent.js"
+import {
+  type QueueService,
+  SessionError,
+  type SessionHistoryService,
+  type SessionLogService,
+  type SessionStateService
+} from "./SessionParts.js"
 import type { StoreError } from "./SessionStore.js"
 import type { Confinement } from "./Shell.js"
 import type { Outcome } from "./Tool.js"
+import type { Waiting } from "./Waiting.js"
 
-export class SessionError extends Data.TaggedError("SessionError")<{
-  readonly reason: "closed" | "already-open" | "not-resumable" | "missing-service" | "invalid-option" | "too-deep"
-  readonly sessionId: string
-  readonly message: string
-}> {}
+export { SessionError }
 
 /** The turn ended without an answer that fits the output Schema. */
 export class NoTypedAnswer extends Data.TaggedError("NoTypedAnswer")<{
@@ -41,6 +44,8 @@ export interface TurnResult {
   readonly stopReason: StopReason
   /** Why it was blocked, if a reason was given. */
   readonly stopMessage?: string | undefined
+  /** With `blocked`: the turn is not over, and goes on when these are answered. */
+  readonly waiting?: ReadonlyArray<Waiting> | undefined
   readonly steps: number
   readonly usage: Usage
 }
@@ -55,47 +60,55 @@ export interface CommandResult {
   readonly turn?: TurnResult | undefined
 }
 
+export interface SendOptions {
+  /** A message whose id the session already has is not stored again. `prompt` then gives the first one's result. */
+  readonly messageId?: string | undefined
+}
+
+export interface QueueOptions extends SendOptions {
+  /** If this process ends first, a server on the same store goes on with the message by itself, within a day. */
+  readonly promised?: boolean | undefined
+}
+
 /** A live session. Its plain properties always give the current value. */
-export interface SessionHandle {
-  readonly id: string
-  readonly header: SessionHeader
-  readonly workspace: string
-  readonly preset: string
-  /** As it was given, else the start of the first prompt. */
-  readonly title: string | undefined
-  readonly model: string | undefined
-  readonly permissions: PermissionState
-  readonly limits: TurnLimits
-  readonly status: "idle" | "running" | "closed"
-  /** The number of the running turn, else of the last one. 0 while the session is blank. */
-  readonly turn: number
-  /** Summed over the whole log, with its subagents' and what `addUsage` was told of. */
-  readonly usage: Usage
+export interface SessionHandle extends SessionStateService, SessionLogService, SessionHistoryService {
   /** The live session that delegated to this one. */
   readonly parent: SessionHandle | undefined
 
-  /** Queues a turn and waits for its end. Interrupting the wait cancels that turn. */
-  prompt(prompt: Prompt): Effect.Effect<TurnResult, TurnError>
+  /**
+   * Queues a turn and waits for its end, or until a request is deferred. Interrupting the wait cancels that turn.
+   * Behind a turn that is deferred, the prompt is stored and the result is that turn's.
+   */
+  prompt(prompt: Prompt, options?: SendOptions & { readonly output?: never }): Effect.Effect<TurnResult, TurnError>
   /** The model is asked for JSON that fits `output`, and is told what is wrong with an answer that does not. */
   prompt<A, I>(
     prompt: Prompt,
-    options: { readonly output: Schema.Schema<A, I> }
+    options: SendOptions & { readonly output: Schema.Schema<A, I> }
   ): Effect.Effect<TurnResult & { readonly output: A }, TurnError | NoTypedAnswer>
   /** Queues a turn and returns once the message is stored. */
-  followup(message: Prompt): Effect.Effect<void, TurnError>
+  followup(message: Prompt, options?: QueueOptions): Effect.Effect<void, TurnError>
   /** For the next step. Starts a turn if none is running. */
-  steer(message: Prompt): Effect.Effect<void, TurnError>
+  steer(message: Prompt, options?: QueueOptions): Effect.Effect<void, TurnError>
   /** For the next step, whenever that comes. Starts no turn. */
-  inject(message: Prompt): Effect.Effect<void, TurnError>
+  inject(message: Prompt, options?: SendOptions): Effect.Effect<void, TurnError>
+  readonly queue: QueueService
+  /** Answers an open request, and waits for the rest of its turn as `prompt` does. */
+  answer(id: string, answer: RequestAnswer): Effect.Effect<TurnResult, TurnError | RequestError>
+  readonly requests: RequestsService
   /**
-   * Interrupts the running turn and waits for its end. Queued prompts and steering are dropped unless `keepInbox` is
-   * set; injected context always stays.
+   * Interrupts the open turn, closes its requests, and waits for its end. Queued prompts and steering are dropped
+   * unless `keepInbox` is set; injected context always stays.
    */
-  cancel(options?: { readonly cause?: AbortCause; readonly keepInbox?: boolean }): Effect.Effect<void>
+  cancel(options?: {
+    readonly cause?: AbortCause
+    readonly keepInbox?: boolean
+  }): Effect.Effect<{ readonly dropped: ReadonlyArray<UserMessage> }>
   /** Lets the running step finish, then ends the turn as `blocked`. */
   stopTurn(reason?: string): Effect.Effect<void>
-  /** Waits until no turn is running or queued. */
+  /** Waits until no turn is running or queued, or until a request is deferred. */
   readonly idle: Effect.Effect<void>
+  /** Like `idle`, but also ends when the turn waits in the inbox. Gives how the last turn stands, if there is one. */
+  readonly settled: Effect.Effect<TurnResult | undefined>
 
   /** Runs a slash command, and the turn that it asks for, if any. */
   command(line: string): Effect.Effect<CommandResult, UnknownCommand | TurnError>
@@ -110,30 +123,8 @@ export interface SessionHandle {
   setPermissions(change: PermissionChange): Effect.Effect<void, InvalidPermission | StoreError>
   setTitle(title: string): Effect.Effect<void, StoreError>
 
-  /** Everything logged so far. */
-  readonly log: ReadonlyArray<SessionEvent>
-  /**
-   * Events from the moment this property is read, with live deltas, until the session closes. A slow reader holds
-   * nothing up: it gets every logged event, but deltas may be merged or, far behind, dropped.
-   */
-  readonly events: Stream.Stream<LiveEvent>
-  /** The same, starting at a sequence number. */
-  eventsFrom(seq: number): Stream.Stream<LiveEvent>
-  /** Logs an event of a plugin's own. Inside a turn it is stored with the next batch; outside, at once. */
-  append<Data>(type: EventType<Data>, data: Data): Effect.Effect<void, StoreError>
   /** Counts a plugin's own request to a model towards `usage` and the running turn's token budget. */
   addUsage(usage: Usage, source: string, model?: string): Effect.Effect<void, StoreError>
-  /** Waits until all that is logged is stored. */
-  readonly flush: Effect.Effect<void, StoreError>
-
-  /** What the model sees, oldest first. */
-  readonly history: ReadonlyArray<Message>
-  /** Replaces a range of `history`, keeping the log whole. Refused if it would part a call from its result. */
-  replaceHistory(
-    range: { readonly start: number; readonly count: number },
-    messages: ReadonlyArray<Message>
-  ): Effect.Effect<void, SessionError | StoreError>
-
   /** A plugin's own call through the whole pipeline. It is logged, but the model sees none of it. */
   callTool(name: string, args: JsonObject, options: { readonly caller: string }): Effect.Effect<Outcome, StoreError>
   /** Runs a point's listeners, and gives what each of them returned. */
@@ -152,6 +143,8 @@ export interface SessionHandle {
   /** Until the scope closes, the session holds more than its log (a job, say), so a server keeps it loaded. */
   readonly hold: Effect.Effect<void, never, Scope.Scope>
   readonly held: boolean
+  /** Closing it now and resuming it later would change nothing: it is at rest, and holds nothing but its log. */
+  readonly unloadable: boolean
   /** Ends everything that the session started and waits for it. The log stays. */
   close(reason?: PointInput<"agent/session-end">["reason"]): Effect.Effect<void>
 }

@@ -1,9 +1,13 @@
 import * as Schema from "effect/Schema"
 import { decodeOutside } from "./decoding.js"
 import { ApprovalRequest } from "./Approval.js"
+import { OwnLimits } from "./Limits.js"
 import { AssistantMessage, JsonObject, ToolMessage, Usage, UserMessage } from "./Message.js"
 import type { ModelDelta } from "./Models.js"
 import { ApprovalPolicy, GitMode, NetworkMode, Rules, SandboxMode } from "./Permissions.js"
+import { Question } from "./Question.js"
+import { RunRequest } from "./RunRequest.js"
+import { Interruption, Resolution } from "./Waiting.js"
 
 export const logVersion = 1
 
@@ -45,11 +49,19 @@ export type TurnEndReason = typeof TurnEndReason.Type
 export const InboxTarget = Schema.Literal("next-turn", "next-step")
 export type InboxTarget = typeof InboxTarget.Type
 
+const Names = Schema.optional(Schema.Array(Schema.String))
+
+/** By exact tool name. With `allow`, every other tool is hidden. */
+export const ToolFilter = Schema.Struct({ allow: Names, deny: Names })
+export type ToolFilter = typeof ToolFilter.Type
+
 const turn = Schema.Number
 const step = Schema.Number
 const source = Schema.optional(Schema.Literal("delegation"))
 /** Names the plugin that made a call itself. The model sees neither that call nor its result. */
 const caller = Schema.optional(Schema.String)
+
+const opened = { id: Schema.String, callId: Schema.optional(Schema.String) }
 
 /** The data of each event that the core writes. */
 export const coreEvents = {
@@ -71,8 +83,12 @@ export const coreEvents = {
     callId: Schema.String,
     name: Schema.String,
     arguments: Schema.String,
-    caller
+    caller,
+    /** Its tool has not started until `tool/start` says so. Release 0.1 logged neither. */
+    pending: Schema.optional(Schema.Boolean)
   }),
+  /** The tool is about to run, or to go on after an answer. `sandbox` is logged for one that is `resumable`. */
+  "tool/start": Schema.Struct({ callId: Schema.String, sandbox: Schema.optional(SandboxMode) }),
   /** A listener changed the call's arguments. These are the ones that were judged and run. */
   "tool/rewritten": Schema.Struct({ callId: Schema.String, arguments: JsonObject }),
   "tool/result": Schema.Struct({
@@ -110,7 +126,19 @@ export const coreEvents = {
   "agent/inbox/spliced": Schema.Struct({
     target: InboxTarget,
     inserted: Schema.Array(UserMessage),
-    removed: Schema.Array(Schema.String)
+    removed: Schema.Array(Schema.String),
+    /** A server took the inserted messages, and goes on with them after a restart. */
+    promised: Schema.optional(Schema.Boolean),
+    /** Why messages were removed: the turn was cancelled, or someone withdrew them. */
+    cause: Schema.optional(Schema.Literal("cancelled", "withdrawn"))
+  }),
+  /** What the session itself was given. Each key holds until a later event has it. A timeout of 0 is none. */
+  "session/limits": Schema.Struct({ limits: OwnLimits, answerTimeoutMs: Schema.optional(Schema.Number) }),
+  /** What a subagent was given. Tool filters add up. `DelegateOptions` says what each field means. */
+  "session/delegated": Schema.Struct({
+    persona: Schema.optional(Schema.String),
+    toolFilter: Schema.optional(ToolFilter),
+    approval: Schema.optional(Schema.Literal("ask", "defer"))
   }),
   "agent-preset/selected": Schema.Struct({ agentPreset: Schema.String }),
   "model/selected": Schema.Struct({ model: Schema.String }),
@@ -128,12 +156,36 @@ export const coreEvents = {
   "network/mode": Schema.Struct({ mode: NetworkMode, source }),
   "permission/rules": Schema.Struct({ rules: Rules, source }),
   "permission/grant": Schema.Struct({ rules: Schema.Array(Schema.String), source }),
-  "approval/asked": ApprovalRequest.omit("sessionId", "preview"),
+  "approval/asked": Schema.Struct({
+    ...ApprovalRequest.omit("sessionId").fields,
+    /** For one of the model's own calls, the mode that it would run in. */
+    sandbox: Schema.optional(SandboxMode)
+  }),
   "approval/decided": Schema.Struct({
     id: Schema.String,
     outcome: Schema.Literal("allowed-once", "rejected", "cancelled", "unavailable"),
-    feedback: Schema.optional(Schema.String)
+    feedback: Schema.optional(Schema.String),
+    grant: Schema.optional(Schema.Boolean),
+    always: Schema.optional(Schema.Boolean),
+    cause: Schema.optional(Interruption)
   }),
+  /** Any request but an approval. It waits until its `request/closed`. */
+  "request/opened": Schema.Union(
+    Schema.Struct({ ...opened, kind: Schema.Literal("questions"), questions: Schema.Array(Question) }),
+    Schema.Struct({ ...opened, kind: Schema.Literal("run"), request: RunRequest })
+  ),
+  "request/closed": Schema.Struct({ id: Schema.String, resolution: Resolution }),
+  /** A request of any kind was left for a person to find. A `durable` one keeps its turn open through a restart. */
+  "request/waiting": Schema.Struct({
+    id: Schema.String,
+    durable: Schema.Boolean,
+    deferred: Schema.optional(Schema.Boolean),
+    /** It is a subagent's, and its parent puts it to the person. */
+    relayed: Schema.optional(Schema.Boolean),
+    expiresAt: Schema.optional(Schema.Number)
+  }),
+  /** The turn was told to stop after its step, which then had to wait for a person. */
+  "turn/stopping": Schema.Struct({ message: Schema.optional(Schema.String) }),
   "command/run": Schema.Struct({ commandId: Schema.String, name: Schema.String, args: Schema.optional(Schema.String) }),
   "command/done": Schema.Struct({
     commandId: Schema.String,

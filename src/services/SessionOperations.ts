@@ -1,9 +1,12 @@
 import * as Schema from "effect/Schema"
-import { ApprovalAnswer, ApprovalRequest } from "./Approval.js"
-import { ClientHalf, ClientReport, HostCall, PluginInfo, RunAnswer, RunRequest, RunResult } from "./DynamicPlugin.js"
-import { Content, Usage } from "./Message.js"
-import { Answer, Question } from "./Questions.js"
-import { SessionEvent, SessionHeader } from "./SessionEvent.js"
+import { ApprovalAnswer } from "./Approval.js"
+import { ClientHalf, ClientReport, HostCall, PluginInfo, RunAnswer, RunResult } from "./DynamicPlugin.js"
+import { Content, Usage, UserMessage } from "./Message.js"
+import { Answer } from "./Question.js"
+import { InboxTarget, SessionEvent, SessionHeader } from "./SessionEvent.js"
+import { Resolution, Waiting } from "./Waiting.js"
+
+export { Waiting }
 
 const optionalString = Schema.optional(Schema.String)
 const Nothing = Schema.Struct({})
@@ -22,7 +25,9 @@ export const SessionInfo = Schema.Struct({
   turn: Schema.Number,
   usage: Usage,
   /** The sequence number of the next event. */
-  nextSeq: Schema.Number
+  nextSeq: Schema.Number,
+  /** How many requests wait for a person. Absent if none does. */
+  waiting: Schema.optional(Schema.Number)
 }).annotations({ identifier: "SessionInfo" })
 export type SessionInfo = typeof SessionInfo.Type
 
@@ -42,18 +47,6 @@ const Delta = Schema.Struct({
 
 /** The Schema of a `LiveEvent`. */
 export const StreamedEvent = Schema.Union(SessionEvent, Delta)
-
-/** Times are epoch milliseconds. An `id` is unique in its session. */
-const waiting = { id: Schema.String, sessionId: Schema.String, askedAt: Schema.Number, expiresAt: Schema.Number }
-
-/** Something that a person has to answer. */
-export const Waiting = Schema.Union(
-  Schema.Struct({ kind: Schema.Literal("approval"), ...waiting, request: ApprovalRequest }),
-  Schema.Struct({ kind: Schema.Literal("questions"), ...waiting, questions: Schema.Array(Question) }),
-  /** A run of a package that has a client half. Its source is among the session's plugins. */
-  Schema.Struct({ kind: Schema.Literal("run"), ...waiting, request: RunRequest })
-).annotations({ identifier: "Waiting" })
-export type Waiting = typeof Waiting.Type
 
 /** The Schema of an `McpStatus`. */
 export const McpServerStatus = Schema.Struct({
@@ -101,8 +94,15 @@ export const Overview = Schema.Struct({
 }).annotations({ identifier: "Overview" })
 export type Overview = typeof Overview.Type
 
-const Prompt = Schema.Struct({ content: Schema.NonEmptyArray(Content) })
+export const MessageId = Schema.String.pipe(Schema.minLength(1), Schema.maxLength(200))
+
+/** The Schema of a `QueuedMessage`. */
+export const QueuedMessage = Schema.Struct({ message: UserMessage, target: InboxTarget, startsTurn: Schema.Boolean })
+
+const Prompt = Schema.Struct({ content: Schema.NonEmptyArray(Content), messageId: Schema.optional(MessageId) })
 const Accepted = Schema.Struct({ accepted: Schema.Boolean })
+/** `winner` is how the request had already ended. */
+const Answered = Schema.Struct({ ...Accepted.fields, winner: Schema.optional(Resolution) })
 
 /** All that can be asked of one session. Each input and output is a JSON object. */
 export const operations = {
@@ -125,6 +125,17 @@ export const operations = {
   prompt: { input: Prompt, output: Nothing },
   steer: { input: Prompt, output: Nothing },
   cancel: { input: Nothing, output: Nothing },
+  /** Cancels, and gives the waiting messages that it dropped. */
+  stop: { input: Nothing, output: Schema.Struct({ dropped: Schema.Array(UserMessage) }) },
+  queue: { input: Nothing, output: Schema.Struct({ messages: Schema.Array(QueuedMessage) }) },
+  removeQueued: {
+    input: Schema.Struct({ messageId: Schema.String }),
+    output: Schema.Struct({ removed: Schema.Boolean })
+  },
+  /** Runs the messages that an earlier process left waiting. */
+  startQueue: { input: Nothing, output: Nothing },
+  /** Loads the session, so that it goes on with what is due: an answered call, an expiry or a promised message. */
+  attend: { input: Schema.Struct({ startQueue: Schema.Boolean }), output: Nothing },
   recompose: { input: Schema.Struct({ preset: Schema.String }), output: SessionInfo },
   commands: {
     input: Nothing,
@@ -138,9 +149,9 @@ export const operations = {
     output: Schema.Struct({ kind: Schema.Literal("success", "error", "blocked"), text: Schema.String })
   },
   /** The first answer is accepted. A later one, or one to an unknown request, is not. */
-  answerApproval: { input: Schema.Struct({ id: Schema.String, answer: ApprovalAnswer }), output: Accepted },
-  answerQuestions: { input: Schema.Struct({ id: Schema.String, answers: Schema.Array(Answer) }), output: Accepted },
-  answerRun: { input: Schema.Struct({ id: Schema.String, answer: RunAnswer }), output: Accepted },
+  answerApproval: { input: Schema.Struct({ id: Schema.String, answer: ApprovalAnswer }), output: Answered },
+  answerQuestions: { input: Schema.Struct({ id: Schema.String, answers: Schema.Array(Answer) }), output: Answered },
+  answerRun: { input: Schema.Struct({ id: Schema.String, answer: RunAnswer }), output: Answered },
   plugins: {
     input: Nothing,
     output: Schema.Struct({ plugins: Schema.Array(PluginInfo), clientHalves: Schema.Array(ClientHalf) })

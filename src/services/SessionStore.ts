@@ -2,6 +2,7 @@ import * as Context from "effect/Context"
 import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
+import type { Pending } from "./Pending.js"
 import type { SessionEvent, SessionHeader } from "./SessionEvent.js"
 
 export class StoreError extends Data.TaggedError("StoreError")<{
@@ -43,6 +44,11 @@ export interface SessionQuery {
   readonly limit?: number | undefined
 }
 
+export interface PendingSession {
+  readonly header: SessionHeader
+  readonly pending: Pending
+}
+
 export interface SessionStoreService {
   /** Stores a new log with its first events, all or nothing, and claims it. */
   readonly create: (session: StoredSession) => Effect.Effect<Claim, StoreError, Scope.Scope>
@@ -54,6 +60,10 @@ export interface SessionStoreService {
     writer: { readonly epoch: number; readonly expectedSeq: number },
     events: ReadonlyArray<SessionEvent>
   ) => Effect.Effect<void, StoreError>
+  /** Makes what was appended survive a power cut too. A store whose `append` does that already leaves it out. */
+  readonly sync?: ((id: string) => Effect.Effect<void, StoreError>) | undefined
+  /** The sessions that have something pending, from an index. Without it, every log is read to find them. */
+  readonly pending?: Effect.Effect<ReadonlyArray<PendingSession>, StoreError> | undefined
   /** Works while someone else writes. */
   readonly read: (id: string) => Effect.Effect<StoredSession, StoreError>
   /** Last written first. A damaged log hides no other. */

@@ -1,4 +1,5 @@
 import * as Context from "effect/Context"
+import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
@@ -8,7 +9,9 @@ import type { InvalidPermission, PermissionChange } from "./Permissions.js"
 import type { Preset } from "./Preset.js"
 import type { PresetError } from "./Presets.js"
 import type { SessionError, SessionHandle } from "./Session.js"
-import type { SessionQuery, SessionSummary, StoredSession, StoreError } from "./SessionStore.js"
+import type { ToolFilter } from "./SessionEvent.js"
+import type { PendingSession, SessionQuery, SessionSummary, StoredSession, StoreError } from "./SessionStore.js"
+import type { Waiting } from "./Waiting.js"
 
 export type OpenError = PresetError | StoreError | SessionError | InvalidPermission | ModelError
 
@@ -17,7 +20,10 @@ export interface ResumeOptions<Needs = never> extends PermissionChange {
   /** Give the preset itself, not its id, and the compiler demands its per-session services. */
   readonly preset?: Preset<unknown, Needs> | string | undefined
   readonly model?: string | undefined
+  /** Logged, so they hold after a resume. One that is not given is the host's. */
   readonly limits?: Partial<TurnLimits> | undefined
+  /** How long its requests wait in the host's inbox, in place of the inbox's own timeout. 0 is for good. */
+  readonly answerTimeout?: Duration.DurationInput | undefined
 }
 
 export interface MoveOptions {
@@ -40,13 +46,31 @@ export interface OpenOptions<Needs = never> extends ForkOptions<Needs> {
   readonly cleared?: boolean | undefined
 }
 
+export interface StartOptions<Needs = never> extends OpenOptions<Needs> {
+  /** Starts with a copy of this session's log, and in its workspace, as `fork` does. */
+  readonly forkOf?: string | undefined
+}
+
+/** All of it is logged, so it holds when the subagent is resumed. */
 export interface DelegateOptions {
+  /** Random unless given. If this parent has a stored subagent with the id, that one is resumed as it was. */
+  readonly id?: string | undefined
   /** Starts from the parent's history, up to the reply that is running. */
   readonly fork?: boolean | undefined
   readonly title?: string | undefined
   readonly model?: string | undefined
   /** Narrows the parent's mode. It can never widen it. */
   readonly sandbox?: PermissionChange["sandbox"]
+  /** Takes the place of the preset's persona. */
+  readonly persona?: string | undefined
+  readonly toolFilter?: ToolFilter | undefined
+  /** Each can only lower the parent's. */
+  readonly limits?: Partial<TurnLimits> | undefined
+  /**
+   * By default a subagent cannot ask for approval. With `ask` it asks the host's answerer. With `defer` its `prompt`
+   * returns the open requests, for the caller to `relay`. Under a parent whose policy is `never`, it still cannot.
+   */
+  readonly approval?: "ask" | "defer" | undefined
 }
 
 type Scoped<Needs> = Effect.Effect<SessionHandle, OpenError, Scope.Scope | Needs>
@@ -54,19 +78,26 @@ type Scoped<Needs> = Effect.Effect<SessionHandle, OpenError, Scope.Scope | Needs
 export interface SessionsService {
   /** A new session, closed with the caller's scope. */
   readonly open: <Needs = never>(options?: OpenOptions<Needs>) => Scoped<Needs>
-  /** Goes on from a stored log. What a crash left open is closed as interrupted, and never run again. */
+  /**
+   * Goes on from a stored log. A turn that waits for a person still does, and one that has its answer goes on. Any
+   * other work that a crash left open is closed as interrupted, and never run again. Queued messages start nothing.
+   */
   readonly resume: <Needs = never>(id: string, options?: ResumeOptions<Needs> & MoveOptions) => Scoped<Needs>
   /** A new session that starts with a copy of another's log. */
   readonly fork: <Needs = never>(id: string, options?: ForkOptions<Needs>) => Scoped<Needs>
-  /** A subagent: the parent's exact generation, limits, grants and services, policy `never`, and no longer a life. */
+  /** A subagent: the parent's exact generation, limits, grants and services. It closes when its parent does. */
   readonly delegate: (parent: SessionHandle, options?: DelegateOptions) => Scoped<never>
   /** A new session that lives until its `close`, or the host's. */
-  readonly start: <Needs = never>(options?: OpenOptions<Needs>) => Effect.Effect<SessionHandle, OpenError, Needs>
-  /** The live session, or else the stored one, resumed to live as after `start`. */
+  readonly start: <Needs = never>(options?: StartOptions<Needs>) => Effect.Effect<SessionHandle, OpenError, Needs>
+  /** The live session, or else the stored one, resumed to live as after `start`. A subagent's parent comes first. */
   readonly revive: (id: string) => Effect.Effect<SessionHandle, OpenError>
   readonly get: (id: string) => Effect.Effect<Option.Option<SessionHandle>>
   readonly live: Effect.Effect<ReadonlyArray<SessionHandle>>
   readonly list: (query?: SessionQuery) => Effect.Effect<ReadonlyArray<SessionSummary>, StoreError>
+  /** What each stored session has pending, from the store's index. For a server that goes on with it. */
+  readonly pending: () => Effect.Effect<ReadonlyArray<PendingSession>, StoreError>
+  /** The requests that were deferred or wait in the inbox, of every session, loaded or stored. Oldest first. */
+  readonly waiting: () => Effect.Effect<ReadonlyArray<Waiting>, StoreError>
   /** The log, without mounting or starting anything. */
   readonly read: (id: string) => Effect.Effect<StoredSession, StoreError>
   /** Closes the session if it is live here, then removes its log and saved tool output. */
@@ -87,7 +118,7 @@ export class Sessions extends Context.Tag("bridle/host/Sessions")<Sessions, Sess
     Effect.flatMap(Sessions, (sessions) => sessions.fork(id, options))
 
   static readonly start = <Needs = never>(
-    options?: OpenOptions<Needs>
+    options?: StartOptions<Needs>
   ): Effect.Effect<SessionHandle, OpenError, Sessions | Needs> =>
     Effect.flatMap(Sessions, (sessions) => sessions.start(options))
 
@@ -107,6 +138,9 @@ export class Sessions extends Context.Tag("bridle/host/Sessions")<Sessions, Sess
 
   static readonly list = (query?: SessionQuery): Effect.Effect<ReadonlyArray<SessionSummary>, StoreError, Sessions> =>
     Effect.flatMap(Sessions, (sessions) => sessions.list(query))
+
+  static readonly waiting = (): Effect.Effect<ReadonlyArray<Waiting>, StoreError, Sessions> =>
+    Effect.flatMap(Sessions, (sessions) => sessions.waiting())
 
   static readonly read = (id: string): Effect.Effect<StoredSession, StoreError, Sessions> =>
     Effect.flatMap(Sessions, (sessions) => sessions.read(id))

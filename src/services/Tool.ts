@@ -52,6 +52,11 @@ export interface Options<Args, Encoded, A, E, R, SuccessJson = A, FailureJson = 
   readonly access?: Access | undefined
   /** Calls that are safe and next to each other in one reply run in parallel. */
   readonly concurrencySafe?: boolean | undefined
+  /**
+   * It is safe to run again from its start for as long as it waits for a person. Its questions then outlast a restart:
+   * once they are answered it is run again, and each that was asked before gives its logged answer at once.
+   */
+  readonly resumable?: boolean | undefined
   readonly timeout?: Duration.DurationInput | undefined
   /** Services to check for when the preset is mounted or the session opened, for callers that no compiler checks. */
   readonly needs?: ReadonlyArray<{ readonly key: string }> | undefined
@@ -82,6 +87,7 @@ export interface Tool<out R = never> {
   readonly spec: ToolSpec
   readonly access: Access | undefined
   readonly concurrencySafe: boolean
+  readonly resumable?: boolean | undefined
   readonly timeout: Duration.DurationInput | undefined
   readonly needs: ReadonlyArray<{ readonly key: string }>
   /** On the left, what is wrong with the arguments. */
@@ -166,6 +172,7 @@ export const make = <Args, Encoded, A, E = never, R = never, SuccessJson = A, Fa
     spec: { name, description: options.description, parameters },
     access: options.access,
     concurrencySafe: options.concurrencySafe ?? false,
+    resumable: options.resumable,
     timeout: options.timeout,
     needs: options.needs ?? [],
     invoke

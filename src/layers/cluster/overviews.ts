@@ -6,6 +6,7 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { NotFound, type SessionGatewayService } from "../../services/SessionGateway.js"
 import { type McpServerStatus, Overview } from "../../services/SessionOperations.js"
+import { mergeWaiting } from "../../services/Waiting.js"
 import { rowsOf, Text } from "../shared/sql/sql.js"
 import { NodeEntity } from "./protocol.js"
 import { answered } from "./routing.js"
@@ -27,6 +28,12 @@ export const doorOf = ({ sharding }: Runner): string | undefined => {
   return undefined
 }
 
+/** Every node finds the requests of unloaded sessions in the store's index, which is never behind. */
+const onlyLoaded = (overview: Overview): Overview => {
+  const loaded = new Set(overview.live.map(({ id }) => id))
+  return { ...overview, waiting: overview.waiting.filter(({ sessionId }) => loaded.has(sessionId)) }
+}
+
 /** Each node keeps its overview in the database, so that a console's poll reads one table, however many nodes there are. */
 export const shareOverviews = (
   sql: SqlClient,
@@ -43,7 +50,7 @@ export const shareOverviews = (
     let published: string | undefined
     const turn = yield* Effect.makeSemaphore(1)
     const publish = Effect.gen(function* () {
-      const [door, overview] = [doorOf(runner) ?? null, JSON.stringify(yield* own)]
+      const [door, overview] = [doorOf(runner) ?? null, JSON.stringify(onlyLoaded(yield* own))]
       if (published === door + overview) return
       published = undefined
       yield* sql`
@@ -77,7 +84,7 @@ export const shareOverviews = (
         const all = [mine, ...rows.map(({ overview }) => overview)]
         return {
           live: all.flatMap(({ live }) => live),
-          waiting: all.flatMap(({ waiting }) => waiting).sort((a, b) => a.askedAt - b.askedAt),
+          waiting: mergeWaiting(all.flatMap(({ waiting }) => waiting)),
           mcpServers: all.flatMap(({ mcpServers }) => mcpServers).sort((a, b) => a.id.localeCompare(b.id))
         }
       }),

@@ -21,7 +21,7 @@ const moved =
 const tellModel = (session: SessionHandle): Effect.Effect<void> =>
   session.turn === 0 ? Effect.void : Effect.ignore(session.inject(pluginMessage("cluster", moved)))
 
-const isBusy = (session: SessionHandle): boolean => session.status === "running" || session.held
+const isBusy = (session: SessionHandle): boolean => !session.unloadable
 
 export interface Residence {
   /** Waits until a session that a lost node left open has been resumed here. */

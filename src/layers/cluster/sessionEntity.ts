@@ -5,6 +5,7 @@ import * as Deferred from "effect/Deferred"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
@@ -32,15 +33,19 @@ export interface Local {
   readonly idleTimeout: Duration.DurationInput
 }
 
-/** These only look, or change nothing the second time. */
-const repeatable: ReadonlyArray<Operation> = [
-  "describe",
-  "plugins",
+/** These leave the session as busy as it was, and can be repeated. */
+const repeatable: ReadonlyArray<Operation> = ["describe", "plugins", "queue", "reportClient"]
+
+/** These change nothing the second time, and may leave the session running. */
+const waking: ReadonlyArray<Operation> = [
   "cancel",
+  "stop",
+  "attend",
+  "startQueue",
+  "removeQueued",
   "answerApproval",
   "answerQuestions",
-  "answerRun",
-  "reportClient"
+  "answerRun"
 ]
 
 /** The reader asks again. Without this, the stream of a reader that died would keep the entity for good. */
@@ -106,7 +111,11 @@ export const serveSessions = (
     return SessionEntity.of({
       Call: ({ payload: { callId, sessionId, operation, input } }) => {
         const work = placed(call(sessionId, operation, input))
-        const guarded = repeatable.includes(operation) ? work : keeping(Effect.zipRight(once(callId), work))
+        const safeTwice =
+          waking.includes(operation) || (Predicate.hasProperty(input, "messageId") && input.messageId !== undefined)
+        const guarded = repeatable.includes(operation)
+          ? work
+          : keeping(safeTwice ? work : Effect.zipRight(once(callId), work))
         return Effect.zipRight(arrived, operation === "describe" ? guarded : Effect.zipLeft(guarded, afterCall))
       },
       Events: ({ payload: { sessionId, from } }) =>

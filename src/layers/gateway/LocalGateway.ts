@@ -9,10 +9,12 @@ import { ConfigError } from "../../services/ConfigError.js"
 import { DynamicRunner } from "../../services/DynamicRunner.js"
 import { McpSupervisor } from "../../services/McpSupervisor.js"
 import { Questions } from "../../services/Questions.js"
+import type { SessionHandle } from "../../services/Session.js"
 import { NotFound, SessionGateway, type SessionGatewayService } from "../../services/SessionGateway.js"
 import { Sessions } from "../../services/Sessions.js"
 import { Settings } from "../../services/Settings.js"
 import { describeError } from "../shared/text/describeError.js"
+import { attendStored } from "./attendStored.js"
 import { follow } from "./follow.js"
 import { makeHandlers } from "./handlers.js"
 import { Inbox } from "./Inbox.js"
@@ -50,7 +52,15 @@ export const make = ({ workspaces: given, idleTimeout = "10 minutes" }: Options 
       Inbox,
       McpSupervisor
     ])
-    const parts = { sessions, attachments, runner, inbox, workspaces, resumed: yield* Effect.makeLatch() }
+    const parts = {
+      sessions,
+      attachments,
+      runner,
+      inbox,
+      workspaces,
+      loadedHere: new WeakSet<SessionHandle>(),
+      resumed: yield* Effect.makeLatch()
+    }
     const handlers = makeHandlers(parts)
 
     yield* Effect.mapError(
@@ -59,7 +69,7 @@ export const make = ({ workspaces: given, idleTimeout = "10 minutes" }: Options 
     )
     yield* runner.attachConsole({ patience: inbox.timeout })
     const timeout = Duration.decode(idleTimeout)
-    if (Duration.isFinite(timeout)) yield* Effect.forkScoped(Effect.interruptible(unloadIdle(sessions, timeout)))
+    if (Duration.isFinite(timeout)) yield* Effect.forkScoped(Effect.interruptible(unloadIdle(parts, timeout)))
 
     return {
       workspaces,
@@ -77,6 +87,13 @@ export const make = ({ workspaces: given, idleTimeout = "10 minutes" }: Options 
     }
   })
 
-/** The gateway to the sessions of this process. */
+/** The gateway to the sessions of this process. It goes on with what an earlier server left. */
 export const layer = (options?: Options): Layer.Layer<SessionGateway, ConfigError, Requirements> =>
-  Layer.scoped(SessionGateway, make(options))
+  Layer.scoped(
+    SessionGateway,
+    Effect.tap(make(options), ({ call }) =>
+      Effect.flatMap(Effect.all([Sessions, Inbox]), ([sessions, { timeout }]) =>
+        Effect.forkScoped(attendStored(sessions, call, timeout))
+      )
+    )
+  )

@@ -4,8 +4,10 @@ import type { SessionHandle } from "../../services/Session.js"
 import { type CoreEventData, type CoreEventType, is, type SessionEvent, usageOf } from "../../services/SessionEvent.js"
 import type { SessionInfo, SessionStatus } from "../../services/SessionOperations.js"
 import type { StoredSession } from "../../services/SessionStore.js"
+import { noExpiry } from "../../services/Waiting.js"
+import { pendingAfter } from "../shared/log/pendingIn.js"
 
-export const latest = <Type extends CoreEventType>(
+const latest = <Type extends CoreEventType>(
   events: ReadonlyArray<SessionEvent>,
   type: Type
 ): CoreEventData<Type> | undefined => events.findLast((event) => is(event, type))?.data
@@ -23,7 +25,8 @@ export const describeStored = ({ header, events }: StoredSession): SessionInfo =
     .slice(header.seedLength)
     .flatMap((event) => usageOf(event) ?? [])
     .reduce(addUsage, noUsage),
-  nextSeq: events.length
+  nextSeq: events.length,
+  waiting: pendingAfter(header, events).requests.filter(({ parked }) => parked).length || undefined
 })
 
 export const describeLive = (session: SessionHandle): SessionInfo => ({
@@ -31,6 +34,5 @@ export const describeLive = (session: SessionHandle): SessionInfo => ({
   status: statusOf(session)
 })
 
-/** Finite, so that it can be sent as JSON. */
 export const expiry = (askedAt: number, timeout: Duration.Duration): number =>
-  Math.min(askedAt + Duration.toMillis(timeout), Number.MAX_SAFE_INTEGER)
+  Math.min(askedAt + Duration.toMillis(timeout), noExpiry)

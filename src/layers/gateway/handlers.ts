@@ -3,15 +3,19 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
-import * as Scope from "effect/Scope"
 import type { AttachmentsService } from "../../services/Attachments.js"
 import type { DynamicRunnerService, SessionPlugins } from "../../services/DynamicRunner.js"
 import { type Content, userMessage } from "../../services/Message.js"
+import { isDurable, outlastsProcess } from "../../services/Pending.js"
 import type { CommandResult, SessionHandle } from "../../services/Session.js"
-import type { SessionHeader } from "../../services/SessionEvent.js"
+import type { SessionEvent, SessionHeader } from "../../services/SessionEvent.js"
 import { BadRequest, Conflict, NotFound } from "../../services/SessionGateway.js"
 import type { Input, Operation, Output } from "../../services/SessionOperations.js"
 import type { SessionsService } from "../../services/Sessions.js"
+import type { StoredSession } from "../../services/SessionStore.js"
+import { pendingAfter } from "../shared/log/pendingIn.js"
+import { queueOf } from "../shared/log/queueOf.js"
+import { resolutionOf } from "../shared/log/lookBack.js"
 import { describeLive, describeStored } from "./describe.js"
 import type { InboxService } from "./Inbox.js"
 import type { Failure } from "./refusals.js"
@@ -27,16 +31,33 @@ export interface Parts {
   readonly runner: DynamicRunnerService
   readonly inbox: InboxService
   readonly workspaces: ReadonlyArray<string>
+  /** The sessions that the gateway loaded itself, so that no program has their handles. */
+  readonly loadedHere: WeakSet<SessionHandle>
   /** Released when a call has resumed a session, so that its followers join before the reply's first delta. */
   readonly resumed: Effect.Latch
 }
 
 const cutShort: CommandResult = { kind: "error", text: "The session was closed." }
 const done = Effect.as({})
-const accepted = Effect.map((accepted: boolean) => ({ accepted }))
 
 /** Each operation, on the sessions of this process. */
-export const makeHandlers = ({ sessions, attachments, runner, inbox, workspaces, resumed }: Parts): Handlers => {
+export const makeHandlers = ({
+  sessions,
+  attachments,
+  runner,
+  inbox,
+  workspaces,
+  loadedHere,
+  resumed
+}: Parts): Handlers => {
+  const load = (loading: Effect.Effect<SessionHandle, Failure>): Effect.Effect<SessionHandle, Failure> =>
+    Effect.tap(loading, (session) =>
+      Effect.zipRight(
+        Effect.sync(() => loadedHere.add(session)),
+        resumed.release
+      )
+    )
+
   const served = (workspace: string): Effect.Effect<string, BadRequest> =>
     Effect.filterOrFail(
       Effect.promise(() => fs.realpath(workspace).catch(() => workspace)),
@@ -72,8 +93,7 @@ export const makeHandlers = ({ sessions, attachments, runner, inbox, workspaces,
   const resume = (id: string): Effect.Effect<SessionHandle, Failure> =>
     Effect.flatMap(sessions.read(id), (stored) =>
       Effect.all([notDelegated(stored.header), served(workspaceOf(stored))]).pipe(
-        Effect.zipRight(sessions.revive(id)),
-        Effect.zipLeft(resumed.release)
+        Effect.zipRight(load(sessions.revive(id)))
       )
     )
 
@@ -88,6 +108,60 @@ export const makeHandlers = ({ sessions, attachments, runner, inbox, workspaces,
       Effect.scoped
     )
 
+  /** For work that a server already took on, so also for a subagent, or in a workspace that a webhook rule named. */
+  const attended = <A>(
+    id: string,
+    use: (session: SessionHandle) => Effect.Effect<A, Failure>
+  ): Effect.Effect<A, Failure> =>
+    ifLive(id, Effect.succeed, () => load(sessions.revive(id))).pipe(
+      Effect.tap((session) => session.hold),
+      Effect.flatMap(use),
+      Effect.scoped
+    )
+
+  /** Loads the session only if that request is still open in its log. */
+  const answered = (
+    sessionId: string,
+    id: string,
+    answer: Effect.Effect<boolean, Failure>
+  ): Effect.Effect<Output<"answerApproval">, Failure> => {
+    const refused = (events: ReadonlyArray<SessionEvent>): Output<"answerApproval"> => {
+      const winner = resolutionOf(events, id)
+      return { accepted: false, ...(winner && { winner }) }
+    }
+    const give = (session: SessionHandle): Effect.Effect<Output<"answerApproval">, Failure> =>
+      Effect.flatMap(answer, (accepted) =>
+        accepted ? Effect.as(session.flush, { accepted }) : Effect.succeed(refused(session.log))
+      )
+    const toStored = (stored: StoredSession): Effect.Effect<Output<"answerApproval">, Failure> => {
+      const open = pendingAfter(stored.header, stored.events).requests.find(({ waiting }) => waiting.id === id)
+      if (open === undefined || !isDurable(open)) return Effect.succeed(refused(stored.events))
+      // No server took on a request that was deferred, as by the CLI in some other folder.
+      return Effect.zipRight(
+        open.parked?.deferred ? served(workspaceOf(stored)) : Effect.void,
+        attended(sessionId, give)
+      )
+    }
+    return ifLive(sessionId, give, () =>
+      Effect.matchEffect(sessions.read(sessionId), {
+        onSuccess: toStored,
+        onFailure: (error) => (error.reason === "not-found" ? Effect.succeed(refused([])) : error)
+      })
+    )
+  }
+
+  const stop: Handlers["stop"] = (id) =>
+    ifLive(
+      id,
+      (session) => session.cancel(),
+      () =>
+        Effect.flatMap(sessions.read(id), (stored) =>
+          outlastsProcess(pendingAfter(stored.header, stored.events)) || queueOf(stored).length > 0
+            ? attended(id, (session) => session.cancel())
+            : Effect.succeed({ dropped: [] })
+        )
+    )
+
   /** A session whose log names an image that is not there could never make another request. */
   const checked = (block: Content): Effect.Effect<Content, Failure> =>
     block.type === "text"
@@ -99,9 +173,13 @@ export const makeHandlers = ({ sessions, attachments, runner, inbox, workspaces,
 
   const send =
     (how: "followup" | "steer"): Handlers["prompt"] =>
-    (id, { content }) =>
+    (id, { content, messageId }) =>
       Effect.flatMap(Effect.forEach(content, checked), (blocks) =>
-        done(loaded(id, (session) => Effect.uninterruptible(session[how](userMessage(blocks)))))
+        done(
+          loaded(id, (session) =>
+            Effect.uninterruptible(session[how](userMessage(blocks), { messageId, promised: true }))
+          )
+        )
       )
 
   /** Dynamic plugins keep their session loaded, so one that is unloaded has none. */
@@ -125,23 +203,28 @@ export const makeHandlers = ({ sessions, attachments, runner, inbox, workspaces,
     describe,
     create: (id, { workspace = workspaces[0] ?? "", ...options }) =>
       Effect.flatMap(served(workspace), (real) =>
-        Effect.map(sessions.start({ ...options, id, workspace: real }), describeLive)
+        Effect.map(load(sessions.start({ ...options, id, workspace: real })), describeLive)
       ),
     fork: (id, { from, title }) =>
       Effect.gen(function* () {
         yield* served(workspaceOf(yield* sessions.read(from)))
-        // Nothing closes this scope, so the fork lives as a started session does.
-        return describeLive(yield* Scope.extend(sessions.fork(from, { id, title }), yield* Scope.make()))
+        return describeLive(yield* load(sessions.start({ forkOf: from, id, title })))
       }),
     delete: (id) => done(sessions.delete(id)),
     prompt: send("followup"),
     steer: send("steer"),
-    cancel: (id) =>
+    cancel: (id) => done(stop(id, {})),
+    stop,
+    queue: (id) =>
       ifLive(
         id,
-        (session) => done(session.cancel()),
-        () => done(sessions.read(id))
+        ({ queue: { messages } }) => Effect.succeed({ messages }),
+        () => Effect.map(sessions.read(id), (stored) => ({ messages: queueOf(stored) }))
       ),
+    removeQueued: (id, { messageId }) =>
+      loaded(id, ({ queue }) => Effect.map(queue.remove(messageId), (removed) => ({ removed }))),
+    startQueue: (id) => loaded(id, ({ queue }) => done(queue.start)),
+    attend: (id, { startQueue }) => done(attended(id, ({ queue }) => (startQueue ? queue.start : Effect.void))),
     recompose: (id, { preset }) =>
       loaded(id, (session) => Effect.map(session.recompose(preset), () => describeLive(session))),
     commands: (id) => loaded(id, ({ commands }) => Effect.succeed({ commands })),
@@ -156,9 +239,19 @@ export const makeHandlers = ({ sessions, attachments, runner, inbox, workspaces,
           Effect.map(({ kind, text }) => ({ kind, text }))
         )
       ),
-    answerApproval: (sessionId, { id, answer }) => accepted(inbox.approvals.answer(sessionId, id, answer)),
-    answerQuestions: (sessionId, { id, answers }) => accepted(inbox.questions.answer(sessionId, id, answers)),
-    answerRun: (sessionId, { id, answer }) => withPlugins(sessionId, (plugins) => plugins.answer(id, answer), tooLate),
+    answerApproval: (sessionId, { id, answer }) =>
+      answered(sessionId, id, inbox.approvals.answer(sessionId, id, answer)),
+    answerQuestions: (sessionId, { id, answers }) =>
+      answered(sessionId, id, inbox.questions.answer(sessionId, id, answers)),
+    answerRun: (sessionId, { id, answer }) =>
+      answered(
+        sessionId,
+        id,
+        Effect.map(
+          withPlugins(sessionId, (plugins) => plugins.answer(id, answer), tooLate),
+          ({ accepted }) => accepted
+        )
+      ),
     plugins: (id) =>
       withPlugins(
         id,

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
-import { Approval, type ApprovalAnswer, type ApprovalRequest } from "../../services/Approval.js"
+import { Approval, type ApprovalAnswer, type ApprovalRequest, type Deferral } from "../../services/Approval.js"
 
 export interface FakeApproval {
   readonly layer: Layer.Layer<Approval>
@@ -8,9 +8,11 @@ export interface FakeApproval {
   readonly requests: ReadonlyArray<ApprovalRequest>
 }
 
+type Reply = ApprovalAnswer | Deferral
+
 /** A scripted person. By default they refuse everything. */
 export const make = (
-  answer: ApprovalAnswer | ((request: ApprovalRequest) => ApprovalAnswer | Effect.Effect<ApprovalAnswer>) = {
+  answer: Reply | ((request: ApprovalRequest) => Reply | Effect.Effect<Reply>) = {
     outcome: "rejected"
   }
 ): FakeApproval => {

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
+import type { Deferral } from "../../services/Approval.js"
 import type { Answer, Question, QuestionError, QuestionRequest, Questions } from "../../services/Questions.js"
 import { layerWith } from "./QuestionsLive.js"
 
@@ -19,11 +20,12 @@ const toAnswer = ({ id, options = [] }: Question, reply: Reply): Answer => {
 
 /** The live service, with all its checks, and a scripted person. */
 export const make = (
-  reply?: Reply | ((question: Question) => Reply | Effect.Effect<Reply, QuestionError>)
+  reply?: Reply | Deferral | ((question: Question) => Reply | Effect.Effect<Reply, QuestionError>)
 ): FakeQuestions => {
   const requests: Array<QuestionRequest> = []
   const layer = layerWith((request) => {
     requests.push(request)
+    if (typeof reply === "object" && "outcome" in reply) return Effect.succeed(reply)
     return Effect.forEach(request.questions, (question) => {
       const given = typeof reply === "function" ? reply(question) : reply
       return Effect.map(Effect.isEffect(given) ? given : Effect.succeed(given), (said) => toAnswer(question, said))

@@ -1,21 +1,25 @@
 import * as Cause from "effect/Cause"
 import * as Deferred from "effect/Deferred"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
 import {
   type Answer,
+  type DeferringProvider,
   type Question,
   QuestionError,
-  type QuestionProvider,
   Questions,
   type QuestionsService
 } from "../../services/Questions.js"
+import { RequestDesk, type RequestDeskService } from "../../services/Requests.js"
 import { Session, type SessionHandle } from "../../services/Session.js"
+import type { Unanswered } from "../../services/Waiting.js"
 
 interface Registered {
-  readonly provider: QuestionProvider
+  readonly provider: DeferringProvider
   /** Done when the provider's scope closes. */
   readonly withdrawn: Deferred.Deferred<void>
 }
@@ -23,6 +27,9 @@ interface Registered {
 const refuse = (code: QuestionError["code"], message: string): QuestionError => new QuestionError({ code, message })
 
 const aborted = (): QuestionError => refuse("ASK_ABORTED", "The questions were withdrawn before they were answered.")
+
+const nobodyThere = (): QuestionError =>
+  refuse("NO_PROVIDER", "Nobody is there to answer. Go on with your best judgement, and say so.")
 
 const hasBadIntent = ({ intent, detail, options = [] }: Question): boolean =>
   intent !== undefined && (!detail?.trim() || !options.some(({ label }) => label === intent.approve))
@@ -46,7 +53,13 @@ const settle = ({ id, options = [], multiSelect }: Question, given: ReadonlyArra
   return custom === undefined ? { id, selected } : { id, selected, custom }
 }
 
-const make = (): QuestionsService => {
+const refusalOf = ({ outcome, cause, waitedMs = 0 }: Unanswered): QuestionError => {
+  if (cause === "expired") return QuestionError.expired(Duration.millis(waitedMs))
+  if (cause !== "not-deferrable") return outcome === "cancelled" ? aborted() : nobodyThere()
+  return refuse("NO_PROVIDER", "These questions cannot wait for a later answer: what asks them ends with its process.")
+}
+
+const make = (desk: RequestDeskService | undefined): QuestionsService => {
   let current: Registered | undefined
 
   const ask: QuestionsService["ask"] = (questions) =>
@@ -54,14 +67,21 @@ const make = (): QuestionsService => {
       const session = yield* Session
       const fault = faultOf(session, questions)
       if (fault !== undefined) return yield* fault
-      if (current === undefined) {
-        return yield* refuse("NO_PROVIDER", "Nobody is there to answer. Go on with your best judgement, and say so.")
-      }
+      if (current === undefined) return yield* nobodyThere()
       const { provider, withdrawn } = current
-      const answered = Effect.raceFirst(
-        Effect.suspend(() => provider({ sessionId: session.id, questions })),
-        Effect.flatMap(Deferred.await(withdrawn), aborted)
-      )
+      const answered = session.requests
+        .askQuestions(questions, (id) =>
+          provider === desk?.provider
+            ? Effect.succeed({ outcome: "inbox" } as const)
+            : Effect.raceFirst(
+                Effect.suspend(() => provider({ id, sessionId: session.id, questions })),
+                Effect.flatMap(Deferred.await(withdrawn), aborted)
+              )
+        )
+        .pipe(
+          Effect.catchTag("StoreError", ({ message }) => refuse("ASK_ABORTED", message)),
+          Effect.flatMap((end) => (end.outcome === "answered" ? Effect.succeed(end.answers) : refusalOf(end)))
+        )
       // In the session's scope, so that closing the session takes the questions off the person's screen.
       const exit = yield* Effect.acquireUseRelease(
         Effect.forkIn(Effect.interruptible(answered), session.scope),
@@ -88,12 +108,18 @@ const make = (): QuestionsService => {
   return { ask, provide }
 }
 
-/** Has no provider until one calls `provide`. */
-export const layer: Layer.Layer<Questions> = Layer.sync(Questions, make)
+const service: Effect.Effect<QuestionsService> = Effect.map(Effect.serviceOption(RequestDesk), (desk) =>
+  make(Option.getOrUndefined(desk))
+)
 
-/** With this provider for the host's whole life. */
-export const layerWith = (provider: QuestionProvider): Layer.Layer<Questions> =>
+/** Has no provider until one calls `provide`. */
+export const layer: Layer.Layer<Questions> = Layer.effect(Questions, service)
+
+/** With this provider for the host's whole life. It may defer. */
+export const layerWith = (provider: DeferringProvider): Layer.Layer<Questions> =>
   Layer.scoped(
     Questions,
-    Effect.tap(Effect.sync(make), (questions) => Effect.orDie(questions.provide(provider)))
+    Effect.tap(service, (questions) =>
+      Effect.orDie(Effect.provideService(Questions.provide(provider), Questions, questions))
+    )
   )

@@ -6,26 +6,32 @@ import type { PointInput, PointName, PointOutput } from "../../services/Extensio
 import type { TurnLimits } from "../../services/Limits.js"
 import { type JsonObject, type Message, pluginMessage } from "../../services/Message.js"
 import type { PermissionChange } from "../../services/Permissions.js"
+import type { RequestAnswer } from "../../services/Requests.js"
 import {
   type NoTypedAnswer,
   type Prompt,
+  type QueueOptions,
+  type SendOptions,
   SessionError,
   type SessionHandle,
   type TurnError,
   type TurnResult
 } from "../../services/Session.js"
 import { type EventType, isCoreEventType, type LiveEvent } from "../../services/SessionEvent.js"
-import type { StoreError } from "../../services/SessionStore.js"
+import { StoreError } from "../../services/SessionStore.js"
+import { jsonFault } from "../shared/text/jsonFault.js"
 import { runCommand } from "./commands.js"
 import { emit } from "./emit.js"
 import { callsArePaired } from "./log/storedLog.js"
-import { SiteRegistry } from "./mount/Registrations.js"
+import { sessionSite, SiteRegistry } from "./mount/Registrations.js"
 import { applyChange, describeChange, logKnobs, logRules, withinParent } from "./permissionChanges.js"
 import { runPluginCall } from "./pipeline/runCalls.js"
-import { prompt, type Promptable, promptFor, send } from "./prompts.js"
+import { answer, prompt, type Promptable, promptFor, send } from "./prompts.js"
+import { SessionRequests } from "./requests/SessionRequests.js"
 import { confinementOf } from "./sandbox/confinement.js"
 import { spendAside } from "./spending.js"
 import type { TempFolder } from "./TempFolder.js"
+import { Queue } from "./turn/Queue.js"
 import { newCallId } from "./turn/request.js"
 import { workspaceOf } from "../../services/workspaceMoves.js"
 
@@ -37,6 +43,7 @@ export interface SessionInternals extends Promptable {
   }
   readonly tempFolder: TempFolder
   readonly closing: unknown
+  readonly unloadable: boolean
   holds: number
   recompose: SessionHandle["recompose"]
   close(reason: PointInput<"agent/session-end">["reason"]): Effect.Effect<void>
@@ -45,8 +52,6 @@ export interface SessionInternals extends Promptable {
 type Of<Member extends keyof SessionHandle> = SessionHandle[Member] extends (...args: never) => infer Result
   ? Result
   : SessionHandle[Member]
-
-const sessionSite = { level: "preset", realms: {}, origin: { preset: undefined, directory: undefined } } as const
 
 /** The public face of a live session. A class, so that an idle session carries no closures of its own. */
 export class Handle implements SessionHandle {
@@ -83,7 +88,8 @@ export class Handle implements SessionHandle {
   get permissions(): Of<"permissions"> {
     const { host, log } = this.#session
     const own = log.state.permissions
-    return this.parent === undefined ? own : withinParent(host.settings, own, this.parent.permissions)
+    const mayAsk = log.state.delegated?.approval !== undefined
+    return this.parent === undefined ? own : withinParent(host.settings, own, this.parent.permissions, mayAsk)
   }
 
   get status(): Of<"status"> {
@@ -98,42 +104,62 @@ export class Handle implements SessionHandle {
     return this.#session.log.state.usage
   }
 
-  prompt(input: Prompt): Effect.Effect<TurnResult, TurnError>
+  prompt(input: Prompt, options?: SendOptions & { readonly output?: never }): Effect.Effect<TurnResult, TurnError>
   prompt<A, I>(
     input: Prompt,
-    options: { readonly output: Schema.Schema<A, I> }
+    options: SendOptions & { readonly output: Schema.Schema<A, I> }
   ): Effect.Effect<TurnResult & { readonly output: A }, TurnError | NoTypedAnswer>
   prompt<A, I>(
     input: Prompt,
-    options?: { readonly output: Schema.Schema<A, I> }
+    { output, ...options }: SendOptions & { readonly output?: Schema.Schema<A, I> } = {}
   ): Effect.Effect<TurnResult, TurnError | NoTypedAnswer> {
-    return options === undefined ? prompt(this.#session, input) : promptFor(this.#session, input, options.output)
+    const session = this.#session
+    return output === undefined ? prompt(session, input, options) : promptFor(session, input, { ...options, output })
   }
 
-  followup(message: Prompt): Of<"followup"> {
-    return send(this.#session, "followup", message)
+  followup(message: Prompt, options?: QueueOptions): Of<"followup"> {
+    return send(this.#session, "followup", message, options)
   }
 
-  steer(message: Prompt): Of<"steer"> {
-    return send(this.#session, "steer", message)
+  steer(message: Prompt, options?: QueueOptions): Of<"steer"> {
+    return send(this.#session, "steer", message, options)
   }
 
-  inject(message: Prompt): Of<"inject"> {
-    return send(this.#session, "inject", message)
+  inject(message: Prompt, options?: SendOptions): Of<"inject"> {
+    return send(this.#session, "inject", message, options)
   }
 
-  cancel(options: Parameters<SessionHandle["cancel"]>[0] = {}): Effect.Effect<void> {
+  get queue(): Of<"queue"> {
+    return new Queue(this.#session)
+  }
+
+  answer(id: string, given: RequestAnswer): Of<"answer"> {
+    return answer(this.#session, id, given)
+  }
+
+  get requests(): Of<"requests"> {
+    return new SessionRequests(this.#session)
+  }
+
+  cancel(options: Parameters<SessionHandle["cancel"]>[0] = {}): Of<"cancel"> {
     return this.#session.turns.cancel(options.cause ?? "user", options.keepInbox ?? false)
   }
 
   stopTurn(message?: string): Effect.Effect<void> {
-    return Effect.sync(() => {
-      if (this.#session.turn) this.#session.turn.stop ??= { message }
+    return Effect.suspend(() => {
+      const { turn, log } = this.#session
+      if (turn === undefined || turn.stop !== undefined) return Effect.void
+      turn.stop = { message }
+      return turn.paused ? Effect.ignore(this.#store(() => log.append("turn/stopping", { message }))) : Effect.void
     })
   }
 
   get idle(): Effect.Effect<void> {
     return this.#session.turns.awaitIdle()
+  }
+
+  get settled(): Of<"settled"> {
+    return this.#session.turns.awaitSettled()
   }
 
   command(line: string): Of<"command"> {
@@ -195,6 +221,11 @@ export class Handle implements SessionHandle {
 
   append<Data>({ type, ignorable }: EventType<Data>, data: Data): Effect.Effect<void, StoreError> {
     if (isCoreEventType(type)) return Effect.dieMessage(`Only the core may log "${type}".`)
+    const fault = jsonFault(data)
+    if (fault !== undefined) {
+      const message = `The data of this "${type}" event is not JSON, so it was not logged: ${fault}`
+      return new StoreError({ reason: "damaged", sessionId: this.id, message })
+    }
     const { log } = this.#session
     return Effect.zipRight(
       Effect.sync(() => log.appendAny(type, data, ignorable)),
@@ -224,12 +255,17 @@ export class Handle implements SessionHandle {
   ): Of<"replaceHistory"> {
     const { log } = this.#session
     return Effect.suspend((): Of<"replaceHistory"> => {
-      const open = [...log.state.openCalls].filter(([, call]) => call.caller === undefined).map(([id]) => id)
+      const open = [...log.state.awaited.keys()]
       const inRange = [start, count].every((n) => Number.isInteger(n) && n >= 0) && start + count <= this.history.length
       if (!inRange || !callsArePaired(this.history.toSpliced(start, count, ...messages), open)) {
         const message = inRange
           ? "That replacement would part a call from its result."
           : "That range is not in the history."
+        return new SessionError({ reason: "invalid-option", sessionId: this.id, message })
+      }
+      const fault = jsonFault(messages)
+      if (fault !== undefined) {
+        const message = `That replacement is not JSON: ${fault}`
         return new SessionError({ reason: "invalid-option", sessionId: this.id, message })
       }
       log.append("history/replaced", { start, count, messages })
@@ -270,6 +306,10 @@ export class Handle implements SessionHandle {
 
   get held(): boolean {
     return this.#session.holds > 0
+  }
+
+  get unloadable(): boolean {
+    return this.#session.unloadable
   }
 
   close(reason: PointInput<"agent/session-end">["reason"] = "other"): Effect.Effect<void> {

@@ -7,16 +7,23 @@ import * as Scope from "effect/Scope"
 import type { PointInput } from "../../services/ExtensionPoints.js"
 import type { TurnLimits } from "../../services/Limits.js"
 import { type Notice, Notices } from "../../services/Notices.js"
+import { isDurable } from "../../services/Pending.js"
 import { PresetError } from "../../services/Presets.js"
+import { Requests } from "../../services/Requests.js"
 import { Session, SessionError, type SessionHandle } from "../../services/Session.js"
 import type { AbortCause } from "../../services/SessionEvent.js"
+import { SessionHistory, SessionLog as SessionLogTag, SessionState } from "../../services/SessionParts.js"
 import type { StoreError } from "../../services/SessionStore.js"
+import type { Interruption } from "../../services/Waiting.js"
 import { callListener, emit } from "./emit.js"
 import { Handle, type SessionInternals } from "./Handle.js"
 import type { SessionLog } from "./log/SessionLog.js"
 import { Composition } from "./mount/Composition.js"
 import type { Generation } from "./mount/Generations.js"
 import { Joined } from "./mount/Joined.js"
+import { registerDelegated } from "./mount/registerDelegated.js"
+import type { Registrations } from "./mount/Registrations.js"
+import { OpenRequests } from "./requests/OpenRequests.js"
 import type { ActiveTurn, SessionHost } from "./SessionRuntime.js"
 import { TempFolder } from "./TempFolder.js"
 import { Inbox } from "./turn/Inbox.js"
@@ -40,6 +47,8 @@ export interface SessionParts {
   readonly parent: LiveSession | undefined
 }
 
+const partKeys = [SessionLogTag.key, SessionHistory.key, SessionState.key]
+
 type EndReason = PointInput<"agent/session-end">["reason"]
 
 /** One session's life: joining its plugins, changing preset, and closing. */
@@ -48,6 +57,7 @@ export class LiveSession implements SessionInternals {
   readonly log: SessionLog
   readonly inbox: Inbox
   readonly turns: Turns
+  readonly requests: OpenRequests
   readonly composition: Composition
   readonly tempFolder: TempFolder
   readonly handle: SessionHandle
@@ -57,6 +67,8 @@ export class LiveSession implements SessionInternals {
   closing: Deferred.Deferred<void> | undefined
   children: Set<LiveSession> | undefined
   holds = 0
+  /** A caller's Scope will close it, and that caller may use its handle until then. */
+  ownedByScope = false
 
   constructor(readonly parts: SessionParts) {
     const { host, log, hostScope } = parts
@@ -65,17 +77,42 @@ export class LiveSession implements SessionInternals {
     this.delegator = parts.parent && { runtime: parts.parent, turn: parts.parent.turn }
     this.inbox = new Inbox(log)
     this.turns = new Turns(this)
+    this.requests = new OpenRequests(this)
     this.tempFolder = new TempFolder(host.settings.home, log.header.id)
     this.handle = new Handle(this)
     const own = (): Array<[string, unknown]> => [
       ...host.services,
       ...parts.services,
       [Session.key, this.handle],
+      ...partKeys.map((key): [string, unknown] => [key, this.handle]),
+      [Requests.key, this.handle.requests],
       [Notices.key, { report: this.notify }]
     ]
     const hostPlugins = new Joined(host.plugins, { scope: hostScope, permissions: host.permissions, outer: own })
     const preset = this.#join(hostPlugins, parts.generation, parts.presetScope)
     this.composition = new Composition(hostPlugins, preset, parts.parent?.composition)
+    if (log.state.delegated) registerDelegated(this.composition.own, log.state.delegated)
+  }
+
+  get interruption(): Interruption | undefined {
+    const cause = this.turns.abortCause ?? (this.closing && "disposed")
+    return cause === "disposed" || (cause === "parent" && this.parts.parent?.closing) ? "shutdown" : cause
+  }
+
+  get answerTimeoutMs(): number | undefined {
+    return this.log.state.answerTimeoutMs ?? this.parts.parent?.answerTimeoutMs
+  }
+
+  get #ownRegistrations(): Array<Registrations> {
+    const { host, preset, own } = this.composition
+    return [host.registrations, preset.registrations, own]
+  }
+
+  get unloadable(): boolean {
+    const { pending, openCommands } = this.log.state
+    const inUse = this.ownedByScope || this.holds > 0 || Boolean(this.children?.size) || openCommands.size > 0
+    const inMemory = this.parts.services.length > 0 || this.#ownRegistrations.some(({ pins }) => pins > 0)
+    return this.turns.atRest && !inUse && !inMemory && pending.requests.every(isDurable)
   }
 
   readonly notify = ({ level, text }: Notice): Effect.Effect<void> =>
@@ -94,6 +131,7 @@ export class LiveSession implements SessionInternals {
       yield* this.composition.host.start()
       yield* this.composition.preset.start()
       yield* emit(this, "agent/session-start", { source })
+      for (const registrations of this.#ownRegistrations) registrations.started = true
       yield* this.log.flush()
     })
   }
@@ -151,6 +189,7 @@ export class LiveSession implements SessionInternals {
         for (const listener of composition.listeners(point, "preset")) {
           yield* restore(callListener(this, { point, listener, input: { source: "startup" } }, () => undefined))
         }
+        next.registrations.started = true
         yield* log.flush()
       })
     )
@@ -184,7 +223,12 @@ export class LiveSession implements SessionInternals {
       Effect.ensuring(Scope.close(scope, Exit.void)),
       Effect.ensuring(Effect.suspend(() => Scope.close(this.composition.preset.options.scope, Exit.void))),
       Effect.ensuring(Scope.close(hostScope, Exit.void)),
-      Effect.ensuring(Effect.suspend(() => this.tempFolder.clean())),
+      // A call that waits for approval may need the temporary files that the calls before it made.
+      Effect.ensuring(
+        Effect.suspend(() =>
+          this.log.state.turnOpen && this.host.settings.home ? Effect.void : this.tempFolder.clean()
+        )
+      ),
       Effect.ensuring(closeLog),
       Effect.ensuring(Scope.close(lifetime, Exit.void))
     )

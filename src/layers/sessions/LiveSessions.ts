@@ -5,18 +5,16 @@ import * as Exit from "effect/Exit"
 import * as FiberId from "effect/FiberId"
 import * as Scope from "effect/Scope"
 import type { PointInput } from "../../services/ExtensionPoints.js"
-import type { TurnLimits } from "../../services/Limits.js"
 import { SessionError } from "../../services/Session.js"
 import type { OpenError } from "../../services/Sessions.js"
 import { LiveSession } from "./LiveSession.js"
-import { limitsFor, type Opened, openerServices, type Opening } from "./opening.js"
+import { type Opened, openerServices, type Opening } from "./opening.js"
+import { limitsOf } from "./ownLimits.js"
 import type { SessionHost } from "./SessionRuntime.js"
 
 export interface LoadRequest {
   readonly id: string
   readonly source: PointInput<"agent/session-start">["source"]
-  readonly limits?: Partial<TurnLimits> | undefined
-  readonly parent?: LiveSession | undefined
   readonly open: (opening: Opening) => Effect.Effect<Opened, OpenError>
 }
 
@@ -68,7 +66,7 @@ export class LiveSessions {
     request: LoadRequest,
     own: (session: LiveSession) => Effect.Effect<void, never, R>
   ): Effect.Effect<LiveSession, OpenError, R> {
-    const { id, parent, source } = request
+    const { id, source } = request
     return Effect.uninterruptibleMask((restore) =>
       Effect.gen(this, function* () {
         const slot = yield* this.#reserve(id)
@@ -76,15 +74,17 @@ export class LiveSessions {
         let session: LiveSession | undefined
         const forget = Effect.sync(() => {
           this.#slots.delete(id)
-          if (session) parent?.children?.delete(session)
+          if (session) session.parts.parent?.children?.delete(session)
         })
         yield* Scope.addFinalizer(lifetime, forget)
 
         const build = Effect.gen(function* () {
-          const limits = parent?.parts.limits ?? (yield* limitsFor(id, host.settings.limits, request.limits))
-          const services = parent?.parts.services ?? (yield* openerServices)
+          const given = yield* openerServices
           const presetScope = yield* subScope(lifetime)
-          const { log, generation, change } = yield* request.open({ host, id, services, lifetime, presetScope })
+          const opening = { host, id, services: given, lifetime, presetScope }
+          const { log, generation, change, parent } = yield* request.open(opening)
+          const services = parent?.parts.services ?? given
+          const limits = limitsOf(host.settings.limits, log.state.limits, parent?.parts.limits)
           const scopes = {
             lifetime,
             presetScope,
@@ -92,7 +92,10 @@ export class LiveSessions {
             scope: yield* subScope(lifetime)
           }
           const live = (session = new LiveSession({ host, log, generation, services, limits, parent, ...scopes }))
-          if (source === "resume") live.inbox.restore()
+          if (source === "resume") {
+            live.inbox.restore()
+            live.turns.restore()
+          }
           if (change) yield* live.handle.setPermissions(change)
           yield* live.start(source)
           if (parent) yield* parent.checkOpen()
@@ -108,8 +111,11 @@ export class LiveSessions {
           Effect.onError(() => undo),
           Effect.tap((live) => {
             slot.session = live
+            const { parent } = live.parts
             if (parent) (parent.children ??= new Set()).add(live)
-            return own(live)
+            if (!live.turns.busy) return own(live)
+            host.newDeadline.unsafeOpen()
+            return Effect.zipRight(own(live), live.turns.wake())
           }),
           Effect.ensuring(Deferred.done(slot.settled, Exit.void))
         )

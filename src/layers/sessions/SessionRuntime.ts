@@ -1,19 +1,22 @@
 import type * as Clock from "effect/Clock"
-import type * as Deferred from "effect/Deferred"
 import type * as Effect from "effect/Effect"
 import type { ApprovalService } from "../../services/Approval.js"
 import type { AttachmentsService } from "../../services/Attachments.js"
-import type { Usage } from "../../services/Message.js"
 import type { ModelsService } from "../../services/Models.js"
 import type { Notice } from "../../services/Notices.js"
+import type { Question } from "../../services/Question.js"
+import type { RequestDeskService } from "../../services/Requests.js"
 import type { SessionHandle } from "../../services/Session.js"
 import type { SessionStoreService } from "../../services/SessionStore.js"
 import type { SettingsService } from "../../services/Settings.js"
 import type { Outcome } from "../../services/Tool.js"
+import type { Interruption } from "../../services/Waiting.js"
+import type { TurnProgress } from "../shared/log/lookBack.js"
 import type { SessionLog } from "./log/SessionLog.js"
 import type { Composition } from "./mount/Composition.js"
 import type { Generations } from "./mount/Generations.js"
 import type { Mount, MountHost } from "./mount/Mount.js"
+import type { OpenRequests } from "./requests/OpenRequests.js"
 import type { Inbox } from "./turn/Inbox.js"
 
 /** What all of a host's sessions share. */
@@ -23,23 +26,31 @@ export interface SessionHost extends MountHost {
   readonly models: ModelsService
   readonly attachments: AttachmentsService
   readonly approval: ApprovalService
+  readonly desk: RequestDeskService | undefined
+  /** Opened when a loaded session has a request that will expire. */
+  readonly newDeadline: Effect.Latch
   readonly clock: Clock.Clock
   readonly plugins: Mount
   readonly generations: Generations
 }
 
-/** The running turn. */
-export interface ActiveTurn {
+/** The open turn. */
+export interface ActiveTurn extends TurnProgress {
   readonly number: number
-  steps: number
-  usage: Usage
-  text: string
-  /** Set by `stopTurn`. */
-  stop: { readonly message: string | undefined } | undefined
   /** Results that wait for an earlier call's, to be logged in call order. */
   readonly finished: Map<string, Outcome>
-  /** Done once no more approvals can be answered in it. */
-  readonly over: Deferred.Deferred<void>
+  /** The calls that are running side by side now. */
+  group?: ReadonlyArray<{ readonly callId: string }> | undefined
+  /** By call, the questions that a resumed tool asked in its earlier runs and has yet to ask again. */
+  replays?: Map<string, Array<{ readonly id: string; readonly questions: ReadonlyArray<Question> }>>
+  /** It waits for a person, and nothing runs for it. */
+  paused: boolean
+}
+
+export interface TurnControl {
+  wake(): Effect.Effect<void>
+  /** Lets go of the turn's fibers if all that it does is wait for a person. */
+  pauseIfWaiting(): void
 }
 
 /** The inside of a live session, as the loop and the pipeline see it. */
@@ -49,7 +60,13 @@ export interface SessionRuntime {
   readonly log: SessionLog
   readonly inbox: Inbox
   readonly composition: Composition
+  readonly requests: OpenRequests
+  readonly turns: TurnControl
   turn: ActiveTurn | undefined
+  /** Why its work is being cut short, if it is. */
+  readonly interruption: Interruption | undefined
+  /** Its own, or its parent's. */
+  readonly answerTimeoutMs: number | undefined
   /** For a subagent: its parent, and the turn that was running there when it was opened. */
   readonly delegator: { readonly runtime: SessionRuntime; readonly turn: ActiveTurn | undefined } | undefined
   readonly notify: (notice: Notice) => Effect.Effect<void>

@@ -11,18 +11,29 @@ import { Models } from "../../services/Models.js"
 import { Notices } from "../../services/Notices.js"
 import { type InvalidPermission, Permissions } from "../../services/Permissions.js"
 import { type PresetError, Presets, type Row } from "../../services/Presets.js"
+import { RequestDesk } from "../../services/Requests.js"
 import { SessionError, type SessionHandle } from "../../services/Session.js"
-import { type OpenError, type OpenOptions, Sessions, type SessionsService } from "../../services/Sessions.js"
+import type { SessionHeader } from "../../services/SessionEvent.js"
+import {
+  type DelegateOptions,
+  type ForkOptions,
+  type OpenError,
+  type OpenOptions,
+  Sessions,
+  type SessionsService
+} from "../../services/Sessions.js"
 import { SessionStore, type SessionSummary, type StoredSession, type StoreError } from "../../services/SessionStore.js"
 import { Settings } from "../../services/Settings.js"
+import { pendingIn } from "../shared/log/pendingIn.js"
 import type { LiveSession } from "./LiveSession.js"
 import { LiveSessions, type LoadRequest } from "./LiveSessions.js"
 import { checkEvents } from "./log/storedLog.js"
 import { makeGenerations } from "./mount/Generations.js"
 import { mount } from "./mount/Mount.js"
 import { entriesIn } from "./mount/Realms.js"
-import { openDelegate, openFork, openNew, openResumed, snapshotOf } from "./opening.js"
+import { type FindParent, openDelegate, openFork, openNew, openResumed, snapshotOf } from "./opening.js"
 import { applyChange, defaultKnobs } from "./permissionChanges.js"
+import { HostRequests } from "./requests/HostRequests.js"
 import type { SessionHost } from "./SessionRuntime.js"
 import { removeKeptFolder } from "./TempFolder.js"
 
@@ -30,9 +41,15 @@ export type Requirements = Settings | SessionStore | Models | Attachments | Appr
 
 const notShared = [Scope.Scope.key, Tracer.ParentSpan.key, Layer.CurrentMemoMap.key]
 
+const delegatorOf = ({ origin, parentSession }: SessionHeader): string | undefined =>
+  origin === "subagent" ? parentSession : undefined
+
+const isNotFound = (error: OpenError): boolean => error._tag === "StoreError" && error.reason === "not-found"
+
 const makeService = (
   live: LiveSessions,
   { store, settings }: Pick<SessionHost, "store" | "settings">,
+  requests: HostRequests,
   ready: Effect.Effect<SessionHost>
 ): SessionsService => {
   const load = <R>(
@@ -42,24 +59,69 @@ const makeService = (
     Effect.flatMap(ready, (host) => Effect.map(live.load(host, request, own), ({ handle }) => handle))
 
   const ownedByHost = (): Effect.Effect<void> => Effect.void
-  const ownedByScope = (session: LiveSession): Effect.Effect<void, never, Scope.Scope> =>
-    Effect.addFinalizer(() => session.close("other", session.parts.parent ? "parent" : "disposed"))
+  const ownedByScope = (session: LiveSession): Effect.Effect<void, never, Scope.Scope> => {
+    session.ownedByScope = true
+    return Effect.addFinalizer(() => session.close("other", session.parts.parent ? "parent" : "disposed"))
+  }
 
   const newSession = (options: OpenOptions<unknown>): LoadRequest => ({
     id: options.id ?? crypto.randomUUID(),
     source: options.cleared ? "clear" : "startup",
-    limits: options.limits,
     open: (opening) => openNew(opening, options)
   })
 
   const read = (id: string): Effect.Effect<StoredSession, StoreError> => Effect.flatMap(store.read(id), checkEvents)
+
+  const forked = (id: string, options: ForkOptions<unknown>): Effect.Effect<LoadRequest, StoreError> =>
+    Effect.suspend(() => {
+      const log = live.get(id)?.log
+      return Effect.map(log ? Effect.succeed(snapshotOf(log)) : read(id), (source) => ({
+        id: options.id ?? crypto.randomUUID(),
+        source: "fork",
+        open: (opening) => openFork(opening, source, options)
+      }))
+    })
+
+  const resumed = (id: string, options: Parameters<typeof openResumed>[1], findParent: FindParent): LoadRequest => ({
+    id,
+    source: "resume",
+    open: (opening) => openResumed(opening, options, findParent)
+  })
+
+  const liveParent: FindParent = (header) => Effect.sync(() => live.get(delegatorOf(header) ?? ""))
+
+  const revivedParent: FindParent = (header) => {
+    const id = delegatorOf(header)
+    return id === undefined
+      ? Effect.succeed(undefined)
+      : Effect.zipRight(
+          Effect.catchIf(revive(id), isNotFound, () => Effect.void),
+          liveParent(header)
+        )
+  }
+
+  const delegate = (parent: LiveSession, options: DelegateOptions): ReturnType<SessionsService["delegate"]> => {
+    const { id = crypto.randomUUID(), fork } = options
+    const open: LoadRequest["open"] = (opening) => openDelegate(opening, parent, options)
+    const fresh = load({ id, source: fork ? "fork" : "startup", open }, ownedByScope)
+    const itsParent: FindParent = (header) =>
+      delegatorOf(header) === parent.handle.id
+        ? Effect.succeed(parent)
+        : new SessionError({
+            reason: "invalid-option",
+            sessionId: id,
+            message: `Session ${id} is not a subagent of this one.`
+          })
+    if (options.id === undefined) return fresh
+    return Effect.catchIf(load(resumed(id, {}, itsParent), ownedByScope), isNotFound, () => fresh)
+  }
 
   const revive = (id: string): Effect.Effect<SessionHandle, OpenError> =>
     Effect.flatMap(live.settled(id), (session) =>
       session
         ? Effect.succeed(session.handle)
         : Effect.catchIf(
-            load({ id, source: "resume", open: (opening) => openResumed(opening, {}) }, ownedByHost),
+            load(resumed(id, {}, revivedParent), ownedByHost),
             (error) => error._tag === "SessionError" && error.reason === "already-open",
             () => revive(id)
           )
@@ -78,23 +140,14 @@ const makeService = (
 
   return {
     open: (options = {}) => Effect.suspend(() => load(newSession(options), ownedByScope)),
-    start: (options = {}) => Effect.suspend(() => load(newSession(options), ownedByHost)),
-    resume: (id, options = {}) =>
-      load(
-        { id, source: "resume", limits: options.limits, open: (opening) => openResumed(opening, options) },
-        ownedByScope
+    start: ({ forkOf, ...options } = {}) =>
+      Effect.flatMap(
+        forkOf === undefined ? Effect.sync(() => newSession(options)) : forked(forkOf, options),
+        (request) => load(request, ownedByHost)
       ),
+    resume: (id, options = {}) => load(resumed(id, options, liveParent), ownedByScope),
     revive,
-    fork: (id, options = {}) =>
-      Effect.gen(function* () {
-        const log = live.get(id)?.log
-        const source = log ? snapshotOf(log) : yield* read(id)
-        const open: LoadRequest["open"] = (opening) => openFork(opening, source, options)
-        return yield* load(
-          { id: options.id ?? crypto.randomUUID(), source: "fork", limits: options.limits, open },
-          ownedByScope
-        )
-      }),
+    fork: (id, options = {}) => Effect.flatMap(forked(id, options), (request) => load(request, ownedByScope)),
     delegate: (handle, options = {}) =>
       Effect.suspend(() => {
         const parent = live.get(handle.id)
@@ -105,12 +158,13 @@ const makeService = (
             message: `Session ${handle.id} is not live.`
           })
         }
-        const open: LoadRequest["open"] = (opening) => openDelegate(opening, parent, options)
-        return load({ id: crypto.randomUUID(), source: options.fork ? "fork" : "startup", parent, open }, ownedByScope)
+        return delegate(parent, options)
       }),
     get: (id) => Effect.sync(() => Option.fromNullable(live.get(id)?.handle)),
     live: Effect.sync(() => live.all().map(({ handle }) => handle)),
     list: (query) => store.list(query),
+    pending: () => pendingIn(store),
+    waiting: () => requests.all(),
     read,
     delete: (id) =>
       Effect.flatMap(live.settled(id), (session) => session?.close("other") ?? Effect.void).pipe(
@@ -135,13 +189,16 @@ export const layer = (
         approval: yield* Approval,
         permissions: yield* Permissions,
         notices: yield* Notices,
+        desk: Option.getOrUndefined(yield* Effect.serviceOption(RequestDesk)),
+        newDeadline: yield* Effect.makeLatch(),
         clock: yield* Effect.clock
       }
       yield* applyChange(base, defaultKnobs, base.settings.permissions)
 
       const host = yield* Deferred.make<SessionHost>()
       const live = new LiveSessions()
-      const sessions = makeService(live, base, Deferred.await(host))
+      const requests = new HostRequests(live, base.store)
+      const sessions = makeService(live, base, requests, Deferred.await(host))
 
       const context = yield* Effect.context<never>()
       const services = new Map<string, unknown>(
@@ -153,6 +210,10 @@ export const layer = (
         services: new Map([...services, ...entriesIn({}, plugins.provided)])
       })
       yield* Effect.addFinalizer(() => live.closeAll())
+      if (base.desk !== undefined) {
+        base.desk.connect(requests)
+        yield* Effect.forkScoped(requests.expireInTime(base.newDeadline))
+      }
       yield* Deferred.succeed(host, { ...base, services, plugins, generations })
       return sessions
     })

@@ -1,12 +1,9 @@
 import * as fs from "node:fs"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
-import { describeParseError } from "../../services/decoding.js"
 import { isSessionKey, serviceName } from "../../services/Lifetime.js"
-import { Limits, type TurnLimits } from "../../services/Limits.js"
 import type { PermissionChange } from "../../services/Permissions.js"
 import { SessionError } from "../../services/Session.js"
 import {
@@ -26,11 +23,12 @@ import type {
 } from "../../services/Sessions.js"
 import type { StoredSession } from "../../services/SessionStore.js"
 import type { LiveSession } from "./LiveSession.js"
-import { closeAfterCrash } from "./log/closeOpenWork.js"
+import { closeAfter } from "./log/closeOpenWork.js"
 import { SessionLog } from "./log/SessionLog.js"
 import { beforeRunningReply, checkEvents, checkResumable } from "./log/storedLog.js"
 import type { Generation } from "./mount/Generations.js"
 import { isRuntimeKey } from "./mount/guards.js"
+import { logLimits } from "./ownLimits.js"
 import { applyChange, defaultKnobs, logKnobs, logRules, withinParent } from "./permissionChanges.js"
 import { withRememberedGit } from "./sandbox/rememberedGit.js"
 import type { SessionHost } from "./SessionRuntime.js"
@@ -53,6 +51,8 @@ export interface Opened {
   readonly generation: Generation
   /** Made on the live session, so that the model is told of it. */
   readonly change?: PermissionChange | undefined
+  /** For a subagent, the live session that delegated to it. */
+  readonly parent?: LiveSession | undefined
 }
 
 type Open = Effect.Effect<Opened, OpenError>
@@ -65,27 +65,16 @@ export const openerServices: Effect.Effect<Array<[string, unknown]>> = Effect.ma
 const refuse = (sessionId: string, reason: SessionError["reason"], message: string): SessionError =>
   new SessionError({ reason, sessionId, message })
 
-const checkLimits = Schema.validateEither(Limits.pick("maxSteps", "tokenBudget", "maxOutputTokens"))
-
-/** A limit that the opener leaves undefined is the host's. */
-export const limitsFor = (
-  id: string,
-  host: TurnLimits,
-  own: Partial<TurnLimits> | undefined
-): Either.Either<TurnLimits, SessionError> => {
-  const { maxSteps = host.maxSteps, tokenBudget = host.tokenBudget, maxOutputTokens = host.maxOutputTokens } = own ?? {}
-  const limits = { maxSteps, tokenBudget, maxOutputTokens }
-  if (own === undefined) return Either.right(limits)
-  return Either.mapLeft(checkLimits(limits), (error) =>
-    refuse(id, "invalid-option", `limits.${describeParseError(error)}`)
-  )
-}
-
 const presetIdOf = ({ preset }: ResumeOptions<unknown>): string | undefined =>
   typeof preset === "string" ? preset : preset?.id
 
 const generationOf = ({ host, presetScope }: Opening, preset: string): Effect.Effect<Generation, OpenError> =>
   Scope.extend(host.generations(preset), presetScope)
+
+const generationOfParent = ({ presetScope }: Opening, parent: LiveSession): Effect.Effect<Generation, OpenError> => {
+  const generation = parent.composition.preset.mount
+  return Effect.as(Scope.extend(generation.retain, presetScope), generation)
+}
 
 /** Synchronous: one quick system call costs less than a trip through the thread pool for each session. */
 const resolveWorkspace = (id: string, workspace: string): Effect.Effect<string, SessionError> =>
@@ -108,15 +97,16 @@ const newLog = (
     ...(services.length > 0 && { sessionServices: services.map(([key]) => serviceName(key)) })
   }
   const log = new SessionLog({ header, events: seed ?? [] }, host.clock)
-  closeAfterCrash(log)
+  closeAfter(log, "fork")
   return log
 }
 
 const logChoices = Effect.fnUntraced(function* (
   host: SessionHost,
   log: SessionLog,
-  { model, title }: Pick<ForkOptions, "model" | "title">
+  { model, title, ...limits }: Pick<ForkOptions, "model" | "title" | "limits" | "answerTimeout">
 ) {
+  yield* logLimits(log, limits)
   if (model !== undefined && model !== log.state.model) {
     yield* host.models.get(model)
     log.append("model/selected", { model })
@@ -142,11 +132,11 @@ export const openNew = (opening: Opening, options: OpenOptions<unknown>): Open =
     const cwd = yield* resolveWorkspace(id, options.workspace ?? settings.workspace)
     const generation = yield* generationOf(opening, presetIdOf(options) ?? settings.preset)
 
-    const { origin, title } = options
+    const { origin } = options
     const log = newLog(opening, { cwd, agentPreset: generation.id, ...(origin !== undefined && { origin }) })
     logKnobs(log, withRememberedGit(settings, log.header, knobs, options), "pin")
     logRules(log, options.rules)
-    yield* logChoices(host, log, { model: options.model ?? generation.model ?? host.models.defaultModel, title })
+    yield* logChoices(host, log, { ...options, model: options.model ?? generation.model ?? host.models.defaultModel })
     yield* create(opening, log)
     return { log, generation }
   })
@@ -156,9 +146,11 @@ const rejoin = Effect.fnUntraced(function* (
   opening: Opening,
   stored: StoredSession,
   log: SessionLog,
-  options: ResumeOptions<unknown>
+  options: ResumeOptions<unknown>,
+  parent?: LiveSession
 ) {
-  const { host, services } = opening
+  const { host } = opening
+  const services = parent?.parts.services ?? opening.services
   const { id, sessionServices = [] } = stored.header
   const missing = sessionServices.filter((name) => !services.some(([key]) => serviceName(key) === name))
   if (missing.length > 0) {
@@ -175,23 +167,31 @@ const rejoin = Effect.fnUntraced(function* (
   }
   yield* resolveWorkspace(id, workspaceOf(log))
   yield* applyChange(host, log.state.permissions, options)
-  const generation = yield* generationOf(opening, preset)
+  const generation = yield* parent ? generationOfParent(opening, parent) : generationOf(opening, preset)
   yield* checkResumable(stored, [...host.plugins.eventTypes, ...generation.eventTypes])
   if (preset !== log.state.preset) log.append("agent-preset/selected", { agentPreset: preset })
   yield* logChoices(host, log, { ...options, model: options.model ?? log.state.model ?? host.models.defaultModel })
   return generation
 })
 
-export const openResumed = (opening: Opening, options: ResumeOptions<unknown> & MoveOptions): Open =>
+/** Gives the live parent of a session that is being resumed, if it is a subagent and is to have one. */
+export type FindParent = (header: SessionHeader) => Effect.Effect<LiveSession | undefined, OpenError>
+
+export const openResumed = (
+  opening: Opening,
+  options: ResumeOptions<unknown> & MoveOptions,
+  findParent: FindParent
+): Open =>
   Effect.gen(function* () {
     const { host, id, lifetime } = opening
     const claim = yield* Effect.flatMap(Scope.extend(host.store.claim(id), lifetime), checkEvents)
     const log = new SessionLog(claim, host.clock)
-    closeAfterCrash(log)
+    closeAfter(log, "crash")
     if (options.movedTo !== undefined) moveWorkspace(log, yield* resolveWorkspace(id, options.movedTo))
-    const generation = yield* rejoin(opening, claim, log, options)
+    const parent = yield* findParent(claim.header)
+    const generation = yield* rejoin(opening, claim, log, options, parent)
     log.attach(host.store, claim.epoch, claim.events.length)
-    return { log, generation, change: options }
+    return { log, generation, parent, change: options }
   })
 
 /** An event that bears on what the session may do. One of a plugin's does unless it is ignorable. */
@@ -214,6 +214,22 @@ export const openFork = (opening: Opening, source: StoredSession, options: ForkO
     return { log, generation, change: options }
   })
 
+/** With the tools that its parent lacks, so that it does not regain them if it is resumed by itself. */
+const logDelegated = (
+  log: SessionLog,
+  parent: LiveSession,
+  { persona, toolFilter, approval }: DelegateOptions
+): void => {
+  const inherited = parent.log.state.delegated?.toolFilters.filter(({ allow }) => allow !== undefined) ?? []
+  for (const filter of inherited) log.append("session/delegated", { toolFilter: filter })
+  const deny = [...(toolFilter?.deny ?? []), ...parent.composition.hidden]
+  log.append("session/delegated", {
+    persona,
+    approval,
+    toolFilter: deny.length > 0 ? { ...toolFilter, deny } : toolFilter
+  })
+}
+
 export const openDelegate = (opening: Opening, parent: LiveSession, options: DelegateOptions): Open =>
   Effect.gen(function* () {
     const { host } = opening
@@ -227,8 +243,7 @@ export const openDelegate = (opening: Opening, parent: LiveSession, options: Del
         `Subagents may nest ${limit} deep (limits.subagentDepth). Do this yourself.`
       )
     }
-    const generation = parent.composition.preset.mount
-    yield* Scope.extend(generation.retain, opening.presetScope)
+    const generation = yield* generationOfParent(opening, parent)
 
     const log = newLog(
       opening,
@@ -246,7 +261,9 @@ export const openDelegate = (opening: Opening, parent: LiveSession, options: Del
     for (const rules of permissions.rules) logRules(log, rules, "delegation")
     const grants = permissions.grants.filter((rule) => !log.state.permissions.grants.includes(rule))
     if (grants.length > 0) log.append("permission/grant", { rules: grants, source: "delegation" })
-    yield* logChoices(host, log, { model: options.model ?? model, title: options.title })
+    logDelegated(log, parent, options)
+    yield* logLimits(log, { limits: parent.log.state.limits })
+    yield* logChoices(host, log, { ...options, model: options.model ?? model })
     yield* create(opening, log)
-    return { log, generation }
+    return { log, generation, parent }
   })

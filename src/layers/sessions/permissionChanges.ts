@@ -87,17 +87,18 @@ const freshRules = ({ rules: sets }: PermissionState, rules: Rules): Rules | und
 
 const gitRank = ({ git = "read" }: Knobs): number => GitMode.literals.indexOf(git)
 
-/** A subagent has no more than its parent has now, and nobody to ask. */
+/** A subagent has no more than its parent has now, and nobody to ask unless it `mayAsk` its parent's person. */
 export const withinParent = (
   settings: SettingsService,
   own: PermissionState,
-  parent: PermissionState
+  parent: PermissionState,
+  mayAsk = false
 ): PermissionState => {
   const knobs: PermissionState = {
     ...own,
     rules: [...own.rules, ...parent.rules.flatMap((rules) => freshRules(own, rules) ?? [])],
     sandbox: isWider(own.sandbox, parent.sandbox) ? parent.sandbox : own.sandbox,
-    approval: "never",
+    approval: mayAsk ? parent.approval : "never",
     network: parent.network === "off" ? "off" : own.network,
     ...(gitRank(parent) < gitRank(own) && { git: parent.git ?? "read" })
   }

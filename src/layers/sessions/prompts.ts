@@ -1,20 +1,26 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as FiberId from "effect/FiberId"
 import * as Option from "effect/Option"
 import type * as Schema from "effect/Schema"
 import type { AttachmentError } from "../../services/Attachments.js"
 import { type Content, toContent, type UserMessage, userMessage } from "../../services/Message.js"
+import type { RequestAnswer, RequestError } from "../../services/Requests.js"
 import {
   NoTypedAnswer,
   type Prompt,
-  type SessionError,
+  type QueueOptions,
+  type SendOptions,
+  SessionError,
   type TurnError,
   type TurnResult
 } from "../../services/Session.js"
+import { jsonFault } from "../shared/text/jsonFault.js"
+import { lastTraceOf, resultOf, turnAround } from "../shared/log/lookBack.js"
 import type { SessionRuntime } from "./SessionRuntime.js"
-import type { InboxEntry } from "./turn/Inbox.js"
-import type { Turns } from "./turn/Turns.js"
+import type { Caller, InboxEntry } from "./turn/Inbox.js"
+import { neverRan, type Turns } from "./turn/Turns.js"
 import { answerInstruction, correctionFor, readAnswer } from "./turn/typedAnswer.js"
 
 export interface Promptable extends SessionRuntime {
@@ -30,51 +36,121 @@ const toMessage = ({ host }: Promptable, prompt: Prompt): Effect.Effect<UserMess
   )
 }
 
+const notJson = (sessionId: string, problem: string): SessionError =>
+  new SessionError({ reason: "invalid-option", sessionId, message: `The message cannot be stored: ${problem}` })
+
+const messageOf = (
+  session: Promptable,
+  prompt: Prompt,
+  { messageId }: SendOptions
+): Effect.Effect<UserMessage, AttachmentError | SessionError> =>
+  Effect.flatMap(toMessage(session, prompt), (message) => {
+    const problem = typeof prompt === "string" ? undefined : jsonFault(message)
+    if (problem !== undefined) return notJson(session.log.header.id, problem)
+    return Effect.as(session.checkOpen(), messageId === undefined ? message : { ...message, id: messageId })
+  })
+
 /** Puts a durable message in the inbox. */
 export const send = (
   session: Promptable,
   kind: "followup" | "steer" | "inject",
-  prompt: Prompt
+  prompt: Prompt,
+  options: QueueOptions = {}
 ): Effect.Effect<void, TurnError> =>
   Effect.gen(function* () {
-    const message = yield* toMessage(session, prompt)
-    yield* session.checkOpen()
-    const ownTurn = kind === "followup" || (kind === "steer" && session.turns.aborting)
-    session.inbox.add({ message, target: ownTurn ? "next-turn" : "next-step", wakes: kind !== "inject", durable: true })
-    yield* session.turns.wake()
-    yield* session.log.flush()
+    const { inbox, turns, log } = session
+    const message = yield* messageOf(session, prompt, options)
+    const wakes = kind !== "inject"
+    const queued = options.messageId === undefined ? undefined : inbox.find(message.id)
+    if (queued !== undefined) queued.wakes ||= wakes
+    else if (options.messageId === undefined || lastTraceOf(log.events, message.id) === undefined) {
+      const ownTurn = kind === "followup" || (kind === "steer" && turns.abortCause !== undefined)
+      const promised = wakes && options.promised
+      inbox.add({ message, target: ownTurn ? "next-turn" : "next-step", wakes, durable: true, promised })
+    }
+    yield* turns.wake()
+    yield* log.flush()
   })
 
+/** The result of the turn that has, or had, the message with this id. `undefined` if the session never got it. */
+const repeated = (session: Promptable, messageId: string): Effect.Effect<TurnResult, TurnError> | undefined => {
+  const { inbox, turns, log } = session
+  const queued = inbox.find(messageId)
+  const trace = lastTraceOf(log.events, messageId)
+  if (queued === undefined && trace === undefined) return undefined
+  const caller: Caller = Deferred.unsafeMake(FiberId.none)
+  if (queued?.target === "next-turn" && queued !== turns.first) {
+    queued.wakes = true
+    ;(queued.callers ??= []).push(caller)
+  } else {
+    if (queued === undefined && trace?.type !== "user/message") return Effect.succeed(neverRan)
+    const turn = turnAround(log.events, queued === undefined ? trace?.seq : undefined)
+    if (queued === undefined && turn.reason !== undefined) return Effect.succeed(resultOf(turn, turn.reason))
+    if (!turns.join(caller)) return Effect.succeed(neverRan)
+  }
+  return Effect.zipRight(turns.wake(), Deferred.await(caller))
+}
+
+/** Interrupting the wait cancels the turn, unless the message is a repeat. */
 const takeTurn = (
   session: Promptable,
   message: UserMessage,
+  { messageId }: SendOptions,
   review?: InboxEntry["review"]
 ): Effect.Effect<TurnResult, TurnError> =>
   Effect.uninterruptibleMask((restore) =>
     Effect.gen(function* () {
-      const result = yield* Deferred.make<TurnResult, TurnError>()
+      const { inbox, turns } = session
       const span = Option.getOrUndefined(yield* Effect.option(Effect.currentParentSpan))
-      const entry: InboxEntry = { message, target: "next-turn", wakes: true, durable: false, result, review, span }
+      // A host with no inbox has no timer.
+      if (turns.busy) yield* session.requests.expire()
       yield* session.checkOpen()
-      session.inbox.add(entry)
-      yield* session.turns.wake()
-      return yield* Effect.onInterrupt(restore(Deferred.await(result)), () => session.turns.withdraw(entry))
+      const earlier = messageId === undefined ? undefined : repeated(session, messageId)
+      if (earlier !== undefined) return yield* restore(earlier)
+      const caller: Caller = Deferred.unsafeMake(FiberId.none)
+      inbox.add({ message, target: "next-turn", wakes: true, durable: false, callers: [caller], review, span })
+      yield* turns.wake()
+      return yield* Effect.onInterrupt(restore(Deferred.await(caller)), () => turns.withdraw(caller))
     })
   )
 
-export const prompt = (session: Promptable, input: Prompt): Effect.Effect<TurnResult, TurnError> =>
-  Effect.flatMap(toMessage(session, input), (message) => takeTurn(session, message))
+export const prompt = (
+  session: Promptable,
+  input: Prompt,
+  options: SendOptions = {}
+): Effect.Effect<TurnResult, TurnError> =>
+  Effect.flatMap(messageOf(session, input, options), (message) => takeTurn(session, message, options))
 
 export const promptFor = <A, I>(
   session: Promptable,
   input: Prompt,
-  output: Schema.Schema<A, I>
+  options: SendOptions & { readonly output: Schema.Schema<A, I> }
 ): Effect.Effect<TurnResult & { readonly output: A }, TurnError | NoTypedAnswer> =>
   Effect.gen(function* () {
-    const message = yield* toMessage(session, input)
+    const { output } = options
+    const message = yield* messageOf(session, input, options)
     const content = [...message.content, ...toContent(answerInstruction(output))]
-    const turn = yield* takeTurn(session, { ...message, content }, (text) => correctionFor(output, text))
+    const turn = yield* takeTurn(session, { ...message, content }, options, (text) => correctionFor(output, text))
     const answer = turn.stopReason === "completed" ? readAnswer(output, turn.text) : Either.left(turn.stopReason)
     if (Either.isRight(answer)) return { ...turn, output: answer.right }
     return yield* new NoTypedAnswer({ turn, message: `The turn gave no answer that fits the Schema: ${answer.left}` })
+  })
+
+/** Answers a request, and waits for the rest of its turn. One that belongs to no turn gives an empty result. */
+export const answer = (
+  session: Promptable,
+  id: string,
+  given: RequestAnswer
+): Effect.Effect<TurnResult, TurnError | RequestError> =>
+  Effect.suspend(() => {
+    const { requests, turns } = session
+    const caller: Caller = Deferred.unsafeMake(FiberId.none)
+    const join = (): void => {
+      if (!turns.join(caller)) Deferred.unsafeDone(caller, Effect.succeed({ ...neverRan, stopReason: "completed" }))
+    }
+    return session.checkOpen().pipe(
+      Effect.zipRight(requests.answer(id, given, join)),
+      Effect.zipRight(Deferred.await(caller)),
+      Effect.onInterrupt(() => turns.withdraw(caller))
+    )
   })

@@ -6,10 +6,11 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
-import type * as Scope from "effect/Scope"
+import * as Scope from "effect/Scope"
 import { SessionId } from "../../services/SessionEvent.js"
 import {
   type Claim,
+  type PendingSession,
   type SessionQuery,
   SessionStore,
   type SessionStoreService,
@@ -20,6 +21,7 @@ import {
 import { errorCode } from "../shared/config/configFile.js"
 import { describeError } from "../shared/text/describeError.js"
 import { ProcessLocks } from "../shared/process/ProcessLocks.js"
+import { ChangeMarks } from "./index/ChangeMarks.js"
 import { pageOf } from "./listing.js"
 import { parseLog } from "./logFormat.js"
 import { lastTitle, summarise } from "./logSummary.js"
@@ -40,21 +42,23 @@ const mapInSlices = async <A, B>(items: ReadonlyArray<A>, each: (item: A) => B):
 class LogFolder {
   readonly folder: string
   readonly writers = new Map<string, { readonly epoch: number; readonly log: LogWriter }>()
+  readonly marks: ChangeMarks
   #epochs = 0
   #locks: Promise<ProcessLocks> | undefined
 
   constructor(private readonly home: string) {
     this.folder = path.join(home, "sessions")
+    this.marks = new ChangeMarks(path.join(home, "index", "changed"))
   }
 
   /** The only way from an id to a path. */
-  #fileOf(id: string): string {
+  fileOf(id: string): string {
     if (!isSessionId(id)) throw refuse("not-found", id)
     return `${this.folder}${path.sep}${id}${extension}`
   }
 
   #existing(id: string): string {
-    const file = this.#fileOf(id)
+    const file = this.fileOf(id)
     if (!existsSync(file)) throw refuse("not-found", id)
     return file
   }
@@ -79,6 +83,7 @@ class LogFolder {
       const [{ header, events }, log] = await open()
       const epoch = ++this.#epochs
       this.writers.set(id, { epoch, log })
+      this.marks.writing(id)
       return { header, events, epoch }
     } catch (error) {
       locks.release(id)
@@ -88,7 +93,7 @@ class LogFolder {
 
   create(session: StoredSession): Promise<Claim> {
     const { id } = session.header
-    const file = this.#fileOf(id)
+    const file = this.fileOf(id)
     return this.#hold(id, "exists", async () => {
       if (existsSync(file)) throw refuse("exists", id)
       return [session, LogWriter.create(file, session)]
@@ -108,6 +113,7 @@ class LogFolder {
     const writer = this.writers.get(id)
     if (writer === undefined) return
     this.writers.delete(id)
+    this.marks.written(id)
     try {
       writer.log.close()
     } finally {
@@ -121,20 +127,24 @@ class LogFolder {
     return { header, events }
   }
 
-  async list(query: SessionQuery | undefined): Promise<ReadonlyArray<SessionSummary>> {
+  async ids(): Promise<ReadonlyArray<string>> {
     const names = await fs.readdir(this.folder).catch((error: unknown) => {
       if (errorCode(error) === "ENOENT") return []
       throw error
     })
     const ids = names.filter((name) => name.endsWith(extension)).map((name) => name.slice(0, -extension.length))
-    const found = await mapInSlices(ids.filter(isSessionId), (id) => summarise(id, this.#fileOf(id)))
+    return ids.filter(isSessionId)
+  }
+
+  async list(query: SessionQuery | undefined): Promise<ReadonlyArray<SessionSummary>> {
+    const found = await mapInSlices(await this.ids(), (id) => summarise(id, this.fileOf(id)))
     const page = pageOf(
       found.filter((summary) => summary !== undefined),
       query
     )
     return mapInSlices(page, (summary) => ({
       ...summary,
-      title: summary.header && lastTitle(this.#fileOf(summary.id))
+      title: summary.header && lastTitle(this.fileOf(summary.id))
     }))
   }
 
@@ -143,6 +153,7 @@ class LogFolder {
     const locks = await this.#openLocks()
     if (!(await locks.take(id))) throw refuse("locked", id)
     await fs.rm(file, { force: true }).finally(() => locks.release(id))
+    this.marks.written(id)
   }
 
   async close(): Promise<void> {
@@ -151,7 +162,7 @@ class LogFolder {
   }
 }
 
-const make = (logs: LogFolder): SessionStoreService => {
+const make = (logs: LogFolder, pending: Effect.Effect<ReadonlyArray<PendingSession>, unknown>): SessionStoreService => {
   const failure = (sessionId: string | undefined, cause: unknown): StoreError => {
     if (cause instanceof StoreError) return cause
     const message = `The session logs in ${logs.folder} cannot be used: ${describeError(cause)}`
@@ -176,6 +187,8 @@ const make = (logs: LogFolder): SessionStoreService => {
         },
         catch: (cause) => failure(id, cause)
       }),
+    sync: (id) => Effect.uninterruptible(attempt(id, async () => logs.writers.get(id)?.log.sync())),
+    pending: Effect.mapError(pending, (cause) => failure(undefined, cause)),
     read: (id) => attempt(id, () => logs.read(id)),
     list: (query) => attempt(undefined, () => logs.list(query)),
     delete: (id) => Effect.uninterruptible(attempt(id, () => logs.delete(id)))
@@ -186,8 +199,20 @@ const make = (logs: LogFolder): SessionStoreService => {
 export const layer = (home: string): Layer.Layer<SessionStore> =>
   Layer.scoped(
     SessionStore,
-    Effect.acquireRelease(
-      Effect.sync(() => new LogFolder(path.resolve(home))),
-      (logs) => Effect.ignoreLogged(Effect.tryPromise(() => logs.close()))
-    ).pipe(Effect.map(make))
+    Effect.gen(function* () {
+      const logs = yield* Effect.acquireRelease(
+        Effect.sync(() => new LogFolder(path.resolve(home))),
+        (logs) => Effect.ignoreLogged(Effect.tryPromise(() => logs.close()))
+      )
+      const scope = yield* Effect.scope
+      // SQLite is loaded for the first query, which most runs never make.
+      const index = yield* Effect.promise(() => import("./index/FileIndex.js")).pipe(
+        Effect.flatMap(({ make }) => Scope.extend(make(path.resolve(home, "index"), logs), scope)),
+        Effect.cached
+      )
+      const pending = Effect.suspend(() =>
+        existsSync(logs.folder) ? Effect.flatten(Effect.uninterruptible(index)) : Effect.succeed([])
+      )
+      return make(logs, pending)
+    })
   )

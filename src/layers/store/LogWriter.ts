@@ -1,9 +1,12 @@
 import * as fs from "node:fs"
+import * as path from "node:path"
+import { promisify } from "node:util"
 import type { SessionEvent } from "../../services/SessionEvent.js"
 import type { StoredSession } from "../../services/SessionStore.js"
 import { encodeLines, newline, type ParsedLog } from "./logFormat.js"
 
 const { O_APPEND, O_CREAT, O_TRUNC, O_WRONLY } = fs.constants
+const datasync = promisify(fs.fdatasync)
 
 /**
  * A log that is open for appending. The caller holds its lock. Writes are synchronous: handing a batch to the kernel
@@ -14,6 +17,8 @@ export class LogWriter {
   #torn = false
   /** The last line is whole but has no newline. */
   #unended = false
+  /** The folder of a new file, until its entry there is on disk. */
+  #unsyncedFolder: string | undefined
 
   private constructor(
     private readonly fd: number,
@@ -28,6 +33,7 @@ export class LogWriter {
     try {
       writer.#write(encodeLines([header, ...events]))
       fs.renameSync(draft, file)
+      writer.#unsyncedFolder = path.dirname(file)
     } catch (error) {
       writer.close()
       fs.rmSync(draft, { force: true })
@@ -47,6 +53,15 @@ export class LogWriter {
   append(events: ReadonlyArray<SessionEvent>): void {
     this.#write(encodeLines(events))
     this.nextSeq += events.length
+  }
+
+  /** Waits for the disk, so it is the one thing here that leaves the thread. */
+  async sync(): Promise<void> {
+    await datasync(this.fd)
+    if (this.#unsyncedFolder === undefined) return
+    const folder = fs.openSync(this.#unsyncedFolder, "r")
+    await datasync(folder).finally(() => fs.closeSync(folder))
+    this.#unsyncedFolder = undefined
   }
 
   close(): void {

@@ -1,9 +1,11 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
+import type { Pending } from "../../services/Pending.js"
 import { is, type SessionEvent, type SessionHeader } from "../../services/SessionEvent.js"
 import { type Claim, SessionStore, type SessionStoreService, type StoreError } from "../../services/SessionStore.js"
 import { holdInScope } from "../shared/effect/holdInScope.js"
+import { isPending, pendingAfter } from "../shared/log/pendingIn.js"
 import { pageOf } from "./listing.js"
 import { refuse } from "./refusals.js"
 
@@ -12,6 +14,8 @@ export interface Stored {
   readonly events: Array<SessionEvent>
   epoch: number
   claimed: boolean
+  /** What was pending after the first `length` events, when that was last asked. */
+  indexed?: { readonly length: number; readonly pending: Pending }
 }
 
 export const make = (logs: Map<string, Stored> = new Map()): SessionStoreService => {
@@ -62,6 +66,14 @@ export const make = (logs: Map<string, Stored> = new Map()): SessionStoreService
         for (const event of events) stored.events.push(event)
         return Effect.void
       }),
+    pending: Effect.sync(() =>
+      [...logs.values()].flatMap((stored) => {
+        const { header, events, indexed } = stored
+        const pending = pendingAfter(header, events.slice(indexed?.length), indexed?.pending)
+        stored.indexed = { length: events.length, pending }
+        return isPending(pending) ? [{ header, pending }] : []
+      })
+    ),
     read: (id) => Effect.map(find(id), ({ header, events }) => ({ header, events: events.slice() })),
     list: (query) =>
       Effect.sync(() =>

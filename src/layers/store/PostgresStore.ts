@@ -6,6 +6,7 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { SessionStoreService, StoredSession, StoreError } from "../../services/SessionStore.js"
 import { Integer, migrate, Placement, rowsOf } from "../shared/sql/sql.js"
+import { pendingSessions } from "./index/postgresIndex.js"
 import { insertEvents, listLogs, migrations, readLog, stored, titleIn } from "./postgresTables.js"
 import { refuse } from "./refusals.js"
 
@@ -138,6 +139,7 @@ export const make: Effect.Effect<SessionStoreService, unknown, SqlClient> = Effe
     claim: (id) =>
       Effect.zipWith(hold(id, "locked", takeOver(id)), readLog(sql, id), (epoch, log) => ({ ...log, epoch })),
     append,
+    pending: stored(undefined, pendingSessions(sql)),
     read: (id) => readLog(sql, id),
     list: (query) => listLogs(sql, query),
     delete: (id) => stored(id, remove(id))

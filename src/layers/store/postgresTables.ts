@@ -6,6 +6,7 @@ import * as Schema from "effect/Schema"
 import { type SessionEvent, SessionId } from "../../services/SessionEvent.js"
 import { type SessionQuery, type SessionSummary, type StoredSession, StoreError } from "../../services/SessionStore.js"
 import { describeSqlError, Integer, rowsOf, Text } from "../shared/sql/sql.js"
+import { addIndex } from "./index/postgresIndex.js"
 import { headerOf, parseLog } from "./logFormat.js"
 import { refuse } from "./refusals.js"
 
@@ -37,7 +38,8 @@ export const migrations = {
         event TEXT NOT NULL,
         PRIMARY KEY (session, seq)
       )`
-  })
+  }),
+  "2_index": addIndex
 }
 
 export const stored = <A>(

@@ -48,7 +48,10 @@ it.effect("an approval and a question that nobody answers expire, and the turn g
     expect(resultsOf(session)[1]).toContain("unavailable: nobody answered in 20m")
     expect((yield* gateway.overview).waiting).toEqual([])
     const late = { id: first.waiting[0].id, answer: { outcome: "allowed-once" } } as const
-    expect(yield* gateway.call(session.id, "answerApproval", late)).toEqual({ accepted: false })
+    expect(yield* gateway.call(session.id, "answerApproval", late)).toEqual({
+      accepted: false,
+      winner: { outcome: "unavailable", cause: "expired" }
+    })
   }).pipe(
     Effect.provide(
       served([

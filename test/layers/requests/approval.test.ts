@@ -39,7 +39,7 @@ const world = (answer, parts = [], options = {}) => {
 const outcomes = (session) => eventsOf(session, "approval/decided").map(({ outcome }) => outcome)
 
 const story = ({ log }) =>
-  log.map(({ type }) => type).filter((type) => /^(approval\/(asked|decided)|turn|tool)/.test(type))
+  log.map(({ type }) => type).filter((type) => /^(approval\/(asked|decided)|turn|tool\/(call|result))/.test(type))
 
 const oneClosedPair = ["turn/start", "tool/call", "approval/asked", "approval/decided", "tool/result", "turn/end"]
 

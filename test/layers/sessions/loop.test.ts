@@ -30,7 +30,7 @@ describe("a turn", () => {
       expect(model.requests[0].system).toBe("You echo.")
       const types = session.log.map(({ type }) => type)
       expect(types.slice(types.indexOf("turn/start")).join(" ")).toBe(
-        "turn/start step/start user/message session/title request/header assistant/message tool/call tool/result " +
+        "turn/start step/start user/message session/title request/header assistant/message tool/call tool/start tool/result " +
           "step/end step/start assistant/message step/end turn/end"
       )
     })

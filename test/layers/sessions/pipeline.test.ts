@@ -149,14 +149,14 @@ it.effect("runs concurrency-safe neighbours together, others alone, with results
   })
 })
 
-it.effect("stores a call before its tool starts", () => {
+it.effect("stores a call's start before its tool starts", () => {
   const look = toolOf("echo", () =>
     Effect.map(
       Effect.flatMap(Session, ({ id }) => Sessions.read(id)),
       ({ events }) => events.at(-1).type
     )
   )
-  return Effect.map(resultsWith([look]), (results) => expect(results).toEqual(["tool/call"]))
+  return Effect.map(resultsWith([look]), (results) => expect(results).toEqual(["tool/start"]))
 })
 
 it.effect("caps a long result between characters, and saves all of it", () => {

@@ -1,7 +1,9 @@
 import * as Deferred from "effect/Deferred"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as FiberId from "effect/FiberId"
+import * as Scope from "effect/Scope"
 import {
   type ClientReport,
   type Diagnostic,
@@ -13,6 +15,7 @@ import {
   type RunMode,
   type RunRequest
 } from "../../../services/DynamicPlugin.js"
+import type { Unanswered } from "../../../services/Waiting.js"
 import type { Run, RunIds, Version } from "./Run.js"
 import { record, type Surroundings } from "./Surroundings.js"
 
@@ -27,7 +30,8 @@ export class Attempt {
   run: Run | undefined
   /** Succeeds with the run once that is the active one. */
   readonly ended = Deferred.unsafeMake<Run, Setback>(FiberId.none)
-  readonly #answer = Deferred.unsafeMake<RunAnswer>(FiberId.none)
+  /** The open request to the person, which closing its scope withdraws. */
+  #offer: { readonly scope: Scope.CloseableScope; readonly answer: Effect.Effect<RunAnswer | Unanswered> } | undefined
   readonly #report = Deferred.unsafeMake<ClientReport>(FiberId.none)
   readonly #cancelled = Deferred.unsafeMake<never, Setback>(FiberId.none)
   #request: RunRequest | undefined
@@ -62,8 +66,12 @@ export class Attempt {
     }
     this.#request = request
     if (requiresApproval) this.status = "awaiting-approval"
-    return Effect.map(record(session, events.requested, request), () => {
-      if (requiresApproval && session.permissions.approval !== "never") hub.requests.set(requestId, request)
+    return Effect.gen(this, function* () {
+      yield* record(session, events.requested, request)
+      if (!requiresApproval || session.permissions.approval === "never") return
+      const scope = yield* Scope.make()
+      const answer = yield* Scope.extend(session.requests.offerRun(request, hub.patience ?? Duration.zero), scope)
+      this.#offer = { scope, answer }
     })
   }
 
@@ -73,16 +81,9 @@ export class Attempt {
       const requestId = this.#request?.requestId
       if (requestId === undefined) return Effect.void
       this.#request = undefined
-      this.around.hub.requests.delete(requestId)
-      return record(this.around.session, events.resolved, { requestId, outcome })
+      const withdrawn = this.#offer === undefined ? Effect.void : Scope.close(this.#offer.scope, Exit.void)
+      return Effect.zipRight(withdrawn, record(this.around.session, events.resolved, { requestId, outcome }))
     })
-  }
-
-  /** False unless this is the first answer to its request. */
-  answer(requestId: string, answer: RunAnswer): boolean {
-    if (this.#request?.requestId !== requestId || !this.around.hub.requests.delete(requestId)) return false
-    Deferred.unsafeDone(this.#answer, Effect.succeed(answer))
-    return true
   }
 
   /** False unless this is the first report that it was waiting for. */
@@ -126,7 +127,12 @@ export class Attempt {
     )
     return Effect.gen(this, function* () {
       yield* checkPolicy
-      const answer = yield* this.#patiently(this.#answer, this.#setback("cancelled", "approval", "Nobody answered"))
+      const silence = this.#setback("cancelled", "approval", "Nobody answered")
+      const given = Effect.flatMap(this.#offer?.answer ?? Effect.never, (end) =>
+        // An expiry is this attempt's own timeout, met a moment earlier by the inbox.
+        end.outcome === "approved" || end.outcome === "rejected" ? Effect.succeed(end) : Effect.never
+      )
+      const answer = yield* this.#patiently(given, silence)
       if (answer.outcome === "rejected") {
         const message = `The person rejected it. ${answer.feedback ?? "Do not ask again unless they tell you to."}`
         return yield* Effect.fail(this.#setback("rejected", "approval", message))
@@ -137,10 +143,10 @@ export class Attempt {
     })
   }
 
-  #patiently<A>(awaited: Deferred.Deferred<A>, { code, diagnostic }: Setback): Effect.Effect<A, Setback> {
+  #patiently<A>(awaited: Effect.Effect<A>, { code, diagnostic }: Setback): Effect.Effect<A, Setback> {
     const duration = this.around.hub.patience ?? Duration.zero
     const message = `${diagnostic.message} in ${Duration.format(duration)}.`
-    return Effect.timeoutFail(Deferred.await(awaited), {
+    return Effect.timeoutFail(awaited, {
       duration,
       onTimeout: () => ({ code, diagnostic: { ...diagnostic, message } })
     })

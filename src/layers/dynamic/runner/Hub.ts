@@ -5,14 +5,15 @@ import type * as Scope from "effect/Scope"
 import type { Change, RunRequest } from "../../../services/DynamicPlugin.js"
 import type { ConsoleOptions } from "../../../services/DynamicRunner.js"
 import type { Limits } from "../../../services/Limits.js"
+import type { SessionHandle } from "../../../services/Session.js"
 import type { Engine } from "./Engine.js"
 
 type Counter = "plugin" | "pkg" | "run" | "approval"
 
 /** What the dynamic plugins of all one host's sessions share. */
 export class Hub {
-  /** Those that wait for a person, by id. */
-  readonly requests = new Map<string, RunRequest>()
+  /** Those whose plugins are open. */
+  readonly sessions = new Set<SessionHandle>()
   /** Each cancels a pending run that needs a console. */
   readonly onLastConsole = new Set<Effect.Effect<void>>()
   readonly #consoles = new Set<{ readonly patience: Duration.Duration }>()
@@ -23,6 +24,14 @@ export class Hub {
     readonly limits: Limits,
     readonly changes: PubSub.PubSub<Change>
   ) {}
+
+  /** Those that wait for a person, oldest first. */
+  get requests(): Array<RunRequest> {
+    return [...this.sessions]
+      .flatMap(({ requests }) => requests.waiting.filter((waiting) => waiting.kind === "run"))
+      .sort((a, b) => a.askedAt - b.askedAt)
+      .map(({ request }) => request)
+  }
 
   mint(counter: Counter, prefix: string = counter): string {
     return `${prefix}-${++this.#counters[counter]}`

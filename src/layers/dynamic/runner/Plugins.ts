@@ -152,11 +152,15 @@ export class Plugins implements SessionPlugins {
   }
 
   answer(requestId: string, answer: RunAnswer): Of<"answer"> {
-    return Effect.sync(() => {
-      const plugin = [...this.byId.values()].find(({ pending }) => pending?.answer(requestId, answer))
-      plugin?.changed()
-      return { accepted: plugin !== undefined }
-    })
+    const { requests } = this.around.session
+    return Effect.suspend(() =>
+      requests.waiting.some(({ id, kind }) => id === requestId && kind === "run")
+        ? Effect.match(requests.answer(requestId, answer), {
+            onSuccess: () => ({ accepted: true }),
+            onFailure: ({ _tag }) => ({ accepted: _tag === "StoreError" })
+          })
+        : Effect.succeed({ accepted: false })
+    )
   }
 
   get clientHalves(): ReadonlyArray<ClientHalf> {

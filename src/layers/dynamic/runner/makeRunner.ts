@@ -18,6 +18,11 @@ import { Services } from "./Services.js"
 
 const openPlugins = Effect.fnUntraced(function* (hub: Hub, session: SessionHandle) {
   const scope = yield* Scope.fork(session.scope, ExecutionStrategy.sequential)
+  hub.sessions.add(session)
+  yield* Scope.addFinalizer(
+    scope,
+    Effect.sync(() => hub.sessions.delete(session))
+  )
   const servicesChanged = yield* Queue.dropping<void>(1)
   const services = new Services(() => servicesChanged.unsafeOffer(undefined))
   const around = { hub, session, services, scope }
@@ -50,7 +55,7 @@ export const makeRunner = (engine: Engine): Effect.Effect<DynamicRunnerService, 
           opened.set(session, first)
           return Effect.uninterruptible(first)
         }),
-      requests: Effect.sync(() => [...hub.requests.values()]),
+      requests: Effect.sync(() => hub.requests),
       watch: Stream.fromPubSub(changes, { scoped: true }),
       attachConsole: (options) => Effect.suspend(() => hub.attachConsole(options))
     }

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import { pluginMessage, type UserMessage } from "../../../services/Message.js"
+import { rebuilt } from "../../../services/Registry.js"
 import type { SessionHandle } from "../../../services/Session.js"
 import { type HookOutcome, type Occurrence, rootOf } from "../protocol.js"
 import { Dispatcher, type Needs } from "./Dispatcher.js"
@@ -94,7 +95,7 @@ export class Engine {
     return Effect.gen(this, function* () {
       const written = this.listensFor("SessionStart") ? yield* files.envFiles : []
       if (written.length === 0) return
-      yield* this.#environment.replace(owner.registry.shellEnv(yield* exportedBy(written, owner.workspace)))
+      yield* this.#environment.replace(rebuilt(owner.registry.shellEnv(yield* exportedBy(written, owner.workspace))))
     })
   }
 

@@ -4,6 +4,7 @@ import * as Scope from "effect/Scope"
 import { type McpServer, type McpState, McpSupervisor } from "../../../services/McpSupervisor.js"
 import { type Notice, Notices } from "../../../services/Notices.js"
 import type { SessionHandle } from "../../../services/Session.js"
+import { rebuilt } from "../../../services/Registry.js"
 import { makeListing } from "./listing.js"
 import { mcpCommand } from "./mcpCommand.js"
 import { type Holders, type Offer, publish, type PublishNeeds } from "./publish.js"
@@ -79,7 +80,7 @@ const make = (session: SessionHandle): Effect.Effect<Binding, never, Scope.Scope
       yield* withdraw
       const scope = yield* Scope.make()
       published = { offers, scope }
-      return yield* Effect.provide(Scope.extend(publish(session, offers, holders), scope), context)
+      return yield* Effect.provide(Scope.extend(rebuilt(publish(session, offers, holders)), scope), context)
     })
 
     const warn = Effect.fnUntraced(function* (warnings: ReadonlyArray<string>) {
@@ -116,6 +117,7 @@ const make = (session: SessionHandle): Effect.Effect<Binding, never, Scope.Scope
     const { registry } = session
     yield* registry.on("mcp/binding", () => Effect.succeed(binding))
     yield* registry.on("agent/pre-step", () => Effect.zipRight(settle, sync(true)))
+    yield* registry.on("agent/turn-resume", () => Effect.zipRight(settle, sync(true)))
     yield* registry.on("command/unknown", ({ name }) =>
       name.startsWith("mcp__") ? Effect.zipRight(settle, binding.refresh) : Effect.void
     )
@@ -127,5 +129,5 @@ const make = (session: SessionHandle): Effect.Effect<Binding, never, Scope.Scope
 /** The binding lasts as long as the session, since the plugin that made it may leave with a change of preset. */
 export const bindingOf = (session: SessionHandle): Effect.Effect<Binding, never, Notices | PublishNeeds> =>
   Effect.flatMap(session.emit("mcp/binding", {}), ([existing]) =>
-    existing ? Effect.succeed(existing) : Scope.extend(make(session), session.scope)
+    existing ? Effect.succeed(existing) : Scope.extend(rebuilt(make(session)), session.scope)
   )

@@ -44,6 +44,7 @@ const exitPlanMode = Tool.make("exit_plan_mode", {
     plan: Schema.String.annotations({ description: "Markdown: what changes, in which files, and how to check it." })
   }),
   access: "read",
+  resumable: true,
   execute: Effect.fnUntraced(function* ({ plan }) {
     const session = yield* Session
     const refuse = (code: string, message: string): Tool.ToolError => new Tool.ToolError({ code, message })
@@ -121,8 +122,10 @@ const register = Effect.fnUntraced(function* ({ section, readOnlyTools }: typeof
   yield* Registry.on("compaction/end", () =>
     Effect.map(Session, (session) => ({ context: [...news(session, section), ...restated(session)] }))
   )
-  yield* Registry.on("tools/pre-execute", (call) =>
-    Effect.map(Session, (session) => (isPlanning(session) ? hold(call, readOnlyTools) : undefined))
+  yield* Registry.on(
+    "tools/pre-execute",
+    (call) => Effect.map(Session, (session) => (isPlanning(session) ? hold(call, readOnlyTools) : undefined)),
+    { recheck: true }
   )
 })
 

@@ -22,6 +22,7 @@ const askUserQuestion = Tool.make("ask_user_question", {
     "They can always answer in their own words (`custom`) or skip, so offer no such option.",
   parameters: Schema.Struct({ questions: Schema.Array(Asked) }),
   access: "read",
+  resumable: true,
   execute: ({ questions }) =>
     Effect.gen(function* () {
       if (new Set(questions.map(({ id }) => id)).size < questions.length) {

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
-import * as Scope from "effect/Scope"
+import type * as Scope from "effect/Scope"
 import { pluginMessage, type Usage, userMessage } from "../../../services/Message.js"
 import { Notices } from "../../../services/Notices.js"
 import { Session, type SessionHandle, type StopReason, type TurnResult } from "../../../services/Session.js"
@@ -57,16 +57,9 @@ export const openChild = (
     // A listener may have held this very call to less than the session has.
     const { mode: sandbox } = yield* (yield* ToolCall).confinement
     const model = modelOf(config, parent.model)
-    const child = yield* (yield* Sessions).delegate(parent, { fork: config.provider === "fork", title, model, sandbox })
-    if (persona !== undefined)
-      yield* Scope.extend(child.registry.section({ name: "persona", order: 0, text: persona }), child.scope)
-    if (toolFilter !== undefined) {
-      const { allow, deny = [] } = toolFilter
-      yield* warnOfMisspelt([...(allow ?? []), ...deny], parent)
-      const hidden = (name: string): boolean => deny.includes(name) || (allow !== undefined && !allow.includes(name))
-      yield* Scope.extend(child.registry.hideTools(hidden), child.scope)
-    }
-    return child
+    yield* warnOfMisspelt([...(toolFilter?.allow ?? []), ...(toolFilter?.deny ?? [])], parent)
+    const fork = config.provider === "fork"
+    return yield* (yield* Sessions).delegate(parent, { fork, title, model, sandbox, persona, toolFilter })
   }).pipe(
     Effect.mapError((error) => {
       if (error._tag === "ToolError") return error

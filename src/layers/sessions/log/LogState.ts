@@ -1,12 +1,23 @@
-import { addUsage, type Message, noUsage, type Usage } from "../../../services/Message.js"
+import type { OwnLimits } from "../../../services/Limits.js"
+import { addUsage, type Message, noUsage, type ToolMessage, type Usage } from "../../../services/Message.js"
+import { foldPending, nothingPending, type Pending } from "../../../services/Pending.js"
 import type { PermissionState } from "../../../services/Permissions.js"
-import type { CoreEvent, CoreEventData, SessionHeader } from "../../../services/SessionEvent.js"
+import type { CoreEvent, CoreEventData, SessionHeader, ToolFilter } from "../../../services/SessionEvent.js"
 
 export interface OpenCall {
   readonly name: string
-  /** Its `tool/call` is logged, so the tool may have run. */
-  readonly started: boolean
+  /** The model `asked-for` it, the pipeline has it as `called`, its tool `started`, or that is `paused` for a person. */
+  readonly stage: "asked-for" | "called" | "started" | "paused"
+  /** Release 0.1 logged it, and no start. So it counts as started, except while it lacks an approval. */
+  readonly unmarked?: boolean | undefined
   readonly caller?: string | undefined
+}
+
+/** What a subagent was given, by its parent and by theirs. */
+export interface Delegated {
+  readonly persona: string | undefined
+  readonly toolFilters: ReadonlyArray<ToolFilter>
+  readonly approval: "ask" | "defer" | undefined
 }
 
 /** What a log that pins nothing would allow. */
@@ -35,17 +46,33 @@ export class LogState {
   stepOpen = false
   readonly usedCallIds = new Set<string>()
   readonly openCalls = new Map<string, OpenCall>()
-  readonly openApprovals = new Set<string>()
+  pending: Pending = nothingPending
+  limits: OwnLimits | undefined
+  answerTimeoutMs: number | undefined
+  delegated: Delegated | undefined
+  /** The last reply's calls that the history has no result for, with any that was logged ahead of its turn. */
+  readonly awaited = new Map<string, ToolMessage | undefined>()
   readonly openCommands = new Set<string>()
   readonly #seedLength: number
 
-  constructor(header: SessionHeader) {
+  constructor(private readonly header: SessionHeader) {
     this.preset = header.agentPreset
     this.#seedLength = header.seedLength ?? 0
   }
 
   apply(event: CoreEvent): void {
+    this.#foldStage(event)
+    this.pending = foldPending(this.pending, event, this.header)
     switch (event.type) {
+      case "session/limits":
+        this.limits = { ...this.limits, ...event.data.limits }
+        this.answerTimeoutMs = event.data.answerTimeoutMs ?? this.answerTimeoutMs
+        return
+      case "session/delegated": {
+        const { persona = this.delegated?.persona, toolFilter = [], approval } = event.data
+        this.delegated = { persona, approval, toolFilters: (this.delegated?.toolFilters ?? []).concat(toolFilter) }
+        return
+      }
       case "turn/start":
         this.turn = event.data.turn
         this.step = 0
@@ -68,13 +95,15 @@ export class LogState {
       case "usage/added":
         if (event.seq >= this.#seedLength) this.usage = addUsage(this.usage, event.data.usage)
         return
-      case "tool/call":
-        this.usedCallIds.add(event.data.callId)
-        this.openCalls.set(event.data.callId, { name: event.data.name, started: true, caller: event.data.caller })
+      case "tool/call": {
+        const { callId, name, caller, pending } = event.data
+        this.usedCallIds.add(callId)
+        this.openCalls.set(callId, { name, caller, stage: pending ? "called" : "started", unmarked: !pending })
         return
+      }
       case "tool/result":
         this.openCalls.delete(event.data.message.callId)
-        if (event.data.caller === undefined) this.history.push(event.data.message)
+        if (event.data.caller === undefined) this.#answered(event.data.message)
         return
       case "history/replaced":
         this.history = this.history.toSpliced(event.data.start, event.data.count, ...event.data.messages)
@@ -91,10 +120,6 @@ export class LogState {
       case "session/title":
         this.title = event.data.title
         return
-      case "approval/asked":
-        return void this.openApprovals.add(event.data.id)
-      case "approval/decided":
-        return void this.openApprovals.delete(event.data.id)
       case "command/run":
         return void this.openCommands.add(event.data.commandId)
       case "command/done":
@@ -104,13 +129,50 @@ export class LogState {
     }
   }
 
+  #foldStage(event: CoreEvent): void {
+    if (event.type === "tool/start") this.#stage(event.data.callId, () => "started")
+    else if (event.type === "approval/asked") this.#stage(event.data.callId, (call) => call.unmarked && "called")
+    else if (event.type === "approval/decided" && event.data.outcome === "allowed-once") {
+      this.#stage(this.#askerOf(event.data.id), (call) => call.unmarked && "started")
+    } else if (event.type === "request/waiting" && event.data.durable) {
+      this.#stage(this.#askerOf(event.data.id), (call) => call.stage === "started" && "paused")
+    }
+  }
+
+  /** For a call whose logged start could not be stored, so that its tool never ran. */
+  notStarted(callId: string): void {
+    this.#stage(callId, () => "called")
+  }
+
+  #askerOf(requestId: string): string | undefined {
+    return this.pending.requests.find(({ waiting }) => waiting.id === requestId)?.callId
+  }
+
+  #stage(callId: string | undefined, next: (call: OpenCall) => OpenCall["stage"] | false | undefined): void {
+    const call = callId === undefined ? undefined : this.openCalls.get(callId)
+    const stage = call && next(call)
+    if (callId !== undefined && call && stage) this.openCalls.set(callId, { ...call, stage })
+  }
+
+  /** Results enter the history in call order, whatever their order in the log. */
+  #answered(message: ToolMessage): void {
+    if (!this.awaited.has(message.callId)) return void this.history.push(message)
+    this.awaited.set(message.callId, message)
+    for (const [callId, result] of this.awaited) {
+      if (result === undefined) return
+      this.awaited.delete(callId)
+      this.history.push(result)
+    }
+  }
+
   #replied({ seq, data }: CoreEvent<"assistant/message">): void {
     this.history.push(data.message)
     if (data.usage !== undefined && seq >= this.#seedLength) this.usage = addUsage(this.usage, data.usage)
     for (const block of data.message.content) {
       if (block.type !== "tool-call") continue
       this.usedCallIds.add(block.id)
-      this.openCalls.set(block.id, { name: block.name, started: false })
+      this.openCalls.set(block.id, { name: block.name, stage: "asked-for" })
+      this.awaited.set(block.id, undefined)
     }
   }
 }

@@ -25,6 +25,8 @@ export class SessionLog {
   readonly events: Array<SessionEvent> = []
   readonly state: LogState
   ended = false
+  /** A turn is running, and will store what is appended with its next batch. */
+  batching = false
   #writer: { readonly store: SessionStoreService; readonly epoch: number; stored: number } | undefined
   #subscriptions: Set<Subscription> | undefined
   /** While a batch is being stored, whoever waits for it. A Semaphore would be most of the cost of a flush. */
@@ -104,9 +106,20 @@ export class SessionLog {
     )
   }
 
-  /** Inside a turn, the turn's next batch stores it. */
+  /** How many events the store has. */
+  get stored(): number {
+    return this.#writer?.stored ?? 0
+  }
+
+  /** Like `flush`, and what is stored then survives a power cut. */
+  sync(): Effect.Effect<void, StoreError> {
+    const store = this.#writer?.store
+    return store?.sync === undefined ? this.flush() : Effect.zipRight(this.flush(), store.sync(this.header.id))
+  }
+
+  /** While a turn runs, its next batch stores it. */
   flushIfIdle(): Effect.Effect<void, StoreError> {
-    return Effect.suspend(() => (this.state.turnOpen && !this.ended ? Effect.void : this.flush()))
+    return Effect.suspend(() => (this.batching && this.state.turnOpen && !this.ended ? Effect.void : this.flush()))
   }
 
   end(): void {

@@ -1,21 +1,18 @@
 import * as Effect from "effect/Effect"
-import type * as Schema from "effect/Schema"
-import { decodeOutside, describeParseError } from "../../../services/decoding.js"
 import type { Message } from "../../../services/Message.js"
 import { SessionError } from "../../../services/Session.js"
-import { coreEvents, is, isCoreEventType, type SessionEvent } from "../../../services/SessionEvent.js"
+import { is, isCoreEventType, type SessionEvent } from "../../../services/SessionEvent.js"
 import { type StoredSession, StoreError } from "../../../services/SessionStore.js"
+import { faultOf } from "../../shared/log/isSound.js"
 
 /** A store checks each event's envelope. This checks the data of the core's events. */
 export const checkEvents = <S extends StoredSession>(stored: S): Effect.Effect<S, StoreError> =>
   Effect.suspend(() => {
-    for (const { type, seq, data } of stored.events) {
-      if (!isCoreEventType(type)) continue
-      const schema: Schema.Schema.AnyNoContext = coreEvents[type]
-      const checked = decodeOutside(schema)(data)
-      if (checked._tag === "Right") continue
+    for (const event of stored.events) {
+      const fault = faultOf(event)
+      if (fault === undefined) continue
       const sessionId = stored.header.id
-      const message = `Session ${sessionId} is damaged: event ${seq} (${type}): ${describeParseError(checked.left)}`
+      const message = `Session ${sessionId} is damaged: event ${event.seq} (${event.type}): ${fault}`
       return new StoreError({ reason: "damaged", sessionId, message })
     }
     return Effect.succeed(stored)

@@ -115,6 +115,12 @@ export class Composition {
     return { stamp, tools, specs, sections: complete ? [complete] : sections, listeners }
   }
 
+  /** The names of the tools that filters take away. */
+  get hidden(): Array<string> {
+    const { tools } = this.#current()
+    return [...new Set(this.#entries("tool").map(({ value }) => value.spec.name))].filter((name) => !tools.has(name))
+  }
+
   get specs(): ReadonlyArray<ToolSpec> {
     return this.#current().specs
   }
@@ -128,7 +134,7 @@ export class Composition {
     return byName(sorted, ({ value }) => value.name)
   }
 
-  listeners<Name extends PointName>(point: Name, level?: Site["level"]): ReadonlyArray<BoundListener<Name>> {
+  listeners<Name extends PointName>(point: Name, only?: Site["level"] | "recheck"): ReadonlyArray<BoundListener<Name>> {
     const entries = this.#current().listeners.get(point)
     if (entries === undefined) return none
     const bind =
@@ -138,7 +144,9 @@ export class Composition {
           entry.site,
           Effect.suspend(() => listenerOf<Name>(entry)(input))
         )
-    return entries.filter(({ site }) => level === undefined || site.level === level).map(bind)
+    return entries
+      .filter(({ site, value }) => only === undefined || (only === "recheck" ? value.recheck : site.level === only))
+      .map(bind)
   }
 
   systemPrompt(): Effect.Effect<string> {

@@ -8,6 +8,7 @@ import {
   type ListenerOptions,
   type NameOptions,
   type PromptSection,
+  Rebuilt,
   RegistrationError,
   type RegistryService,
   type SandboxPaths
@@ -22,6 +23,9 @@ export interface Site {
   readonly realms: RealmView
   readonly origin: RegistryService["origin"]
 }
+
+/** For what is registered on the session itself. */
+export const sessionSite: Site = { level: "preset", realms: {}, origin: { preset: undefined, directory: undefined } }
 
 interface Kinds {
   readonly tool: Tool<unknown>
@@ -41,6 +45,8 @@ export interface Entry<K extends Kind> {
   readonly value: Kinds[K]
   readonly site: Site
   readonly fallback?: true
+  /** Made while the session ran, by code that will not make it again. */
+  readonly pins?: true
 }
 
 /** Listeners of all points share one table, and `on` stored this one under its own point's name. */
@@ -62,6 +68,10 @@ export class Registrations {
   version = 0
   /** On a generation: what its sessions see until they register something of their own. */
   assembled: Assembled | undefined
+  /** For a session's own: it has started, so what is registered from now on is not part of resuming it. */
+  started = false
+  /** How many entries would be lost if the session were unloaded. */
+  pins = 0
   private readonly tables: { [K in Kind]?: Map<string | symbol, Entry<K>> } = {}
 
   entries<K extends Kind>(kind: K): Array<Entry<K>> {
@@ -78,8 +88,10 @@ export class Registrations {
     const table = (tables[kind] ??= new Map<string | symbol, Entry<K>>())
     table.set(name, entry)
     this.version++
+    if (entry.pins) this.pins++
     return () => {
       table.delete(name)
+      if (entry.pins) this.pins--
       this.version++
     }
   }
@@ -148,8 +160,13 @@ export class SiteRegistry implements RegistryService {
     return this.#add("shellEnv", env)
   }
 
+  #entry<K extends Kind>(value: Kinds[K]): Effect.Effect<Entry<K>> {
+    const entry = { value, site: this.#site }
+    return Effect.map(Rebuilt, (rebuilt) => (this.#target.started && !rebuilt ? { ...entry, pins: true } : entry))
+  }
+
   #add<K extends Kind>(kind: K, value: Kinds[K]): Effect.Effect<void, never, Scope.Scope> {
-    const add = Effect.sync(() => this.#target.add(kind, { value, site: this.#site }))
+    const add = Effect.map(this.#entry<K>(value), (entry) => this.#target.add(kind, entry))
     return Effect.asVoid(holdInScope(add, Effect.sync))
   }
 
@@ -160,12 +177,12 @@ export class SiteRegistry implements RegistryService {
     options?: NameOptions
   ): Effect.Effect<void, RegistrationError, Scope.Scope> {
     // A fallback does not take the name, which stays free for another.
-    const add = Effect.suspend(() =>
+    const add = Effect.flatMap(this.#entry<K>(value), (entry) =>
       options?.fallback
-        ? Effect.succeed(this.#target.add(kind, { value, site: this.#site, fallback: true }))
+        ? Effect.succeed(this.#target.add(kind, { ...entry, fallback: true }))
         : this.#target.has(kind, name)
           ? new RegistrationError({ message: `A ${kind} named "${name}" is already registered here.` })
-          : Effect.succeed(this.#target.add(kind, { value, site: this.#site }, name))
+          : Effect.succeed(this.#target.add(kind, entry, name))
     )
     return Effect.asVoid(holdInScope(add, Effect.sync))
   }

@@ -8,7 +8,8 @@ import { type Provided, realmOf, rootRealm } from "./Realms.js"
 
 export type Phase = "standing" | "session"
 
-export const isRuntimeKey = (key: string): boolean => key === Session.key || key === ToolCall.key
+export const isRuntimeKey = (key: string): boolean =>
+  key === Session.key || key === ToolCall.key || key.startsWith("bridle/session/core/")
 
 /** Why this row may not provide this service, if it may not. `phase` is unknown for a mere declaration. */
 export const provisionFault = (

@@ -87,6 +87,9 @@ export const asTool = <A, E>(
   const toolCall: ToolCallService = {
     callId: info.callId,
     name: info.name,
+    get paused() {
+      return runtime.turn?.paused === true
+    },
     confinement: Effect.suspend(() => confinementOf(runtime, sandbox, widenedBy, info.caller)),
     isDenied: (toolName, subject) => isDenied(runtime, toolName, subject)
   }

@@ -12,11 +12,13 @@ import {
 import type { StoreError } from "../../../services/SessionStore.js"
 import { failure, type Outcome } from "../../../services/Tool.js"
 import { describeError } from "../../shared/text/describeError.js"
+import { jsonFault } from "../../shared/text/jsonFault.js"
 import { nestsTooDeeply } from "../../shared/text/nesting.js"
 import { callListener } from "../emit.js"
-import { escalationQuestion } from "../sandbox/escalations.js"
+import { applySandboxAnswer, escalationQuestion } from "../sandbox/escalations.js"
+import { interruptions } from "../log/closeOpenWork.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
-import { type Decision, requestApproval } from "./approvalGate.js"
+import { type Decided, requestApproval } from "./approvalGate.js"
 import { asTool, type DecodedCall, invalidArguments, tooDeep, withArguments } from "./Call.js"
 import { afterRefusal } from "../../shared/text/afterRefusal.js"
 
@@ -39,15 +41,18 @@ const denied = (message: string): Outcome => failure("DENIED", message)
 
 const rewrite = (runtime: SessionRuntime, call: DecodedCall, args: JsonObject): Either.Either<DecodedCall, Outcome> => {
   if (nestsTooDeeply(args)) return Either.left(invalidArguments(call.info.name, tooDeep))
+  const fault = jsonFault(args)
+  if (fault !== undefined)
+    return Either.left(invalidArguments(call.info.name, `a listener made them other than JSON (${fault}).`))
   if (JSON.stringify(args) === JSON.stringify(call.info.arguments)) return Either.right(call)
   runtime.log.append("tool/rewritten", { callId: call.info.callId, arguments: args })
   return withArguments(call, args)
 }
 
-const hearListeners = Effect.fnUntraced(function* (runtime: SessionRuntime, call: DecodedCall) {
+const hearListeners = Effect.fnUntraced(function* (runtime: SessionRuntime, call: DecodedCall, again?: "recheck") {
   const point = "tools/pre-execute"
   const heard: Heard = { call, verdict: undefined, ceiling: undefined, invalid: undefined }
-  for (const listener of runtime.composition.listeners(point)) {
+  for (const listener of runtime.composition.listeners(point, again)) {
     // A copy, so that changing it in place cannot make what is shown differ from what runs.
     const input = { ...heard.call.info, arguments: structuredClone(heard.call.info.arguments) }
     const answer = yield* callListener(runtime, { point, listener, input }, (reason) => ({ decision: "deny", reason }))
@@ -55,7 +60,7 @@ const hearListeners = Effect.fnUntraced(function* (runtime: SessionRuntime, call
     runtime.inbox.addContext(answer.context ?? [])
     if (answer.sandbox && (!heard.ceiling || isWider(heard.ceiling, answer.sandbox))) heard.ceiling = answer.sandbox
 
-    const rewritten = answer.arguments && rewrite(runtime, heard.call, answer.arguments)
+    const rewritten = again ? undefined : answer.arguments && rewrite(runtime, heard.call, answer.arguments)
     if (rewritten?._tag === "Left") heard.invalid ??= rewritten.left
     if (rewritten?._tag === "Right" && rewritten.right !== heard.call) {
       heard.call = rewritten.right
@@ -94,8 +99,12 @@ const judge = (
   })
 }
 
-const refusalOf = (runtime: SessionRuntime, decision: Decision, reason: string | undefined): Outcome => {
+const refusalOf = (runtime: SessionRuntime, decision: Decided, reason: string | undefined): Outcome => {
   const needs = `This call needs approval${reason === undefined ? "" : ` (${reason})`}`
+  if (decision.cause !== undefined) {
+    const code = decision.outcome === "cancelled" ? "APPROVAL_CANCELLED" : "APPROVAL_UNAVAILABLE"
+    return failure(code, `${needs}, and did not run. ${interruptions[decision.cause]}.`)
+  }
   switch (decision.outcome) {
     case "rejected":
       if (runtime.handle.permissions.approval === "never") {
@@ -137,36 +146,69 @@ const staleDiff = failure(
   "This call was not run: what it changes was altered while it waited for approval. Read that again first."
 )
 
-/** A person may take minutes. Meanwhile the session's permissions can narrow, and a file can be edited. */
-const ask = Effect.fnUntraced(function* (
+/** What was settled before a call's wait, and how that ended. */
+export interface Waited {
+  /** The mode that it was asked about, or started in. */
+  readonly sandbox: SandboxMode
+  /** Absent for a call that needed no approval, and waited only for its own questions. */
+  readonly asked: Pick<ApprovalRequest, "reason" | "preview" | "escalation" | "offersAlways"> | undefined
+  readonly decision: Decided
+  /** Its resumable tool has run before, so the answer has been applied and the preview is out of date. */
+  readonly started?: boolean | undefined
+}
+
+/** A person may take days. Meanwhile plan mode can begin, permissions can narrow, and a file can be edited. */
+export const admitAfterWaiting: (
   runtime: SessionRuntime,
-  asked: DecodedCall,
-  mode: SandboxMode,
-  question: Question
-): Effect.fn.Return<Admission, StoreError> {
-  const refuse = (refusal: Outcome): Admission => ({ call: asked, refusal })
-  const { turn } = runtime
-  if (turn === undefined) return refuse(denied("This call needs approval, which can only be asked for during a turn."))
+  call: DecodedCall,
+  waited: Waited
+) => Effect.Effect<Admission> = Effect.fnUntraced(function* (
+  runtime: SessionRuntime,
+  decoded: DecodedCall,
+  { sandbox: mode, asked, decision, started }: Waited
+): Effect.fn.Return<Admission> {
+  if (decision.outcome !== "allowed-once")
+    return { call: decoded, refusal: refusalOf(runtime, decision, asked?.reason) }
+  if (asked !== undefined && !started) yield* applySandboxAnswer(runtime, asked, decision)
 
-  const previewed = yield* previewOf(runtime, asked, mode)
-  if (Either.isLeft(previewed)) return refuse(previewed.left)
-  const preview = previewed.right
-  const { callId, name: toolName, arguments: args } = asked.info
-  const decision = yield* requestApproval(runtime, turn, { toolName, callId, arguments: args, preview, ...question })
-  if (decision.outcome !== "allowed-once") return refuse(refusalOf(runtime, decision, question.reason))
+  const rewritten = rewrite(runtime, decoded, decision.arguments ?? decoded.info.arguments)
+  if (Either.isLeft(rewritten)) return { call: decoded, refusal: rewritten.left }
+  const call = { ...rewritten.right, widenedBy: asked?.escalation }
+  const refuse = (refusal: Outcome): Admission => ({ call, refusal })
 
-  const rewritten = rewrite(runtime, asked, decision.arguments ?? args)
-  if (Either.isLeft(rewritten)) return refuse(rewritten.left)
-  const call = rewritten.right
+  const { verdict, ceiling } = yield* hearListeners(runtime, call, "recheck")
+  if (asked?.escalation !== undefined && ceiling !== undefined && isWider(mode, ceiling)) {
+    return refuse(denied(`Calls are held to ${ceiling} for now, and cannot leave that sandbox.`))
+  }
   // A call that named no escalation itself was asked about git alone, so it keeps to the session's present mode.
-  const sandbox = question.escalation && call.invocation.escalation ? mode : narrowest(runtime, mode)
-  const again = yield* judge(runtime, call, { kind: "allow" }, sandbox)
-  if (again.kind === "deny") return { call, refusal: denied(again.reason) }
+  const held = ceiling !== undefined && isWider(mode, ceiling) ? ceiling : mode
+  const sandbox = asked?.escalation && call.invocation.escalation ? mode : narrowest(runtime, held)
+  const again = yield* judge(runtime, call, verdict?.kind === "deny" ? verdict : { kind: "allow" }, sandbox)
+  if (again.kind === "deny") return refuse(denied(again.reason))
 
-  if (call !== asked || preview?.kind !== "diff") return { call, sandbox }
+  if (started || rewritten.right !== decoded || asked?.preview?.kind !== "diff") return { call, sandbox }
   const now = yield* previewOf(runtime, call, sandbox)
   if (Either.isLeft(now)) return refuse(now.left)
-  return now.right?.text === preview.text ? { call, sandbox } : refuse(staleDiff)
+  return now.right?.text === asked.preview.text ? { call, sandbox } : refuse(staleDiff)
+})
+
+const ask = Effect.fnUntraced(function* (
+  runtime: SessionRuntime,
+  call: DecodedCall,
+  sandbox: SandboxMode,
+  question: Question
+): Effect.fn.Return<Admission, StoreError> {
+  if (runtime.turn === undefined) {
+    return { call, refusal: denied("This call needs approval, which can only be asked for during a turn.") }
+  }
+  const previewed = yield* previewOf(runtime, call, sandbox)
+  if (Either.isLeft(previewed)) return { call, refusal: previewed.left }
+  const { callId, name: toolName, arguments: args, caller } = call.info
+  const asked = { id: crypto.randomUUID(), toolName, callId, arguments: args, preview: previewed.right, ...question }
+  // A plugin's own call returns to code that no log can bring back.
+  const how = caller === undefined ? { durable: true, sandbox } : { durable: false }
+  const decision = yield* requestApproval(runtime, asked, how)
+  return yield* admitAfterWaiting(runtime, call, { sandbox, asked, decision })
 })
 
 /** Listeners, then rules, then the person. Each judges the arguments as they are by then. */

@@ -2,15 +2,16 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { CallInfo, FinishedCall } from "../../../services/ExtensionPoints.js"
-import { toContent } from "../../../services/Message.js"
+import { type Content, toContent } from "../../../services/Message.js"
 import type { SandboxMode } from "../../../services/Permissions.js"
 import type { StoreError } from "../../../services/SessionStore.js"
 import { failure, type Outcome } from "../../../services/Tool.js"
 import { describeCause } from "../../shared/text/describeError.js"
+import { jsonFault } from "../../shared/text/jsonFault.js"
 import { callListener, emit } from "../emit.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
 import { withinSpan } from "../within.js"
-import { admit } from "./admit.js"
+import { type Admission, admit } from "./admit.js"
 import { asTool, decodeCall, type DecodedCall, type RawCall } from "./Call.js"
 import { capOutput } from "./capOutput.js"
 
@@ -44,6 +45,17 @@ const execute = (runtime: SessionRuntime, call: DecodedCall, sandbox: SandboxMod
   )
 }
 
+/** A result that no store could hold fails its call, and not the session. */
+const storable = (outcome: Outcome): Outcome => {
+  const plain = outcome.meta === undefined && outcome.content.every(isPlainText)
+  const fault = plain ? undefined : jsonFault([outcome.meta, outcome.content])
+  return fault === undefined
+    ? outcome
+    : failure("INVALID_TOOL_OUTPUT", `The tool ran, but its result cannot be stored as JSON: ${fault}`)
+}
+
+const isPlainText = (block: Content): boolean => block.type === "text" && typeof block.text === "string"
+
 const review = Effect.fnUntraced(function* (runtime: SessionRuntime, finished: FinishedCall) {
   const point = "tools/post-execute"
   let { outcome } = finished
@@ -55,34 +67,49 @@ const review = Effect.fnUntraced(function* (runtime: SessionRuntime, finished: F
     if (answer?.block !== undefined) outcome = failure("BLOCKED", answer.block)
     else if (answer?.content !== undefined) outcome = { ...outcome, content: toContent(answer.content), replaced: true }
   }
-  const final = { ...finished, outcome: yield* capOutput(runtime, outcome) }
+  const final = { ...finished, outcome: yield* capOutput(runtime, storable(outcome)) }
   yield* emit(runtime, "tools/result", final)
   return final
 })
 
 const refused = (call: CallInfo, outcome: Outcome): FinishedCall => ({ call, outcome, executed: false, durationMs: 0 })
 
-const stages = Effect.fnUntraced(function* (runtime: SessionRuntime, raw: RawCall) {
+type Admit = (runtime: SessionRuntime, call: DecodedCall) => Effect.Effect<Admission, StoreError>
+
+const stages = Effect.fnUntraced(function* (runtime: SessionRuntime, raw: RawCall, admitted: Admit) {
   const { log, host } = runtime
   const decoded = decodeCall(runtime, raw)
   if (Either.isLeft(decoded)) return yield* review(runtime, refused(decoded.left.info, decoded.left.outcome))
 
-  const admission = yield* admit(runtime, decoded.right)
+  const admission = yield* admitted(runtime, decoded.right)
   const { call } = admission
   if (admission.refusal !== undefined) return yield* review(runtime, refused(call.info, admission.refusal))
 
-  // No tool starts before its call, its final arguments and its approval are stored.
-  yield* log.flush()
+  // No tool starts before its start is stored. For one that may change something, not even a power cut may lose that.
+  const { sandbox } = admission
+  const { resumable, access } = call.entry.value
+  log.append("tool/start", resumable ? { callId: raw.callId, sandbox } : { callId: raw.callId })
+  yield* Effect.onError(access === "read" ? log.flush() : log.sync(), () =>
+    Effect.sync(() => log.state.notStarted(raw.callId))
+  )
   const startedAt = host.clock.unsafeCurrentTimeMillis()
-  const outcome = yield* execute(runtime, call, admission.sandbox)
+  const outcome = yield* execute(runtime, call, sandbox)
   const durationMs = host.clock.unsafeCurrentTimeMillis() - startedAt
   return yield* review(runtime, { call: call.info, outcome, executed: true, durationMs })
 })
+
+/** Takes a logged call through the pipeline, with `admitted` deciding whether it runs. */
+export const takeCall = (
+  runtime: SessionRuntime,
+  raw: RawCall,
+  admitted: Admit
+): Effect.Effect<FinishedCall, StoreError> =>
+  withinSpan("bridle.tool", { "gen_ai.tool.name": raw.name }, stages(runtime, raw, admitted))
 
 /** The one way to a tool, whoever calls it. The caller logs the result, so that results keep the calls' order. */
 export const runCall = (runtime: SessionRuntime, raw: RawCall): Effect.Effect<FinishedCall, StoreError> =>
   Effect.suspend(() => {
     const { log } = runtime
-    log.append("tool/call", { turn: log.state.turn, step: log.state.step, ...raw })
-    return withinSpan("bridle.tool", { "gen_ai.tool.name": raw.name }, stages(runtime, raw))
+    log.append("tool/call", { turn: log.state.turn, step: log.state.step, ...raw, pending: true })
+    return takeCall(runtime, raw, admit)
   })

@@ -1,12 +1,14 @@
 import * as Effect from "effect/Effect"
 import type { FinishedCall } from "../../../services/ExtensionPoints.js"
 import type { ToolCallBlock } from "../../../services/Message.js"
+import { isDurable } from "../../../services/Pending.js"
 import type { StoreError } from "../../../services/SessionStore.js"
 import type { Outcome } from "../../../services/Tool.js"
 import { emit } from "../emit.js"
-import { interrupted, logResult } from "../log/closeOpenWork.js"
+import { cutShort, logResult } from "../log/closeOpenWork.js"
 import type { ActiveTurn, SessionRuntime } from "../SessionRuntime.js"
 import type { RawCall } from "./Call.js"
+import { finishedEarlier, resumeCall } from "./resumeCall.js"
 import { runCall } from "./runCall.js"
 
 /** Neighbours that are all concurrency-safe form one group. Any other call is a group by itself. */
@@ -22,32 +24,61 @@ const groupsOf = ({ composition }: SessionRuntime, calls: ReadonlyArray<RawCall>
   return groups
 }
 
-/** Runs one reply's calls, and logs their results in call order. */
+/** Whether every call that is under way waits for a person, in a way that needs no fiber. */
+export const allCallsWait = ({ log, host }: SessionRuntime, { group, finished }: ActiveTurn): boolean => {
+  const { pending, openCalls } = log.state
+  if (group === undefined || pending.requests.length === 0) return false
+  const underWay = group
+    .filter(({ callId }) => openCalls.has(callId) && !finished.has(callId))
+    .slice(0, host.settings.limits.parallelToolCalls)
+  const waits = ({ callId }: Pick<RawCall, "callId">): boolean =>
+    pending.requests.some((open) => open.callId === callId && isDurable(open))
+  return underWay.length > 0 && underWay.every(waits)
+}
+
+/** Runs those of one reply's calls that have no result yet, and logs their results in call order. */
 export const runCalls: (
   runtime: SessionRuntime,
   turn: ActiveTurn,
   blocks: ReadonlyArray<ToolCallBlock>
 ) => Effect.Effect<void, StoreError> = Effect.fnUntraced(function* (runtime, turn, blocks) {
-  const calls = blocks.map((block): RawCall => ({ callId: block.id, name: block.name, arguments: block.arguments }))
-  let logged = 0
+  const { log, turns } = runtime
+  const { openCalls } = log.state
+  const all = blocks.map((block): RawCall => ({ callId: block.id, name: block.name, arguments: block.arguments }))
+  const calls = all.filter(({ callId }) => openCalls.has(callId))
+
+  const logFinished = (): void => {
+    // A result does not wait in memory for a person. The history still has them in call order.
+    const inOrder = log.state.pending.requests.length === 0
+    for (const call of calls) {
+      const outcome = turn.finished.get(call.callId)
+      if (outcome === undefined && inOrder && openCalls.has(call.callId)) return
+      if (outcome === undefined) continue
+      turn.finished.delete(call.callId)
+      logResult(log, call, outcome)
+    }
+  }
   const run = (call: RawCall): Effect.Effect<FinishedCall, StoreError> =>
-    Effect.map(runCall(runtime, call), (finished) => {
-      turn.finished.set(call.callId, finished.outcome)
-      for (let next = calls[logged]; next !== undefined; next = calls[++logged]) {
-        const outcome = turn.finished.get(next.callId)
-        if (outcome === undefined) break
-        turn.finished.delete(next.callId)
-        logResult(runtime.log, next, outcome)
+    Effect.map(
+      (openCalls.get(call.callId)?.stage === "asked-for" ? runCall : resumeCall)(runtime, call),
+      (finished) => {
+        turn.finished.set(call.callId, finished.outcome)
+        logFinished()
+        turns.pauseIfWaiting()
+        return finished
       }
-      return finished
-    })
+    )
 
   const finished: Array<FinishedCall> = []
   for (const group of groupsOf(runtime, calls)) {
+    turn.group = group
     const concurrency = Math.min(group.length, runtime.host.settings.limits.parallelToolCalls)
     finished.push(...(yield* Effect.forEach(group, run, { concurrency })))
   }
-  yield* emit(runtime, "tools/batch-end", { calls: finished })
+  turn.group = undefined
+  const whole = (call: RawCall): FinishedCall =>
+    finished.find((done) => done.call.callId === call.callId) ?? finishedEarlier(runtime, call)
+  yield* emit(runtime, "tools/batch-end", { calls: calls.length === all.length ? finished : all.map(whole) })
 })
 
 /** A call that a plugin makes itself. */
@@ -56,8 +87,13 @@ export const runPluginCall = (runtime: SessionRuntime, call: RawCall): Effect.Ef
     Effect.map(({ outcome }) => outcome),
     Effect.onExit((exit) =>
       Effect.sync(() => {
-        if (!runtime.log.state.openCalls.has(call.callId)) return
-        logResult(runtime.log, call, exit._tag === "Success" ? exit.value : interrupted)
+        const open = runtime.log.state.openCalls.get(call.callId)
+        if (open === undefined) return
+        logResult(
+          runtime.log,
+          call,
+          exit._tag === "Success" ? exit.value : cutShort(open, runtime.interruption ?? "withdrawn")
+        )
       })
     ),
     Effect.tap(() => runtime.log.flushIfIdle())

@@ -2,8 +2,12 @@ import type * as Deferred from "effect/Deferred"
 import type * as Tracer from "effect/Tracer"
 import type { UserMessage } from "../../../services/Message.js"
 import type { TurnError, TurnResult } from "../../../services/Session.js"
-import { type InboxTarget, isCore } from "../../../services/SessionEvent.js"
+import type { CoreEventData, InboxTarget } from "../../../services/SessionEvent.js"
+import { queueOf } from "../../shared/log/queueOf.js"
 import type { SessionLog } from "../log/SessionLog.js"
+
+/** Someone who waits for a turn's result. */
+export type Caller = Deferred.Deferred<TurnResult, TurnError>
 
 export interface InboxEntry {
   readonly message: UserMessage
@@ -11,12 +15,15 @@ export interface InboxEntry {
   /** Starts a turn if none is running. */
   wakes: boolean
   /** Logged, so that it survives a crash. A prompt that someone waits for is not: it would outlive its caller. */
-  readonly durable: boolean
-  readonly result?: Deferred.Deferred<TurnResult, TurnError> | undefined
+  durable: boolean
+  readonly promised?: boolean | undefined
+  callers?: Array<Caller> | undefined
   /** Gives a correction for a final answer that will not do. */
   readonly review?: ((text: string) => string | undefined) | undefined
   readonly span?: Tracer.AnySpan | undefined
 }
+
+type Removal = CoreEventData<"agent/inbox/spliced">["cause"]
 
 /** Messages that the model has not seen yet. */
 export class Inbox {
@@ -24,24 +31,33 @@ export class Inbox {
 
   constructor(private readonly log: SessionLog) {}
 
-  /** Brings back what was waiting when the log was last written. It starts no turn by itself. */
+  /** Brings back what was waiting when the log was last written. Only prompts behind an open turn will start one. */
   restore(): void {
-    const waiting = new Map<string, InboxEntry>()
-    for (const event of this.log.events.slice(this.log.header.seedLength ?? 0)) {
-      if (!isCore(event)) continue
-      if (event.type === "user/message") waiting.delete(event.data.id)
-      if (event.type !== "agent/inbox/spliced") continue
-      const { target, inserted, removed } = event.data
-      for (const message of inserted) waiting.set(message.id, { message, target, wakes: false, durable: true })
-      for (const id of removed) waiting.delete(id)
-    }
-    this.#entries = [...waiting.values()]
+    const { turnOpen } = this.log.state
+    this.#entries = queueOf(this.log).map(({ message, target }) => ({
+      message,
+      target,
+      wakes: turnOpen && target === "next-turn",
+      durable: true
+    }))
   }
 
   add(entry: InboxEntry): void {
     this.#entries.push(entry)
-    if (entry.durable)
-      this.log.append("agent/inbox/spliced", { target: entry.target, inserted: [entry.message], removed: [] })
+    if (entry.durable) this.#log(entry)
+  }
+
+  #log({ target, message, promised }: InboxEntry): void {
+    this.log.append("agent/inbox/spliced", { target, inserted: [message], removed: [], ...(promised && { promised }) })
+  }
+
+  /** Logs the entries that are only in memory, unless a caller still waits for them. */
+  store(): void {
+    for (const entry of this.#entries) {
+      if (entry.durable || entry.callers !== undefined) continue
+      entry.durable = true
+      this.#log(entry)
+    }
   }
 
   addContext(messages: ReadonlyArray<UserMessage>): void {
@@ -50,6 +66,10 @@ export class Inbox {
 
   get entries(): ReadonlyArray<InboxEntry> {
     return this.#entries
+  }
+
+  find(messageId: string): InboxEntry | undefined {
+    return this.#entries.find(({ message }) => message.id === messageId)
   }
 
   get nextStep(): Array<InboxEntry> {
@@ -64,15 +84,21 @@ export class Inbox {
     return this.#entries.some(({ wakes }) => wakes)
   }
 
-  /** Takes entries out. The log is told of each durable one that is not among the `admitted` messages. */
-  remove(entries: ReadonlyArray<InboxEntry>, admitted: ReadonlyArray<UserMessage> = []): void {
+  /**
+   * Takes entries out. The log is told of each durable one that is not among the `admitted` messages, and of every one
+   * that has a `cause`.
+   */
+  remove(entries: ReadonlyArray<InboxEntry>, admitted: ReadonlyArray<UserMessage> = [], cause?: Removal): void {
     if (entries.length === 0) return
     const dropped = this.#entries.filter(
-      (entry) => entry.durable && entries.includes(entry) && !admitted.some(({ id }) => id === entry.message.id)
+      (entry) => entries.includes(entry) && !admitted.some(({ id }) => id === entry.message.id)
     )
     this.#entries = this.#entries.filter((entry) => !entries.includes(entry))
-    for (const { target, message } of dropped) {
-      this.log.append("agent/inbox/spliced", { target, inserted: [], removed: [message.id] })
+    for (const entry of dropped) {
+      if (!entry.durable && cause === undefined) continue
+      if (!entry.durable) this.#log(entry)
+      const removed = [entry.message.id]
+      this.log.append("agent/inbox/spliced", { target: entry.target, inserted: [], removed, ...(cause && { cause }) })
     }
   }
 }

@@ -1,189 +1,200 @@
-import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
-import * as Fiber from "effect/Fiber"
 import * as FiberId from "effect/FiberId"
-import * as Option from "effect/Option"
-import { noUsage } from "../../../services/Message.js"
-import type { TurnError, TurnResult } from "../../../services/Session.js"
-import type { AbortCause, TurnEndReason } from "../../../services/SessionEvent.js"
-import { describeCause } from "../../shared/text/describeError.js"
-import { emit } from "../emit.js"
-import { closeOpenStep } from "../log/closeOpenWork.js"
-import type { ActiveTurn, SessionRuntime } from "../SessionRuntime.js"
-import type { InboxEntry } from "./Inbox.js"
-import { runSteps } from "./steps.js"
+import { noUsage, type UserMessage } from "../../../services/Message.js"
+import { isDurable } from "../../../services/Pending.js"
+import type { TurnResult } from "../../../services/Session.js"
+import type { AbortCause } from "../../../services/SessionEvent.js"
+import { resultOf, turnAround } from "../../shared/log/lookBack.js"
+import type { SessionRuntime, TurnControl } from "../SessionRuntime.js"
+import type { Caller, InboxEntry } from "./Inbox.js"
+import { OpenTurn } from "./OpenTurn.js"
 
-interface Running {
-  readonly first: InboxEntry | undefined
-  readonly ended: Deferred.Deferred<void>
-  steps?: Fiber.RuntimeFiber<TurnEndReason, TurnError>
-  abort?: AbortCause
-}
-
-const neverRan: TurnResult = { text: "", stopReason: "aborted", steps: 0, usage: noUsage }
-
-const resultOf = ({ text, steps, usage }: ActiveTurn, reason: TurnEndReason): TurnResult => ({
-  text,
-  steps,
-  usage,
-  stopReason: reason.kind === "error" || reason.kind === "interrupted" ? "aborted" : reason.kind,
-  ...(reason.kind === "blocked" && { stopMessage: reason.message })
-})
+export const neverRan: TurnResult = { text: "", stopReason: "aborted", steps: 0, usage: noUsage }
 
 /**
  * Runs a session's turns, one at a time. The driver fiber is never interrupted, so every turn is closed in the log;
- * cancelling interrupts the fiber that runs the steps.
+ * cancelling interrupts the fiber that runs the steps. While a turn waits for a person there is no driver.
  */
-export class Turns {
-  #idle: Deferred.Deferred<void> | undefined
-  #running: Running | undefined
+export class Turns implements TurnControl {
+  #driving = false
+  /** Done the next time that the driver has nothing to do. */
+  #rest: Deferred.Deferred<void> | undefined
+  #open: OpenTurn | undefined
   #stopped = false
+  /** Callers of `idle`. */
+  #watchers = 0
 
   constructor(private readonly runtime: SessionRuntime) {}
 
+  /** Takes up the turn that the log has open, without running it. */
+  restore(): void {
+    if (this.runtime.log.state.turnOpen) this.#open = OpenTurn.restored(this.runtime)
+  }
+
   get busy(): boolean {
-    return this.#idle !== undefined
+    return this.#driving || this.#open !== undefined
   }
 
   /** Unlike `busy`, false as soon as the last turn's caller can have its result. */
   get running(): boolean {
-    return this.#running !== undefined || (this.busy && this.runtime.inbox.wakes)
+    return this.#driving ? this.#open !== undefined || this.runtime.inbox.wakes : this.#waitsInInbox
   }
 
-  get aborting(): boolean {
-    return this.#running?.abort !== undefined
+  /** Nothing runs, and nobody waits for anything to. */
+  get atRest(): boolean {
+    const awaited = this.#open?.callers.length || this.runtime.inbox.entries.some(({ callers }) => callers)
+    return !this.#driving && this.#watchers === 0 && !awaited
+  }
+
+  /** The entry that the open turn was started for. */
+  get first(): InboxEntry | undefined {
+    return this.#open?.first
+  }
+
+  get abortCause(): AbortCause | undefined {
+    return this.#open?.abortCause
+  }
+
+  /** Callers go on waiting, since this host's inbox will answer or expire the requests. */
+  get #waitsInInbox(): boolean {
+    const { host, log } = this.runtime
+    if (this.#open === undefined || this.#stopped || host.desk === undefined) return false
+    return !log.state.pending.requests.some(({ parked }) => parked?.deferred)
+  }
+
+  #awaitRest(until: () => boolean): Effect.Effect<void> {
+    return Effect.suspend(() => {
+      if (until()) return Effect.void
+      const rest = (this.#rest ??= Deferred.unsafeMake<void>(FiberId.none))
+      return Effect.zipRight(Deferred.await(rest), this.#awaitRest(until))
+    })
   }
 
   awaitIdle(): Effect.Effect<void> {
-    return Effect.suspend(() => (this.#idle === undefined ? Effect.void : Deferred.await(this.#idle)))
+    return Effect.acquireUseRelease(
+      Effect.sync(() => this.#watchers++),
+      () => this.#awaitRest(() => !this.#driving && !this.#waitsInInbox),
+      () => Effect.sync(() => this.#watchers--)
+    )
   }
 
-  /** Starts the driver if a message calls for a turn and none is running. */
+  awaitSettled(): Effect.Effect<TurnResult | undefined> {
+    return Effect.map(
+      this.#awaitRest(() => !this.#driving),
+      () => {
+        const last = turnAround(this.runtime.log.events)
+        return this.#open?.blocked ?? (last.reason && resultOf(last, last.reason))
+      }
+    )
+  }
+
+  /** Gives the open turn's result to one more caller. False if no turn is open. */
+  join(caller: Caller): boolean {
+    return this.#open?.callers.push(caller) !== undefined
+  }
+
+  pauseIfWaiting(): void {
+    this.#open?.pauseIfWaiting()
+  }
+
+  /** Starts the driver if there is something for it to do and it is not running. */
   wake(): Effect.Effect<void> {
     const start = Effect.suspend(() => {
-      if (this.busy || this.#stopped || !this.runtime.inbox.wakes) return Effect.void
-      const idle = (this.#idle = Deferred.unsafeMake<void>(FiberId.none))
-      const driver = Effect.mapInputContext(this.#drive(idle), (_: Context.Context<never>) => Context.empty())
+      if (this.#driving) return Effect.void
+      if (!this.#hasWork) return this.#comeToRest()
+      this.#driving = true
+      const driver = Effect.mapInputContext(this.#drive(), (_: Context.Context<never>) => Context.empty())
       return Effect.asVoid(Effect.forkDaemon(Effect.interruptible(driver)))
     })
     return Effect.uninterruptible(start)
   }
 
-  #drive(idle: Deferred.Deferred<void>): Effect.Effect<void> {
+  get #hasWork(): boolean {
+    const open = this.#open
+    if (open?.abortCause !== undefined && !open.isLeftOpen) return true
+    return !this.#stopped && (open === undefined ? this.runtime.inbox.wakes : open.canGoOn)
+  }
+
+  #drive(): Effect.Effect<void> {
     return Effect.suspend(() => {
-      if (!this.#stopped && this.runtime.inbox.wakes) return Effect.flatMap(this.#runTurn(), () => this.#drive(idle))
-      this.#idle = undefined
-      return Effect.asVoid(Deferred.done(idle, Exit.void))
+      if (!this.#hasWork) {
+        this.#driving = false
+        return this.#comeToRest()
+      }
+      const open = (this.#open ??= OpenTurn.begin(this.runtime))
+      return Effect.flatMap(
+        open.run(() => (this.#open = undefined)),
+        () => this.#drive()
+      )
     })
   }
 
-  #runTurn(): Effect.Effect<void> {
-    const { runtime } = this
-    const { log } = runtime
-    const first = runtime.inbox.nextTurn
-    const running: Running = { first, ended: Deferred.unsafeMake(FiberId.none) }
-    const turn: ActiveTurn = {
-      number: log.state.turn + 1,
-      steps: 0,
-      usage: noUsage,
-      text: "",
-      stop: undefined,
-      finished: new Map(),
-      over: Deferred.unsafeMake(FiberId.none)
+  /** If the open turn waits for an answer that may never come to this process, its callers are told so now. */
+  #comeToRest(): Effect.Effect<void> {
+    const { inbox, log } = this.runtime
+    const [open, rest] = [this.#open, this.#rest]
+    this.#rest = undefined
+    if (open === undefined || this.#waitsInInbox)
+      return rest ? Effect.asVoid(Deferred.succeed(rest, undefined)) : Effect.void
+
+    const { blocked } = open
+    const callers = [...open.callers.splice(0), ...inbox.entries.flatMap((entry) => entry.callers ?? [])]
+    for (const entry of inbox.entries) entry.callers = undefined
+    inbox.store()
+    return Effect.map(Effect.exit(Effect.as(log.flush(), blocked)), (result) => {
+      for (const caller of callers) Deferred.unsafeDone(caller, result)
+      if (rest) Deferred.unsafeDone(rest, Effect.void)
+    })
+  }
+
+  /** Takes messages that have not had their turn out of the inbox, tells whoever waits for them, and gives them. */
+  drop(entries: ReadonlyArray<InboxEntry>, cause?: "cancelled" | "withdrawn"): Array<UserMessage> {
+    const waiting = entries.filter((entry) => entry !== this.first)
+    this.runtime.inbox.remove(waiting, [], cause)
+    for (const caller of waiting.flatMap(({ callers }) => callers ?? [])) {
+      Deferred.unsafeDone(caller, Effect.succeed(neverRan))
     }
-    this.#running = running
-    runtime.turn = turn
-    log.append("turn/start", { turn: turn.number })
-
-    return Effect.gen(this, function* () {
-      running.steps = yield* Effect.fork(runSteps(runtime, turn, first))
-      const exit = yield* running.abort === undefined ? Fiber.await(running.steps) : Fiber.interrupt(running.steps)
-      return yield* this.#finish(turn, running, exit)
-    }).pipe(
-      Effect.withSpan("bridle.turn", {
-        parent: first?.span,
-        attributes: { "bridle.session": log.header.id, "bridle.turn": turn.number },
-        captureStackTrace: false
-      }),
-      Effect.exit,
-      Effect.map((result) => {
-        this.#running = undefined
-        Deferred.unsafeDone(running.ended, Effect.void)
-        if (first?.result) Deferred.unsafeDone(first.result, result)
-      })
-    )
-  }
-
-  #finish(
-    turn: ActiveTurn,
-    { first, abort }: Running,
-    exit: Exit.Exit<TurnEndReason, TurnError>
-  ): Effect.Effect<TurnResult, TurnError> {
-    const { runtime } = this
-    const { log, inbox } = runtime
-    const failure = Exit.isFailure(exit) && !Cause.isInterruptedOnly(exit.cause) ? exit.cause : undefined
-    const reason: TurnEndReason = Exit.isSuccess(exit)
-      ? exit.value
-      : failure
-        ? { kind: "error", message: describeCause(failure) }
-        : { kind: "aborted", cause: abort ?? "user" }
-
-    runtime.turn = undefined
-    closeOpenStep(log, turn.finished)
-    Deferred.unsafeDone(turn.over, Effect.void)
-    if (first !== undefined && !this.#stopped) inbox.remove([first])
-    // Otherwise a listener that always steers would start turn after turn, past every limit.
-    if (reason.kind !== "completed") for (const entry of inbox.nextStep) entry.wakes = false
-
-    const error = failure && Option.getOrUndefined(Cause.failureOption(failure))
-    return emit(runtime, "agent/turn-end", { turn: turn.number, text: turn.text, reason, error }).pipe(
-      Effect.flatMap(() => {
-        log.append("turn/end", { turn: turn.number, reason })
-        return failure ? Effect.zipRight(Effect.ignore(log.flush()), Effect.failCause(failure)) : log.flush()
-      }),
-      Effect.as(resultOf(turn, reason))
-    )
-  }
-
-  /** Takes messages that have not had their turn out of the inbox, and tells whoever waits for them. */
-  #drop(entries: ReadonlyArray<InboxEntry>): void {
-    const waiting = entries.filter((entry) => entry !== this.#running?.first)
-    this.runtime.inbox.remove(waiting)
-    for (const { result } of waiting) if (result) Deferred.unsafeDone(result, Effect.succeed(neverRan))
+    return waiting.map(({ message }) => message)
   }
 
   #abort(cause: AbortCause): Effect.Effect<void> {
-    const running = this.#running
-    if (running === undefined) return Effect.void
-    running.abort ??= cause
-    running.steps?.unsafeInterruptAsFork(FiberId.none)
-    return Deferred.await(running.ended)
+    const open = this.#open
+    if (open === undefined || this.#stopped) return Effect.void
+    open.abort(cause)
+    return Effect.zipRight(this.wake(), Deferred.await(open.ended))
   }
 
-  cancel(cause: AbortCause, keepInbox: boolean): Effect.Effect<void> {
+  cancel(cause: AbortCause, keepInbox: boolean): Effect.Effect<{ readonly dropped: ReadonlyArray<UserMessage> }> {
     return Effect.suspend(() => {
-      if (!keepInbox)
-        this.#drop(this.runtime.inbox.entries.filter(({ wakes, target }) => wakes || target === "next-turn"))
-      return this.#abort(cause)
+      const { inbox, log } = this.runtime
+      const queued = keepInbox ? [] : inbox.entries.filter(({ wakes, target }) => wakes || target === "next-turn")
+      const dropped = this.drop(queued, "cancelled")
+      const stored = dropped.length === 0 ? Effect.void : Effect.ignore(log.flushIfIdle())
+      return Effect.as(Effect.zipRight(this.#abort(cause), stored), { dropped })
     })
   }
 
-  /** The caller of `prompt` has stopped waiting. */
-  withdraw(entry: InboxEntry): Effect.Effect<void> {
-    return Effect.suspend(() =>
-      this.#running?.first === entry ? this.#abort("user") : Effect.sync(() => this.#drop([entry]))
-    )
+  /** A caller has stopped waiting for the turn that it asked for. */
+  withdraw(caller: Caller): Effect.Effect<void> {
+    return Effect.suspend(() => {
+      if (this.#open?.callers.includes(caller)) return this.#abort("user")
+      this.drop(this.runtime.inbox.entries.filter(({ callers }) => callers?.includes(caller)))
+      return Effect.void
+    })
   }
 
-  /** For good. Durable messages stay in the log for whoever resumes it. */
+  /** For good. Durable messages, and a turn that waits for a person, stay in the log for whoever resumes it. */
   stop(cause: AbortCause): Effect.Effect<void> {
     return Effect.suspend(() => {
+      const { inbox, log } = this.runtime
       this.#stopped = true
-      this.#drop(this.runtime.inbox.entries.filter(({ durable }) => !durable))
-      return Effect.zipRight(this.#abort(cause), this.awaitIdle())
+      this.#open?.shutDown(cause)
+      if (!log.state.pending.requests.some(isDurable)) {
+        this.drop(inbox.entries.filter(({ durable, callers }) => !durable && callers))
+      }
+      return Effect.zipRight(this.wake(), this.awaitIdle())
     })
   }
 }

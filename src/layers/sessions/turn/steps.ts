@@ -1,9 +1,10 @@
 import * as Effect from "effect/Effect"
-import { pluginMessage, textOf, type UserMessage } from "../../../services/Message.js"
+import { pluginMessage, textOf, type ToolCallBlock, type UserMessage } from "../../../services/Message.js"
 import type { TurnError } from "../../../services/Session.js"
-import type { TurnEndReason } from "../../../services/SessionEvent.js"
+import { is, type TurnEndReason } from "../../../services/SessionEvent.js"
 import { oneLine } from "../../shared/text/clip.js"
 import { callListener, emit } from "../emit.js"
+import { sinceLastReply } from "../../shared/log/lookBack.js"
 import { runCalls } from "../pipeline/runCalls.js"
 import type { ActiveTurn, SessionRuntime } from "../SessionRuntime.js"
 import { isOverBudget } from "../spending.js"
@@ -47,6 +48,8 @@ const openStep = Effect.fnUntraced(function* (
     return blocked(stop.message)
   }
 
+  const withdrawn = entries.filter((entry) => !inbox.entries.includes(entry)).map(({ message }) => message.id)
+  if (withdrawn.length > 0) messages = messages.filter(({ id }) => !withdrawn.includes(id))
   turn.steps = step
   log.append("step/start", { turn: turn.number, step })
   inbox.remove(entries, messages)
@@ -55,6 +58,16 @@ const openStep = Effect.fnUntraced(function* (
   if (prompt) log.append("session/title", { title: oneLine(textOf(prompt.content), titleLength) })
   return undefined
 })
+
+/** The calls of the step that was paused, once the plugins are ready for them. */
+const reopenStep = (
+  runtime: SessionRuntime,
+  turn: ActiveTurn
+): Effect.Effect<{ readonly calls: ReadonlyArray<ToolCallBlock>; readonly cut: boolean }> =>
+  Effect.map(emit(runtime, "agent/turn-resume", { turn: turn.number }), () => {
+    const content = sinceLastReply(runtime.log.events).find(is("assistant/message"))?.data.message.content ?? []
+    return { calls: content.filter((block) => block.type === "tool-call"), cut: false }
+  })
 
 /** Runs steps until the turn has a reason to end. `first` is the message that the turn was started for. */
 export const runSteps = (
@@ -66,11 +79,13 @@ export const runSteps = (
     const { log, inbox } = runtime
     let corrections = 0
     for (;;) {
-      const refusal =
-        limitReached(runtime, turn) ?? (yield* openStep(runtime, turn, turn.steps === 0 ? first : undefined))
+      const resumed = log.state.stepOpen
+      const refusal = resumed
+        ? undefined
+        : (limitReached(runtime, turn) ?? (yield* openStep(runtime, turn, turn.steps === 0 ? first : undefined)))
       if (refusal !== undefined) return refusal
 
-      const { calls, cut } = yield* requestReply(runtime, turn)
+      const { calls, cut } = yield* (resumed ? reopenStep : requestReply)(runtime, turn)
       if (calls.length > 0) yield* runCalls(runtime, turn, calls)
       log.append("step/end", { turn: turn.number, step: turn.steps })
 

@@ -9,7 +9,7 @@ import { WebhookInbox, type WebhookInboxService } from "../../../services/Webhoo
 import { WebhookError } from "../../../services/Webhooks.js"
 import { ProcessLocks } from "../../shared/process/ProcessLocks.js"
 import { guarded } from "./rows.js"
-import { connect, inMemory } from "./sqliteClient.js"
+import { connect, inMemory } from "../../shared/sql/sqliteClient.js"
 import * as SqlInbox from "./SqlInbox.js"
 
 export { inMemory }

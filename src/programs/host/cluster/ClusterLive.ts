@@ -5,6 +5,8 @@ import * as Layer from "effect/Layer"
 import * as Node from "../../../layers/cluster/Node.js"
 import { pool } from "../../../layers/cluster/postgres.js"
 import { silence } from "../../../layers/cluster/runner.js"
+import { attendStored } from "../../../layers/gateway/attendStored.js"
+import { Inbox } from "../../../layers/gateway/Inbox.js"
 import * as LocalGateway from "../../../layers/gateway/LocalGateway.js"
 import { placeOf } from "../../../layers/store/postgresTables.js"
 import * as SqlInbox from "../../../layers/webhooks/inbox/SqlInbox.js"
@@ -54,6 +56,7 @@ export const layer = ({
           idleTimeout: options.idleTimeout ?? "10 minutes"
         })
       )
+      yield* Effect.forkScoped(attendStored(sessions, node.gateway.call, (yield* Inbox).timeout))
       const parts = [Layer.succeed(WebhookInbox, inbox), Layer.succeed(WebhookRunner, node.runner)] as const
       const service = yield* Layer.build(
         Layer.provide(WebhooksCore.layer({ lease: silence, ...webhooks }), Layer.merge(...parts))

@@ -68,6 +68,22 @@ const sessions = HttpApiGroup.make("sessions")
   )
   .add(post("cancel")`/sessions/${id}/cancel`.annotate(about, "Ends the running turn, and drops what is queued."))
   .add(
+    post("stop")`/sessions/${id}/stop`
+      .addSuccess(operations.stop.output)
+      .annotate(about, "The same as cancel, and gives the messages that it dropped.")
+  )
+  .add(
+    get("queue")`/sessions/${id}/queue`
+      .addSuccess(operations.queue.output)
+      .annotate(about, "The messages that the model has not seen yet. The session is not resumed.")
+  )
+  .add(post("startQueue")`/sessions/${id}/queue`.annotate(about, "Runs the messages that an earlier process left."))
+  .add(
+    del("removeQueued")`/sessions/${id}/queue/${key}`
+      .addSuccess(operations.removeQueued.output)
+      .annotate(about, "Removes a waiting message, by its id.")
+  )
+  .add(
     post("fork")`/sessions/${id}/fork`
       .setPayload(strict(operations.fork.input.omit("from")))
       .addSuccess(SessionInfo, { status: 201 })

@@ -34,14 +34,14 @@ const refusing = Effect.mapError(refusalOf)
 const send = (
   id: string,
   how: "prompt" | "steer",
-  { text, images = [] }: PromptBody
+  { text, images = [], messageId }: PromptBody
 ): Effect.Effect<void, GatewayError, SessionGateway> => {
   const content = [
     ...(text.trim() === "" ? [] : toContent(text)),
     ...images.map((attachment): Content => ({ type: "image", attachment }))
   ]
   return Arr.isNonEmptyArray(content)
-    ? Effect.asVoid(call(id, how, { content }))
+    ? Effect.asVoid(call(id, how, { content, messageId }))
     : new BadRequest({ code: "empty-prompt", message: "Give some text or an image." })
 }
 
@@ -69,6 +69,10 @@ const sessions = HttpApiBuilder.group(Api, "sessions", (handlers) =>
     .handle("prompt", ({ path, payload }) => send(path.id, "prompt", payload))
     .handle("steer", ({ path, payload }) => send(path.id, "steer", payload))
     .handle("cancel", ({ path }) => Effect.asVoid(call(path.id, "cancel", {})))
+    .handle("stop", ({ path }) => call(path.id, "stop", {}))
+    .handle("queue", ({ path }) => call(path.id, "queue", {}))
+    .handle("startQueue", ({ path }) => Effect.asVoid(call(path.id, "startQueue", {})))
+    .handle("removeQueued", ({ path }) => call(path.id, "removeQueued", { messageId: path.key }))
     .handle("fork", ({ path, payload }) => call(crypto.randomUUID(), "fork", { ...payload, from: path.id }))
     .handle("recompose", ({ path, payload }) => call(path.id, "recompose", payload))
     .handle("commands", ({ path }) => call(path.id, "commands", {}))

@@ -2,6 +2,7 @@ import * as Schema from "effect/Schema"
 import { AttachmentRef, JsonObject } from "../../../services/Message.js"
 import { PermissionPreset } from "../../../services/Permissions.js"
 import { SessionHeader } from "../../../services/SessionEvent.js"
+import { MessageId } from "../../../services/SessionOperations.js"
 import { DeliveryRecord } from "../../../services/WebhookDelivery.js"
 
 const optionalString = Schema.optional(Schema.String)
@@ -38,7 +39,9 @@ export const DeliveryDetail = Schema.Struct({ ...DeliveryRecord.fields, payload:
 /** `images` are what `POST /api/attachments` gave. */
 export const PromptBody = Schema.Struct({
   text: Schema.String,
-  images: Schema.optional(Schema.Array(AttachmentRef).pipe(Schema.maxItems(20)))
+  images: Schema.optional(Schema.Array(AttachmentRef).pipe(Schema.maxItems(20))),
+  /** A repeat of an id is stored once, so a request whose reply was lost can be sent again. */
+  messageId: Schema.optional(MessageId)
 })
 export type PromptBody = typeof PromptBody.Type
 

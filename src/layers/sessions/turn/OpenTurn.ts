@@ -1,0 +1,162 @@
+import * as Cause from "effect/Cause"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
+import * as FiberId from "effect/FiberId"
+import * as Option from "effect/Option"
+import { noUsage } from "../../../services/Message.js"
+import { isDurable, outlastsProcess, type Pending } from "../../../services/Pending.js"
+import type { TurnError, TurnResult } from "../../../services/Session.js"
+import type { AbortCause, TurnEndReason } from "../../../services/SessionEvent.js"
+import { describeCause } from "../../shared/text/describeError.js"
+import { emit } from "../emit.js"
+import { closeOpenStep, closeRunningWork } from "../log/closeOpenWork.js"
+import { resultOf, turnAround, type TurnProgress } from "../../shared/log/lookBack.js"
+import { allCallsWait } from "../pipeline/runCalls.js"
+import type { ActiveTurn, SessionRuntime } from "../SessionRuntime.js"
+import type { Caller, InboxEntry } from "./Inbox.js"
+import { runSteps } from "./steps.js"
+
+type StepsExit = Exit.Exit<TurnEndReason, TurnError>
+
+/** One turn, from its `turn/start` to its `turn/end`. It runs in stretches, and between them it waits for a person. */
+export class OpenTurn {
+  readonly callers: Array<Caller>
+  readonly ended: Deferred.Deferred<void> = Deferred.unsafeMake(FiberId.none)
+  readonly #turn: ActiveTurn
+  abortCause: AbortCause | undefined
+  #shuttingDown = false
+  #steps: Fiber.RuntimeFiber<TurnEndReason, TurnError> | undefined
+  /** The answers that were there at the last pause. Running again for the same ones would get no further. */
+  #pausedWith: Pending["answered"] | undefined
+
+  private constructor(
+    private readonly runtime: SessionRuntime,
+    readonly first: InboxEntry | undefined,
+    { steps, usage, text, stop }: TurnProgress
+  ) {
+    this.callers = first?.callers ?? []
+    if (first !== undefined) first.callers = undefined
+    const number = runtime.log.state.turn
+    this.#turn = runtime.turn = { number, steps, usage, text, stop, finished: new Map(), paused: false }
+  }
+
+  static begin(runtime: SessionRuntime): OpenTurn {
+    runtime.log.append("turn/start", { turn: runtime.log.state.turn + 1 })
+    return new OpenTurn(runtime, runtime.inbox.nextTurn, { steps: 0, usage: noUsage, text: "", stop: undefined })
+  }
+
+  static restored(runtime: SessionRuntime): OpenTurn {
+    const restored = new OpenTurn(runtime, undefined, turnAround(runtime.log.events))
+    restored.#turn.paused = true
+    return restored
+  }
+
+  /** Whether a stretch would get anywhere. */
+  get canGoOn(): boolean {
+    const { answered, requests } = this.runtime.log.state.pending
+    return (answered.length > 0 && answered !== this.#pausedWith) || !requests.some(isDurable)
+  }
+
+  /** The session is closing, and this turn goes on in a later process. */
+  get isLeftOpen(): boolean {
+    return this.#shuttingDown && outlastsProcess(this.runtime.log.state.pending)
+  }
+
+  /** What its callers get while it waits. */
+  get blocked(): TurnResult {
+    const waiting = this.runtime.log.state.pending.requests.filter(isDurable).map((open) => open.waiting)
+    return { ...resultOf(this.#turn, { kind: "blocked", message: "It waits for a person's answer." }), waiting }
+  }
+
+  pauseIfWaiting(): void {
+    if (this.#turn.paused || this.#steps === undefined || !allCallsWait(this.runtime, this.#turn)) return
+    this.#turn.paused = true
+    this.#pausedWith = this.runtime.log.state.pending.answered
+    this.#steps.unsafeInterruptAsFork(FiberId.none)
+  }
+
+  abort(cause: AbortCause): void {
+    this.abortCause ??= cause
+    this.#steps?.unsafeInterruptAsFork(FiberId.none)
+  }
+
+  shutDown(cause: AbortCause): void {
+    this.#shuttingDown = this.abortCause === undefined
+    if (this.isLeftOpen) this.#turn.paused = true
+    this.abort(cause)
+  }
+
+  /** Runs one stretch. If the turn ends in it, `onEnd` is called before anyone is told. */
+  run(onEnd: () => void): Effect.Effect<void> {
+    const { runtime } = this
+    const { log } = runtime
+    const turn = this.#turn
+    log.batching = true
+    turn.paused = false
+
+    return Effect.gen(this, function* () {
+      const steps = (this.#steps = yield* Effect.fork(runSteps(runtime, turn, this.first)))
+      const exit = yield* this.abortCause === undefined ? Fiber.await(steps) : Fiber.interrupt(steps)
+      this.#steps = turn.group = undefined
+      const waits = this.isLeftOpen || (turn.paused && this.abortCause === undefined && Exit.isInterrupted(exit))
+      return yield* waits ? this.#pause() : this.#finish(exit)
+    }).pipe(
+      Effect.withSpan("bridle.turn", {
+        parent: this.first?.span,
+        attributes: { "bridle.session": log.header.id, "bridle.turn": turn.number },
+        captureStackTrace: false
+      }),
+      Effect.exit,
+      Effect.map((exit) => {
+        log.batching = false
+        const result = Exit.isFailure(exit) ? Exit.failCause(exit.cause) : exit.value && Exit.succeed(exit.value)
+        if (result === undefined) return
+        onEnd()
+        Deferred.unsafeDone(this.ended, Effect.void)
+        for (const caller of this.callers) Deferred.unsafeDone(caller, result)
+      })
+    )
+  }
+
+  /** Logs all that a later stretch needs, which may be in another process. The next write reports a store's failure. */
+  #pause(): Effect.Effect<undefined> {
+    const { log, inbox, requests, interruption } = this.runtime
+    const { finished, stop } = this.#turn
+    closeRunningWork(log, interruption ?? "error", finished)
+    finished.clear()
+    requests.release()
+    if (stop !== undefined) log.append("turn/stopping", { message: stop.message })
+    inbox.store()
+    return Effect.as(Effect.ignore(log.flush()), undefined)
+  }
+
+  #finish(exit: StepsExit): Effect.Effect<TurnResult, TurnError> {
+    const { runtime, first } = this
+    const { log, inbox } = runtime
+    const turn = this.#turn
+    const failure = Exit.isFailure(exit) && !Cause.isInterruptedOnly(exit.cause) ? exit.cause : undefined
+    const reason: TurnEndReason = Exit.isSuccess(exit)
+      ? exit.value
+      : failure
+        ? { kind: "error", message: describeCause(failure) }
+        : { kind: "aborted", cause: this.abortCause ?? "user" }
+
+    runtime.turn = undefined
+    closeOpenStep(log, runtime.interruption ?? "error", turn.finished)
+    runtime.requests.release()
+    if (first !== undefined && !(this.#shuttingDown && first.durable)) inbox.remove([first])
+    // Otherwise a listener that always steers would start turn after turn, past every limit.
+    if (reason.kind !== "completed") for (const entry of inbox.nextStep) entry.wakes = false
+
+    const error = failure && Option.getOrUndefined(Cause.failureOption(failure))
+    return emit(runtime, "agent/turn-end", { turn: turn.number, text: turn.text, reason, error }).pipe(
+      Effect.flatMap(() => {
+        log.append("turn/end", { turn: turn.number, reason })
+        return failure ? Effect.zipRight(Effect.ignore(log.flush()), Effect.failCause(failure)) : log.flush()
+      }),
+      Effect.as(resultOf(turn, reason))
+    )
+  }
+}

@@ -1,0 +1,39 @@
+import * as Effect from "effect/Effect"
+import { foldPending, nothingPending, type Pending } from "../../../services/Pending.js"
+import type { SessionEvent, SessionHeader } from "../../../services/SessionEvent.js"
+import type { PendingSession, SessionStoreService, StoreError } from "../../../services/SessionStore.js"
+import { isSound } from "./isSound.js"
+
+const bearsOnPending = /^(approval\/(asked|decided)|request\/(opened|closed|waiting)|agent\/inbox\/spliced)$/
+
+export const isPending = ({ requests, answered, promised }: Pending): boolean =>
+  requests.length + answered.length + promised.length > 0
+
+/** Folds stored events, which nothing has checked yet. What a fork copied stays its parent's. */
+export const pendingAfter = (
+  header: SessionHeader,
+  events: ReadonlyArray<SessionEvent>,
+  from: Pending = nothingPending
+): Pending =>
+  events.reduce((pending, event) => {
+    const matters = event.seq >= (header.seedLength ?? 0) && (isPending(pending) || bearsOnPending.test(event.type))
+    return matters && isSound(event) ? foldPending(pending, event, header) : pending
+  }, from)
+
+/** From the store's index, or for a store that has none, from every log that can be read. */
+export const pendingIn = (store: SessionStoreService): Effect.Effect<ReadonlyArray<PendingSession>, StoreError> =>
+  store.pending ??
+  store.list({ subagents: true }).pipe(
+    Effect.flatMap(
+      Effect.forEach(({ id }) =>
+        store.read(id).pipe(
+          Effect.map(({ header, events }) => [{ header, pending: pendingAfter(header, events) }]),
+          Effect.catchIf(
+            ({ reason }) => reason === "damaged" || reason === "not-found",
+            () => Effect.succeed([])
+          )
+        )
+      )
+    ),
+    Effect.map((all) => all.flat().filter(({ pending }) => isPending(pending)))
+  )

@@ -1,0 +1,24 @@
+import * as Schema from "effect/Schema"
+
+export const Question = Schema.Struct({
+  id: Schema.String,
+  question: Schema.String,
+  header: Schema.optional(Schema.String),
+  /** Longer text to read before answering, such as a plan. */
+  detail: Schema.optional(Schema.String),
+  options: Schema.optional(
+    Schema.Array(Schema.Struct({ label: Schema.String, description: Schema.optional(Schema.String) }))
+  ),
+  multiSelect: Schema.optional(Schema.Boolean),
+  /** `approve` is the label of the option that accepts the plan in `detail`. */
+  intent: Schema.optional(Schema.Struct({ kind: Schema.Literal("plan-review"), approve: Schema.String }))
+})
+export type Question = typeof Question.Type
+
+/** A skipped question has nothing selected. `custom` replaces a single selection and adds to a multiple one. */
+export const Answer = Schema.Struct({
+  id: Schema.String,
+  selected: Schema.Array(Schema.String),
+  custom: Schema.optional(Schema.String)
+})
+export type Answer = typeof Answer.Type
