@@ -24,7 +24,8 @@ import {
   runToEnd,
   withoutEscapes
 } from "../../shared/process/commands.js"
-import { locateToRead } from "../../shared/files/access.js"
+import { locateToRead, mayAsk } from "../../shared/files/access.js"
+import { nearestNames } from "../../shared/files/missing.js"
 import { bashNames } from "../../shared/tools/otherNames.js"
 import { reviewNotes } from "./review.js"
 import { workspaceContext } from "./workspaceContext.js"
@@ -42,8 +43,13 @@ type Config = typeof Config.Type
 const workingFolder = Effect.fnUntraced(function* (workdir: string | undefined, { workspace }: Confinement) {
   const place = yield* locateToRead(workdir ?? ".")
   const path = workdir === undefined ? workspace : place.path
-  if ((yield* kindAt(place)) === "folder") return path
-  return yield* new Tool.ToolError({ code: "NOT_FOUND", message: `There is no folder ${path} to run the command in.` })
+  const kind = yield* kindAt(place)
+  if (kind === "folder") return path
+  const nearest = kind === undefined ? yield* nearestNames(place) : ""
+  return yield* new Tool.ToolError({
+    code: "NOT_FOUND",
+    message: `There is no folder ${path} to run the command in.${nearest}`
+  })
 })
 
 const inForeground = Effect.fnUntraced(function* (
@@ -66,19 +72,30 @@ const inForeground = Effect.fnUntraced(function* (
   const share = (other: Capture): number => maxBytes - Math.min(other.bytes, Math.floor(maxBytes / 2))
   const [stdout, stderr] = [out.text(share(err)), err.text(share(out))]
   const ending = exit.cut
-    ? [`[timed out after ${timeoutMs} ms${timeoutMs < maxTimeoutMs ? ". Give a longer timeoutMs, or use" : ", the most that timeoutMs can be. Use"} run_in_background.]`]
+    ? [
+        `[timed out after ${timeoutMs} ms${timeoutMs < maxTimeoutMs ? ". Give a longer timeoutMs, or use" : ", the most that timeoutMs can be. Use"} run_in_background.]`
+      ]
     : exit.code === 0
       ? []
       : [`[${describeExit(exit)}]`]
   const failed = exit.code !== 0
   // In `npm install 2>&1 | tail`, a failure shows neither in the exit code nor on standard error.
   const complaints = failed || /2>&1|\|&/.test(command) ? `${stdout}\n${stderr}` : stderr
-  const notes = [...ending, ...(yield* reviewNotes(child, confinement, { command, complaints, failed, escalates: true }))]
+  const notes = [
+    ...ending,
+    ...(yield* reviewNotes(child, confinement, { command, complaints, failed, escalates: yield* mayAsk }))
+  ]
   return { stdout, stderr, exitCode: exit.code, signal: exit.signal, timedOut: exit.cut, notes } satisfies CommandResult
 })
 
-const inBackground = Effect.fnUntraced(function* (command: string, request: SpawnRequest, confinement: Confinement, hasTimeout: boolean) {
+const inBackground = Effect.fnUntraced(function* (
+  command: string,
+  request: SpawnRequest,
+  confinement: Confinement,
+  hasTimeout: boolean
+) {
   const [jobs, workspace] = [yield* Jobs, yield* currentWorkspace]
+  const escalates = yield* mayAsk
   const started = yield* Deferred.make<void, ShellError>()
   const { id } = yield* jobs.start({
     kind: "bash",
@@ -94,11 +111,18 @@ const inBackground = Effect.fnUntraced(function* (command: string, request: Spaw
             seen.add(text)
             write(text)
           }
-          return Effect.tap(runToEnd(child, { stdout: withoutEscapes(take), stderr: withoutEscapes(take) }), ({ code }) =>
-            Effect.map(
-              reviewNotes(child, confinement, { command, complaints: code === 0 ? "" : seen.text(), failed: code !== 0, escalates: true }),
-              (notes) => notes.forEach((note) => write(`\n${note}`))
-            )
+          return Effect.tap(
+            runToEnd(child, { stdout: withoutEscapes(take), stderr: withoutEscapes(take) }),
+            ({ code }) =>
+              Effect.map(
+                reviewNotes(child, confinement, {
+                  command,
+                  complaints: code === 0 ? "" : seen.text(),
+                  failed: code !== 0,
+                  escalates
+                }),
+                (notes) => notes.forEach((note) => write(`\n${note}`))
+              )
           )
         }),
         Effect.map(
@@ -107,7 +131,10 @@ const inBackground = Effect.fnUntraced(function* (command: string, request: Spaw
       )
   })
   yield* Effect.onError(Deferred.await(started), () => Effect.ignore(jobs.kill(id, "it did not start")))
-  const notes = [`Started background job ${id}. Read it with job_output, and end it with job_kill.`, ...(hasTimeout ? ["[timeoutMs does not apply to a job: it runs until it ends or is killed.]"] : [])]
+  const notes = [
+    `Started background job ${id}. Read it with job_output, and end it with job_kill.`,
+    ...(hasTimeout ? ["[timeoutMs does not apply to a job: it runs until it ends or is killed.]"] : [])
+  ]
   return {
     stdout: "",
     stderr: "",
@@ -142,9 +169,13 @@ const bash = (config: Config): Tool.Tool<Shell | Jobs | Settings | ToolCall | Se
       const confinement = yield* (yield* ToolCall).confinement
       const request = yield* bashRequest(["-c", "--", command], yield* workingFolder(workdir, confinement), confinement)
       if (run_in_background !== true) {
-        return yield* inForeground(command, request, confinement, { ...config, timeoutMs: timeoutMs ?? config.timeoutMs })
+        return yield* inForeground(command, request, confinement, {
+          ...config,
+          timeoutMs: timeoutMs ?? config.timeoutMs
+        })
       }
-      if (config.enableRunInBackground) return yield* inBackground(command, request, confinement, timeoutMs !== undefined)
+      if (config.enableRunInBackground)
+        return yield* inBackground(command, request, confinement, timeoutMs !== undefined)
       const message = "Background commands are switched off here. Call it again without run_in_background."
       return yield* new Tool.ToolError({ code: "JOBS_UNAVAILABLE", message })
     }),
@@ -156,5 +187,11 @@ export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Registry 
   Plugin.make({
     name: "tool-bash",
     config: Config,
-    standing: (config) => Layer.scopedDiscard(Effect.zipRight(Registry.tool(bash(config)), config.describeWorkspace ? Registry.section(workspaceContext()) : Effect.void))
+    standing: (config) =>
+      Layer.scopedDiscard(
+        Effect.zipRight(
+          Registry.tool(bash(config)),
+          config.describeWorkspace ? Registry.section(workspaceContext()) : Effect.void
+        )
+      )
   })

@@ -71,11 +71,14 @@ const describe = (state: PermissionState, { permissions }: SettingsService): str
 }
 
 /** Takes back the answer "always in this workspace". */
-const forgetGitChoice = ({ header }: SessionHandle, { home }: SettingsService): Effect.Effect<void, unknown> =>
+const forgetGitChoice = (
+  { header, workspace }: SessionHandle,
+  { home }: SettingsService
+): Effect.Effect<void, unknown> =>
   home === undefined
     ? Effect.void
     : Effect.tryPromise({
-        try: () => fs.rm(gitChoiceFile(home, header.cwd, ownerOf(header)), { force: true }),
+        try: () => fs.rm(gitChoiceFile(home, workspace, ownerOf(header)), { force: true }),
         catch: (cause) => cause
       })
 

@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect"
 import type { ApprovalAnswer, ApprovalRequest } from "../../../services/Approval.js"
 import { type Escalation, isNarrow, isWider, modeUnder, type SandboxMode } from "../../../services/Permissions.js"
 import { failure, type Outcome } from "../../../services/Tool.js"
+import { workspaceOf } from "../../../services/workspaceMoves.js"
 import { isInside, resolveLinks, statOf, under } from "../../shared/files/realPath.js"
 import { describeError } from "../../shared/text/describeError.js"
 import { describeOpening } from "../../shared/text/describeOpening.js"
@@ -133,11 +134,11 @@ export const applySandboxAnswer = (
     ]
     logKnobs(log, { ...now, addDirs, ...(opensGit && { git: "write" }) }, "change")
 
-    const file = always && opensGit ? choiceFileOf(host.settings, log.header) : undefined
+    const file = always && opensGit ? choiceFileOf(host.settings, log.header, workspaceOf(log)) : undefined
     if (file === undefined) return Effect.void
     return Effect.tryPromise(async () => {
       await fs.mkdir(path.dirname(file), { recursive: true, mode: 0o700 })
-      await fs.writeFile(file, `${log.header.cwd}\n`, { mode: 0o600 })
+      await fs.writeFile(file, `${workspaceOf(log)}\n`, { mode: 0o600 })
     }).pipe(
       Effect.catchAll(({ error }) =>
         notify({

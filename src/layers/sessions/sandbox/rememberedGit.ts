@@ -6,8 +6,12 @@ import { gitChoiceFile, ownerOf } from "../../shared/process/workspaceState.js"
 import type { Knobs } from "../permissionChanges.js"
 
 /** Where "always" is kept for this session's workspace and owner. Only a person's own sessions read or write it. */
-export const choiceFileOf = ({ home }: SettingsService, header: SessionHeader): string | undefined =>
-  home === undefined || header.origin !== undefined ? undefined : gitChoiceFile(home, header.cwd, ownerOf(header))
+export const choiceFileOf = (
+  { home }: SettingsService,
+  header: SessionHeader,
+  workspace: string = header.cwd
+): string | undefined =>
+  home === undefined || header.origin !== undefined ? undefined : gitChoiceFile(home, workspace, ownerOf(header))
 
 /** A new session that would ask about git does not, if the person has answered "always" here. Naming `git` beats that. */
 export const withRememberedGit = (

@@ -23,7 +23,13 @@ export const nameOf = (file: string, realWorkspace: string): string =>
 /** Linux opens nothing longer, and following a path's links takes time by the square of its length. */
 export const maxPathLength = 4096
 
-type Located = Effect.Effect<Place, ToolError, Shell | Settings | ToolCall>
+type Located = Effect.Effect<Place, ToolError, Shell | Settings | ToolCall | Session>
+
+/** Whether an escalation would reach anyone. If not, no refusal should suggest one. */
+export const mayAsk: Effect.Effect<boolean, never, Session> = Effect.map(
+  Session,
+  ({ permissions }) => permissions.approval === "ask"
+)
 
 const locate = Effect.fnUntraced(function* (given: string, purpose: "read" | "write", escalates: boolean) {
   if (given.length > maxPathLength) {
@@ -40,7 +46,7 @@ const locate = Effect.fnUntraced(function* (given: string, purpose: "read" | "wr
   const location = yield* (yield* currentWorkspace).locate(given, { ...confinement, mode })
   const { access } = location
   if (access === "hidden" || (purpose === "write" && access !== "write")) {
-    return yield* denied({ path: location.path, access }, confinement, escalates)
+    return yield* denied({ path: location.path, access }, confinement, escalates && (yield* mayAsk))
   }
   return { ...location, name: nameOf(location.path, confinement.workspace) }
 })
@@ -55,7 +61,7 @@ export const isDenied = (toolName: string, file: string): Effect.Effect<boolean,
   Effect.flatMap(ToolCall, (call) => call.isDenied?.(toolName, { kind: "path", path: file }) ?? Effect.succeed(false))
 
 /** For another tool that shows what files hold: a rule against `read` holds for it too. */
-export const locateToShow = (given: string): Effect.Effect<Place, ToolError, Shell | Settings | ToolCall | Session> =>
+export const locateToShow = (given: string): Located =>
   Effect.gen(function* () {
     const place = yield* locateToRead(given)
     if (!(yield* isDenied("read", given))) return place

@@ -47,14 +47,16 @@ const nearestTo = Effect.fnUntraced(function* ({ path: wanted, confinement }: Pl
   return found.slice(0, mostNames)
 })
 
+/** A sentence to append to an error about a missing path, with its leading space, or nothing. */
+export const nearestNames = (place: Place): Effect.Effect<string, never, Shell | ToolCall> =>
+  Effect.map(nearestTo(place), (names) => (names.length === 0 ? "" : ` The nearest names: ${names.join(", ")}`))
+
 /** Fails for a path where nothing is, with the nearest names that exist. */
 export const notFound = (place: Place): Effect.Effect<never, ToolError, Shell | ToolCall> =>
-  Effect.flatMap(nearestTo(place), (names) => {
+  Effect.flatMap(nearestNames(place), (nearest) => {
     const hint =
-      names.length > 0
-        ? `The nearest names: ${names.join(", ")}`
-        : place.path === place.hostPath
-          ? "Check the path, or find the file with glob."
-          : "This session has a /tmp of its own."
-    return new ToolError({ code: "NOT_FOUND", message: `${place.name} does not exist. ${hint}` })
+      place.path === place.hostPath
+        ? "Check the path, or find the file with glob."
+        : "This session has a /tmp of its own."
+    return new ToolError({ code: "NOT_FOUND", message: `${place.name} does not exist.${nearest || ` ${hint}`}` })
   })

@@ -6,13 +6,14 @@ import { isInside, resolveLinks, statOf } from "./realPath.js"
 
 export const marker = ({ mode }: Confinement): string => `[sandbox: file access denied under ${mode} mode]`
 
-/** `escalates` says whether the tool has the arguments that ask for more. */
+/** `escalates` says whether the tool has the arguments that ask for more, and its session may ask. */
 const remedy = (escalates: boolean, asking: string, otherwise = ""): string =>
   escalates
     ? `If the task needs this, call again once with ${asking} and a justification. The person decides.`
-    : `If the task needs this, tell the person${otherwise}.`
+    : `If the task needs this, do not work around it: say so in your answer.${otherwise}`
 
-export const outsideRemedy = (escalates: boolean): string => remedy(escalates, "sandbox_permissions (danger-full-access)")
+export const outsideRemedy = (escalates: boolean): string =>
+  remedy(escalates, "sandbox_permissions (danger-full-access)")
 
 /** For a refusal at a path that is not known. */
 export const widerRemedy = ({ mode }: Confinement, escalates: boolean): string =>
@@ -25,9 +26,11 @@ export const widerRemedy = ({ mode }: Confinement, escalates: boolean): string =
 
 export const gitRemedy = ({ mode, git = "read" }: Confinement, escalates: boolean): string => {
   const what = "The git folder is read-only."
-  if (git === "read") return `${what} The person can open it with --git write or /permission git write. ${outsideRemedy(escalates)}`
-  if (git === "write" && mode === "read-only") return `${what} ${remedy(escalates, "sandbox_permissions (workspace-write)")}`
-  return `${what} ${remedy(escalates, "git_write: true", ", who can open it with /permission git write")} Leave out the commands that have already run.`
+  if (git === "read")
+    return `${what} The person can open it with --git write or /permission git write. ${outsideRemedy(escalates)}`
+  if (git === "write" && mode === "read-only")
+    return `${what} ${remedy(escalates, "sandbox_permissions (workspace-write)")}`
+  return `${what} ${remedy(escalates, "git_write: true", " The person can open it with /permission git write.")} Leave out the commands that have already run.`
 }
 
 /** The nearest folder that exists. Not the home or a folder above it, since shell profiles lie there. */
@@ -53,7 +56,7 @@ const narrowestRemedy = ({ path: file, access }: Refused, confinement: Confineme
   const folder = folderToOpen(file)
   return folder === undefined
     ? outsideRemedy(escalates)
-    : remedy(escalates, `add_dir (${folder})`, `, who can open that folder with /permission add-dir ${folder}`)
+    : remedy(escalates, `add_dir (${folder})`, ` The person can open that folder with /permission add-dir ${folder}.`)
 }
 
 export const refusalText = (refused: Refused, confinement: Confinement, escalates: boolean): string =>

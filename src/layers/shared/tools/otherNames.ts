@@ -22,7 +22,10 @@ export const bashNames: OtherNames = {
     timeout: "timeoutMs",
     dangerouslyDisableSandbox: (value, { description, justification }) =>
       value === true
-        ? { sandbox_permissions: "danger-full-access", justification: justification ?? description ?? "" }
+        ? {
+            sandbox_permissions: "danger-full-access",
+            justification: justification ?? description ?? "No reason was given."
+          }
         : value === false
           ? {}
           : undefined
@@ -102,7 +105,10 @@ export const jobNames: OtherNames = {
 
 export const todoNames: OtherNames = { aliases: { "todos.activeForm": caption } }
 
-export const questionNames: OtherNames = { aliases: { "questions.multiSelect": "multi_select" } }
+/** Claude Code's questions have no id: their text names them in the result. */
+export const questionNames: OtherNames = {
+  aliases: { "questions.multiSelect": (value, { id, question }) => ({ multi_select: value, id: id ?? question }) }
+}
 
 export const skillNames: OtherNames = { aliases: { skill: "name", command: "name", args: already("") } }
 

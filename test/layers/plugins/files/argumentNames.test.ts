@@ -70,6 +70,11 @@ it.scopedLive("Claude Code's names are renamed before listeners, rules and the p
     yield* write({ activeForm: "Testing" })
     expect(todosOf(standard.log)).toEqual([todo])
     expect((yield* write({ due: "today" })).content[0].text).toContain("todos.0.due: is unexpected")
+    const questions = [{ question: "Which?", multiSelect: true }]
+    yield* standard.callTool("ask_user_question", { questions }, { caller: "test" })
+    expect(standard.log.findLast(SessionEvent.is("tool/rewritten")).data.arguments).toEqual({
+      questions: [{ id: "Which?", question: "Which?", multi_select: true }]
+    })
   })
 )
 
