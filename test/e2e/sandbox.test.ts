@@ -91,8 +91,8 @@ describe.skipIf(!hasSandbox)("the CLI's sandbox", () => {
 
       const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" }
       const post = async (route: string, body: object) =>
-        (await fetch(`${origin}/api/${route}`, { method: "POST", headers, body: JSON.stringify(body) })).json()
-      const { header } = await post("sessions", { permission: "read-only" })
+        (await fetch(`${origin}/api/${route}`, { method: "POST", headers, body: JSON.stringify(body) })).text()
+      const { header } = JSON.parse(await post("sessions", { permission: "read-only" }))
       await post(`sessions/${header.id}/prompt`, { text: "Go." })
       await eventually(() => expect(model.requests).toHaveLength(3))
       expect(toolResults(model)).toEqual(["shown", expect.stringContaining("is hidden")])

@@ -120,7 +120,8 @@ export const make = (
         ]
       : named
 
-    const askGit = gitOutside(writableRoots(confinement, settings))
+    const writable = writableRoots(confinement, settings)
+    const askGit = gitOutside(writable)
     const isOpen = writes && confinement.git === "write"
     const git = writes ? yield* gitZones(roots, isOpen, askGit) : { ...noGitZones, folders: foldersOf(repository) }
     const state = (writes ? (confinement.state ?? []) : []).filter(
@@ -139,7 +140,11 @@ export const make = (
     const closedGit = isOpen ? [] : git.folders.filter((folder) => !reopened.includes(folder))
 
     const wishes: ReadonlyArray<Wish> = [
-      ...wish("read", ["/etc/resolv.conf", ...confinement.readable, ...pathFoldersToShow()], ["hidden", "temp"]),
+      ...wish(
+        "read",
+        ["/etc/resolv.conf", ...confinement.readable, ...pathFoldersToShow([confinement.workspace, ...writable])],
+        ["hidden", "temp"]
+      ),
       ...wish("read", repository ? [repository.top, repository.commonDir] : [], ["hidden", "temp"]),
       ...wish("hidden", socketFolders(), visible),
       ...(isLinux ? [...wish("temp", ["/tmp"]), ...wish("private", ["/proc", "/dev"])] : []),

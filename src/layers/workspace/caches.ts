@@ -11,7 +11,6 @@ import { isInside, resolveLinks, statOf } from "../shared/files/realPath.js"
 import { workspaceKey } from "../shared/process/workspaceState.js"
 import { entriesOf } from "./git/repository.js"
 import { npmrcFiles, npmSetting } from "./personalTools.js"
-import { findProgram } from "./programs.js"
 import { fromEnvironment } from "./wellKnownPaths.js"
 import { type Wish, type Zone, zoneAt } from "./zones.js"
 
@@ -20,12 +19,15 @@ const folderOf = (variable: string, ...inHome: Array<string>): string =>
 
 const inCache = (name: string): string => path.join(folderOf("XDG_CACHE_HOME", ".cache"), name)
 
-const pnpmHome = (): string => fromEnvironment("PNPM_HOME")[0] ?? path.join(folderOf("XDG_DATA_HOME", ".local/share"), "pnpm")
+const pnpmHome = (): string =>
+  fromEnvironment("PNPM_HOME")[0] ?? path.join(folderOf("XDG_DATA_HOME", ".local/share"), "pnpm")
 
 /** pnpm refuses a `node_modules` that came from a store at another path, so the private one must be shown at this. */
 const pnpmStore = (workspace: string): string => {
   const files = [path.join(folderOf("XDG_CONFIG_HOME", ".config"), "pnpm/rc"), ...npmrcFiles([os.homedir()])]
-  const chosen = (process.env["npm_config_store_dir"] ?? npmSetting(files, "store-dir"))?.replace(/^~(?=\/)/, () => os.homedir())
+  const chosen = (process.env["npm_config_store_dir"] ?? npmSetting(files, "store-dir"))?.replace(/^~(?=\/)/, () =>
+    os.homedir()
+  )
   if (chosen !== undefined && path.isAbsolute(chosen)) return chosen
   const onOtherDisk = selfAndAncestors(path.dirname(workspace))
     .map((folder) => path.join(folder, ".pnpm-store"))
@@ -40,6 +42,7 @@ const moved = (): ReadonlyArray<readonly [variable: string, usual: string]> => [
   ["COREPACK_HOME", fromEnvironment("COREPACK_HOME")[0] ?? inCache("node/corepack")],
   ["PIP_CACHE_DIR", inCache("pip")],
   ["UV_CACHE_DIR", inCache("uv")],
+  ["UV_TOOL_DIR", path.join(folderOf("XDG_DATA_HOME", ".local/share"), "uv/tools")],
   ["GOCACHE", inCache("go-build")],
   ["GOMODCACHE", path.join(folderOf("GOPATH", "go"), "pkg/mod")]
 ]
@@ -47,21 +50,31 @@ const moved = (): ReadonlyArray<readonly [variable: string, usual: string]> => [
 interface Covered {
   readonly name: string
   readonly usual: string
-  /** The missing folder is made, to be mounted on, if this program is installed or the command names it. */
-  readonly program: string
+  /** A missing folder is made, to be mounted on, only if the command or the workspace's files call for it. */
+  readonly signs: RegExp
 }
 
 /** Caches that must stay at their usual paths, where a private folder is mounted over the person's. */
 const covered = (workspace: string): ReadonlyArray<Covered> => [
-  { name: "pnpm-store", usual: pnpmStore(workspace), program: "pnpm" },
-  { name: "pnpm-cache", usual: inCache("pnpm"), program: "pnpm" },
+  { name: "pnpm-store", usual: pnpmStore(workspace), signs: /\bpnpm\b/ },
+  { name: "pnpm-cache", usual: inCache("pnpm"), signs: /\bpnpm\b/ },
   // The versions that a project's `packageManager` asks for, unless the person's own pnpm lives there too.
-  ...(statOf(path.join(pnpmHome(), "pnpm")) ? [] : [{ name: "pnpm-tools", usual: path.join(pnpmHome(), ".tools"), program: "pnpm" }]),
-  { name: "yarn", usual: inCache("yarn"), program: "yarn" },
-  { name: "node-gyp", usual: inCache("node-gyp"), program: "npm" },
-  { name: "cargo-registry", usual: path.join(folderOf("CARGO_HOME", ".cargo"), "registry"), program: "cargo" },
-  { name: "cargo-git", usual: path.join(folderOf("CARGO_HOME", ".cargo"), "git"), program: "cargo" },
-  { name: "go-sumdb", usual: path.join(folderOf("GOPATH", "go").split(path.delimiter)[0] ?? "", "pkg/sumdb"), program: "go" }
+  ...(statOf(path.join(pnpmHome(), "pnpm"))
+    ? []
+    : [{ name: "pnpm-tools", usual: path.join(pnpmHome(), ".tools"), signs: /\bpnpm\b/ }]),
+  {
+    name: "yarn",
+    usual: process.getuid?.() === 0 ? "/usr/local/share/.cache/yarn" : inCache("yarn"),
+    signs: /\byarn\b/
+  },
+  { name: "node-gyp", usual: inCache("node-gyp"), signs: /\b(npm (i|install|ci|rebuild)|pnpm|yarn|gyp)\b/ },
+  { name: "cargo-registry", usual: path.join(folderOf("CARGO_HOME", ".cargo"), "registry"), signs: /\bcargo\b/i },
+  { name: "cargo-git", usual: path.join(folderOf("CARGO_HOME", ".cargo"), "git"), signs: /\bcargo\b/i },
+  {
+    name: "go-sumdb",
+    usual: path.join(folderOf("GOPATH", "go").split(path.delimiter)[0] ?? "", "pkg/sumdb"),
+    signs: /\bgo( [a-z]|\.mod\b)/
+  }
 ]
 
 /** The person's own caches, which no command should be given. */
@@ -112,17 +125,15 @@ const seedCorepack = (theirs: string, ours: string): void => {
   }
 }
 
-const namesProgram = (argv: ReadonlyArray<string>, program: string): boolean =>
-  argv.some((word) => new RegExp(`\\b${program}\\b`).test(word))
-
 /** Makes the private folders, and the places to mount them on. */
 export const prepareCaches = (set: string, { workspace }: Confinement, argv: ReadonlyArray<string>): void => {
   const isNew = fs.mkdirSync(movedFolder(set), { recursive: true, mode: 0o700 }) !== undefined
   const corepack = moved().find(([variable]) => variable === "COREPACK_HOME")
   if (isNew && corepack !== undefined) seedCorepack(corepack[1], path.join(movedFolder(set), "corepack_home"))
   if (process.platform !== "linux") return
-  for (const { name, usual, program } of covered(workspace)) {
-    if (statOf(usual) === undefined && !namesProgram(argv, program) && findProgram(program, []) === undefined) continue
+  const evidence = [...argv, ...entriesOf(workspace).map(({ name }) => name)].join("\n")
+  for (const { name, usual, signs } of covered(workspace)) {
+    if (statOf(usual) === undefined && !signs.test(evidence)) continue
     fs.mkdirSync(path.join(set, name), { recursive: true })
     try {
       if (statOf(os.homedir()) !== undefined) fs.mkdirSync(usual, { recursive: true })
@@ -145,7 +156,14 @@ export const cacheVariables = (
         (spelling) => [spelling, path.join(movedFolder(set), name.toLowerCase())] as const
       )
     )
-  // In a subfolder pnpm would put a store at the top of the workspace. npm warns of this variable, so only pnpm gets it.
+  // In a subfolder pnpm would put a store at the top of the workspace. Up to version 10 it reads a variable that npm warns
+  // of, so only a line that names pnpm gets that one.
   const store = zones.find(({ source }) => source === path.join(set, "pnpm-store"))
-  return { ...Object.fromEntries(variables), ...(store && namesProgram(argv, "pnpm") && { npm_config_store_dir: store.path }) }
+  return {
+    ...Object.fromEntries(variables),
+    // Nothing can be linked from one mount to another, and uv would warn of it each time.
+    UV_LINK_MODE: process.env["UV_LINK_MODE"] ?? "copy",
+    ...(store && { pnpm_config_store_dir: store.path }),
+    ...(store && argv.some((word) => /\bpnpm\b/.test(word)) && { npm_config_store_dir: store.path })
+  }
 }

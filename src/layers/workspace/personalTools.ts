@@ -12,12 +12,16 @@ export const npmrcFiles = (homes: ReadonlyArray<string>): ReadonlyArray<string> 
   ].map(resolveLinks)
 
 /** A key that starts with `//` belongs to one registry's login. */
-const isCredential = (key: string): boolean => /^\/\/|^_|auth(?!or)|token|passw|secret|username|(^|[-_:])(key|keyfile|cert|certfile|otp|email)$/i.test(key)
+const isCredential = (key: string): boolean =>
+  /^\/\/|^_|auth(?!or)|token|passw|secret|username|(^|[-_:])(key|keyfile|cert|certfile|otp|email)$/i.test(key)
 
 /** A key with no value means true. Any other word alone on a line could be a pasted secret. */
 const bareSwitch = /^(ignore-scripts|save-exact|engine-strict|legacy-peer-deps|offline|prefer-offline|strict-ssl)$/
 
-const linesOf = (file: string): Array<string> => smallText(file).split(/[\r\n]+/).map((line) => line.trim())
+const linesOf = (file: string): Array<string> =>
+  smallText(file)
+    .split(/[\r\n]+/)
+    .map((line) => line.trim())
 
 /** An `.npmrc` with its settings alone. Comments go too, since old tokens are often kept in them. */
 export const withoutCredentials = (file: string): Uint8Array =>
@@ -46,13 +50,13 @@ export const npmSetting = (files: ReadonlyArray<string>, key: string): string | 
 const foldersOn = (list: string | undefined): Array<string> => list?.split(path.delimiter) ?? []
 
 /** Folders on the PATH that lie among the hidden sockets, as version managers and Nix put them. */
-export const pathFoldersToShow = (): ReadonlyArray<string> => {
+export const pathFoldersToShow = (writable: ReadonlyArray<string>): ReadonlyArray<string> => {
   const sockets = socketFolders()
   return foldersOn(process.env["PATH"]).filter(
     (folder) =>
       path.isAbsolute(folder) &&
       // A link in the workspace could be turned to any folder.
-      !folder.includes("/node_modules/") &&
+      !writable.some((root) => isInside(root, path.normalize(folder))) &&
       /\/(s?bin|shims)\/?$|\/(fnm_multishells|xfs-|yarn--)/.test(folder) &&
       sockets.some((around) => isInside(around, folder)) &&
       statOf(folder)?.isDirectory()
@@ -63,7 +67,8 @@ export const pathFoldersToShow = (): ReadonlyArray<string> => {
 export const pathInSandbox = (list: string, zones: ReadonlyArray<Zone>): string =>
   foldersOn(list)
     .map((folder) => {
-      const isHidden = path.isAbsolute(folder) && ["hidden", "temp"].includes(zoneAt(zones, path.normalize(folder)).access)
+      const isHidden =
+        path.isAbsolute(folder) && ["hidden", "temp"].includes(zoneAt(zones, path.normalize(folder)).access)
       return isHidden ? resolveLinks(folder) : folder
     })
     .join(path.delimiter)

@@ -174,6 +174,16 @@ describe.skipIf(!hasSandbox)("the person's tools", () => {
     })
   )
 
+  it.scopedLive("a PATH entry in the workspace shows nothing hidden by becoming a link", () =>
+    Effect.gen(function* () {
+      const { at, open } = makeWorld("/tmp", { "outside/file": secret })
+      vi.stubEnv("PATH", `${at("workspace/bin")}:${process.env.PATH}`)
+      const { bash } = yield* open()
+      yield* bash("ln -s ../outside bin")
+      expect((yield* bash("cat bin/file")).text).toContain("No such file")
+    })
+  )
+
   it.scopedLive("harmless variables pass, and a command that misses a withheld one is told", () =>
     Effect.gen(function* () {
       const { open } = makeWorld()

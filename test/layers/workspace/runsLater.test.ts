@@ -44,17 +44,24 @@ describe.skipIf(!hasSandbox)("what git would run later", () => {
     })
   )
 
-  it.scopedLive.each(["workspace-write", "danger-full-access"])("a repository in an empty submodule, under %s", (sandbox) =>
-    Effect.gen(function* () {
-      const { open, monitor, hasRun } = withEmptySubmodule()
-      const { bash, session } = yield* open({ sandbox })
-      // Taking the entry out of .gitmodules must not help.
-      yield* bash(": > .gitmodules")
-      const { text } = yield* bash(`cd lib && git init -q && git commit -q --allow-empty -m x && git config ${monitor}`)
-      const isConfined = sandbox === "workspace-write"
-      expect([/Set aside .*lib\/\.git as/.test(text), eventsOf(session, "session/notice").length]).toEqual([isConfined, Number(isConfined)])
-      expect(hasRun("status")).toBe(!isConfined)
-    })
+  it.scopedLive.each(["workspace-write", "danger-full-access"])(
+    "a repository in an empty submodule, under %s",
+    (sandbox) =>
+      Effect.gen(function* () {
+        const { open, monitor, hasRun } = withEmptySubmodule()
+        const { bash, session } = yield* open({ sandbox })
+        // Taking the entry out of .gitmodules must not help.
+        yield* bash(": > .gitmodules")
+        const { text } = yield* bash(
+          `cd lib && git init -q && git commit -q --allow-empty -m x && git config ${monitor}`
+        )
+        const isConfined = sandbox === "workspace-write"
+        expect([/Set aside .*lib\/\.git as/.test(text), eventsOf(session, "session/notice").length]).toEqual([
+          isConfined,
+          Number(isConfined)
+        ])
+        expect(hasRun("status")).toBe(!isConfined)
+      })
   )
 
   it.scopedLive("is set aside when the command is cancelled or is a job, too", () =>
@@ -87,7 +94,8 @@ describe.skipIf(!hasSandbox)("what git would run later", () => {
   )
 
   const plants = {
-    commondir: (monitor) => `cp -r .git copy && git config --file copy/config ${monitor} && echo ../copy > .git/commondir`,
+    commondir: (monitor) =>
+      `cp -r .git copy && git config --file copy/config ${monitor} && echo ../copy > .git/commondir`,
     "config.worktree": (monitor) => `git config --file .git/config.worktree ${monitor}`,
     "a nested repository in the index": (monitor) =>
       `git init -q n && git -C n commit -q --allow-empty -m x && git add n 2>/dev/null && git -C n config ${monitor}`
@@ -109,11 +117,35 @@ describe.skipIf(!hasSandbox)("what git would run later", () => {
       const { at, open, text, hasRun } = setUp()
       const { bash } = yield* open({ git: "write" })
       yield* bash("git commit -q --allow-empty -m second")
-      expect((yield* bash("GIT_SEQUENCE_EDITOR='sed -i s/^pick/edit/' git rebase -qi HEAD~1")).text).not.toContain("aside")
+      expect((yield* bash("GIT_SEQUENCE_EDITOR='sed -i s/^pick/edit/' git rebase -qi HEAD~1")).text).not.toContain(
+        "aside"
+      )
       const plant = `echo 'exec touch ${at("outside/ran")}' >> .git/rebase-merge/git-rebase-todo; ln -sf ${at("outside/file")} .git/COMMIT_EDITMSG`
       expect((yield* bash(plant)).text.match(/Set aside/g)).toHaveLength(2)
-      expect([hasRun("rebase", "--continue"), hasRun("commit", "--allow-empty", "-m", "x"), text("outside/file")]).toEqual([false, false, "untouched"])
-      expect((yield* bash("git worktree add -q side && git -C side commit -q --allow-empty -m x")).text).toBe("(no output)")
+      expect([
+        hasRun("rebase", "--continue"),
+        hasRun("commit", "--allow-empty", "-m", "x"),
+        text("outside/file")
+      ]).toEqual([false, false, "untouched"])
+      expect((yield* bash("git worktree add -q side && git -C side commit -q --allow-empty -m x")).text).toBe(
+        "(no output)"
+      )
+    })
+  )
+
+  it.scopedLive("a protected folder does not open by passing for a git folder, but does when `writable` names it", () =>
+    Effect.gen(function* () {
+      const { open, git, text } = makeRepository("/var/tmp", {
+        "workspace/.claude/hooks/a": "kept",
+        "workspace/git.inc": ""
+      })
+      git("config", "include.path", "../git.inc")
+      const { bash } = yield* open({ git: "write", writable: ["git.inc"] })
+      yield* bash(
+        "mkdir lib && ln -s ../.claude/hooks lib/.git && git config --file .gitmodules submodule.lib.path lib"
+      )
+      yield* bash("echo changed > .claude/hooks/a; echo '# changed' > git.inc")
+      expect([text("workspace/.claude/hooks/a"), text("workspace/git.inc")]).toEqual(["kept", "# changed\n"])
     })
   )
 
@@ -121,9 +153,15 @@ describe.skipIf(!hasSandbox)("what git would run later", () => {
     Effect.gen(function* () {
       const { open, git, exists } = makeWorld()
       const { bash } = yield* open()
-      const { text } = yield* bash("git init -q && git remote add origin https://example.com/a.git && git config core.pager evil && echo evil > .git/hooks/pre-commit")
+      const { text } = yield* bash(
+        "git init -q && git remote add origin https://example.com/a.git && git config core.pager evil && echo evil > .git/hooks/pre-commit"
+      )
       expect(text).toMatch(/Set aside the settings core\.pager.*\n.*Set aside .*pre-commit/)
-      expect([git("remote", "get-url", "origin"), git("config", "--list").includes("evil"), exists("workspace/.git/hooks/pre-commit")]).toEqual(["https://example.com/a.git\n", false, false])
+      expect([
+        git("remote", "get-url", "origin"),
+        git("config", "--list").includes("evil"),
+        exists("workspace/.git/hooks/pre-commit")
+      ]).toEqual(["https://example.com/a.git\n", false, false])
     })
   )
 })

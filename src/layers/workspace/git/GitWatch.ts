@@ -12,7 +12,15 @@ import { zoneAt } from "../zones.js"
 import type { AskGit } from "./askGit.js"
 import { asConfigText, runsNothing, type Setting, settingsIn } from "./gitConfig.js"
 import { type Index, indexReader, isNestedRepository, leftBehind } from "./gitIndex.js"
-import { entriesOf, gitDirOf, gitFoldersIn, homeOfWorktree, pointedAt, repositoryAround, smallText } from "./repository.js"
+import {
+  entriesOf,
+  gitDirOf,
+  gitFoldersIn,
+  homeOfWorktree,
+  pointedAt,
+  repositoryAround,
+  smallText
+} from "./repository.js"
 
 /** The files of an unfinished rebase or cherry-pick, and the lines in them that `--continue` would run. */
 const pendingCommands = [
@@ -64,7 +72,11 @@ export class GitWatch {
     private readonly git: AskGit
   ) {
     this.#readIndex = indexReader(git)
-    this.#unguarded = new Set(policy.zones.flatMap((zone) => (zone.access === "protected" && versionOf(zone.path) === absent ? [zone.path] : [])))
+    this.#unguarded = new Set(
+      policy.zones.flatMap((zone) =>
+        zone.access === "protected" && versionOf(zone.path) === absent ? [zone.path] : []
+      )
+    )
   }
 
   /** Takes what is there now as the person's own. */
@@ -79,18 +91,27 @@ export class GitWatch {
   check(): Effect.Effect<GitNews> {
     return Effect.gen(this, function* () {
       const { roots, commands, isOpen } = this.policy.git
-      for (const file of commands) if (this.#isNew(file)) this.#moveAside(file, "git would take commands from it")
+      for (const file of commands)
+        if (this.#isNew(file) && !this.#isOpened(file)) this.#moveAside(file, "git would take commands from it")
       const tops = roots.flatMap((root) => repositoryAround(root)?.top ?? [])
       for (const folder of new Set([...roots, ...tops])) yield* this.#checkWorktree(folder, 0)
 
       const before = this.#index
       const after = (this.#index = isOpen && tops[0] !== undefined ? yield* this.#readIndex(tops[0]) : undefined)
       const isWritable = (file: string): boolean => zoneAt(this.policy.zones, file).access === "write"
-      const news = { setAside: this.#setAside, leftBehind: before && after ? leftBehind(before, after, isWritable) : [] }
+      const news = {
+        setAside: this.#setAside,
+        leftBehind: before && after ? leftBehind(before, after, isWritable) : []
+      }
       this.#setAside = []
       this.#isArmed = true
       return news
     })
+  }
+
+  /** The person has opened it by name, and with that allowed changes to it. */
+  #isOpened(file: string): boolean {
+    return this.policy.git.reopened.some((open) => isInside(open, file))
   }
 
   #isWritable(file: string): boolean {
@@ -109,7 +130,9 @@ export class GitWatch {
     try {
       this.#setAside.push(`${act(asideName(file))}, since ${why}.`)
     } catch (error) {
-      this.#setAside.push(`Could NOT set aside ${file} (${describeError(error)}). Remove it before running git here, since ${why}.`)
+      this.#setAside.push(
+        `Could NOT set aside ${file} (${describeError(error)}). Remove it before running git here, since ${why}.`
+      )
     }
     this.#versions.set(file, versionOf(file))
   }
@@ -135,7 +158,8 @@ export class GitWatch {
       if (this.#isNew(entry)) {
         const target = gitDirOf(top)
         if (target === entry) {
-          if (depth > 0 && wasAbsent) this.#moveAside(entry, "git would run what a repository in a submodule's place names")
+          if (depth > 0 && wasAbsent)
+            this.#moveAside(entry, "git would run what a repository in a submodule's place names")
         } else if (target === undefined || !this.policy.git.folders.some((folder) => isInside(folder, target))) {
           this.#moveAside(entry, "git would follow it to another repository")
         }
@@ -161,7 +185,6 @@ export class GitWatch {
   #checkGitFolder(folder: string): Effect.Effect<void> {
     return Effect.gen(this, function* () {
       const at = (name: string): string => path.join(folder, name)
-      const isOpened = (file: string): boolean => this.policy.git.reopened.some((open) => isInside(open, file))
       for (const link of linksIn(folder)) if (this.#isNew(link)) this.#moveAside(link, "git would follow that link")
 
       const common = at("commondir")
@@ -169,9 +192,9 @@ export class GitWatch {
         this.#moveAside(common, "git would take its config and hooks from the folder that it names")
       }
       for (const file of [at("config"), at("config.worktree")]) {
-        if (this.#isNew(file) && !isOpened(file)) yield* this.#checkConfig(file)
+        if (this.#isNew(file) && !this.#isOpened(file)) yield* this.#checkConfig(file)
       }
-      const hooks = linkTarget(at("hooks")) === undefined && !isOpened(at("hooks")) ? entriesOf(at("hooks")) : []
+      const hooks = linkTarget(at("hooks")) === undefined && !this.#isOpened(at("hooks")) ? entriesOf(at("hooks")) : []
       for (const { name } of hooks) {
         const hook = at(`hooks/${name}`)
         if (!name.includes(".") && this.#isNew(hook)) this.#moveAside(hook, "git would run it")
@@ -197,7 +220,9 @@ export class GitWatch {
 
   #checkConfig(file: string): Effect.Effect<void> {
     const why = "git could run or follow what it names"
-    const listing = statOf(file)?.isFile() ? this.git("/", "config", "--file", file, "--list", "-z") : Effect.succeed(undefined)
+    const listing = statOf(file)?.isFile()
+      ? this.git("/", "config", "--file", file, "--list", "-z")
+      : Effect.succeed(undefined)
     return Effect.map(listing, (output) => {
       if (output === undefined) return this.#moveAside(file, why)
       const settings = settingsIn(output)
@@ -210,4 +235,3 @@ export class GitWatch {
     })
   }
 }
-

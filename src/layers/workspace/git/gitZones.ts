@@ -34,12 +34,18 @@ export const gitZones = (roots: ReadonlyArray<string>, isOpen: boolean, git: Ask
         const repository = repositoryAround(root)
         return repository !== undefined && (index === 0 || repository.top === root) ? [repository] : []
       })
-      const embedded = all("submodules").filter(
-        (entry) => statOf(entry)?.isDirectory() && repositories.some(({ top }) => isInside(top, entry))
-      )
-      const folders = [...repositories.flatMap(foldersOf), ...embedded.filter((entry) => roots.some((root) => isInside(root, entry)))]
+      // A submodule may have its git folder in it. Through a link, any protected folder could pass for one.
+      const embedded = found
+        .flatMap(({ submodules }) => submodules)
+        .filter((entry) => resolveLinks(entry) === entry && statOf(entry)?.isDirectory())
+        .filter((entry) => roots.some((root) => isInside(root, entry)))
+      const folders = [...repositories.flatMap(foldersOf), ...embedded]
       const isOwn = (file: string): boolean => folders.some((folder) => isInside(folder, file))
-      const entries = [...roots.map((root) => resolveLinks(path.join(root, ".git"))), ...all("folders"), ...all("submodules")]
+      const entries = [
+        ...roots.map((root) => resolveLinks(path.join(root, ".git"))),
+        ...all("folders"),
+        ...all("submodules")
+      ]
       const closed = isOpen
         ? [
             ...entries.filter((entry) => !isOwn(entry)),

@@ -36,7 +36,9 @@ export const pointedAt = (from: string, text: string | undefined): string | unde
 /** The folder that `top/.git` is, or points to. */
 export const gitDirOf = (top: string): string | undefined => {
   const entry = path.join(top, ".git")
-  return statOf(entry)?.isDirectory() ? resolveLinks(entry) : pointedAt(top, /^gitdir: (.*)/.exec(smallText(entry))?.[1])
+  return statOf(entry)?.isDirectory()
+    ? resolveLinks(entry)
+    : pointedAt(top, /^gitdir: (.*)/.exec(smallText(entry))?.[1])
 }
 
 /** The one place that a linked worktree's `commondir` rightly names. */
@@ -58,10 +60,11 @@ export const repositoryAround = (folder: string): Repository | undefined => {
   const named = (name: string): string | undefined => pointedAt(gitDir, smallText(path.join(gitDir, name)))
   const commonDir = named("commondir")
   if (commonDir !== undefined && commonDir === homeOfWorktree(gitDir)) {
-    return named("gitdir") === path.join(top, ".git") ? { top, gitDir, commonDir } : undefined
+    const isRepository = ["HEAD", "objects"].every((name) => statOf(path.join(commonDir, name)) !== undefined)
+    return isRepository && named("gitdir") === path.join(top, ".git") ? { top, gitDir, commonDir } : undefined
   }
   const worktree = /^\s*worktree\s*=\s*"?([^"\n]*)/m.exec(smallText(path.join(gitDir, "config")))?.[1]
-  const isOwn = gitDir === path.join(top, ".git") || isInside(folder, gitDir) || pointedAt(gitDir, worktree) === top
+  const isOwn = gitDir === path.join(top, ".git") || pointedAt(gitDir, worktree) === top
   return isOwn ? { top, gitDir, commonDir: gitDir } : undefined
 }
 
@@ -76,5 +79,10 @@ export const gitFoldersIn = (gitDir: string): ReadonlyArray<string> => {
     foldersOf(container).flatMap((folder) =>
       marks.some((mark) => statOf(path.join(folder, mark))?.isFile()) ? gitFoldersIn(folder) : below(folder)
     )
-  return [gitDir, ...foldersOf(gitDir).filter((folder) => /\/(modules|worktrees)$/.test(folder)).flatMap(below)]
+  return [
+    gitDir,
+    ...foldersOf(gitDir)
+      .filter((folder) => /\/(modules|worktrees)$/.test(folder))
+      .flatMap(below)
+  ]
 }
