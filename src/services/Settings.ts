@@ -1,7 +1,7 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type { Limits } from "./Limits.js"
-import type { PermissionChange, PermissionPreset } from "./Permissions.js"
+import type { ApprovalPolicy, PermissionChange, PermissionPreset } from "./Permissions.js"
 
 export interface SettingsService {
   /** Where Bridle keeps state (`BRIDLE_HOME`). Without it, nothing outlives the process. */
@@ -28,6 +28,10 @@ export interface SettingsService {
   readonly maxCacheBytes?: number | undefined
   /** Configuration that this host loaded, which no confined call may change. */
   readonly protect: ReadonlyArray<string>
+  /** For a row with no `wake`: whether a background job or subagent that ends starts a turn in its idle session. */
+  readonly wake?: boolean | undefined
+  /** For a `tool-subagent` row with no `approval`: whether its subagents may ask the person. Default: `never`. */
+  readonly subagentApproval?: ApprovalPolicy | undefined
   /** Claude Code or Codex plugin folders. */
   readonly pluginDirs: ReadonlyArray<string>
   /**

@@ -86,7 +86,7 @@ const chatOn = (terminal: Terminal, first: Setup, flags: ResumeFlags): Effect.Ef
       last = yield* holdSession(carriedOver({ ...first, workspace: last.session.workspace }, last.session), undefined)
     }
     return last.ending === "interrupted" ? exitCodes.interrupted : exitCodes.done
-  }).pipe(Effect.provide(hostLayer(first, { overrides, onNotice })))
+  }).pipe(Effect.provide(hostLayer(first, { overrides, onNotice, subagentApproval: "ask" })))
 }
 
 export const chat: Handler<HostFlags & ResumeFlags> = (input) =>

@@ -31,6 +31,8 @@ export interface Extras<Out, E> {
   /** More configuration that no confined call may change. */
   readonly protect?: ReadonlyArray<string>
   readonly hide?: ReadonlyArray<string>
+  /** `ask` where a person is there to answer. */
+  readonly subagentApproval?: SettingsOptions["subagentApproval"]
 }
 
 const rulesOf = ({ flags, profile }: Setup): Rules => {
@@ -111,7 +113,8 @@ export const hostLayer = <Out = never, E = never>(
     model,
     secretEnv = [],
     protect = [],
-    hide = []
+    hide = [],
+    subagentApproval
   }: Extras<Out, E> = {}
 ): Layer.Layer<Host.Services | Out, Host.Error | ConfigError | E> =>
   Layer.unwrapEffect(
@@ -124,6 +127,8 @@ export const hostLayer = <Out = never, E = never>(
         presetRoots: yield* presetRootsOf(setup, onNotice),
         workspacePresetRoot: workspaceRootOf(setup),
         onNotice,
+        wake: true,
+        subagentApproval,
         secretEnv: [...(settings.secretEnv ?? []), ...secretEnv],
         hide: [...(settings.hide ?? []), ...hide],
         protect: [...(settings.protect ?? []), ...protect]

@@ -52,6 +52,8 @@ const makeSettings = (options: SettingsOptions, preset: string): Effect.Effect<S
       hide: options.hide ?? [],
       maxCacheBytes: options.maxCacheBytes,
       protect: absolute(options.protect),
+      wake: options.wake,
+      subagentApproval: options.subagentApproval,
       pluginDirs: absolute(options.pluginDirs),
       trusts: options.trusts ?? (() => Effect.succeed(false))
     }

@@ -13,7 +13,9 @@ import { Sessions } from "../../../services/Sessions.js"
 import * as Tool from "../../../services/Tool.js"
 import type { ToolCall } from "../../../services/ToolCall.js"
 import { Config, warningsOf } from "./config.js"
-import { describeReport, openChild, type Report, runChild } from "./delegation.js"
+import { describeReport, openChild, type Report } from "./delegation.js"
+import { closeAbandoned, runChild } from "./foreground.js"
+import { Settings } from "../../../services/Settings.js"
 import { subagentNames } from "../../shared/tools/otherNames.js"
 
 type Needs = Session | Sessions | Notices | ToolCall | Jobs
@@ -34,11 +36,11 @@ const descriptions: Readonly<Record<Config["provider"], string>> = {
   spawn:
     "Give a self-contained task to a subagent and get its final message. It has your tools and workspace but sees " +
     "none of this conversation, so the prompt must say everything. Good for searches and reading that would fill " +
-    "your context. Several calls in one reply run in parallel. It cannot ask the person or get approval.",
+    "your context. Several calls in one reply run in parallel. It cannot ask the person questions.",
   fork:
     "Give a task to a subagent that starts with a copy of this conversation, and get its final message. Good for " +
     "side work that needs what you already know. Several calls in one reply run in parallel. It cannot ask the " +
-    "person or get approval."
+    "person questions."
 }
 
 /** The child opens during the call, so that a refusal is the call's own and a fork sees the history as it is now. */
@@ -47,7 +49,7 @@ const startJob = (config: Config, { description, prompt }: Args): Effect.Effect<
     const lifetime = yield* Scope.fork((yield* Session).scope, ExecutionStrategy.sequential)
     const close = Scope.close(lifetime, Exit.void)
     const jobs = yield* Jobs
-    return yield* Scope.extend(openChild(config, description), lifetime).pipe(
+    return yield* Scope.extend(openChild(config, description, "ask"), lifetime).pipe(
       Effect.flatMap((child) =>
         jobs.start({
           kind: "subagent",
@@ -74,8 +76,8 @@ const render = (result: Report | JobInfo): string | Tool.Rendered => {
   return { content: describeReport(result), meta: { sessionId, stopReason, ...totals }, ...failed }
 }
 
-const makeTool = (config: Config): Tool.Tool<Needs> => {
-  const { provider, toolName = provider === "fork" ? "subagent_fork" : "subagent", enableRunInBackground } = config
+const makeTool = (config: Config, toolName: string): Tool.Tool<Needs> => {
+  const { provider, enableRunInBackground } = config
   const parameters: Schema.Schema<Args> = enableRunInBackground === false ? Task : BackgroundTask
   return Tool.make(toolName, {
     otherNames: subagentNames,
@@ -84,24 +86,36 @@ const makeTool = (config: Config): Tool.Tool<Needs> => {
     // Each of the child's own calls goes through the pipeline, within the parent's permissions.
     access: "confined",
     concurrencySafe: true,
+    resumable: true,
     execute: (args): Effect.Effect<Report | JobInfo, Tool.ToolError, Needs | Scope.Scope> => {
       if (args.prompt.trim() === "") {
         return new Tool.ToolError({ code: "INVALID_ARGS", message: "The prompt is empty. Describe the task." })
       }
       return args.run_in_background
         ? startJob(config, args)
-        : Effect.flatMap(openChild(config, args.description), (child) => runChild(config, child, args.prompt))
+        : Effect.flatMap(openChild(config, args.description, "defer"), (child) => runChild(config, child, args.prompt))
     },
     render
   })
 }
 
+const register = Effect.fnUntraced(function* (row: Config) {
+  const settings = yield* Settings
+  const config: Config = { ...row, approval: row.approval ?? settings.subagentApproval }
+  const { provider, toolName = provider === "fork" ? "subagent_fork" : "subagent" } = config
+  yield* Registry.tool(makeTool(config, toolName))
+  yield* closeAbandoned(config, toolName)
+})
+
 /** The `tool-subagent` row. List it once for each tool. */
-export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Registry | Sessions | Notices | Jobs> =
-  Plugin.make({
-    name: "tool-subagent",
-    config: Config,
-    warnings: warningsOf,
-    needs: [Sessions, Jobs],
-    standing: (config) => Layer.scopedDiscard(Registry.tool(makeTool(config)))
-  })
+export const plugin: Plugin.Configurable<
+  typeof Config.Encoded,
+  never,
+  Registry | Sessions | Notices | Jobs | Settings
+> = Plugin.make({
+  name: "tool-subagent",
+  config: Config,
+  warnings: warningsOf,
+  needs: [Sessions, Jobs],
+  standing: (config) => Layer.scopedDiscard(register(config))
+})

@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { ApprovalPolicy } from "../../../services/Permissions.js"
 
 const Names = Schema.optional(Schema.Array(Schema.String))
 
@@ -10,6 +11,8 @@ export const Config = Schema.Struct({
   enableRunInBackground: Schema.optional(Schema.Boolean),
   /** Accepted for dsh's presets. */
   backgroundMode: Schema.optional(Schema.Literal("one-shot", "continuable")),
+  /** With `ask`, a subagent's approvals go to the root session's person. By default, the host's `subagentApproval`. */
+  approval: Schema.optional(ApprovalPolicy),
   /** Another model than the parent's: `model` is `PROVIDER/NAME`, or a name at `provider`. */
   agentOptions: Schema.optional(Schema.Struct({ provider: Schema.optional(Schema.String), model: Schema.String })),
   /** Replaces the preset's persona. */

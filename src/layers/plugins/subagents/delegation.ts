@@ -1,10 +1,16 @@
+import { createHash } from "node:crypto"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
-import * as Fiber from "effect/Fiber"
 import type * as Scope from "effect/Scope"
-import { pluginMessage, type Usage, userMessage } from "../../../services/Message.js"
+import { pluginMessage, type Usage, type UserMessage, userMessage } from "../../../services/Message.js"
 import { Notices } from "../../../services/Notices.js"
-import { Session, type SessionHandle, type StopReason, type TurnResult } from "../../../services/Session.js"
+import {
+  Session,
+  type SessionHandle,
+  type StopReason,
+  type TurnError,
+  type TurnResult
+} from "../../../services/Session.js"
+import { is, type SessionEvent } from "../../../services/SessionEvent.js"
 import { Sessions } from "../../../services/Sessions.js"
 import { ToolError } from "../../../services/Tool.js"
 import { ToolCall } from "../../../services/ToolCall.js"
@@ -21,10 +27,23 @@ export interface Report {
   readonly totals?: { readonly usage: Usage; readonly toolCalls: number } | undefined
 }
 
-const briefing =
-  "You are now a subagent, with one task from another agent. That agent gets only your final message, so put " +
-  "everything that it needs there. Nobody can answer a question or approve a call, and you cannot widen your " +
-  "permissions: if something stops you, say what it was."
+const briefing = ({ permissions }: SessionHandle): string =>
+  "You are now a subagent, with a task from another agent. That agent gets only your final message, so put " +
+  "everything that it needs there. " +
+  (permissions.approval === "ask"
+    ? "Nobody can answer a question, but a call that needs approval is put to the person. "
+    : "Nobody can answer a question or approve a call, and you cannot widen your permissions. ") +
+  "If something stops you, say what it was."
+
+/** Without what a fork copied. */
+export const ownEvents = ({ log, header }: SessionHandle): ReadonlyArray<SessionEvent> => log.slice(header.seedLength)
+
+/** The same call always has the same child, so that it is found again after a wait or a restart. */
+export const childIdOf = (parentId: string, callId: string): string =>
+  createHash("sha256")
+    .update(`${parentId} ${callId}`)
+    .digest("hex")
+    .replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "$1-$2-$3-$4-$5")
 
 const tooDeep = (maxDepth: number): ToolError =>
   new ToolError({ code: "TOO_DEEP", message: `Subagents may nest ${maxDepth} deep (maxDepth). Do this yourself.` })
@@ -43,10 +62,11 @@ const warnOfMisspelt = (
   return Effect.forEach(unknown, warn, { discard: true })
 }
 
-/** Opens the child, which lives as long as the scope. */
+/** Opens the current call's child, which lives as long as the scope. `asks` is how it asks, if its row lets it. */
 export const openChild = (
   config: Config,
-  title: string
+  title: string,
+  asks: "ask" | "defer"
 ): Effect.Effect<SessionHandle, ToolError, Session | Sessions | Notices | ToolCall | Scope.Scope> =>
   Effect.gen(function* () {
     const parent = yield* Session
@@ -55,11 +75,20 @@ export const openChild = (
       return yield* tooDeep(maxDepth)
     }
     // A listener may have held this very call to less than the session has.
-    const { mode: sandbox } = yield* (yield* ToolCall).confinement
+    const { confinement, callId } = yield* ToolCall
+    const { mode: sandbox } = yield* confinement
     const model = modelOf(config, parent.model)
     yield* warnOfMisspelt([...(toolFilter?.allow ?? []), ...(toolFilter?.deny ?? [])], parent)
     const fork = config.provider === "fork"
-    return yield* (yield* Sessions).delegate(parent, { fork, title, model, sandbox, persona, toolFilter })
+    const id = childIdOf(parent.id, callId)
+    const approval = config.approval === "ask" ? asks : undefined
+    const sessions = yield* Sessions
+    return yield* Effect.catchIf(
+      sessions.delegate(parent, { id, fork, title, model, sandbox, persona, toolFilter, approval }),
+      // Someone loaded it while its call waited.
+      (error) => error._tag === "SessionError" && error.reason === "already-open",
+      () => Effect.acquireRelease(sessions.revive(id), (child) => child.close())
+    )
   }).pipe(
     Effect.mapError((error) => {
       if (error._tag === "ToolError") return error
@@ -68,41 +97,34 @@ export const openChild = (
     })
   )
 
-/** Runs the child's one turn. `subagent/end` follows `subagent/start` however that ends. */
-export const runChild = (
-  { provider }: Config,
-  child: SessionHandle,
-  prompt: string
-): Effect.Effect<Report, never, Session> =>
+/** Tells the plugins and the child that it starts, unless an earlier run of the call did. */
+export const brief = ({ provider }: Config, child: SessionHandle): Effect.Effect<void, TurnError, Session> =>
   Effect.gen(function* () {
-    const parent = yield* Session
-    const turn = Effect.gen(function* () {
-      yield* parent.emit("subagent/start", { child, provider })
-      yield* child.inject(pluginMessage("tool-subagent", briefing))
-      // Not in this fiber, whose interruption would log the turn as cancelled by a person.
-      const running = child.prompt(userMessage(prompt, { kind: "delegation", parentSession: parent.id }))
-      return yield* Fiber.join(yield* Effect.forkIn(running, child.scope))
-    })
-    const end = (exit: Exit.Exit<TurnResult, unknown>): Effect.Effect<unknown> =>
-      Effect.zipRight(
-        child.cancel({ cause: "parent" }),
-        parent.emit("subagent/end", { child, provider, ...(Exit.isSuccess(exit) && { turn: exit.value }) })
-      )
-    const sessionId = child.id
-    return yield* Effect.match(Effect.onExit(turn, end), {
-      onFailure: (error): Report => ({ sessionId, output: "", stopReason: "error", diagnostic: describeError(error) }),
-      onSuccess: ({ text, stopReason, stopMessage, usage }) => ({
-        sessionId,
-        output: text,
-        stopReason,
-        diagnostic: stopMessage,
-        totals: {
-          usage,
-          toolCalls: child.log.slice(child.header.seedLength).filter(({ type }) => type === "tool/call").length
-        }
-      })
-    })
+    if (ownEvents(child).some(is("turn/start"))) return
+    yield* (yield* Session).emit("subagent/start", { child, provider })
+    yield* child.inject(pluginMessage("tool-subagent", briefing(child)))
   })
+
+/** A message from the parent. Its id makes a repeat harmless. */
+export const taskMessage = (parent: SessionHandle, id: string, text: string): UserMessage => ({
+  ...userMessage(text, { kind: "delegation", parentSession: parent.id }),
+  id
+})
+
+export const failedReport = (sessionId: string, error: unknown): Report => ({
+  sessionId,
+  output: "",
+  stopReason: "error",
+  diagnostic: describeError(error)
+})
+
+export const reportOf = (child: SessionHandle, { text, stopReason, stopMessage, usage }: TurnResult): Report => ({
+  sessionId: child.id,
+  output: text,
+  stopReason,
+  diagnostic: stopMessage,
+  totals: { usage, toolCalls: ownEvents(child).filter(is("tool/call")).length }
+})
 
 /** What the parent's model reads. An unfinished answer says so first. */
 export const describeReport = ({ output, stopReason, diagnostic }: Report): string => {

@@ -63,7 +63,7 @@ export const serve: Handler<ServeFlags> = (input) =>
     const backing = yield* backingOf(input)
     const overrides = Layer.merge(Inbox.layer({ answerTimeout: seconds(input.answerTimeout) }), backing.overrides)
     const extras = { overrides, onNotice: logNotice, hide, protect: rules.flatMap(({ files }) => files) }
-    const core = yield* Layer.build(Layer.merge(hostLayer(setup, extras), layerLogging))
+    const core = yield* Layer.build(Layer.merge(hostLayer(setup, { ...extras, subagentApproval: "ask" }), layerLogging))
     yield* Effect.provide(Effect.forEach(rules, checkRule), core)
     const gateway = { workspaces, idleTimeout: seconds(input.idleTimeout) }
     const { services, settled } = yield* Effect.provide(backing.start(gateway, options), core)
