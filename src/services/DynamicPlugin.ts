@@ -235,7 +235,7 @@ const event = <Data>(type: string, schema: Schema.Schema<Data>): EventType<Data>
 
 /** What a session's log says about its dynamic plugins. None of it holds code. */
 export const events = {
-  defined: event("defined", Schema.Struct({ pluginId: Schema.String, packageId: Schema.String })),
+  defined: event("defined", Schema.Struct({ pluginId: Schema.String, packageId: Schema.String, saved: Schema.optional(Schema.Boolean) })),
   /** Removed, or found gone when the session was resumed. */
   undefined: event("undefined", Schema.Struct({ pluginId: Schema.String })),
   started: event("dynamic-package", Schema.Struct(runIds)),

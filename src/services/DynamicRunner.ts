@@ -59,6 +59,11 @@ export interface SessionPlugins {
   check(options: Omit<RunOptions, "by">): Effect.Effect<void, DynamicError>
   /** Starts a package beside the active run, and swaps the two only if that succeeds. */
   run(options: RunOptions): Effect.Effect<RunResult, DynamicError>
+  /**
+   * Defines and runs a plugin that a person has saved, until the scope closes. It waits for no console, and does not
+   * keep the session loaded, since it starts again with it.
+   */
+  startSaved?(definition: Definition): Effect.Effect<void, DynamicError, Scope.Scope>
   /** Also cancels a pending run. Keeps packages, approvals and pointers. */
   stop(pluginId: string, by: Actor): Effect.Effect<void, DynamicError>
   undefine(pluginId: string, by: Actor): Effect.Effect<{ readonly wasRunning: boolean }, DynamicError>

@@ -53,7 +53,28 @@ export interface ResolvedPreset extends PresetInfo {
   readonly rows: Effect.Effect<ReadonlyArray<Row>, PresetError>
 }
 
+/** A row to write to a preset. */
+export interface NewRow {
+  /** It takes the place of the preset's row with this id. */
+  readonly id: string
+  readonly name: string
+  readonly config: Readonly<Record<string, unknown>>
+  /** JavaScript sources. Each is written to a file, whose path the config gets under the same key. */
+  readonly files: Readonly<Record<string, string>>
+  /** What the preset extends if there is none of its name yet. */
+  readonly base: string
+}
+
+export interface AddedRow {
+  readonly folder: string
+  readonly replaced: boolean
+  /** What the preset extends, if it had to be made. */
+  readonly extended?: string | undefined
+}
+
 export interface PresetsService {
+  /** Writes to a preset of the person's own. Call it only on their explicit command. */
+  readonly addRow?: ((preset: string, row: NewRow) => Effect.Effect<AddedRow, PresetError>) | undefined
   readonly list: Effect.Effect<ReadonlyArray<PresetInfo>, PresetError>
   /** The preset as it is now. */
   readonly resolve: (id: string) => Effect.Effect<ResolvedPreset, PresetError>

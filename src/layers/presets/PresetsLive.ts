@@ -67,6 +67,7 @@ export const layer = ({
     const protection = roots.length === 0 ? Effect.succeed([]) : Effect.flatMap(roster, (found) => found.protection())
 
     return Presets.of({
+      addRow: (id, row) => Effect.flatMap(roster, ({ addRow }) => addRow(id, row)),
       list: Effect.flatMap(roster, ({ list }) => Effect.map(list, (found) => [...presets.map(infoOf), ...found])),
       resolve: (id) => {
         const preset = byId.get(id)

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import { Notices } from "../../services/Notices.js"
 import { PluginCatalog } from "../../services/PluginCatalog.js"
 import { isId } from "../../services/Preset.js"
-import { PresetError, type PresetInfo, type ResolvedPreset, type Row } from "../../services/Presets.js"
+import { PresetError, type PresetInfo, type PresetsService, type ResolvedPreset, type Row } from "../../services/Presets.js"
 import { Settings } from "../../services/Settings.js"
 import { statOf } from "../shared/files/fileTree.js"
 import { didYouMean } from "../shared/text/suggest.js"
@@ -22,6 +22,7 @@ export interface Roster {
   readonly resolve: (id: string) => Effect.Effect<ResolvedPreset, PresetError>
   /** Protects the roots and all that their presets load, since any of them may be mounted next. */
   readonly protection: (own?: PresetFolder) => Effect.Effect<ReadonlyArray<Row>, PresetError>
+  readonly addRow: NonNullable<PresetsService["addRow"]>
 }
 
 const byOrder = (a: PresetInfo, b: PresetInfo): number =>
@@ -47,9 +48,10 @@ export const make = (
   Effect.gen(function* () {
     const notices = yield* Notices
     const roots = withShipped(givenRoots)
-    const { limits, trusts, workspace } = yield* Settings
+    const { limits, trusts, workspace, home } = yield* Settings
     const library: Library = { roots, reserved, catalog: yield* PluginCatalog, limits }
     const known = new Map<string, PresetFolder>()
+    const oneWriter = yield* Effect.makeSemaphore(1)
     const oneReader = yield* Effect.makeSemaphore(1)
 
     const read = Effect.fnUntraced(function* (id: string) {
@@ -115,6 +117,11 @@ export const make = (
           folders: preset.folders,
           rows: rowsOf(preset)
         })),
-      protection
+      protection,
+      addRow: (id, row) =>
+        Effect.flatMap(
+          Effect.promise(() => import("./addRow.js")),
+          ({ addRow }) => oneWriter.withPermits(1)(addRow({ library, find }, home && path.join(home, "presets"), id, row))
+        )
     }
   })

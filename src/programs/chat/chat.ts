@@ -20,6 +20,7 @@ import { converse, type Ending } from "./converse.js"
 import { loadHistory } from "./history.js"
 import { askQuestions } from "./questionDialog.js"
 import { SessionView } from "./SessionView.js"
+import { offerTakeOver } from "./takeOverDialog.js"
 import { Terminal } from "./terminal/Terminal.js"
 import { offerTrust } from "./trustDialog.js"
 
@@ -96,6 +97,8 @@ export const chat: Handler<HostFlags & ResumeFlags> = (input) =>
       return yield* new ConfigError({ problem: setup.model === undefined ? noModelHelp : needsTerminal })
     }
     const terminal = yield* Terminal.make(yield* loadHistory(setup))
-    if (!(yield* offerTrust(setup, terminal))) return exitCodes.interrupted
-    return yield* chatOn(terminal, setup, input)
+    const takeOver = yield* offerTakeOver(setup, terminal)
+    const chosen = takeOver === "written" ? yield* loadSetup(input) : setup
+    if (takeOver === "left" || !(yield* offerTrust(chosen, terminal))) return exitCodes.interrupted
+    return yield* chatOn(terminal, chosen, input)
   })

@@ -4,6 +4,7 @@ import * as path from "node:path"
 import { promisify } from "node:util"
 import * as Effect from "effect/Effect"
 import { describeCause } from "../../layers/shared/text/describeError.js"
+import { defaultLimits } from "../../services/Limits.js"
 import { Models } from "../../services/Models.js"
 import { Presets } from "../../services/Presets.js"
 import { Settings } from "../../services/Settings.js"
@@ -16,6 +17,8 @@ import { printLine, type Style } from "./output.js"
 import type { Handler } from "./parsing/command.js"
 import { sandboxProblem } from "./sandboxCheck.js"
 import { loadSetup, type Setup } from "./setup.js"
+import { describeUnused, findUnused } from "./setups/findUnused.js"
+import { survey } from "./trust/survey.js"
 import { version } from "./version.js"
 
 /** Succeeds with what was found, or with a warning. A failure is a fault. */
@@ -71,6 +74,19 @@ const presets = (setup: Setup): Check =>
     }).pipe(Effect.provide(Host.layer({ ...settingsOf(setup), presetRoots })))
   )
 
+const setups = (setup: Setup): Check =>
+  Effect.gen(function* () {
+    const { workspace, trusts, profile } = setup
+    const unused = yield* findUnused(setup, workspace)
+    const { items, prompts } = yield* survey(workspace, { ...defaultLimits, ...profile.values.limits })
+    const [isTrusted, isWhole] = [yield* trusts(workspace), yield* trusts(workspace, undefined, "prompts")]
+    const untrusted = items
+      .filter(({ kind, path: file }) => kind !== "claude-code" && kind !== "codex" && !(file in prompts ? isWhole : isTrusted))
+      .map(({ path: file }) => ({ file: path.join(workspace, file), what: "what needs trust", remedy: "bridle trust" }))
+    const lines = new Set([...unused, ...untrusted].map(describeUnused))
+    return lines.size === 0 ? "nothing was found and not used" : { warning: ["Found and not used:", ...lines].join("\n") }
+  })
+
 const print = (mark: string, name: string, text: string, style?: Style): Effect.Effect<void> =>
   printLine(`${mark.padEnd(5)}${name.padEnd(9)}${text.replaceAll("\n", `\n${" ".repeat(14)}`)}`, style)
 
@@ -97,7 +113,8 @@ export const doctor: Handler<Partial<HostFlags>> = (flags) =>
       ...(setup._tag === "Right" && {
         state: state(setup.right),
         model: model(setup.right),
-        presets: presets(setup.right)
+        presets: presets(setup.right),
+        "set-ups": setups(setup.right)
       })
     }
     const passed = yield* Effect.forEach(Object.entries(checks), report)

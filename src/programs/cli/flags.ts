@@ -32,7 +32,7 @@ export const extensionFlags = {
   hooks: repeated(
     choiceFlag("hooks", ["claude-code", "codex"], "Load the hooks of claude-code or of codex.", "PROGRAM")
   ),
-  pluginDirs: repeated(textFlag("plugin-dir", "DIR", "Load a Claude Code or Codex plugin."))
+  pluginDirs: repeated(textFlag("plugin-dir", "DIR", "Load a Claude Code or Codex plugin: its folder, or NAME@MARKETPLACE if it is installed."))
 }
 
 /** For every command that runs sessions. */

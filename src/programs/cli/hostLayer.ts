@@ -18,6 +18,7 @@ import { headerVariables } from "./modelSettings.js"
 import { printNotice } from "./output.js"
 import { webhookSecrets } from "./serve/profileSecrets.js"
 import type { Setup } from "./setup.js"
+import { unusedNotice } from "./setups/unusedNotice.js"
 
 export interface Extras<Out, E> {
   readonly overrides?: Layer.Layer<Out, E, Settings | Notices>
@@ -119,7 +120,7 @@ export const hostLayer = <Out = never, E = never>(
 ): Layer.Layer<Host.Services | Out, Host.Error | ConfigError | E> =>
   Layer.unwrapEffect(
     Effect.gen(function* () {
-      const builtIn = rowsOf([...extensionsOf(setup), ...plugins])
+      const builtIn = rowsOf([...extensionsOf(setup), unusedNotice(setup), ...plugins])
       const settings = settingsOf(setup)
       const options = {
         ...settings,

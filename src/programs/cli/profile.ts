@@ -29,6 +29,7 @@ const ProfileValues = Schema.Struct({
   hooks: Schema.optional(OneOrMany(Schema.Literal("claude-code", "codex"))),
   mcpConfig: Texts,
   pluginDirs: Texts,
+  ignoreUnused: Texts,
   passEnv: Schema.optional(Schema.Struct({ hooks: Texts, shell: Texts })),
   writable: Texts,
   hide: Texts,

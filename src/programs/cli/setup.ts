@@ -6,6 +6,7 @@ import type { SettingsService } from "../../services/Settings.js"
 import type { HostFlags } from "./flags.js"
 import { existingFolder, resolvePath } from "./paths.js"
 import { loadProfile, type Profile, profileError } from "./profile.js"
+import { pluginFolder } from "./setups/installedPlugins.js"
 import * as Trust from "./trust/Trust.js"
 
 /** What the flags, the environment and the profile chose, in that order. Lists add up. Paths are absolute. */
@@ -47,11 +48,13 @@ export const loadSetup = (
       ? loadProfile(path.join(home, "profile.yml"), "optional")
       : loadProfile(resolvePath(flags.profile), "required")
 
+    const folderOf = (given: string, field: string): Effect.Effect<string, ConfigError> =>
+      /plugin/.test(field) ? pluginFolder(given, field, { userHome, workspace }) : existingFolder(given, field)
     const flagFolders = (given: ReadonlyArray<string> = [], flag: string): Effect.Effect<Array<string>, ConfigError> =>
-      Effect.forEach(given, (folder) => existingFolder(folder, flag))
+      Effect.forEach(given, (folder) => folderOf(folder, flag))
     const profileFolders = (key: "presetRoots" | "pluginDirs"): Effect.Effect<Array<string>, ConfigError> =>
       Effect.forEach(profile.values[key] ?? [], (folder, index) =>
-        Effect.mapError(existingFolder(folder, key), ({ problem }) => profileError(profile, [key, index], problem))
+        Effect.mapError(folderOf(folder, key), ({ problem }) => profileError(profile, [key, index], problem))
       )
 
     return {

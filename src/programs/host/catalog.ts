@@ -19,6 +19,7 @@ const builtIns: Readonly<Record<string, () => Promise<{ readonly plugin: Plugin.
   "web-search-brave": search("brave"),
   "web-search-exa": search("exa"),
   "web-search-searxng": search("searxng"),
+  "saved-plugin": () => import("../../layers/dynamic/tools/SavedPlugin.js"),
   "tool-todo": () => import("../../layers/plugins/todo/TodoTool.js"),
   "plan-mode": () => import("../../layers/plugins/plan/PlanMode.js"),
   "compaction-basic": () => import("../../layers/plugins/compaction/AutoCompaction.js"),

@@ -42,7 +42,8 @@ export class Attempt {
     readonly version: Version,
     readonly mode: RunMode,
     private readonly around: Surroundings,
-    private readonly changed: () => void
+    private readonly changed: () => void,
+    private readonly awaitsPage: boolean
   ) {}
 
   get info(): PendingRun {
@@ -107,7 +108,7 @@ export class Attempt {
       this.#become("starting-host")
       this.run = run
       yield* Effect.mapError(run.start(hub.engine), hostFailed)
-      if (this.version.code.client === undefined) return
+      if (!this.awaitsPage) return
       this.#become("client-pending")
       const silence = this.#setback("client-half-failed", "client-load", "No page of the console loaded it")
       const broken = Effect.mapError(Deferred.await(run.broken), hostFailed)

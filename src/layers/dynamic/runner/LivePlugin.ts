@@ -35,7 +35,8 @@ export class LivePlugin {
   constructor(
     readonly pluginId: string,
     first: Version,
-    private readonly around: Surroundings
+    private readonly around: Surroundings,
+    private readonly saved = false
   ) {
     const { session, services, hub } = around
     this.versions = new Versions(pluginId, first)
@@ -66,6 +67,16 @@ export class LivePlugin {
     }
   }
 
+  /** It came from a preset and has no other version, so the next session will have the same. */
+  get isAsSaved(): boolean {
+    return this.saved && this.versions.packages.length === 1
+  }
+
+  /** A saved plugin's first run is no one's act: it waits for no page, and the model is not told of it. */
+  get #startsWithSession(): boolean {
+    return this.isAsSaved && this.versions.current === undefined && this.#failure === undefined
+  }
+
   get #state(): PluginInfo["state"] {
     if (this.pending) return this.pending.status === "awaiting-approval" ? "awaiting-approval" : "client-pending"
     if (this.active) return this.active.info.host.status === "waiting" ? "waiting" : "running"
@@ -83,7 +94,7 @@ export class LivePlugin {
     }
     return Either.filterOrLeft(
       this.versions.choose(packageId, mode),
-      ({ version }) => version.code.client === undefined || this.around.hub.patience !== undefined,
+      ({ version }) => version.code.client === undefined || this.#startsWithSession || this.around.hub.patience !== undefined,
       () => new DynamicError({ code: "no-console", message: noConsole })
     )
   }
@@ -97,10 +108,11 @@ export class LivePlugin {
         const checked = this.check(packageId, asked)
         if (Either.isLeft(checked)) return yield* checked.left
         const { version, mode } = checked.right
-        const hasClient = version.code.client !== undefined
+        const silent = this.#startsWithSession
+        const hasClient = version.code.client !== undefined && !silent
         if (by === "person") versions.approve(version, false)
         const ids = { pluginId, packageId, pluginRunId: hub.mint("run") }
-        const attempt = (this.pending = new Attempt(ids, version, mode, this.around, this.changed))
+        const attempt = (this.pending = new Attempt(ids, version, mode, this.around, this.changed, hasClient))
         versions.next = packageId
 
         const asks = hasClient && !versions.isApproved(version)
@@ -111,7 +123,7 @@ export class LivePlugin {
           ...(versions.current !== undefined && { currentPackageId: versions.current }),
           nextPackageId: packageId
         }
-        yield* Effect.forkIn(this.#carryOut(attempt, by, detached), scope)
+        yield* Effect.forkIn(this.#carryOut(attempt, silent ? undefined : by, detached), scope)
         this.changed()
         if (detached) return { status: asks ? "awaiting-approval" : "starting", ...ids, mode, ...pointers } as const
 
@@ -132,7 +144,7 @@ export class LivePlugin {
   }
 
   /** Only the preparation can be interrupted, so every attempt ends in the log and in the pointers. */
-  #carryOut(attempt: Attempt, by: Actor, detached: boolean): Effect.Effect<void> {
+  #carryOut(attempt: Attempt, by: Actor | undefined, detached: boolean): Effect.Effect<void> {
     const { hub, session, scope } = this.around
     const { ids, version } = attempt
     const consoleLeft = attempt.cancel("The console has closed.")

@@ -63,6 +63,19 @@ export class Plugins implements SessionPlugins {
   }
 
   define(definition: Definition): Of<"define"> {
+    return this.#define(definition, false)
+  }
+
+  startSaved(definition: Definition): Effect.Effect<void, DynamicError, Scope.Scope> {
+    return Effect.acquireRelease(this.#define(definition, true), ({ pluginId }) =>
+      this.around.session.status === "closed" ? Effect.void : Effect.ignore(this.undefine(pluginId, "model"))
+    ).pipe(
+      Effect.flatMap((ids) => this.run({ ...ids, by: "person" })),
+      Effect.asVoid
+    )
+  }
+
+  #define(definition: Definition, saved: boolean): Of<"define"> {
     const { hub, session } = this.around
     const { dynamicSourceBytes, dynamicPlugins } = hub.limits
     return Effect.gen(this, function* () {
@@ -79,10 +92,10 @@ export class Plugins implements SessionPlugins {
       const pluginId = target.kind === "new" ? hub.mint("plugin", target.idPrefix) : target.pluginId
       const version = { packageId: hub.mint("pkg"), ...checked }
       existing?.versions.add(version)
-      const plugin = existing ?? new LivePlugin(pluginId, version, this.around)
+      const plugin = existing ?? new LivePlugin(pluginId, version, this.around, saved)
       this.byId.set(pluginId, plugin)
       const ids = { pluginId, packageId: version.packageId }
-      yield* Effect.uninterruptible(Effect.zipRight(this.#updateHold(), record(session, events.defined, ids)))
+      yield* Effect.uninterruptible(Effect.zipRight(this.#updateHold(), record(session, events.defined, { ...ids, ...(saved && { saved }) })))
       plugin.changed()
       return ids
     })
@@ -91,7 +104,7 @@ export class Plugins implements SessionPlugins {
   #updateHold(): Effect.Effect<void> {
     return Effect.flatMap(Scope.make(), (fresh) => {
       const held = this.#hold
-      this.#hold = this.byId.size === 0 ? undefined : (held ?? fresh)
+      this.#hold = [...this.byId.values()].every(({ isAsSaved }) => isAsSaved) ? undefined : (held ?? fresh)
       if (this.#hold === fresh) return Scope.extend(this.around.session.hold, fresh)
       return held !== undefined && this.#hold === undefined ? Scope.close(held, Exit.void) : Effect.void
     })

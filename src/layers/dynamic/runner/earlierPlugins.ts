@@ -9,7 +9,7 @@ export const retireEarlierPlugins = ({ hub, session }: Surroundings): Effect.Eff
     const unanswered = new Set<string>()
     for (const event of session.log) {
       if (events.defined.is(event)) {
-        gone.add(event.data.pluginId)
+        if (!event.data.saved) gone.add(event.data.pluginId)
         hub.skip("plugin", event.data.pluginId)
         hub.skip("pkg", event.data.packageId)
       }

@@ -2,11 +2,13 @@ import * as Effect from "effect/Effect"
 import type { Command } from "../../../services/Command.js"
 import type { DynamicError, PluginInfo } from "../../../services/DynamicPlugin.js"
 import type { SessionPlugins } from "../../../services/DynamicRunner.js"
+import type { Session } from "../../../services/Session.js"
 import { oneLine } from "../../shared/text/clip.js"
 import { describeDiagnostic } from "../runner/Surroundings.js"
 import { describeRun, findPackage, headline, sourceText } from "./describe.js"
+import { save } from "./SavedPlugin.js"
 
-const hint = "[list | show ID [PACKAGE] | run ID PACKAGE | stop ID | remove ID]"
+const hint = "[list | show ID [PACKAGE] | run ID PACKAGE | save ID NAME | stop ID | remove ID]"
 
 const line = ({ pluginId, state, name, currentPackageId = "-" }: PluginInfo): string =>
   `${pluginId}  ${state}  ${currentPackageId}  ${oneLine(name, 100)}`
@@ -30,9 +32,9 @@ const show = (plugin: PluginInfo, packageId: string | undefined): Effect.Effect<
   )
 
 /** The person's own controls. They need no model, and pass no listener. */
-export const pluginsCommand = (plugins: SessionPlugins): Command => ({
+export const pluginsCommand = (plugins: SessionPlugins): Command<Session> => ({
   name: "plugins",
-  description: "List, show, run, stop or remove the plugins that the agent wrote",
+  description: "List, show, run, save, stop or remove the plugins that the agent wrote",
   hint,
   handler: (args) => {
     const [action = "list", id, packageId, ...extra] = args.split(/\s+/).filter(Boolean)
@@ -42,6 +44,9 @@ export const pluginsCommand = (plugins: SessionPlugins): Command => ({
       return action === "list"
         ? Effect.succeed(plugins.list.map(line).join("\n") || "This session has no plugins.")
         : usage
+    }
+    if (action === "save" && packageId !== undefined && extra.length <= 1) {
+      return Effect.flatMap(plugins.get(pluginId), (plugin) => save(plugin, packageId, extra[0]))
     }
     if (extra.length > 0) return usage
     if (action === "show") return Effect.flatMap(plugins.get(pluginId), (plugin) => show(plugin, packageId))

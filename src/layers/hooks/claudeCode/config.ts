@@ -4,7 +4,7 @@ import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import { isSecretVariable } from "../../shared/process/childEnvironment.js"
 import { asList, asObject, asString, toText } from "../../shared/text/json.js"
-import { dataFolderOf, pluginNameOf, userFolderOf } from "../../shared/config/pluginFolder.js"
+import { dataFolderOf, isPluginLoaded, pluginNameOf, userFolderOf } from "../../shared/config/pluginFolder.js"
 import type { Loader, SettingsFile } from "../config/Loader.js"
 import { exactOrRegex } from "../config/matchers.js"
 import type { Dialect, Hook, Source } from "../protocol.js"
@@ -23,7 +23,8 @@ const addRules = (loader: Loader, { file, content }: SettingsFile): void => {
       else loader.fault(file, `${field}[${index}]`, 'must be a rule, such as "Bash(git push:*)"')
     }
   }
-  if (asList(permissions["allow"]).length > 0) loader.skip(file, "allow rules")
+  const allowed: ReadonlyArray<unknown> = loader.options.settings.permissions.rules?.allow ?? []
+  if (asList(permissions["allow"]).some((rule) => !allowed.includes(rule))) loader.skip(file, "allow rules")
   for (const key of Object.keys(permissions)) {
     if (!["allow", "ask", "deny"].includes(key)) loader.skip(file, `permissions.${key}`)
   }
@@ -81,7 +82,7 @@ const addSettings = (
   for (const { file, content } of files.filter(({ file }) => !loader.isTaken(dialect, file))) {
     loader.add(dialect, { ...source, file, env }, content)
     addRules(loader, { file, content })
-    const enabled = Object.entries(asObject(content["enabledPlugins"])).flatMap(([name, on]) => (on ? [name] : []))
+    const enabled = Object.entries(asObject(content["enabledPlugins"])).flatMap(([name, on]) => (on && !isPluginLoaded(name, loader.options.settings.pluginDirs) ? [name] : []))
     if (enabled.length > 0) loader.skip(file, `enabled plugins (${enabled.join(", ")}; load one with --plugin-dir)`)
   }
 }

@@ -3,7 +3,7 @@ import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { asObject } from "../../shared/text/json.js"
-import { dataFolderOf, pluginNameOf, userFolderOf } from "../../shared/config/pluginFolder.js"
+import { dataFolderOf, isPluginLoaded, pluginNameOf, userFolderOf } from "../../shared/config/pluginFolder.js"
 import type { Loader, SettingsFile } from "../config/Loader.js"
 import { exactOrRegex } from "../config/matchers.js"
 import type { Dialect, Hook, Source } from "../protocol.js"
@@ -53,7 +53,7 @@ const addSettings = (
       const { state, ...events } = asObject(content["hooks"])
       loader.add(dialect, { ...source, file }, { hooks: state === undefined ? content["hooks"] : events })
       const enabled = Object.entries(asObject(content["plugins"])).filter(
-        ([, one]) => asObject(one)["enabled"] !== false
+        ([id, one]) => asObject(one)["enabled"] !== false && !isPluginLoaded(id, loader.options.settings.pluginDirs)
       )
       const names = enabled.map(([name]) => name).join(", ")
       if (names !== "") loader.skip(file, `enabled plugins (${names}; load one with --plugin-dir)`)

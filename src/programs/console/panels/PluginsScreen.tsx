@@ -22,7 +22,7 @@ export const PluginsScreen = (): ReactNode => {
       {sessions?.every(({ plugins }) => plugins.length === 0) && (
         <Empty icon="plug" title="No agent has written a plugin">
           <a href="#/">Start a session</a> on the Cordis preset and ask it to write one. Plugins last as long as their
-          session stays loaded.
+          session stays loaded, unless you save them to a preset.
         </Empty>
       )}
       {sessions?.flatMap(({ id, title, plugins }) =>

@@ -4,6 +4,7 @@ import type { PluginInfo } from "../../../services/DynamicPlugin.js"
 import { useAction } from "../state/requests.js"
 import { Badge, Fold, type Tone, Trouble } from "../ui/parts.js"
 import { Code } from "../ui/text.js"
+import { SaveForm } from "./SaveForm.js"
 import { Source } from "./Source.js"
 
 const states: Readonly<Record<PluginInfo["state"], readonly [Tone, string]>> = {
@@ -97,6 +98,9 @@ export const PluginCard = ({ sessionId, plugin, children }: Props): ReactNode =>
             startsWith={version.approved ? "changes" : "source"}
           />
         </>
+      )}
+      {activeRun && chosen === activeRun.packageId && (
+        <SaveForm key={`save ${chosen}`} sessionId={sessionId} pluginId={pluginId} packageId={chosen} />
       )}
       {activeRun && activeRun.host.logs.length > 0 && (
         <Fold className="aside" summary="Console output">

@@ -1,0 +1,46 @@
+/** Where Claude Code and Codex keep a plugin that they have installed. The folder changes with each update. */
+import * as path from "node:path"
+import * as Effect from "effect/Effect"
+import { readConfigFile } from "../../../layers/shared/config/configFile.js"
+import { userFolderOf } from "../../../layers/shared/config/pluginFolder.js"
+import { entriesOf, statOf } from "../../../layers/shared/files/fileTree.js"
+import { asObject, objectsIn, parseObject, stringsIn } from "../../../layers/shared/text/json.js"
+import { ConfigError } from "../../../services/ConfigError.js"
+import { defaultLimits } from "../../../services/Limits.js"
+import { existingFolder } from "../paths.js"
+
+const isPluginId = (text: string): boolean => /^\w[\w.-]*@\w[\w.-]*$/.test(text)
+
+/** `id` is `NAME@MARKETPLACE`. */
+export const installedPlugin = (id: string, userHome: string, workspace: string): Effect.Effect<string | undefined> =>
+  Effect.gen(function* () {
+    if (!isPluginId(id)) return undefined
+    const record = path.join(userFolderOf("claude-code", userHome), "plugins", "installed_plugins.json")
+    const text = yield* Effect.orElseSucceed(readConfigFile(record, defaultLimits.configFileBytes), () => undefined)
+    const installs = objectsIn([asObject(parseObject(text ?? "")?.["plugins"])[id]].flat())
+    const preferred = [workspace, undefined].flatMap((project) => installs.filter((each) => each["projectPath"] === project))
+
+    const cache = path.join(userFolderOf("codex", userHome), "plugins", "cache", ...id.split("@").reverse())
+    const versions = entriesOf(cache)
+      .map(({ name }) => path.join(cache, name))
+      .sort((a, b) => b.localeCompare(a, "en", { numeric: true }))
+    const folders = [...stringsIn([...preferred, ...installs].map((each) => each["installPath"])), ...versions]
+    return folders.find((folder) => statOf(folder)?.isDirectory())
+  })
+
+/** An installed plugin's `NAME@MARKETPLACE`, unless a folder has that name, or else a folder. `field` is to blame. */
+export const pluginFolder = (
+  given: string,
+  field: string,
+  { userHome, workspace }: { readonly userHome: string; readonly workspace: string }
+): Effect.Effect<string, ConfigError> =>
+  Effect.catchAll(existingFolder(given, field), (error) => {
+    // The profile has already put its own folder in front.
+    const id = path.basename(given)
+    if (!isPluginId(id)) return error
+    return Effect.flatMap(installedPlugin(id, userHome, workspace), (folder) =>
+      folder === undefined
+        ? new ConfigError({ field, problem: `${id} is not a folder, or a plugin that Claude Code or Codex has installed.` })
+        : existingFolder(folder, field)
+    )
+  })
