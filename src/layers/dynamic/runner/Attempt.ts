@@ -102,13 +102,14 @@ export class Attempt {
 
   prepare(run: Run, approve: (futureVersions: boolean) => void): Effect.Effect<void, Setback> {
     const { hub } = this.around
+    const awaitsPage = this.awaitsPage
     const hostFailed = (diagnostic: Diagnostic): Setback => ({ code: "host-half-failed", diagnostic })
     const steps = Effect.gen(this, function* () {
       if (this.status === "awaiting-approval") yield* this.#approval(approve)
       this.#become("starting-host")
       this.run = run
       yield* Effect.mapError(run.start(hub.engine), hostFailed)
-      if (!this.awaitsPage) return
+      if (!awaitsPage) return
       this.#become("client-pending")
       const silence = this.#setback("client-half-failed", "client-load", "No page of the console loaded it")
       const broken = Effect.mapError(Deferred.await(run.broken), hostFailed)
