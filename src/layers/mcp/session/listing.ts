@@ -7,6 +7,7 @@ import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import type { McpServer, ToolSearch } from "../../../services/McpSupervisor.js"
 import { Models, type ToolSpec } from "../../../services/Models.js"
+import { rebuilt } from "../../../services/Registry.js"
 import type { SessionHandle } from "../../../services/Session.js"
 import { define, type EventType } from "../../../services/SessionEvent.js"
 import { toolNameOf } from "../../shared/text/mcpToolName.js"
@@ -82,7 +83,7 @@ export const makeListing = (session: SessionHandle): Effect.Effect<Listing> =>
       const found = foundSoFar()
       const hidden = new Set(tools.map(({ name }) => name).filter((name) => !found.has(name)))
       yield* Scope.extend(
-        registry.hideTools((name) => hidden.has(name), { callable: true }),
+        rebuilt(registry.hideTools((name) => hidden.has(name), { callable: true })),
         yield* filter.renew
       )
     })
@@ -127,7 +128,7 @@ export const makeListing = (session: SessionHandle): Effect.Effect<Listing> =>
           )
       })
       const search = searchTool(tools, onFound)
-      yield* Effect.ignore(registry.tool(search, { fallback: true }))
+      yield* Effect.ignore(rebuilt(registry.tool(search, { fallback: true })))
       // Someone's own tool has the name, or a filter has taken it away. Then nothing could be found.
       if (session.tools.find(({ name }) => name === searchToolName) !== search.spec) return []
       yield* unlist(tools)
@@ -145,7 +146,7 @@ export const makeListing = (session: SessionHandle): Effect.Effect<Listing> =>
         catalog?.instructions === undefined || waiting.includes(server)
           ? Effect.void
           : Effect.mapError(
-              registry.section(instructionsSection(server.name, catalog.instructions)),
+              rebuilt(registry.section(instructionsSection(server.name, catalog.instructions))),
               ({ message }) => `MCP server ${server.name}: ${message}`
             )
       )
