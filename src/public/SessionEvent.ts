@@ -1,17 +1,17 @@
 export {
   type AbortCause,
-  type CoreEvent,
+  type CoreEvent as BuiltInEvent,
   type CoreEventData,
   coreEvents,
-  type CoreEventType,
   define,
   type DeltaEvent,
   type EventType,
   is,
-  isCore,
+  isCore as isBuiltIn,
   isDelta,
   type LiveEvent,
   SessionEvent,
   SessionHeader,
   type TurnEndReason
 } from "../services/SessionEvent.js"
+export { type CoreEvent, type CoreEventType, isCore } from "../services/firstEvents.js"

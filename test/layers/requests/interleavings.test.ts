@@ -6,7 +6,7 @@ import { InboxLive, SessionGateway, SessionGatewayLive } from "../../../src/serv
 import { FakeSessionStore, ScriptedModel } from "../../../src/testing.js"
 import { toolOf } from "../../support/sessions.js"
 
-const seeds = Number(process.env.INTERLEAVINGS ?? 25)
+const seeds = Number(process.env.VITEST_SEEDS ?? 25)
 const actionsEach = 45
 const kinds = ["refund", "refund", "deploy", "look", "ask", "sub"]
 
@@ -14,8 +14,10 @@ const kinds = ["refund", "refund", "deploy", "look", "ask", "sub"]
 const faultIn = (messages) => {
   let awaited: Array<string> = []
   for (const message of messages) {
-    if (message.role === "tool" ? awaited.shift() !== message.callId : awaited.length > 0) return JSON.stringify(messages)
-    if (message.role === "assistant") awaited = message.content.flatMap(({ type, id }) => (type === "tool-call" ? [id] : []))
+    if (message.role === "tool" ? awaited.shift() !== message.callId : awaited.length > 0)
+      return JSON.stringify(messages)
+    if (message.role === "assistant")
+      awaited = message.content.flatMap(({ type, id }) => (type === "tool-call" ? [id] : []))
   }
   return awaited.length > 0 ? JSON.stringify(messages) : undefined
 }
@@ -38,12 +40,14 @@ const makeWorld = () => ({
 const replyTo = (world, { messages }) => {
   const last = messages.at(-1)
   const words = last.role === "user" ? Message.textOf(last.content).split(" ") : []
-  const calls = words.filter((word) => kinds.includes(word)).map((kind) => {
-    const text = `${kind}-${++world.calls}`
-    if (kind === "ask") return { tool: "ask_user_question", input: { questions: [{ id: "q", question: text }] } }
-    if (kind === "sub") return { tool: "subagent", input: { description: text, prompt: "refund look deploy" } }
-    return { tool: kind, input: { text } }
-  })
+  const calls = words
+    .filter((word) => kinds.includes(word))
+    .map((kind) => {
+      const text = `${kind}-${++world.calls}`
+      if (kind === "ask") return { tool: "ask_user_question", input: { questions: [{ id: "q", question: text }] } }
+      if (kind === "sub") return { tool: "subagent", input: { description: text, prompt: "refund look deploy" } }
+      return { tool: kind, input: { text } }
+    })
   return calls.length > 0 ? calls : "Done."
 }
 
@@ -60,7 +64,14 @@ const start = (world, logs) =>
       create: (session) => write(store.create(session)),
       append: (...args) => Effect.zipRight(Effect.yieldNow(), write(store.append(...args)))
     }
-    const act = (text) => Effect.as(Effect.zipRight(Effect.sync(() => state.fuse >= 0 && world.ran.push(text)), ticks(6)), "ok")
+    const act = (text) =>
+      Effect.as(
+        Effect.zipRight(
+          Effect.sync(() => state.fuse >= 0 && world.ran.push(text)),
+          ticks(6)
+        ),
+        "ok"
+      )
     const tools = [
       toolOf("refund", act, { access: "external", concurrencySafe: true }),
       toolOf("deploy", act, { access: "external" }),
@@ -71,7 +82,7 @@ const start = (world, logs) =>
       if (fault !== undefined) world.faults.push(fault)
       return Effect.as(ticks(2), replyTo(world, request))
     })
-    const subagent = Subagent.plugin({ provider: "spawn", approval: "ask" })
+    const subagent = Subagent.plugin.with({ provider: "spawn" })
     const host = Host.layer({
       model,
       presets: [Preset.make("p", [...tools, AskUser.plugin, subagent])],
@@ -115,9 +126,13 @@ const actions = (world, step: number) => {
   const answerOne = Effect.gen(function* () {
     const waiting = yield* pick(yield* Sessions.waiting())
     if (waiting === undefined) return
-    for (let times = yield* pick([1, 1, 2]); times > 0; times--) yield* answer(world, waiting, yield* pick([true, true, false]))
+    for (let times = yield* pick([1, 1, 2]); times > 0; times--)
+      yield* answer(world, waiting, yield* pick([true, true, false]))
   })
-  const unload = Effect.flatMap(Sessions.live, Effect.forEach((session) => (session.unloadable ? session.close() : Effect.void)))
+  const unload = Effect.flatMap(
+    Sessions.live,
+    Effect.forEach((session) => (session.unloadable ? session.close() : Effect.void))
+  )
   const withdraw = Effect.flatMap(call("queue"), ({ messages }) =>
     Effect.flatMap(pick(messages), (queued) => call("removeQueued", { messageId: queued?.message.id ?? "none" }))
   )
@@ -152,7 +167,11 @@ const check = (world, logs) => {
     ...dataOf(root, "agent/inbox/spliced").flatMap(({ removed, cause }) => (cause ? removed : []))
   ]
   expect(fates.filter((id) => world.acknowledged.has(id)).sort()).toEqual([...world.acknowledged].sort())
-  for (const [opens, closes] of [["turn/start", "turn/end"], ["approval/asked", "approval/decided"], ["request/opened", "request/closed"]]) {
+  for (const [opens, closes] of [
+    ["turn/start", "turn/end"],
+    ["approval/asked", "approval/decided"],
+    ["request/opened", "request/closed"]
+  ]) {
     expect(dataOf(root, closes)).toHaveLength(dataOf(root, opens).length)
   }
 
@@ -164,7 +183,8 @@ const check = (world, logs) => {
       if (text.includes("outcome is unknown")) expect(started).toContain(message.callId)
       else if (tag !== undefined) expect([tag, text, world.ran.includes(tag)]).toEqual([tag, text, text === "ok"])
       // Only a Stop keeps a call that was approved from starting.
-      if (world.accepted.get(tag) === "allowed-once" && !started.includes(message.callId)) expect(text).toContain("stopped the turn")
+      if (world.accepted.get(tag) === "allowed-once" && !started.includes(message.callId))
+        expect(text).toContain("stopped the turn")
     }
   }
 }

@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema"
 import { pluginMessage } from "../../../services/Message.js"
 import * as Plugin from "../../../services/Plugin.js"
 import { Registry } from "../../../services/Registry.js"
-import { Session } from "../../../services/Session.js"
+import { SessionLog } from "../../../services/SessionParts.js"
 import { formatTodos, Todo, todosOf, todoWrite } from "../../../services/Todos.js"
 import * as Tool from "../../../services/Tool.js"
 import { todoNames } from "../../shared/tools/otherNames.js"
@@ -15,7 +15,7 @@ const Config = Schema.Struct({
 
 const refuse = (message: string): Tool.ToolError => new Tool.ToolError({ code: "INVALID_ARGS", message })
 
-const todoTool = (allowParallel: boolean): Tool.Tool<Session> =>
+const todoTool = (allowParallel: boolean): Tool.Tool<SessionLog> =>
   Tool.make("todo_write", {
     otherNames: todoNames,
     description:
@@ -31,12 +31,12 @@ const todoTool = (allowParallel: boolean): Tool.Tool<Session> =>
       if (!allowParallel && count("in_progress") > 1) {
         return yield* refuse("Only one item can be in_progress. Set the others to pending, and send the list again.")
       }
-      yield* (yield* Session).append(todoWrite, { todos })
+      yield* (yield* SessionLog).append(todoWrite, { todos })
       return `Saved: ${count("completed")} completed, ${count("in_progress")} in progress, ${count("pending")} pending.`
     })
   })
 
-const restate = Effect.map(Session, ({ log }) => {
+const restate = Effect.map(SessionLog, ({ log }) => {
   const todos = todosOf(log)
   if (todos.every(({ status }) => status === "completed")) return undefined
   return { context: [pluginMessage("tool-todo", `Your task list:\n${formatTodos(todos)}`)] }

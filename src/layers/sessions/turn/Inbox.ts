@@ -4,6 +4,7 @@ import type { UserMessage } from "../../../services/Message.js"
 import type { TurnError, TurnResult } from "../../../services/Session.js"
 import type { CoreEventData, InboxTarget } from "../../../services/SessionEvent.js"
 import { queueOf } from "../../shared/log/queueOf.js"
+import { jsonFault } from "../../shared/text/jsonFault.js"
 import type { SessionLog } from "../log/SessionLog.js"
 
 /** Someone who waits for a turn's result. */
@@ -61,7 +62,11 @@ export class Inbox {
   }
 
   addContext(messages: ReadonlyArray<UserMessage>): void {
-    for (const message of messages) this.add({ message, target: "next-step", wakes: false, durable: false })
+    for (const message of messages) {
+      const fault = jsonFault(message)
+      if (fault === undefined) this.add({ message, target: "next-step", wakes: false, durable: false })
+      else this.log.append("session/notice", { level: "warning", text: `A listener's context was left out: ${fault}` })
+    }
   }
 
   get entries(): ReadonlyArray<InboxEntry> {

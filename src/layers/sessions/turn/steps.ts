@@ -3,6 +3,7 @@ import { pluginMessage, textOf, type ToolCallBlock, type UserMessage } from "../
 import type { TurnError } from "../../../services/Session.js"
 import { is, type TurnEndReason } from "../../../services/SessionEvent.js"
 import { oneLine } from "../../shared/text/clip.js"
+import { jsonFault } from "../../shared/text/jsonFault.js"
 import { callListener, emit } from "../emit.js"
 import { sinceLastReply } from "../../shared/log/lookBack.js"
 import { runCalls } from "../pipeline/runCalls.js"
@@ -42,6 +43,8 @@ const openStep = Effect.fnUntraced(function* (
     const input = { turn: turn.number, step, messages }
     const answer = yield* callListener(runtime, { point, listener, input }, (reason) => ({ kind: "reject", reason }))
     if (answer?.kind === "enter") messages = answer.messages
+    const fault = answer?.kind === "enter" ? jsonFault(messages) : undefined
+    if (fault !== undefined) turn.stop ??= { message: `A listener gave messages that are not JSON: ${fault}` }
     const stop = answer?.kind === "reject" ? { message: answer.reason } : turn.stop
     if (stop === undefined) continue
     inbox.remove(entries.filter((entry) => entry.wakes || entry === first))
