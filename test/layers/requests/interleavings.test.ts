@@ -6,7 +6,7 @@ import { InboxLive, SessionGateway, SessionGatewayLive } from "../../../src/serv
 import { FakeSessionStore, ScriptedModel } from "../../../src/testing.js"
 import { toolOf } from "../../support/sessions.js"
 
-const seeds = Number(process.env.VITEST_SEEDS ?? 25)
+const seeds = Number(process.env.VITEST_SEEDS ?? 40)
 const actionsEach = 45
 const kinds = ["refund", "refund", "deploy", "look", "ask", "sub"]
 
@@ -82,7 +82,7 @@ const start = (world, logs) =>
       if (fault !== undefined) world.faults.push(fault)
       return Effect.as(ticks(2), replyTo(world, request))
     })
-    const subagent = Subagent.plugin.with({ provider: "spawn" })
+    const subagent = Subagent.plugin.with({ provider: "spawn", approval: "ask" })
     const host = Host.layer({
       model,
       presets: [Preset.make("p", [...tools, AskUser.plugin, subagent])],

@@ -146,7 +146,9 @@ export class OpenTurn {
     runtime.turn = undefined
     closeOpenStep(log, runtime.interruption ?? "error", turn.finished)
     runtime.requests.release()
-    if (first !== undefined && !(this.#shuttingDown && first.durable)) inbox.remove([first])
+    if (first !== undefined && !(this.#shuttingDown && first.durable)) {
+      inbox.remove([first], [], reason.kind === "aborted" && !this.#shuttingDown ? "cancelled" : undefined)
+    }
     // Otherwise a listener that always steers would start turn after turn, past every limit.
     if (reason.kind !== "completed") for (const entry of inbox.nextStep) entry.wakes = false
 

@@ -170,7 +170,9 @@ export class Turns implements TurnControl {
     return Effect.suspend(() => {
       const { inbox, log } = this.runtime
       const queued = keepInbox ? [] : inbox.entries.filter(({ wakes, target }) => wakes || target === "next-turn")
-      const dropped = this.drop(queued, "cancelled")
+      // The turn's own message goes too, if the model has not had it yet.
+      const unseen = inbox.entries.filter((entry) => entry === this.first).map(({ message }) => message)
+      const dropped = [...unseen, ...this.drop(queued, "cancelled")]
       const stored = dropped.length === 0 ? Effect.void : Effect.ignore(log.flushIfIdle())
       return Effect.as(Effect.zipRight(this.#abort(cause), stored), { dropped })
     })
