@@ -31,13 +31,15 @@ export const Limits = Schema.Struct({
   maxSteps: Count,
   /** Input and output tokens, summed over one turn's requests, its subagents' and summaries' included. */
   tokenBudget: Schema.optional(Count),
+  /** Dollars over a session's whole life, its subagents' and summaries' included. */
+  maxCost: Schema.optional(Schema.Finite.pipe(Schema.positive())),
   /** Output tokens in one request. */
   maxOutputTokens: Schema.optional(Count)
 })
 export type Limits = typeof Limits.Type
 
 /** The limits that a session can have of its own. */
-export const TurnLimits = Limits.pick("maxSteps", "tokenBudget", "maxOutputTokens")
+export const TurnLimits = Limits.pick("maxSteps", "tokenBudget", "maxCost", "maxOutputTokens")
 export type TurnLimits = typeof TurnLimits.Type
 
 /** Those that it was given. The rest are the host's. */

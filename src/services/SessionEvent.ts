@@ -39,7 +39,11 @@ export type AbortCause = typeof AbortCause.Type
 
 export const TurnEndReason = Schema.Union(
   /** `max-tokens` is the output limit of one request. `interrupted` closes a turn that a crash left open. */
-  Schema.Struct({ kind: Schema.Literal("completed", "max-steps", "max-tokens", "token-budget", "interrupted") }),
+  Schema.Struct({
+    kind: Schema.Literal("completed", "max-steps", "max-tokens", "token-budget", "interrupted"),
+    /** Set when it was `maxCost` that ended the turn as `token-budget`. */
+    message: Schema.optional(Schema.String)
+  }),
   Schema.Struct({ kind: Schema.Literal("blocked"), message: Schema.optional(Schema.String) }),
   Schema.Struct({ kind: Schema.Literal("aborted"), cause: AbortCause }),
   Schema.Struct({ kind: Schema.Literal("error"), message: Schema.String })

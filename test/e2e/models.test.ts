@@ -98,8 +98,28 @@ it("bridle models lists the catalogue, the profile and a local server", async ()
     contextWindow: 1_000_000,
     price
   })
-  expect(rows).toContainEqual({ name: "ollama/tiny:latest", source: "server", contextWindow: 4096, price: null })
+  expect(rows).toContainEqual({ name: "ollama/tiny", source: "server", contextWindow: 4096, price: null })
   expect((await world.bridle(["models", "ollama"])).stdout).toMatch(
-    /^NAME.*\nollama\/idle +unknown +\$0 +\$1.5 .*\nollama\/tiny:latest +4,096 +unknown .*\n$/
+    /^NAME.*\nollama\/idle +unknown +\$0.00 +\$1.50 .*\nollama\/tiny +4,096 +unknown .*\n$/
   )
+})
+
+it("--max-cost stops with exit code 3, holds on resume, and needs a price", async () => {
+  const { baseUrl, requests } = await chatServer(() => ({ tool: "glob", input: { pattern: "*" } }))
+  // Each reply's 5 tokens cost $0.50.
+  const world = profile(
+    `{ baseUrl: "${baseUrl}", models: { openai-compatible/paid: { price: { input: 0, output: 100000 } } } }`
+  )
+  const run = (...args: Array<string>) => world.bridle(["run", ...args, "Go."])
+  const stopped = { code: 3, stderr: expect.stringContaining("has cost $1.00, which reaches its limit of $0.75") }
+  expect(await run("--model", "openai-compatible/paid", "--max-cost", "0.75")).toMatchObject(stopped)
+  expect(await run("--continue")).toMatchObject(stopped)
+  expect(requests).toHaveLength(2)
+  expect(await run("--continue", "--max-cost", "$1.25")).toMatchObject({ code: 3 })
+  expect(await run("--model", "openai-compatible/other", "--max-cost", "1")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("is unknown")
+  })
+  expect(await run("--max-cost", "1,50")).toMatchObject({ code: 2, stderr: expect.stringContaining("such as 2.50") })
+  expect(requests).toHaveLength(3)
 })

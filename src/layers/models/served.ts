@@ -31,7 +31,7 @@ export const servedBy = (
     const shared = provider === "ollama" ? undefined : yield* Probes.make(endpoint, transport).llamaWindow
     const listed = objectsIn(data).filter(({ id }) => stringOr(id) !== "")
     return yield* Effect.forEach(listed, (model) => {
-      const id = stringOr(model["id"])
+      const id = provider === "ollama" ? stringOr(model["id"]).replace(/:latest$/, "") : stringOr(model["id"])
       const window =
         provider === "ollama"
           ? Probes.make({ ...endpoint, id }, transport).ollamaWindow

@@ -29,6 +29,7 @@ import { runPluginCall } from "./pipeline/runCalls.js"
 import { answer, prompt, type Promptable, promptFor, send } from "./prompts.js"
 import { SessionRequests } from "./requests/SessionRequests.js"
 import { confinementOf } from "./sandbox/confinement.js"
+import { requirePrices } from "../shared/log/costLimit.js"
 import { spendAside } from "./spending.js"
 import type { TempFolder } from "./TempFolder.js"
 import { Queue } from "./turn/Queue.js"
@@ -187,7 +188,10 @@ export class Handle implements SessionHandle {
   setModel(model: string): Of<"setModel"> {
     const { host, log } = this.#session
     const selected = this.#store(() => model !== this.model && log.append("model/selected", { model }))
-    return Effect.zipRight(host.models.get(model), selected)
+    return Effect.zipRight(
+      Effect.zip(host.models.get(model), requirePrices(host.models, model, this.limits.maxCost)),
+      selected
+    )
   }
 
   setPermissions(change: PermissionChange): Of<"setPermissions"> {

@@ -22,6 +22,7 @@ import type {
   ResumeOptions
 } from "../../services/Sessions.js"
 import type { StoredSession } from "../../services/SessionStore.js"
+import { requirePrices } from "../shared/log/costLimit.js"
 import type { LiveSession } from "./LiveSession.js"
 import { closeAfter } from "./log/closeOpenWork.js"
 import { SessionLog } from "./log/SessionLog.js"
@@ -107,6 +108,10 @@ const logChoices = Effect.fnUntraced(function* (
   { model, title, ...limits }: Pick<ForkOptions, "model" | "title" | "limits" | "answerTimeout">
 ) {
   yield* logLimits(log, limits)
+  // The host's own limit on cost is logged too, so that going on without it lifts nothing.
+  const maxCost = log.state.limits?.maxCost ?? host.settings.limits.maxCost
+  if (maxCost !== undefined) yield* logLimits(log, { limits: { maxCost } })
+  yield* requirePrices(host.models, model, maxCost)
   if (model !== undefined && model !== log.state.model) {
     yield* host.models.get(model)
     log.append("model/selected", { model })

@@ -62,7 +62,8 @@ export const finish = (session: SessionHandle, plan: SessionPlan): Effect.Effect
       (turn) => (turn.unsafePoll() === null ? session.cancel({ cause: "disposed", keepInbox: true }) : Effect.void)
     )
     if (stopReason === "completed") return
-    return yield* new RunFailure({ message: `${stops[stopReason]} ${stopMessage ?? ""}`.trim(), transient: false })
+    const headline = stopReason === "token-budget" && stopMessage ? "" : stops[stopReason]
+    return yield* new RunFailure({ message: `${headline} ${stopMessage ?? ""}`.trim(), transient: false })
   })
 
 /** The plan's session, live until it is closed: the stored one, or else a new one. */

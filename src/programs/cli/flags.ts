@@ -1,6 +1,7 @@
 // The flags that several commands share.
 import {
   choiceFlag,
+  dollarsFlag,
   type Flag,
   type FlagValues,
   integerFlag,
@@ -62,6 +63,7 @@ export const hostFlags = {
   ...extensionFlags,
   ...trustFlags,
   maxSteps: integerFlag("max-steps", [1, Infinity], "The most steps in a turn."),
+  maxCost: dollarsFlag("max-cost", "The most that a session may cost, over its whole life."),
   ...placeFlags
 }
 

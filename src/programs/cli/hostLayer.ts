@@ -63,7 +63,11 @@ export const settingsOf = (setup: Setup): SettingsOptions => {
     maxCacheBytes: values.maxCacheBytes,
     permissionPresets: values.permissionPresets,
     rules: rulesOf(setup),
-    limits: { ...values.limits, ...(flags.maxSteps !== undefined && { maxSteps: flags.maxSteps }) },
+    limits: {
+      ...values.limits,
+      ...(flags.maxSteps !== undefined && { maxSteps: flags.maxSteps }),
+      ...(flags.maxCost !== undefined && { maxCost: flags.maxCost })
+    },
     passEnv: values.passEnv,
     writable: values.writable,
     secretEnv: [...webhooks.secretEnv, ...headerVariables(values.models)],

@@ -72,7 +72,7 @@ const toRow = ({ name, source, contextWindow }: Found, { options }: Access): Row
 const toCells = ({ name, source, contextWindow, price }: Row): Array<string> => {
   const { input, output, cacheRead = input, cacheWrite = input } = price ?? {}
   const prices = [input, output, cacheRead, cacheWrite].map((each) =>
-    each === undefined ? "unknown" : `$${Number(each.toFixed(4))}`
+    each === undefined ? "unknown" : `$${each.toFixed(4).replace(/0{1,2}$/, "")}`
   )
   return [name, contextWindow === null ? "unknown" : grouped(contextWindow), ...prices, source]
 }

@@ -54,6 +54,7 @@ export const openSession = (
     network,
     git,
     addDirs,
+    limits: flags.maxCost === undefined ? undefined : { maxCost: flags.maxCost },
     rules
   }
   const movedTo = flags.cwd === undefined ? undefined : workspace

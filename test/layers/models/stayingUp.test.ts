@@ -8,7 +8,7 @@ import * as Fiber from "effect/Fiber"
 import * as Random from "effect/Random"
 import * as Schedule from "effect/Schedule"
 import * as TestClock from "effect/TestClock"
-import { Message, ModelError } from "../../../src/index.js"
+import { AutoCompaction, CompactCommand, Message, ModelError, Preset, type SessionHandle } from "../../../src/index.js"
 import { defaultSchedule, withRetries } from "../../../src/layers/models/retry.js"
 import { anthropicEvents } from "../../support/anthropicServer.js"
 import { chatServer, chunk } from "../../support/chatServer.js"
@@ -103,6 +103,16 @@ describe("fallback", () => {
     )
     expect(errors).toMatchObject([{ reason: "authentication" }, { reason: "no-credit", model: "openai-compatible/m1" }])
     expect(counts()).toEqual([2, 1])
+  })
+
+  it("writes a summary too", async () => {
+    const { models } = await chain(() => status(402, ""), ["Hello.", "A summary."])
+    const presets = [Preset.make("compacting", [AutoCompaction.plugin, CompactCommand.plugin])]
+    const compact = (session: SessionHandle) =>
+      Effect.as(Effect.zip(session.prompt("1"), session.command("/compact")), session)
+    const session = await inSession(models, compact, { presets })
+    expect(eventsOf(session, "usage/added")).toMatchObject([{ source: "compaction", model: "openai-compatible/m1" }])
+    expect(eventsOf(session, "session/notice")[1].text).toContain("m1 for the summary")
   })
 
   it("that cannot be used is refused before it is needed", async () => {

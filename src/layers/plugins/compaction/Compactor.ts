@@ -7,6 +7,7 @@ import type { ModelsService } from "../../../services/Models.js"
 import { Notices } from "../../../services/Notices.js"
 import type { SessionHandle } from "../../../services/Session.js"
 import * as SessionEvent from "../../../services/SessionEvent.js"
+import { requirePrices } from "../../shared/log/costLimit.js"
 import { modelInUse } from "../../shared/log/modelInUse.js"
 import { abridged } from "../../shared/text/clip.js"
 import { describeError } from "../../shared/text/describeError.js"
@@ -57,6 +58,7 @@ export class Compactor {
     return Effect.gen(function* () {
       const { model: own = "", log } = session
       const client = yield* models.get(own)
+      yield* requirePrices(models, own, session.limits.maxCost)
       const model = client.fallback?.length ? modelInUse(log, own) : own
       const { contextWindow } = yield* (model === own ? client : yield* models.get(model)).info
       return { client, model, window: contextWindow }

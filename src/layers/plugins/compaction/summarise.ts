@@ -1,8 +1,11 @@
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
 import { CompactionError } from "../../../services/Compaction.js"
 import { type Message, textOf, type Usage, userMessage } from "../../../services/Message.js"
-import type { ModelClient, ModelError, ModelReply, ModelRequest } from "../../../services/Models.js"
+import type { GenerateOptions, ModelClient, ModelError, ModelRequest } from "../../../services/Models.js"
+import { Notices } from "../../../services/Notices.js"
 import type { SessionHandle } from "../../../services/Session.js"
+import { costLimitReached } from "../../shared/log/costLimit.js"
 import { abridged } from "../../shared/text/clip.js"
 
 const system = `You write the summary that an agent will go on from, in place of its conversation so far.
@@ -71,17 +74,24 @@ const requestText = (earlier: string, part: string, { maxWords, instructions }: 
     .filter((each) => each !== "")
     .join("\n\n")
 
-const ask = (
-  request: ModelRequest,
-  { client, model, session }: SummaryOptions
-): Effect.Effect<ModelReply, ModelError> => {
-  const used: Array<readonly [usage: Usage, model: string]> = []
-  return client.generate(request, undefined, { startWith: model, onUnfinished: (...lost) => used.push(lost) }).pipe(
-    Effect.tap((reply) => void used.push([reply.usage, reply.model ?? model])),
+const ask = Effect.fnUntraced(function* (request: ModelRequest, { client, model, session }: SummaryOptions) {
+  const notices = Option.getOrUndefined(yield* Effect.serviceOption(Notices))
+  /** What the client's callbacks left to do, however the request ends. */
+  const owed: Array<Effect.Effect<void, unknown>> = []
+  const count = (usage: Usage, by: string): void => void owed.push(session.addUsage(usage, "compaction", by))
+  const warn = (text: string): void => void owed.push(notices?.report({ level: "warning", text }) ?? Effect.void)
+  const options: GenerateOptions = {
+    startWith: model,
+    onUnfinished: count,
+    onWarning: warn,
+    onFallback: (next, { message }) => warn(`Asked ${next} for the summary. ${message}`)
+  }
+  return yield* client.generate(request, undefined, options).pipe(
+    Effect.tap((reply) => count(reply.usage, reply.model ?? model)),
     // A store that fails here fails again as the summary is logged, and is reported then.
-    Effect.onExit(() => Effect.forEach(used, ([usage, by]) => Effect.ignore(session.addUsage(usage, "compaction", by))))
+    Effect.onExit(() => Effect.forEach(owed, Effect.ignore))
   )
-}
+})
 
 export const summarise = (
   messages: ReadonlyArray<Message>,
@@ -92,6 +102,8 @@ export const summarise = (
     let summary = ""
     let maxBytes = Math.max(options.maxBytes, leastBytes)
     while (entries.length > 0) {
+      const overspent = costLimitReached(options.session)
+      if (overspent !== undefined) return yield* new CompactionError({ message: overspent })
       const part = firstPart(entries, maxBytes)
       const conversation = part.join("\n\n")
       const request = { system, messages: [userMessage(requestText(summary, conversation, options))], tools: [] }

@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema"
 import * as Plugin from "../../../services/Plugin.js"
 import { Registry } from "../../../services/Registry.js"
 import { Session, type SessionHandle } from "../../../services/Session.js"
-import { perSession } from "../../shared/effect/perSession.js"
+import { settledSection } from "../../shared/log/settledSection.js"
 
 const Config = Schema.Struct({
   /** `prefix` is dsh's later name for `text`. */
@@ -57,7 +57,7 @@ const register = Effect.fnUntraced(function* (config: typeof Config.Type) {
   if (!includeRuntimeContext) return
 
   // Written once, to keep the request's prefix stable. A change of permissions reaches the model as a message.
-  yield* Registry.section({ name: "runtime-context", order: 900, text: perSession(describeRuntime) })
+  yield* settledSection({ name: "runtime-context", order: 900, text: Effect.map(Session, describeRuntime) })
 })
 
 /** The `persona` row. */

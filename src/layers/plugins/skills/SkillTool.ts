@@ -6,6 +6,7 @@ import { Registry } from "../../../services/Registry.js"
 import { Session } from "../../../services/Session.js"
 import type { Skill } from "../../../services/Skill.js"
 import * as Tool from "../../../services/Tool.js"
+import { settledSection } from "../../shared/log/settledSection.js"
 import { oneLine } from "../../shared/text/clip.js"
 import { didYouMean } from "../../shared/text/suggest.js"
 import { skillNames } from "../../shared/tools/otherNames.js"
@@ -65,10 +66,12 @@ export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Registry>
       Effect.all([
         Registry.tool(skill),
         Registry.on("compaction/end", () => Effect.flatMap(Session, (it) => afterCompaction(loadedByModel(it)))),
-        Registry.section({
+        settledSection({
           name: "skills",
           order: 400,
-          text: Effect.map(available, (all) => listing(all, maxListChars))
+          text: Effect.map(available, (all) => listing(all, maxListChars)),
+          news: (list) =>
+            `The skills have changed. ${list === "" ? "There are none now." : `This list replaces the earlier one.\n\n${list}`}`
         })
       ])
     )

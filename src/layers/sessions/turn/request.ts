@@ -11,6 +11,7 @@ import {
   type ModelRequest
 } from "../../../services/Models.js"
 import type { StoreError } from "../../../services/SessionStore.js"
+import { requirePrices } from "../../shared/log/costLimit.js"
 import { modelInUse } from "../../shared/log/modelInUse.js"
 import { emit } from "../emit.js"
 import type { SessionLog } from "../log/SessionLog.js"
@@ -45,6 +46,7 @@ const attempt = Effect.fnUntraced(function* (runtime: SessionRuntime, turn: Acti
   const { model } = log.state
   if (model === undefined) return yield* noModel()
   const client = yield* runtime.host.models.get(model)
+  yield* requirePrices(runtime.host.models, model, runtime.handle.limits.maxCost)
   const request: ModelRequest = {
     system: yield* composition.systemPrompt(),
     messages: log.state.history,

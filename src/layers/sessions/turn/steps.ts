@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import { pluginMessage, textOf, type ToolCallBlock, type UserMessage } from "../../../services/Message.js"
 import type { TurnError } from "../../../services/Session.js"
 import { is, type TurnEndReason } from "../../../services/SessionEvent.js"
+import { costLimitReached } from "../../shared/log/costLimit.js"
 import { oneLine } from "../../shared/text/clip.js"
 import { jsonFault } from "../../shared/text/jsonFault.js"
 import { callListener, emit } from "../emit.js"
@@ -23,6 +24,8 @@ const blocked = (message: string | undefined): TurnEndReason => ({
 const stopped = ({ stop }: ActiveTurn): TurnEndReason | undefined => stop && blocked(stop.message)
 
 const limitReached = (runtime: SessionRuntime, turn: ActiveTurn): TurnEndReason | undefined => {
+  const overspent = costLimitReached(runtime.handle)
+  if (overspent !== undefined) return { kind: "token-budget", message: overspent }
   if (turn.steps >= runtime.handle.limits.maxSteps) return { kind: "max-steps" }
   return isOverBudget(runtime, turn) ? { kind: "token-budget" } : undefined
 }

@@ -11,6 +11,8 @@ export interface Flag<out Value = unknown> {
   readonly choices?: ReadonlyArray<string>
   /** Makes the value a whole number in this range. */
   readonly range?: readonly [min: number, max: number]
+  /** Makes the value an amount of money above zero. */
+  readonly dollars?: boolean
   /** Never set: it carries the type. */
   readonly value?: Value
 }
@@ -41,6 +43,13 @@ export const integerFlag = (
   range: readonly [min: number, max: number],
   description: string
 ): Flag<number | undefined> => ({ name, placeholder: "N", description, range })
+
+export const dollarsFlag = (name: string, description: string): Flag<number | undefined> => ({
+  name,
+  placeholder: "DOLLARS",
+  description,
+  dollars: true
+})
 
 /** May be given any number of times. */
 export const repeated = <Value>({

@@ -1,12 +1,20 @@
 import * as Effect from "effect/Effect"
-import type { ConfigError } from "../../../services/ConfigError.js"
+import { ConfigError } from "../../../services/ConfigError.js"
 import type { Flag, Flags, Input } from "./command.js"
 import type { Invocation } from "./scan.js"
+
+const decodeDollars = ({ name }: Flag, value: string): Effect.Effect<number, ConfigError> => {
+  const dollars = Number(/^\$?(\d+\.?\d*|\.\d+)$/.exec(value.trim())?.[1])
+  const problem = `"${value}" is not valid. Use an amount above zero, such as 2.50.`
+  return dollars > 0 ? Effect.succeed(dollars) : new ConfigError({ field: `--${name}`, problem })
+}
 
 /** Plain text needs no decoding, so most runs never load the parser. */
 const decodeValue = (flag: Flag, value: string): Effect.Effect<unknown, ConfigError> =>
   flag.choices === undefined && flag.range === undefined
-    ? Effect.succeed(value)
+    ? flag.dollars
+      ? decodeDollars(flag, value)
+      : Effect.succeed(value)
     : Effect.flatMap(
         Effect.promise(() => import("./decodeValue.js")),
         (parser) => parser.decodeValue(flag, value)

@@ -32,7 +32,7 @@ export const describeStop = ({ stopReason, stopMessage, steps }: TurnResult): st
     aborted: "The turn was cancelled.",
     "max-steps": `Stopped at the limit of ${count(steps, "step")} (--max-steps, limits.maxSteps).`,
     "max-tokens": "The answer was cut at the model's output limit (limits.maxOutputTokens).",
-    "token-budget": "Stopped at the turn's token budget (limits.tokenBudget)."
+    "token-budget": stopMessage ?? "Stopped at the turn's token budget (limits.tokenBudget)."
   })[stopReason]
 
 const shellQuote = (word: string): string => `'${word.replaceAll("'", "'\\''")}'`

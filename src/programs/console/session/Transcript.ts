@@ -139,6 +139,7 @@ export class Transcript {
     this.turnOpen = false
     this.draft = noDraft
     if (reason.kind === "completed") return
+    if (reason.kind === "token-budget" && reason.message) return this.#note("warn", reason.message)
     const detail = "message" in reason && reason.message ? ` ${reason.message}` : ""
     this.#note(reason.kind === "error" ? "bad" : "warn", endings[reason.kind] + detail)
   }
