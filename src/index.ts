@@ -52,6 +52,7 @@ export {
   type ImageInput,
   type StoredImage
 } from "./services/Attachments.js"
+export type { AgentType } from "./services/AgentType.js"
 export { type Command, type CommandInfo, type CommandReply, UnknownCommand } from "./services/Command.js"
 export {
   type Compacted,

@@ -55,8 +55,13 @@ export type InboxTarget = typeof InboxTarget.Type
 
 const Names = Schema.optional(Schema.Array(Schema.String))
 
-/** By exact tool name. With `allow`, every other tool is hidden. */
-export const ToolFilter = Schema.Struct({ allow: Names, deny: Names })
+/** By tool name, or by its start and a `*`. With `allow`, every other tool is hidden. */
+export const ToolFilter = Schema.Struct({
+  allow: Names,
+  deny: Names,
+  /** For some of the tools in `allow`: rules that must cover each call, such as `bash(git diff:*)`. */
+  only: Schema.optional(Schema.Record({ key: Schema.String, value: Schema.Array(Schema.String) }))
+})
 export type ToolFilter = typeof ToolFilter.Type
 
 const turn = Schema.Number
@@ -142,6 +147,7 @@ export const coreEvents = {
   "session/delegated": Schema.Struct({
     persona: Schema.optional(Schema.String),
     toolFilter: Schema.optional(ToolFilter),
+    agentType: Schema.optional(Schema.String),
     approval: Schema.optional(Schema.Literal("ask", "defer"))
   }),
   "agent-preset/selected": Schema.Struct({ agentPreset: Schema.String }),

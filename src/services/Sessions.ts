@@ -64,6 +64,10 @@ export interface DelegateOptions {
   /** Takes the place of the preset's persona. */
   readonly persona?: string | undefined
   readonly toolFilter?: ToolFilter | undefined
+  /** Deny rules besides the parent's. */
+  readonly deny?: ReadonlyArray<string> | undefined
+  /** The name of its `AgentType`, for hooks and for the plugin that offered that type. */
+  readonly agentType?: string | undefined
   /** Each can only lower the parent's. */
   readonly limits?: Partial<TurnLimits> | undefined
   /**

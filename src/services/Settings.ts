@@ -11,6 +11,8 @@ export interface SettingsService {
   /** For a session that names none. */
   readonly workspace: string
   readonly preset: string
+  /** For an agent file's `model`: from a name such as `sonnet` to a model of this host, or to `inherit`. */
+  readonly modelAliases?: Readonly<Record<string, string>> | undefined
   /** What a new session starts with. Its `rules` hold for every session, resumed ones too. */
   readonly permissions: PermissionChange
   readonly permissionPresets: Readonly<Record<string, PermissionPreset>>

@@ -223,7 +223,7 @@ export const openFork = (opening: Opening, source: StoredSession, options: ForkO
 const logDelegated = (
   log: SessionLog,
   parent: LiveSession,
-  { persona, toolFilter, approval }: DelegateOptions
+  { persona, toolFilter, approval, agentType }: DelegateOptions
 ): void => {
   const inherited = parent.log.state.delegated?.toolFilters.filter(({ allow }) => allow !== undefined) ?? []
   for (const filter of inherited) log.append("session/delegated", { toolFilter: filter })
@@ -231,6 +231,7 @@ const logDelegated = (
   log.append("session/delegated", {
     persona,
     approval,
+    agentType,
     toolFilter: deny.length > 0 ? { ...toolFilter, deny } : toolFilter
   })
 }
@@ -266,6 +267,7 @@ export const openDelegate = (opening: Opening, parent: LiveSession, options: Del
     for (const rules of permissions.rules) logRules(log, rules, "delegation")
     const grants = permissions.grants.filter((rule) => !log.state.permissions.grants.includes(rule))
     if (grants.length > 0) log.append("permission/grant", { rules: grants, source: "delegation" })
+    if (options.deny?.length) logRules(log, { deny: options.deny })
     logDelegated(log, parent, options)
     yield* logLimits(log, { limits: parent.log.state.limits })
     yield* logChoices(host, log, { ...options, model: options.model ?? model })

@@ -54,6 +54,7 @@ export const settingsOf = (setup: Setup): SettingsOptions => {
     pluginDirs,
     trusts,
     preset: flags.preset ?? values.preset,
+    modelAliases: values.modelAliases,
     permission: flags.permission ?? values.permission,
     sandbox: flags.sandbox ?? knobs.sandbox,
     approval: flags.approval ?? knobs.approval,

@@ -17,6 +17,7 @@ const ProfileValues = Schema.Struct({
   model: Text,
   baseUrl: Text,
   models: Schema.optional(Schema.Record({ key: Schema.String, value: ModelSettings })),
+  modelAliases: Schema.optional(Schema.Record({ key: Schema.String, value: Schema.NonEmptyString })),
   preset: Text,
   presetRoots: Texts,
   permission: Text,

@@ -41,6 +41,7 @@ const makeSettings = (options: SettingsOptions, preset: string): Effect.Effect<S
       userHome: options.userHome === undefined ? undefined : path.resolve(options.userHome),
       workspace: path.resolve(options.workspace ?? "."),
       preset: options.preset ?? preset,
+      modelAliases: options.modelAliases,
       permissions: { permission, sandbox, approval, network, git, addDirs, rules },
       permissionPresets: { ...builtInPermissionPresets, ...options.permissionPresets },
       limits,

@@ -1,10 +1,9 @@
 /** Calls of Bridle's tools as Claude Code names and shapes them, and back. */
 import type { JsonObject } from "../../../services/Message.js"
 import { asList, asObject, asString, stringsIn, withoutNullish } from "../../shared/text/json.js"
+import { generalPurpose } from "../../shared/tools/agentType.js"
 import { fileCall, filePathOf, isSubagentTool, renamed, renamedBack } from "../payloads.js"
 import type { ToolUse } from "../protocol.js"
-
-export const agentType = "general-purpose"
 
 export interface NativeCall {
   readonly name: string
@@ -107,8 +106,8 @@ export const nativeCall = (call: ToolUse, workspace: string): NativeCall => {
   if (name === "skill") return byKeys("Skill", { skill: "name" })
   if (name === "ask_user_question") return questions(args)
   if (isSubagentTool(name)) {
-    const keys = { description: "description", prompt: "prompt", run_in_background: "run_in_background" }
-    return byKeys("Agent", keys, { subagent_type: agentType, run_in_background: false })
+    const keys = { description: "description", prompt: "prompt", subagent_type: "subagent_type", run_in_background: "run_in_background" }
+    return byKeys("Agent", keys, { subagent_type: generalPurpose, run_in_background: false })
   }
   return {
     name: Object.hasOwn(otherNames, name) ? (otherNames[name] ?? name) : name,

@@ -1,11 +1,14 @@
 import * as path from "node:path"
 import type { FinishedCall } from "../../../services/ExtensionPoints.js"
 import { type JsonObject, textOf } from "../../../services/Message.js"
-import type { TurnError } from "../../../services/Session.js"
+import type { SessionHandle, TurnError } from "../../../services/Session.js"
+import { agentTypeOf, generalPurpose } from "../../shared/tools/agentType.js"
 import { isMcpTool, modelName, permissionMode, promptFields, turnId } from "../payloads.js"
 import { type Dialect, type NativeEvent, rootOf, type ToolUse } from "../protocol.js"
-import { agentType, nativeCall } from "./calls.js"
+import { nativeCall } from "./calls.js"
 import { toolError, toolResponse } from "./results.js"
+
+const agentType = (session: SessionHandle): string => agentTypeOf(session) ?? generalPurpose
 
 const toolFields = (call: ToolUse, workspace: string): JsonObject => {
   const { name, input } = nativeCall(call, workspace)
@@ -69,7 +72,7 @@ export const present: Dialect["present"] = (occurrence, session) => {
 
   switch (occurrence.kind) {
     case "start":
-      return parent ? event("SubagentStart", {}, agentType) : start(occurrence.source)
+      return parent ? event("SubagentStart", {}, agentType(session)) : start(occurrence.source)
     case "end": {
       const reason = occurrence.reason === "exit" ? "prompt_input_exit" : occurrence.reason
       return atTop(event("SessionEnd", { reason }, reason))
@@ -109,7 +112,7 @@ export const present: Dialect["present"] = (occurrence, session) => {
         description: label
       }))
       const pending = { background_tasks: tasks, session_crons: [] }
-      return event(parent ? "SubagentStop" : "Stop", { ...fields, ...pending }, agentType)
+      return event(parent ? "SubagentStop" : "Stop", { ...fields, ...pending }, agentType(session))
     }
     case "failure": {
       const { message } = occurrence
@@ -162,7 +165,7 @@ export const envelope: Dialect["envelope"] = (
       model: modelName(session),
       ...(contextWindow !== undefined && { context_window: { context_window_size: contextWindow } })
     }),
-    ...(session.parent && { agent_id: session.id, agent_type: agentType }),
+    ...(session.parent && { agent_id: session.id, agent_type: agentType(session) }),
     ...(name === "SubagentStop" && { agent_transcript_path: transcript }),
     hook_event_name: name
   }

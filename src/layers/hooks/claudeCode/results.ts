@@ -7,7 +7,7 @@ import type { Outcome } from "../../../services/Tool.js"
 import { asList, asObject, asString, parseObject } from "../../shared/text/json.js"
 import { fileCall, isMcpTool, mcpContent, textOfBlocks } from "../payloads.js"
 import type { ToolUse } from "../protocol.js"
-import { agentType, type NativeCall, nativeCall } from "./calls.js"
+import { type NativeCall, nativeCall } from "./calls.js"
 
 const chomp = (text: string): string => text.replace(/\n$/, "")
 
@@ -74,7 +74,7 @@ export const toolResponse = (call: ToolUse, outcome: Outcome, workspace: string,
         status: call.arguments["run_in_background"] === true ? "async_launched" : "completed",
         prompt: call.arguments["prompt"],
         agentId: outcome.meta?.["sessionId"] ?? asObject(value)["id"],
-        agentType,
+        agentType: native.input["subagent_type"],
         content: [{ type: "text", text }],
         totalDurationMs: durationMs,
         ...agentTotals(outcome.meta)

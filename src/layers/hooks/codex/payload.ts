@@ -1,11 +1,14 @@
 import type { JsonObject } from "../../../services/Message.js"
+import type { SessionHandle } from "../../../services/Session.js"
+import { agentTypeOf } from "../../shared/tools/agentType.js"
 import { fillInput, fillVariables, modelName, permissionMode, promptFields, turnId } from "../payloads.js"
 import { type Dialect, type NativeEvent, rootOf, type ToolUse } from "../protocol.js"
 import { nativeCall, toolResponse } from "./tools.js"
 
-const agentType = "default"
+const agentType = (session: SessionHandle): string => agentTypeOf(session) ?? "default"
 
-export const present: Dialect["present"] = (occurrence, { workspace, parent }) => {
+export const present: Dialect["present"] = (occurrence, session) => {
+  const { workspace, parent } = session
   const matchedBy = (name: string, key: string, value: string): NativeEvent => ({
     name,
     subjects: [value],
@@ -21,7 +24,7 @@ export const present: Dialect["present"] = (occurrence, { workspace, parent }) =
     case "start":
       return [
         parent
-          ? matchedBy("SubagentStart", "agent_type", agentType)
+          ? matchedBy("SubagentStart", "agent_type", agentType(session))
           : matchedBy("SessionStart", "source", occurrence.source)
       ]
     case "end":
@@ -43,7 +46,7 @@ export const present: Dialect["present"] = (occurrence, { workspace, parent }) =
     }
     case "stop": {
       const fields = { stop_hook_active: occurrence.active, last_assistant_message: occurrence.text || null }
-      return [{ name: parent ? "SubagentStop" : "Stop", subjects: [agentType], fields }]
+      return [{ name: parent ? "SubagentStop" : "Stop", subjects: [agentType(session)], fields }]
     }
     case "interrupt":
       return parent ? [] : [{ name: "Interrupt", fields: {} }]
@@ -63,7 +66,7 @@ export const envelope: Dialect["envelope"] = (name, { session, transcript, rootT
   return {
     session_id: rootOf(session).id,
     ...(!name.startsWith("Session") && { turn_id: turnId(session) }),
-    ...(session.parent && { agent_id: session.id, agent_type: agentType }),
+    ...(session.parent && { agent_id: session.id, agent_type: agentType(session) }),
     ...(name === "SubagentStop"
       ? { transcript_path: rootTranscript, agent_transcript_path: transcript }
       : { transcript_path: transcript }),

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import { Permissions, type Subject } from "../../../services/Permissions.js"
 import { hostOf, hostSubject } from "../../shared/network/hostSubject.js"
 import { asString } from "../../shared/text/json.js"
+import { generalPurpose } from "../../shared/tools/agentType.js"
 import { isBackground } from "../config/Handler.js"
 import { fileCall, filePathOf, isSubagentTool } from "../payloads.js"
 import type { Hook, NativeEvent, Occurrence, ToolUse } from "../protocol.js"
@@ -15,7 +16,7 @@ const subjectOf = (call: ToolUse, workspace: string): Subject | undefined => {
   if (name === "bash") return { kind: "command", command: asString(args["command"]) ?? "" }
   if (name === "glob" || name === "grep") return { kind: "path", path: asString(args["path"]) ?? "." }
   if (name === "skill") return { kind: "labels", labels: [asString(args["name"]) ?? ""] }
-  return isSubagentTool(name) ? { kind: "labels", labels: ["general-purpose"] } : undefined
+  return isSubagentTool(name) ? { kind: "labels", labels: [asString(args["subagent_type"]) ?? generalPurpose] } : undefined
 }
 
 /** `if` is read as a deny rule would be: one part of a line is enough, and in doubt the hook runs. */

@@ -11,13 +11,15 @@ const mostChars = 60_000
 /** A tenth of the window, at about four characters a token. */
 const charsPerWindowToken = 0.4
 
-/** The text of each skill that the model loaded, by name. */
+/** The text of each skill that the model loaded, or that its agent file gave it, by name. */
 export const loadedByModel = ({ log }: SessionHandle): Array<readonly [string, string]> => {
   const names = new Map<string, string | undefined>()
   return log.flatMap((event) => {
     if (is(event, "tool/call") && event.data.name === "skill") {
       names.set(event.data.callId, asString(parseObject(event.data.arguments)?.["name"]))
     }
+    const given = is(event, "user/message") && asString(event.data.source["skill"])
+    if (given) return [[given, textOf(event.data.content)] as const]
     if (!is(event, "tool/result") || event.data.caller !== undefined || event.data.message.isError) return []
     const name = names.get(event.data.message.callId)
     return name === undefined ? [] : [[name, textOf(event.data.message.content)] as const]

@@ -10,6 +10,8 @@ import { Session } from "../../../services/Session.js"
 import { Settings } from "../../../services/Settings.js"
 import { realPathOf } from "../../shared/files/fileTree.js"
 import { asString } from "../../shared/text/json.js"
+import { agentTypeOf } from "../../shared/tools/agentType.js"
+import { agentTypesOf, equip } from "./agents.js"
 import { discover, type Entry, otherNames, unshadowed } from "./discover.js"
 import { afterCompaction, runByPerson } from "./inUse.js"
 import { invoke, invokeTyped, recall } from "./invoke.js"
@@ -70,20 +72,36 @@ const registerCommands = Effect.fnUntraced(function* (entries: ReadonlyArray<Ent
   if (skills.size > 0) yield* Registry.on("compaction/end", () => afterCompaction(runByPerson(session, skills)))
 })
 
-/** A call by another name is rewritten, so that a rule such as `skill(deploy)` judges the skill that is loaded. */
-const acceptOtherNames = Effect.fnUntraced(function* (skills: ReadonlyArray<Entry>) {
-  const names = otherNames(skills)
-  if (names.size === 0) return
-  const session = yield* Session
-  yield* Registry.on("tools/pre-execute", (call) =>
-    Effect.gen(function* () {
-      const asked = call.name === "skill" ? asString(call.arguments["name"]) : undefined
-      const entry = names.get(asked ?? "")
-      if (entry === undefined) return undefined
-      const listed = (yield* session.emit("skill/list", undefined)).flat()
-      return listed.some(({ name }) => name === asked) ? undefined : { arguments: { ...call.arguments, name: entry.name } }
-    })
-  )
+/** A call by another name is rewritten, so that a rule such as `skill(deploy)` judges what is loaded. */
+const acceptOtherNames = (
+  names: ReadonlyMap<string, Entry>,
+  { tool, key, list }: { readonly tool: RegExp; readonly key: string; readonly list: "skill/list" | "subagent/types" }
+): Effect.Effect<void, never, Registry | Scope.Scope> =>
+  names.size === 0
+    ? Effect.void
+    : Registry.on("tools/pre-execute", (call) =>
+        Effect.gen(function* () {
+          const asked = tool.test(call.name) ? asString(call.arguments[key]) : undefined
+          const entry = names.get(asked?.toLowerCase() ?? "")
+          if (entry === undefined) return undefined
+          const listed = (yield* (yield* Session).emit(list, undefined)).flat()
+          return listed.some(({ name }) => name === asked) ? undefined : { arguments: { ...call.arguments, [key]: entry.name } }
+        })
+      )
+
+const offerAgents = Effect.fnUntraced(function* (agents: ReadonlyArray<Entry>, skills: ReadonlyArray<Entry>) {
+  const invocation = { session: yield* Session, settings: yield* Settings }
+  const notices = yield* Notices
+  const types = agentTypesOf(agents, invocation, notices)
+  yield* Registry.on("subagent/types", () => Effect.succeed(types))
+  // Two plugins' agents of one name differ in what they may do, so the model has to say which.
+  const isUnique = ([name]: readonly [string, Entry]): boolean => agents.filter((each) => each.name.endsWith(`:${name}`)).length < 2
+  const names = new Map([...[...otherNames(agents)].filter(isUnique), ...agents.map((each) => [each.name, each] as const)])
+  yield* acceptOtherNames(names, { tool: /^(?!mcp__)/, key: "subagent_type", list: "subagent/types" })
+  const own = agentTypeOf(invocation.session)
+  const agent = agents.find(({ name }) => name === own)
+  if (agent === undefined) return
+  yield* Effect.catchAll(equip(agent, skills, invocation, notices), ({ message }) => Notices.warn(message))
 })
 
 const load = Effect.fnUntraced(function* (shelves: ReadonlyArray<Shelf>) {
@@ -100,13 +118,15 @@ const load = Effect.fnUntraced(function* (shelves: ReadonlyArray<Shelf>) {
   const skills = unshadowed(entries.filter(({ shelf }) => shelf.kind === "skills"))
     .filter(({ forModel }) => forModel)
     .map((entry) => ({ ...entry, load: invoke(entry, { session, settings }) }))
-  yield* acceptOtherNames(skills)
+  yield* acceptOtherNames(otherNames(skills), { tool: /^skill$/, key: "name", list: "skill/list" })
   yield* registry.on("skill/list", () => Effect.succeed(skills))
   yield* registry.on("skill/recall", ({ path: file }) => {
     const entry = entries.find((each) => each.file === file)
     return entry === undefined ? Effect.void : recall(entry, { session, settings })
   })
   yield* registry.sandboxPaths(sandboxPathsOf(entries))
+  const agents = unshadowed(entries.filter(({ shelf }) => shelf.kind === "agents"))
+  if (agents.length > 0) yield* offerAgents(agents, skills)
 })
 
 type Needs = Session | Settings | Registry | Notices | Scope.Scope

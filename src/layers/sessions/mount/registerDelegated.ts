@@ -1,3 +1,4 @@
+import { namesTool } from "../../shared/tools/toolFilter.js"
 import type { Delegated } from "../log/LogState.js"
 import { type Registrations, sessionSite } from "./Registrations.js"
 
@@ -6,7 +7,7 @@ export const registerDelegated = (own: Registrations, { persona, toolFilters }: 
   if (persona !== undefined)
     own.add("section", { site: sessionSite, value: { name: "persona", order: 0, text: persona } })
   for (const { allow, deny = [] } of toolFilters) {
-    const value = (name: string): boolean => deny.includes(name) || (allow !== undefined && !allow.includes(name))
+    const value = (name: string): boolean => namesTool(deny, name) || (allow !== undefined && !namesTool(allow, name))
     own.add("hideTools", { site: sessionSite, value })
   }
 }

@@ -20,6 +20,7 @@ import { interruptions } from "../log/closeOpenWork.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
 import { type Decided, requestApproval } from "./approvalGate.js"
 import { asTool, type DecodedCall, invalidArguments, tooDeep, withArguments } from "./Call.js"
+import { judgeWithinFilters } from "./withinFilters.js"
 import { afterRefusal } from "../../shared/text/afterRefusal.js"
 
 /** The call with its final arguments, and either the sandbox that it may run in or why it may not run. */
@@ -80,14 +81,15 @@ const narrowest = ({ handle }: SessionRuntime, ceiling: SandboxMode | undefined)
 }
 
 const judge = (
-  { host, handle, composition }: SessionRuntime,
+  runtime: SessionRuntime,
   { info, invocation }: DecodedCall,
   listener: PermissionQuery["listener"],
   sandbox: SandboxMode
 ): Effect.Effect<Judgement> => {
+  const { host, handle, composition } = runtime
   const { rules, grants } = handle.permissions
   const hostRules = host.settings.permissions.rules
-  return host.permissions.judge({
+  return judgeWithinFilters(runtime, {
     toolName: info.name,
     access: info.access,
     subject: invocation.subject,
