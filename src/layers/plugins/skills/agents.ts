@@ -16,26 +16,40 @@ import { asText } from "./placeholders.js"
 const usedKeys = ["name", "description", "tools", "disallowedTools", "model", "maxTurns", "skills", "hooks", "color"]
 
 /** The model's name here, or undefined for the parent's. */
-const modelOf = (given: string | undefined, { session, settings }: Invocation, warn: (text: string) => void): string | undefined => {
+const modelOf = (
+  given: string | undefined,
+  { session, settings }: Invocation,
+  warn: (text: string) => void
+): string | undefined => {
   if (given === undefined || given === "inherit") return undefined
   const aliases = new Map(Object.entries(settings.modelAliases ?? {}))
   const name = aliases.get(given) ?? aliases.get(given.toLowerCase())
   if (name !== undefined) return name === "inherit" ? undefined : name
   if (given.includes("/")) return given
   if (given.startsWith("claude-") && session.model?.startsWith("anthropic/")) return `anthropic/${given}`
-  warn(`Agents that ask for the model "${given}" run on the session's. To choose one, set modelAliases.${given} in the profile.`)
+  warn(
+    `Agents that ask for the model "${given}" run on the session's. To choose one, set modelAliases.${given} in the profile.`
+  )
   return undefined
 }
 
 /** A misspelt limit would leave the agent what it was meant to lose, so that is an error. */
-const checkKeys = ({ file }: Entry, markdown: MarkdownFile, warn: (text: string) => void): Effect.Effect<void, ConfigError> =>
+const checkKeys = (
+  { file }: Entry,
+  markdown: MarkdownFile,
+  warn: (text: string) => void
+): Effect.Effect<void, ConfigError> =>
   Effect.gen(function* () {
     const isHonoured = (key: string): boolean =>
       usedKeys.includes(key) || (key === "permissionMode" && /^(plan|default)$/.test(textField(markdown, key) ?? ""))
     const unused = Object.keys(markdown.frontmatter).filter((key) => !isHonoured(key))
     const misspelt = unused.find((key) => /^((dis)?allowed[-_ ]?)?tools?$/i.test(key))
     if (misspelt !== undefined) {
-      return yield* new ConfigError({ file, field: misspelt, problem: 'An agent has "tools" and "disallowedTools". Rename this key.' })
+      return yield* new ConfigError({
+        file,
+        field: misspelt,
+        problem: 'An agent has "tools" and "disallowedTools". Rename this key.'
+      })
     }
     if (unused.length > 0) warn(`${file}: not applied: ${unused.join(", ")}.`)
   })
@@ -47,18 +61,24 @@ const maxStepsOf = ({ file }: Entry, { frontmatter }: MarkdownFile): Effect.Effe
 }
 
 /** The file is read again at each use. Each warning is given once. */
-export const agentTypesOf = (entries: ReadonlyArray<Entry>, invocation: Invocation, notices: NoticesService): Array<AgentType> => {
+export const agentTypesOf = (
+  entries: ReadonlyArray<Entry>,
+  invocation: Invocation,
+  notices: NoticesService
+): Array<AgentType> => {
   const told = new Set<string>()
   const load = Effect.fnUntraced(function* (entry: Entry) {
     const markdown = yield* read(entry, invocation.settings)
     const warnings: Array<string> = []
     const warn = (text: string): void => void (told.has(text) || warnings.push(text), told.add(text))
     yield* checkKeys(entry, markdown, warn)
+    const maxSteps = yield* maxStepsOf(entry, markdown)
     const options = {
-      persona: asText(markdown.body, { ...valuesOf(entry, markdown, invocation, "$ARGUMENTS"), numbered: false }) || undefined,
+      persona:
+        asText(markdown.body, { ...valuesOf(entry, markdown, invocation, "$ARGUMENTS"), numbered: false }) || undefined,
       model: modelOf(textField(markdown, "model"), invocation, warn),
       sandbox: textField(markdown, "permissionMode") === "plan" ? ("read-only" as const) : undefined,
-      limits: { maxSteps: yield* maxStepsOf(entry, markdown) },
+      limits: maxSteps === undefined ? undefined : { maxSteps },
       ...narrowingOf(markdown)
     }
     for (const text of warnings) yield* notices.report({ level: "warning", text })
@@ -76,7 +96,8 @@ export const equip = Effect.fnUntraced(function* (
 ) {
   const { session, settings } = invocation
   const markdown = yield* read(agent, settings)
-  if ("hooks" in markdown.frontmatter) yield* session.emit("skill/invoked", yield* headerOf(agent, markdown, invocation))
+  if ("hooks" in markdown.frontmatter)
+    yield* session.emit("skill/invoked", yield* headerOf(agent, markdown, invocation))
   if (session.log.slice(session.header.seedLength).some(is("turn/start"))) return
 
   const byName = new Map([...otherNames(skills), ...skills.map((skill) => [skill.name, skill] as const)])

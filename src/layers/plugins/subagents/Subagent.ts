@@ -12,6 +12,8 @@ import { Session } from "../../../services/Session.js"
 import { Sessions } from "../../../services/Sessions.js"
 import * as Tool from "../../../services/Tool.js"
 import type { ToolCall } from "../../../services/ToolCall.js"
+import { generalPurpose } from "../../shared/tools/agentType.js"
+import { listAgentTypes } from "./agentTypes.js"
 import { Config, warningsOf } from "./config.js"
 import { describeReport, openChild, type Report } from "./delegation.js"
 import { closeAbandoned, runChild } from "./foreground.js"
@@ -30,7 +32,12 @@ const BackgroundTask = Schema.Struct({
     Schema.Boolean.annotations({ description: "Return a job id at once. Read the answer with job_output." })
   )
 })
-type Args = typeof BackgroundTask.Type
+const TypeField = Schema.Struct({
+  subagent_type: Schema.optional(
+    Schema.String.annotations({ description: "One that the system prompt lists, if any." })
+  )
+})
+type Args = typeof BackgroundTask.Type & typeof TypeField.Type
 
 const descriptions: Readonly<Record<Config["provider"], string>> = {
   spawn:
@@ -44,18 +51,18 @@ const descriptions: Readonly<Record<Config["provider"], string>> = {
 }
 
 /** The child opens during the call, so that a refusal is the call's own and a fork sees the history as it is now. */
-const startJob = (config: Config, { description, prompt }: Args): Effect.Effect<JobInfo, Tool.ToolError, Needs> =>
+const startJob = (config: Config, args: Args): Effect.Effect<JobInfo, Tool.ToolError, Needs> =>
   Effect.gen(function* () {
     const lifetime = yield* Scope.fork((yield* Session).scope, ExecutionStrategy.sequential)
     const close = Scope.close(lifetime, Exit.void)
     const jobs = yield* Jobs
-    return yield* Scope.extend(openChild(config, description, "ask"), lifetime).pipe(
+    return yield* Scope.extend(openChild(config, args, "ask"), lifetime).pipe(
       Effect.flatMap((child) =>
         jobs.start({
           kind: "subagent",
-          label: description,
+          label: args.description,
           run: (write) =>
-            runChild(config, child, prompt).pipe(
+            runChild(config, child, args.prompt).pipe(
               Effect.map((report): JobEnd => {
                 write(describeReport(report))
                 const { stopReason } = report
@@ -78,7 +85,8 @@ const render = (result: Report | JobInfo): string | Tool.Rendered => {
 
 const makeTool = (config: Config, toolName: string): Tool.Tool<Needs> => {
   const { provider, enableRunInBackground } = config
-  const parameters: Schema.Schema<Args> = enableRunInBackground === false ? Task : BackgroundTask
+  const task: Schema.Schema<Args> = enableRunInBackground === false ? Task : BackgroundTask
+  const parameters: Schema.Schema<Args> = provider === "fork" ? task : Schema.extend(task, TypeField)
   return Tool.make(toolName, {
     otherNames: subagentNames,
     description: descriptions[provider],
@@ -86,6 +94,7 @@ const makeTool = (config: Config, toolName: string): Tool.Tool<Needs> => {
     // Each of the child's own calls goes through the pipeline, within the parent's permissions.
     access: "confined",
     concurrencySafe: true,
+    subject: ({ subagent_type: type = generalPurpose }) => ({ kind: "labels", labels: [type] }),
     resumable: true,
     execute: (args): Effect.Effect<Report | JobInfo, Tool.ToolError, Needs | Scope.Scope> => {
       if (args.prompt.trim() === "") {
@@ -93,7 +102,7 @@ const makeTool = (config: Config, toolName: string): Tool.Tool<Needs> => {
       }
       return args.run_in_background
         ? startJob(config, args)
-        : Effect.flatMap(openChild(config, args.description, "defer"), (child) => runChild(config, child, args.prompt))
+        : Effect.flatMap(openChild(config, args, "defer"), (child) => runChild(config, child, args.prompt))
     },
     render
   })
@@ -104,6 +113,7 @@ const register = Effect.fnUntraced(function* (row: Config) {
   const config: Config = { ...row, approval: row.approval ?? settings.subagentApproval }
   const { provider, toolName = provider === "fork" ? "subagent_fork" : "subagent" } = config
   yield* Registry.tool(makeTool(config, toolName))
+  if (provider === "spawn") yield* listAgentTypes(toolName)
   yield* closeAbandoned(config, toolName)
 })
 

@@ -16,6 +16,7 @@ import { ToolError } from "../../../services/Tool.js"
 import { ToolCall } from "../../../services/ToolCall.js"
 import { describeError } from "../../shared/text/describeError.js"
 import { didYouMean } from "../../shared/text/suggest.js"
+import { asAgentType } from "./agentTypes.js"
 import { type Config, modelOf } from "./config.js"
 
 export interface Report {
@@ -65,7 +66,10 @@ const warnOfMisspelt = (
 /** Opens the current call's child, which lives as long as the scope. `asks` is how it asks, if its row lets it. */
 export const openChild = (
   config: Config,
-  title: string,
+  {
+    description: title,
+    subagent_type: type
+  }: { readonly description: string; readonly subagent_type?: string | undefined },
   asks: "ask" | "defer"
 ): Effect.Effect<SessionHandle, ToolError, Session | Sessions | Notices | ToolCall | Scope.Scope> =>
   Effect.gen(function* () {
@@ -82,9 +86,10 @@ export const openChild = (
     const fork = config.provider === "fork"
     const id = childIdOf(parent.id, callId)
     const approval = config.approval === "ask" ? asks : undefined
+    const options = { id, fork, title, model, sandbox, persona, toolFilter, approval }
     const sessions = yield* Sessions
     return yield* Effect.catchIf(
-      sessions.delegate(parent, { id, fork, title, model, sandbox, persona, toolFilter, approval }),
+      sessions.delegate(parent, fork ? options : yield* asAgentType(type, options)),
       // Someone loaded it while its call waited.
       (error) => error._tag === "SessionError" && error.reason === "already-open",
       () => Effect.acquireRelease(sessions.revive(id), (child) => child.close())

@@ -114,5 +114,5 @@ export const skillNames: OtherNames = { aliases: { skill: "name", command: "name
 
 export const subagentNames: OtherNames = {
   aliases: { subagent_type: already("general-purpose"), run_in_background: already(false) },
-  advice: { subagent_type: "There is one kind of subagent. Say in the prompt what it should be." }
+  advice: { subagent_type: "A fork has no type. Leave it out, or use subagent." }
 }
