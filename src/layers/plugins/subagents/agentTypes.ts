@@ -8,7 +8,7 @@ import { oneLine } from "../../shared/text/clip.js"
 import { describeError } from "../../shared/text/describeError.js"
 import { didYouMean } from "../../shared/text/suggest.js"
 import { generalPurpose } from "../../shared/tools/agentType.js"
-import { fixedSection } from "../../shared/tools/fixedSection.js"
+import { settledSection } from "../../shared/log/settledSection.js"
 import { namesTool } from "../../shared/tools/toolFilter.js"
 import { isWider } from "../../../services/Permissions.js"
 
@@ -20,18 +20,22 @@ const available: Effect.Effect<Array<AgentType>, never, Session> = Effect.gen(fu
 })
 
 /** Lists them in the system prompt of each session that has the tool. */
-export const listAgentTypes = (toolName: string): ReturnType<typeof fixedSection> =>
-  fixedSection({
+export const listAgentTypes = (toolName: string): ReturnType<typeof settledSection> =>
+  settledSection({
     name: `agent-types-${toolName}`,
     order: 410,
-    heading: `# Types of ${toolName}`,
-    lines: Effect.gen(function* () {
+    news: (list) =>
+      `The types of ${toolName} have changed. ${list === "" ? "There are none now." : `This list replaces the earlier one.\n\n${list}`}`,
+    text: Effect.gen(function* () {
       const types = yield* available
-      if (types.length === 0 || !(yield* Session).tools.some(({ name }) => name === toolName)) return []
+      if (types.length === 0 || !(yield* Session).tools.some(({ name }) => name === toolName)) return ""
       return [
+        `# Types of ${toolName}`,
         `When a task fits one of these, or you are told to launch that agent, call ${toolName} with it as subagent_type.`,
-        ...types.map(({ name, description }) => `- ${name}: ${oneLine(description, Math.ceil(maxListChars / types.length))}`)
-      ]
+        ...types.map(
+          ({ name, description }) => `- ${name}: ${oneLine(description, Math.ceil(maxListChars / types.length))}`
+        )
+      ].join("\n")
     })
   })
 
@@ -45,9 +49,15 @@ export const asAgentType = Effect.fnUntraced(function* (asked: string = generalP
     const message = `There is no subagent_type "${asked}".${didYouMean(asked, names)} The types are: ${names.join(", ")}.`
     return yield* new ToolError({ code: "INVALID_ARGS", message })
   }
-  const own = yield* Effect.mapError(type.load, (error) => new ToolError({ code: "SUBAGENT_FAILED", message: describeError(error) }))
+  const own = yield* Effect.mapError(
+    type.load,
+    (error) => new ToolError({ code: "SUBAGENT_FAILED", message: describeError(error) })
+  )
   const [outer, inner] = [options.toolFilter?.allow, own.toolFilter?.allow]
-  const allow = outer && inner ? [...outer, ...inner].filter((name) => namesTool(outer, name) && namesTool(inner, name)) : (outer ?? inner)
+  const allow =
+    outer && inner
+      ? [...outer, ...inner].filter((name) => namesTool(outer, name) && namesTool(inner, name))
+      : (outer ?? inner)
   const deny = [...(options.toolFilter?.deny ?? []), ...(own.toolFilter?.deny ?? [])]
   return {
     ...options,
