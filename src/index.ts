@@ -30,6 +30,7 @@ export * as AskUser from "./layers/plugins/questions/AskUser.js"
 export * as SkillFiles from "./layers/plugins/skills/SkillFiles.js"
 export * as SkillTool from "./layers/plugins/skills/SkillTool.js"
 export * as Subagent from "./layers/plugins/subagents/Subagent.js"
+export * as SubagentControl from "./layers/plugins/subagents/SubagentControl.js"
 export * as TodoTool from "./layers/plugins/todo/TodoTool.js"
 export * as WebTools from "./layers/plugins/web/WebTools.js"
 export * as Bash from "./layers/plugins/bash/Bash.js"
@@ -74,7 +75,7 @@ export type {
   Review,
   Verdict
 } from "./services/ExtensionPoints.js"
-export { type JobEnd, type JobInfo, Jobs, type JobSpec, type JobsService } from "./services/Jobs.js"
+export { type JobEnd, type JobInfo, Jobs, type JobSpec, type JobsService, type RunningJob } from "./services/Jobs.js"
 export type { HandlerNeeds, HostService, RuntimeService, SessionService, WhenCalled } from "./services/Lifetime.js"
 export { defaultLimits, type Limits, type TurnLimits } from "./services/Limits.js"
 export {

@@ -119,6 +119,9 @@ export interface ExtensionPoints {
   "subagent/start": Point<{ readonly child: SessionHandle; readonly provider: string }>
   "subagent/end": Point<{ readonly child: SessionHandle; readonly provider: string; readonly turn?: TurnResult }>
 
+  /** A background job has ended, and its notice, if it gets one, is queued. */
+  "job/end": Point<{ readonly id: string }>
+
   /** No command has this name yet. If a listener registers it, perhaps after waiting for a server, it runs. */
   "command/unknown": Point<{ readonly name: string }>
   /** A command is about to send `prompt` to the model. */

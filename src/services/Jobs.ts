@@ -20,15 +20,23 @@ export interface JobInfo {
   readonly detail?: string | undefined
 }
 
+export interface RunningJob {
+  readonly id: string
+  /** Whether a call is waiting for the job's end, and will give the model its output. */
+  readonly isAwaited: () => boolean
+}
+
 export interface JobSpec<R> {
   /** `bash`, `subagent`, or a plugin's own word. */
   readonly kind: string
   readonly label: string
+  /** The job tells the model of its end by itself, so it gets no notice. */
+  readonly announces?: boolean | undefined
   /**
    * The work, in a scope of its own. `write` adds to what `job_output` gives; of unread text only the head and tail
    * are kept. A failure ends the job as `failed`, with its message. `job_kill` and the session's end interrupt it.
    */
-  readonly run: (write: (text: string) => void) => Effect.Effect<JobEnd, unknown, R>
+  readonly run: (write: (text: string) => void, job?: RunningJob) => Effect.Effect<JobEnd, unknown, R>
 }
 
 export interface JobsService {

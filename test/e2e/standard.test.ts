@@ -117,6 +117,8 @@ describe.skipIf(!sandboxed)("presets in dsh's style", () => {
       group({ compaction: true, toolResultPruner: true }, row("command-compact"), row("compaction-basic")),
       group(
         { workflowEngine: true },
+        row("tool-subagent-control"),
+        row("tool-subagent-control/list-agents", { id: "list-agents" }),
         row("tool-subagent", { config: { provider: "spawn", toolName: "subagent", backgroundMode: "continuable" } }),
         row("tool-ralph", { config: { maxRounds: 2 } })
       ),
@@ -128,8 +130,7 @@ describe.skipIf(!sandboxed)("presets in dsh's style", () => {
     const run = await world.bridle(["run", "Hello.", "--preset-root", "../theirs", ...modelFlags(server)])
     expect(run.code).toBe(0)
     expect(run.stderr.split("\n").filter((line) => line.startsWith("warning"))).toEqual([
-      expect.stringMatching(/tool-goal.*tool-ralph(?!.*tool-web).*agent-tool-presentation/),
-      expect.stringContaining('"backgroundMode: continuable" has no effect')
+      expect.stringMatching(/^(?!.*subagent).*tool-goal.*tool-ralph(?!.*tool-web).*agent-tool-presentation/)
     ])
     expect(textOfMessage(server.requests[0].messages[0])).toContain("You run on openai-compatible/scripted.")
     expect(toolResults(server)[0]).toContain("hello")

@@ -18,8 +18,6 @@ const lacking: ReadonlySet<string> = new Set([
   "tool-pwsh",
   "tool-pwsh-persistent",
   "tool-ralph",
-  "tool-subagent-control",
-  "tool-subagent-control/list-agents",
   "tool-workflow",
   "web-search-deepseek",
   "web-search-perplexity",

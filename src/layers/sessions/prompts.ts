@@ -68,7 +68,8 @@ export const send = (
       const promised = wakes && options.promised
       inbox.add({ message, target: ownTurn ? "next-turn" : "next-step", wakes, durable: true, promised })
     }
-    yield* turns.wake()
+    // Context may be injected while the session opens, when a restored turn must not go on yet.
+    if (wakes) yield* turns.wake()
     yield* log.flush()
   })
 

@@ -27,6 +27,10 @@ const builtIns: Readonly<Record<string, () => Promise<{ readonly plugin: Plugin.
   "compaction-tool-result-pruner": () => import("../../layers/plugins/compaction/ResultPruner.js"),
   "tool-ask-user": () => import("../../layers/plugins/questions/AskUser.js"),
   "tool-subagent": () => import("../../layers/plugins/subagents/Subagent.js"),
+  "tool-subagent-control": () => import("../../layers/plugins/subagents/SubagentControl.js"),
+  "tool-subagent-control/list-agents": async () => ({
+    plugin: (await import("../../layers/plugins/subagents/SubagentControl.js")).listPlugin
+  }),
   commands: () => import("../../layers/plugins/commands/Commands.js"),
   "hooks-claude-code": hooks("claudeCode"),
   "hooks-codex": hooks("codex"),

@@ -7,10 +7,11 @@ import * as Fiber from "effect/Fiber"
 import type * as Scope from "effect/Scope"
 import type { JobEnd, JobInfo, JobSpec } from "../../../services/Jobs.js"
 import type { Limits } from "../../../services/Limits.js"
-import { pluginMessage, textOf } from "../../../services/Message.js"
+import { type UserMessage, userMessage } from "../../../services/Message.js"
 import type { SessionHandle } from "../../../services/Session.js"
 import { is } from "../../../services/SessionEvent.js"
 import { ToolError } from "../../../services/Tool.js"
+import { JobEnded, JobStarted } from "../../shared/background/events.js"
 import { oneLine } from "../../shared/text/clip.js"
 import { describeCause } from "../../shared/text/describeError.js"
 import { outputBudget, TextWindow } from "../../shared/text/TextWindow.js"
@@ -23,6 +24,7 @@ interface Job {
   unread: TextWindow
   /** Calls that are waiting for its end, and will tell the model of it themselves. */
   waiters: number
+  readonly announces: boolean | undefined
   killReason?: string | undefined
   fiber?: Fiber.Fiber<unknown, unknown>
   readonly ended: Deferred.Deferred<void>
@@ -38,12 +40,19 @@ const endOf = (exit: Exit.Exit<JobEnd, unknown>, killReason: string | undefined)
     : { status: "failed", detail: describeCause(exit.cause) }
 }
 
-/** A resumed session's history may name earlier jobs, and a new one must not take such an id. */
-const lastJobNumber = ({ log }: SessionHandle): number =>
-  log
-    .filter((event) => is(event, "tool/result"))
-    .flatMap(({ data }) => [...textOf(data.message.content).matchAll(/\bjob [\w-]+-(\d{1,6})\b/g)])
-    .reduce((most, [, number]) => Math.max(most, Number(number)), 0)
+/**
+ * A resumed session's history may name earlier jobs, and a new one must not take such an id. Release 0.1 logged no
+ * jobs, but it logged several events for each call that started one, so numbers go on from its last call's.
+ */
+const lastJobNumber = ({ log }: SessionHandle): number => {
+  const last = log.findLast((event) => JobStarted.is(event) || (is(event, "tool/call") && !event.data.pending))
+  if (last === undefined) return 0
+  return JobStarted.is(last) ? last.data.number : last.seq
+}
+
+/** `job` lets a row that wakes its session find the notice. */
+export const jobNotice = (job: string, text: string): UserMessage =>
+  userMessage(text, { kind: "plugin", plugin: "tool-jobs", job })
 
 /** One session's jobs. */
 export class JobTable {
@@ -63,18 +72,22 @@ export class JobTable {
     return [...this.#jobs.values()].map(({ info }) => info)
   }
 
-  start<R>({ kind, label, run }: JobSpec<R>): Effect.Effect<JobInfo, ToolError, Exclude<R, Scope.Scope>> {
+  start<R>({ kind, label, announces, run }: JobSpec<R>): Effect.Effect<JobInfo, ToolError, Exclude<R, Scope.Scope>> {
     return Effect.gen(this, function* () {
       const ended = yield* Deferred.make<void>()
       const refusal = this.#refusal()
       if (refusal !== undefined) return yield* refusal
-      const info: JobInfo = { id: `${kind}-${++this.#count}`, kind, label: oneLine(label, 120), status: "running" }
-      const job: Job = { info, ended, unread: new TextWindow(this.#budget), waiters: 0 }
+      const number = ++this.#count
+      const info: JobInfo = { id: `${kind}-${number}`, kind, label: oneLine(label, 120), status: "running" }
+      const job: Job = { info, ended, announces, unread: new TextWindow(this.#budget), waiters: 0 }
       const oldest = this.list().find(({ status }) => status !== "running")
       if (this.#jobs.size >= mostKept && oldest !== undefined) this.#jobs.delete(oldest.id)
       this.#jobs.set(info.id, job)
+      // If this cannot be stored now, it goes with the session's next write.
+      yield* Effect.ignore(this.session.append(JobStarted, { id: info.id, number, label: info.label, announces }))
 
-      job.fiber = yield* Effect.andThen(this.session.hold, () => run((text) => job.unread.add(text))).pipe(
+      const running = { id: info.id, isAwaited: () => job.waiters > 0 }
+      job.fiber = yield* Effect.andThen(this.session.hold, () => run((text) => job.unread.add(text), running)).pipe(
         Effect.scoped,
         Effect.interruptible,
         Effect.onExit((exit) => this.#finish(job, endOf(exit, job.killReason))),
@@ -130,10 +143,15 @@ export class JobTable {
   #finish(job: Job, end: JobEnd): Effect.Effect<void> {
     const { id, label } = (job.info = { ...job.info, ...end })
     const text = `Background job ${id} (${label}) has ended: ${describeStatus(job.info)}. job_output has its output.`
-    const isNews = end.status !== "killed" && job.waiters === 0
-    return Effect.zipRight(
-      isNews ? Effect.ignore(this.session.inject(pluginMessage("tool-jobs", text))) : Effect.void,
-      Effect.asVoid(Deferred.succeed(job.ended, undefined))
-    )
+    const isNews = end.status !== "killed" && job.waiters === 0 && job.announces !== true
+    const { session } = this
+    const told = Effect.gen(function* () {
+      // The model is then told when the session is resumed.
+      if (session.status === "closed") return
+      const notice = isNews ? session.inject(jobNotice(id, text), { messageId: `${id}-end` }) : Effect.void
+      yield* Effect.ignore(Effect.zipRight(notice, session.append(JobEnded, { id, status: end.status })))
+      yield* session.emit("job/end", { id })
+    })
+    return Effect.ensuring(told, Deferred.succeed(job.ended, undefined))
   }
 }

@@ -3,17 +3,27 @@ import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import { JobKillArguments, JobOutputArguments } from "../../../services/BuiltInTools.js"
 import { Jobs } from "../../../services/Jobs.js"
+import type { Notices } from "../../../services/Notices.js"
 import * as Plugin from "../../../services/Plugin.js"
 import { Registry } from "../../../services/Registry.js"
+import { Settings } from "../../../services/Settings.js"
 import * as Tool from "../../../services/Tool.js"
 import { countOr } from "../../shared/config/countOr.js"
+import { reportCutShort, wakeOnEnd } from "./endings.js"
 import { describeStatus } from "./JobTable.js"
 import { jobNames } from "../../shared/tools/otherNames.js"
 
-const Config = Schema.Struct({ waitTimeoutMs: countOr(30_000), maxWaitTimeoutMs: countOr(600_000) })
+const Config = Schema.Struct({
+  waitTimeoutMs: countOr(30_000),
+  maxWaitTimeoutMs: countOr(600_000),
+  /** A job that ends starts a turn in its idle session. By default, the host's `wake`. */
+  wake: Schema.optional(Schema.Boolean)
+})
 
-const register = Effect.fnUntraced(function* ({ waitTimeoutMs, maxWaitTimeoutMs }: typeof Config.Type) {
+const register = Effect.fnUntraced(function* ({ waitTimeoutMs, maxWaitTimeoutMs, wake }: typeof Config.Type) {
   const jobs = yield* Jobs
+  yield* reportCutShort
+  if (wake ?? (yield* Settings).wake) yield* wakeOnEnd
   yield* Registry.tool(
     Tool.make("job_list", {
       otherNames: {},
@@ -53,8 +63,9 @@ const register = Effect.fnUntraced(function* ({ waitTimeoutMs, maxWaitTimeoutMs 
 })
 
 /** The `tool-jobs` row: `job_list`, `job_output` and `job_kill`. */
-export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Registry | Jobs> = Plugin.make({
-  name: "tool-jobs",
-  config: Config,
-  standing: (config) => Layer.scopedDiscard(register(config))
-})
+export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Registry | Jobs | Settings | Notices> =
+  Plugin.make({
+    name: "tool-jobs",
+    config: Config,
+    standing: (config) => Layer.scopedDiscard(register(config))
+  })

@@ -1,23 +1,23 @@
 import * as Effect from "effect/Effect"
-import * as ExecutionStrategy from "effect/ExecutionStrategy"
-import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
-import * as Scope from "effect/Scope"
-import { type JobEnd, type JobInfo, Jobs } from "../../../services/Jobs.js"
+import type * as Scope from "effect/Scope"
+import { type JobInfo, Jobs } from "../../../services/Jobs.js"
 import type { Notices } from "../../../services/Notices.js"
 import * as Plugin from "../../../services/Plugin.js"
 import { Registry } from "../../../services/Registry.js"
-import { Session } from "../../../services/Session.js"
+import type { Session } from "../../../services/Session.js"
 import { Sessions } from "../../../services/Sessions.js"
+import { Settings } from "../../../services/Settings.js"
 import * as Tool from "../../../services/Tool.js"
 import type { ToolCall } from "../../../services/ToolCall.js"
 import { generalPurpose } from "../../shared/tools/agentType.js"
 import { listAgentTypes } from "./agentTypes.js"
+import { keepOwed } from "./background.js"
 import { Config, warningsOf } from "./config.js"
 import { describeReport, openChild, type Report } from "./delegation.js"
 import { closeAbandoned, runChild } from "./foreground.js"
-import { Settings } from "../../../services/Settings.js"
+import { startContinuable, startJob } from "./starting.js"
 import { subagentNames } from "../../shared/tools/otherNames.js"
 
 type Needs = Session | Sessions | Notices | ToolCall | Jobs
@@ -30,6 +30,14 @@ const BackgroundTask = Schema.Struct({
   ...Task.fields,
   run_in_background: Schema.optional(
     Schema.Boolean.annotations({ description: "Return a job id at once. Read the answer with job_output." })
+  )
+})
+const ContinuableTask = Schema.Struct({
+  ...Task.fields,
+  run_in_background: Schema.optional(
+    Schema.Boolean.annotations({
+      description: "True by default: return its id at once, and get its answer as a notice. False waits for the answer."
+    })
   )
 })
 const TypeField = Schema.Struct({
@@ -50,33 +58,13 @@ const descriptions: Readonly<Record<Config["provider"], string>> = {
     "person questions."
 }
 
-/** The child opens during the call, so that a refusal is the call's own and a fork sees the history as it is now. */
-const startJob = (config: Config, args: Args): Effect.Effect<JobInfo, Tool.ToolError, Needs> =>
-  Effect.gen(function* () {
-    const lifetime = yield* Scope.fork((yield* Session).scope, ExecutionStrategy.sequential)
-    const close = Scope.close(lifetime, Exit.void)
-    const jobs = yield* Jobs
-    return yield* Scope.extend(openChild(config, args, "ask"), lifetime).pipe(
-      Effect.flatMap((child) =>
-        jobs.start({
-          kind: "subagent",
-          label: args.description,
-          run: (write) =>
-            runChild(config, child, args.prompt).pipe(
-              Effect.map((report): JobEnd => {
-                write(describeReport(report))
-                const { stopReason } = report
-                return stopReason === "completed" ? { status: "completed" } : { status: "failed", detail: stopReason }
-              }),
-              Effect.ensuring(close)
-            )
-        })
-      ),
-      Effect.onError(() => close)
-    )
-  })
+type Result = Report | JobInfo | { readonly subagentId: string }
 
-const render = (result: Report | JobInfo): string | Tool.Rendered => {
+const render = (result: Result): string | Tool.Rendered => {
+  if ("subagentId" in result) {
+    const content = `Started subagent ${result.subagentId}. You will be told its answer.`
+    return { content, meta: { sessionId: result.subagentId } }
+  }
   if (!("output" in result)) return `Started background job ${result.id}. You will be told when it ends.`
   const { sessionId, stopReason, totals } = result
   const failed = stopReason !== "completed" && { isError: true, code: "SUBAGENT_STOPPED" }
@@ -85,7 +73,9 @@ const render = (result: Report | JobInfo): string | Tool.Rendered => {
 
 const makeTool = (config: Config, toolName: string): Tool.Tool<Needs> => {
   const { provider, enableRunInBackground } = config
-  const task: Schema.Schema<Args> = enableRunInBackground === false ? Task : BackgroundTask
+  const continuable = config.backgroundMode === "continuable" && enableRunInBackground !== false
+  const task: Schema.Schema<Args> =
+    enableRunInBackground === false ? Task : continuable ? ContinuableTask : BackgroundTask
   const parameters: Schema.Schema<Args> = provider === "fork" ? task : Schema.extend(task, TypeField)
   return Tool.make(toolName, {
     otherNames: subagentNames,
@@ -96,9 +86,12 @@ const makeTool = (config: Config, toolName: string): Tool.Tool<Needs> => {
     concurrencySafe: true,
     subject: ({ subagent_type: type = generalPurpose }) => ({ kind: "labels", labels: [type] }),
     resumable: true,
-    execute: (args): Effect.Effect<Report | JobInfo, Tool.ToolError, Needs | Scope.Scope> => {
+    execute: (args): Effect.Effect<Result, Tool.ToolError, Needs | Scope.Scope> => {
       if (args.prompt.trim() === "") {
         return new Tool.ToolError({ code: "INVALID_ARGS", message: "The prompt is empty. Describe the task." })
+      }
+      if (continuable && args.run_in_background !== false) {
+        return Effect.map(startContinuable(config, args), (subagentId) => ({ subagentId }))
       }
       return args.run_in_background
         ? startJob(config, args)
@@ -110,11 +103,16 @@ const makeTool = (config: Config, toolName: string): Tool.Tool<Needs> => {
 
 const register = Effect.fnUntraced(function* (row: Config) {
   const settings = yield* Settings
-  const config: Config = { ...row, approval: row.approval ?? settings.subagentApproval }
+  const config: Config = {
+    ...row,
+    approval: row.approval ?? settings.subagentApproval,
+    wake: row.wake ?? settings.wake
+  }
   const { provider, toolName = provider === "fork" ? "subagent_fork" : "subagent" } = config
   yield* Registry.tool(makeTool(config, toolName))
   if (provider === "spawn") yield* listAgentTypes(toolName)
   yield* closeAbandoned(config, toolName)
+  yield* keepOwed(toolName)
 })
 
 /** The `tool-subagent` row. List it once for each tool. */

@@ -9,8 +9,10 @@ export const Config = Schema.Struct({
   /** By default `subagent`, or `subagent_fork` for a fork. */
   toolName: Schema.optional(Schema.String),
   enableRunInBackground: Schema.optional(Schema.Boolean),
-  /** Accepted for dsh's presets. */
+  /** A `continuable` subagent runs in the background by default, and takes more messages from `send_message`. */
   backgroundMode: Schema.optional(Schema.Literal("one-shot", "continuable")),
+  /** A background subagent's answer starts a turn in an idle session. By default, the host's `wake`. */
+  wake: Schema.optional(Schema.Boolean),
   /** With `ask`, a subagent's approvals go to the root session's person. By default, the host's `subagentApproval`. */
   approval: Schema.optional(ApprovalPolicy),
   /** Another model than the parent's: `model` is `PROVIDER/NAME`, or a name at `provider`. */
@@ -24,9 +26,9 @@ export const Config = Schema.Struct({
 })
 export type Config = typeof Config.Type
 
-export const warningsOf = ({ backgroundMode }: Config): Array<string> =>
-  backgroundMode === "continuable"
-    ? ['"backgroundMode: continuable" has no effect: a background subagent answers once, and takes no more messages.']
+export const warningsOf = ({ backgroundMode, enableRunInBackground }: Config): Array<string> =>
+  backgroundMode === "continuable" && enableRunInBackground === false
+    ? ['"backgroundMode: continuable" has no effect with "enableRunInBackground: false".']
     : []
 
 /** A bare name is taken to be at the parent's provider. */

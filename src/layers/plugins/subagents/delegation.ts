@@ -10,10 +10,11 @@ import {
   type TurnError,
   type TurnResult
 } from "../../../services/Session.js"
-import { is, type SessionEvent } from "../../../services/SessionEvent.js"
+import { is } from "../../../services/SessionEvent.js"
 import { Sessions } from "../../../services/Sessions.js"
 import { ToolError } from "../../../services/Tool.js"
 import { ToolCall } from "../../../services/ToolCall.js"
+import { ownEvents } from "../../shared/background/events.js"
 import { describeError } from "../../shared/text/describeError.js"
 import { didYouMean } from "../../shared/text/suggest.js"
 import { asAgentType } from "./agentTypes.js"
@@ -24,6 +25,7 @@ export interface Report {
   readonly output: string
   readonly stopReason: StopReason | "error"
   readonly diagnostic?: string | undefined
+  readonly turn?: TurnResult | undefined
   /** Of the child's own turn, if it ran to an end. */
   readonly totals?: { readonly usage: Usage; readonly toolCalls: number } | undefined
 }
@@ -35,9 +37,6 @@ const briefing = ({ permissions }: SessionHandle): string =>
     ? "Nobody can answer a question, but a call that needs approval is put to the person. "
     : "Nobody can answer a question or approve a call, and you cannot widen your permissions. ") +
   "If something stops you, say what it was."
-
-/** Without what a fork copied. */
-export const ownEvents = ({ log, header }: SessionHandle): ReadonlyArray<SessionEvent> => log.slice(header.seedLength)
 
 /** The same call always has the same child, so that it is found again after a wait or a restart. */
 export const childIdOf = (parentId: string, callId: string): string =>
@@ -123,12 +122,13 @@ export const failedReport = (sessionId: string, error: unknown): Report => ({
   diagnostic: describeError(error)
 })
 
-export const reportOf = (child: SessionHandle, { text, stopReason, stopMessage, usage }: TurnResult): Report => ({
+export const reportOf = (child: SessionHandle, turn: TurnResult): Report => ({
   sessionId: child.id,
-  output: text,
-  stopReason,
-  diagnostic: stopMessage,
-  totals: { usage, toolCalls: ownEvents(child).filter(is("tool/call")).length }
+  output: turn.text,
+  stopReason: turn.stopReason,
+  diagnostic: turn.stopMessage,
+  turn,
+  totals: { usage: turn.usage, toolCalls: ownEvents(child).filter(is("tool/call")).length }
 })
 
 /** What the parent's model reads. An unfinished answer says so first. */

@@ -8,6 +8,7 @@ import { Session, type SessionHandle, type TurnError, type TurnResult } from "..
 import { is, type SessionEvent } from "../../../services/SessionEvent.js"
 import { Sessions } from "../../../services/Sessions.js"
 import { ToolCall } from "../../../services/ToolCall.js"
+import { afterBackground } from "../../shared/background/afterBackground.js"
 import type { Config } from "./config.js"
 import { brief, childIdOf, failedReport, type Report, reportOf, taskMessage } from "./delegation.js"
 
@@ -31,10 +32,13 @@ export const runChild = (
 
     // Not in this fiber, whose interruption would log the turn as cancelled by a person.
     const apart = (turn: Turn): Turn => Effect.flatMap(Effect.forkIn(turn, child.scope), Fiber.join)
-    const relayAll = (turn: TurnResult): Turn =>
+    const relayAll = (ended: TurnResult): Turn =>
       Effect.gen(function* () {
+        // A subagent that has subagents of its own has not finished before they have.
+        const waitsForOwn = config.wake === true && ended.stopReason === "completed"
+        const turn = (waitsForOwn ? yield* afterBackground(child) : undefined) ?? ended
         const open = turn.waiting?.[0]
-        if (open?.kind !== "approval") return turn
+        if (open?.kind !== "approval" || open.sessionId !== child.id) return turn
         relaying = true
         const answer = yield* parent.requests.relay({ ...open.request, subagent: open.request.subagent ?? subagent })
         relaying = false
@@ -54,7 +58,7 @@ export const runChild = (
     )
   })
 
-const endChild = (
+export const endChild = (
   { provider }: Config,
   parent: SessionHandle,
   child: SessionHandle,

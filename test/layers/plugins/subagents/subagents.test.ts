@@ -147,7 +147,7 @@ it.scoped("a subagent joins its parent's generation, though the preset has chang
   const preset = (text) => ({
     "p/agent.cordis.yml": [
       { name: "persona", config: { text, complete: true } },
-      { name: "tool-subagent", config: { provider: "spawn", backgroundMode: "continuable" } }
+      { name: "tool-subagent", config: { provider: "spawn" } }
     ]
   })
   const root = tempFolder(preset("old"))
@@ -308,7 +308,11 @@ it.scoped("a rule that the parent gains reaches a subagent that is already runni
 
 it.scoped("config that has no effect says so", () => {
   const notices = []
-  const config = { backgroundMode: "continuable", toolFilter: { deny: ["job_kil", "job_list"] } }
+  const config = {
+    backgroundMode: "continuable",
+    enableRunInBackground: false,
+    toolFilter: { deny: ["job_kil", "job_list"] }
+  }
   const onNotice = ({ text }) => Effect.sync(() => void notices.push(text))
   return Effect.gen(function* () {
     yield* (yield* Sessions.open()).prompt("go")
