@@ -76,7 +76,14 @@ export type {
   Verdict
 } from "./services/ExtensionPoints.js"
 export { type JobEnd, type JobInfo, Jobs, type JobSpec, type JobsService, type RunningJob } from "./services/Jobs.js"
-export type { HandlerNeeds, HostService, RuntimeService, SessionService, WhenCalled } from "./services/Lifetime.js"
+export type {
+  HandlerNeeds,
+  HostService,
+  RuntimeService,
+  SessionService,
+  TurnService,
+  WhenCalled
+} from "./services/Lifetime.js"
 export { defaultLimits, type Limits, type TurnLimits } from "./services/Limits.js"
 export {
   type GenerateOptions,
@@ -170,6 +177,7 @@ export {
   type MoveOptions,
   type OpenError,
   type OpenOptions,
+  type OwnerOptions,
   type ResumeOptions,
   Sessions,
   type SessionsService,

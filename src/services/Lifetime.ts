@@ -9,6 +9,11 @@ export const isHostKey = (key: string): boolean => key.startsWith("bridle/host/"
 
 export const isSessionKey = (key: string): boolean => key.startsWith("bridle/session/")
 
+/** A service that a prompter gives to one turn. It counts as per-session too, so no standing part can capture it. */
+export const isTurnKey = (key: string): boolean => key.startsWith("bridle/session/turn/")
+
+export const isLoggedTurnKey = (key: string): boolean => key.startsWith("bridle/session/turn/logged/")
+
 /** The name that messages, `isolate` and `inject` use: the key's last segment. */
 export const serviceName = (key: string): string => key.slice(key.lastIndexOf("/") + 1)
 
@@ -18,6 +23,10 @@ export interface HostService {
 
 export interface SessionService {
   readonly Id: `bridle/session/${string}`
+}
+
+export interface TurnService {
+  readonly Id: `bridle/session/turn/${string}`
 }
 
 /** What the runtime itself gives to plugins: `Registry` while they mount, `Session`, its parts and `ToolCall` inside a session. */

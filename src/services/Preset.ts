@@ -1,5 +1,13 @@
 import type * as Scope from "effect/Scope"
-import type { HostService, RuntimeService, ServiceName, SessionService, Unmarked } from "./Lifetime.js"
+import type {
+  HostService,
+  RuntimeService,
+  ServiceName,
+  SessionService,
+  TurnService,
+  Unmarked,
+  WhenCalled
+} from "./Lifetime.js"
 import * as Plugin from "./Plugin.js"
 import type { Tool } from "./Tool.js"
 
@@ -14,19 +22,25 @@ export interface Metadata {
   readonly model?: string | undefined
 }
 
-/** `HostNeeds` are demanded of the host that it is registered on, and `SessionNeeds` of `Sessions.open`. */
-export interface Preset<out HostNeeds = never, out SessionNeeds = never> extends Metadata {
+/**
+ * `HostNeeds` are demanded of the host that it is registered on, and `SessionNeeds` of `Sessions.open`. `Captured` are
+ * the host needs that its standing parts take as they are built.
+ */
+export interface Preset<out HostNeeds = never, out SessionNeeds = never, out Captured = unknown> extends Metadata {
   readonly _tag: "Preset"
   readonly id: string
   readonly plugins: ReadonlyArray<Plugin.Any>
   /** Never set: it carries the types. */
-  readonly wiring?: { readonly hostNeeds: HostNeeds; readonly sessionNeeds: SessionNeeds }
+  readonly wiring?: { readonly hostNeeds: HostNeeds; readonly sessionNeeds: SessionNeeds; readonly captured?: Captured }
 }
 
 export type Any = Preset<unknown, unknown>
 
 /** What these presets demand of a host. */
 export type NeedsOf<P> = P extends Preset<infer HostNeeds, unknown> ? HostNeeds : never
+
+/** What these presets demand of whoever opens a session. */
+export type OpenerNeedsOf<P> = P extends Preset<unknown, infer SessionNeeds> ? SessionNeeds : never
 
 type Wiring<P, Key extends keyof NonNullable<Plugin.Any["wiring"]>> = P extends Plugin.Any
   ? NonNullable<P["wiring"]>[Key]
@@ -38,7 +52,7 @@ type Needed<P> = Unmarked<Wiring<P, "needs"> | Wiring<P, "sessionNeeds"> | ToolN
 type PerSession<P> = SessionService | Wiring<P, "sessionProvides">
 
 /** What these plugins need and do not provide to each other. */
-type Outstanding<P> = Exclude<Needed<P>, ProvidedBy<P> | RuntimeService | Scope.Scope>
+type Outstanding<P> = Exclude<Needed<P>, ProvidedBy<P> | RuntimeService | TurnService | Scope.Scope>
 
 export type HostNeedsOf<P> = Exclude<Outstanding<P>, SessionService>
 export type SessionNeedsOf<P> = Extract<Outstanding<P>, SessionService>
@@ -50,7 +64,20 @@ type Violation<P> = unknown extends ProvidedBy<P> | Needed<P>
     | `standing part provides per-session service ${ServiceName<Extract<Wiring<P, "provides">, SessionService>>}`
 
 /** Demands each violation as a property that no list has, so that the compiler's message spells it out. */
-export type Isolated<P> = [Violation<P>] extends [never] ? unknown : { readonly [V in Violation<P>]: never }
+export type Demand<Violations extends string> = [Violations] extends [never]
+  ? unknown
+  : { readonly [V in Violations]: never }
+
+export type Isolated<P> = Demand<Violation<P>>
+
+type CapturedBy<P> = Extract<Exclude<Wiring<P, "needs">, WhenCalled<unknown>>, HostNeedsOf<P>>
+
+type CapturesOf<P> = P extends Preset<unknown, unknown, infer Captured> ? Captured : never
+
+/** For these presets, on a host with these plugins. */
+export type CapturedFromHost<P, HostPart> = `standing part captures per-session service ${ServiceName<
+  Extract<CapturesOf<P>, Wiring<HostPart, "sessionProvides">>
+>}`
 
 export const isId = (id: string): boolean => /^[a-z0-9][a-z0-9-]*$/.test(id)
 
@@ -59,7 +86,7 @@ export const make = <P extends Part>(
   id: string,
   parts: ReadonlyArray<P> & NoInfer<Isolated<P>>,
   metadata: Metadata = {}
-): Preset<HostNeedsOf<P>, SessionNeedsOf<P>> => ({
+): Preset<HostNeedsOf<P>, SessionNeedsOf<P>, CapturedBy<P>> => ({
   _tag: "Preset",
   id,
   ...metadata,

@@ -78,6 +78,11 @@ export interface PresetsService {
   readonly list: Effect.Effect<ReadonlyArray<PresetInfo>, PresetError>
   /** The preset as it is now. */
   readonly resolve: (id: string) => Effect.Effect<ResolvedPreset, PresetError>
+  /**
+   * For a session that is given a preset's object: how to run it, or `undefined` if this very object is what its id
+   * resolves to. A roster without this member is asked by id first.
+   */
+  readonly unlisted?: ((preset: Any) => ResolvedPreset | undefined) | undefined
 }
 
 /** The host's roster of presets. */

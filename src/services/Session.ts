@@ -159,4 +159,15 @@ export class Session extends Context.Tag("bridle/session/Session")<Session, Sess
     name: Name
   ): (<Self, Shape>() => Context.TagClass<Self, `bridle/session/${Name}`, Shape>) =>
     Context.Tag(`bridle/session/${name}`)
+
+  /**
+   * Declares a service for one turn, such as the acting user. Provide it around `prompt` or `followup`. It is kept in
+   * memory only, so a turn that goes on after a restart lacks it. With `logged`, its value must be JSON: it is written
+   * to the log, and the turn has it in any process.
+   */
+  static readonly TurnTag = <const Name extends string>(
+    name: Name,
+    options?: { readonly logged?: boolean | undefined }
+  ): (<Self, Shape>() => Context.TagClass<Self, `bridle/session/turn/${"logged" | "held"}/${Name}`, Shape>) =>
+    Context.Tag(`bridle/session/turn/${options?.logged ? "logged" : "held"}/${name}`)
 }

@@ -29,6 +29,8 @@ export const SessionHeader = Schema.Struct({
   /** `subagent`, `webhook`, or another opener's own word. Absent for a person's session. */
   origin: Schema.optional(Schema.String),
   delegationDepth: Schema.optional(Schema.Number),
+  /** Whose it is, such as a tenant's id. Forks and subagents have their parent's. */
+  owner: Schema.optional(Schema.String),
   /** The `Session.Tag` services that it was opened with. Resuming needs them again. */
   sessionServices: Schema.optional(Schema.Array(Schema.String))
 })
@@ -70,11 +72,18 @@ const source = Schema.optional(Schema.Literal("delegation"))
 /** Names the plugin that made a call itself. The model sees neither that call nor its result. */
 const caller = Schema.optional(Schema.String)
 
+/** By tag key, the values of a prompter's `logged` turn services. */
+const services = Schema.optional(JsonObject)
+/** It was given as an object that the host does not have, so its name alone cannot bring it back. */
+const unregistered = Schema.optional(Schema.Boolean)
+/** Who answered, if the program said. */
+const by = Schema.optional(Schema.String)
+
 const opened = { id: Schema.String, callId: Schema.optional(Schema.String) }
 
 /** The data of each event that the core writes. */
 export const coreEvents = {
-  "turn/start": Schema.Struct({ turn }),
+  "turn/start": Schema.Struct({ turn, services }),
   "turn/end": Schema.Struct({ turn, reason: TurnEndReason }),
   "step/start": Schema.Struct({ turn, step }),
   "step/end": Schema.Struct({ turn, step }),
@@ -138,6 +147,7 @@ export const coreEvents = {
     removed: Schema.Array(Schema.String),
     /** A server took the inserted messages, and goes on with them after a restart. */
     promised: Schema.optional(Schema.Boolean),
+    services,
     /** Why messages were removed: the turn was cancelled, or someone withdrew them. */
     cause: Schema.optional(Schema.Literal("cancelled", "withdrawn"))
   }),
@@ -150,8 +160,8 @@ export const coreEvents = {
     agentType: Schema.optional(Schema.String),
     approval: Schema.optional(Schema.Literal("ask", "defer"))
   }),
-  "agent-preset/selected": Schema.Struct({ agentPreset: Schema.String }),
-  "model/selected": Schema.Struct({ model: Schema.String }),
+  "agent-preset/selected": Schema.Struct({ agentPreset: Schema.String, unregistered }),
+  "model/selected": Schema.Struct({ model: Schema.String, unregistered }),
   "session/title": Schema.Struct({ title: Schema.String }),
   "session/notice": Schema.Struct({ level: Schema.Literal("info", "warning"), text: Schema.String }),
   "permission/preset": Schema.Struct({ preset: Schema.String }),
@@ -177,14 +187,15 @@ export const coreEvents = {
     feedback: Schema.optional(Schema.String),
     grant: Schema.optional(Schema.Boolean),
     always: Schema.optional(Schema.Boolean),
-    cause: Schema.optional(Interruption)
+    cause: Schema.optional(Interruption),
+    by
   }),
   /** Any request but an approval. It waits until its `request/closed`. */
   "request/opened": Schema.Union(
     Schema.Struct({ ...opened, kind: Schema.Literal("questions"), questions: Schema.Array(Question) }),
     Schema.Struct({ ...opened, kind: Schema.Literal("run"), request: RunRequest })
   ),
-  "request/closed": Schema.Struct({ id: Schema.String, resolution: Resolution }),
+  "request/closed": Schema.Struct({ id: Schema.String, resolution: Resolution, by }),
   /** A request of any kind was left for a person to find. A `durable` one keeps its turn open through a restart. */
   "request/waiting": Schema.Struct({
     id: Schema.String,

@@ -37,6 +37,8 @@ export interface SessionSummary {
 }
 
 export interface SessionQuery {
+  /** Only this owner's. A store may ignore it, since `Sessions` checks for itself. */
+  readonly owner?: string | undefined
   readonly workspace?: string | undefined
   /** Subagents' sessions are left out unless this is true. */
   readonly subagents?: boolean | undefined

@@ -15,9 +15,26 @@ import type { Waiting } from "./Waiting.js"
 
 export type OpenError = PresetError | StoreError | SessionError | InvalidPermission | ModelError
 
+export interface OwnerOptions {
+  /**
+   * Whose session it is, such as a tenant's id. A new session is stored with it. Any other call treats a session that
+   * has another owner, or none, as not found. Inside a session it defaults to that session's owner.
+   */
+  readonly owner?: string | undefined
+}
+
+/** The form with no options comes last, so that `Effect.forEach(ids, Sessions.delete)` compiles. */
+export interface ById<Result> {
+  (id: string, options: OwnerOptions | undefined): Result
+  (id: string): Result
+}
+
 /** On a resumed or forked session, whatever is given here changes what the log says. */
-export interface ResumeOptions<Needs = never> extends PermissionChange {
-  /** Give the preset itself, not its id, and the compiler demands its per-session services. */
+export interface ResumeOptions<Needs = never> extends PermissionChange, OwnerOptions {
+  /**
+   * Give the preset itself, not its id, and the compiler demands its per-session services. That object runs, whether
+   * or not the host has it. If the host does not, resuming needs it again.
+   */
   readonly preset?: Preset<unknown, Needs> | string | undefined
   readonly model?: string | undefined
   /** Logged, so they hold after a resume. One that is not given is the host's. */
@@ -87,6 +104,11 @@ export interface SessionsService {
    * other work that a crash left open is closed as interrupted, and never run again. Queued messages start nothing.
    */
   readonly resume: <Needs = never>(id: string, options?: ResumeOptions<Needs> & MoveOptions) => Scoped<Needs>
+  /**
+   * The session with this id: the live one, else the stored one, else a new one. Callers that race share it, and it
+   * closes with the last of their scopes. While another process has it, this fails as `locked`.
+   */
+  readonly openOrResume: <Needs = never>(id: string, options?: Omit<OpenOptions<Needs>, "id">) => Scoped<Needs>
   /** A new session that starts with a copy of another's log. */
   readonly fork: <Needs = never>(id: string, options?: ForkOptions<Needs>) => Scoped<Needs>
   /** A subagent: the parent's exact generation, limits, grants and services. It closes when its parent does. */
@@ -94,22 +116,31 @@ export interface SessionsService {
   /** A new session that lives until its `close`, or the host's. */
   readonly start: <Needs = never>(options?: StartOptions<Needs>) => Effect.Effect<SessionHandle, OpenError, Needs>
   /** The live session, or else the stored one, resumed to live as after `start`. A subagent's parent comes first. */
-  readonly revive: (id: string) => Effect.Effect<SessionHandle, OpenError>
-  readonly get: (id: string) => Effect.Effect<Option.Option<SessionHandle>>
+  readonly revive: ById<Effect.Effect<SessionHandle, OpenError>>
+  readonly get: ById<Effect.Effect<Option.Option<SessionHandle>>>
+  /** Every owner's. Under `requireOwner`, ask `acrossOwners` for this and for `pending`. */
   readonly live: Effect.Effect<ReadonlyArray<SessionHandle>>
   readonly list: (query?: SessionQuery) => Effect.Effect<ReadonlyArray<SessionSummary>, StoreError>
   /** What each stored session has pending, from the store's index. For a server that goes on with it. */
   readonly pending: () => Effect.Effect<ReadonlyArray<PendingSession>, StoreError>
   /** The requests that were deferred or wait in the inbox, of every session, loaded or stored. Oldest first. */
-  readonly waiting: () => Effect.Effect<ReadonlyArray<Waiting>, StoreError>
+  readonly waiting: (options?: OwnerOptions) => Effect.Effect<ReadonlyArray<Waiting>, StoreError>
   /** The log, without mounting or starting anything. */
-  readonly read: (id: string) => Effect.Effect<StoredSession, StoreError>
+  readonly read: ById<Effect.Effect<StoredSession, StoreError>>
   /** Closes the session if it is live here, then removes its log and saved tool output. */
-  readonly delete: (id: string) => Effect.Effect<void, StoreError>
+  readonly delete: ById<Effect.Effect<void, StoreError>>
+  /** The same service for code that works for all owners. Absent where it would be this very one. */
+  readonly acrossOwners?: SessionsService | undefined
 }
 
 /** The host's sessions: at most one live instance for each id. */
 export class Sessions extends Context.Tag("bridle/host/Sessions")<Sessions, SessionsService>() {
+  /** For code that works for all owners, such as a server or a nightly job. Only a new session needs an owner here. */
+  static readonly acrossOwners: Effect.Effect<SessionsService, never, Sessions> = Effect.map(
+    Sessions,
+    (sessions) => sessions.acrossOwners ?? sessions
+  )
+
   static readonly open = <Needs = never>(options?: OpenOptions<Needs>): Scoped<Sessions | Needs> =>
     Effect.flatMap(Sessions, (sessions) => sessions.open(options))
 
@@ -117,6 +148,11 @@ export class Sessions extends Context.Tag("bridle/host/Sessions")<Sessions, Sess
     id: string,
     options?: ResumeOptions<Needs> & MoveOptions
   ): Scoped<Sessions | Needs> => Effect.flatMap(Sessions, (sessions) => sessions.resume(id, options))
+
+  static readonly openOrResume = <Needs = never>(
+    id: string,
+    options?: Omit<OpenOptions<Needs>, "id">
+  ): Scoped<Sessions | Needs> => Effect.flatMap(Sessions, (sessions) => sessions.openOrResume(id, options))
 
   static readonly fork = <Needs = never>(id: string, options?: ForkOptions<Needs>): Scoped<Sessions | Needs> =>
     Effect.flatMap(Sessions, (sessions) => sessions.fork(id, options))
@@ -129,26 +165,32 @@ export class Sessions extends Context.Tag("bridle/host/Sessions")<Sessions, Sess
   static readonly delegate = (parent: SessionHandle, options?: DelegateOptions): Scoped<Sessions> =>
     Effect.flatMap(Sessions, (sessions) => sessions.delegate(parent, options))
 
-  static readonly revive = (id: string): Effect.Effect<SessionHandle, OpenError, Sessions> =>
-    Effect.flatMap(Sessions, (sessions) => sessions.revive(id))
+  static readonly revive: ById<Effect.Effect<SessionHandle, OpenError, Sessions>> = (
+    id: string,
+    options?: OwnerOptions
+  ) => Effect.flatMap(Sessions, (sessions) => sessions.revive(id, options))
 
   static readonly live: Effect.Effect<ReadonlyArray<SessionHandle>, never, Sessions> = Effect.flatMap(
     Sessions,
     (sessions) => sessions.live
   )
 
-  static readonly get = (id: string): Effect.Effect<Option.Option<SessionHandle>, never, Sessions> =>
-    Effect.flatMap(Sessions, (sessions) => sessions.get(id))
+  static readonly get: ById<Effect.Effect<Option.Option<SessionHandle>, never, Sessions>> = (
+    id: string,
+    options?: OwnerOptions
+  ) => Effect.flatMap(Sessions, (sessions) => sessions.get(id, options))
 
   static readonly list = (query?: SessionQuery): Effect.Effect<ReadonlyArray<SessionSummary>, StoreError, Sessions> =>
     Effect.flatMap(Sessions, (sessions) => sessions.list(query))
 
-  static readonly waiting = (): Effect.Effect<ReadonlyArray<Waiting>, StoreError, Sessions> =>
-    Effect.flatMap(Sessions, (sessions) => sessions.waiting())
+  static readonly waiting = (options?: OwnerOptions): Effect.Effect<ReadonlyArray<Waiting>, StoreError, Sessions> =>
+    Effect.flatMap(Sessions, (sessions) => sessions.waiting(options))
 
-  static readonly read = (id: string): Effect.Effect<StoredSession, StoreError, Sessions> =>
-    Effect.flatMap(Sessions, (sessions) => sessions.read(id))
+  static readonly read: ById<Effect.Effect<StoredSession, StoreError, Sessions>> = (
+    id: string,
+    options?: OwnerOptions
+  ) => Effect.flatMap(Sessions, (sessions) => sessions.read(id, options))
 
-  static readonly delete = (id: string): Effect.Effect<void, StoreError, Sessions> =>
-    Effect.flatMap(Sessions, (sessions) => sessions.delete(id))
+  static readonly delete: ById<Effect.Effect<void, StoreError, Sessions>> = (id: string, options?: OwnerOptions) =>
+    Effect.flatMap(Sessions, (sessions) => sessions.delete(id, options))
 }

@@ -46,7 +46,7 @@ export const make = ({ workspaces: given, idleTimeout = "10 minutes" }: Options 
   Effect.gen(function* () {
     const workspaces = yield* Effect.forEach(given ?? [(yield* Settings).workspace], realFolder)
     const [sessions, attachments, runner, inbox, mcp] = yield* Effect.all([
-      Sessions,
+      Sessions.acrossOwners,
       Attachments,
       DynamicRunner,
       Inbox,
@@ -92,7 +92,7 @@ export const layer = (options?: Options): Layer.Layer<SessionGateway, ConfigErro
   Layer.scoped(
     SessionGateway,
     Effect.tap(make(options), ({ call }) =>
-      Effect.flatMap(Effect.all([Sessions, Inbox]), ([sessions, { timeout }]) =>
+      Effect.flatMap(Effect.all([Sessions.acrossOwners, Inbox]), ([sessions, { timeout }]) =>
         Effect.forkScoped(attendStored(sessions, call, timeout))
       )
     )

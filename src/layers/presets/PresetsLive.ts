@@ -5,7 +5,7 @@ import * as Layer from "effect/Layer"
 import type { Notices } from "../../services/Notices.js"
 import type { PluginCatalog } from "../../services/PluginCatalog.js"
 import * as Preset from "../../services/Preset.js"
-import { PresetError, type PresetInfo, Presets, rowsOf } from "../../services/Presets.js"
+import { PresetError, type PresetInfo, Presets, type ResolvedPreset, rowsOf } from "../../services/Presets.js"
 import type { Settings } from "../../services/Settings.js"
 import { onFirstUse } from "../shared/effect/onFirstUse.js"
 import type { Roster } from "./Roster.js"
@@ -66,14 +66,19 @@ export const layer = ({
     }
     const protection = roots.length === 0 ? Effect.succeed([]) : Effect.flatMap(roster, (found) => found.protection())
 
+    const resolved = (preset: Preset.Any): ResolvedPreset => {
+      const rows = Effect.map(protection, (first) => [...first, ...rowsOf(preset.plugins)])
+      return { ...infoOf(preset), revision: "", rows }
+    }
+
     return Presets.of({
+      unlisted: (preset) => (byId.get(preset.id) === preset ? undefined : resolved(preset)),
       addRow: (id, row) => Effect.flatMap(roster, ({ addRow }) => addRow(id, row)),
       list: Effect.flatMap(roster, ({ list }) => Effect.map(list, (found) => [...presets.map(infoOf), ...found])),
       resolve: (id) => {
         const preset = byId.get(id)
         if (preset === undefined) return Effect.flatMap(roster, ({ resolve }) => resolve(id))
-        const rows = Effect.map(protection, (first) => [...first, ...rowsOf(preset.plugins)])
-        return Effect.succeed({ ...infoOf(preset), revision: "", rows })
+        return Effect.succeed(resolved(preset))
       }
     })
   })

@@ -19,6 +19,7 @@ import {
 } from "../../services/Session.js"
 import { type EventType, isCoreEventType, type LiveEvent } from "../../services/SessionEvent.js"
 import { StoreError } from "../../services/SessionStore.js"
+import { inOwnContextOrNone } from "../shared/effect/asyncContext.js"
 import { jsonFault } from "../shared/text/jsonFault.js"
 import { runCommand } from "./commands.js"
 import { emit } from "./emit.js"
@@ -164,7 +165,12 @@ export class Handle implements SessionHandle {
   }
 
   command(line: string): Of<"command"> {
-    return Effect.zipRight(this.#session.checkOpen(), runCommand(this.#session, line))
+    return Effect.zipRight(this.#session.checkOpen(), this.#forCaller(runCommand(this.#session, line)))
+  }
+
+  /** For plugins' code that runs in its caller's fiber, and not in a turn's. */
+  #forCaller<A, E>(effect: Effect.Effect<A, E>): Effect.Effect<A, E> {
+    return this.#session.host.requireOwner ? inOwnContextOrNone(effect) : effect
   }
 
   get commands(): Of<"commands"> {
@@ -279,12 +285,14 @@ export class Handle implements SessionHandle {
 
   callTool(name: string, args: JsonObject, { caller }: { readonly caller: string }): Of<"callTool"> {
     return Effect.suspend(() =>
-      runPluginCall(this.#session, { callId: newCallId(), name, arguments: JSON.stringify(args), caller })
+      this.#forCaller(
+        runPluginCall(this.#session, { callId: newCallId(), name, arguments: JSON.stringify(args), caller })
+      )
     )
   }
 
   emit<Name extends PointName>(point: Name, input: PointInput<Name>): Effect.Effect<ReadonlyArray<PointOutput<Name>>> {
-    return Effect.suspend(() => emit(this.#session, point, input))
+    return this.#forCaller(Effect.suspend(() => emit(this.#session, point, input)))
   }
 
   get registry(): Of<"registry"> {

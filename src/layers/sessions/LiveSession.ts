@@ -25,6 +25,7 @@ import { registerDelegated } from "./mount/registerDelegated.js"
 import type { Registrations } from "./mount/Registrations.js"
 import { OpenRequests } from "./requests/OpenRequests.js"
 import type { ActiveTurn, SessionHost } from "./SessionRuntime.js"
+import type { SessionServices } from "./sessionServices.js"
 import { TempFolder } from "./TempFolder.js"
 import { Inbox } from "./turn/Inbox.js"
 import { Turns } from "./turn/Turns.js"
@@ -41,8 +42,7 @@ export interface SessionParts {
   readonly hostScope: Scope.CloseableScope
   /** Inside `lifetime`. The session's public scope, which closes first. */
   readonly scope: Scope.CloseableScope
-  /** The `Session.Tag` services that the opener supplied. */
-  readonly services: ReadonlyArray<[string, unknown]>
+  readonly services: SessionServices
   readonly limits: TurnLimits
   readonly parent: LiveSession | undefined
 }
@@ -69,6 +69,8 @@ export class LiveSession implements SessionInternals {
   holds = 0
   /** A caller's Scope will close it, and that caller may use its handle until then. */
   ownedByScope = false
+  /** If `openOrResume` loaded it, how many of its callers' scopes are open. */
+  sharers: number | undefined
 
   constructor(readonly parts: SessionParts) {
     const { host, log, hostScope } = parts
@@ -82,7 +84,7 @@ export class LiveSession implements SessionInternals {
     this.handle = new Handle(this)
     const own = (): Array<[string, unknown]> => [
       ...host.services,
-      ...parts.services,
+      ...parts.services.entries,
       [Session.key, this.handle],
       ...partKeys.map((key): [string, unknown] => [key, this.handle]),
       [Requests.key, this.handle.requests],
@@ -111,7 +113,8 @@ export class LiveSession implements SessionInternals {
   get unloadable(): boolean {
     const { pending, openCommands } = this.log.state
     const inUse = this.ownedByScope || this.holds > 0 || Boolean(this.children?.size) || openCommands.size > 0
-    const inMemory = this.parts.services.length > 0 || this.#ownRegistrations.some(({ pins }) => pins > 0)
+    const given = this.parts.services.fromOpener || this.log.state.unregisteredPreset || this.turns.holdsServices
+    const inMemory = given || this.#ownRegistrations.some(({ pins }) => pins > 0)
     return this.turns.atRest && !inUse && !inMemory && pending.requests.every(isDurable)
   }
 

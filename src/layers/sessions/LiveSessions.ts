@@ -7,10 +7,12 @@ import * as Scope from "effect/Scope"
 import type { PointInput } from "../../services/ExtensionPoints.js"
 import { SessionError } from "../../services/Session.js"
 import type { OpenError } from "../../services/Sessions.js"
+import { inOwnContextOrNone } from "../shared/effect/asyncContext.js"
 import { LiveSession } from "./LiveSession.js"
-import { type Opened, openerServices, type Opening } from "./opening.js"
+import type { Opened, Opening } from "./opening.js"
 import { limitsOf } from "./ownLimits.js"
 import type { SessionHost } from "./SessionRuntime.js"
+import { openerServices } from "./sessionServices.js"
 
 export interface LoadRequest {
   readonly id: string
@@ -82,8 +84,7 @@ export class LiveSessions {
           const given = yield* openerServices
           const presetScope = yield* subScope(lifetime)
           const opening = { host, id, services: given, lifetime, presetScope }
-          const { log, generation, change, parent } = yield* request.open(opening)
-          const services = parent?.parts.services ?? given
+          const { log, generation, services, change, parent } = yield* request.open(opening)
           const limits = limitsOf(host.settings.limits, log.state.limits, parent?.parts.limits)
           const scopes = {
             lifetime,
@@ -107,7 +108,7 @@ export class LiveSessions {
           return Effect.zipRight(session.close(undefined), discard)
         })
 
-        return yield* restore(build).pipe(
+        return yield* restore(host.requireOwner ? inOwnContextOrNone(build) : build).pipe(
           Effect.onError(() => undo),
           Effect.tap((live) => {
             slot.session = live

@@ -1,5 +1,6 @@
 import type * as Clock from "effect/Clock"
 import type * as Effect from "effect/Effect"
+import type * as FiberRefs from "effect/FiberRefs"
 import type { ApprovalService } from "../../services/Approval.js"
 import type { AttachmentsService } from "../../services/Attachments.js"
 import type { ModelsService } from "../../services/Models.js"
@@ -17,6 +18,7 @@ import type { Composition } from "./mount/Composition.js"
 import type { Generations } from "./mount/Generations.js"
 import type { Mount, MountHost } from "./mount/Mount.js"
 import type { OpenRequests } from "./requests/OpenRequests.js"
+import type { RebuildServices } from "./sessionServices.js"
 import type { Inbox } from "./turn/Inbox.js"
 
 /** What all of a host's sessions share. */
@@ -30,6 +32,10 @@ export interface SessionHost extends MountHost {
   /** Opened when a loaded session has a request that will expire. */
   readonly newDeadline: Effect.Latch
   readonly clock: Clock.Clock
+  /** Those that the host was built with, for a turn whose prompter is gone. */
+  readonly refs: FiberRefs.FiberRefs
+  readonly requireOwner: boolean
+  readonly sessionServices: RebuildServices | undefined
   readonly plugins: Mount
   readonly generations: Generations
 }

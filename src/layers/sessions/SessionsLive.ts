@@ -1,5 +1,7 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as FiberRef from "effect/FiberRef"
+import * as FiberRefs from "effect/FiberRefs"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Scope from "effect/Scope"
@@ -19,11 +21,14 @@ import {
   type ForkOptions,
   type OpenError,
   type OpenOptions,
+  type OwnerOptions,
   Sessions,
   type SessionsService
 } from "../../services/Sessions.js"
 import { SessionStore, type SessionSummary, type StoredSession, type StoreError } from "../../services/SessionStore.js"
 import { Settings } from "../../services/Settings.js"
+import { isBound, withoutContext } from "../shared/effect/asyncContext.js"
+import { transactionKey } from "../shared/effect/outsideTransaction.js"
 import { pendingIn } from "../shared/log/pendingIn.js"
 import type { LiveSession } from "./LiveSession.js"
 import { LiveSessions, type LoadRequest } from "./LiveSessions.js"
@@ -32,14 +37,31 @@ import { makeGenerations } from "./mount/Generations.js"
 import { mount } from "./mount/Mount.js"
 import { entriesIn } from "./mount/Realms.js"
 import { type FindParent, openDelegate, openFork, openNew, openResumed, snapshotOf } from "./opening.js"
+import { checkOwner, guardOwners, isVisibleTo, listOwned, readOwned } from "./owners.js"
 import { applyChange, defaultKnobs } from "./permissionChanges.js"
 import { HostRequests } from "./requests/HostRequests.js"
 import type { SessionHost } from "./SessionRuntime.js"
+import type { RebuildServices } from "./sessionServices.js"
+import { openOrResume } from "./sharing.js"
 import { removeKeptFolder } from "./TempFolder.js"
 
 export type Requirements = Settings | SessionStore | Models | Attachments | Approval | Permissions | Presets | Notices
 
-const notShared = [Scope.Scope.key, Tracer.ParentSpan.key, Layer.CurrentMemoMap.key]
+export interface Options {
+  readonly requireOwner?: boolean | undefined
+  readonly sessionServices?: RebuildServices | undefined
+}
+
+const notShared = [Scope.Scope.key, Tracer.ParentSpan.key, Layer.CurrentMemoMap.key, transactionKey]
+
+/** A host may be built for the first request that needs it, and must not keep that request's async context. */
+const hostRefs = (requireOwner: boolean): Effect.Effect<FiberRefs.FiberRefs> =>
+  Effect.withFiberRuntime((fiber) => {
+    const { currentScheduler: scheduler } = fiber
+    const value = requireOwner || isBound(scheduler) ? withoutContext(scheduler) : scheduler
+    const change = { fiberId: fiber.id(), fiberRef: FiberRef.currentScheduler, value }
+    return Effect.succeed(FiberRefs.updateAs(fiber.getFiberRefs(), change))
+  })
 
 const delegatorOf = ({ origin, parentSession }: SessionHeader): string | undefined =>
   origin === "subagent" ? parentSession : undefined
@@ -70,35 +92,56 @@ const makeService = (
     open: (opening) => openNew(opening, options)
   })
 
-  const read = (id: string): Effect.Effect<StoredSession, StoreError> => Effect.flatMap(store.read(id), checkEvents)
+  const read = (id: string, options?: OwnerOptions): Effect.Effect<StoredSession, StoreError> =>
+    Effect.flatMap(readOwned(store, id, options?.owner), checkEvents)
+
+  /** Comes before anything that would disturb the session, or tell that it is there. */
+  const checkOwned = (id: string, owner: string | undefined): Effect.Effect<void, StoreError> =>
+    Effect.suspend(() => {
+      if (owner === undefined) return Effect.void
+      const header = live.get(id)?.log.header
+      return header ? checkOwner(owner, header) : readOwned(store, id, owner)
+    })
 
   const forked = (id: string, options: ForkOptions<unknown>): Effect.Effect<LoadRequest, StoreError> =>
     Effect.suspend(() => {
       const log = live.get(id)?.log
-      return Effect.map(log ? Effect.succeed(snapshotOf(log)) : read(id), (source) => ({
+      const original = log ? Effect.as(checkOwner(options.owner, log.header), snapshotOf(log)) : read(id, options)
+      return Effect.map(original, (source) => ({
         id: options.id ?? crypto.randomUUID(),
         source: "fork",
         open: (opening) => openFork(opening, source, options)
       }))
     })
 
-  const resumed = (id: string, options: Parameters<typeof openResumed>[1], findParent: FindParent): LoadRequest => ({
-    id,
-    source: "resume",
-    open: (opening) => openResumed(opening, options, findParent)
-  })
+  const resume = <R>(
+    id: string,
+    options: Parameters<typeof openResumed>[1],
+    findParent: FindParent,
+    own: (session: LiveSession) => Effect.Effect<void, never, R>
+  ): Effect.Effect<SessionHandle, OpenError, R> =>
+    Effect.zipRight(
+      checkOwned(id, options.owner),
+      load({ id, source: "resume", open: (opening) => openResumed(opening, options, findParent) }, own)
+    )
 
-  const liveParent: FindParent = (header) => Effect.sync(() => live.get(delegatorOf(header) ?? ""))
+  const liveParent: FindParent = (header) =>
+    Effect.sync(() => {
+      const parent = live.get(delegatorOf(header) ?? "")
+      return parent?.log.header.owner === header.owner ? parent : undefined
+    })
 
-  const revivedParent: FindParent = (header) => {
-    const id = delegatorOf(header)
-    return id === undefined
-      ? Effect.succeed(undefined)
-      : Effect.zipRight(
-          Effect.catchIf(revive(id), isNotFound, () => Effect.void),
-          liveParent(header)
-        )
-  }
+  const revivedParent =
+    (options: OwnerOptions): FindParent =>
+    (header) => {
+      const id = delegatorOf(header)
+      return id === undefined
+        ? Effect.succeed(undefined)
+        : Effect.zipRight(
+            Effect.catchIf(revive(id, options), isNotFound, () => Effect.void),
+            liveParent(header)
+          )
+    }
 
   const delegate = (parent: LiveSession, options: DelegateOptions): ReturnType<SessionsService["delegate"]> => {
     const { id = crypto.randomUUID(), fork } = options
@@ -113,17 +156,21 @@ const makeService = (
             message: `Session ${id} is not a subagent of this one.`
           })
     if (options.id === undefined) return fresh
-    return Effect.catchIf(load(resumed(id, {}, itsParent), ownedByScope), isNotFound, () => fresh)
+    return Effect.catchIf(
+      resume(id, { owner: parent.log.header.owner }, itsParent, ownedByScope),
+      isNotFound,
+      () => fresh
+    )
   }
 
-  const revive = (id: string): Effect.Effect<SessionHandle, OpenError> =>
+  const revive = (id: string, { owner }: OwnerOptions = {}): Effect.Effect<SessionHandle, OpenError> =>
     Effect.flatMap(live.settled(id), (session) =>
       session
-        ? Effect.succeed(session.handle)
+        ? Effect.as(checkOwner(owner, session.log.header), session.handle)
         : Effect.catchIf(
-            load(resumed(id, {}, revivedParent), ownedByHost),
+            resume(id, { owner }, revivedParent({ owner }), ownedByHost),
             (error) => error._tag === "SessionError" && error.reason === "already-open",
-            () => revive(id)
+            () => revive(id, { owner })
           )
     )
 
@@ -145,7 +192,15 @@ const makeService = (
         forkOf === undefined ? Effect.sync(() => newSession(options)) : forked(forkOf, options),
         (request) => load(request, ownedByHost)
       ),
-    resume: (id, options = {}) => load(resumed(id, options, liveParent), ownedByScope),
+    resume: (id, options = {}) => resume(id, options, liveParent, ownedByScope),
+    openOrResume: (id, options = {}) =>
+      openOrResume(live, id, options, {
+        stored: (own) => {
+          const { title: _, ...changes } = options
+          return resume(id, changes, liveParent, own)
+        },
+        fresh: (own) => load(newSession({ ...options, id }), own)
+      }),
     revive,
     fork: (id, options = {}) => Effect.flatMap(forked(id, options), (request) => load(request, ownedByScope)),
     delegate: (handle, options = {}) =>
@@ -160,15 +215,25 @@ const makeService = (
         }
         return delegate(parent, options)
       }),
-    get: (id) => Effect.sync(() => Option.fromNullable(live.get(id)?.handle)),
+    get: (id: string, options?: OwnerOptions) =>
+      Effect.sync(() =>
+        Option.filter(Option.fromNullable(live.get(id)?.handle), ({ header }) => isVisibleTo(options?.owner, header))
+      ),
     live: Effect.sync(() => live.all().map(({ handle }) => handle)),
-    list: (query) => store.list(query),
+    list: (query) => listOwned(store, query),
     pending: () => pendingIn(store),
-    waiting: () => requests.all(),
+    waiting: (options) => requests.all(options?.owner),
     read,
-    delete: (id) =>
-      Effect.flatMap(live.settled(id), (session) => session?.close("other") ?? Effect.void).pipe(
-        Effect.zipRight(store.list({ subagents: true })),
+    delete: (id: string, { owner }: OwnerOptions = {}) =>
+      checkOwned(id, owner).pipe(
+        // Only its owner is told that a log is damaged, and may still remove it.
+        Effect.catchIf(
+          ({ reason }) => reason === "damaged",
+          () => Effect.void
+        ),
+        Effect.zipRight(live.settled(id)),
+        Effect.flatMap((session) => session?.close("other") ?? Effect.void),
+        Effect.zipRight(listOwned(store, { subagents: true, owner })),
         Effect.flatMap((all) => remove(id, all))
       )
   }
@@ -176,7 +241,8 @@ const makeService = (
 
 /** `hostRows` are mounted at once, for every session. Plugins see every service that this Layer is given. */
 export const layer = (
-  hostRows: ReadonlyArray<Row>
+  hostRows: ReadonlyArray<Row>,
+  { requireOwner = false, sessionServices }: Options = {}
 ): Layer.Layer<Sessions, PresetError | InvalidPermission, Requirements> =>
   Layer.scoped(
     Sessions,
@@ -191,14 +257,17 @@ export const layer = (
         notices: yield* Notices,
         desk: Option.getOrUndefined(yield* Effect.serviceOption(RequestDesk)),
         newDeadline: yield* Effect.makeLatch(),
-        clock: yield* Effect.clock
+        clock: yield* Effect.clock,
+        refs: yield* hostRefs(requireOwner),
+        requireOwner,
+        sessionServices
       }
       yield* applyChange(base, defaultKnobs, base.settings.permissions)
 
       const host = yield* Deferred.make<SessionHost>()
       const live = new LiveSessions()
       const requests = new HostRequests(live, base.store)
-      const sessions = makeService(live, base, requests, Deferred.await(host))
+      const sessions = guardOwners(makeService(live, base, requests, Deferred.await(host)), requireOwner)
 
       const context = yield* Effect.context<never>()
       const services = new Map<string, unknown>(

@@ -3,8 +3,9 @@ import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
-import { isSessionKey, serviceName } from "../../services/Lifetime.js"
+import { serviceName } from "../../services/Lifetime.js"
 import type { PermissionChange } from "../../services/Permissions.js"
+import type * as Preset from "../../services/Preset.js"
 import { SessionError } from "../../services/Session.js"
 import {
   isCoreEventType,
@@ -28,11 +29,12 @@ import { closeAfter } from "./log/closeOpenWork.js"
 import { SessionLog } from "./log/SessionLog.js"
 import { beforeRunningReply, checkEvents, checkResumable } from "./log/storedLog.js"
 import type { Generation } from "./mount/Generations.js"
-import { isRuntimeKey } from "./mount/guards.js"
+import { checkOwner } from "./owners.js"
 import { logLimits } from "./ownLimits.js"
 import { applyChange, defaultKnobs, logKnobs, logRules, withinParent } from "./permissionChanges.js"
 import { withRememberedGit } from "./sandbox/rememberedGit.js"
 import type { SessionHost } from "./SessionRuntime.js"
+import { servicesFor, type SessionServices } from "./sessionServices.js"
 import { workspaceOf } from "../../services/workspaceMoves.js"
 import { moveWorkspace } from "./log/moveWorkspace.js"
 
@@ -40,6 +42,7 @@ import { moveWorkspace } from "./log/moveWorkspace.js"
 export interface Opening {
   readonly host: SessionHost
   readonly id: string
+  /** The opener's `Session.Tag` services. */
   readonly services: ReadonlyArray<[string, unknown]>
   /** The claim on the log goes in `lifetime`, the generation in `presetScope`. */
   readonly lifetime: Scope.Scope
@@ -50,6 +53,7 @@ export interface Opening {
 export interface Opened {
   readonly log: SessionLog
   readonly generation: Generation
+  readonly services: SessionServices
   /** Made on the live session, so that the model is told of it. */
   readonly change?: PermissionChange | undefined
   /** For a subagent, the live session that delegated to it. */
@@ -58,19 +62,16 @@ export interface Opened {
 
 type Open = Effect.Effect<Opened, OpenError>
 
-/** The `Session.Tag` services of whoever is opening a session. */
-export const openerServices: Effect.Effect<Array<[string, unknown]>> = Effect.map(Effect.context<never>(), (context) =>
-  [...context.unsafeMap].filter(([key]) => isSessionKey(key) && !isRuntimeKey(key))
-)
-
 const refuse = (sessionId: string, reason: SessionError["reason"], message: string): SessionError =>
   new SessionError({ reason, sessionId, message })
 
 const presetIdOf = ({ preset }: ResumeOptions<unknown>): string | undefined =>
   typeof preset === "string" ? preset : preset?.id
 
-const generationOf = ({ host, presetScope }: Opening, preset: string): Effect.Effect<Generation, OpenError> =>
-  Scope.extend(host.generations(preset), presetScope)
+const generationOf = (
+  { host, presetScope }: Opening,
+  preset: string | Preset.Any
+): Effect.Effect<Generation, OpenError> => Scope.extend(host.generations(preset), presetScope)
 
 const generationOfParent = ({ presetScope }: Opening, parent: LiveSession): Effect.Effect<Generation, OpenError> => {
   const generation = parent.composition.preset.mount
@@ -84,9 +85,15 @@ const resolveWorkspace = (id: string, workspace: string): Effect.Effect<string, 
     catch: () => refuse(id, "invalid-option", `The workspace ${workspace} is not a folder that can be read.`)
   })
 
+/** The header has a new session's preset, unless there is more to say than its id. */
+const logPreset = (log: SessionLog, { id, unregistered }: Generation): void => {
+  if (id === log.state.preset && unregistered === log.state.unregisteredPreset) return
+  log.append("agent-preset/selected", { agentPreset: id, ...(unregistered && { unregistered }) })
+}
+
 const newLog = (
   { host, id, services }: Opening,
-  fields: Omit<SessionHeader, "version" | "id" | "createdAt">,
+  { owner, ...fields }: Omit<SessionHeader, "version" | "id" | "createdAt">,
   seed?: ReadonlyArray<SessionEvent>
 ): SessionLog => {
   const header: SessionHeader = {
@@ -94,6 +101,7 @@ const newLog = (
     id,
     createdAt: host.clock.unsafeCurrentTimeMillis(),
     ...fields,
+    ...(owner !== undefined && { owner }),
     ...(seed && { seedLength: seed.length }),
     ...(services.length > 0 && { sessionServices: services.map(([key]) => serviceName(key)) })
   }
@@ -135,15 +143,17 @@ export const openNew = (opening: Opening, options: OpenOptions<unknown>): Open =
     const hostKnobs: PermissionChange = { ...settings.permissions, rules: undefined }
     const knobs = yield* applyChange(host, yield* applyChange(host, defaultKnobs, hostKnobs), options)
     const cwd = yield* resolveWorkspace(id, options.workspace ?? settings.workspace)
-    const generation = yield* generationOf(opening, presetIdOf(options) ?? settings.preset)
+    const generation = yield* generationOf(opening, options.preset ?? settings.preset)
 
-    const { origin } = options
-    const log = newLog(opening, { cwd, agentPreset: generation.id, ...(origin !== undefined && { origin }) })
+    const { origin, owner } = options
+    const log = newLog(opening, { cwd, agentPreset: generation.id, owner, ...(origin !== undefined && { origin }) })
+    const services = yield* servicesFor(host, log.header, opening.services, opening.lifetime)
+    logPreset(log, generation)
     logKnobs(log, withRememberedGit(settings, log.header, knobs, options), "pin")
     logRules(log, options.rules)
     yield* logChoices(host, log, { ...options, model: options.model ?? generation.model ?? host.models.defaultModel })
     yield* create(opening, log)
-    return { log, generation }
+    return { log, generation, services }
   })
 
 /** Mounts the preset that a stored log was last on, and checks that this host can go on with it. */
@@ -155,14 +165,14 @@ const rejoin = Effect.fnUntraced(function* (
   parent?: LiveSession
 ) {
   const { host } = opening
-  const services = parent?.parts.services ?? opening.services
-  const { id, sessionServices = [] } = stored.header
-  const missing = sessionServices.filter((name) => !services.some(([key]) => serviceName(key) === name))
+  const services = parent?.parts.services ?? (yield* servicesFor(host, log.header, opening.services, opening.lifetime))
+  const { id, owner, sessionServices = [] } = stored.header
+  const missing = sessionServices.filter((name) => !services.entries.some(([key]) => serviceName(key) === name))
   if (missing.length > 0) {
     return yield* refuse(
       id,
       "missing-service",
-      `Session ${id} was opened with ${missing.join(", ")}. Provide the same again.`
+      `Session ${id} was opened with ${missing.join(", ")}. Provide the same again${owner === undefined ? "" : ", and name its owner"}.`
     )
   }
   const preset = presetIdOf(options) ?? log.state.preset
@@ -170,13 +180,19 @@ const rejoin = Effect.fnUntraced(function* (
     const message = `Session ${id} is on preset "${log.state.preset}", and cannot change to "${preset}" after its first turn.`
     return yield* refuse(id, "invalid-option", message)
   }
+  if (log.state.unregisteredPreset && preset === log.state.preset && !parent && typeof options.preset !== "object") {
+    const message = `Session ${id} was opened with a preset "${preset}" that was not the host's. Give that object again.`
+    return yield* refuse(id, "not-resumable", message)
+  }
   yield* resolveWorkspace(id, workspaceOf(log))
   yield* applyChange(host, log.state.permissions, options)
-  const generation = yield* parent ? generationOfParent(opening, parent) : generationOf(opening, preset)
+  const generation = yield* parent
+    ? generationOfParent(opening, parent)
+    : generationOf(opening, options.preset ?? preset)
   yield* checkResumable(stored, [...host.plugins.eventTypes, ...generation.eventTypes])
-  if (preset !== log.state.preset) log.append("agent-preset/selected", { agentPreset: preset })
+  logPreset(log, generation)
   yield* logChoices(host, log, { ...options, model: options.model ?? log.state.model ?? host.models.defaultModel })
-  return generation
+  return { generation, services }
 })
 
 /** Gives the live parent of a session that is being resumed, if it is a subagent and is to have one. */
@@ -189,14 +205,18 @@ export const openResumed = (
 ): Open =>
   Effect.gen(function* () {
     const { host, id, lifetime } = opening
-    const claim = yield* Effect.flatMap(Scope.extend(host.store.claim(id), lifetime), checkEvents)
+    const claim = yield* Scope.extend(host.store.claim(id), lifetime)
+    yield* checkOwner(options.owner, claim.header)
+    yield* checkEvents(claim)
     const log = new SessionLog(claim, host.clock)
     closeAfter(log, "crash")
     if (options.movedTo !== undefined) moveWorkspace(log, yield* resolveWorkspace(id, options.movedTo))
     const parent = yield* findParent(claim.header)
-    const generation = yield* rejoin(opening, claim, log, options, parent)
+    // A caller who did not name the session's owner may be working for another, so its services stay out.
+    const services = claim.header.owner === options.owner ? opening.services : []
+    const joined = yield* rejoin({ ...opening, services }, claim, log, options, parent)
     log.attach(host.store, claim.epoch, claim.events.length)
-    return { log, generation, parent, change: options }
+    return { ...joined, log, parent, change: options }
   })
 
 /** An event that bears on what the session may do. One of a plugin's does unless it is ignorable. */
@@ -212,11 +232,12 @@ export const snapshotOf = ({ header, events }: SessionLog): StoredSession => {
 
 export const openFork = (opening: Opening, source: StoredSession, options: ForkOptions<unknown>): Open =>
   Effect.gen(function* () {
-    const { agentPreset, id: parentSession } = source.header
-    const log = newLog(opening, { cwd: workspaceOf(source), agentPreset, parentSession }, source.events)
-    const generation = yield* rejoin(opening, source, log, options)
+    const { agentPreset, id: parentSession, owner } = source.header
+    const own = owner === options.owner ? opening : { ...opening, services: [] }
+    const log = newLog(own, { cwd: workspaceOf(source), agentPreset, parentSession, owner }, source.events)
+    const joined = yield* rejoin(own, source, log, options)
     yield* create(opening, log)
-    return { log, generation, change: options }
+    return { ...joined, log, change: options }
   })
 
 /** With the tools that its parent lacks, so that it does not regain them if it is resumed by itself. */
@@ -251,9 +272,12 @@ export const openDelegate = (opening: Opening, parent: LiveSession, options: Del
     }
     const generation = yield* generationOfParent(opening, parent)
 
+    const { services } = parent.parts
+    const needed = services.entries.filter(([key]) => header.sessionServices?.includes(serviceName(key)))
     const log = newLog(
-      opening,
+      { ...opening, services: needed },
       {
+        owner: header.owner,
         cwd: parent.handle.workspace,
         agentPreset: generation.id,
         parentSession: header.id,
@@ -262,6 +286,7 @@ export const openDelegate = (opening: Opening, parent: LiveSession, options: Del
       },
       options.fork ? beforeRunningReply(parent.log.events) : undefined
     )
+    logPreset(log, generation)
     const wanted = { ...permissions, sandbox: options.sandbox ?? permissions.sandbox }
     logKnobs(log, withinParent(host.settings, wanted, permissions), "delegation")
     for (const rules of permissions.rules) logRules(log, rules, "delegation")
@@ -272,5 +297,5 @@ export const openDelegate = (opening: Opening, parent: LiveSession, options: Del
     yield* logLimits(log, { limits: parent.log.state.limits })
     yield* logChoices(host, log, { ...options, model: options.model ?? model })
     yield* create(opening, log)
-    return { log, generation, parent }
+    return { log, generation, services, parent }
   })

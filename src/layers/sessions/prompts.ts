@@ -2,7 +2,6 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as FiberId from "effect/FiberId"
-import * as Option from "effect/Option"
 import type * as Schema from "effect/Schema"
 import type { AttachmentError } from "../../services/Attachments.js"
 import { type Content, toContent, type UserMessage, userMessage } from "../../services/Message.js"
@@ -20,6 +19,7 @@ import { jsonFault } from "../shared/text/jsonFault.js"
 import { lastTraceOf, resultOf, turnAround } from "../shared/log/lookBack.js"
 import type { SessionRuntime } from "./SessionRuntime.js"
 import type { Caller, InboxEntry } from "./turn/Inbox.js"
+import { currentPrompter, type Prompter, toLogged } from "./turn/Prompter.js"
 import { neverRan, type Turns } from "./turn/Turns.js"
 import { answerInstruction, correctionFor, readAnswer } from "./turn/typedAnswer.js"
 
@@ -50,6 +50,13 @@ const messageOf = (
     return Effect.as(session.checkOpen(), messageId === undefined ? message : { ...message, id: messageId })
   })
 
+const prompterOf = ({ log }: Promptable): Effect.Effect<Prompter, SessionError> =>
+  Effect.flatMap(currentPrompter, (prompter) => {
+    const { services } = toLogged(prompter)
+    const problem = services && jsonFault(services)
+    return problem ? notJson(log.header.id, `a logged turn service is not JSON: ${problem}`) : Effect.succeed(prompter)
+  })
+
 /** Puts a durable message in the inbox. */
 export const send = (
   session: Promptable,
@@ -61,12 +68,13 @@ export const send = (
     const { inbox, turns, log } = session
     const message = yield* messageOf(session, prompt, options)
     const wakes = kind !== "inject"
+    const prompter = wakes ? yield* prompterOf(session) : undefined
     const queued = options.messageId === undefined ? undefined : inbox.find(message.id)
     if (queued !== undefined) queued.wakes ||= wakes
     else if (options.messageId === undefined || lastTraceOf(log.events, message.id) === undefined) {
       const ownTurn = kind === "followup" || (kind === "steer" && turns.abortCause !== undefined)
       const promised = wakes && options.promised
-      inbox.add({ message, target: ownTurn ? "next-turn" : "next-step", wakes, durable: true, promised })
+      inbox.add({ message, target: ownTurn ? "next-turn" : "next-step", wakes, durable: true, promised, prompter })
     }
     // Context may be injected while the session opens, when a restored turn must not go on yet.
     if (wakes) yield* turns.wake()
@@ -102,14 +110,14 @@ const takeTurn = (
   Effect.uninterruptibleMask((restore) =>
     Effect.gen(function* () {
       const { inbox, turns } = session
-      const span = Option.getOrUndefined(yield* Effect.option(Effect.currentParentSpan))
+      const prompter = yield* prompterOf(session)
       // A host with no inbox has no timer.
       if (turns.busy) yield* session.requests.expire()
       yield* session.checkOpen()
       const earlier = messageId === undefined ? undefined : repeated(session, messageId)
       if (earlier !== undefined) return yield* restore(earlier)
       const caller: Caller = Deferred.unsafeMake(FiberId.none)
-      inbox.add({ message, target: "next-turn", wakes: true, durable: false, callers: [caller], review, span })
+      inbox.add({ message, target: "next-turn", wakes: true, durable: false, callers: [caller], review, prompter })
       yield* turns.wake()
       return yield* Effect.onInterrupt(restore(Deferred.await(caller)), () => turns.withdraw(caller))
     })

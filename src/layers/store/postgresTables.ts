@@ -5,6 +5,7 @@ import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { type SessionEvent, SessionId } from "../../services/SessionEvent.js"
 import { type SessionQuery, type SessionSummary, type StoredSession, StoreError } from "../../services/SessionStore.js"
+import { outsideTransaction } from "../shared/effect/outsideTransaction.js"
 import { describeSqlError, Integer, rowsOf, Text } from "../shared/sql/sql.js"
 import { addIndex } from "./index/postgresIndex.js"
 import { headerOf, parseLog } from "./logFormat.js"
@@ -47,7 +48,7 @@ export const stored = <A>(
   work: Effect.Effect<A, unknown>
 ): Effect.Effect<A, StoreError> => {
   if (sessionId !== undefined && !Schema.is(SessionId)(sessionId)) return refuse("not-found", sessionId)
-  return Effect.mapError(work, (cause) => {
+  return Effect.mapError(outsideTransaction(work), (cause) => {
     if (cause instanceof StoreError) return cause
     const message = `The session logs in the database cannot be used: ${describeSqlError(cause)}`
     return new StoreError({ reason: "unavailable", sessionId, message, cause })

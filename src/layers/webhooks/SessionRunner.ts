@@ -93,5 +93,5 @@ export const make = (sessions: SessionsService): WebhookRunnerService => ({
 /** Runs each delivery's session on this host. */
 export const layer: Layer.Layer<WebhookRunner, never, Sessions> = Layer.effect(
   WebhookRunner,
-  Effect.map(Sessions, make)
+  Effect.map(Sessions.acrossOwners, make)
 )

@@ -6,32 +6,46 @@ import * as SessionsLive from "../../layers/sessions/SessionsLive.js"
 import type { Approval } from "../../services/Approval.js"
 import type { Attachments } from "../../services/Attachments.js"
 import type { ConfigError } from "../../services/ConfigError.js"
+import type { ServiceName, SessionService } from "../../services/Lifetime.js"
 import type { Models } from "../../services/Models.js"
 import type { Notices } from "../../services/Notices.js"
 import type { Permissions } from "../../services/Permissions.js"
 import * as Plugin from "../../services/Plugin.js"
 import type * as Preset from "../../services/Preset.js"
 import { type Presets, type Row, rowsOf } from "../../services/Presets.js"
+import type { SessionHeader } from "../../services/SessionEvent.js"
 import type { Sessions } from "../../services/Sessions.js"
 import type { SessionStore } from "../../services/SessionStore.js"
 import type { Settings } from "../../services/Settings.js"
 import { assemble, type Error, type Services } from "./assemble.js"
 import * as HostSettings from "./settings.js"
 
+export { bindAsyncContext } from "../../layers/shared/effect/asyncContext.js"
 export type { Error, Services }
 export type { SettingsOptions } from "./settings.js"
 
-export interface CoreOptions<Part extends Preset.Part = never> {
+export interface CoreOptions<Part extends Preset.Part = never, Rebuilt extends Plugin.AnyLayer = never> {
   /** Mounted once, for every session. What they provide, every preset can use. */
   readonly plugins?: (ReadonlyArray<Part> & NoInfer<Preset.Isolated<Part>>) | undefined
+  /**
+   * `Sessions` refuses a call that names no owner. A turn fails if a tool lacks a service, and sees no
+   * `AsyncLocalStorage` context but one that its prompter bound.
+   */
+  readonly requireOwner?: boolean | undefined
+  /**
+   * Makes a session's `Session.Tag` services from its header, whenever and wherever it is loaded. They are closed with
+   * the session, and take the place of the opener's. They must cover what the presets and `plugins` need.
+   */
+  readonly sessionServices?: ((header: SessionHeader) => Rebuilt) | undefined
 }
 
 export interface Options<
   P extends Preset.Any = never,
   Part extends Preset.Part = never,
-  Override extends Plugin.AnyLayer = never
+  Override extends Plugin.AnyLayer = never,
+  Rebuilt extends Plugin.AnyLayer = never
 >
-  extends CoreOptions<Part>, HostSettings.SettingsOptions, ModelsLive.Options {
+  extends CoreOptions<Part, Rebuilt>, HostSettings.SettingsOptions, ModelsLive.Options {
   /** The first is the default, unless `preset` names another. They come before any folder's. */
   readonly presets?: ReadonlyArray<P> | undefined
   /** Folders of YAML presets. The first that has an id wins, and the shipped presets come last. */
@@ -47,23 +61,36 @@ type Provided<L> = L extends Layer.Layer<infer Out, unknown, unknown> ? Out : ne
 type Failed<L> = L extends Layer.Layer<never, infer E, unknown> ? E : never
 type Needed<L> = L extends Layer.Layer<never, unknown, infer R> ? R : never
 
+type Uncovered<Rebuilt, Needs> = [Rebuilt] extends [never]
+  ? never
+  : | `sessionServices lacks ${ServiceName<Exclude<Needs, Provided<Rebuilt>>>}`
+    | `sessionServices provides ${ServiceName<Exclude<Provided<Rebuilt>, SessionService>>}, which is no Session.Tag`
+
+/** What goes wrong only between the host's options, spelt out as `Preset.Isolated` does it. */
+type Fitting<P, Part, Rebuilt> = Preset.Demand<
+  | Uncovered<Rebuilt, Exclude<Preset.OpenerNeedsOf<P>, Preset.ProvidedBy<Part>> | Preset.SessionNeedsOf<Part>>
+  | Preset.CapturedFromHost<P, Part>
+>
+
 const hostRows = (plugins: ReadonlyArray<Preset.Part> = []): ReadonlyArray<Row> => rowsOf(Plugin.fromParts(plugins))
 
 /** A host with the defaults filled in. It requires only what your own presets, plugins and overrides need. */
 export function layer<
   P extends Preset.Any = never,
   Part extends Preset.Part = never,
-  Override extends Plugin.AnyLayer = never
+  Override extends Plugin.AnyLayer = never,
+  Rebuilt extends Plugin.AnyLayer = never
 >(
-  options?: Options<P, Part, Override>
+  options?: Options<P, Part, Override, Rebuilt> & NoInfer<Fitting<P, Part, Rebuilt>>
 ): Layer.Layer<
   Services | Provided<Override>,
   Error | Failed<Override>,
   | Exclude<Preset.NeedsOf<P> | Preset.HostNeedsOf<Part>, Services | Provided<Override> | Preset.ProvidedBy<Part>>
   | Exclude<Needed<Override>, Settings | Notices>
+  | Exclude<Needed<Rebuilt>, Services | Provided<Override>>
 >
 export function layer<Part extends Preset.Part>(
-  options: Options<Preset.Any, Part, Plugin.AnyLayer> = {}
+  options: Options<Preset.Any, Part, Plugin.AnyLayer, Plugin.AnyLayer> = {}
 ): Plugin.AnyLayer {
   const overrides = [options.overrides ?? []].flat().reduce((all, next) => Layer.merge(all, next), Layer.empty)
   return assemble(options, Effect.succeed(hostRows(options.plugins)), overrides)
@@ -74,8 +101,8 @@ export const settings = (options: HostSettings.SettingsOptions = {}): Layer.Laye
   HostSettings.layer(options)
 
 /** A host with no defaults: it requires every service that it uses. Plugins see all that it is given. */
-export const core = <Part extends Preset.Part = never>(
-  options: CoreOptions<Part> = {}
+export const core = <Part extends Preset.Part = never, Rebuilt extends Plugin.AnyLayer = never>(
+  options?: CoreOptions<Part, Rebuilt> & NoInfer<Fitting<never, Part, Rebuilt>>
 ): Layer.Layer<
   Sessions | Permissions,
   Error,
@@ -86,5 +113,5 @@ export const core = <Part extends Preset.Part = never>(
   | Attachments
   | Presets
   | Approval
-  | Exclude<Preset.HostNeedsOf<Part>, Sessions | Permissions>
-> => Layer.provideMerge(SessionsLive.layer(hostRows(options.plugins)), PermissionsLive.layer)
+  | Exclude<Preset.HostNeedsOf<Part> | Needed<Rebuilt>, Sessions | Permissions>
+> => Layer.provideMerge(SessionsLive.layer(hostRows(options?.plugins), options), PermissionsLive.layer)

@@ -24,12 +24,12 @@ export type HostRows = Effect.Effect<ReadonlyArray<Row>, Error, Settings | Notic
 
 /** What `Host.layer` and the CLI share. It takes more than the first offers, and checks no plugin's types. */
 export const assemble = <Out, E, R>(
-  options: HostSettings.SettingsOptions & Defaults.DefaultsOptions,
+  options: HostSettings.SettingsOptions & Defaults.DefaultsOptions & SessionsLive.Options,
   rows: HostRows,
   // Without overrides, `Out` is `never`.
   overrides: Layer.Layer<Out, E, R> = Layer.empty as Layer.Layer<Out>
 ): Layer.Layer<Services | Out, Error | E, Exclude<R, Settings | Notices>> => {
-  const sessions = Layer.unwrapEffect(Effect.map(rows, SessionsLive.layer))
+  const sessions = Layer.unwrapEffect(Effect.map(rows, (given) => SessionsLive.layer(given, options)))
   // Built fresh, so that two hosts in one Layer graph share no store or process table.
   const host = Layer.flatMap(overrides, (given) =>
     Layer.build(Catalog.layer).pipe(

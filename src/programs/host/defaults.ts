@@ -61,6 +61,12 @@ export const build = <Out>(
       onSome: (given) => Layer.succeed(tag, given)
     })
 
+  // An override stands in for the presets that the program names, so it is asked by id even for a preset's object.
+  const presets = Option.match(Context.getOption(overrides, Presets), {
+    onNone: () => PresetsLive.layer(options),
+    onSome: (given) => Layer.succeed(Presets, given.unlisted ? { ...given, unlisted: undefined } : given)
+  })
+
   return Effect.succeed(overrides).pipe(
     thenBuild(pick(Attachments, AttachmentsLive.layer)),
     thenBuild(pick(SessionStore, SessionStoreLive.layer)),
@@ -74,6 +80,6 @@ export const build = <Out>(
     thenBuild(pick(Approval, Approval.layerUnavailable)),
     thenBuild(pick(Models, ModelsLive.layer(options))),
     thenBuild(pick(HookRunner, LazyHookRunner.layer)),
-    thenBuild(pick(Presets, PresetsLive.layer(options)))
+    thenBuild(presets)
   )
 }

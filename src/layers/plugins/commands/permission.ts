@@ -15,7 +15,7 @@ import {
 } from "../../../services/Permissions.js"
 import { Session, type SessionHandle } from "../../../services/Session.js"
 import { Settings, type SettingsService } from "../../../services/Settings.js"
-import { gitChoiceFile, ownerOf } from "../../shared/process/workspaceState.js"
+import { gitChoiceFile } from "../../shared/process/workspaceState.js"
 import { choices, type Row } from "./table.js"
 
 const knobs = { sandbox: SandboxMode, approval: ApprovalPolicy, network: NetworkMode, git: GitMode }
@@ -78,7 +78,7 @@ const forgetGitChoice = (
   home === undefined
     ? Effect.void
     : Effect.tryPromise({
-        try: () => fs.rm(gitChoiceFile(home, workspace, ownerOf(header)), { force: true }),
+        try: () => fs.rm(gitChoiceFile(home, workspace, header.owner), { force: true }),
         catch: (cause) => cause
       })
 

@@ -35,7 +35,9 @@ export class LogState {
   /** Only ever appended to. A replacement makes a new array. */
   history: Array<Message> = []
   preset: string
+  unregisteredPreset = false
   model: string | undefined
+  unregisteredModel = false
   title: string | undefined
   permissions: PermissionState = leastPermissions
   usage: Usage = noUsage
@@ -113,9 +115,11 @@ export class LogState {
         return
       case "agent-preset/selected":
         this.preset = event.data.agentPreset
+        this.unregisteredPreset = event.data.unregistered === true
         return
       case "model/selected":
         this.model = event.data.model
+        this.unregisteredModel = event.data.unregistered === true
         return
       case "session/title":
         this.title = event.data.title

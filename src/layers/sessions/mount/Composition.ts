@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Tracer from "effect/Tracer"
 import type { Command } from "../../../services/Command.js"
 import type { PointInput, PointName, PointOutput } from "../../../services/ExtensionPoints.js"
+import { isTurnKey } from "../../../services/Lifetime.js"
 import type { ToolSpec } from "../../../services/Models.js"
 import { withinServices } from "../within.js"
 import type { Generation } from "./Generations.js"
@@ -161,7 +162,7 @@ export class Composition {
     )
   }
 
-  /** Runs a handler with its own site's services. Of the caller's, only the current span comes along. */
+  /** Runs a handler with its own site's services. Of the caller's, only the span and the turn's come along. */
   run<A, E>(
     site: Site,
     handler: Effect.Effect<A, E, unknown>,
@@ -169,8 +170,9 @@ export class Composition {
   ): Effect.Effect<A, E> {
     return withinServices(handler, (caller) => {
       const services = new Map((site.level === "host" ? this.host : this.preset).contextFor(site).unsafeMap)
-      const span: unknown = caller.unsafeMap.get(Tracer.ParentSpan.key)
-      if (span !== undefined) services.set(Tracer.ParentSpan.key, span)
+      for (const [key, service] of caller.unsafeMap) {
+        if (key === Tracer.ParentSpan.key || isTurnKey(key)) services.set(key, service)
+      }
       for (const [key, service] of extra) services.set(key, service)
       return Context.unsafeMake<unknown>(services)
     })

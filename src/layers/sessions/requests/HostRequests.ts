@@ -7,6 +7,7 @@ import { noExpiry, type Waiting } from "../../../services/Waiting.js"
 import { pendingIn } from "../../shared/log/pendingIn.js"
 import type { LiveSession } from "../LiveSession.js"
 import type { LiveSessions } from "../LiveSessions.js"
+import { isVisibleTo } from "../owners.js"
 import { isRelayed } from "./answerers.js"
 
 /** A timer cannot be set for longer than about 24 days. */
@@ -50,12 +51,12 @@ export class HostRequests implements LoadedRequests {
   }
 
   /** Those of stored sessions too, oldest first. */
-  all(): Effect.Effect<Array<Waiting>, StoreError> {
+  all(owner: string | undefined): Effect.Effect<Array<Waiting>, StoreError> {
     return Effect.zipWith(pendingIn(this.store), Clock.currentTimeMillis, (sessions, now) =>
       sessions
-        .filter(({ header }) => this.live.get(header.id) === undefined)
+        .filter(({ header }) => this.live.get(header.id) === undefined && isVisibleTo(owner, header))
         .flatMap(({ pending }) => stored(pending))
-        .concat(this.waiting)
+        .concat(this.waiting.filter(({ sessionId }) => isVisibleTo(owner, this.live.get(sessionId)?.log.header)))
         .filter(({ expiresAt }) => expiresAt > now)
         .sort((a, b) => a.askedAt - b.askedAt)
     )

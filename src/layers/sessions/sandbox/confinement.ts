@@ -1,7 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { Escalation, SandboxMode } from "../../../services/Permissions.js"
 import type { Confinement } from "../../../services/Shell.js"
-import { ownerOf } from "../../shared/process/workspaceState.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
 
 /** The sandbox of one call: the session's as it is now, under `mode`, with whatever the call's escalation opens. */
@@ -25,7 +24,7 @@ export const confinementOf = (
       ...(caller !== undefined && { state: paths.flatMap((each) => (each.caller && each.state) || []) }),
       git: git === "ask" && escalation?.git === true ? "write" : git,
       addDirs: [...new Set([...addDirs, ...(escalation?.folder === undefined ? [] : [escalation.folder])])],
-      owner: ownerOf(handle.header),
+      owner: handle.header.owner,
       privateCaches: mode === "workspace-write" && network === "on",
       escalated: mode === "danger-full-access" && sandbox !== mode
     }

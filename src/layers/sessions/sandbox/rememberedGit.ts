@@ -2,7 +2,7 @@ import * as fs from "node:fs"
 import type { PermissionChange } from "../../../services/Permissions.js"
 import type { SessionHeader } from "../../../services/SessionEvent.js"
 import type { SettingsService } from "../../../services/Settings.js"
-import { gitChoiceFile, ownerOf } from "../../shared/process/workspaceState.js"
+import { gitChoiceFile } from "../../shared/process/workspaceState.js"
 import type { Knobs } from "../permissionChanges.js"
 
 /** Where "always" is kept for this session's workspace and owner. Only a person's own sessions read or write it. */
@@ -11,7 +11,7 @@ export const choiceFileOf = (
   header: SessionHeader,
   workspace: string = header.cwd
 ): string | undefined =>
-  home === undefined || header.origin !== undefined ? undefined : gitChoiceFile(home, workspace, ownerOf(header))
+  home === undefined || header.origin !== undefined ? undefined : gitChoiceFile(home, workspace, header.owner)
 
 /** A new session that would ask about git does not, if the person has answered "always" here. Naming `git` beats that. */
 export const withRememberedGit = (

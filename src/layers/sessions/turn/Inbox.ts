@@ -1,11 +1,11 @@
 import type * as Deferred from "effect/Deferred"
-import type * as Tracer from "effect/Tracer"
 import type { UserMessage } from "../../../services/Message.js"
 import type { TurnError, TurnResult } from "../../../services/Session.js"
-import type { CoreEventData, InboxTarget } from "../../../services/SessionEvent.js"
+import { type CoreEventData, type InboxTarget, is } from "../../../services/SessionEvent.js"
 import { queueOf } from "../../shared/log/queueOf.js"
 import { jsonFault } from "../../shared/text/jsonFault.js"
 import type { SessionLog } from "../log/SessionLog.js"
+import { fromLogged, type Prompter, toLogged } from "./Prompter.js"
 
 /** Someone who waits for a turn's result. */
 export type Caller = Deferred.Deferred<TurnResult, TurnError>
@@ -21,7 +21,8 @@ export interface InboxEntry {
   callers?: Array<Caller> | undefined
   /** Gives a correction for a final answer that will not do. */
   readonly review?: ((text: string) => string | undefined) | undefined
-  readonly span?: Tracer.AnySpan | undefined
+  /** For an entry that can start a turn. */
+  readonly prompter?: Prompter | undefined
 }
 
 type Removal = CoreEventData<"agent/inbox/spliced">["cause"]
@@ -39,8 +40,14 @@ export class Inbox {
       message,
       target,
       wakes: turnOpen && target === "next-turn",
-      durable: true
+      durable: true,
+      prompter: fromLogged(this.#spliceOf(message.id)?.services)
     }))
+  }
+
+  #spliceOf(messageId: string): CoreEventData<"agent/inbox/spliced"> | undefined {
+    const splices = this.log.events.filter(is("agent/inbox/spliced"))
+    return splices.findLast(({ data }) => data.inserted.some(({ id }) => id === messageId))?.data
   }
 
   add(entry: InboxEntry): void {
@@ -48,8 +55,14 @@ export class Inbox {
     if (entry.durable) this.#log(entry)
   }
 
-  #log({ target, message, promised }: InboxEntry): void {
-    this.log.append("agent/inbox/spliced", { target, inserted: [message], removed: [], ...(promised && { promised }) })
+  #log({ target, message, promised, prompter }: InboxEntry): void {
+    this.log.append("agent/inbox/spliced", {
+      target,
+      inserted: [message],
+      removed: [],
+      ...(promised && { promised }),
+      ...toLogged(prompter)
+    })
   }
 
   /** Logs the entries that are only in memory, unless a caller still waits for them. */

@@ -8,7 +8,7 @@ import * as Option from "effect/Option"
 import { noUsage } from "../../../services/Message.js"
 import { isDurable, outlastsProcess, type Pending } from "../../../services/Pending.js"
 import type { TurnError, TurnResult } from "../../../services/Session.js"
-import type { AbortCause, TurnEndReason } from "../../../services/SessionEvent.js"
+import { type AbortCause, is, type TurnEndReason } from "../../../services/SessionEvent.js"
 import { describeCause } from "../../shared/text/describeError.js"
 import { emit } from "../emit.js"
 import { closeOpenStep, closeRunningWork } from "../log/closeOpenWork.js"
@@ -16,6 +16,7 @@ import { resultOf, turnAround, type TurnProgress } from "../../shared/log/lookBa
 import { allCallsWait } from "../pipeline/runCalls.js"
 import type { ActiveTurn, SessionRuntime } from "../SessionRuntime.js"
 import type { Caller, InboxEntry } from "./Inbox.js"
+import { actAs, fromLogged, type Prompter, toLogged } from "./Prompter.js"
 import { runSteps } from "./steps.js"
 
 type StepsExit = Exit.Exit<TurnEndReason, TurnError>
@@ -34,6 +35,7 @@ export class OpenTurn {
   private constructor(
     private readonly runtime: SessionRuntime,
     readonly first: InboxEntry | undefined,
+    readonly prompter: Prompter,
     { steps, usage, text, stop }: TurnProgress
   ) {
     this.callers = first?.callers ?? []
@@ -43,12 +45,17 @@ export class OpenTurn {
   }
 
   static begin(runtime: SessionRuntime): OpenTurn {
-    runtime.log.append("turn/start", { turn: runtime.log.state.turn + 1 })
-    return new OpenTurn(runtime, runtime.inbox.nextTurn, { steps: 0, usage: noUsage, text: "", stop: undefined })
+    const { log, inbox } = runtime
+    const first = inbox.nextTurn
+    const prompter = (first ?? inbox.nextStep.find(({ wakes }) => wakes))?.prompter ?? fromLogged()
+    log.append("turn/start", { turn: log.state.turn + 1, ...toLogged(prompter) })
+    return new OpenTurn(runtime, first, prompter, { steps: 0, usage: noUsage, text: "", stop: undefined })
   }
 
   static restored(runtime: SessionRuntime): OpenTurn {
-    const restored = new OpenTurn(runtime, undefined, turnAround(runtime.log.events))
+    const { events } = runtime.log
+    const prompter = fromLogged(events.findLast(is("turn/start"))?.data.services)
+    const restored = new OpenTurn(runtime, undefined, prompter, turnAround(events))
     restored.#turn.paused = true
     return restored
   }
@@ -88,15 +95,17 @@ export class OpenTurn {
     this.abort(cause)
   }
 
-  /** Runs one stretch. If the turn ends in it, `onEnd` is called before anyone is told. */
+  /** Runs one stretch, and leaves the fiber as the prompter's. If the turn ends in it, `onEnd` is called before anyone is told. */
   run(onEnd: () => void): Effect.Effect<void> {
     const { runtime } = this
-    const { log } = runtime
+    const { log, host } = runtime
     const turn = this.#turn
+    // Whoever lets a paused turn go on may be anybody.
+    const asPrompter = actAs(this.prompter, host.refs, host.requireOwner || turn.paused)
     log.batching = true
     turn.paused = false
 
-    return Effect.gen(this, function* () {
+    const stretch = Effect.gen(this, function* () {
       const steps = (this.#steps = yield* Effect.fork(runSteps(runtime, turn, this.first)))
       const exit = yield* this.abortCause === undefined ? Fiber.await(steps) : Fiber.interrupt(steps)
       this.#steps = turn.group = undefined
@@ -104,7 +113,7 @@ export class OpenTurn {
       return yield* waits ? this.#pause() : this.#finish(exit)
     }).pipe(
       Effect.withSpan("bridle.turn", {
-        parent: this.first?.span,
+        parent: this.prompter.span,
         attributes: { "bridle.session": log.header.id, "bridle.turn": turn.number },
         captureStackTrace: false
       }),
@@ -118,6 +127,7 @@ export class OpenTurn {
         for (const caller of this.callers) Deferred.unsafeDone(caller, result)
       })
     )
+    return Effect.zipRight(asPrompter, stretch)
   }
 
   /** Logs all that a later stretch needs, which may be in another process. The next write reports a store's failure. */

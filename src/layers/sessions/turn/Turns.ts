@@ -1,4 +1,3 @@
-import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberId from "effect/FiberId"
@@ -10,6 +9,7 @@ import { resultOf, turnAround } from "../../shared/log/lookBack.js"
 import type { SessionRuntime, TurnControl } from "../SessionRuntime.js"
 import type { Caller, InboxEntry } from "./Inbox.js"
 import { OpenTurn } from "./OpenTurn.js"
+import { holdsServices } from "./Prompter.js"
 
 export const neverRan: TurnResult = { text: "", stopReason: "aborted", steps: 0, usage: noUsage }
 
@@ -51,6 +51,11 @@ export class Turns implements TurnControl {
   /** The entry that the open turn was started for. */
   get first(): InboxEntry | undefined {
     return this.#open?.first
+  }
+
+  /** The open turn, or a queued one, has services that no log holds. */
+  get holdsServices(): boolean {
+    return [this.#open, ...this.runtime.inbox.entries].some((turn) => holdsServices(turn?.prompter))
   }
 
   get abortCause(): AbortCause | undefined {
@@ -105,8 +110,7 @@ export class Turns implements TurnControl {
       if (this.#driving) return Effect.void
       if (!this.#hasWork) return this.#comeToRest()
       this.#driving = true
-      const driver = Effect.mapInputContext(this.#drive(), (_: Context.Context<never>) => Context.empty())
-      return Effect.asVoid(Effect.forkDaemon(Effect.interruptible(driver)))
+      return Effect.asVoid(Effect.forkDaemon(Effect.interruptible(this.#drive())))
     })
     return Effect.uninterruptible(start)
   }

@@ -1,9 +1,5 @@
 import { createHash } from "node:crypto"
 import * as path from "node:path"
-import type { SessionHeader } from "../../../services/SessionEvent.js"
-
-export const ownerOf = (header: SessionHeader & { readonly owner?: string | undefined }): string | undefined =>
-  header.owner
 
 /** Names what Bridle keeps for one workspace, given by its real path, and one owner. */
 export const workspaceKey = (workspace: string, owner: string | undefined): string =>

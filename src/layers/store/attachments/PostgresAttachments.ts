@@ -2,6 +2,7 @@ import { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { AttachmentError, type AttachmentsService } from "../../../services/Attachments.js"
+import { outsideTransaction } from "../../shared/effect/outsideTransaction.js"
 import { describeSqlError, migrate, rowsOf } from "../../shared/sql/sql.js"
 import { admit, digestOf, notFound, verify } from "./admit.js"
 
@@ -22,9 +23,9 @@ export const make = (maxBytes: number): Effect.Effect<AttachmentsService, unknow
     save: (image) =>
       Effect.tap(admit(image, maxBytes), ({ attachmentId }) =>
         Effect.mapError(
-          sql`
+          outsideTransaction(sql`
             INSERT INTO bridle_attachments (id, bytes) VALUES (${attachmentId}, ${image.bytes})
-            ON CONFLICT (id) DO UPDATE SET bytes = EXCLUDED.bytes WHERE bridle_attachments.bytes <> EXCLUDED.bytes`,
+            ON CONFLICT (id) DO UPDATE SET bytes = EXCLUDED.bytes WHERE bridle_attachments.bytes <> EXCLUDED.bytes`),
           failing("ATTACHMENT_WRITE_FAILED", "saved in")
         )
       ),
@@ -32,7 +33,7 @@ export const make = (maxBytes: number): Effect.Effect<AttachmentsService, unknow
       Effect.gen(function* () {
         yield* digestOf(id)
         const query = rowsOf(Row, sql`SELECT bytes FROM bridle_attachments WHERE id = ${id}`)
-        const [row] = yield* Effect.mapError(query, failing("ATTACHMENT_READ_FAILED", "read from"))
+        const [row] = yield* Effect.mapError(outsideTransaction(query), failing("ATTACHMENT_READ_FAILED", "read from"))
         return yield* row === undefined ? notFound(id) : verify(id, row.bytes, "The database")
       })
   }))

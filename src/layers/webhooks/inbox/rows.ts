@@ -4,6 +4,7 @@ import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { JsonObject } from "../../../services/Message.js"
 import { WebhookError } from "../../../services/Webhooks.js"
+import { outsideTransaction } from "../../shared/effect/outsideTransaction.js"
 import { describeSqlError } from "../../shared/sql/sql.js"
 
 /** It keeps the fields of each kind's own. */
@@ -16,7 +17,7 @@ export const StoredEvent = Schema.parseJson(
 
 /** Gives every fault one type. A failed commit is a defect to `@effect/sql`, so defects count too. */
 export const guarded = <A, R>(work: Effect.Effect<A, unknown, R>): Effect.Effect<A, WebhookError, R> =>
-  Effect.catchAllCause(work, (cause) => {
+  Effect.catchAllCause(outsideTransaction(work), (cause) => {
     if (Cause.isInterruptedOnly(cause)) return Effect.interrupt
     const error = Cause.squash(cause)
     if (error instanceof WebhookError) return error

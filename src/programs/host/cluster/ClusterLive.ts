@@ -44,7 +44,7 @@ export const layer = ({
   Layer.scopedContext(
     Effect.gen(function* () {
       const sql = yield* pool
-      const sessions = yield* Sessions
+      const sessions = yield* Sessions.acrossOwners
       const onDatabase = Effect.provideService(SqlClient, sql)
       const inbox = yield* onDatabase(SqlInbox.make)
       const node = yield* onDatabase(

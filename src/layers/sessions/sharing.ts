@@ -1,0 +1,74 @@
+// `Sessions.openOrResume`: several scopes use one session, and the last to leave closes it.
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import { SessionError, type SessionHandle } from "../../services/Session.js"
+import type { OpenError, OpenOptions } from "../../services/Sessions.js"
+import type { LiveSession } from "./LiveSession.js"
+import type { LiveSessions } from "./LiveSessions.js"
+import { isVisibleTo, notFound } from "./owners.js"
+
+type Shared = Effect.Effect<SessionHandle, OpenError, Scope.Scope>
+type Own = (session: LiveSession) => Effect.Effect<void, never, Scope.Scope>
+
+const hasReason =
+  (reason: "already-open" | "exists" | "not-found") =>
+  (error: OpenError): boolean =>
+    (error._tag === "SessionError" || error._tag === "StoreError") && error.reason === reason
+
+/** It counts as it is called, so that nobody can leave between the look-up and the count. */
+const share: Own = (session) => {
+  const counted = session.sharers !== undefined
+  session.holds++
+  if (session.sharers !== undefined) session.sharers++
+  return Effect.addFinalizer(() =>
+    Effect.suspend(() => {
+      session.holds--
+      return counted && session.sharers !== undefined && --session.sharers === 0 ? session.close("other") : Effect.void
+    })
+  )
+}
+
+const shareFirst: Own = (session) => {
+  session.sharers = 0
+  return share(session)
+}
+
+/** What a later caller asks for holds as it would on a resume, or is refused. */
+const applyOptions = ({ handle }: LiveSession, options: OpenOptions<unknown>): Effect.Effect<void, OpenError> => {
+  const preset = typeof options.preset === "string" ? options.preset : options.preset?.id
+  if (preset !== undefined && preset !== handle.preset) {
+    const message = `Session ${handle.id} is open on preset "${handle.preset}", not "${preset}".`
+    return new SessionError({ reason: "invalid-option", sessionId: handle.id, message })
+  }
+  const model = typeof options.model === "string" ? handle.setModel(options.model) : Effect.void
+  return Effect.zipRight(model, handle.setPermissions(options))
+}
+
+export const openOrResume = (
+  live: LiveSessions,
+  id: string,
+  options: OpenOptions<unknown>,
+  load: { readonly stored: (own: Own) => Shared; readonly fresh: (own: Own) => Shared }
+): Shared => {
+  const attempt = (taken: boolean): Shared => {
+    const fresh = taken
+      ? notFound(id)
+      : Effect.catchIf(load.fresh(shareFirst), hasReason("exists"), () => attempt(true))
+    const unloaded = load.stored(shareFirst).pipe(
+      Effect.catchIf(hasReason("not-found"), (): Shared => fresh),
+      Effect.catchIf(hasReason("already-open"), () => attempt(taken))
+    )
+    const join = Effect.uninterruptibleMask((restore) =>
+      Effect.suspend((): Shared => {
+        const session = live.get(id)
+        if (session === undefined) return restore(unloaded)
+        if (!isVisibleTo(options.owner, session.log.header)) return notFound(id)
+        // Its last user has just left, and it is about to close.
+        if (session.sharers === 0) return restore(Effect.zipRight(Effect.yieldNow(), attempt(taken)))
+        return share(session).pipe(Effect.zipRight(restore(applyOptions(session, options))), Effect.as(session.handle))
+      })
+    )
+    return Effect.zipRight(live.settled(id), join)
+  }
+  return attempt(false)
+}
