@@ -11,7 +11,14 @@ export const Question = Schema.Struct({
   ),
   multiSelect: Schema.optional(Schema.Boolean),
   /** `approve` is the label of the option that accepts the plan in `detail`. */
-  intent: Schema.optional(Schema.Struct({ kind: Schema.Literal("plan-review"), approve: Schema.String }))
+  intent: Schema.optional(Schema.Struct({ kind: Schema.Literal("plan-review"), approve: Schema.String })),
+  /**
+   * On a first question: it has the message of a form from `header`, and the other questions are the form's fields.
+   * They count only with the option `submit`. With `again` that was chosen before, and they are there to be corrected.
+   */
+  form: Schema.optional(Schema.Struct({ submit: Schema.String, again: Schema.optional(Schema.Boolean) })),
+  /** What the person typed before, to start from. */
+  draft: Schema.optional(Schema.String)
 })
 export type Question = typeof Question.Type
 

@@ -13,7 +13,8 @@ const questionLines = ({ header, question, detail, options = [] }: Question, pla
   }))
 ]
 
-const hintOf = ({ options = [], multiSelect, intent }: Question): string => {
+const hintOf = ({ options = [], multiSelect, intent, form }: Question): string => {
+  if (form !== undefined) return "Type a number, or yes or no."
   if (intent?.kind === "plan-review") return "Type a number, or say what to change in the plan."
   if (options.length === 0) return "Type your answer. Enter alone skips."
   return multiSelect
@@ -22,8 +23,12 @@ const hintOf = ({ options = [], multiSelect, intent }: Question): string => {
 }
 
 /** On the `string` side, what is wrong with the text. */
-export const parseAnswer = (typed: string, { id, options = [], multiSelect, intent }: Question): Answer | string => {
+export const parseAnswer = (
+  typed: string,
+  { id, options = [], multiSelect, intent, form }: Question
+): Answer | string => {
   const text = typed.trim()
+  if (form !== undefined && /^y(es)?$/i.test(text)) return { id, selected: [form.submit] }
   if (text === "") return { id, selected: [] }
   if (intent !== undefined && /^y(es)?$/i.test(text)) return { id, selected: [intent.approve] }
   const named = options.findIndex(({ label }) => label.toLowerCase() === text.toLowerCase())
@@ -61,10 +66,20 @@ const askOne = (dialog: Dialog, question: Question, place: string): Effect.Effec
     return answer
   })
 
+const askEach = (dialog: Dialog, questions: ReadonlyArray<Question>): Effect.Effect<Array<Answer>, QuestionError> =>
+  Effect.forEach(questions, (question, index) =>
+    askOne(dialog, question, questions.length > 1 ? `(${index + 1}/${questions.length}) ` : "")
+  )
+
+/** A form's fields are asked only once the person has agreed to fill it in. */
 export const askQuestions = (
   dialog: Dialog,
   questions: ReadonlyArray<Question>
 ): Effect.Effect<ReadonlyArray<Answer>, QuestionError> =>
-  Effect.forEach(questions, (question, index) =>
-    askOne(dialog, question, questions.length > 1 ? `(${index + 1}/${questions.length}) ` : "")
-  )
+  Effect.gen(function* () {
+    const [lead, ...fields] = questions
+    if (lead?.form === undefined) return yield* askEach(dialog, questions)
+    const { submit, again } = lead.form
+    const decision = again ? { id: lead.id, selected: [submit] } : yield* askOne(dialog, lead, "")
+    return [decision, ...(decision.selected[0] === submit ? yield* askEach(dialog, fields) : [])]
+  })

@@ -12,11 +12,11 @@ import { mcpSession, reaches } from "../../support/mcp/sessions.js"
 
 const browser = (url: string) => Effect.asVoid(Effect.promise(() => fetch(url)))
 
-const start = Effect.fnUntraced(function* (url: string, home = tempFolder()) {
+const start = Effect.fnUntraced(function* (url: string, home = tempFolder(), oauth?: Mcp.OAuthClient) {
   const policy = { backoff: Schedule.spaced(20), reconnectWait: 100 }
-  const opened = yield* mcpSession([Mcp.server({ serverName: "srv", url }, policy)], { home })
+  const opened = yield* mcpSession([Mcp.server({ serverName: "srv", url, oauth }, policy)], { home })
   const connector = Context.get(opened.services, Mcp.McpConnector)
-  const target = { name: "srv", endpoint: { transport: "streamable-http", url, headers: {} } } as const
+  const target = { name: "srv", endpoint: { transport: "streamable-http", url, headers: {}, oauth } } as const
   return {
     ...opened,
     home,
@@ -118,5 +118,74 @@ it.scopedLive("sends the person to no address but a web page", () =>
     )
     const { login } = yield* start(http.url)
     expect((yield* Effect.flip(login(() => Effect.die("visited")))).message).toContain("OAuth needs an https address")
+  })
+)
+
+it.scopedLive(
+  "refuses a new login where the metadata lacks PKCE, unless the config allows it, and keeps an old one",
+  () =>
+    Effect.gen(function* () {
+      const { url, oauth, count } = yield* Effect.promise(oauthServer)
+      oauth.listsPkce = false
+      const home = tempFolder()
+      const strict = yield* start(url, home)
+      expect((yield* Effect.flip(strict.login())).message).toContain("set oauth.allowMissingPkce")
+      expect(count("POST")).toBe(0)
+      yield* (yield* start(url, home, { allowMissingPkce: true })).login()
+      oauth.access = "expired"
+      yield* strict.session.command("/mcp reconnect")
+      expect([yield* strict.echo("hello"), oauth.refreshes]).toEqual(["hello", 1])
+    })
+)
+
+it.scopedLive("redeems no code that comes with another issuer's name", () =>
+  Effect.gen(function* () {
+    const { url, origin, oauth } = yield* Effect.promise(oauthServer)
+    const { login } = yield* start(url)
+    oauth.iss = "https://other.example"
+    expect((yield* Effect.flip(login())).message).toContain("Issuer mismatch")
+    expect(oauth.issued).toBe(0)
+    oauth.iss = origin
+    yield* login()
+    expect(oauth.issued).toBe(1)
+  })
+)
+
+it.scopedLive("keeps a login for each issuer, and uses the one that the server names", () =>
+  Effect.gen(function* () {
+    const [first, second] = yield* Effect.promise(() => Promise.all([oauthServer(), oauthServer()]))
+    const { login, echo, server } = yield* start(first.url)
+    yield* login()
+    Object.assign(first.oauth, { issuer: second.origin, access: "secret-access-101" })
+    second.oauth.issued = 100
+    expect(yield* echo("a")).toContain("Run: bridle mcp login srv")
+    expect([first.oauth.refreshes, second.seen]).toEqual([0, []])
+    yield* server.reconnect
+    yield* login()
+    expect(yield* echo("b")).toBe("b")
+
+    Object.assign(first.oauth, { issuer: "", access: "expired" })
+    expect([yield* echo("c"), first.oauth.refreshes, second.oauth.refreshes]).toEqual(["c", 1, 0])
+  })
+)
+
+it.scopedLive("gets its own tokens with client credentials, one at a time, and stores none", () =>
+  Effect.gen(function* () {
+    const { url, oauth } = yield* Effect.promise(oauthServer)
+    const client = { grantType: "client_credentials", clientId: "robot", clientSecret: "secret-of-robot" } as const
+    const { echo, home, login } = yield* start(url, tempFolder(), client)
+    oauth.access = "expired"
+    expect(yield* Effect.forEach(["a", "b", "c"], echo, { concurrency: 3 })).toEqual(["a", "b", "c"])
+    expect([oauth.issued, fs.existsSync(path.join(home, "mcp-logins"))]).toEqual([2, false])
+    expect((yield* Effect.flip(login())).message).toContain("It needs no login")
+
+    const wrong = yield* start(url, home, { ...client, clientSecret: "secret-mistaken" })
+    expect(wrong.notices[0]).toContain("Its client credentials got no token. invalid_client")
+    expect(wrong.notices.join()).not.toContain("secret-")
+    const elsewhere = yield* start(url, home, { ...client, issuer: "https://other.example" })
+    expect([elsewhere.notices[0], oauth.issued]).toEqual([
+      expect.stringContaining("oauth.issuer is https://other.example"),
+      2
+    ])
   })
 )

@@ -266,7 +266,7 @@ const asking = () =>
 
 it.scopedLive("puts a server's form to the person, and asks again about an answer that does not fit", () =>
   Effect.gen(function* () {
-    const replies = ["Answer", "twelve", "Large", "No", undefined, "12", "21", "Decline"]
+    const replies = ["Answer", "twelve", "Large", "No", undefined, "Answer", "12", "Answer", "21", "Decline"]
     const questions = FakeQuestions.make(() => replies.shift())
     const { call, session } = yield* mcpSession([asking()], { overrides: questions.layer })
     expect(JSON.parse(yield* call("mcp__srv__order"))).toEqual({
@@ -275,9 +275,12 @@ it.scopedLive("puts a server's form to the person, and asks again about an answe
     })
     expect(questions.requests[0]).toMatchObject({
       sessionId: session.id,
-      questions: [{ header: "MCP server srv", question: "Your order?" }]
+      questions: [
+        { header: "MCP server srv", question: "Your order?" },
+        ...["age", "size", "gift", "note"].map((id) => ({ id }))
+      ]
     })
-    expect(questions.requests.slice(2).map(({ questions: [{ detail }] }) => detail)).toEqual([
+    expect(questions.requests.slice(1).map(({ questions: [, { detail }] }) => detail)).toEqual([
       "Give a whole number, such as 42.",
       "Give at least 18."
     ])

@@ -41,6 +41,12 @@ export const oauthServer = async () => {
     if (pathname === "/token") {
       const form = new URLSearchParams(raw)
       if (state.tokenStatus !== 200) return json(state.tokenStatus, `Cannot take ${form.get("refresh_token")} now`)
+      if (form.get("grant_type") === "client_credentials") {
+        const given = atob(request.headers.authorization?.replace("Basic ", "") ?? "")
+        if (given !== "robot:secret-of-robot") return json(401, { error: "invalid_client", error_description: given })
+        state.access = `secret-access-${++state.issued}`
+        return json(200, { access_token: state.access, token_type: "Bearer" })
+      }
       const refreshing = form.get("grant_type") === "refresh_token"
       const proof = createHash("sha256")
         .update(form.get("code_verifier") ?? "")

@@ -17,6 +17,8 @@ export const ask = (method, params) =>
     send({ id, method, params })
   })
 
+const modern = process.argv.includes("--modern")
+
 /** A tool gets its arguments and the whole message. `methods` replaces the handler of any method or notification. */
 export const serve = async ({ tools = {}, methods = {}, capabilities = { tools: {} }, instructions } = {}) => {
   const handlers = {
@@ -25,6 +27,15 @@ export const serve = async ({ tools = {}, methods = {}, capabilities = { tools: 
       capabilities,
       instructions,
       serverInfo: { name: "test", version: "1" }
+    }),
+    ...(modern && {
+      "server/discover": () => ({
+        supportedVersions: ["2026-07-28"],
+        capabilities,
+        instructions,
+        ttlMs: 0,
+        cacheScope: "private"
+      })
     }),
     "tools/list": () => ({ tools: Object.keys(tools).map((name) => ({ name, inputSchema: { type: "object" } })) }),
     "tools/call": async (params, message) => {
@@ -36,7 +47,11 @@ export const serve = async ({ tools = {}, methods = {}, capabilities = { tools: 
   const handle = async (message) => {
     const { id, method, params = {} } = message
     if (method === undefined) return waiting.get(id)(message.result ?? message.error)
-    const result = await handlers[method]?.(params, message)
+    if (modern && method === "initialize" && !methods.initialize) {
+      return send({ id, error: { code: -32022, message: "Unsupported", data: { supported: ["2026-07-28"] } } })
+    }
+    const given = await handlers[method]?.(params, message)
+    const result = modern && given ? { resultType: "complete", ...given } : given
     if (id !== undefined) send(result ? { id, result } : { id, error: { code: -32601, message: "Method not found" } })
   }
   for await (const line of createInterface({ input: process.stdin })) void handle(JSON.parse(line))

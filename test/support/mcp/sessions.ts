@@ -11,11 +11,19 @@ import { tempFolder } from "../files.js"
 
 const helpers = pathToFileURL(path.join(import.meta.dirname, "serve.mjs"))
 
+/** Set by a test file, for all of its `stdioServer`s to speak only revision 2026-07-28. */
+export const era = { modern: false }
+
 /** The config of a server with this source, which can use `fs` and all that `serve.mjs` exports. */
 export const stdioServer = (source: string, serverName = "srv") => {
   const imports = `import * as fs from "node:fs"\nimport { ask, never, send, serve, text } from "${helpers}"\n`
   const cwd = tempFolder({ "server.mjs": imports + source })
-  return { serverName, command: process.execPath, args: [path.join(cwd, "server.mjs")], cwd }
+  return {
+    serverName,
+    command: process.execPath,
+    args: [path.join(cwd, "server.mjs"), ...(era.modern ? ["--modern"] : [])],
+    cwd
+  }
 }
 
 export const readIn = ({ cwd }: { cwd: string }, name: string) => fs.readFileSync(path.join(cwd, name), "utf8")

@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Queue from "effect/Queue"
 import type * as Scope from "effect/Scope"
 import type { Limits } from "../../../services/Limits.js"
+import { resolveInstalled } from "../../shared/files/packageRoot.js"
 import { describeError } from "../../shared/text/describeError.js"
 import { guestSource, sourceOf } from "../guest/source.js"
 import { type Failure, quotas, type WorkerMessage } from "./protocol.js"
@@ -17,7 +18,7 @@ export type QuickJsBuild = Pick<WorkerData, "quickJsPath" | "wasmModule">
 /** Compiled once, and shared by every worker. */
 export const compileQuickJs: Effect.Effect<QuickJsBuild, Failure> = Effect.tryPromise({
   try: async () => {
-    const quickJsPath = createRequire(import.meta.url).resolve("quickjs-emscripten")
+    const quickJsPath = resolveInstalled("quickjs-emscripten")
     const wasmPath = createRequire(quickJsPath).resolve("@jitl/quickjs-wasmfile-release-sync/wasm")
     return { quickJsPath, wasmModule: await WebAssembly.compile(await fs.readFile(wasmPath)) }
   },

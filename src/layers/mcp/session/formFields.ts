@@ -2,6 +2,7 @@ import * as Either from "effect/Either"
 import type { JsonObject } from "../../../services/Message.js"
 import type { Answer, Question } from "../../../services/Questions.js"
 import { asObject, asString, objectsIn, stringsIn } from "../../shared/text/json.js"
+import { formats } from "./formats.js"
 
 /** One field of a server's form. */
 export interface Field {
@@ -9,6 +10,9 @@ export interface Field {
   /** Nothing for a field that was left out. On the left, what to tell the person. */
   readonly read: (answer: Answer | undefined) => Either.Either<unknown, string>
 }
+
+export const isYes = (typed: string): boolean => /^(y|yes|ok|okay|sure|true)[.!]?$/i.test(typed.trim())
+export const isNo = (typed: string): boolean => /^(n|no|false)[.!]?$/i.test(typed.trim())
 
 /** The values on offer, by label. */
 const choicesOf = (schema: JsonObject): Map<string, unknown> => {
@@ -35,6 +39,8 @@ const bounded = <A>(
 
 const readTyped = (schema: JsonObject, typed: string): Either.Either<unknown, string> => {
   const { type, minimum, maximum, minLength, maxLength } = schema
+  const format = formats.get(schema["format"])
+  if (format !== undefined && !format.fits(typed)) return Either.left(`Give ${format.wanted}.`)
   if (type !== "number" && type !== "integer")
     return bounded(typed, [...typed].length, [minLength, maxLength], " characters")
   const value = Number(typed)
@@ -42,6 +48,19 @@ const readTyped = (schema: JsonObject, typed: string): Either.Either<unknown, st
   return Number.isFinite(value)
     ? bounded(value, value, [minimum, maximum], "")
     : Either.left("Give a number, such as 1.5.")
+}
+
+/** A choice that was typed out, and not picked. */
+const readChoice = (
+  schema: JsonObject,
+  choices: Map<string, unknown>,
+  typed: string
+): Either.Either<unknown, string> => {
+  if (schema["type"] === "boolean" && (isYes(typed) || isNo(typed))) return Either.right(isYes(typed))
+  const fitting = [...choices].filter(([label]) => label.toLowerCase() === typed.trim().toLowerCase())
+  return schema["type"] !== "array" && fitting.length === 1
+    ? Either.right(fitting[0]?.[1])
+    : Either.left("Choose from the list.")
 }
 
 const fieldOf = (id: string, schema: JsonObject, required: boolean, header: string): Field => {
@@ -59,7 +78,9 @@ const fieldOf = (id: string, schema: JsonObject, required: boolean, header: stri
     },
     read: ({ selected, custom } = { id, selected: [] }) => {
       if (custom !== undefined)
-        return choices.size > 0 ? Either.left("Choose from the list.") : readTyped(schema, custom)
+        return choices.size > 0
+          ? readChoice(schema, choices, custom)
+          : readTyped(schema, formats.has(schema["format"]) ? custom.trim() : custom)
       const values = selected.map((label) => choices.get(label))
       if (values.length === 0)
         return note === undefined ? Either.left("This needs an answer.") : Either.right(schema["default"])

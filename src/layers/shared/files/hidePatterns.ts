@@ -21,7 +21,9 @@ export const hidePatterns = (
 ): ReadonlyArray<HidePattern> =>
   hide.filter(isGlob).flatMap((text) => {
     // Loaded here, since most profiles have no pattern and some callers cannot wait.
-    const picomatch: typeof Picomatch = createRequire(import.meta.url)("picomatch")
+    // A bundler sees only a plain `require`, which an ES module that is not bundled lacks.
+    const picomatch: typeof Picomatch =
+      typeof require === "function" ? require("picomatch") : createRequire(import.meta.url)("picomatch")
     const trimmed = text.replace(/\/+$/, "")
     const parts = (trimmed.includes("/") ? trimmed : `**/${trimmed}`).split("/")
     const first = parts.findIndex(isGlob)

@@ -6,6 +6,7 @@ import { ApprovalForm } from "./ApprovalForm.js"
 import { PlanForm } from "./PlanForm.js"
 import { QuestionsForm } from "./QuestionsForm.js"
 import { RunForm } from "./RunForm.js"
+import { ServerForm } from "./ServerForm.js"
 
 const partsOf = (waiting: Waiting): readonly [title: string, form: ReactNode] => {
   switch (waiting.kind) {
@@ -18,6 +19,13 @@ const partsOf = (waiting: Waiting): readonly [title: string, form: ReactNode] =>
       ]
     case "questions": {
       const [question, second] = waiting.questions
+      if (question?.form !== undefined) {
+        const place = { id: waiting.sessionId, key: waiting.id }
+        return [
+          `${question.header} asks`,
+          <ServerForm key={waiting.id} path={place} lead={question} fields={waiting.questions.slice(1)} />
+        ]
+      }
       if (question?.intent === undefined || second !== undefined)
         return ["The agent asks", <QuestionsForm key="form" waiting={waiting} />]
       const path = { id: waiting.sessionId, key: waiting.id }

@@ -1,0 +1,87 @@
+import { type ReactNode, useId, useState } from "react"
+import { printable } from "../../../layers/shared/text/printable.js"
+import type { Answer, Question } from "../../../services/Questions.js"
+import { Decision, type Reply } from "./Decision.js"
+
+interface FieldProps {
+  readonly question: Question
+  readonly answer: Answer
+  readonly change: (answer: Answer) => void
+}
+
+const Field = ({
+  question: { id, question, detail, options = [], multiSelect },
+  answer,
+  change
+}: FieldProps): ReactNode => {
+  const name = useId()
+  const { selected, custom = "" } = answer
+  const toggle = (label: string): void => {
+    const others = selected.filter((other) => other !== label)
+    change({ id, selected: multiSelect ? (selected.includes(label) ? others : [...others, label]) : [label] })
+  }
+  return (
+    <fieldset>
+      <legend id={name}>{printable(question)}</legend>
+      {options.map(({ label }, index) => (
+        <label key={index} className="option">
+          <input
+            type={multiSelect ? "checkbox" : "radio"}
+            name={name}
+            checked={selected.includes(label)}
+            onChange={() => toggle(label)}
+          />
+          <span>{printable(label)}</span>
+        </label>
+      ))}
+      {options.length === 0 && (
+        <input
+          aria-labelledby={name}
+          aria-invalid={detail !== undefined}
+          value={custom}
+          onChange={(event) => change({ id, selected: [], custom: event.target.value })}
+        />
+      )}
+      {detail && <p role="alert">{detail}</p>}
+    </fieldset>
+  )
+}
+
+interface Props {
+  readonly path: { readonly id: string; readonly key: string }
+  /** The question that has `form`, whose options decide. */
+  readonly lead: Question
+  readonly fields: ReadonlyArray<Question>
+}
+
+/** A form of an MCP server's. All its words are the server's, and are shown as plain text. */
+export const ServerForm = ({ path, lead, fields }: Props): ReactNode => {
+  const [answers, setAnswers] = useState(fields.map(({ id, draft }): Answer => ({ id, selected: [], custom: draft })))
+  const choices = (lead.options ?? []).map(({ label }) => {
+    const submits = label === lead.form?.submit
+    const payload = { answers: [{ id: lead.id, selected: [label] }, ...(submits ? answers : [])] }
+    const reply: Reply = (api) => api.inbox.answerQuestions({ path, payload })
+    return { label, reply, ...(submits && { look: "primary" as const }) }
+  })
+  return (
+    <>
+      <div className="waiting-body">
+        <p style={{ whiteSpace: "pre-wrap" }}>{printable(lead.question)}</p>
+        {answers.map((answer, index) => {
+          const question = fields[index]
+          return (
+            question && (
+              <Field
+                key={index}
+                question={question}
+                answer={answer}
+                change={(next) => setAnswers(answers.with(index, next))}
+              />
+            )
+          )
+        })}
+      </div>
+      <Decision choices={choices} />
+    </>
+  )
+}
