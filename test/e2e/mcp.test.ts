@@ -3,8 +3,10 @@ import * as path from "node:path"
 import { expect, it } from "vitest"
 import { chatServer } from "../support/chatServer.js"
 import { jsonLines, makeWorld, modelFlags, toolResults } from "../support/cli.js"
-import { projectRoot } from "../support/files.js"
+import { projectRoot, tempFolder } from "../support/files.js"
 import { oauthServer } from "../support/mcp/oauthServer.js"
+import { stdioServer } from "../support/mcp/sessions.js"
+import { compile } from "../support/typeCheck.js"
 
 const real = (name: string, ...args: Array<string>) => ({
   command: process.execPath,
@@ -147,4 +149,40 @@ it("logs in, uses the login in a later run, and logs out", async () => {
   expect(await world.bridle(["run", ...modelFlags(model), "--allow", "mcp__docs", "Go."])).toMatchObject({ code: 0 })
   expect(toolResults(model)).toEqual(["let in"])
   expect(await world.bridle(["mcp", "logout", "docs"])).toMatchObject({ code: 0, stdout: "Logged out of docs.\n" })
+})
+
+it("offers tool_search by itself when 500 tools pass a tenth of the window, at a cost of under 4 kB", async () => {
+  const { command, args } = stdioServer(`
+    const tools = Array.from({ length: 500 }, (_, n) => ({ name: "report_" + n, description: "Makes a report. ".repeat(60) }))
+    serve({ methods: { "tools/list": () => ({ tools }), "tools/call": ({ name }) => text(name) } })`)
+  const world = makeWorld({ "mcp.json": { mcpServers: { reports: { command, args, description: "Sales figures." } } } })
+  const model = await chatServer(["None.", { tool: "tool_search", input: { query: "report_7" } }, { tool: "mcp__reports__report_7" }, "Done."])
+  const flags = ["--model", "deepseek/deepseek-flash", "--base-url", model.baseUrl, "--allow", "mcp__*"]
+  for (const more of [[], ["--mcp-config", "../mcp.json"]]) {
+    expect(await world.bridle(["run", ...flags, ...more, "Go."], { env: { DEEPSEEK_API_KEY: "scripted" } })).toMatchObject({ code: 0 })
+  }
+  const [none, first] = model.requests.map((request) => JSON.stringify(request))
+  console.log("SIZE", first.length - none.length)
+  expect(first.length - none.length).toBeLessThan(4_000)
+  expect(first).toContain("- reports (500): Sales figures.")
+  expect(toolResults(model).at(-1)).toBe("report_7")
+})
+
+it("carries what a server's config needs of a session into the plugin's type", () => {
+  const prelude = `import { Context, Effect, Layer } from "effect"
+    import { Host, Preset, Session, Sessions } from "bridle"
+    import * as Mcp from "bridle/mcp"
+    class Tenant extends Session.Tag("Tenant")<Tenant, string>() {}
+    class Vault extends Context.Tag("Vault")<Vault, string>() {}
+    const preset = Preset.make("p", [Mcp.server(Effect.map(Effect.all([Tenant, Vault]), ([url]) => ({ serverName: "a", url })))])
+    const host = Host.layer({ presets: [preset] })
+    const mount = <A, E>(layer: Layer.Layer<A, E>) => layer
+    const start = <A, E>(open: Effect.Effect<A, E, Sessions | Vault>) => open
+  `
+  const errors = compile(tempFolder(), {
+    "whole.ts": `${prelude} mount(Layer.provide(host, Layer.succeed(Vault, ""))); start(Effect.scoped(Effect.provideService(Sessions.open({ preset }), Tenant, "")))`,
+    "noVault.ts": `${prelude} mount(host)`,
+    "noTenant.ts": `${prelude} start(Effect.scoped(Sessions.open({ preset })))`
+  })
+  expect(errors).toEqual({ "noVault.ts": expect.stringContaining("Vault"), "noTenant.ts": expect.stringContaining("Tenant") })
 })

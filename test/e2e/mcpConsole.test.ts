@@ -73,7 +73,6 @@ describe.skipIf(!chromiumPath)("MCP in the console", () => {
     await button(form, "Answer").click()
     await form.getByRole("alert").getByText("Give an email address").waitFor()
     expect([await message.count(), await email.inputValue()]).toEqual([1, "ada"])
-    await page.screenshot({ path: "/tmp/mcp-form.png" })
     await email.fill("ada@example.com")
     await button(form, "Answer").click()
     await form.getByRole("alert").waitFor({ state: "detached" })

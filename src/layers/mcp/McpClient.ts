@@ -1,5 +1,6 @@
 import * as path from "node:path"
 import * as Cause from "effect/Cause"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
@@ -24,6 +25,7 @@ import { type HostingNeeds, hostServers } from "./hosting/hostServers.js"
 import type { Configured } from "./hosting/Roster.js"
 import { sectionNameOf } from "./instructions.js"
 import { halted, type ServerDefinition } from "./ServerDefinition.js"
+import { defaultPolicy } from "./supervisor/policy.js"
 
 /** The keys of an `mcp-client` row. */
 export type ServerConfig = typeof Row.Encoded
@@ -113,7 +115,12 @@ const perSession = <E, R>(
 ): Plugin.Plugin<never, HostingNeeds | HandlerNeeds<R>> => {
   const start: Effect.Effect<void, unknown, Scope.Scope | HostingNeeds | HandlerNeeds<R>> = Effect.gen(function* () {
     const key = Symbol()
-    const outcome = Effect.matchCause(config, {
+    const limit = policy.startupTimeout ?? defaultPolicy.startupTimeout
+    const timely = Effect.timeoutFail(Effect.interruptible(config), {
+      duration: limit,
+      onTimeout: () => new Error(`It did not finish in ${Duration.format(limit)}.`)
+    })
+    const outcome = Effect.matchCause(timely, {
       onSuccess: Either.right,
       onFailure: (cause) => Either.left(describeError(Cause.squash(cause)))
     })

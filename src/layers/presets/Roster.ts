@@ -32,10 +32,12 @@ const notFound = ({ roots, reserved }: Library, id: string): Effect.Effect<never
   Effect.flatMap(idsIn(roots), (inRoots) => {
     const ids = [...new Set([...reserved, ...inRoots.filter(isId)])]
     const mistaken = roots.find((root) => statOf(path.join(root, rowsFile)) !== undefined)
+    const shipped = roots.at(-1) ?? ""
     const problem =
       (isId(id) ? "There is no such preset." : `That is not a preset id. ${idRule}`) +
       `${didYouMean(id, ids)} The presets are: ${ids.join(", ")}.` +
-      (mistaken === undefined ? "" : ` The root ${mistaken} is itself a preset: give the folder that holds it.`)
+      (mistaken === undefined ? "" : ` The root ${mistaken} is itself a preset: give the folder that holds it.`) +
+      (statOf(shipped) === undefined ? ` Bridle's own presets are not installed at ${shipped}.` : "")
     return new PresetError({ reason: "not-found", preset: id, problems: [problem] })
   })
 

@@ -265,3 +265,13 @@ it.scopedLive("gives each tenant a connection with its own credential, and runs 
     expect(notices).toEqual([expect.stringContaining("The vault is closed.")])
   })
 )
+
+it.scopedLive("opens a session without a server whose config hangs or is not valid, and quotes none of its values", () =>
+  Effect.gen(function* () {
+    const invalid = { serverName: "crm", url: "http://127.0.0.1:1", toolSearch: "secret-value" }
+    const plugins = [Mcp.server(Effect.never, { startupTimeout: "20 millis" }), Mcp.server(Effect.succeed(invalid))]
+    const { open, notices } = yield* mcpHost(plugins)
+    expect(yield* Mcp.McpSupervisor.visibleTo(yield* open())).toEqual([])
+    expect(notices).toEqual([expect.stringContaining("did not finish in 20ms"), expect.stringMatching(/not valid: toolSearch\.$/)])
+  })
+)
