@@ -156,13 +156,19 @@ it("offers tool_search by itself when 500 tools pass a tenth of the window, at a
     const tools = Array.from({ length: 500 }, (_, n) => ({ name: "report_" + n, description: "Makes a report. ".repeat(60) }))
     serve({ methods: { "tools/list": () => ({ tools }), "tools/call": ({ name }) => text(name) } })`)
   const world = makeWorld({ "mcp.json": { mcpServers: { reports: { command, args, description: "Sales figures." } } } })
-  const model = await chatServer(["None.", { tool: "tool_search", input: { query: "report_7" } }, { tool: "mcp__reports__report_7" }, "Done."])
+  const model = await chatServer([
+    "None.",
+    { tool: "tool_search", input: { query: "report_7" } },
+    { tool: "mcp__reports__report_7" },
+    "Done."
+  ])
   const flags = ["--model", "deepseek/deepseek-flash", "--base-url", model.baseUrl, "--allow", "mcp__*"]
   for (const more of [[], ["--mcp-config", "../mcp.json"]]) {
-    expect(await world.bridle(["run", ...flags, ...more, "Go."], { env: { DEEPSEEK_API_KEY: "scripted" } })).toMatchObject({ code: 0 })
+    expect(
+      await world.bridle(["run", ...flags, ...more, "Go."], { env: { DEEPSEEK_API_KEY: "scripted" } })
+    ).toMatchObject({ code: 0 })
   }
   const [none, first] = model.requests.map((request) => JSON.stringify(request))
-  console.log("SIZE", first.length - none.length)
   expect(first.length - none.length).toBeLessThan(4_000)
   expect(first).toContain("- reports (500): Sales figures.")
   expect(toolResults(model).at(-1)).toBe("report_7")
@@ -184,5 +190,8 @@ it("carries what a server's config needs of a session into the plugin's type", (
     "noVault.ts": `${prelude} mount(host)`,
     "noTenant.ts": `${prelude} start(Effect.scoped(Sessions.open({ preset })))`
   })
-  expect(errors).toEqual({ "noVault.ts": expect.stringContaining("Vault"), "noTenant.ts": expect.stringContaining("Tenant") })
+  expect(errors).toEqual({
+    "noVault.ts": expect.stringContaining("Vault"),
+    "noTenant.ts": expect.stringContaining("Tenant")
+  })
 })

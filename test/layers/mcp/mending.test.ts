@@ -141,6 +141,22 @@ it.scoped("checks a workspace's trust again, and keeps the card to say so", () =
   })
 )
 
+it.scoped("shares one entry between workspaces, and takes it only from the one that has lost its trust", () =>
+  Effect.gen(function* () {
+    const [north, south] = [1, 2].map(() => configFile({ a: { url: "http://127.0.0.1:1/mcp" } }, ".mcp.json").folder)
+    const trusted = new Set([north, south])
+    const { open, cards } = yield* hostWith([Mcp.configFiles({ workspace: true })], {
+      trusts: (workspace) => Effect.sync(() => trusted.has(workspace))
+    })
+    const sessions = [yield* open({ workspace: north }), yield* open({ workspace: south })]
+    expect(yield* cards).toEqual(["a Connected"])
+    trusted.delete(north)
+    expect((yield* sessions[0].command("/mcp reconnect")).text).toContain("not trusted")
+    for (const session of sessions) yield* session.prompt("Go.")
+    expect(sessions.map(({ tools }) => mcpToolsIn(tools))).toEqual([[], ["mcp__a__slow"]])
+  })
+)
+
 it.scoped("says on the card that the file cannot be parsed, and recovers once it can", () =>
   Effect.gen(function* () {
     const { file, write } = configFile({ a: wrong })
@@ -266,12 +282,17 @@ it.scopedLive("gives each tenant a connection with its own credential, and runs 
   })
 )
 
-it.scopedLive("opens a session without a server whose config hangs or is not valid, and quotes none of its values", () =>
-  Effect.gen(function* () {
-    const invalid = { serverName: "crm", url: "http://127.0.0.1:1", toolSearch: "secret-value" }
-    const plugins = [Mcp.server(Effect.never, { startupTimeout: "20 millis" }), Mcp.server(Effect.succeed(invalid))]
-    const { open, notices } = yield* mcpHost(plugins)
-    expect(yield* Mcp.McpSupervisor.visibleTo(yield* open())).toEqual([])
-    expect(notices).toEqual([expect.stringContaining("did not finish in 20ms"), expect.stringMatching(/not valid: toolSearch\.$/)])
-  })
+it.scopedLive(
+  "opens a session without a server whose config hangs or is not valid, and quotes none of its values",
+  () =>
+    Effect.gen(function* () {
+      const invalid = { serverName: "crm", url: "http://127.0.0.1:1", toolSearch: "secret-value" }
+      const plugins = [Mcp.server(Effect.never, { startupTimeout: "20 millis" }), Mcp.server(Effect.succeed(invalid))]
+      const { open, notices } = yield* mcpHost(plugins)
+      expect(yield* Mcp.McpSupervisor.visibleTo(yield* open())).toEqual([])
+      expect(notices).toEqual([
+        expect.stringContaining("did not finish in 20ms"),
+        expect.stringMatching(/not valid: toolSearch\.$/)
+      ])
+    })
 )

@@ -43,9 +43,9 @@ export interface Roster {
   ) => Effect.Effect<Array<McpServer>, never, Scope.Scope>
 }
 
-const withHalted = ({ definitions, unusable }: Configured, before: ReadonlyArray<Pooled>): Array<ServerDefinition> => [
+const withHalted = ({ definitions, unusable }: Configured, before: ReadonlyArray<Plan>): Array<ServerDefinition> => [
   ...definitions,
-  ...before.flatMap(({ plan: { definition } }) => {
+  ...before.flatMap(({ definition }) => {
     const problem = unusable?.get(definition.source ?? "")
     return problem === undefined ? [] : [halted(definition, problem)]
   })
@@ -62,6 +62,8 @@ export const makeRoster = ({
 }: Config): Effect.Effect<Roster, never, Scope.Scope | McpSupervisor | Registry | Settings> =>
   Effect.gen(function* () {
     const members = new Map<Member, ReadonlyArray<Pooled>>()
+    // A shared server has only its latest user's plan, which may be from another workspace's file.
+    const plansOf = new WeakMap<Member, ReadonlyArray<Plan>>()
     const rereading = yield* Effect.makeSemaphore(1)
     const pool = yield* makePool((card) =>
       Effect.map(reread(card.plan.workspace, { card }), (now) => {
@@ -71,7 +73,7 @@ export const makeRoster = ({
       })
     )
 
-    const planFor = (user: User, configured: Configured, before: ReadonlyArray<Pooled>): Effect.Effect<Array<Plan>> =>
+    const planFor = (user: User, configured: Configured, before: ReadonlyArray<Plan>): Effect.Effect<Array<Plan>> =>
       pool.plan(withHalted(configured, before), {
         workspace: user.workspace,
         ...(user.sessionId !== undefined && { sessionId: user.sessionId })
@@ -85,12 +87,18 @@ export const makeRoster = ({
     ) {
       const unused = inWorkspace ? yield* pool.takeUnused(({ plan }) => plan.workspace === workspace) : []
       const next = yield* Effect.forEach(sessions, (member) =>
-        Effect.flatMap(member.read, (now) => planFor(member, now, members.get(member) ?? [])).pipe(
+        Effect.flatMap(member.read, (now) => planFor(member, now, plansOf.get(member) ?? [])).pipe(
           Effect.map((plans) => ({ member, plans }))
         )
       )
       const planless = inWorkspace !== undefined && sessions.length === 0 && unused.length > 0
-      const unattended = planless ? yield* planFor({ workspace }, yield* inWorkspace(workspace), unused) : []
+      const unattended = planless
+        ? yield* planFor(
+            { workspace },
+            yield* inWorkspace(workspace),
+            unused.map(({ plan }) => plan)
+          )
+        : []
       const wanted = [...next.flatMap(({ plans }) => plans), ...unattended]
 
       // The old go first, since a changed server may need its predecessor's port or lock.
@@ -113,6 +121,7 @@ export const makeRoster = ({
       const current = [...started]
       for (const { member, plans } of next) {
         const taken = yield* Effect.forEach(plans, pool.take)
+        plansOf.set(member, plans)
         // The session may have closed meanwhile.
         const kept = members.get(member)
         if (kept !== undefined) members.set(member, taken)
@@ -154,6 +163,7 @@ export const makeRoster = ({
           const isLeftOver = (pooled: Pooled): boolean =>
             inWorkspace !== undefined && pooled.plan.workspace === member.workspace && !isAmong(pooled, plans)
           yield* Effect.forEach(yield* pool.takeUnused(isLeftOver), (pooled) => pool.retire(pooled), inParallel)
+          plansOf.set(member, plans)
           members.set(member, yield* Effect.forEach(plans, pool.take))
           yield* Effect.addFinalizer(() => {
             const had = members.get(member) ?? []

@@ -52,8 +52,9 @@ export interface ServerPool {
   readonly all: () => Array<Pooled>
 }
 
+/** The same entry in two workspaces' files is one server, if its lifetime lets them share. */
 const identityOf = (options: SuperviseOptions, { backoffSettings }: ServerDefinition): string => {
-  const { policy: { backoff: _, ...times } = {}, secrets: _secrets, ...plain } = options
+  const { policy: { backoff: _, ...times } = {}, secrets: _secrets, source: _source, ...plain } = options
   return JSON.stringify([
     plain,
     Object.entries(times).map(([key, time]) => [key, Duration.toMillis(time)]),
