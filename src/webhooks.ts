@@ -3,6 +3,7 @@ export * as WebhookRule from "./layers/webhooks/WebhookRule.js"
 export * as WebhookSource from "./layers/webhooks/WebhookSource.js"
 export * as WebhooksLive from "./public/WebhooksLive.js"
 export {
+  type AwaitedRequest,
   type Delivery,
   type DeliveryDetail,
   type DeliveryQuery,

@@ -65,6 +65,11 @@ export interface SendOptions {
   readonly messageId?: string | undefined
 }
 
+export interface PromptOptions extends SendOptions {
+  /** Returns as soon as a request waits in the host's inbox, as if it had been deferred. */
+  readonly untilWaiting?: boolean | undefined
+}
+
 export interface QueueOptions extends SendOptions {
   /** If this process ends first, a server on the same store goes on with the message by itself, within a day. */
   readonly promised?: boolean | undefined
@@ -79,7 +84,7 @@ export interface SessionHandle extends SessionStateService, SessionLogService, S
    * Queues a turn and waits for its end, or until a request is deferred. Interrupting the wait cancels that turn.
    * Behind a turn that is deferred, the prompt is stored and the result is that turn's.
    */
-  prompt(prompt: Prompt, options?: SendOptions & { readonly output?: never }): Effect.Effect<TurnResult, TurnError>
+  prompt(prompt: Prompt, options?: PromptOptions & { readonly output?: never }): Effect.Effect<TurnResult, TurnError>
   /** The model is asked for JSON that fits `output`, and is told what is wrong with an answer that does not. */
   prompt<A, I>(
     prompt: Prompt,

@@ -58,6 +58,22 @@ export const unsafeVerified: <Kind extends string>(delivery: Delivery<Kind>) => 
 export const DeliveryStatus = Schema.Literal("queued", "running", "completed", "failed", "ignored")
 export type DeliveryStatus = typeof DeliveryStatus.Type
 
+/** A request that a delivery's session has open. The inbox of requests has the rest of it. */
+export const AwaitedRequest = Schema.Struct({
+  id: Schema.String,
+  sessionId: Schema.String,
+  /** In epoch milliseconds. Absent if it waits for good. */
+  expiresAt: Schema.optional(Schema.Number)
+})
+export type AwaitedRequest = typeof AwaitedRequest.Type
+
+const forPeople = {
+  /** With `running`: nothing happens until a person answers these. */
+  waiting: Schema.optional(Schema.Array(AwaitedRequest)),
+  /** With `failed`: nobody answered a request in time. A retry lets the model ask again. */
+  expired: Schema.optional(Schema.Boolean)
+}
+
 /** What one rule made of one delivery. */
 export const RunRecord = Schema.Struct({
   rule: Schema.String,
@@ -67,7 +83,10 @@ export const RunRecord = Schema.Struct({
   /** Transient faults since it was last queued by hand or by a delivery. */
   retries: Schema.Number,
   /** Why it failed, or why it is waiting for another try. */
-  reason: Schema.optional(Schema.String)
+  reason: Schema.optional(Schema.String),
+  ...forPeople,
+  /** The conversation that it belongs to. */
+  thread: Schema.optional(Schema.String)
 })
 export type RunRecord = typeof RunRecord.Type
 
@@ -87,6 +106,7 @@ export const DeliveryRecord = Schema.Struct({
   duplicates: Schema.Number,
   /** Why it failed, waits or was ignored. */
   reason: Schema.optional(Schema.String),
+  ...forPeople,
   runs: Schema.Array(RunRecord)
 })
 export type DeliveryRecord = typeof DeliveryRecord.Type

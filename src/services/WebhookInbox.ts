@@ -1,7 +1,7 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
-import type { Delivery } from "./WebhookDelivery.js"
-import type { SessionPlan } from "./WebhookRunner.js"
+import type { AwaitedRequest, Delivery } from "./WebhookDelivery.js"
+import type { Attempt, SessionPlan } from "./WebhookRunner.js"
 import type { DeliveryHistory, Receipt, WebhookError } from "./Webhooks.js"
 
 /** The right to work on one run (a delivery and a rule) until its lease ends and another worker takes it. */
@@ -27,7 +27,9 @@ export type Settlement =
   | { readonly kind: "planned"; readonly plan: SessionPlan }
   /** `released`: the worker is stopping, and the run is queued as it was. */
   | { readonly kind: "completed" | "ignored" | "released" }
-  | { readonly kind: "failed"; readonly reason: string }
+  | { readonly kind: "failed"; readonly reason: string; readonly expired?: boolean | undefined }
+  /** No worker takes it until it is woken. */
+  | { readonly kind: "waiting"; readonly waiting: ReadonlyArray<AwaitedRequest> }
   | { readonly kind: "postponed"; readonly reason: string; readonly delayMs: number }
 
 export interface Admission {
@@ -37,6 +39,15 @@ export interface Admission {
   readonly reason?: string | undefined
   /** New work is refused while this many deliveries are unfinished. */
   readonly maxQueued: number
+}
+
+export interface SessionClaim extends RunClaim {
+  readonly plan: SessionPlan
+  readonly attempt: Attempt
+}
+
+export interface WaitingRun extends Pick<RunClaim, "run" | "epoch"> {
+  readonly waiting: ReadonlyArray<AwaitedRequest>
 }
 
 type Stored<A> = Effect.Effect<A, WebhookError>
@@ -50,11 +61,14 @@ export interface WebhookInboxService extends DeliveryHistory {
     options: ClaimOptions
   ) => Stored<(RunClaim & { readonly delivery: Delivery }) | undefined>
   /** The oldest session that is due. */
-  readonly claimSession: (options: ClaimOptions) => Stored<(RunClaim & { readonly plan: SessionPlan }) | undefined>
+  readonly claimSession: (options: ClaimOptions) => Stored<SessionClaim | undefined>
   /** These three give false, and change nothing, if the claim is no longer held. */
   readonly renew: (claim: RunClaim, leaseMs: number) => Stored<boolean>
   readonly markOpened: (claim: RunClaim) => Stored<boolean>
   readonly settle: (claim: RunClaim, settlement: Settlement) => Stored<boolean>
+  readonly waitingRuns: Stored<ReadonlyArray<WaitingRun>>
+  /** Lets a worker take a waiting run, unless one has since. */
+  readonly wakeRun: (run: WaitingRun) => Stored<void>
   /** Ends every lease. Only for a worker that knows it is alone. */
   readonly releaseAll: Stored<void>
   /** Fails what has waited since before this time for a rule that is not among these. */

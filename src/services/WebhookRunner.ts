@@ -3,6 +3,7 @@ import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { NetworkMode, Rules } from "./Permissions.js"
+import { AwaitedRequest } from "./WebhookDelivery.js"
 
 /** A rule's request with its defaults filled in. It is stored before the session is made. */
 export const SessionPlan = Schema.Struct({
@@ -16,6 +17,8 @@ export const SessionPlan = Schema.Struct({
   network: NetworkMode,
   rules: Schema.optional(Rules),
   model: Schema.optional(Schema.String),
+  /** 0 is for good. */
+  answerTimeoutMs: Schema.optional(Schema.Number),
   /** Logged as the source of the prompt. */
   origin: Schema.Struct({
     provider: Schema.String,
@@ -30,20 +33,37 @@ export class RunFailure extends Schema.TaggedError<RunFailure>()("RunFailure", {
   message: Schema.String,
   /** Worth another try without anyone's help. */
   transient: Schema.Boolean,
-  retryAfterMs: Schema.optional(Schema.Number)
+  retryAfterMs: Schema.optional(Schema.Number),
+  /** Nobody answered one of its requests in time. */
+  expired: Schema.optional(Schema.Boolean)
 }) {}
+
+/** What the inbox knows of a run's past, and the session's log cannot. */
+export const Attempt = Schema.Struct({
+  /** How often a person, or a redelivery, has asked for it again. */
+  round: Schema.Number,
+  /** It has been waiting for a person, so its session did exist. */
+  waited: Schema.Boolean
+})
+export type Attempt = typeof Attempt.Type
+
+/** The turn is not over, and goes on when these are answered. */
+export const Parked = Schema.Struct({ waiting: Schema.Array(AwaitedRequest) })
+export type Parked = typeof Parked.Type
 
 export interface OpenRun {
   /**
-   * Sends the prompt or, if the log has it already, a note to go on, and waits for the turn. Sends nothing if that
-   * turn was completed before. Interrupting it leaves the session resumable.
+   * Sends the prompt or, if the log has it already, a note to go on, and waits until the turn ends or
+   * needs a person. Sends nothing if the log has that turn's true end. Interrupting it leaves the session resumable.
    */
-  readonly finish: Effect.Effect<void, RunFailure>
+  readonly finish: Effect.Effect<Parked | void, RunFailure>
 }
 
 export interface WebhookRunnerService {
   /** Makes the plan's session, or finds it. It may be called for one plan any number of times. */
-  readonly open: (plan: SessionPlan) => Effect.Effect<OpenRun, RunFailure, Scope.Scope>
+  readonly open: (plan: SessionPlan, attempt?: Attempt) => Effect.Effect<OpenRun, RunFailure, Scope.Scope>
+  /** Every request that still waits for a person. A runner that never parks a run leaves it out. */
+  readonly waiting?: Effect.Effect<ReadonlyArray<AwaitedRequest>, RunFailure> | undefined
 }
 
 /** Where a delivery's session runs: on this host, or wherever a cluster places it. */

@@ -1,5 +1,6 @@
 import * as Context from "effect/Context"
 import * as Data from "effect/Data"
+import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { NetworkMode, Rules } from "./Permissions.js"
@@ -27,6 +28,8 @@ export interface SessionChoices {
   readonly network?: NetworkMode | undefined
   readonly rules?: Rules | undefined
   readonly model?: string | undefined
+  /** How long its requests wait for a person, in place of the server's timeout. 0 is for good. */
+  readonly answerTimeout?: Duration.DurationInput | undefined
 }
 
 /** The rule's own words, or text from the event, which the model is told not to obey. */

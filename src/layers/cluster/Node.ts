@@ -40,7 +40,7 @@ export const make = (
         overview,
         reconnectMcp
       },
-      runner: routes.runner,
+      runner: { ...routes.runner, waiting: local.runner.waiting },
       settled: Effect.sync(() => doorOf(runner)).pipe(
         Effect.repeat({ until: (door) => door !== undefined, schedule: Schedule.spaced("100 millis") }),
         Effect.timeout("10 seconds"),

@@ -11,7 +11,7 @@ import {
   type Output,
   StreamedEvent
 } from "../../services/SessionOperations.js"
-import { RunFailure, SessionPlan } from "../../services/WebhookRunner.js"
+import { Attempt, Parked, RunFailure, SessionPlan } from "../../services/WebhookRunner.js"
 
 /** The same table, typed so that the compiler can follow an operation's name to its Schemas. */
 export const schemas: {
@@ -40,7 +40,11 @@ export const SessionEntity = Entity.make("Session", [
     stream: true
   }),
   /** Starts the plan's run unless it is going, and waits until it is at that stage. */
-  Rpc.make("Run", { payload: { plan: SessionPlan, until: Schema.Literal("opened", "finished") }, error: RunFailure })
+  Rpc.make("Run", {
+    payload: { plan: SessionPlan, attempt: Schema.optional(Attempt), until: Schema.Literal("opened", "finished") },
+    success: Schema.UndefinedOr(Parked),
+    error: RunFailure
+  })
 ])
 
 /** Reaches a node as a whole, by any id that is placed on it. */

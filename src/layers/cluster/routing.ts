@@ -7,7 +7,13 @@ import * as Stream from "effect/Stream"
 import { isDelta, type LiveEvent } from "../../services/SessionEvent.js"
 import { GatewayError, NotFound, type SessionGatewayService, Unavailable } from "../../services/SessionGateway.js"
 import type { Operation } from "../../services/SessionOperations.js"
-import { RunFailure, type SessionPlan, type WebhookRunnerService } from "../../services/WebhookRunner.js"
+import {
+  type Attempt,
+  type Parked,
+  RunFailure,
+  type SessionPlan,
+  type WebhookRunnerService
+} from "../../services/WebhookRunner.js"
 import { describeSqlError } from "../shared/sql/sql.js"
 import { schemas, SessionEntity } from "./protocol.js"
 import type { PlaceOf } from "./residence.js"
@@ -63,8 +69,12 @@ export const makeRoutes = ({ sharding }: Runner, placeOf: PlaceOf): Effect.Effec
         onSuccess: ({ root }) => entity(root)
       })
 
-    const run = (plan: SessionPlan, until: "opened" | "finished"): Effect.Effect<void, RunFailure> =>
-      Effect.catchAllCause(followingMoves(entity(plan.sessionId).Run({ plan, until })), (cause) => {
+    const run = (
+      plan: SessionPlan,
+      attempt: Attempt | undefined,
+      until: "opened" | "finished"
+    ): Effect.Effect<Parked | undefined, RunFailure> =>
+      Effect.catchAllCause(followingMoves(entity(plan.sessionId).Run({ plan, attempt, until })), (cause) => {
         const error = Cause.squash(cause)
         return error instanceof RunFailure ? error : new RunFailure({ message: describe(cause), transient: true })
       })
@@ -104,13 +114,13 @@ export const makeRoutes = ({ sharding }: Runner, placeOf: PlaceOf): Effect.Effec
           )
         }),
       runner: {
-        open: (plan) =>
-          run(plan, "opened").pipe(
+        open: (plan, attempt) =>
+          run(plan, attempt, "opened").pipe(
             Effect.timeoutFail({
               duration: "2 minutes",
               onTimeout: () => new RunFailure({ message: "The session's node gave no answer.", transient: true })
             }),
-            Effect.as({ finish: run(plan, "finished") })
+            Effect.as({ finish: run(plan, attempt, "finished") })
           )
       }
     }

@@ -17,7 +17,7 @@ import {
 } from "../../services/SessionGateway.js"
 import type { Operation } from "../../services/SessionOperations.js"
 import type { SessionsService } from "../../services/Sessions.js"
-import type { RunFailure, SessionPlan, WebhookRunnerService } from "../../services/WebhookRunner.js"
+import type { Attempt, Parked, RunFailure, SessionPlan, WebhookRunnerService } from "../../services/WebhookRunner.js"
 import { describeSqlError, Placement } from "../shared/sql/sql.js"
 import { schemas, SessionEntity } from "./protocol.js"
 import { type PlaceOf, reside } from "./residence.js"
@@ -96,16 +96,19 @@ export const serveSessions = (
     const { arrived, keeping, scope } = yield* placed(reside(entityId, local.sessions, local.placeOf))
 
     // It belongs to the entity, not to a request: the worker that asked for it may be lost, and another will ask.
-    let run: { opened: Deferred.Deferred<void>; fiber: Fiber.Fiber<void, RunFailure> } | undefined
+    const runs = new Map<string, { opened: Deferred.Deferred<void>; fiber: Fiber.Fiber<Parked | void, RunFailure> }>()
     const starting = yield* Effect.makeSemaphore(1)
-    const start = Effect.fnUntraced(function* (plan: SessionPlan) {
-      if (run !== undefined) return run
+    const start = Effect.fnUntraced(function* (key: string, plan: SessionPlan, attempt: Attempt | undefined) {
+      const going = runs.get(key)
+      if (going !== undefined) return going
       const opened = yield* Deferred.make<void>()
-      const whole = Effect.flatMap(local.runner.open(plan), ({ finish }) =>
+      const whole = Effect.flatMap(local.runner.open(plan, attempt), ({ finish }) =>
         Effect.zipRight(Deferred.succeed(opened, undefined), finish)
       )
       const fiber = yield* Effect.forkIn(Effect.interruptible(keeping(placed(Effect.scoped(whole)))), scope)
-      return (run = { opened, fiber })
+      const run = { opened, fiber }
+      runs.set(key, run)
+      return run
     })
 
     return SessionEntity.of({
@@ -120,16 +123,17 @@ export const serveSessions = (
       },
       Events: ({ payload: { sessionId, from } }) =>
         Stream.unwrapScoped(Effect.as(Effect.zipRight(expiring, arrived), local.gateway.events(sessionId, from))),
-      Run: ({ payload: { plan, until } }) =>
+      Run: ({ payload: { plan, attempt, until } }) =>
         Effect.gen(function* () {
           yield* arrived
-          const mine = yield* starting.withPermits(1)(Effect.uninterruptible(start(plan)))
+          const key = JSON.stringify([plan.origin, attempt?.round])
+          const mine = yield* starting.withPermits(1)(Effect.uninterruptible(start(key, plan, attempt)))
           const ended = Fiber.await(mine.fiber)
           if (until === "opened") yield* Effect.raceFirst(Deferred.await(mine.opened), ended)
-          if (until === "opened" && (yield* Deferred.isDone(mine.opened))) return
+          if (until === "opened" && (yield* Deferred.isDone(mine.opened))) return undefined
           const exit = yield* ended
-          if (run === mine) run = undefined
-          return yield* exit
+          if (runs.get(key) === mine) runs.delete(key)
+          return (yield* exit) ?? undefined
         })
     })
   })

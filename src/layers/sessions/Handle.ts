@@ -10,6 +10,7 @@ import type { RequestAnswer } from "../../services/Requests.js"
 import {
   type NoTypedAnswer,
   type Prompt,
+  type PromptOptions,
   type QueueOptions,
   type SendOptions,
   SessionError,
@@ -106,14 +107,14 @@ export class Handle implements SessionHandle {
     return this.#session.log.state.usage
   }
 
-  prompt(input: Prompt, options?: SendOptions & { readonly output?: never }): Effect.Effect<TurnResult, TurnError>
+  prompt(input: Prompt, options?: PromptOptions & { readonly output?: never }): Effect.Effect<TurnResult, TurnError>
   prompt<A, I>(
     input: Prompt,
     options: SendOptions & { readonly output: Schema.Schema<A, I> }
   ): Effect.Effect<TurnResult & { readonly output: A }, TurnError | NoTypedAnswer>
   prompt<A, I>(
     input: Prompt,
-    { output, ...options }: SendOptions & { readonly output?: Schema.Schema<A, I> } = {}
+    { output, ...options }: PromptOptions & { readonly output?: Schema.Schema<A, I> } = {}
   ): Effect.Effect<TurnResult, TurnError | NoTypedAnswer> {
     const session = this.#session
     return output === undefined ? prompt(session, input, options) : promptFor(session, input, { ...options, output })
@@ -161,7 +162,7 @@ export class Handle implements SessionHandle {
   }
 
   get settled(): Of<"settled"> {
-    return this.#session.turns.awaitSettled()
+    return Effect.zipRight(this.#session.requests.expire(), this.#session.turns.awaitSettled())
   }
 
   command(line: string): Of<"command"> {

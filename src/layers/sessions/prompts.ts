@@ -9,6 +9,7 @@ import type { RequestAnswer, RequestError } from "../../services/Requests.js"
 import {
   NoTypedAnswer,
   type Prompt,
+  type PromptOptions,
   type QueueOptions,
   type SendOptions,
   SessionError,
@@ -104,7 +105,7 @@ const repeated = (session: Promptable, messageId: string): Effect.Effect<TurnRes
 const takeTurn = (
   session: Promptable,
   message: UserMessage,
-  { messageId }: SendOptions,
+  { messageId, untilWaiting }: PromptOptions,
   review?: InboxEntry["review"]
 ): Effect.Effect<TurnResult, TurnError> =>
   Effect.uninterruptibleMask((restore) =>
@@ -118,6 +119,7 @@ const takeTurn = (
       if (earlier !== undefined) return yield* restore(earlier)
       const caller: Caller = Deferred.unsafeMake(FiberId.none)
       inbox.add({ message, target: "next-turn", wakes: true, durable: false, callers: [caller], review, prompter })
+      if (untilWaiting) turns.releaseOnWait(caller)
       yield* turns.wake()
       return yield* Effect.onInterrupt(restore(Deferred.await(caller)), () => turns.withdraw(caller))
     })
@@ -126,7 +128,7 @@ const takeTurn = (
 export const prompt = (
   session: Promptable,
   input: Prompt,
-  options: SendOptions = {}
+  options: PromptOptions = {}
 ): Effect.Effect<TurnResult, TurnError> =>
   Effect.flatMap(messageOf(session, input, options), (message) => takeTurn(session, message, options))
 

@@ -40,7 +40,7 @@ export const make = (run: (plan: SessionPlan) => Effect.Effect<void, RunFailure>
     open: (plan) =>
       Effect.sync(() => {
         if (!sessions.some(({ sessionId }) => sessionId === plan.sessionId)) sessions.push(plan)
-        return { finish: run(plan) }
+        return { finish: Effect.asVoid(run(plan)) }
       })
   })
   const load = Effect.promise(async () => {

@@ -16,6 +16,7 @@ import { log } from "./log.js"
 import { type Options, Tuning } from "./options.js"
 import { afterFailure, defaultRetry } from "./retries.js"
 import { ask, Name, RuleShape } from "./rules/ask.js"
+import { wakeAnswered } from "./wakeAnswered.js"
 import * as Worker from "./Worker.js"
 
 /** How long a delivery waits for a rule that is not registered, as during a restart or a rolling update. */
@@ -74,7 +75,7 @@ const make = (
       pollInterval,
       claim: inbox.claimSession,
       work: (claim) =>
-        runner.open(claim.plan).pipe(
+        runner.open(claim.plan, claim.attempt).pipe(
           Effect.tap(() => Worker.persistently(inbox.markOpened(claim))),
           Effect.tap(() =>
             log("Info", "run started", { delivery: claim.id, rule: claim.rule, session: claim.sessionId })
@@ -82,7 +83,8 @@ const make = (
           Effect.flatMap(({ finish }) => finish),
           Effect.scoped,
           Effect.matchEffect({
-            onSuccess: () => Effect.succeed<Settlement>({ kind: "completed" }),
+            onSuccess: (parked) =>
+              Effect.succeed<Settlement>(parked ? { kind: "waiting", ...parked } : { kind: "completed" }),
             onFailure: (failure) => afterFailure(retry, failure, claim.retries)
           }),
           Effect.withSpan("bridle.webhook.run", {
@@ -91,6 +93,15 @@ const make = (
         )
     })
     const wake = Effect.suspend(() => Effect.forEach([sessions, ...askers], ({ wake }) => wake, { discard: true }))
+
+    if (runner.waiting !== undefined) {
+      yield* Effect.whenEffect(sessions.wake, wakeAnswered(inbox, runner.waiting)).pipe(
+        Effect.ignore,
+        Effect.repeat(Schedule.spaced(Duration.times(pollInterval, 2))),
+        Effect.interruptible,
+        Effect.forkScoped
+      )
+    }
 
     const startedAt = yield* Clock.currentTimeMillis
     const tidy = Effect.gen(function* () {

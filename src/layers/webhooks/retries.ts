@@ -25,7 +25,7 @@ export const afterFailure = (
 ): Effect.Effect<Settlement> =>
   Effect.gen(function* () {
     const reason = failure.message
-    if (!failure.transient) return { kind: "failed", reason }
+    if (!failure.transient) return { kind: "failed", reason, expired: failure.expired }
     let state: unknown = schedule.initial
     let time = 0
     let delayMs = 0

@@ -1,7 +1,7 @@
 import * as Predicate from "effect/Predicate"
 import type { StopReason } from "../../services/Session.js"
 
-export const exitCodes = { done: 0, failed: 1, misuse: 2, stopped: 3, interrupted: 130 } as const
+export const exitCodes = { done: 0, failed: 1, misuse: 2, stopped: 3, waiting: 4, interrupted: 130 } as const
 
 const misuses = ["ConfigError", "PresetError", "InvalidPermission", "UnknownCommand"]
 const misuseReasons = ["not-found", "locked", "invalid-option", "missing-service", "not-resumable"]

@@ -2,6 +2,7 @@ import { chat } from "./commands/chat.js"
 import { demo } from "./commands/demo.js"
 import { doctor } from "./commands/doctor.js"
 import { hooks } from "./commands/hooks.js"
+import { inbox } from "./commands/inbox.js"
 import { mcp } from "./commands/mcp.js"
 import { models } from "./commands/models.js"
 import { presets } from "./commands/presets.js"
@@ -15,6 +16,6 @@ import type { Group } from "./parsing/command.js"
 export const root: Group = {
   name: "bridle",
   summary: "Bridle runs agent sessions, with a sandbox, approvals, MCP servers and hooks.",
-  commands: [run, demo, models, presets, sessions, mcp, hooks, serve, webhooks, trust, doctor],
+  commands: [run, inbox, demo, models, presets, sessions, mcp, hooks, serve, webhooks, trust, doctor],
   fallback: chat
 }

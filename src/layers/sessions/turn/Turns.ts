@@ -25,6 +25,7 @@ export class Turns implements TurnControl {
   #stopped = false
   /** Callers of `idle`. */
   #watchers = 0
+  #impatient: WeakSet<Caller> | undefined
 
   constructor(private readonly runtime: SessionRuntime) {}
 
@@ -100,6 +101,11 @@ export class Turns implements TurnControl {
     return this.#open?.callers.push(caller) !== undefined
   }
 
+  /** This caller does not wait while a request does, even in the inbox. */
+  releaseOnWait(caller: Caller): void {
+    ;(this.#impatient ??= new WeakSet()).add(caller)
+  }
+
   pauseIfWaiting(): void {
     this.#open?.pauseIfWaiting()
   }
@@ -140,12 +146,17 @@ export class Turns implements TurnControl {
     const { inbox, log } = this.runtime
     const [open, rest] = [this.#open, this.#rest]
     this.#rest = undefined
-    if (open === undefined || this.#waitsInInbox)
+    const leaves = (caller: Caller): boolean => !this.#waitsInInbox || this.#impatient?.has(caller) === true
+    const callers = open ? [open, ...inbox.entries].flatMap((each) => each.callers?.filter(leaves) ?? []) : []
+    if (open === undefined || (this.#waitsInInbox && callers.length === 0))
       return rest ? Effect.asVoid(Deferred.succeed(rest, undefined)) : Effect.void
 
     const { blocked } = open
-    const callers = [...open.callers.splice(0), ...inbox.entries.flatMap((entry) => entry.callers ?? [])]
-    for (const entry of inbox.entries) entry.callers = undefined
+    open.callers.push(...open.callers.splice(0).filter((caller) => !leaves(caller)))
+    for (const entry of inbox.entries) {
+      const staying = entry.callers?.filter((caller) => !leaves(caller))
+      entry.callers = staying?.length ? staying : undefined
+    }
     inbox.store()
     return Effect.map(Effect.exit(Effect.as(log.flush(), blocked)), (result) => {
       for (const caller of callers) Deferred.unsafeDone(caller, result)

@@ -10,7 +10,7 @@ import { accept } from "./accept.js"
 import { makeClaims } from "./claims.js"
 import { makeHistory } from "./history.js"
 import { migrations } from "./migrations.js"
-import { guarded } from "./rows.js"
+import { guarded, whenWoken } from "./rows.js"
 
 /** Small, since SQLite holds up the whole process while it deletes. */
 const pruneBatch = 200
@@ -25,7 +25,9 @@ export const make: Effect.Effect<WebhookInboxService, WebhookError, SqlClient> =
     ...makeClaims(sql),
     accept: (delivery, admission) => accept(sql, delivery, admission),
     releaseAll: guarded(
-      Effect.asVoid(sql`UPDATE bridle_runs SET status = 'queued', due_at = 0 WHERE status = 'running'`)
+      Effect.asVoid(
+        sql`UPDATE bridle_runs SET status = 'queued', due_at = 0 WHERE status = 'running' AND due_at < ${whenWoken}`
+      )
     ),
     failOrphans: (rules, before) =>
       Effect.flatMap(

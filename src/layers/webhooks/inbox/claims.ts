@@ -8,7 +8,7 @@ import { SessionPlan } from "../../../services/WebhookRunner.js"
 import type { WebhookError } from "../../../services/Webhooks.js"
 import { shortText } from "../label.js"
 import { Integer, rowsOf, Text } from "../../shared/sql/sql.js"
-import { guarded, StoredEvent } from "./rows.js"
+import { guarded, StoredEvent, StoredWaiting, whenWoken } from "./rows.js"
 
 const reasonLength = 2_000
 
@@ -19,8 +19,12 @@ const ClaimRow = Schema.Struct({
   rule: Schema.String,
   session_id: Schema.String,
   retries: Integer,
+  round: Integer,
+  waiting: Text,
   plan: Schema.NullOr(Schema.parseJson(SessionPlan))
 })
+
+const WaitingRow = Schema.Struct({ run: Integer, epoch: Integer, waiting: StoredWaiting })
 
 const DeliveryRow = Schema.Struct({
   kind: Schema.String,
@@ -32,7 +36,10 @@ const DeliveryRow = Schema.Struct({
   event: StoredEvent
 })
 
-type Claims = Pick<WebhookInboxService, "claimDelivery" | "claimSession" | "renew" | "markOpened" | "settle">
+type Claims = Pick<
+  WebhookInboxService,
+  "claimDelivery" | "claimSession" | "renew" | "markOpened" | "settle" | "waitingRuns" | "wakeRun"
+>
 
 export const makeClaims = (sql: SqlClient): Claims => {
   const skipLocked = sql.literal(sql.onDialectOrElse({ pg: () => "FOR UPDATE SKIP LOCKED", orElse: () => "" }))
@@ -50,14 +57,17 @@ export const makeClaims = (sql: SqlClient): Claims => {
       sql`
         UPDATE bridle_runs SET status = 'running', epoch = epoch + 1, due_at = ${now + leaseMs}, updated_at = ${now}
         WHERE seq = (${oldest} ${skipLocked})
-        RETURNING seq AS run, epoch, delivery AS id, rule, session_id, retries, plan`
+        RETURNING seq AS run, epoch, delivery AS id, rule, session_id, retries, round, waiting, plan`
     )
     if (row === undefined) return undefined
-    const { session_id, plan, ...held } = row
-    return { held: { ...held, sessionId: session_id }, plan }
+    const { session_id, plan, round, waiting, ...held } = row
+    return { held: { ...held, sessionId: session_id }, plan, attempt: { round, waited: waiting !== null } }
   })
 
-  const change = ({ run, epoch }: RunClaim, set: (now: number) => Fragment): Effect.Effect<boolean, WebhookError> =>
+  const change = (
+    { run, epoch }: Pick<RunClaim, "run" | "epoch">,
+    set: (now: number) => Fragment
+  ): Effect.Effect<boolean, WebhookError> =>
     Clock.currentTimeMillis.pipe(
       Effect.flatMap(
         (now) => sql`
@@ -79,10 +89,15 @@ export const makeClaims = (sql: SqlClient): Claims => {
         return sql`
           status = 'queued', due_at = ${Math.ceil(now + settlement.delayMs)}, retries = retries + 1,
           reason = ${shortText(settlement.reason, reasonLength)}`
+      case "waiting":
+        // The new epoch keeps a late renewal from giving it a lease.
+        return sql`epoch = epoch + 1, due_at = ${whenWoken}, waiting = ${JSON.stringify(settlement.waiting)}, reason = NULL`
       case "failed":
-        return sql`status = 'failed', reason = ${shortText(settlement.reason, reasonLength)}`
+        return sql`
+          status = 'failed', reason = ${shortText(settlement.reason, reasonLength)}, waiting = NULL,
+          expired = ${settlement.expired ? 1 : 0}`
       default:
-        return sql`status = ${settlement.kind}, reason = NULL`
+        return sql`status = ${settlement.kind}, reason = NULL, waiting = NULL`
     }
   }
 
@@ -106,9 +121,18 @@ export const makeClaims = (sql: SqlClient): Claims => {
       }).pipe(guarded),
     claimSession: (options) =>
       claim(sql`plan IS NOT NULL`, options).pipe(
-        Effect.map((claimed) => (claimed?.plan ? { ...claimed.held, plan: claimed.plan } : undefined)),
+        Effect.map((claimed) =>
+          claimed?.plan ? { ...claimed.held, plan: claimed.plan, attempt: claimed.attempt } : undefined
+        ),
         guarded
       ),
+    waitingRuns: guarded(
+      rowsOf(
+        WaitingRow,
+        sql`SELECT seq AS run, epoch, waiting FROM bridle_runs WHERE waiting IS NOT NULL AND due_at = ${whenWoken}`
+      )
+    ),
+    wakeRun: (run) => Effect.asVoid(change(run, () => sql`epoch = epoch + 1, due_at = 0, waiting = '[]'`)),
     renew: (held, leaseMs) => change(held, (now) => sql`due_at = ${now + leaseMs}`),
     markOpened: (held) => change(held, () => sql`opened = 1`),
     settle: (held, settlement) => change(held, (now) => columnsOf(settlement, now))

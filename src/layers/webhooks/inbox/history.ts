@@ -14,7 +14,7 @@ import {
 import { type DeliveryHistory, WebhookError } from "../../../services/Webhooks.js"
 import { printable } from "../../shared/text/printable.js"
 import { Integer, rowsOf, Text } from "../../shared/sql/sql.js"
-import { guarded, StoredEvent } from "./rows.js"
+import { guarded, StoredEvent, StoredWaiting } from "./rows.js"
 
 /** A delivery has the first of these that any of its runs has. */
 const precedence = ["running", "queued", "failed", "completed"] as const
@@ -33,11 +33,14 @@ const Row = Schema.Struct({
   status: Schema.NullOr(DeliveryStatus),
   session: Text,
   retries: Schema.NullOr(Integer),
-  reason: Text
+  reason: Text,
+  waiting: Schema.NullOr(StoredWaiting),
+  expired: Schema.NullOr(Integer),
+  thread: Text
 })
 type Row = typeof Row.Type
 
-const runOf = ({ rule, status, session, retries, reason }: Row): Array<RunRecord> =>
+const runOf = ({ rule, status, session, retries, reason, waiting, expired, thread }: Row): Array<RunRecord> =>
   rule === null || status === null
     ? []
     : [
@@ -46,7 +49,10 @@ const runOf = ({ rule, status, session, retries, reason }: Row): Array<RunRecord
           status,
           retries: retries ?? 0,
           ...(session !== null && { session }),
-          ...(reason !== null && { reason })
+          ...(reason !== null && { reason }),
+          ...(waiting !== null && waiting.length > 0 && { waiting }),
+          ...(expired === 1 && { expired: true }),
+          ...(thread !== null && { thread })
         }
       ]
 
@@ -56,6 +62,7 @@ const recordOf = (rows: Arr.NonEmptyReadonlyArray<Row>): DeliveryRecord => {
   const status = precedence.find((status) => runs.some((run) => run.status === status)) ?? "ignored"
   const faults = runs.flatMap(({ rule, reason }) => (reason === undefined ? [] : [`${rule}: ${reason}`]))
   const reason = status === "ignored" ? (row.ignored_for ?? "No rule matched.") : faults.join("\n")
+  const waiting = runs.flatMap((run) => run.waiting ?? [])
   return {
     id: row.id,
     status,
@@ -67,6 +74,8 @@ const recordOf = (rows: Arr.NonEmptyReadonlyArray<Row>): DeliveryRecord => {
     receivedAt: row.received_at,
     duplicates: row.duplicates,
     ...(reason !== "" && { reason }),
+    ...(waiting.length > 0 && { waiting }),
+    ...(runs.some(({ expired }) => expired) && { expired: true }),
     runs
   }
 }
@@ -80,7 +89,7 @@ export const requeueFailed = (sql: SqlClient, id: string, now: number): Effect.E
     sql`
       UPDATE bridle_runs
       SET status = 'queued', retries = 0, reason = NULL, due_at = 0, updated_at = ${now},
-        plan = CASE WHEN opened = 1 THEN plan END
+        expired = 0, round = round + 1, plan = CASE WHEN opened = 1 THEN plan END
       WHERE delivery = ${id} AND status = 'failed'
       RETURNING seq`,
     (rows) => rows.length > 0
@@ -102,7 +111,8 @@ export const makeHistory = (sql: SqlClient): DeliveryHistory => {
       Row,
       sql`
         SELECT d.id, d.kind, d.source, d.delivery_id, d.label, d.received_at, d.duplicates, d.reason AS ignored_for,
-          r.rule, r.status, CASE WHEN r.opened = 1 THEN r.session_id END AS session, r.retries, r.reason
+          r.rule, r.status, CASE WHEN r.opened = 1 THEN COALESCE(r.thread_session, r.session_id) END AS session,
+          r.retries, r.reason, r.waiting, r.expired, r.thread
         FROM bridle_deliveries d LEFT JOIN bridle_runs r ON r.delivery = d.id
         WHERE d.seq IN (SELECT seq FROM bridle_deliveries WHERE ${where} ORDER BY seq DESC LIMIT ${limit} OFFSET ${offset})
         ORDER BY d.seq DESC, r.seq`

@@ -50,5 +50,28 @@ const createTables = Effect.gen(function* () {
   yield* sql`CREATE INDEX bridle_runs_planned ON bridle_runs (seq) WHERE ${unfinished} AND plan IS NOT NULL`
 })
 
+/**
+ * A run that waits for a person is `running`, with its requests in `waiting` and a lease that never ends. Release 0.1
+ * can read such a row and leaves it alone, which a rolling upgrade needs.
+ */
+const addWaitingThreadsAndSchedules = Effect.gen(function* () {
+  const sql = yield* SqlClient
+  const columns = [
+    "waiting TEXT",
+    "expired INTEGER NOT NULL DEFAULT 0",
+    "round INTEGER NOT NULL DEFAULT 0",
+    "thread TEXT",
+    "thread_session TEXT"
+  ]
+  for (const column of columns) yield* sql`ALTER TABLE bridle_runs ADD COLUMN ${sql.literal(column)}`
+  yield* sql`CREATE INDEX bridle_runs_waiting ON bridle_runs (seq) WHERE waiting IS NOT NULL`
+  yield* sql`CREATE INDEX bridle_runs_threads ON bridle_runs (thread_session, seq) WHERE status IN ('queued', 'running')`
+  // Every firing up to `handled_until` has been made or skipped.
+  yield* sql`CREATE TABLE bridle_schedules (id TEXT PRIMARY KEY, timing TEXT NOT NULL, handled_until BIGINT NOT NULL)`
+})
+
 /** A change to the JSON in `event` or `plan` needs a migration too. */
-export const migrations = { "1_deliveries_and_runs": createTables }
+export const migrations = {
+  "1_deliveries_and_runs": createTables,
+  "2_waiting_threads_and_schedules": addWaitingThreadsAndSchedules
+}

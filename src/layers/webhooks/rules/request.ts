@@ -1,6 +1,8 @@
 import { randomBytes } from "node:crypto"
 import * as path from "node:path"
+import * as Duration from "effect/Duration"
 import * as Either from "effect/Either"
+import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { decodeOutside, describeParseError } from "../../../services/decoding.js"
 import { NetworkMode, Rules } from "../../../services/Permissions.js"
@@ -14,13 +16,25 @@ const titleLength = 200
 
 export const NonBlank = Schema.String.pipe(Schema.pattern(/\S/, { message: () => "Must not be blank" }))
 
+const Timeout = Schema.declare(
+  (given): given is Duration.DurationInput =>
+    (typeof given !== "number" || given >= 0) &&
+    !String(given).startsWith("-") &&
+    Option.isSome(Duration.decodeUnknown(given)),
+  { message: () => 'Give a duration, such as "2 hours", or 0 for never' }
+)
+
+const millisOf = (timeout: Duration.DurationInput): number =>
+  Duration.isFinite(Duration.decode(timeout)) ? Duration.toMillis(timeout) : 0
+
 export const Choices = Schema.Struct({
   workspace: Schema.String.pipe(Schema.filter((given) => path.isAbsolute(given) || "Must be an absolute path")),
   preset: Schema.optional(NonBlank),
   permission: Schema.optional(NonBlank),
   network: Schema.optional(NetworkMode),
   rules: Schema.optional(Rules),
-  model: Schema.optional(NonBlank)
+  model: Schema.optional(NonBlank),
+  answerTimeout: Schema.optional(Timeout)
 })
 
 const Part = Schema.Union(Schema.String, Schema.Struct({ outside: Schema.String }))
@@ -53,8 +67,9 @@ const promptText = (prompt: SessionRequest["prompt"], { kind }: Delivery): strin
 export const planOf = (answer: unknown, claim: RunClaim, delivery: Delivery): Either.Either<SessionPlan, string> =>
   Either.mapBoth(readRequest(answer), {
     onLeft: (error) => `The rule's request is not valid: ${describeParseError(error)}`,
-    onRight: (request) => ({
+    onRight: ({ answerTimeout, ...request }) => ({
       ...request,
+      ...(answerTimeout !== undefined && { answerTimeoutMs: millisOf(answerTimeout) }),
       sessionId: claim.sessionId,
       title: shortText(request.title ?? "", titleLength) || `${claim.rule}: ${labelOf(delivery.event)}`,
       prompt: promptText(request.prompt, delivery).toWellFormed(),

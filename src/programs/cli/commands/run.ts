@@ -7,6 +7,7 @@ export const run: Command = command({
   flags: {
     ...hostFlags,
     ...resumeFlags,
+    defer: switchFlag("defer", 'Leave a request for a person open, for "bridle inbox", and exit with 4.'),
     stdin: switchFlag("stdin", "Send standard input with the prompt."),
     json: switchFlag("json", "Print the session's events, one JSON object a line.")
   },

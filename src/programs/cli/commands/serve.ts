@@ -11,7 +11,11 @@ const flags = {
   webhookPort: integerFlag("webhook-port", ports, "Serve webhooks on this port, and nothing else there."),
   workspaces: repeated(textFlag("workspace", "DIR", "The API may open sessions here. Default: the current folder.")),
   allowedHosts: repeated(textFlag("allow-host", "NAME", "A name that the console is reached by, as behind a proxy.")),
-  answerTimeout: integerFlag("answer-timeout", seconds, "Seconds that a request waits for a person. Default: 900."),
+  answerTimeout: integerFlag(
+    "answer-timeout",
+    [0, 31_536_000],
+    "Seconds that a request waits for a person, or 0 for never. Default: 900."
+  ),
   idleTimeout: integerFlag("idle-timeout", seconds, "Seconds until an idle session is unloaded. Default: 600."),
   database,
   runnerAddress: textFlag(

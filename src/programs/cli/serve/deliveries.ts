@@ -5,7 +5,7 @@ import type * as Scope from "effect/Scope"
 import { oneLine } from "../../../layers/shared/text/clip.js"
 import * as SqlInbox from "../../../layers/webhooks/inbox/SqlInbox.js"
 import * as SqliteInbox from "../../../layers/webhooks/inbox/SqliteInbox.js"
-import type { DeliveryQuery, DeliveryRecord } from "../../../services/WebhookDelivery.js"
+import type { DeliveryQuery, DeliveryRecord, RunRecord } from "../../../services/WebhookDelivery.js"
 import { WebhookInbox } from "../../../services/WebhookInbox.js"
 import type { DeliveryHistory, WebhookError } from "../../../services/Webhooks.js"
 import { type DatabaseFlags, databaseUrl } from "../database.js"
@@ -35,12 +35,15 @@ const isoTime = ({ receivedAt }: DeliveryRecord): string => new Date(receivedAt)
 
 const toJson = (record: DeliveryRecord): object => ({ ...record, receivedAt: isoTime(record) })
 
+const stateOf = ({ status, waiting, expired }: Pick<RunRecord, "status" | "waiting" | "expired">): string =>
+  `${status}${waiting ? " (waits for a person)" : expired && status === "failed" ? " (expired)" : ""}`
+
 const toRow = (record: DeliveryRecord): Array<string> => [
   record.id,
   isoTime(record).slice(0, 19).replace("T", " "),
   record.source,
   record.event,
-  record.status,
+  stateOf(record),
   record.reason === undefined ? record.sessions.join(" ") : oneLine(record.reason, 80)
 ]
 
@@ -56,13 +59,15 @@ export const list: Handler<Input<DeliveryQuery>> = (input) =>
 const describe = (record: DeliveryRecord): string =>
   [
     `delivery  ${record.id}`,
-    `status    ${record.status}${record.status === "ignored" ? `: ${record.reason}` : ""}`,
+    `status    ${stateOf(record)}${record.status === "ignored" ? `: ${record.reason}` : ""}`,
     `event     ${record.event}`,
     `source    ${record.source} (${record.kind})`,
     `received  ${isoTime(record)}${record.duplicates > 0 ? `, and ${record.duplicates} more since` : ""}`,
-    ...record.runs.flatMap(({ rule, status, session, retries, reason }) => [
-      `\nrule ${rule}: ${status === "ignored" ? "no match" : status}`,
+    ...record.runs.flatMap(({ rule, status, session, retries, reason, waiting, expired, thread }) => [
+      `\nrule ${rule}: ${status === "ignored" ? "no match" : stateOf({ status, waiting, expired })}`,
+      ...(thread === undefined ? [] : [`  thread   ${thread}`]),
       ...(session === undefined ? [] : [`  session  ${session}`]),
+      ...(waiting ?? []).map(({ id }) => `  request  ${id}`),
       ...(retries === 0 ? [] : [`  retries  ${retries}`]),
       ...(reason === undefined ? [] : [`  reason   ${reason}`])
     ])

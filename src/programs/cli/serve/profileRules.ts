@@ -32,6 +32,13 @@ const Texts = Schema.optional(OneOrMany(Schema.NonEmptyString))
 
 const Template = Schema.String.pipe(Schema.filter((text) => templateFault(text)?.replace(/\.$/, "")))
 
+/** A bare number is seconds, as in `--answer-timeout`. */
+const Timeout = Schema.transform(Schema.Unknown, Choices.fields.answerTimeout.from, {
+  strict: false,
+  decode: (given) => (/^\d+$/.test(String(given)) ? Number(given) * 1000 : given),
+  encode: (timeout) => timeout
+})
+
 const TemplateEntry = Schema.Struct({
   id: Name,
   kind: Kind,
@@ -42,6 +49,7 @@ const TemplateEntry = Schema.Struct({
     ...Choices.fields,
     workspace: Schema.NonEmptyString,
     rules: Schema.optional(Schema.Struct({ allow: Texts, ask: Texts, deny: Texts })),
+    answerTimeout: Schema.optional(Timeout),
     title: Schema.optional(Template),
     prompt: Template.pipe(Schema.filter((text) => text.trim() !== "" || "Must not be blank"))
   })

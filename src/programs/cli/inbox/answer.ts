@@ -1,0 +1,88 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import { ConfigError } from "../../../services/ConfigError.js"
+import type { Answer, Question } from "../../../services/Question.js"
+import type { RequestAnswer } from "../../../services/Requests.js"
+import type { Waiting } from "../../../services/Waiting.js"
+import type { AnswerFlags } from "../commands/inbox.js"
+import { hostLayer } from "../hostLayer.js"
+import { findTarget, openSession } from "../openSession.js"
+import type { Handler } from "../parsing/command.js"
+import { count } from "../render/describe.js"
+import { follow } from "../run/follow.js"
+import { conclude } from "../run/runTurn.js"
+import { loadSetup } from "../setup.js"
+import { deferring } from "./deferring.js"
+import { commandsFor, planReviewOf } from "./describe.js"
+import { findRequest } from "./list.js"
+
+type Input = AnswerFlags & { readonly id: string; readonly words: ReadonlyArray<string> }
+
+/** What a command's words mean for a request, or why they are no answer to it. */
+type Reading = (waiting: Waiting, words: ReadonlyArray<string>) => Either.Either<RequestAnswer, string>
+
+const held = ({ sessionId }: Waiting): ConfigError =>
+  new ConfigError({
+    problem:
+      `Session ${sessionId} is held by another process, such as "bridle serve" or a chat, so nothing was answered. ` +
+      "Answer it there: a server takes answers in its console and through its API."
+  })
+
+const answering =
+  (read: Reading): Handler<Input> =>
+  (input) =>
+    Effect.gen(function* () {
+      const setup = yield* loadSetup(input)
+      const [id, turn] = yield* Effect.gen(function* () {
+        const waiting = yield* findRequest(input.id)
+        const given = yield* Either.mapLeft(read(waiting, input.words), (problem) => new ConfigError({ problem }))
+        const target = yield* findTarget(setup, { resume: waiting.sessionId, continue: false })
+        const startedAt = yield* Clock.currentTimeMillis
+        const session = yield* Effect.mapError(openSession(setup, target), (error) =>
+          error._tag === "StoreError" && error.reason === "locked" ? held(waiting) : error
+        )
+        yield* follow(session, session.log.findLastIndex(({ time }) => time < startedAt) + 1, input.json)
+        const first = yield* session.answer(waiting.id, given)
+        // Prompts that were queued behind the turn start when it ends, and closing would cut them.
+        return [session.id, (first.waiting ? undefined : yield* session.settled) ?? first] as const
+      }).pipe(Effect.scoped, Effect.provide(hostLayer(setup, { overrides: deferring })))
+      return yield* conclude(id, { kind: "success", text: turn.text, turn }, input.json)
+    })
+
+const otherCommand = (waiting: Waiting): Either.Either<never, string> =>
+  Either.left(`That does not answer this request. Use: ${commandsFor(waiting)}`)
+
+export const allow: Handler<Input> = answering((waiting) => {
+  if (waiting.kind === "approval") return Either.right({ outcome: "allowed-once" })
+  const review = planReviewOf(waiting)
+  return review?.intent ? Either.right([{ id: review.id, selected: [review.intent.approve] }]) : otherCommand(waiting)
+})
+
+export const reject: Handler<Input> = answering((waiting, words) => {
+  const reason = words.join(" ").trim() || undefined
+  return Either.right(
+    waiting.kind === "questions"
+      ? waiting.questions.map(({ id }) => ({ id, selected: [], ...(reason && { custom: reason }) }))
+      : { outcome: "rejected", ...(reason && { feedback: reason }) }
+  )
+})
+
+/** Options are named by their labels, in any case. Anything else is the person's own words. */
+const answerTo = ({ id, options = [], multiSelect }: Question, text: string): Answer => {
+  const named = (word: string): Array<string> =>
+    options.map(({ label }) => label).filter((label) => label.toLowerCase() === word.trim().toLowerCase())
+  const chosen = (multiSelect && named(text).length === 0 ? text.split(",") : [text]).map(named)
+  return chosen.every((labels) => labels.length > 0)
+    ? { id, selected: chosen.flat() }
+    : { id, selected: [], custom: text }
+}
+
+export const answer: Handler<Input> = answering((waiting, words) => {
+  if (waiting.kind !== "questions") return otherCommand(waiting)
+  const { questions } = waiting
+  const texts = questions.length === 1 && words.length > 0 ? [words.join(" ")] : words
+  return texts.length === questions.length
+    ? Either.right(questions.map((question, index) => answerTo(question, texts[index] ?? "")))
+    : Either.left(`Give ${count(questions.length, "answer")}, each in quotes. "" skips a question.`)
+})
