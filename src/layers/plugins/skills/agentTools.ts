@@ -11,9 +11,7 @@ const hasPattern = (rule: string): boolean => rule.includes("(")
 const toolsNamedBy = (rule: string): ReadonlyArray<string> => {
   const name = nameIn(rule)
   if (!name.startsWith("mcp__")) return claudeCodeTools.get(name) ?? [name]
-  // Claude Code puts a plugin's name before that of its server.
-  const spellings = [name, name.replace(/^mcp__plugin_[^_]+_/, "mcp__")]
-  return [...new Set(spellings)].map((each) => (each.slice(5).includes("__") || each.endsWith("*") ? each : `${each}__*`))
+  return [name.slice(5).includes("__") || name.endsWith("*") ? name : `${name}__*`]
 }
 
 /** What an allowed tool is of little use without. */
@@ -24,7 +22,8 @@ const companionsOf = (tool: string): ReadonlyArray<string> => {
 }
 
 /** It reads, writes and edits. */
-const editorWith = (tool: string): ReadonlyArray<string> => (["read", "write", "edit"].includes(tool) ? ["str_replace_editor"] : [])
+const editorWith = (tool: string): ReadonlyArray<string> =>
+  ["read", "write", "edit"].includes(tool) ? ["str_replace_editor"] : []
 
 /** `Agent(a, b)` is two rules. */
 const splitTypes = (rule: string): Array<string> => {

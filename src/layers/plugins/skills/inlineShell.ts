@@ -18,7 +18,9 @@ export const piecesOf = (body: string): Array<string> => body.split(marked)
 const scriptOf = (piece: string): string => piece.replace(/^\s*(?:```!|!`)|`+$/g, "").trim()
 
 /** They only look, and Claude Code runs them unlisted, so commands rely on that. */
-const gitQueries = ["git status:*", "git diff:*", "git log:*", "git branch --show-current"].map((each) => `Bash(${each})`)
+const gitQueries = ["git status:*", "git diff:*", "git log:*", "git branch --show-current"].map(
+  (each) => `Bash(${each})`
+)
 
 const shellRulesOf = (markdown: MarkdownFile): Array<string> =>
   (listField(markdown, "allowed-tools") ?? []).filter((rule) => /^bash(\(|$)/i.test(rule))
@@ -30,11 +32,19 @@ export const inlineScriptsOf = (markdown: MarkdownFile): Array<string> =>
     : piecesOf(markdown.body).flatMap((piece, index) => (index % 2 === 1 ? [scriptOf(piece)] : []))
 
 /** A folder's real name may have spaces or stars, so rule and line are compared with a plain one in its place. */
-const covers = Effect.fnUntraced(function* (rules: ReadonlyArray<string>, script: string, workspace: string, values: Values) {
+const covers = Effect.fnUntraced(function* (
+  rules: ReadonlyArray<string>,
+  script: string,
+  workspace: string,
+  values: Values
+) {
   const permissions = yield* Effect.serviceOption(Permissions)
   // A here-document has quoting of its own, which would turn a parameter into text.
   if (Option.isNone(permissions) || (script.includes("<<") && asShell(script, values) !== script)) return false
-  const plain = { ...values, variables: Object.fromEntries(Object.keys(values.variables).map((name) => [name, `/${name}`])) }
+  const plain = {
+    ...values,
+    variables: Object.fromEntries(Object.keys(values.variables).map((name) => [name, `/${name}`]))
+  }
   const { kind } = yield* permissions.value.judge({
     toolName: "bash",
     access: "external",
@@ -65,10 +75,15 @@ export const runInline = Effect.fnUntraced(function* (piece: string, { session, 
   if (!isListed && !(yield* covers(gitQueries, script, session.workspace, values))) return undefined
 
   const caller = `/${name}`
-  const call = session.callTool("bash", { command: withArguments(asShell(script, values), values) }, { caller })
+  // A line that reads no variable and runs no script goes as it is, which is how the person would want to see it.
+  const command = /[$/]/.test(script) ? withArguments(asShell(script, values), values) : script
+  const call = session.callTool("bash", { command }, { caller })
   const { content, isError } = yield* isListed
     ? withStateOpen(call, { session, caller, data: values.variables["CLAUDE_PLUGIN_DATA"] })
     : call
   if (!isError) return textOf(content)
-  return yield* new ConfigError({ file, problem: `Nothing was sent, because "${oneLine(script, 120)}" failed:\n${textOf(content)}` })
+  return yield* new ConfigError({
+    file,
+    problem: `Nothing was sent, because "${oneLine(script, 120)}" failed:\n${textOf(content)}`
+  })
 })

@@ -12,6 +12,7 @@ export const confinementOf = (
 ): Effect.Effect<Confinement> =>
   Effect.map(handle.tempDir, (tempDir) => {
     const paths = composition.values("sandboxPaths").filter((each) => (each.caller ?? caller) === caller)
+    const state = paths.flatMap((each) => (each.caller && each.state) || [])
     const { sandbox, network, git = "read", addDirs = [] } = handle.permissions
     return {
       mode,
@@ -21,7 +22,7 @@ export const confinementOf = (
       readable: paths.flatMap(({ readable }) => readable ?? []),
       protect: [...host.settings.protect, ...paths.flatMap(({ protect }) => protect ?? [])],
       hide: paths.flatMap(({ hide }) => hide ?? []),
-      ...(caller !== undefined && { state: paths.flatMap((each) => (each.caller && each.state) || []) }),
+      ...(state.length > 0 && { state }),
       git: git === "ask" && escalation?.git === true ? "write" : git,
       addDirs: [...new Set([...addDirs, ...(escalation?.folder === undefined ? [] : [escalation.folder])])],
       owner: handle.header.owner,
