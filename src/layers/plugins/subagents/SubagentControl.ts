@@ -3,11 +3,13 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { Notices } from "../../../services/Notices.js"
+import { isWider } from "../../../services/Permissions.js"
 import * as Plugin from "../../../services/Plugin.js"
 import { Registry } from "../../../services/Registry.js"
 import { Session, type SessionHandle } from "../../../services/Session.js"
 import { Sessions } from "../../../services/Sessions.js"
 import * as Tool from "../../../services/Tool.js"
+import { ToolCall } from "../../../services/ToolCall.js"
 import { Asked, dataOf, type Logged, owedTo, type Task } from "../../shared/background/events.js"
 import { followInBackground } from "./background.js"
 import { checkRoom, failed, forgive, hand, owe } from "./starting.js"
@@ -36,6 +38,11 @@ const send = Effect.fnUntraced(function* (id: string, text: string) {
 
   const give = Effect.gen(function* () {
     const child = yield* Sessions.revive(id)
+    const { mode } = yield* (yield* ToolCall).confinement
+    if (isWider(child.permissions.sandbox, mode)) {
+      if (!wasBusy) yield* child.close()
+      return yield* failed({ message: `This call is held to ${mode}, and that subagent is not. Start a new one.` })
+    }
     // The model was told of each message that a restart left unread, and those must not run ahead of this one.
     const owed = owedTo(parent).map(({ messageId }) => messageId)
     for (const { message } of child.queue.messages) {

@@ -1,5 +1,6 @@
 // A background subagent's answer is owed through its parent's log, and read from its own. So it reaches the parent
 // once, in whichever process has the parent by then.
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { toContent, type UserMessage } from "../../../services/Message.js"
@@ -14,8 +15,8 @@ import type { Waiting } from "../../../services/Waiting.js"
 import { afterBackground } from "../../shared/background/afterBackground.js"
 import {
   Answered,
-  Deferred,
-  deferredBy,
+  Parked,
+  parkedBy,
   type Logged,
   nextEvent,
   owedTo,
@@ -42,7 +43,10 @@ const reportIn = (events: ReadonlyArray<SessionEvent>, { sessionId, messageId }:
   if (reason === undefined) return undefined
   const turn = resultOf(progress, reason)
   const stopReason = reason.kind === "error" ? "error" : turn.stopReason
-  return { sessionId, output: turn.text, stopReason, diagnostic: turn.stopMessage, turn }
+  const expired = events
+    .slice(taken.seq)
+    .some((event) => is(event, "approval/decided") && event.data.cause === "expired")
+  return { sessionId, output: turn.text, stopReason, diagnostic: turn.stopMessage, turn, expired }
 }
 
 /** For a task that nothing will go on with. */
@@ -55,27 +59,32 @@ const lastReportIn = (child: Logged, task: Task): Report => {
   return { sessionId: task.sessionId, output: report?.output ?? "", stopReason: "aborted", diagnostic }
 }
 
-const deferredIn = ({ log, requests }: SessionHandle): Array<Waiting> =>
-  requests.waiting.filter(({ id }) =>
-    log.some((event) => is(event, "request/waiting") && event.data.id === id && event.data.deferred)
+const parkedIn = ({ log, requests }: SessionHandle, now: number): Array<Waiting> =>
+  requests.waiting.filter(
+    ({ id, expiresAt }) =>
+      expiresAt > now && log.some((event) => is(event, "request/waiting") && event.data.id === id && event.data.durable)
   )
 
-/** Logs in the parent what the child, or `below` it, waits for, since no answer may come to this process. */
-const noteDeferred = Effect.fnUntraced(function* (child: SessionHandle, below: ReadonlyArray<Waiting>) {
-  const parent = yield* Session
-  const idsOf = (waiting: ReadonlyArray<Waiting>): string => waiting.map(({ id }) => id).join()
-  const note = (waiting: ReadonlyArray<Waiting>): Effect.Effect<void, TurnError> =>
-    idsOf(waiting) === idsOf(deferredBy(parent, child.id))
+const logParked = (sessionId: string, waiting: ReadonlyArray<Waiting>): Effect.Effect<void, TurnError, Session> =>
+  Effect.flatMap(Session, (parent) => {
+    const idsOf = (all: ReadonlyArray<Waiting>): string => all.map(({ id }) => id).join()
+    return idsOf(waiting) === idsOf(parkedBy(parent, sessionId))
       ? Effect.void
-      : parent.append(Deferred, { sessionId: child.id, waiting })
-  if (child.status === "running") yield* note([])
+      : parent.append(Parked, { sessionId, waiting })
+  })
+
+/** Logs in the parent what the child, or `below` it, waits for, since no answer may come to this process. */
+const noteParked = Effect.fnUntraced(function* (child: SessionHandle, below: ReadonlyArray<Waiting>) {
+  const now = yield* Clock.currentTimeMillis
+  const open = [...child.requests.waiting, ...below].map(({ id }) => id)
+  if (parkedBy(yield* Session, child.id).some(({ id }) => !open.includes(id))) yield* logParked(child.id, [])
   yield* child.flush
   // Its other calls may still be running.
-  if (deferredIn(child).length > 0) yield* child.settled
-  yield* note([...deferredIn(child), ...below])
+  if (parkedIn(child, now).length > 0) yield* child.settled
+  yield* logParked(child.id, [...parkedIn(child, now), ...below])
 })
 
-const changes = ["turn/end", "agent/inbox/spliced", "request/waiting", "approval/decided", Deferred.type]
+const changes = ["turn/end", "agent/inbox/spliced", "request/waiting", "approval/decided", Parked.type]
 
 /** Waits for the child's answer to a message that it has. */
 export const awaitReport = (child: SessionHandle, task: Task): Effect.Effect<Report, never, Session> =>
@@ -88,9 +97,9 @@ export const awaitReport = (child: SessionHandle, task: Task): Effect.Effect<Rep
       const turn = task.wake && report?.stopReason === "completed" ? yield* afterBackground(child) : undefined
       if (report !== undefined && turn?.waiting === undefined) {
         yield* child.flush
-        return turn === undefined ? report : reportOf(child, turn)
+        return turn === undefined ? report : { ...report, ...reportOf(child, turn) }
       }
-      yield* noteDeferred(child, turn?.waiting?.filter(({ sessionId }) => sessionId !== child.id) ?? [])
+      yield* noteParked(child, turn?.waiting?.filter(({ sessionId }) => sessionId !== child.id) ?? [])
       yield* nextEvent(child, seq, changes)
     }
   }).pipe(Effect.catchAll((error) => Effect.succeed(failedReport(child.id, error))))
@@ -106,7 +115,14 @@ const noticeOf = (task: Task, report: Report, job: string | undefined): UserMess
     id: `${task.messageId}-answer`,
     role: "user",
     content: toContent(text),
-    source: { kind: "plugin", plugin: "tool-subagent", subagent: sessionId, wake, ...(job && { job }) }
+    source: {
+      kind: "plugin",
+      plugin: "tool-subagent",
+      subagent: sessionId,
+      wake,
+      ...(job && { job }),
+      ...(report.expired && { expired: true })
+    }
   }
 }
 
@@ -175,6 +191,8 @@ const takeUp = (task: Task): Effect.Effect<void, TurnError, Session | Sessions |
     }
     const { header, events: log } = stored.right
     if (!goesOn(stored.right)) return yield* queue(lastReportIn({ header, log }, task))
+    // Its requests may have been answered since.
+    yield* logParked(task.sessionId, [])
     // A child can be loaded only once its parent has opened, which `revive` waits for.
     yield* inBackground(
       Effect.matchEffect(Effect.zipRight(sessions.revive(parent.id), sessions.revive(task.sessionId)), {
@@ -190,7 +208,7 @@ export const keepOwed = (toolName: string): Effect.Effect<void, never, Registry 
   const name = Effect.fnUntraced(function* ({ sessionId, title }: Task) {
     const waits = yield* Effect.orElseSucceed(Effect.map(Sessions.read(sessionId), goesOn), () => false)
     const how = waits ? "still waits for a person's answer" : "was ended with its session, before it had answered"
-    yield* Notices.warn(`Background subagent ${sessionId} (${title}) ${how}.`)
+    yield* (waits ? Notices.info : Notices.warn)(`Background subagent ${sessionId} (${title}) ${how}.`)
   })
   return Effect.zipRight(
     Registry.on("agent/session-start", ({ source }) =>

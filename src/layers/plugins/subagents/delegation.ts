@@ -26,6 +26,8 @@ export interface Report {
   readonly stopReason: StopReason | "error"
   readonly diagnostic?: string | undefined
   readonly turn?: TurnResult | undefined
+  /** A background subagent asked for an approval that nobody answered in time. */
+  readonly expired?: boolean | undefined
   /** Of the child's own turn, if it ran to an end. */
   readonly totals?: { readonly usage: Usage; readonly toolCalls: number } | undefined
 }

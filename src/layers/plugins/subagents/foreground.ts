@@ -1,18 +1,33 @@
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
+import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
+import { isWider } from "../../../services/Permissions.js"
 import { Registry } from "../../../services/Registry.js"
-import type { RequestError } from "../../../services/Requests.js"
+import { RequestDesk, type RequestError } from "../../../services/Requests.js"
 import { Session, type SessionHandle, type TurnError, type TurnResult } from "../../../services/Session.js"
 import { is, type SessionEvent } from "../../../services/SessionEvent.js"
 import { Sessions } from "../../../services/Sessions.js"
 import { ToolCall } from "../../../services/ToolCall.js"
 import { afterBackground } from "../../shared/background/afterBackground.js"
+import { Answered, nextEvent, Parked } from "../../shared/background/events.js"
 import type { Config } from "./config.js"
 import { brief, childIdOf, failedReport, type Report, reportOf, taskMessage } from "./delegation.js"
 
 type Turn = Effect.Effect<TurnResult, TurnError | RequestError>
+
+/** A subagent has not finished before its own have. Only a host's inbox will answer what those have asked. */
+const afterOwnSubagents = (child: SessionHandle): Effect.Effect<TurnResult | undefined, TurnError> =>
+  Effect.gen(function* () {
+    const hasInbox = Option.isSome(yield* Effect.serviceOption(RequestDesk))
+    for (;;) {
+      const seq = child.log.length
+      const turn = yield* afterBackground(child)
+      if (!hasInbox || !turn?.waiting?.some(({ sessionId }) => sessionId !== child.id)) return turn
+      yield* nextEvent(child, seq, [Parked.type, Answered.type])
+    }
+  })
 
 /**
  * Runs the child's task, and puts its approvals to the parent's person, one at a time. It is run again from its start
@@ -34,9 +49,8 @@ export const runChild = (
     const apart = (turn: Turn): Turn => Effect.flatMap(Effect.forkIn(turn, child.scope), Fiber.join)
     const relayAll = (ended: TurnResult): Turn =>
       Effect.gen(function* () {
-        // A subagent that has subagents of its own has not finished before they have.
         const waitsForOwn = config.wake === true && ended.stopReason === "completed"
-        const turn = (waitsForOwn ? yield* afterBackground(child) : undefined) ?? ended
+        const turn = (waitsForOwn ? yield* afterOwnSubagents(child) : undefined) ?? ended
         const open = turn.waiting?.[0]
         if (open?.kind !== "approval" || open.sessionId !== child.id) return turn
         relaying = true
@@ -50,7 +64,11 @@ export const runChild = (
         : endChild(config, parent, child, Exit.isSuccess(exit) ? exit.value : undefined)
 
     const task = taskMessage(parent, `${child.id}-task`, prompt)
+    // A listener may hold the call to less now than before it waited.
+    const { mode: sandbox } = yield* call.confinement
+    const narrowed = isWider(child.permissions.sandbox, sandbox)
     return yield* brief(config, child).pipe(
+      Effect.zipRight(narrowed ? child.setPermissions({ sandbox }) : Effect.void),
       Effect.zipRight(apart(child.prompt(task, { messageId: task.id }))),
       Effect.flatMap(relayAll),
       Effect.onExit(end),

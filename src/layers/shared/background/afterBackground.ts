@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import { addUsage, noUsage } from "../../../services/Message.js"
 import type { SessionHandle, TurnError, TurnResult } from "../../../services/Session.js"
 import { is, usageOf } from "../../../services/SessionEvent.js"
-import { Answered, Asked, Deferred, deferredBy, nextEvent, owedTo, ownEvents } from "./events.js"
+import { Answered, Asked, Parked, parkedBy, nextEvent, owedTo, ownEvents } from "./events.js"
 import { isRunaway, runawayWarning, sincePrompt, startTurnFor } from "./wake.js"
 
 const withTotals = (session: SessionHandle, turn: TurnResult): TurnResult => {
@@ -30,15 +30,15 @@ const lastTurn = (session: SessionHandle): Effect.Effect<TurnResult | undefined,
         continue
       }
 
-      const deferred = [...new Set(owed.map(({ sessionId }) => sessionId))].map((id) => deferredBy(session, id))
-      if (deferred.every(({ length }) => length > 0)) {
+      const parked = [...new Set(owed.map(({ sessionId }) => sessionId))].map((id) => parkedBy(session, id))
+      if (parked.every(({ length }) => length > 0)) {
         return {
           ...blocked,
           stopMessage: "A background subagent waits for a person's answer.",
-          waiting: deferred.flat()
+          waiting: parked.flat()
         }
       }
-      yield* nextEvent(session, session.log.length, [Answered.type, Deferred.type, "turn/start"])
+      yield* nextEvent(session, session.log.length, [Answered.type, Parked.type, "turn/start"])
     }
   })
 

@@ -40,8 +40,8 @@ const Answer = Schema.Struct({ messageId: Schema.String })
 export const Answered: EventType<typeof Answer.Type> = define("subagent/answered", Answer, ignorable)
 
 const Requests = Schema.Struct({ sessionId: Schema.String, waiting: Schema.Array(Waiting) })
-/** The subagent's requests that the answerer deferred. Each event gives them all. */
-export const Deferred: EventType<typeof Requests.Type> = define("subagent/deferred", Requests, ignorable)
+/** The subagent's requests, while it does nothing but wait for them. Each event gives them all. */
+export const Parked: EventType<typeof Requests.Type> = define("subagent/waiting", Requests, ignorable)
 
 export type Logged = Pick<SessionHandle, "log" | "header">
 
@@ -57,8 +57,8 @@ export const owedTo = (session: Logged): Array<Task> => {
   return dataOf(session, Asked).filter(({ messageId }) => !answered.has(messageId))
 }
 
-export const deferredBy = (session: Logged, subagentId: string): ReadonlyArray<Waiting> =>
-  dataOf(session, Deferred).findLast(({ sessionId }) => sessionId === subagentId)?.waiting ?? []
+export const parkedBy = (session: Logged, subagentId: string): ReadonlyArray<Waiting> =>
+  dataOf(session, Parked).findLast(({ sessionId }) => sessionId === subagentId)?.waiting ?? []
 
 export const startsWork = ({ type }: SessionEvent): boolean => type === JobStarted.type || type === Asked.type
 

@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
-import { Registry, Sessions } from "../../../../src/index.js"
+import { PlanMode, Registry, Sessions } from "../../../../src/index.js"
 import { eventsOf, standing } from "../../../support/sessions.js"
 import { childLogs, pay, task, world } from "./world.js"
 
@@ -78,5 +78,15 @@ it.live("the call goes on though someone has loaded its subagent meanwhile", () 
     const [{ id, request }] = yield* ask()
     yield* Sessions.revive(request.subagent.sessionId)
     expect([(yield* (yield* Sessions.revive("root")).answer(id, allow)).text, paid]).toEqual(["paid a", ["a"]])
+  })
+})
+
+it.live("plan mode that was turned on while a subagent's call waited holds for it", () => {
+  const { run, paid } = world({ go: task("inner"), inner: pay("a") }, { row, parts: [PlanMode.plugin] })
+  return run(function* () {
+    const [{ id }] = yield* ask()
+    const session = yield* Sessions.revive("root")
+    yield* session.command("/plan")
+    expect([(yield* session.answer(id, allow)).text, paid]).toEqual([expect.stringContaining("Plan mode is on"), []])
   })
 })

@@ -249,6 +249,23 @@ it.live("a continuable subagent remembers its work after a restart, and is its p
   })
 )
 
+it.live("a call that is held to read-only cannot give work to a subagent that may write", () => {
+  const narrow = Registry.on("tools/pre-execute", ({ name }) =>
+    Effect.succeed(name === "send_message" ? { sandbox: "read-only" } : undefined)
+  )
+  const options = { ...continuable, parts: [...control, standing(narrow)] }
+  return world({ go: task("first") }, options).run(function* () {
+    const session = yield* open
+    yield* session.prompt("go")
+    yield* afterBackground(session)
+    const sent = yield* call(session, "send_message", { subagent_id: childOf(session), message: "Write." })
+    expect([sent, (yield* afterBackground(session)).stopReason]).toEqual([
+      expect.stringContaining("held to"),
+      "completed"
+    ])
+  })
+})
+
 it.live("interrupt_agent stops a descendant's turn, and leaves a queue", () => {
   const [middle, inner] = [gate(), gate()]
   const plays = {
