@@ -236,5 +236,6 @@ export type { Error as HostError, Services as HostServices } from "./programs/ho
 export type { Message as SessionMessage } from "./services/Message.js"
 export type { Configurable as ConfigurablePlugin, Plugin as PluginDefinition } from "./services/Plugin.js"
 export type { Preset as PresetDefinition } from "./services/Preset.js"
+export type { WatchedEvent } from "./services/Progress.js"
 export type { CoreEvent, DeltaEvent, EventType, LiveEvent } from "./services/SessionEvent.js"
 export type { Tool as ToolDefinition, Outcome as ToolOutcome } from "./services/Tool.js"

@@ -8,4 +8,5 @@ export {
   type Tool,
   ToolError
 } from "../services/Tool.js"
+export type { CallDisplay, ToolKind } from "../services/CallDisplay.js"
 export type { Alias, OtherNames } from "../services/argumentNames.js"

@@ -1,8 +1,18 @@
 import * as Context from "effect/Context"
 import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
 import type { ToolMessage } from "./Message.js"
 import type { Session } from "./Session.js"
+import { define, type EventType } from "./SessionEvent.js"
+
+const Done = Schema.Struct({
+  trigger: Schema.Literal("manual", "auto"),
+  tokensBefore: Schema.Number,
+  tokensAfter: Schema.Number
+})
+
+export const compactionDone: EventType<typeof Done.Type> = define("compaction/done", Done, { ignorable: true })
 
 /** The history is as it was. */
 export class CompactionError extends Data.TaggedError("CompactionError")<{ readonly message: string }> {}

@@ -1,6 +1,7 @@
 import * as Schema from "effect/Schema"
 import { decodeOutside } from "./decoding.js"
 import { ApprovalRequest } from "./Approval.js"
+import { CallDisplay } from "./CallDisplay.js"
 import { OwnLimits } from "./Limits.js"
 import { AssistantMessage, JsonObject, ToolMessage, Usage, UserMessage } from "./Message.js"
 import type { ModelDelta } from "./Models.js"
@@ -71,6 +72,7 @@ const step = Schema.Number
 const source = Schema.optional(Schema.Literal("delegation"))
 /** Names the plugin that made a call itself. The model sees neither that call nor its result. */
 const caller = Schema.optional(Schema.String)
+const display = Schema.optional(CallDisplay)
 
 /** By tag key, the values of a prompter's `logged` turn services. */
 const services = Schema.optional(JsonObject)
@@ -102,13 +104,14 @@ export const coreEvents = {
     name: Schema.String,
     arguments: Schema.String,
     caller,
+    display,
     /** Its tool has not started until `tool/start` says so. Release 0.1 logged neither. */
     pending: Schema.optional(Schema.Boolean)
   }),
   /** The tool is about to run, or to go on after an answer. `sandbox` is logged for one that is `resumable`. */
   "tool/start": Schema.Struct({ callId: Schema.String, sandbox: Schema.optional(SandboxMode) }),
   /** A listener changed the call's arguments. These are the ones that were judged and run. */
-  "tool/rewritten": Schema.Struct({ callId: Schema.String, arguments: JsonObject }),
+  "tool/rewritten": Schema.Struct({ callId: Schema.String, arguments: JsonObject, display }),
   "tool/result": Schema.Struct({
     turn,
     step,

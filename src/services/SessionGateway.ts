@@ -2,6 +2,7 @@ import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type * as Stream from "effect/Stream"
+import type { WatchedEvent } from "./Progress.js"
 import type { LiveEvent } from "./SessionEvent.js"
 import type { Input, McpServerStatus, Operation, Output, Overview } from "./SessionOperations.js"
 
@@ -32,6 +33,8 @@ export interface SessionGatewayService {
    * nothing, and goes on while the session is unloaded and loaded again.
    */
   readonly events: (sessionId: string, from: number) => Stream.Stream<LiveEvent, GatewayError>
+  /** The same, with the reply so far and running calls' output. For a gateway without it, `events` is used. */
+  readonly watch?: ((sessionId: string, from: number) => Stream.Stream<WatchedEvent, GatewayError>) | undefined
   /** Cheap: every open console asks for it each second. */
   readonly overview: Effect.Effect<Overview, GatewayError>
   /** By its id in the overview. Gives the status after the attempt. */

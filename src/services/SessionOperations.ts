@@ -2,6 +2,7 @@ import * as Schema from "effect/Schema"
 import { ApprovalAnswer } from "./Approval.js"
 import { ClientHalf, ClientReport, HostCall, PluginInfo, RunAnswer, RunResult } from "./DynamicPlugin.js"
 import { Content, Usage, UserMessage } from "./Message.js"
+import { ProgressEvent } from "./Progress.js"
 import { Answer } from "./Question.js"
 import { InboxTarget, SessionEvent, SessionHeader } from "./SessionEvent.js"
 import { Resolution, Waiting } from "./Waiting.js"
@@ -47,6 +48,9 @@ const Delta = Schema.Struct({
 
 /** The Schema of a `LiveEvent`. */
 export const StreamedEvent = Schema.Union(SessionEvent, Delta)
+
+/** The Schema of a `WatchedEvent`. */
+export const WatchedEventSchema = Schema.Union(SessionEvent, Delta, ProgressEvent)
 
 /** The Schema of an `McpStatus`. */
 export const McpServerStatus = Schema.Struct({

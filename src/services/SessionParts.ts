@@ -6,6 +6,7 @@ import type * as Stream from "effect/Stream"
 import type { TurnLimits } from "./Limits.js"
 import type { Message, Usage, UserMessage } from "./Message.js"
 import type { PermissionState } from "./Permissions.js"
+import type { WatchedEvent } from "./Progress.js"
 import type { EventType, InboxTarget, LiveEvent, SessionEvent, SessionHeader } from "./SessionEvent.js"
 import type { StoreError } from "./SessionStore.js"
 
@@ -25,6 +26,8 @@ export interface SessionLogService {
   readonly events: Stream.Stream<LiveEvent>
   /** The same, starting at a sequence number. */
   eventsFrom(seq: number): Stream.Stream<LiveEvent>
+  /** `eventsFrom` for a `SessionView`: also the reply so far, for a reader that joins late, and running calls' output. */
+  watch(seq: number): Stream.Stream<WatchedEvent>
   /**
    * Logs an event of a plugin's own. While a turn runs it is stored with the next batch; otherwise, at once. Data that
    * is not JSON is refused.

@@ -9,6 +9,7 @@ import type * as Scope from "effect/Scope"
 import { decodeOutside, describeParseError } from "./decoding.js"
 import { describeFaults, type OtherNames, renameArguments } from "./argumentNames.js"
 import type { Preview } from "./Approval.js"
+import type { CallDisplay } from "./CallDisplay.js"
 import { type Content, type JsonObject, toContent } from "./Message.js"
 import type { ToolSpec } from "./Models.js"
 import type { Access, Escalation, Subject } from "./Permissions.js"
@@ -60,6 +61,8 @@ export interface Options<Args, Encoded, A, E, R, SuccessJson = A, FailureJson = 
   readonly timeout?: Duration.DurationInput | undefined
   /** Services to check for when the preset is mounted or the session opened, for callers that no compiler checks. */
   readonly needs?: ReadonlyArray<{ readonly key: string }> | undefined
+  /** How front ends show a call: its kind, title and paths. Without it they show its most telling argument. */
+  readonly display?: ((args: Args) => CallDisplay) | undefined
   /** What rules such as `name(pattern)` are matched against. */
   readonly subject?: (args: Args) => Subject | undefined
   /** The wider sandbox mode that this call asks for. Only a person can give it. */
@@ -76,6 +79,7 @@ export interface Options<Args, Encoded, A, E, R, SuccessJson = A, FailureJson = 
 export interface Invocation<R> {
   /** The arguments under the tool's own names, if some came under others. */
   readonly renamed?: JsonObject | undefined
+  readonly display?: (() => CallDisplay) | undefined
   readonly subject: Subject | undefined
   readonly escalation: Escalation | undefined
   readonly preview: Effect.Effect<Preview, Outcome, R | Scope.Scope> | undefined
@@ -127,7 +131,7 @@ export const make = <Args, Encoded, A, E = never, R = never, SuccessJson = A, Fa
   name: string,
   options: Options<Args, Encoded, A, E, R, SuccessJson, FailureJson>
 ): Tool<Exclude<R, Scope.Scope>> => {
-  const { preview, render, otherNames } = options
+  const { display, preview, render, otherNames } = options
   const parameters = options.jsonSchema ?? parametersOf(name, options.parameters)
   const decode = decodeOutside(options.parameters, { errors: "all", onExcessProperty: otherNames ? "error" : "ignore" })
   const encodeSuccess = options.success && Schema.encodeEither(options.success)
@@ -149,6 +153,7 @@ export const make = <Args, Encoded, A, E = never, R = never, SuccessJson = A, Fa
   }
 
   const invocation = (args: Args): Invocation<R> => ({
+    display: display && (() => display(args)),
     subject: options.subject?.(args),
     escalation: options.escalation?.(args),
     preview: preview && Effect.suspend(() => Effect.mapError(preview(args), describeFailure)),

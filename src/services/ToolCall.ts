@@ -10,6 +10,8 @@ export interface ToolCallService {
   readonly isDenied?: ((toolName: string, subject: Subject) => Effect.Effect<boolean>) | undefined
   /** The sandbox for this call: the session's, unless a listener narrowed it or a person approved a wider one. */
   readonly confinement: Effect.Effect<Confinement>
+  /** Shows more of the call's output to whoever watches the session. It is not logged, and the model does not see it. */
+  readonly showOutput?: ((text: string) => void) | undefined
   /** For a `resumable` tool that is being interrupted: whether it will be run again, since its turn only waits. */
   readonly paused?: boolean | undefined
 }

@@ -37,6 +37,7 @@ export const make = (
         workspaces: local.gateway.workspaces,
         call: routes.call,
         events: routes.events,
+        watch: routes.watch,
         overview,
         reconnectMcp
       },

@@ -9,7 +9,7 @@ import {
   type Operation,
   operations,
   type Output,
-  StreamedEvent
+  WatchedEventSchema
 } from "../../services/SessionOperations.js"
 import { Attempt, Parked, RunFailure, SessionPlan } from "../../services/WebhookRunner.js"
 
@@ -34,8 +34,8 @@ export const SessionEntity = Entity.make("Session", [
     error: GatewayError
   }),
   Rpc.make("Events", {
-    payload: { sessionId: Schema.String, from: Schema.Number },
-    success: StreamedEvent,
+    payload: { sessionId: Schema.String, from: Schema.Number, progress: Schema.optional(Schema.Boolean) },
+    success: WatchedEventSchema,
     error: GatewayError,
     stream: true
   }),

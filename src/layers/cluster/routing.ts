@@ -4,7 +4,7 @@ import * as Option from "effect/Option"
 import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
-import { isDelta, type LiveEvent } from "../../services/SessionEvent.js"
+import { isLive, type WatchedEvent } from "../../services/Progress.js"
 import { GatewayError, NotFound, type SessionGatewayService, Unavailable } from "../../services/SessionGateway.js"
 import type { Operation } from "../../services/SessionOperations.js"
 import {
@@ -55,7 +55,7 @@ const unreachable = (): Unavailable =>
     message: `The session's node gave no answer in ${patience}. Check that each node can reach the others' --runner-address.`
   })
 
-export interface Routes extends Pick<SessionGatewayService, "call" | "events"> {
+export interface Routes extends Pick<SessionGatewayService, "call" | "events" | "watch"> {
   readonly runner: WebhookRunnerService
 }
 
@@ -79,6 +79,25 @@ export const makeRoutes = ({ sharding }: Runner, placeOf: PlaceOf): Effect.Effec
         return error instanceof RunFailure ? error : new RunFailure({ message: describe(cause), transient: true })
       })
 
+    const follow = (sessionId: string, from: number, progress: boolean): Stream.Stream<WatchedEvent, GatewayError> =>
+      Stream.suspend(() => {
+        let next = from
+        // A request that the cluster sends again starts where it first did.
+        const isNew = (event: WatchedEvent): boolean => event.seq === undefined || (event.seq === next && ++next > 0)
+        const stretch = Stream.unwrap(
+          Effect.map(entityOf(sessionId), (client) => client.Events({ sessionId, from: next, progress }))
+        )
+        return stretch.pipe(
+          Stream.filter(isNew),
+          Stream.catchAllCause((cause) => {
+            const refusal = refusalOf(cause)
+            return refusal._tag === "Unavailable" ? Stream.empty : Stream.fail(refusal)
+          }),
+          Stream.concat(Stream.execute(Effect.sleep(pause))),
+          Stream.forever
+        )
+      })
+
     return {
       call: (sessionId, operation, input) => {
         const request = Effect.flatMap(entityOf(sessionId), (client) =>
@@ -95,24 +114,8 @@ export const makeRoutes = ({ sharding }: Runner, placeOf: PlaceOf): Effect.Effec
           Effect.timeoutFail({ duration: patience, onTimeout: unreachable })
         )
       },
-      events: (sessionId, from) =>
-        Stream.suspend(() => {
-          let next = from
-          // A request that the cluster sends again starts where it first did.
-          const isNew = (event: LiveEvent): boolean => isDelta(event) || (event.seq === next && ++next > 0)
-          const stretch = Stream.unwrap(
-            Effect.map(entityOf(sessionId), (client) => client.Events({ sessionId, from: next }))
-          )
-          return stretch.pipe(
-            Stream.filter(isNew),
-            Stream.catchAllCause((cause) => {
-              const refusal = refusalOf(cause)
-              return refusal._tag === "Unavailable" ? Stream.empty : Stream.fail(refusal)
-            }),
-            Stream.concat(Stream.execute(Effect.sleep(pause))),
-            Stream.forever
-          )
-        }),
+      events: (sessionId, from) => Stream.filter(follow(sessionId, from, false), isLive),
+      watch: (sessionId, from) => follow(sessionId, from, true),
       runner: {
         open: (plan, attempt) =>
           run(plan, attempt, "opened").pipe(

@@ -121,8 +121,13 @@ export const serveSessions = (
           : keeping(safeTwice ? work : Effect.zipRight(once(callId), work))
         return Effect.zipRight(arrived, operation === "describe" ? guarded : Effect.zipLeft(guarded, afterCall))
       },
-      Events: ({ payload: { sessionId, from } }) =>
-        Stream.unwrapScoped(Effect.as(Effect.zipRight(expiring, arrived), local.gateway.events(sessionId, from))),
+      Events: ({ payload: { sessionId, from, progress } }) =>
+        Stream.unwrapScoped(
+          Effect.as(
+            Effect.zipRight(expiring, arrived),
+            ((progress && local.gateway.watch) || local.gateway.events)(sessionId, from)
+          )
+        ),
       Run: ({ payload: { plan, attempt, until } }) =>
         Effect.gen(function* () {
           yield* arrived

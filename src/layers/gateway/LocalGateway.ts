@@ -8,6 +8,7 @@ import { Attachments } from "../../services/Attachments.js"
 import { ConfigError } from "../../services/ConfigError.js"
 import { DynamicRunner } from "../../services/DynamicRunner.js"
 import { McpSupervisor } from "../../services/McpSupervisor.js"
+import { isLive } from "../../services/Progress.js"
 import { Questions } from "../../services/Questions.js"
 import type { SessionHandle } from "../../services/Session.js"
 import { NotFound, SessionGateway, type SessionGatewayService } from "../../services/SessionGateway.js"
@@ -74,7 +75,9 @@ export const make = ({ workspaces: given, idleTimeout = "10 minutes" }: Options 
     return {
       workspaces,
       call: (sessionId, operation, input) => Effect.mapError(handlers[operation](sessionId, input), refusalOf),
-      events: (sessionId, from) => Stream.mapError(follow(parts, sessionId, from), refusalOf),
+      events: (sessionId, from) =>
+        Stream.mapError(Stream.filter(follow(parts, sessionId, from, false), isLive), refusalOf),
+      watch: (sessionId, from) => Stream.mapError(follow(parts, sessionId, from, true), refusalOf),
       overview: yield* makeOverview(parts, mcp),
       reconnectMcp: (id) =>
         Effect.gen(function* () {

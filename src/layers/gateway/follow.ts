@@ -2,8 +2,8 @@ import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
+import type { WatchedEvent } from "../../services/Progress.js"
 import type { SessionHandle } from "../../services/Session.js"
-import { isDelta, type LiveEvent } from "../../services/SessionEvent.js"
 import type { StoreError } from "../../services/SessionStore.js"
 import type { Parts } from "./handlers.js"
 
@@ -12,13 +12,22 @@ const lookEvery = "200 millis"
 const rereadAfter = "10 seconds"
 
 /** An event that a crash could still lose would have its number given to another, so none is sent before it is stored. */
-const storedEvents = (session: SessionHandle, from: number): Stream.Stream<LiveEvent, StoreError> =>
-  Stream.mapChunksEffect(session.eventsFrom(from), (events) =>
-    Chunk.every(events, isDelta) ? Effect.succeed(events) : Effect.as(session.flush, events)
+const storedEvents = (
+  session: SessionHandle,
+  from: number,
+  progress: boolean
+): Stream.Stream<WatchedEvent, StoreError> =>
+  Stream.mapChunksEffect(progress ? session.watch(from) : session.eventsFrom(from), (events) =>
+    Chunk.every(events, ({ seq }) => seq === undefined) ? Effect.succeed(events) : Effect.as(session.flush, events)
   )
 
 /** A session's events from a sequence number on, through every unloading and resuming. */
-export const follow = ({ sessions, resumed }: Parts, id: string, from: number): Stream.Stream<LiveEvent, StoreError> =>
+export const follow = (
+  { sessions, resumed }: Parts,
+  id: string,
+  from: number,
+  progress: boolean
+): Stream.Stream<WatchedEvent, StoreError> =>
   Stream.suspend(() => {
     let next = from
     const look = Effect.tap(sessions.get(id), (live) =>
@@ -36,10 +45,10 @@ export const follow = ({ sessions, resumed }: Parts, id: string, from: number): 
     )
     const stretch = Effect.map(
       sessions.get(id),
-      Option.match({ onNone: () => unloaded, onSome: (session) => storedEvents(session, next) })
+      Option.match({ onNone: () => unloaded, onSome: (session) => storedEvents(session, next, progress) })
     )
     return Stream.mapChunks(Stream.forever(Stream.unwrap(stretch)), (events) => {
-      for (const event of events) if (!isDelta(event)) next = event.seq + 1
+      for (const event of events) if (event.seq !== undefined) next = event.seq + 1
       return events
     })
   })

@@ -230,6 +230,10 @@ export class Handle implements SessionHandle {
     return this.#session.log.stream(seq)
   }
 
+  watch(seq: number): Of<"watch"> {
+    return this.#session.log.watch(seq)
+  }
+
   append<Data>({ type, ignorable }: EventType<Data>, data: Data): Effect.Effect<void, StoreError> {
     if (isCoreEventType(type)) return Effect.dieMessage(`Only the core may log "${type}".`)
     const fault = jsonFault(data)

@@ -19,7 +19,7 @@ import { askApproval } from "./approvalDialog.js"
 import { converse, type Ending } from "./converse.js"
 import { loadHistory } from "./history.js"
 import { askQuestions } from "./questionDialog.js"
-import { SessionView } from "./SessionView.js"
+import { ChatView } from "./ChatView.js"
 import { offerTakeOver } from "./takeOverDialog.js"
 import { Terminal } from "./terminal/Terminal.js"
 import { offerTrust } from "./trustDialog.js"
@@ -42,7 +42,7 @@ const isUnused = ({ turn, log }: SessionHandle): boolean =>
 
 /** The host, with the person at this terminal as its answerer. */
 const chatOn = (terminal: Terminal, first: Setup, flags: ResumeFlags): Effect.Effect<number, unknown> => {
-  let view: SessionView | undefined
+  let view: ChatView | undefined
   const afterLog = <A, E>(show: () => Effect.Effect<A, E>): Effect.Effect<A, E> =>
     Effect.suspend(() => (view?.main.catchUp(), show()))
 
@@ -67,7 +67,7 @@ const chatOn = (terminal: Terminal, first: Setup, flags: ResumeFlags): Effect.Ef
   const holdSession = Effect.fnUntraced(function* (setup: Setup, target: string | undefined) {
     const session = yield* openSession(setup, target, { cleared: view !== undefined })
     if (session.model === undefined) return yield* new ConfigError({ problem: noModelHelp })
-    view = yield* SessionView.make(session, terminal)
+    view = yield* ChatView.make(session, terminal)
     const ending: Ending = yield* converse({ setup, session, terminal, view })
     terminal.show(undefined)
     if (ending !== "clear") terminal.release()

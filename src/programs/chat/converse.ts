@@ -8,7 +8,7 @@ import { parseCommand } from "../../services/Command.js"
 import type { SessionHandle } from "../../services/Session.js"
 import type { Setup } from "../cli/setup.js"
 import { remember } from "./history.js"
-import { saidLine, type SessionView } from "./SessionView.js"
+import { saidLine, type ChatView } from "./ChatView.js"
 import { blank, type Line } from "./terminal/layout.js"
 import type { Input, Terminal } from "./terminal/Terminal.js"
 
@@ -18,7 +18,7 @@ export interface Conversation {
   readonly setup: Setup
   readonly session: SessionHandle
   readonly terminal: Terminal
-  readonly view: SessionView
+  readonly view: ChatView
 }
 
 const errorLines = (error: unknown): Array<Line> => [{ text: `error: ${describeError(error)}`, style: "red" }, blank]

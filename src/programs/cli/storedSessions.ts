@@ -1,7 +1,5 @@
 import * as Effect from "effect/Effect"
 import { oneLine } from "../../layers/shared/text/clip.js"
-import { textOf } from "../../services/Message.js"
-import { is, type SessionEvent } from "../../services/SessionEvent.js"
 import { Sessions } from "../../services/Sessions.js"
 import type { SessionSummary, StoreError } from "../../services/SessionStore.js"
 import * as Host from "../host/Host.js"
@@ -11,7 +9,7 @@ import { storageLayer } from "./hostLayer.js"
 import { findSession } from "./openSession.js"
 import { printAside, printJson, printLine, printTable } from "./output.js"
 import type { Handler } from "./parsing/command.js"
-import { type Line, progressOf } from "./render/progress.js"
+import { transcriptOf } from "./render/transcript.js"
 import { loadSetup, type Setup } from "./setup.js"
 import { workspaceOf } from "../../services/workspaceMoves.js"
 import { listedWorkspace } from "./movedSessions.js"
@@ -69,26 +67,6 @@ export const list: Handler<Input<{ json: boolean; subagents: boolean }>> = (inpu
     })
   )
 
-const transcriptLine = (event: SessionEvent): Line | undefined => {
-  if (is(event, "user/message")) {
-    const { source, content } = event.data
-    return source.kind === "plugin"
-      ? { text: `(${source.plugin}) ${oneLine(textOf(content), 200)}`, style: "dim" }
-      : { text: `\n> ${textOf(content)}\n`, style: "bold" }
-  }
-  if (is(event, "assistant/message")) {
-    const text = textOf(event.data.message.content)
-    return text.trim() === "" ? undefined : { text }
-  }
-  if (is(event, "command/run")) return { text: `\n> /${event.data.name} ${event.data.args ?? ""}`, style: "bold" }
-  if (is(event, "session/notice")) return { text: event.data.text, style: "yellow" }
-  if (is(event, "turn/end") && event.data.reason.kind !== "completed") {
-    const { reason } = event.data
-    return { text: `[${reason.kind}] ${("message" in reason && reason.message) || ""}`.trim(), style: "yellow" }
-  }
-  return progressOf(event)
-}
-
 export const show: Handler<Input<{ id: string; json: boolean }>> = (input) =>
   withSessions(input, () =>
     Effect.gen(function* () {
@@ -98,8 +76,7 @@ export const show: Handler<Input<{ id: string; json: boolean }>> = (input) =>
         `session ${header.id} · ${workspaceOf({ header, events })} · ${isoTime(header.createdAt)}`,
         "dim"
       )
-      for (const { text, style } of events.flatMap((event) => transcriptLine(event) ?? []))
-        yield* printLine(text, style)
+      for (const { text, style } of transcriptOf({ header, events })) yield* printLine(text, style)
     })
   )
 

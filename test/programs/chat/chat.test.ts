@@ -104,7 +104,10 @@ it("streamed text loses nothing, however it is cut", () => {
 
 it("a reply is shown once, though the transcript caught up before its deltas came", () => {
   const [log, printed] = [[], []]
-  const transcript = new Transcript({ log }, { columns: 40, print: (lines) => printed.push(...draw(lines)) })
+  const transcript = new Transcript(
+    { log, header: {} },
+    { columns: 40, print: (lines) => printed.push(...draw(lines)) }
+  )
   const delta = (text) => transcript.receive({ type: "assistant/delta", data: { kind: "text", text } })
   delta("One\nTw")
   log.push({
@@ -122,14 +125,19 @@ it("a reply is shown once, though the transcript caught up before its deltas cam
 it("a hook can ring the bell or set the title, and do nothing else to the terminal", () => {
   const signalled = []
   const transcript = new Transcript(
-    { log: [] },
+    { log: [], header: {} },
     { columns: 40, print: () => {}, signal: (text) => signalled.push(text) }
   )
   const harmless = ["\x07", "\x1b]0;Done\x07"]
   const harmful = ["\x1b[2J", "\x1b]52;c;aGk=\x07", "\x1b]0;a\x07\x1b[2K", "\x1b]0;unfinished", "\x07Allow? "]
   for (const [seq, terminalSequence] of [...harmless, ...harmful].entries()) {
     const data = { turn: 1, point: "Stop", handlerId: "h", decision: "pass", durationMs: 1, terminalSequence }
-    transcript.receive({ type: "hook/result", seq, data })
+    transcript.receive({
+      type: "hook/invoked",
+      seq: 2 * seq,
+      data: { ...data, dialect: "codex", label: "", source: "" }
+    })
+    transcript.receive({ type: "hook/result", seq: 2 * seq + 1, data })
   }
   expect(signalled).toEqual(harmless)
 })

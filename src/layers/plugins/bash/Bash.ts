@@ -62,10 +62,14 @@ const inForeground = Effect.fnUntraced(function* (
   const maxBytes = outputBudget((yield* Settings).limits)
   const capture = Capture.make({ tempDir: confinement.tempDir, maxBytes, maxSavedBytes })
   const [out, err] = [yield* capture, yield* capture]
+  const { showOutput } = yield* ToolCall
   const child = yield* (yield* currentWorkspace).spawn(request)
   const exit = yield* runToEnd(
     child,
-    { stdout: withoutEscapes((text) => out.add(text)), stderr: withoutEscapes((text) => err.add(text)) },
+    {
+      stdout: withoutEscapes((text) => out.add(text), showOutput),
+      stderr: withoutEscapes((text) => err.add(text), showOutput)
+    },
     Effect.sleep(timeoutMs)
   )
   // Each stream gets half of the room, and whatever the other leaves.
@@ -165,6 +169,7 @@ const bash = (config: Config): Tool.Tool<Shell | Jobs | Settings | ToolCall | Se
       const title = where.filter((part) => part !== "").join(", ")
       return Effect.succeed({ kind: "command", text: command, ...(title !== "" && { title }) })
     },
+    display: ({ command }) => ({ kind: "execute", title: command }),
     execute: Effect.fnUntraced(function* ({ command, workdir, timeoutMs, run_in_background }) {
       const confinement = yield* (yield* ToolCall).confinement
       const request = yield* bashRequest(["-c", "--", command], yield* workingFolder(workdir, confinement), confinement)

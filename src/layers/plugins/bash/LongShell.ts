@@ -17,7 +17,11 @@ export interface CommandEnd extends ExitStatus {
 export interface LongShell extends Pick<ShellProcess, "review"> {
   readonly hasEnded: () => boolean
   /** One at a time. After an interruption the shell is in the middle of a command, and must be closed. */
-  readonly run: (command: string, onOutput: (text: string) => void) => Effect.Effect<CommandEnd>
+  readonly run: (
+    command: string,
+    onOutput: (text: string) => void,
+    onRaw?: (text: string) => void
+  ) => Effect.Effect<CommandEnd>
 }
 
 const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`
@@ -74,9 +78,9 @@ export const makeLongShell = (child: ShellProcess): Effect.Effect<LongShell, nev
     return {
       hasEnded: () => ended,
       review: child.review,
-      run: Effect.fnUntraced(function* (command, onOutput) {
+      run: Effect.fnUntraced(function* (command, onOutput, onRaw) {
         const end = yield* Deferred.make<CommandEnd>()
-        current = { onOutput: withoutEscapes(onOutput), end }
+        current = { onOutput: withoutEscapes(onOutput, onRaw), end }
         const report = `{ builtin printf '%s:done:%d:%s\\0' ${nonce} "$?" "\${PWD-}" >&97; } 2>/dev/null`
         // After a syntax error in eval, bash 5.2 misreads the first word of the next line, so that line is empty.
         yield* child.write(`eval -- ${quoted(command)} </dev/null 97>&-\n\n${report}\n`)

@@ -49,7 +49,11 @@ interface Open {
   cwd: string
 }
 
-const open = Effect.fnUntraced(function* (session: SessionHandle, request: SpawnRequest, cwd: string): Effect.fn.Return<Open, ShellError, Shell> {
+const open = Effect.fnUntraced(function* (
+  session: SessionHandle,
+  request: SpawnRequest,
+  cwd: string
+): Effect.fn.Return<Open, ShellError, Shell> {
   const scope = yield* Scope.fork(session.scope, ExecutionStrategy.sequential)
   const close = Scope.close(scope, Exit.void)
   const shell = yield* Effect.zipRight(session.hold, (yield* currentWorkspace).spawn({ ...request, cwd })).pipe(
@@ -90,7 +94,7 @@ const register = Effect.fnUntraced(function* ({ timeoutMs, maxOutputChars, descr
     const maxBytes = Math.min(maxOutputChars, outputBudget((yield* Settings).limits))
     const output = yield* Capture.make({ tempDir: confinement.tempDir, maxBytes, maxSavedBytes: defaultMaxSavedBytes })
     const end = yield* shell
-      .run(command, (text) => output.add(text))
+      .run(command, (text) => output.add(text), (yield* ToolCall).showOutput)
       .pipe(
         Effect.onInterrupt(() => close),
         Effect.timeoutOption(timeoutMs),
@@ -128,6 +132,7 @@ const register = Effect.fnUntraced(function* ({ timeoutMs, maxOutputChars, descr
       access: "confined",
       subject: ({ command }) => ({ kind: "command", command }),
       preview: ({ command }) => Effect.succeed({ kind: "command", text: command }),
+      display: ({ command }) => ({ kind: "execute", title: command }),
       execute: (args) => Effect.flatMap(turn, (lock) => lock.withPermits(1)(execute(args))),
       render: renderCommand
     })

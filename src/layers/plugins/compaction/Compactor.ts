@@ -1,12 +1,10 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import * as Schema from "effect/Schema"
-import { type Compacted, CompactionError, ToolResultPruner } from "../../../services/Compaction.js"
+import { type Compacted, CompactionError, ToolResultPruner, compactionDone } from "../../../services/Compaction.js"
 import type { Message } from "../../../services/Message.js"
 import type { ModelsService } from "../../../services/Models.js"
 import { Notices } from "../../../services/Notices.js"
 import type { SessionHandle } from "../../../services/Session.js"
-import * as SessionEvent from "../../../services/SessionEvent.js"
 import { requirePrices } from "../../shared/log/costLimit.js"
 import { modelInUse } from "../../shared/log/modelInUse.js"
 import { abridged } from "../../shared/text/clip.js"
@@ -16,16 +14,6 @@ import { recentStart, requestsOfTurn, summaryMessage, withResultsCut } from "./h
 import { summarise, type Summariser } from "./summarise.js"
 
 type Trigger = "manual" | "auto"
-
-const compactionDone = SessionEvent.define(
-  "compaction/done",
-  Schema.Struct({
-    trigger: Schema.Literal("manual", "auto"),
-    tokensBefore: Schema.Number,
-    tokensAfter: Schema.Number
-  }),
-  { ignorable: true }
-)
 
 /** Shares of the room that a history has before it is compacted. */
 const share = { recent: 0.25, unanswered: 0.5, request: 0.15, summary: 0.15, enough: 0.6, retry: 0.1, cramped: 0.7 }

@@ -123,6 +123,11 @@ const register = ({
         args.command === "view"
           ? Effect.succeed({ kind: "text", text: `view ${args.path}` })
           : Effect.flatMap(changeOf(args), (change) => previewChange(change, { old: "", new: "" })),
+      display: ({ command, path }) => ({
+        kind: command === "view" ? "read" : "edit",
+        title: `${command} ${path}`,
+        paths: [path]
+      }),
       execute: Effect.fnUntraced(function* (args: EditorArguments) {
         return args.command === "view"
           ? yield* view(args, maxOutputChars, viewed)

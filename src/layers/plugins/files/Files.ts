@@ -133,6 +133,7 @@ const register = Effect.fnUntraced(function* (config: Config) {
       concurrencySafe: true,
       subject,
       preview: ({ file_path }) => Effect.succeed({ kind: "text", text: file_path }),
+      display: ({ file_path }) => ({ kind: "read", title: file_path, paths: [file_path] }),
       execute: (args) => read(config, args),
       render: renderRead
     })
@@ -147,6 +148,7 @@ const register = Effect.fnUntraced(function* (config: Config) {
       subject,
       escalation: escalationOf,
       preview: (args) => previewChange(writing(args), { old: "", new: args.content }),
+      display: ({ file_path }) => ({ kind: "edit", title: file_path, paths: [file_path] }),
       execute: (args) => applyChange(writing(args)),
       render: (changed, { content }) => {
         const kept = changed.after === content ? "" : " It keeps the line ends, and any BOM, that it had."
@@ -165,6 +167,7 @@ const register = Effect.fnUntraced(function* (config: Config) {
       subject,
       escalation: escalationOf,
       preview: (args) => previewChange(editing(args), { old: args.old_string, new: args.new_string }),
+      display: ({ file_path }) => ({ kind: "edit", title: file_path, paths: [file_path] }),
       execute: (args) =>
         Effect.zipWith(applyChange(editing(args)), mayShow(args.file_path), (changed, isShown) => ({
           ...changed,

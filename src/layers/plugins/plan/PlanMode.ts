@@ -45,6 +45,7 @@ const exitPlanMode = Tool.make("exit_plan_mode", {
   }),
   access: "read",
   resumable: true,
+  display: ({ plan }) => ({ kind: "think", title: plan }),
   execute: Effect.fnUntraced(function* ({ plan }) {
     const session = yield* Session
     const refuse = (code: string, message: string): Tool.ToolError => new Tool.ToolError({ code, message })

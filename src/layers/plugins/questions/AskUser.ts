@@ -23,6 +23,7 @@ const askUserQuestion = Tool.make("ask_user_question", {
   parameters: Schema.Struct({ questions: Schema.Array(Asked) }),
   access: "read",
   resumable: true,
+  display: ({ questions }) => ({ title: questions[0]?.question }),
   execute: ({ questions }) =>
     Effect.gen(function* () {
       if (new Set(questions.map(({ id }) => id)).size < questions.length) {

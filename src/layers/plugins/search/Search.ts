@@ -48,6 +48,7 @@ const register = Effect.fnUntraced(function* (config: typeof Config.Type) {
       ...common,
       description: "Find files by name, newest first. It skips what .gitignore leaves out.",
       parameters: GlobArguments,
+      display: ({ pattern, path }) => ({ kind: "search", title: pattern, paths: path ? [path] : [] }),
       execute: ({ pattern, path = "." }) =>
         Effect.gen(function* () {
           const { items, ...remarks } = yield* ripgrep({
@@ -72,6 +73,7 @@ const register = Effect.fnUntraced(function* (config: typeof Config.Type) {
         "Search the content of files. A match is path:line:text, and a line around it path-line-text. It skips " +
         "binary files, what .gitignore leaves out, and what a rule keeps you from reading.",
       parameters: GrepArguments,
+      display: ({ pattern, path }) => ({ kind: "search", title: pattern, paths: path ? [path] : [] }),
       execute: (args) => grep(args, config),
       render: (found) => listing(found.lines, "No matches.", found)
     })

@@ -50,6 +50,7 @@ const skill = Tool.make("skill", {
   parameters: Schema.Struct({ name: Schema.String.annotations({ description: "The skill's name, as listed." }) }),
   access: "read",
   subject: ({ name }) => ({ kind: "labels", labels: [name] }),
+  display: ({ name }) => ({ kind: "read", title: name }),
   execute: ({ name }) =>
     available.pipe(
       Effect.flatMap((skills) => find(skills, name)),

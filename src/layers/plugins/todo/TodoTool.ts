@@ -24,6 +24,7 @@ const todoTool = (allowParallel: boolean): Tool.Tool<SessionLog> =>
       (allowParallel ? "" : " Only one item can be in_progress."),
     parameters: Schema.Struct({ todos: Schema.Array(Todo) }),
     access: "read",
+    display: () => ({ kind: "think", title: "" }),
     execute: Effect.fnUntraced(function* ({ todos }) {
       const count = (status: Todo["status"]): number => todos.filter((todo) => todo.status === status).length
       const blank = todos.findIndex(({ content }) => content.trim() === "")

@@ -89,6 +89,7 @@ export const makeFetchTool = (config: FetchConfig): Tool.Tool<Session | Settings
     subject: ({ url }) => hostSubject(Either.match(parseUrl(url), { onLeft: () => "", onRight: hostOf })),
     preview: ({ url }) =>
       Effect.map(Effect.zipRight(requireNetwork, parseUrl(url)), ({ href }) => ({ kind: "text" as const, text: href })),
+    display: ({ url }) => ({ kind: "fetch", title: url }),
     execute: Effect.fnUntraced(function* ({ url: given, part = 1 }) {
       yield* requireNetwork
       const asked = yield* parseUrl(given)

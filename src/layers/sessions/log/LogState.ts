@@ -3,6 +3,7 @@ import { addUsage, type Message, noUsage, type ToolMessage, type Usage } from ".
 import { foldPending, nothingPending, type Pending } from "../../../services/Pending.js"
 import type { PermissionState } from "../../../services/Permissions.js"
 import type { CoreEvent, CoreEventData, SessionHeader, ToolFilter } from "../../../services/SessionEvent.js"
+import { foldPermissions, leastPermissions } from "../../shared/log/foldPermissions.js"
 
 export interface OpenCall {
   readonly name: string
@@ -18,16 +19,6 @@ export interface Delegated {
   readonly persona: string | undefined
   readonly toolFilters: ReadonlyArray<ToolFilter>
   readonly approval: "ask" | "defer" | undefined
-}
-
-/** What a log that pins nothing would allow. */
-const leastPermissions: PermissionState = {
-  preset: "custom",
-  sandbox: "read-only",
-  approval: "ask",
-  network: "off",
-  rules: [],
-  grants: []
 }
 
 /** All that a session knows, folded from its events. Live and resumed sessions get there the same way. */
@@ -178,27 +169,5 @@ export class LogState {
       this.openCalls.set(block.id, { name: block.name, stage: "asked-for" })
       this.awaited.set(block.id, undefined)
     }
-  }
-}
-
-const foldPermissions = (state: PermissionState, event: CoreEvent): PermissionState => {
-  switch (event.type) {
-    case "permission/preset":
-      return { ...state, preset: event.data.preset }
-    case "sandbox/mode": {
-      const { git: _git, addDirs: _addDirs, ...others } = state
-      const { mode, git, addDirs } = event.data
-      return { ...others, sandbox: mode, ...(git && { git }), ...(addDirs && { addDirs }) }
-    }
-    case "approval/policy":
-      return { ...state, approval: event.data.policy }
-    case "network/mode":
-      return { ...state, network: event.data.mode }
-    case "permission/rules":
-      return { ...state, rules: [...state.rules, event.data.rules] }
-    case "permission/grant":
-      return { ...state, grants: [...state.grants, ...event.data.rules] }
-    default:
-      return state
   }
 }

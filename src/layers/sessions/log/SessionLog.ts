@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Stream from "effect/Stream"
 import type { ModelDelta } from "../../../services/Models.js"
+import { isLive, type WatchedEvent } from "../../../services/Progress.js"
 import {
   type CoreEventData,
   type CoreEventType,
@@ -13,6 +14,7 @@ import {
 } from "../../../services/SessionEvent.js"
 import { type SessionStoreService, type StoredSession, StoreError } from "../../../services/SessionStore.js"
 import { holdInScope } from "../../shared/effect/holdInScope.js"
+import { InProgress } from "./InProgress.js"
 import { LogState } from "./LogState.js"
 import { Subscription } from "./Subscription.js"
 
@@ -25,6 +27,7 @@ export class SessionLog {
   readonly events: Array<SessionEvent> = []
   readonly state: LogState
   ended = false
+  inProgress: InProgress | undefined
   /** A turn is running, and will store what is appended with its next batch. */
   batching = false
   #writer: { readonly store: SessionStoreService; readonly epoch: number; stored: number } | undefined
@@ -59,11 +62,21 @@ export class SessionLog {
 
   #record(event: SessionEvent): void {
     this.events.push(event)
-    if (isCore(event)) this.state.apply(event)
+    if (!isCore(event)) return
+    this.state.apply(event)
+    this.inProgress?.logged(event)
+    if (event.type === "turn/end" && !this.inProgress?.outputs?.size) this.inProgress = undefined
   }
 
   publish(delta: ModelDelta): void {
+    ;(this.inProgress ??= new InProgress(this.events.length)).addDelta(delta)
     if (this.#subscriptions) for (const subscription of this.#subscriptions) subscription.offer(delta)
+  }
+
+  publishOutput(callId: string, text: string): void {
+    if (text === "" || !this.state.openCalls.has(callId)) return
+    ;(this.inProgress ??= new InProgress(this.events.length)).addOutput(callId, text)
+    if (this.#subscriptions) for (const subscription of this.#subscriptions) subscription.outputChanged()
   }
 
   /** After a failure the events stay queued, and the next flush tries them again. */
@@ -128,8 +141,12 @@ export class SessionLog {
   }
 
   stream(from: number): Stream.Stream<LiveEvent> {
+    return Stream.filter(this.watch(from, false), isLive)
+  }
+
+  watch(from: number, withProgress = true): Stream.Stream<WatchedEvent> {
     const subscribe = Effect.sync(() => {
-      const subscription = new Subscription(this, Math.max(0, from))
+      const subscription = new Subscription(this, Math.max(0, from), withProgress)
       ;(this.#subscriptions ??= new Set()).add(subscription)
       return subscription
     })

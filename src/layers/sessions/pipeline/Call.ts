@@ -91,6 +91,7 @@ export const asTool = <A, E>(
       return runtime.turn?.paused === true
     },
     confinement: Effect.suspend(() => confinementOf(runtime, sandbox, widenedBy, info.caller)),
+    showOutput: (text) => runtime.log.publishOutput(info.callId, text),
     isDenied: (toolName, subject) => isDenied(runtime, toolName, subject)
   }
   return Effect.scopedWith((scope) =>

@@ -22,6 +22,7 @@ import { type Decided, requestApproval } from "./approvalGate.js"
 import { asTool, type DecodedCall, invalidArguments, tooDeep, withArguments } from "./Call.js"
 import { judgeWithinFilters } from "./withinFilters.js"
 import { afterRefusal } from "../../shared/text/afterRefusal.js"
+import { displayOf } from "./displayOf.js"
 
 /** The call with its final arguments, and either the sandbox that it may run in or why it may not run. */
 export type Admission = { readonly call: DecodedCall } & (
@@ -46,8 +47,9 @@ const rewrite = (runtime: SessionRuntime, call: DecodedCall, args: JsonObject): 
   if (fault !== undefined)
     return Either.left(invalidArguments(call.info.name, `a listener made them other than JSON (${fault}).`))
   if (JSON.stringify(args) === JSON.stringify(call.info.arguments)) return Either.right(call)
-  runtime.log.append("tool/rewritten", { callId: call.info.callId, arguments: args })
-  return withArguments(call, args)
+  const rewritten = withArguments(call, args)
+  runtime.log.append("tool/rewritten", { callId: call.info.callId, arguments: args, ...displayOf(rewritten) })
+  return rewritten
 }
 
 const hearListeners = Effect.fnUntraced(function* (runtime: SessionRuntime, call: DecodedCall, again?: "recheck") {
@@ -217,7 +219,12 @@ const ask = Effect.fnUntraced(function* (
 export const admit: (runtime: SessionRuntime, call: DecodedCall) => Effect.Effect<Admission, StoreError> =
   Effect.fnUntraced(function* (runtime: SessionRuntime, decoded: DecodedCall): Effect.fn.Return<Admission, StoreError> {
     const { renamed } = decoded.invocation
-    if (renamed) runtime.log.append("tool/rewritten", { callId: decoded.info.callId, arguments: renamed })
+    if (renamed)
+      runtime.log.append("tool/rewritten", {
+        callId: decoded.info.callId,
+        arguments: renamed,
+        ...displayOf(Either.right(decoded))
+      })
     const { call, verdict, ceiling, invalid } = yield* hearListeners(runtime, decoded)
     if (invalid !== undefined && verdict?.kind !== "deny") return { call, refusal: invalid }
 

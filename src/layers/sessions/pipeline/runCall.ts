@@ -14,6 +14,7 @@ import { withinSpan } from "../within.js"
 import { type Admission, admit } from "./admit.js"
 import { asTool, decodeCall, type DecodedCall, type RawCall } from "./Call.js"
 import { capOutput } from "./capOutput.js"
+import { displayOf } from "./displayOf.js"
 
 const asOutcome = (effect: Effect.Effect<Outcome, unknown>): Effect.Effect<Outcome> =>
   Effect.catchAllCause(effect, (cause) => Effect.succeed(failure("TOOL_FAILED", describeCause(cause))))
@@ -76,9 +77,10 @@ const refused = (call: CallInfo, outcome: Outcome): FinishedCall => ({ call, out
 
 type Admit = (runtime: SessionRuntime, call: DecodedCall) => Effect.Effect<Admission, StoreError>
 
-const stages = Effect.fnUntraced(function* (runtime: SessionRuntime, raw: RawCall, admitted: Admit) {
+type Decoded = ReturnType<typeof decodeCall>
+
+const stages = Effect.fnUntraced(function* (runtime: SessionRuntime, raw: RawCall, decoded: Decoded, admitted: Admit) {
   const { log, host } = runtime
-  const decoded = decodeCall(runtime, raw)
   if (Either.isLeft(decoded)) return yield* review(runtime, refused(decoded.left.info, decoded.left.outcome))
 
   const admission = yield* admitted(runtime, decoded.right)
@@ -102,14 +104,22 @@ const stages = Effect.fnUntraced(function* (runtime: SessionRuntime, raw: RawCal
 export const takeCall = (
   runtime: SessionRuntime,
   raw: RawCall,
-  admitted: Admit
+  admitted: Admit,
+  decoded: Decoded = decodeCall(runtime, raw)
 ): Effect.Effect<FinishedCall, StoreError> =>
-  withinSpan("bridle.tool", { "gen_ai.tool.name": raw.name }, stages(runtime, raw, admitted))
+  withinSpan("bridle.tool", { "gen_ai.tool.name": raw.name }, stages(runtime, raw, decoded, admitted))
 
 /** The one way to a tool, whoever calls it. The caller logs the result, so that results keep the calls' order. */
 export const runCall = (runtime: SessionRuntime, raw: RawCall): Effect.Effect<FinishedCall, StoreError> =>
   Effect.suspend(() => {
     const { log } = runtime
-    log.append("tool/call", { turn: log.state.turn, step: log.state.step, ...raw, pending: true })
-    return takeCall(runtime, raw, admit)
+    const decoded = decodeCall(runtime, raw)
+    log.append("tool/call", {
+      turn: log.state.turn,
+      step: log.state.step,
+      ...raw,
+      ...displayOf(decoded),
+      pending: true
+    })
+    return takeCall(runtime, raw, admit, decoded)
   })

@@ -6,10 +6,11 @@ import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
 import * as ScriptedModel from "../../../layers/models/ScriptedModel.js"
 import { oneLine } from "../../../layers/shared/text/clip.js"
+import type { Change } from "../../../layers/shared/view/items.js"
+import { SessionView } from "../../../layers/shared/view/SessionView.js"
 import { parseCommand } from "../../../services/Command.js"
 import { textOf } from "../../../services/Message.js"
 import type { SessionHandle } from "../../../services/Session.js"
-import { is, type SessionEvent } from "../../../services/SessionEvent.js"
 import { Sessions } from "../../../services/Sessions.js"
 import { hostLayer } from "../hostLayer.js"
 import { printLine } from "../output.js"
@@ -20,22 +21,24 @@ import type { Stage } from "./Scene.js"
 
 const resultLines = 4
 
-const linesOf = (event: SessionEvent): ReadonlyArray<Line> => {
-  if (!is(event, "tool/result")) return [progressOf(event) ?? []].flat()
-  const { message, meta } = event.data
+const linesOf = (change: Change): ReadonlyArray<Line> => {
+  const result = change.item.kind === "call" ? change.item.result : undefined
+  if (result === undefined) return [progressOf(change) ?? []].flat()
+  const { content, isError, meta } = result
   const diff = typeof meta?.["diff"] === "string" ? meta["diff"].match(/^[+-](?![+-]{2} ).*/gm) : null
-  const all = (diff ?? textOf(message.content).split("\n")).filter((line) => line.trim() !== "")
+  const all = (diff ?? textOf(content).split("\n")).filter((line) => line.trim() !== "")
   const shown = all.length > resultLines ? [...all.slice(0, resultLines - 1), "…"] : all
-  return shown.map((line) => ({ text: `    ${oneLine(line, 110)}`, style: message.isError ? "red" : "dim" }))
+  return shown.map((line) => ({ text: `    ${oneLine(line, 110)}`, style: isError ? "red" : "dim" }))
 }
 
 const ask = Effect.fnUntraced(function* (session: SessionHandle, prompt: string) {
   yield* printLine(`> ${prompt}`, "bold")
-  const start = session.log.length
+  const view = new SessionView(session.header, session.log)
   const { text, turn } = yield* parseCommand(prompt) === undefined
     ? Effect.map(session.prompt(prompt), (done) => ({ text: done.text, turn: done }))
     : session.command(prompt)
-  for (const line of session.log.slice(start).flatMap(linesOf)) yield* printLine(line.text, line.style)
+  const changes = session.log.slice(view.nextSeq).flatMap((event) => view.apply(event))
+  for (const line of changes.flatMap(linesOf)) yield* printLine(line.text, line.style)
   yield* printLine((turn && describeStop(turn)) ?? text)
 })
 

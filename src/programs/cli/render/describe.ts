@@ -1,26 +1,15 @@
 // Short words for what happened in a session, shared by the commands that show one.
-import * as Option from "effect/Option"
-import * as Schema from "effect/Schema"
 import { oneLine } from "../../../layers/shared/text/clip.js"
 import { grouped } from "../../../layers/shared/text/describeUsage.js"
+import type { CallItem } from "../../../layers/shared/view/items.js"
 import type { ApprovalRequest } from "../../../services/Approval.js"
-import { JsonObject } from "../../../services/Message.js"
 import { type Escalation, isNarrow } from "../../../services/Permissions.js"
 import type { TurnResult } from "../../../services/Session.js"
 
 export { describeUsage } from "../../../layers/shared/text/describeUsage.js"
 
-const parseArguments = Schema.decodeUnknownOption(Schema.parseJson(JsonObject))
-
-const tellingArguments = ["command", "pattern", "file_path", "path", "description", "name", "uri", "job_id", "plan"]
-
-/** The tool's name and its most telling argument, on one line. `json` is the model's own text. */
-export const describeCall = (name: string, json: string, width = 120): string => {
-  const args = Option.getOrUndefined(parseArguments(json))
-  const asked = Array.isArray(args?.["questions"]) ? args["questions"][0]?.question : undefined
-  const telling = [...tellingArguments.map((key) => args?.[key]), asked].find((value) => typeof value === "string")
-  return oneLine(`${name} ${telling ?? (json.trim() === "{}" ? "" : json)}`, width)
-}
+/** The tool's name and what the call is about, on one line. */
+export const describeCall = ({ name, title }: CallItem, width = 120): string => oneLine(`${name} ${title}`, width)
 
 export const count = (amount: number, noun: string): string => `${grouped(amount)} ${noun}${amount === 1 ? "" : "s"}`
 

@@ -1,7 +1,7 @@
 import { oneLine } from "../../../layers/shared/text/clip.js"
+import type { Change } from "../../../layers/shared/view/items.js"
 import { textOf } from "../../../services/Message.js"
-import { isCore, isDelta, type LiveEvent } from "../../../services/SessionEvent.js"
-import { formatTodos, todoWrite } from "../../../services/Todos.js"
+import { formatTodos } from "../../../services/Todos.js"
 import type { Style } from "../output.js"
 import { describeCall } from "./describe.js"
 
@@ -11,26 +11,21 @@ export interface Line {
 }
 
 /** What to show of the work on the way to an answer. The answer itself is not part of it. */
-export const progressOf = (event: LiveEvent): Line | undefined => {
-  if (isDelta(event)) {
-    if (event.data.kind !== "retry") return undefined
-    const { reason, delayMs } = event.data
-    return { text: `Trying again in ${(delayMs / 1000).toFixed(1)} s: ${oneLine(reason, 200)}`, style: "yellow" }
-  }
-  if (todoWrite.is(event)) return { text: formatTodos(event.data.todos).replace(/^/gm, "    ") }
-  if (!isCore(event)) return undefined
-  switch (event.type) {
-    case "assistant/message": {
-      const { content } = event.data.message
-      const text = textOf(content).trim()
-      return text !== "" && content.some(({ type }) => type === "tool-call") ? { text } : undefined
+export const progressOf = ({ item, previous }: Change): Line | undefined => {
+  switch (item.kind) {
+    case "reply": {
+      if (item.state === "streaming" && item.retry) {
+        const { reason, delayMs } = item.retry
+        return { text: `Trying again in ${(delayMs / 1000).toFixed(1)} s: ${oneLine(reason, 200)}`, style: "yellow" }
+      }
+      return item.callsTools && item.text.trim() !== "" ? { text: item.text.trim() } : undefined
     }
-    case "tool/call":
-      return { text: `→ ${describeCall(event.data.name, event.data.arguments)}`, style: "cyan" }
-    case "tool/result": {
-      const { name, isError, content } = event.data.message
-      return isError ? { text: `  ✗ ${name}: ${oneLine(textOf(content), 200)}`, style: "red" } : undefined
-    }
+    case "todos":
+      return { text: formatTodos(item.todos).replace(/^/gm, "    ") }
+    case "call":
+      if (previous === undefined) return { text: `→ ${describeCall(item)}`, style: "cyan" }
+      if (!item.result?.isError) return undefined
+      return { text: `  ✗ ${item.name}: ${oneLine(textOf(item.result.content), 200)}`, style: "red" }
     default:
       return undefined
   }

@@ -2,45 +2,55 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
+import type { Change } from "../../../layers/shared/view/items.js"
+import { SessionView } from "../../../layers/shared/view/SessionView.js"
+import type { ViewState } from "../../../layers/shared/view/state.js"
 import type { SessionHandle } from "../../../services/Session.js"
-import { type CoreEventData, is, isDelta, type LiveEvent } from "../../../services/SessionEvent.js"
+import { isDelta, type LiveEvent } from "../../../services/SessionEvent.js"
 import { printAside, printJson } from "../output.js"
 import { describeUnasked } from "../render/describe.js"
-import { progressOf } from "../render/progress.js"
+import { type Line, progressOf } from "../render/progress.js"
 
-const show = (event: LiveEvent, json: boolean): Effect.Effect<void> => {
-  if (json) return isDelta(event) ? Effect.void : printJson(event)
-  const line = progressOf(event)
-  return line === undefined ? Effect.void : printAside(line.text, line.style)
+/** For a call that nobody could be asked about, what would allow it. */
+const hintFor = ({ item }: Change, { permissions }: ViewState): Line | undefined => {
+  if (item.kind !== "request" || item.waiting.kind !== "approval") return undefined
+  const outcome = item.resolution?.outcome
+  const unasked = outcome === "unavailable" || (outcome === "rejected" && permissions.approval === "never")
+  return unasked ? { text: describeUnasked(item.waiting.request), style: "yellow" } : undefined
 }
 
-/** Give it the session's events in order. For each call that nobody could be asked about, it prints what would allow it. */
-const hintsFor = (session: SessionHandle): ((event: LiveEvent) => Effect.Effect<void>) => {
-  const asked = new Map<string, CoreEventData<"approval/asked">>()
-  return (event) => {
-    if (is(event, "approval/asked")) asked.set(event.data.id, event.data)
-    if (!is(event, "approval/decided")) return Effect.void
-    const request = asked.get(event.data.id)
-    const { outcome } = event.data
-    const unasked = outcome === "unavailable" || (outcome === "rejected" && session.permissions.approval === "never")
-    return request && unasked ? printAside(describeUnasked(request), "yellow") : Effect.void
-  }
+/** Give it the session's events in order, from `seq` on. */
+const printerFor = (
+  { header, log }: SessionHandle,
+  seq: number,
+  withProgress: boolean
+): ((event: LiveEvent) => Effect.Effect<void>) => {
+  const view = new SessionView(header, log.slice(0, seq))
+  return (event) =>
+    Effect.forEach(
+      view
+        .apply(event)
+        .flatMap((change) => (withProgress ? progressOf(change) : undefined) ?? hintFor(change, view.state) ?? []),
+      ({ text, style }) => printAside(text, style),
+      { discard: true }
+    )
 }
 
 /** A subagent has its parent's rules, so the same flags would help it. */
 const hintForSubagents = ({ registry, scope }: SessionHandle): Effect.Effect<void> =>
   Effect.zipRight(
     registry.on("subagent/start", ({ child }) => hintForSubagents(child)),
-    registry.on("subagent/end", ({ child }) =>
-      Effect.forEach(child.log.slice(child.header.seedLength), hintsFor(child), { discard: true })
-    )
+    registry.on("subagent/end", ({ child }) => {
+      const seq = child.header.seedLength ?? 0
+      return Effect.forEach(child.log.slice(seq), printerFor(child, seq, false), { discard: true })
+    })
   ).pipe(Scope.extend(scope))
 
 /** Prints the session's events from `seq` on. Closing the scope closes the session, and waits for its last event. */
 export const follow = (session: SessionHandle, seq: number, json: boolean): Effect.Effect<void, never, Scope.Scope> => {
-  const hint = hintsFor(session)
+  const print = printerFor(session, seq, !json)
   const printing = Stream.runForEach(session.eventsFrom(seq), (event) =>
-    Effect.zipRight(show(event, json), hint(event))
+    Effect.suspend(() => (json && !isDelta(event) ? Effect.zipRight(printJson(event), print(event)) : print(event)))
   )
   return Effect.zipLeft(
     hintForSubagents(session),

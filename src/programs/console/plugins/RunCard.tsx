@@ -1,12 +1,12 @@
 import { type ReactNode, use } from "react"
-import type { ItemOf } from "../session/items.js"
+import type { ItemOf } from "../../../layers/shared/view/items.js"
 import { Icon } from "../ui/Icon.js"
 import { Badge, type Tone } from "../ui/parts.js"
 import { ClientFrame } from "./ClientFrame.js"
 import { SessionPluginsContext } from "./useSessionPlugins.js"
 
 /** The card of a run that has a client half, which is that half's `tool.view.cordis` slot. */
-export const RunCard = ({ item: { request, outcome } }: { readonly item: ItemOf<"run"> }): ReactNode => {
+export const RunCard = ({ item: { request, outcome } }: { readonly item: ItemOf<"plugin-run"> }): ReactNode => {
   const { pluginRunId, pluginId, packageId, name, agentId } = request
   const all = use(SessionPluginsContext)
   // A fork's log holds its parent's runs, which are not its own.

@@ -1,10 +1,12 @@
 import { memo, type ReactNode } from "react"
 import { textOf, type UserMessage } from "../../../services/Message.js"
+import type { TurnEndReason } from "../../../services/SessionEvent.js"
 import { RunCard } from "../plugins/RunCard.js"
 import { Badge, Contained, Fold, type Tone } from "../ui/parts.js"
 import { Picture } from "../ui/Picture.js"
 import { Code, Markdown } from "../ui/text.js"
-import type { Item, ItemOf } from "./items.js"
+import type { Item, ItemOf } from "../../../layers/shared/view/items.js"
+import { PastRequest } from "./PastRequest.js"
 import { ToolCard } from "./ToolCard.js"
 
 const senders: Readonly<Record<string, string>> = {
@@ -56,41 +58,96 @@ const Hook = ({ item: { hook, result } }: { readonly item: ItemOf<"hook"> }): Re
   </Fold>
 )
 
+const endings: Readonly<Record<Exclude<TurnEndReason["kind"], "completed">, string>> = {
+  aborted: "The turn was stopped.",
+  blocked: "The turn was blocked.",
+  error: "The turn failed.",
+  interrupted: "The server stopped during this turn.",
+  "max-steps": "The turn reached its step limit. Send a message to go on.",
+  "max-tokens": "The answer was cut at the model's output limit.",
+  "token-budget": "The turn used up its token budget. Send a message to go on."
+}
+
+const describeEnd = (reason: TurnEndReason): string | undefined => {
+  if (reason.kind === "completed") return undefined
+  if (reason.kind === "aborted") return reason.cause === "disposed" ? endings.interrupted : endings.aborted
+  if (reason.kind === "token-budget" && reason.message) return reason.message
+  return `${endings[reason.kind]} ${reason.message ?? ""}`.trim()
+}
+
+const endingOf = (reason: TurnEndReason): ReactNode =>
+  reason.kind !== "completed" && (
+    <p className={`callout ${reason.kind === "error" ? "bad" : "warn"}`}>{describeEnd(reason)}</p>
+  )
+
+const messageOf = ({ message, state, cause }: ItemOf<"message">): ReactNode => {
+  const { source, content } = message
+  const isSaid = Object.hasOwn(senders, source.kind)
+  if (state !== "dropped") {
+    return isSaid ? (
+      <Said message={message} label={senders[source.kind] ?? ""} />
+    ) : (
+      <Aside name="To the model" text={textOf(content)} />
+    )
+  }
+  return (
+    isSaid && (
+      <Aside
+        name={cause === "withdrawn" ? "Removed from the queue" : "Not sent"}
+        text={textOf(content) || "An image"}
+      />
+    )
+  )
+}
+
 const contentOf = (item: Item): ReactNode => {
   switch (item.kind) {
-    case "message": {
-      const { source, content } = item.message
-      if (Object.hasOwn(senders, source.kind)) return <Said message={item.message} label={senders[source.kind] ?? ""} />
-      return <Aside name="To the model" text={textOf(content)} />
-    }
-    case "text":
-      return <Markdown text={item.text} />
-    case "reasoning":
-      return <Aside name="Thinking" text={item.text} />
-    case "tool":
+    case "message":
+      return messageOf(item)
+    case "reply":
+      return (
+        (item.text.trim() !== "" || item.reasoning.trim() !== "") && (
+          <>
+            {item.reasoning.trim() !== "" && <Aside name="Thinking" text={item.reasoning} />}
+            {item.text.trim() !== "" && <Markdown text={item.text} />}
+          </>
+        )
+      )
+    case "call":
       return <ToolCard item={item} />
+    case "request":
+      return <PastRequest item={item} />
     case "hook":
       return <Hook item={item} />
-    case "run":
+    case "plugin-run":
       return <RunCard item={item} />
     case "command":
       return (
         <div className="tool">
           <div className="tool-head">
             <span className="tool-name">{item.line}</span>
-            {item.result === undefined && <Badge tone="busy">running</Badge>}
-            {item.result?.kind === "error" && <Badge tone="bad">failed</Badge>}
+            {item.state === "running" && <Badge tone="busy">running</Badge>}
+            {item.state === "failed" && <Badge tone="bad">failed</Badge>}
           </div>
-          {item.result?.text && <Code text={item.result.text} />}
+          {item.text && <Code text={item.text} />}
         </div>
       )
-    case "note":
-      return <p className={`callout ${item.tone}`}>{item.text}</p>
+    case "notice":
+      return <p className={`callout ${item.level === "warning" ? "warn" : "plain"}`}>{item.text}</p>
+    case "turn-end":
+      return endingOf(item.reason)
+    case "todos":
+      return null
   }
 }
 
-export const Entry = memo(({ item }: { readonly item: Item }): ReactNode => (
-  <div className={`entry entry-${item.kind}`}>
-    <Contained>{contentOf(item)}</Contained>
-  </div>
-))
+export const Entry = memo(({ item }: { readonly item: Item }): ReactNode => {
+  const content = contentOf(item)
+  return (
+    content && (
+      <div className={`entry entry-${item.kind}`}>
+        <Contained>{content}</Contained>
+      </div>
+    )
+  )
+})

@@ -3,10 +3,20 @@ import { describeUsage } from "../../../layers/shared/text/describeUsage.js"
 import { go, sessionLink } from "../state/browser.js"
 import { useAction } from "../state/requests.js"
 import { Badge, folderName, Trouble } from "../ui/parts.js"
-import type { Transcript } from "./Transcript.js"
+import type { SessionView } from "../../../layers/shared/view/SessionView.js"
 
-export const SessionBar = ({ transcript }: { readonly transcript: Transcript }): ReactNode => {
-  const { header, title, preset, model, sandbox, usage, planning, blank } = transcript
+export const SessionBar = ({ transcript }: { readonly transcript: SessionView }): ReactNode => {
+  const {
+    header,
+    title,
+    preset,
+    model,
+    permissions: { sandbox },
+    usage,
+    planning,
+    turn
+  } = transcript.state
+  const blank = turn === 0
   const { run, busy, problem } = useAction()
   const path = { id: header.id }
   const fork = (): void =>

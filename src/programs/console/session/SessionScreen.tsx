@@ -13,16 +13,31 @@ import { PresetPicker } from "./PresetPicker.js"
 import { SessionBar } from "./SessionBar.js"
 import { Timeline } from "./Timeline.js"
 import { Todos } from "./Todos.js"
-import type { Transcript } from "./Transcript.js"
+import type { SessionView } from "../../../layers/shared/view/SessionView.js"
 import { useTranscript } from "./useTranscript.js"
 
-const Progress = ({ transcript: { draft, header } }: { readonly transcript: Transcript }): ReactNode => {
+const Progress = ({
+  transcript: {
+    draft,
+    state: { header }
+  }
+}: {
+  readonly transcript: SessionView
+}): ReactNode => {
   const { overview } = useServer()
   const waits = overview.waiting.some(({ sessionId }) => sessionId === header.id)
   return (
     <>
-      {draft.text !== "" && <Markdown text={draft.text} />}
-      {!waits && <p className="working">{draft.retry || (draft.reasoning && !draft.text ? "Thinking" : "Working")}</p>}
+      {draft?.text && <Markdown text={draft.text} />}
+      {!waits && (
+        <p className="working">
+          {draft?.retry
+            ? `Trying again (attempt ${draft.retry.attempt}): ${draft.retry.reason}`
+            : draft?.reasoning && !draft.text
+              ? "Thinking"
+              : "Working"}
+        </p>
+      )}
     </>
   )
 }
@@ -34,7 +49,12 @@ const Conversation = ({ info }: { readonly info: SessionInfo }): ReactNode => {
   const { value: plugins } = useSessionPlugins(id)
   if (!caughtUp) return <Page title={info.title ?? "New session"}>{<Trouble problem={problem} />}</Page>
 
-  const { items, blank, turnOpen, queued, todos, preset } = transcript
+  const {
+    items,
+    queue,
+    state: { todos, preset, turn, activity }
+  } = transcript
+  const [blank, turnOpen] = [turn === 0, activity !== "idle"]
   const live = overview.live.some((session) => session.id === id)
   const stranded = turnOpen && !live && askedAt > heardAt
   const running = turnOpen && !stranded
@@ -64,9 +84,11 @@ const Conversation = ({ info }: { readonly info: SessionInfo }): ReactNode => {
               <a href={sessionLink(child.id)}>Subagent: {child.title ?? child.id}</a>
             </p>
           ))}
-        {queued.map((message) => (
-          <Said key={message.id} message={message} label="Queued" />
-        ))}
+        {queue
+          .filter(({ message }) => message.source.kind === "user")
+          .map(({ message, state }) => (
+            <Said key={message.id} message={message} label={state === "queued" ? "Queued" : "Steering"} />
+          ))}
         {stranded && (
           <p className="callout warn">
             This turn is not running on this server. If the server was restarted, send a message to go on.

@@ -1,7 +1,7 @@
 import { type ReactNode, useLayoutEffect, useRef, useState } from "react"
 import { Icon } from "../ui/Icon.js"
 import { Entry } from "./Entry.js"
-import type { Item } from "./items.js"
+import type { Item } from "../../../layers/shared/view/items.js"
 
 /** Only this many entries are drawn until more are asked for, so a long session is as quick as a short one. */
 const windowSize = 120

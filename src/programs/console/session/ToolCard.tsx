@@ -1,41 +1,35 @@
-import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { ReactNode } from "react"
 import { printable, verbatim } from "../../../layers/shared/text/printable.js"
 import { JsonObject, textOf } from "../../../services/Message.js"
-import { describeCall } from "../../cli/render/describe.js"
 import { sessionLink } from "../state/browser.js"
 import { Badge, Fold, type Tone } from "../ui/parts.js"
 import { Picture } from "../ui/Picture.js"
 import { Code, Diff, Markdown } from "../ui/text.js"
-import type { ItemOf } from "./items.js"
-
-const parseArguments = Schema.decodeUnknownOption(Schema.parseJson(JsonObject))
+import type { CallItem, CallState } from "../../../layers/shared/view/items.js"
 
 const textIn = (meta: JsonObject | undefined, key: string): string | undefined =>
   typeof meta?.[key] === "string" ? meta[key] : undefined
 
-/** The most telling argument, else the plain ones. */
-const gistOf = (json: string): string => {
-  const telling = describeCall("", json, 200)
-  const args = telling.startsWith("{") ? Option.getOrUndefined(parseArguments(json)) : undefined
-  if (args === undefined) return telling
-  const plain = Object.entries(args).filter(([, value]) => typeof value !== "object")
-  return plain
-    .map(([name, value]) => `${name}: ${value}`)
-    .join(", ")
-    .slice(0, 200)
+const states: Readonly<Record<CallState, readonly [Tone, string] | undefined>> = {
+  pending: ["busy", "starting"],
+  waiting: ["warn", "waiting"],
+  running: ["busy", "running"],
+  completed: undefined,
+  failed: ["bad", "failed"],
+  denied: ["bad", "denied"],
+  rejected: ["bad", "rejected"],
+  expired: ["warn", "expired"],
+  unanswered: ["bad", "nobody answered"],
+  cancelled: ["plain", "cancelled"],
+  interrupted: ["warn", "interrupted"]
 }
 
-const statusOf = ({ approval, result }: ItemOf<"tool">): readonly [Tone, string] | undefined => {
-  if (approval === "asked") return ["warn", "needs approval"]
-  if (approval === "rejected") return ["bad", "rejected"]
-  if (approval === "unavailable") return ["bad", "nobody answered"]
-  if (result === undefined) return ["busy", "running"]
-  const exitCode = result.meta?.["exitCode"]
+const statusOf = ({ state, request, result }: CallItem): readonly [Tone, string] | undefined => {
+  if (state === "waiting" && request?.waiting.kind === "approval") return ["warn", "needs approval"]
+  const exitCode = result?.meta?.["exitCode"]
   if (typeof exitCode === "number" && exitCode !== 0) return ["bad", `exit ${exitCode}`]
-  if (result.message.isError) return ["bad", "failed"]
-  return approval === "allowed-once" ? ["good", "approved"] : undefined
+  return state === "completed" && request?.resolution?.outcome === "allowed-once" ? ["good", "approved"] : states[state]
 }
 
 /** Each string on its own lines, as it would be read, and not as JSON spells it. */
@@ -60,28 +54,29 @@ export const Arguments = ({ value }: { readonly value: unknown }): ReactNode => 
   </dl>
 )
 
-const Details = ({ item: { call, result, rewritten } }: { readonly item: ItemOf<"tool"> }): ReactNode => {
-  const output = result && textOf(result.message.content)
+const Details = ({ item }: { readonly item: CallItem }): ReactNode => {
+  const { result, rewritten } = item
+  const output = result && textOf(result.content)
   return (
     <>
       {rewritten && <p className="muted">A plugin or hook changed the arguments to these.</p>}
-      <Arguments value={Option.getOrElse(parseArguments(call.arguments), () => ({ arguments: call.arguments }))} />
+      <Arguments value={item.arguments ?? { arguments: item.rawArguments }} />
       {output && <Code text={output} />}
     </>
   )
 }
 
 /** Folded, but for what a person came to see: a diff, an image, a subagent's answer. */
-export const ToolCard = ({ item }: { readonly item: ItemOf<"tool"> }): ReactNode => {
-  const { call, result } = item
+export const ToolCard = ({ item }: { readonly item: CallItem }): ReactNode => {
+  const { name, title, caller, result } = item
   const status = statusOf(item)
   const diff = textIn(result?.meta, "diff")
   const subagent = textIn(result?.meta, "sessionId")
   const summary = (
     <>
-      <span className="tool-name">{call.name}</span>
-      <span className="gist">{printable(gistOf(call.arguments))}</span>
-      {call.caller && <Badge>by {call.caller}</Badge>}
+      <span className="tool-name">{name}</span>
+      <span className="gist">{printable(title)}</span>
+      {caller && <Badge>by {caller}</Badge>}
       {status && <Badge tone={status[0]}>{status[1]}</Badge>}
     </>
   )
@@ -91,12 +86,12 @@ export const ToolCard = ({ item }: { readonly item: ItemOf<"tool"> }): ReactNode
         <Details item={item} />
       </Fold>
       {diff && <Diff text={diff} />}
-      {result?.message.content.map(
+      {result?.content.map(
         (block, index) => block.type === "image" && <Picture key={index} image={block.attachment} />
       )}
       {subagent && result && (
         <div className="subagent">
-          <Markdown text={textOf(result.message.content)} />
+          <Markdown text={textOf(result.content)} />
           <a href={sessionLink(subagent)}>Open the subagent’s session</a>
         </div>
       )}

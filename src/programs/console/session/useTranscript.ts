@@ -2,13 +2,13 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Stream from "effect/Stream"
 import { useEffect, useMemo, useState } from "react"
+import { SessionView } from "../../../layers/shared/view/SessionView.js"
 import type { SessionInfo } from "../../../services/SessionOperations.js"
 import { useVisible } from "../state/browser.js"
 import { type Problem, useServer } from "../state/connection.js"
-import { Transcript } from "./Transcript.js"
 
 export interface Followed {
-  readonly transcript: Transcript
+  readonly transcript: SessionView
   /** All that was logged when the session was opened here has arrived. */
   readonly caughtUp: boolean
   /** When the last logged event arrived, by `performance.now()`. */
@@ -22,7 +22,7 @@ const drawEveryMs = 40
 export const useTranscript = ({ header, nextSeq }: SessionInfo): Followed => {
   const { connection, refresh } = useServer()
   const visible = useVisible()
-  const transcript = useMemo(() => new Transcript(header), [header])
+  const transcript = useMemo(() => new SessionView(header), [header])
   const [state, setState] = useState<Pick<Followed, "heardAt" | "problem">>({ heardAt: 0 })
 
   useEffect(() => {
@@ -37,9 +37,9 @@ export const useTranscript = ({ header, nextSeq }: SessionInfo): Followed => {
       setState(({ heardAt }) => ({ heardAt: logged ? now : heardAt }))
       if (logged) refresh()
     }
-    const following = Stream.runForEachChunk(connection.client.events(header.id, transcript.nextSeq), (events) =>
+    const following = Stream.runForEachChunk(connection.client.watch(header.id, transcript.nextSeq), (events) =>
       Effect.sync(() => {
-        for (const event of events) transcript.add(event)
+        for (const event of events) transcript.apply(event)
         if (transcript.nextSeq >= nextSeq) timer ??= window.setTimeout(draw, drawEveryMs)
       })
     ).pipe(

@@ -108,7 +108,9 @@ const sessions = HttpApiGroup.make("sessions")
   )
   .add(
     get("events")`/sessions/${id}/events`
-      .setUrlParams(Schema.Struct({ from: Schema.optional(Count) }))
+      .setUrlParams(
+        Schema.Struct({ from: Schema.optional(Count), progress: Schema.optional(Schema.BooleanFromString) })
+      )
       .setHeaders(Schema.Struct({ "last-event-id": Schema.optional(Count) }))
       .addSuccess(HttpApiSchema.Text({ contentType: "text/event-stream" }))
       .annotate(about, "Server-sent events from a sequence number on, with no gap or repeat. It does not end.")

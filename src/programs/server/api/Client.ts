@@ -9,9 +9,10 @@ import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { createParser } from "eventsource-parser"
-import { isDelta, type LiveEvent } from "../../../services/SessionEvent.js"
+import { isLive, type WatchedEvent } from "../../../services/Progress.js"
+import type { LiveEvent } from "../../../services/SessionEvent.js"
 import { BadRequest, Conflict, NotFound } from "../../../services/SessionGateway.js"
-import { StreamedEvent } from "../../../services/SessionOperations.js"
+import { WatchedEventSchema } from "../../../services/SessionOperations.js"
 import { Api } from "./Api.js"
 import { Forbidden, Unauthorized } from "./errors.js"
 
@@ -30,9 +31,11 @@ const endpointsOf = (httpClient: HttpClient.HttpClient) => HttpApiClient.makeWit
 export interface Client extends Effect.Effect.Success<ReturnType<typeof endpointsOf>> {
   /** A session's events from `from` on, each once. It reconnects by itself, and fails only if the server refuses. */
   readonly events: (sessionId: string, from?: number) => Stream.Stream<LiveEvent, Refusal>
+  /** The same for a `SessionView`: also the reply so far, on each connection, and running calls' output. */
+  readonly watch: (sessionId: string, from?: number) => Stream.Stream<WatchedEvent, Refusal>
 }
 
-const decodeEvents = Schema.decodeUnknown(Schema.Array(Schema.parseJson(StreamedEvent)))
+const decodeEvents = Schema.decodeUnknown(Schema.Array(Schema.parseJson(WatchedEventSchema)))
 
 const dataOf = (bytes: Stream.Stream<Uint8Array, HttpClientError>): Stream.Stream<Array<string>, HttpClientError> => {
   const found: Array<string> = []
@@ -43,12 +46,17 @@ const dataOf = (bytes: Stream.Stream<Uint8Array, HttpClientError>): Stream.Strea
   })
 }
 
-const follow = (http: HttpClient.HttpClient, sessionId: string, from: number): Stream.Stream<LiveEvent, Refusal> =>
+const follow = (
+  http: HttpClient.HttpClient,
+  sessionId: string,
+  from: number,
+  progress?: true
+): Stream.Stream<WatchedEvent, Refusal> =>
   Stream.suspend(() => {
     let next = from
     const connect = Effect.gen(function* () {
       const path = `/api/sessions/${encodeURIComponent(sessionId)}/events`
-      const response = yield* HttpClient.withScope(http).get(path, { urlParams: { from: next } })
+      const response = yield* HttpClient.withScope(http).get(path, { urlParams: { from: next, progress } })
       if (response.status === 200) return dataOf(response.stream)
       return yield* Effect.flatMap(HttpClientResponse.schemaBodyJson(Refusal)(response), Effect.fail)
     })
@@ -57,7 +65,7 @@ const follow = (http: HttpClient.HttpClient, sessionId: string, from: number): S
       Stream.timeout("50 seconds"),
       Stream.mapEffect(decodeEvents),
       Stream.map((events) => {
-        for (const event of events) if (!isDelta(event)) next = event.seq + 1
+        for (const event of events) if (event.seq !== undefined) next = event.seq + 1
         return events
       }),
       Stream.flattenIterables,
@@ -74,5 +82,9 @@ export const make = ({ baseUrl, token }: Options): Effect.Effect<Client, never, 
         HttpClientRequest.bearerToken(Redacted.value(token))
       )
     )
-    return { ...(yield* endpointsOf(http)), events: (sessionId, from = 0) => follow(http, sessionId, from) }
+    return {
+      ...(yield* endpointsOf(http)),
+      events: (sessionId, from = 0) => Stream.filter(follow(http, sessionId, from), isLive),
+      watch: (sessionId, from = 0) => follow(http, sessionId, from, true)
+    }
   })

@@ -1,17 +1,17 @@
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import * as Chunk from "effect/Chunk"
 import * as Stream from "effect/Stream"
-import { isDelta, type LiveEvent } from "../../../services/SessionEvent.js"
+import type { WatchedEvent } from "../../../services/Progress.js"
 
 /** JSON has no raw line break, so one `data` line holds it. A delta has no id, since it cannot be asked for again. */
-const frameOf = (event: LiveEvent): string =>
-  `${isDelta(event) ? "" : `id: ${event.seq}\n`}data: ${JSON.stringify(event)}\n\n`
+const frameOf = (event: WatchedEvent): string =>
+  `${event.seq === undefined ? "" : `id: ${event.seq}\n`}data: ${JSON.stringify(event)}\n\n`
 
 /** The first sends the headers. The rest keep proxies from closing a quiet stream. */
 const heartbeats = Stream.as(Stream.tick("15 seconds"), ":\n\n")
 
 /** A failure just ends the response: the client asks again from where it was, and gets the error as a status. */
-export const eventStream = (events: Stream.Stream<LiveEvent, unknown>): HttpServerResponse.HttpServerResponse =>
+export const eventStream = (events: Stream.Stream<WatchedEvent, unknown>): HttpServerResponse.HttpServerResponse =>
   HttpServerResponse.stream(
     events.pipe(
       Stream.mapChunks((batch) => Chunk.of(Chunk.join(Chunk.map(batch, frameOf), ""))),

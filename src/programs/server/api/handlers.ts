@@ -82,7 +82,9 @@ const sessions = HttpApiBuilder.group(Api, "sessions", (handlers) =>
         const last = headers["last-event-id"]
         const from = last === undefined ? (urlParams.from ?? 0) : last + 1
         const { nextSeq } = yield* call(path.id, "describe", {})
-        if (from <= nextSeq) return eventStream((yield* SessionGateway).events(path.id, from))
+        const gateway = yield* SessionGateway
+        const watched = urlParams.progress ? gateway.watch?.(path.id, from) : undefined
+        if (from <= nextSeq) return eventStream(watched ?? gateway.events(path.id, from))
         return yield* new BadRequest({
           code: "past-the-end",
           message: `The next event is number ${nextSeq}, not ${from}.`

@@ -5,7 +5,6 @@ import * as Stream from "effect/Stream"
 import { textOf } from "../../services/Message.js"
 import { isPlanning } from "../../services/PlanMode.js"
 import type { SessionHandle } from "../../services/Session.js"
-import { is } from "../../services/SessionEvent.js"
 import { todosOf } from "../../services/Todos.js"
 import { hasColour } from "../cli/output.js"
 import { count } from "../cli/render/describe.js"
@@ -46,7 +45,7 @@ const bannerOf = (session: SessionHandle): Array<Line> => {
 }
 
 /** A session and its subagents on the terminal. */
-export class SessionView implements View {
+export class ChatView implements View {
   readonly main: Transcript
   /** Set while a slash command runs. */
   commands = 0
@@ -60,9 +59,9 @@ export class SessionView implements View {
     this.main = new Transcript(session, terminal)
   }
 
-  static make(session: SessionHandle, terminal: Terminal): Effect.Effect<SessionView, never, Scope.Scope> {
+  static make(session: SessionHandle, terminal: Terminal): Effect.Effect<ChatView, never, Scope.Scope> {
     return Effect.gen(function* () {
-      const view = new SessionView(session, terminal)
+      const view = new ChatView(session, terminal)
       terminal.print(bannerOf(session))
       yield* view.#follow(session, view.main)
       yield* session.registry.on("subagent/start", ({ child }) => view.#followSubagent(child), { inherited: true })
@@ -85,7 +84,7 @@ export class SessionView implements View {
   }
 
   #followSubagent(child: SessionHandle): Effect.Effect<void> {
-    const title = child.log.findLast((event) => is(event, "session/title"))?.data.title ?? "subagent"
+    const title = child.title ?? "subagent"
     const transcript = new Transcript(child, this.terminal, title)
     this.#subagents.add(transcript)
     return Effect.addFinalizer(() => Effect.sync(() => this.#subagents.delete(transcript))).pipe(

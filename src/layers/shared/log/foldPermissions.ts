@@ -1,0 +1,34 @@
+import type { PermissionState } from "../../../services/Permissions.js"
+import type { CoreEvent } from "../../../services/SessionEvent.js"
+
+/** What a log that pins nothing would allow. */
+export const leastPermissions: PermissionState = {
+  preset: "custom",
+  sandbox: "read-only",
+  approval: "ask",
+  network: "off",
+  rules: [],
+  grants: []
+}
+
+export const foldPermissions = (state: PermissionState, event: CoreEvent): PermissionState => {
+  switch (event.type) {
+    case "permission/preset":
+      return { ...state, preset: event.data.preset }
+    case "sandbox/mode": {
+      const { git: _git, addDirs: _addDirs, ...others } = state
+      const { mode, git, addDirs } = event.data
+      return { ...others, sandbox: mode, ...(git && { git }), ...(addDirs && { addDirs }) }
+    }
+    case "approval/policy":
+      return { ...state, approval: event.data.policy }
+    case "network/mode":
+      return { ...state, network: event.data.mode }
+    case "permission/rules":
+      return { ...state, rules: [...state.rules, event.data.rules] }
+    case "permission/grant":
+      return { ...state, grants: [...state.grants, ...event.data.rules] }
+    default:
+      return state
+  }
+}
