@@ -4,6 +4,7 @@ import type { Question } from "../../../services/Question.js"
 import type { QueuedMessage } from "../../../services/SessionParts.js"
 import { noExpiry, type Waiting } from "../../../services/Waiting.js"
 import { count, describeCall } from "../render/describe.js"
+import { displayed } from "../../../layers/shared/view/calls.js"
 
 /** The question of a request that is a plan's review and nothing else. */
 export const planReviewOf = (waiting: Waiting): Question | undefined =>
@@ -15,7 +16,7 @@ export const kindOf = (waiting: Waiting): string => (planReviewOf(waiting) ? "pl
 
 export const summaryOf = (waiting: Waiting): string => {
   if (waiting.kind === "approval")
-    return describeCall(waiting.request.toolName, JSON.stringify(waiting.request.arguments), 80)
+    return describeCall({ name: waiting.request.toolName, ...displayed(undefined, waiting.request.arguments, "") }, 80)
   if (waiting.kind === "run") return "Run a plugin"
   return oneLine(planReviewOf(waiting)?.detail ?? waiting.questions.map(({ question }) => question).join(" "), 80)
 }

@@ -9,7 +9,8 @@ import type { TurnResult } from "../../../services/Session.js"
 export { describeUsage } from "../../../layers/shared/text/describeUsage.js"
 
 /** The tool's name and what the call is about, on one line. */
-export const describeCall = ({ name, title }: CallItem, width = 120): string => oneLine(`${name} ${title}`, width)
+export const describeCall = ({ name, title }: Pick<CallItem, "name" | "title">, width = 120): string =>
+  oneLine(`${name} ${title}`, width)
 
 export const count = (amount: number, noun: string): string => `${grouped(amount)} ${noun}${amount === 1 ? "" : "s"}`
 
