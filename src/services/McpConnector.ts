@@ -1,5 +1,6 @@
 import * as Context from "effect/Context"
 import * as Data from "effect/Data"
+import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
 import type * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
@@ -78,6 +79,8 @@ export interface ConnectOptions extends McpTarget {
   readonly onNotification: (method: string) => void
   /** Called with what the server writes besides messages: its stderr, and stray lines on its stdout. */
   readonly onOutput: (text: string) => void
+  /** How long an HTTP server may leave the probe for its era unanswered, before the older handshake is tried too. */
+  readonly probeHeadStart?: Duration.DurationInput | undefined
   /** Gets the forms that cannot be tied to a request. */
   readonly onElicitation: (request: Elicitation) => Effect.Effect<ElicitationAnswer>
 }

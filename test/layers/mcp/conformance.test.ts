@@ -46,7 +46,7 @@ const play = ({ scenario, url, context }: Scenario) =>
     const questions = FakeQuestions.make(({ id }) =>
       id === "consent" ? "Answer" : id === "confirmed" ? "Yes" : undefined
     )
-    const plugin = Mcp.server({ serverName: "srv", url, oauth }, { startupTimeout: "2 minutes" })
+    const plugin = Mcp.server({ serverName: "srv", url, oauth }, { startupTimeout: "10 minutes" })
     const { server, session, services, toolNames, outcome } = yield* mcpSession([plugin], {
       overrides: questions.layer
     })

@@ -84,7 +84,9 @@ it.scopedLive.each<[string, (exchange: Exchange) => unknown]>([
     const http = yield* Effect.promise(() =>
       mcpHttpServer((exchange) => exchange.message.method === "server/discover" && (refuse(exchange), true))
     )
-    const { call, notices } = yield* mcpSession([Mcp.server({ serverName: "srv", url: http.url })])
+    const { call, notices } = yield* mcpSession([
+      Mcp.server({ serverName: "srv", url: http.url, startupTimeoutMs: 15_000 })
+    ])
     expect([yield* call("mcp__srv__echo", { text: "hi" }), notices, http.count("initialize")]).toEqual(["hi", [], 1])
   })
 )

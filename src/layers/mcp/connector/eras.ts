@@ -13,8 +13,7 @@ import type { Wire } from "./Wire.js"
 
 type Opening<A> = Effect.Effect<A, McpError, Scope.Scope>
 
-/** How long a probe may go unanswered before the handshake is tried beside it. */
-const probeHeadStart = "1 second"
+const defaultHeadStart = "3 seconds"
 
 /** The handshake comes first, since an older server may exit, or say nothing, when it gets a request before that. */
 export const handshakeFirst = (open: Opening<Wire>, handlers: Handlers): Opening<McpConnection> =>
@@ -42,7 +41,10 @@ export const probeFirst = (open: Opening<Wire>, handlers: Handlers): Opening<Mcp
     const probe = Effect.catchAll(attempt("modern"), (error) =>
       Effect.zipRight(Deferred.succeed(probeFailed, error), Effect.never)
     )
-    const handshake = Effect.timeoutOption(Deferred.await(probeFailed), probeHeadStart).pipe(
+    const handshake = Effect.timeoutOption(
+      Deferred.await(probeFailed),
+      handlers.probeHeadStart ?? defaultHeadStart
+    ).pipe(
       Effect.zipRight(attempt("legacy")),
       // Such a server is modern, so the probe decides, and its failure has the cause.
       Effect.catchIf(isWrongRevision, () => Effect.flip(Deferred.await(probeFailed)))

@@ -12,7 +12,7 @@ import type { RequestId } from "./messages.js"
 import { type Client, noTimeout, type StandardSchemaV1 } from "./sdk.js"
 import { untilLost, type Wire } from "./Wire.js"
 
-export type Handlers = Pick<ConnectOptions, "onNotification" | "onElicitation">
+export type Handlers = Pick<ConnectOptions, "onNotification" | "onElicitation" | "probeHeadStart">
 
 interface SendOptions {
   readonly onProgress: (() => void) | undefined

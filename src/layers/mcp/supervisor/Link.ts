@@ -87,7 +87,14 @@ export const openLink = (options: LinkOptions): Effect.Effect<Link, McpError, Sc
     }
     const onNotification = (method: string): void => (listChanges.includes(method) ? refetch() : undefined)
     const start = Effect.gen(function* () {
-      const connection = yield* connector.connect({ ...target, onNotification, onOutput, onElicitation: calls.elicit })
+      const probeHeadStart = Duration.toMillis(policy.startupTimeout) / 10
+      const connection = yield* connector.connect({
+        ...target,
+        probeHeadStart,
+        onNotification,
+        onOutput,
+        onElicitation: calls.elicit
+      })
       return { connection, first: yield* discover(connection, limits) }
     })
     const { connection, first } = yield* within(start, policy.startupTimeout, "It was not ready")
