@@ -14,6 +14,7 @@ import {
   WebhookRunner,
   type WebhookRunnerService
 } from "../../services/WebhookRunner.js"
+import { afterBackground } from "../shared/background/afterBackground.js"
 import { progressOf, stopped } from "./progress.js"
 
 const transientReasons: Readonly<Record<string, ReadonlyArray<string>>> = {
@@ -52,10 +53,12 @@ const finish = (
       turn = yield* Effect.mapError(Effect.flatMap(Effect.forkDaemon(prompted), Fiber.join), failureOf)
       progress = progressOf(session.log, plan, round)
     }
+    const last = progress.kind === "completed" ? yield* Effect.mapError(afterBackground(session), failureOf) : undefined
+    if (last !== undefined) [turn, progress] = [last, progressOf(session.log, plan, round)]
     if (session.status === "closed")
       return yield* new RunFailure({ message: "The session was closed.", transient: true })
     yield* Effect.mapError(session.flush, failureOf)
-    if (progress.kind === "completed") return undefined
+    if (progress.kind === "completed" && (last?.stopReason ?? "completed") === "completed") return undefined
     if (parkedAt(turn) !== undefined) return parkedAt(turn)
     if (progress.kind === "failed") return yield* progress.failure
     // The message never reached the model, as when a hook refuses it.

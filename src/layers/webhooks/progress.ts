@@ -26,9 +26,13 @@ const failed = (message: string, expired?: boolean): Progress => ({
 })
 
 export const stopped = (kind: keyof typeof stops, message: string = ""): RunFailure =>
-  new RunFailure({ message: kind === "token-budget" && message ? message : `${stops[kind]} ${message}`.trim(), transient: false })
+  new RunFailure({
+    message: kind === "token-budget" && message ? message : `${stops[kind]} ${message}`.trim(),
+    transient: false
+  })
 
 const isExpiry = (event: SessionEvent): boolean => {
+  if (is(event, "user/message")) return event.data.source["expired"] === true
   const end = is(event, "approval/decided") ? event.data : is(event, "request/closed") && event.data.resolution
   return end && "cause" in end && end.cause === "expired"
 }
@@ -68,7 +72,11 @@ export const progressOf = (log: ReadonlyArray<SessionEvent>, plan: SessionPlan, 
   const retried = latest.round !== round
   const { events } = latest
 
-  const completion = events.findIndex((event) => is(event, "turn/end") && event.data.reason.kind === "completed")
+  // A turn that a background subagent's answer started is part of the run.
+  const woken = events.findLastIndex((event) => is(event, "user/message") && "subagent" in event.data.source)
+  const completion = events.findIndex(
+    (event, index) => index > woken && is(event, "turn/end") && event.data.reason.kind === "completed"
+  )
   if (completion !== -1) {
     if (!events.slice(0, completion).some(isExpiry)) return { kind: "completed" }
     return retried ? goOn(goOnNotes.expired) : failed("A request expired: nobody answered it in time.", true)

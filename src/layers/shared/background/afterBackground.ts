@@ -15,11 +15,12 @@ const lastTurn = (session: SessionHandle): Effect.Effect<TurnResult | undefined,
   Effect.gen(function* () {
     for (;;) {
       const turn = yield* session.settled
-      if (turn?.stopReason !== "completed") return turn
-      if (session.status === "running") continue
+      if (turn === undefined || (turn.stopReason !== "completed" && turn.waiting === undefined)) return turn
+      const isOver = turn.waiting === undefined
+      if (isOver && session.status === "running") continue
       const blocked = { ...turn, stopReason: "blocked" } as const
 
-      const unread = session.queue.messages.find(({ message }) => message.source["wake"] === true)?.message
+      const unread = session.queue.messages.find(({ message }) => isOver && message.source["wake"] === true)?.message
       // With its row gone from the preset, nothing follows a subagent.
       const owed = owedTo(session).filter(({ tool }) => session.tools.some(({ name }) => name === tool))
       if (unread === undefined && owed.length === 0) return turn
@@ -35,7 +36,7 @@ const lastTurn = (session: SessionHandle): Effect.Effect<TurnResult | undefined,
         return {
           ...blocked,
           stopMessage: "A background subagent waits for a person's answer.",
-          waiting: parked.flat()
+          waiting: [...(turn.waiting ?? []), ...parked.flat()]
         }
       }
       yield* nextEvent(session, session.log.length, [Answered.type, Parked.type, "turn/start"])
@@ -45,7 +46,7 @@ const lastTurn = (session: SessionHandle): Effect.Effect<TurnResult | undefined,
 /**
  * For a caller that closes the session after its turn. Waits for the background subagents, and for the turns that
  * their answers start. Gives the last turn, with the steps and tokens since the prompt, or `undefined` if the session
- * has never had such a subagent. It stops waiting at a turn that does not complete, as one that waits for a person.
+ * has never had such a subagent. It stops waiting at a turn that is stopped, or once all that is left waits for a person.
  */
 export const afterBackground = (session: SessionHandle): Effect.Effect<TurnResult | undefined, TurnError> =>
   Effect.gen(function* () {

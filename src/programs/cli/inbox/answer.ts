@@ -1,9 +1,12 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import { afterBackground } from "../../../layers/shared/background/afterBackground.js"
 import { ConfigError } from "../../../services/ConfigError.js"
 import type { Answer, Question } from "../../../services/Question.js"
 import type { RequestAnswer } from "../../../services/Requests.js"
+import { Sessions } from "../../../services/Sessions.js"
+import type { StoreError } from "../../../services/SessionStore.js"
 import type { Waiting } from "../../../services/Waiting.js"
 import type { AnswerFlags } from "../commands/inbox.js"
 import { hostLayer } from "../hostLayer.js"
@@ -29,6 +32,12 @@ const held = ({ sessionId }: Waiting): ConfigError =>
       "Answer it there: a server takes answers in its console and through its API."
   })
 
+/** A background subagent's request is in its own log, but it runs within its parent, which is owed its answer. */
+const rootOf = (id: string): Effect.Effect<string, StoreError, Sessions> =>
+  Effect.flatMap(Sessions.read(id), ({ header: { origin, parentSession } }) =>
+    origin === "subagent" && parentSession !== undefined ? rootOf(parentSession) : Effect.succeed(id)
+  )
+
 const answering =
   (read: Reading): Handler<Input> =>
   (input) =>
@@ -37,15 +46,18 @@ const answering =
       const [id, turn] = yield* Effect.gen(function* () {
         const waiting = yield* findRequest(input.id)
         const given = yield* Either.mapLeft(read(waiting, input.words), (problem) => new ConfigError({ problem }))
-        const target = yield* findTarget(setup, { resume: waiting.sessionId, continue: false })
+        const target = yield* findTarget(setup, { resume: yield* rootOf(waiting.sessionId), continue: false })
         const startedAt = yield* Clock.currentTimeMillis
         const session = yield* Effect.mapError(openSession(setup, target), (error) =>
           error._tag === "StoreError" && error.reason === "locked" ? held(waiting) : error
         )
         yield* follow(session, session.log.findLastIndex(({ time }) => time < startedAt) + 1, input.json)
-        const first = yield* session.answer(waiting.id, given)
+        const first = yield* (yield* Sessions.revive(waiting.sessionId)).answer(waiting.id, given)
         // Prompts that were queued behind the turn start when it ends, and closing would cut them.
-        return [session.id, (first.waiting ? undefined : yield* session.settled) ?? first] as const
+        return [
+          session.id,
+          (yield* afterBackground(session)) ?? (first.waiting ? undefined : yield* session.settled) ?? first
+        ] as const
       }).pipe(Effect.scoped, Effect.provide(hostLayer(setup, { overrides: deferring })))
       return yield* conclude(id, { kind: "success", text: turn.text, turn }, input.json)
     })

@@ -1,5 +1,6 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import { afterBackground } from "../../../layers/shared/background/afterBackground.js"
 import { parseCommand } from "../../../services/Command.js"
 import { ConfigError } from "../../../services/ConfigError.js"
 import type { CommandResult } from "../../../services/Session.js"
@@ -70,7 +71,8 @@ export const runTurn: Handler<Input> = (input) =>
       const done: CommandResult = yield* parseCommand(prompt, session.commands)
         ? session.command(prompt)
         : Effect.map(session.prompt(prompt), (turn) => ({ kind: "success" as const, text: turn.text, turn }))
-      return [session.id, done] as const
+      const last = done.kind === "success" && done.turn ? yield* afterBackground(session) : undefined
+      return [session.id, last ? { ...done, text: last.text, turn: last } : done] as const
     }).pipe(Effect.scoped, Effect.provide(hostLayer(setup, input.defer ? { overrides: deferring } : {})))
 
     return yield* conclude(id, result, input.json)
