@@ -132,7 +132,7 @@ it("queues approvals, shows todos, subagents, plans and errors, and goes on afte
   }
   terminal.enter("1")
   await terminal.sees("Planned.")
-  await terminal.sees(" out\n")
+  await terminal.sees(" out, cost unknown\n")
   expect(toolResults(server).at(-1)).toContain("accepted the plan")
   terminal.enter("Fail.")
   await terminal.sees("error: ")
@@ -142,7 +142,7 @@ it("queues approvals, shows todos, subagents, plans and errors, and goes on afte
   terminal.enter("/clear")
   await terminal.sees("standard · read-only")
   terminal.enter("Remember me.")
-  await terminal.sees(" out\n")
+  await terminal.sees(" out, cost unknown\n")
   expect(JSON.stringify(server.requests.at(-1).messages)).not.toContain("Tidy up")
   terminal.enter("/clear")
   await terminal.sees("/help lists the commands")
