@@ -23,7 +23,7 @@ const script = async ({ messages }: Body) => {
   const last = messages.at(-1)
   const word = /Mark (\w+)/.exec(texts.join())?.[1]
   if (texts.join().includes("You are now a subagent")) {
-    await setTimeout(200)
+    await (word === "never" ? new Promise(() => {}) : setTimeout(200))
     return last.role === "tool" ? `Marked ${word}.` : { tool: "mark", input: { issue: word } }
   }
   if (last.role === "tool") return "Started."
@@ -76,6 +76,7 @@ webhooks:
   sources: [{ kind: github, path: /github, secretEnv: GITHUB_HOOK }]
   rules:
     - { id: patient, kind: github, when: { issue.number: 1 }, session: { workspace: workspace, prompt: Mark hook. } }
+    - { id: cut, kind: github, when: { issue.number: 3 }, session: { workspace: workspace, prompt: Mark never. } }
     - id: hasty
       kind: github
       when: { issue.number: 2 }
@@ -83,11 +84,15 @@ webhooks:
   const servers = await startServers({ profile, script, files: files() })
   const delivery = (id: string, wanted: object) =>
     eventually(async () => expect(await servers.api(`/deliveries/${id}`)).toMatchObject(wanted))
-  for (const n of [1, 2]) await sendGitHub(`${servers.next().webhooks}/github`, issueOpened(n), { id: `d${n}` })
+  for (const n of [3, 1, 2]) await sendGitHub(`${servers.next().webhooks}/github`, issueOpened(n), { id: `d${n}` })
   await delivery("d1", { status: "running", waiting: [{}] })
   await delivery("d2", { status: "failed", expired: true })
+  await delivery("d3", { status: "running" })
   await servers.end("SIGKILL")
   await servers.start()
+  await delivery("d3", { status: "completed" })
+  const lastTexts = servers.model.requests.map(({ messages }) => textOfMessage(messages.at(-1)))
+  expect(lastTexts.filter((text) => text.includes("its process ended"))).toHaveLength(1)
 
   const [{ sessionId, id }] = await servers.api("/inbox")
   await servers.api(`/sessions/${sessionId}/approvals/${id}`, { outcome: "allowed-once" })
