@@ -382,7 +382,7 @@ describe("Claude Code alone", () => {
         handler: (args) => Effect.succeed({ prompt: `Review ${args}.` })
       })
       const world = yield* hookWorld("claude-code", {
-        hooks: { ...each("InstructionsLoaded"), UserPromptExpansion: group("expand", "review") },
+        hooks: { ...each("InstructionsLoaded", "UserPromptSubmit"), UserPromptExpansion: group("expand", "review") },
         replies: { expand: [{ code: 2, stderr: "not that" }, { stdout: "a checklist" }] },
         files: { "repo/AGENTS.md": "Be brief." },
         parts: [Instructions.plugin, standing(review)]
@@ -396,6 +396,7 @@ describe("Claude Code alone", () => {
       })
       yield* world.session.command("/review b")
       expect(world.seen()).toMatch(/a checklist\nReview b\./)
+      expect(world.payloads("UserPromptSubmit")).toMatchObject([{ prompt: "/review b", expanded_prompt: "Review b." }])
       expect(world.payloads("UserPromptExpansion")[1]).toMatchObject({
         command_name: "review",
         command_args: "b",

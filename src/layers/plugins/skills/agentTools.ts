@@ -51,3 +51,9 @@ export const narrowingOf = (markdown: MarkdownFile): Pick<DelegateOptions, "tool
     deny: deny.filter(hasPattern)
   }
 }
+
+/** The entries of `disallowedTools` that take nothing away, and may be misspelt. */
+export const unknownDenials = (markdown: MarkdownFile, offered: ReadonlyArray<string>): Array<string> =>
+  (listField(markdown, "disallowedTools") ?? [])
+    .map(nameIn)
+    .filter((name) => !claudeCodeTools.has(name) && !offered.includes(name) && !/^(mcp__|Notebook|LS$)|\*$/.test(name))

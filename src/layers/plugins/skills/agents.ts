@@ -8,7 +8,7 @@ import { is } from "../../../services/SessionEvent.js"
 import { listField, type MarkdownFile, textField } from "../../shared/config/markdownFile.js"
 import { toText } from "../../shared/text/json.js"
 import { didYouMean } from "../../shared/text/suggest.js"
-import { narrowingOf } from "./agentTools.js"
+import { narrowingOf, unknownDenials } from "./agentTools.js"
 import { type Entry, otherNames } from "./discover.js"
 import { headerOf, type Invocation, invoke, read, valuesOf } from "./invoke.js"
 import { asText } from "./placeholders.js"
@@ -72,6 +72,10 @@ export const agentTypesOf = (
     const warnings: Array<string> = []
     const warn = (text: string): void => void (told.has(text) || warnings.push(text), told.add(text))
     yield* checkKeys(entry, markdown, warn)
+    const offered = invocation.session.tools.map(({ name }) => name)
+    for (const name of unknownDenials(markdown, offered)) {
+      warn(`${entry.file}: disallowedTools names "${name}", which is not a tool here.${didYouMean(name, offered)}`)
+    }
     const maxSteps = yield* maxStepsOf(entry, markdown)
     const options = {
       persona:

@@ -120,6 +120,10 @@ export const invokeTyped = (
     const { session, settings } = invocation
     const markdown = yield* read(entry, settings)
     const values = valuesOf(entry, markdown, invocation, args)
+    const unused = ["model", "context", "agent"].filter((key) => (textField(markdown, key) ?? "inherit") !== "inherit")
+    if (unused.length > 0) {
+      yield* Notices.warn(`${entry.file}: not applied: ${unused.join(", ")}. It runs in this session, on its model.`)
+    }
     const outputs = new Map<number, string>()
     const pieces = (yield* mayRunInline(entry, markdown, invocation)) ? piecesOf(markdown.body) : []
     for (const [index, piece] of pieces.entries()) {

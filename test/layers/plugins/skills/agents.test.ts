@@ -73,7 +73,7 @@ it.scopedLive("lists agents from every place, and a read-only one has its body, 
 
 it.scopedLive("can only narrow what the row and the parent allow", () =>
   Effect.gen(function* () {
-    const header = 'tools: "*"\ndisallowedTools: [Edit]\nmaxTurns: 50\npermissionMode: bypassPermissions'
+    const header = 'tools: "*"\ndisallowedTools: [Edit, reed]\nmaxTurns: 50\npermissionMode: bypassPermissions'
     const world = yield* run(
       { "repo/.claude/agents/a.md": agent(header) },
       [launch("a"), bash("touch made"), bash("true"), bash("true")],
@@ -82,7 +82,7 @@ it.scopedLive("can only narrow what the row and the parent allow", () =>
     )
     expect([world.toolsAt(1), fs.existsSync(world.at("repo/made"))]).toEqual([["bash"], false])
     expect(textOfRequest(world.requests[3])).toContain("did not finish (max-steps)")
-    expect(world.warnings).toEqual(["repo/.claude/agents/a.md: not applied: permissionMode."])
+    expect(world.warnings).toEqual(["repo/.claude/agents/a.md: not applied: permissionMode.", expect.stringMatching(/"reed".*Did you mean "read"/)])
   })
 )
 

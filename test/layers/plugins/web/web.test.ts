@@ -250,6 +250,22 @@ it.scoped("chooses the environment's proxy for a public address alone", () =>
   })
 )
 
+it.scoped("the live connector goes through a proxy that it is given", () =>
+  Effect.gen(function* () {
+    const { server } = yield* webWorld(hello)
+    const tunnels: Array<string | undefined> = []
+    server.on("connect", (request, socket) => {
+      tunnels.push(request.url)
+      socket.write("HTTP/1.1 200 OK\r\n\r\n")
+      server.emit("connection", socket)
+    })
+    const proxy = `http://127.0.0.1:${(server.address() as AddressInfo).port}`
+    const url = new URL(proxy.replace("127.0.0.1", "localhost"))
+    const { body } = yield* live.send({ url, addresses: [], proxy, headers: {}, maxBytes: 100 })
+    expect([String(body), tunnels]).toEqual(["hello", [url.host]])
+  })
+)
+
 it.scoped("gives way to a tool of the user's own, and offers no search without a provider", () =>
   Effect.gen(function* () {
     const own = Tool.make("web_fetch", {
