@@ -80,7 +80,7 @@ describe.skipIf(!chromiumPath)("the console", () => {
     for (const text of ["+    sum += price * quantity", "Secrets stay out", "3 of 3 todos done"])
       await shows(page, text)
     await page.getByRole("cell", { name: "41" }).waitFor()
-    expect(await page.getByTitle("Usage").textContent()).toMatch(/^\d+ tokens in, \d+ out$/)
+    expect(await page.getByTitle("Usage").textContent()).toMatch(/^\d+ tokens in, \d+ out, cost unknown$/)
     await page.getByRole("link", { name: "Open the subagent" }).click()
     await shows(page, "List the callers of total().")
 
