@@ -163,7 +163,7 @@ describe.skipIf(!chromiumPath)("the console", () => {
     await heard("The user says: Too long")
     await review.getByText("One step.").waitFor()
     await button(review, "Accept").click()
-    await heard("The user accepted the plan")
+    await heard("Plan mode is off")
   })
 
   it("gives a hostile client half neither the token nor the API, and tells the model of each failure", async () => {
