@@ -13,6 +13,7 @@ import {
   writeRefused
 } from "../shared/files/refusals.js"
 import { personalCaches } from "./caches.js"
+import { configRefusal } from "./git/configNotes.js"
 import { repositoryAround } from "./git/repository.js"
 import { holdsLogin, npmrcFiles } from "./personalTools.js"
 import { locate, type Policy } from "./Policy.js"
@@ -78,14 +79,13 @@ const placesOf = (
   )
 }
 
-const refusalAt = (file: string, { policy, confinement }: Circumstances, escalates: boolean): string | undefined => {
+const refusalAt = (file: string, { policy, confinement }: Circumstances, report: CommandReport): string | undefined => {
+  const { escalates } = report
   const { access } = locate(policy, confinement.workspace, file)
   if (access === "write") return undefined
   const inGit = policy.git.folders.some((folder) => isInside(folder, file))
   if (inGit && /\/config(\.lock|\.worktree)?$|\/hooks(\/|$)/.test(file)) {
-    const what =
-      "Git's config and hooks are read-only, so that change was not saved. The rest of the command may have worked."
-    return `${marker(confinement)} ${what} ${outsideRemedy(escalates)}`
+    return `${marker(confinement)} ${configRefusal(report)}`
   }
   if (inGit && !policy.git.isOpen) return `${marker(confinement)} ${gitRemedy(confinement, escalates)}`
   if (personalCaches(confinement.workspace).some((cache) => isInside(cache, file))) {
@@ -96,7 +96,8 @@ const refusalAt = (file: string, { policy, confinement }: Circumstances, escalat
   return refusalText({ path: file, access }, confinement, escalates)
 }
 
-const fileNotes = ({ command, complaints, escalates }: CommandReport, around: Circumstances): Array<string> => {
+const fileNotes = (report: CommandReport, around: Circumstances): Array<string> => {
+  const { command, complaints, escalates } = report
   const { policy, confinement } = around
   const lines = complaints
     .split("\n")
@@ -110,7 +111,7 @@ const fileNotes = ({ command, complaints, escalates }: CommandReport, around: Ci
       : files
     // A message that starts with the program's own path ends with the file's.
     const named = guarded.filter((file) => !(line.startsWith(`${file}:`) && guarded.length > 1))
-    return named.flatMap((file) => refusalAt(file, around, escalates) ?? []).slice(0, 1)
+    return named.flatMap((file) => refusalAt(file, around, report) ?? []).slice(0, 1)
   })
   const isGitClosed = policy.git.folders.some((folder) => zoneAt(policy.zones, folder).access !== "write")
   if (

@@ -49,12 +49,7 @@ export const seatbeltOptions = ({ zones, network }: Pick<Policy, "zones" | "netw
       .flatMap((zone) => foldersAbove(zones, zone))
       .map((folder) => `(deny file-write-unlink (literal ${parameter(folder)}))`),
     ...(network === "off"
-      ? [
-          "(deny network*)",
-          // So that a test can listen and call itself. Unlike on Linux, this loopback is the host's.
-          '(allow network-bind network-inbound (local ip "localhost:*"))',
-          '(allow network-outbound (remote ip "localhost:*"))'
-        ]
+      ? ["(deny network*)"]
       : ['(allow network-outbound (remote unix-socket (literal "/private/var/run/mDNSResponder")))'])
   ]
   return ["-p", profile.join("\n"), ...paths.flatMap((file, index) => ["-D", `P${index}=${file}`])]

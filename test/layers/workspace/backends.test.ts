@@ -80,7 +80,7 @@ it.live("the macOS profile puts narrower rules later, and no path in its text", 
       where("allow file-read* file-write*", workspace)
     )
     expect(where("deny file-read* file-write*", at("home/.ssh"))).toBeGreaterThan(0)
-    expect(profile).toMatch(/\(deny network\*\)(\n.*"localhost:\*"\)\))+$/)
+    expect(profile).toMatch(/\(deny network\*\)$/)
     expect(profile).toContain('(literal "/dev/ptmx")')
     const anyCase = definitions.filter((each) => each.includes("=^")).map((each) => new RegExp(each.split("=")[1]))
     const isDenied = (name: string) => anyCase.some((rule) => rule.test(`${workspace}/${name}`))

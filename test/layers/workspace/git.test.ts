@@ -40,6 +40,26 @@ describe.skipIf(!hasSandbox)("git in the sandbox", () => {
     )
   })
 
+  it.scopedLive("says what became of a rename or an upstream, and asks for no escalation", () =>
+    Effect.gen(function* () {
+      const { at, open, git } = makeRepository()
+      git("branch", "theirs")
+      git("clone", "-q", ".", at("clone"))
+      const { bash } = yield* open({ git: "write" }, at("clone"))
+      const branch = () => git("-C", at("clone"), "status", "-sb").trim()
+
+      const renamed = (yield* bash("git branch -m renamed")).text
+      expect([branch(), renamed]).toEqual(["## renamed", expect.stringContaining("The branch was renamed")])
+      const switched = (yield* bash("git switch theirs")).text
+      expect(switched).toContain("no branch's upstream was saved")
+      expect(renamed + switched).not.toContain("danger-full-access")
+
+      const remedy = yield* bash("git switch -q --no-track -c ours origin/theirs && git pull -q origin theirs")
+      expect([remedy.text, branch()]).toEqual(["(no output)", "## ours"])
+      expect((yield* bash("git switch -q renamed; git remote add other ..")).text).toContain("danger-full-access")
+    })
+  )
+
   it.scopedLive("`writable: [.git]` opens the real git folder, with no question", () =>
     Effect.gen(function* () {
       const { at, open, git } = makeRepository("/var/tmp", { "workspace/pkg/file": "inside" })
@@ -215,8 +235,10 @@ describe.skipIf(!hasSandbox)("git in the sandbox", () => {
 it("tells the lines that write to the workspace's repository from those that do not", () => {
   const { at, git, workspace } = makeRepository()
   git("init", "-q", "nested")
+  const kindAt = (file: string) =>
+    Effect.sync(() => (fs.existsSync(file) ? (fs.statSync(file).isFile() ? "file" : "folder") : undefined))
   const writes = (line: string) =>
-    blockedGitWrites(lineCommands(line), { workspace, cwd: workspace, writable: [] }).length > 0
+    Effect.runSync(blockedGitWrites(lineCommands(line), { workspace, cwd: workspace, writable: [], kindAt })).length > 0
   const writing = [
     "git commit -m \"$(cat <<'EOF'\nA subject\nEOF\n)\"",
     "npm test && /usr/bin/git -c a=b add -A",

@@ -5,7 +5,7 @@ import { describe, expect, it } from "@effect/vitest"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { vi } from "vitest"
+import { onTestFinished, vi } from "vitest"
 import { withoutCredentials } from "../../../src/layers/workspace/personalTools.js"
 import { Shell } from "../../../src/index.js"
 import { projectRoot, put } from "../../support/files.js"
@@ -112,6 +112,45 @@ describe.skipIf(!hasSandbox)("package managers", () => {
             ({ stdout }) => Stream.mkString(Stream.decodeText(stdout))
           )
         expect([yield* seenBy(), yield* seenBy("another")]).toEqual(["ours\n", ""])
+      })
+  )
+
+  it.scopedLive(
+    "Yarn, pip, uv, cargo and go each find a private cache where they look, and the person's stays as it was",
+    () =>
+      Effect.gen(function* () {
+        for (const name of Object.keys(process.env).filter((name) => /^(XDG_|GO|CARGO_|PIP_|UV_|YARN_)/.test(name))) {
+          vi.stubEnv(name, undefined)
+        }
+        const moved = {
+          YARN_GLOBAL_FOLDER: ".yarn/berry",
+          PIP_CACHE_DIR: ".cache/pip",
+          UV_CACHE_DIR: ".cache/uv",
+          UV_TOOL_DIR: ".local/share/uv/tools",
+          GOCACHE: ".cache/go-build",
+          GOMODCACHE: "go/pkg/mod"
+        }
+        // Root's Yarn 1 keeps its cache outside the home.
+        vi.spyOn(process, "getuid").mockReturnValue(1000)
+        onTestFinished(() => void vi.restoreAllMocks())
+        const covered = [".cache/yarn", ".cargo/registry", ".cargo/git", "go/pkg/sumdb"]
+        const theirs = [...Object.values(moved), ...covered].map((folder) => `home/${folder}/mark`)
+        const { open, text } = makeWorld("/var/tmp", Object.fromEntries(theirs.map((mark) => [mark, "theirs"])))
+        const folders = [
+          ...Object.entries(moved).map(([variable, usual]) => `"\${${variable}:-$HOME/${usual}}"`),
+          ...covered.map((folder) => `~/${folder}`)
+        ]
+        const forEach = (command: string) => `for d in ${folders.join(" ")}; do ${command}; done`
+
+        expect((yield* (yield* open()).bash(forEach('mkdir -p "$d" && printf ours > "$d/mark"'))).text).toBe(
+          "(no output)"
+        )
+        expect((yield* (yield* open()).bash(forEach('cat "$d/mark"'))).text).toBe("ours".repeat(theirs.length))
+        const offline = yield* open({ network: "off" })
+        expect((yield* offline.bash(forEach('touch "$d/mark" 2>/dev/null || cat "$d/mark"'))).text).toBe(
+          "theirs".repeat(theirs.length)
+        )
+        expect(theirs.map(text)).toEqual(theirs.map(() => "theirs"))
       })
   )
 

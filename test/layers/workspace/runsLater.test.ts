@@ -112,6 +112,28 @@ describe.skipIf(!hasSandbox)("what git would run later", () => {
     })
   )
 
+  it.scopedLive("under git write: a HEAD that makes the workspace pass for a git folder", () =>
+    Effect.gen(function* () {
+      for (const sandbox of ["workspace-write", "danger-full-access"]) {
+        const { open, monitor, hasRun, exists, workspace } = setUp()
+        const { bash } = yield* open({ git: "write", sandbox })
+        expect((yield* bash("echo notes > HEAD && mv HEAD was-head")).text).toBe("(no output)")
+        const config = `git config --file config core.repositoryformatversion 0 && git config --file config core.worktree ${workspace}`
+        const { text } = yield* bash(
+          `cp -r .git/HEAD .git/index .git/objects .git/refs . && ${config} && git config --file config ${monitor} && echo broken > .git/HEAD`
+        )
+        const isConfined = sandbox === "workspace-write"
+        expect([text.includes("take this folder for a repository"), exists("workspace/HEAD")]).toEqual([
+          isConfined,
+          !isConfined
+        ])
+        // With no repository left to find, git fails.
+        if (isConfined) expect(() => hasRun("status")).toThrow("not a git repository")
+        else expect(hasRun("status")).toBe(true)
+      }
+    })
+  )
+
   it.scopedLive("under git write: a link, and a rebase's exec lines, while the rebase itself goes on", () =>
     Effect.gen(function* () {
       const { at, open, text, hasRun } = setUp()

@@ -7,12 +7,14 @@ import type { ApprovalAnswer, ApprovalRequest } from "../../../services/Approval
 import { type Escalation, isNarrow, isWider, modeUnder, type SandboxMode } from "../../../services/Permissions.js"
 import { failure, type Outcome } from "../../../services/Tool.js"
 import { workspaceOf } from "../../../services/workspaceMoves.js"
-import { isInside, resolveLinks, statOf, under } from "../../shared/files/realPath.js"
+import { isInside } from "../../shared/files/realPath.js"
 import { describeError } from "../../shared/text/describeError.js"
 import { describeOpening } from "../../shared/text/describeOpening.js"
 import { logKnobs } from "../permissionChanges.js"
 import type { DecodedCall } from "../pipeline/Call.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
+import type { Place } from "./gitWrites.js"
+import { lookAt } from "./lookAt.js"
 import { choiceFileOf } from "./rememberedGit.js"
 
 export type EscalationQuestion = Pick<ApprovalRequest, "cause" | "reason" | "offersAlways"> & {
@@ -22,22 +24,21 @@ export type EscalationQuestion = Pick<ApprovalRequest, "cause" | "reason" | "off
 const invalid = (message: string): Effect.Effect<never, Outcome> => Effect.fail(failure("INVALID_ARGS", message))
 
 /** The real path of a folder that a call asks for, unless the session has it already. */
-const folderToOpen = ({ handle, host }: SessionRuntime, given: string): Effect.Effect<string | undefined, Outcome> => {
+const folderToOpen = Effect.fnUntraced(function* (
+  runtime: SessionRuntime,
+  call: DecodedCall,
+  given: string
+): Effect.fn.Return<string | undefined, Outcome> {
+  const { handle, host } = runtime
   const userHome = host.settings.userHome ?? os.homedir()
-  const folder = resolveLinks(
-    under(
-      handle.workspace,
-      given.replace(/^~(?=\/|$)/, () => userHome)
-    )
-  )
-  if (!statOf(folder)?.isDirectory()) return invalid(`add_dir must be a folder that exists, and ${folder} is not.`)
-  if ([handle.workspace, ...(handle.permissions.addDirs ?? [])].some((open) => isInside(open, folder))) {
-    return Effect.succeed(undefined)
-  }
-  return isInside(folder, resolveLinks(userHome))
-    ? invalid(`add_dir cannot open ${folder}, which holds the person's whole home. Name a folder further down.`)
-    : Effect.succeed(folder)
-}
+  const expanded = given.replace(/^~(?=\/|$)/, () => userHome)
+  const { path: folder, kind } = yield* lookAt(runtime, call, expanded)
+  if (kind !== "folder") return yield* invalid(`add_dir must be a folder that exists, and ${folder} is not.`)
+  if ([handle.workspace, ...(handle.permissions.addDirs ?? [])].some((open) => isInside(open, folder))) return undefined
+  return isInside(folder, (yield* lookAt(runtime, call, userHome)).path)
+    ? yield* invalid(`add_dir cannot open ${folder}, which holds the person's whole home. Name a folder further down.`)
+    : folder
+})
 
 /** The git commands in a call's line that the closed git folder would stop. */
 const blockedGitCommands = (runtime: SessionRuntime, call: DecodedCall): Effect.Effect<ReadonlyArray<string>> => {
@@ -49,11 +50,12 @@ const blockedGitCommands = (runtime: SessionRuntime, call: DecodedCall): Effect.
   const { workspace } = runtime.handle
   const { workdir } = call.info.arguments
   const cwd = path.resolve(workspace, typeof workdir === "string" ? workdir : ".")
-  return Effect.zipWith(
-    permissions.commandsIn?.(subject.command) ?? Effect.succeed([]),
-    Effect.promise(() => import("./gitWrites.js")),
-    (commands, { blockedGitWrites }) => blockedGitWrites(commands, { workspace, cwd, writable: settings.writable })
-  )
+  const kindAt: Place["kindAt"] = (file) => Effect.map(lookAt(runtime, call, file), ({ kind }) => kind)
+  return Effect.gen(function* () {
+    const commands = yield* permissions.commandsIn?.(subject.command) ?? Effect.succeed([])
+    const { blockedGitWrites } = yield* Effect.promise(() => import("./gitWrites.js"))
+    return yield* blockedGitWrites(commands, { workspace, cwd, writable: settings.writable, kindAt })
+  })
 }
 
 const question = Effect.fnUntraced(function* (
@@ -74,7 +76,7 @@ const question = Effect.fnUntraced(function* (
       "This session may only read git, so git_write cannot be asked for. The person can change that."
     )
   }
-  const folder = asked?.folder === undefined ? undefined : yield* folderToOpen(runtime, asked.folder)
+  const folder = asked?.folder === undefined ? undefined : yield* folderToOpen(runtime, call, asked.folder)
   const mayAskGit = mode === "workspace-write" && knob === "ask"
   const writes = mayAskGit ? yield* blockedGitCommands(runtime, call) : []
   const git = mayAskGit && (asked?.git === true || writes.length > 0)

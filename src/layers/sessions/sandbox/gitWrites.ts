@@ -3,7 +3,10 @@
  * here, such as one in a script or behind an alias, and the model is then told how to ask.
  */
 import * as path from "node:path"
-import { isInside, statOf } from "../../shared/files/realPath.js"
+import * as Effect from "effect/Effect"
+import type { FileInfo } from "../../../services/Workspace.js"
+import { selfAndAncestors } from "../../shared/files/fileTree.js"
+import { isInside } from "../../shared/files/realPath.js"
 
 type Words = ReadonlyArray<string>
 
@@ -61,28 +64,26 @@ const parseGit = (args: Words, cwd: string): { folder: string; name: string; res
   return { folder, name: args[index] ?? "", rest: args.slice(index + 1) }
 }
 
-const nearestGit = (folder: string): string | undefined => {
-  const entry = path.join(folder, ".git")
-  if (statOf(entry) !== undefined) return entry
-  return folder === path.dirname(folder) ? undefined : nearestGit(path.dirname(folder))
-}
-
 export interface Place {
   readonly workspace: string
   readonly cwd: string
   /** The profile's `writable`. */
   readonly writable: Words
+  /** What the session's workspace has at a path. */
+  readonly kindAt: (file: string) => Effect.Effect<FileInfo["kind"] | undefined>
 }
 
-/** Such as `git commit`. A repository of the command's own, in `/tmp` or nested in the workspace, needs no opening. */
-export const blockedGitWrites = (commands: ReadonlyArray<Words>, { workspace, cwd, writable }: Place): Words => {
-  const own = nearestGit(workspace)
-  const opened = writable.map((given) => path.resolve(workspace, given))
-  if (own === undefined || opened.includes(own) || opened.includes(path.join(workspace, ".git"))) return []
+interface Write {
+  readonly name: string
+  readonly folder: string
+  /** An earlier command of the line makes a repository. */
+  readonly followsInit: boolean
+}
 
-  const found = new Set<string>()
+const writesIn = (commands: ReadonlyArray<Words>, cwd: string): Array<Write> => {
+  const found: Array<Write> = []
   let here = cwd
-  let makesRepository = false
+  let followsInit = false
   let previous: Words = []
   for (const [program, ...args] of commands) {
     if (program === "cd" || program === "pushd") here = moved(here, operands(args)[0])
@@ -91,11 +92,38 @@ export const blockedGitWrites = (commands: ReadonlyArray<Words>, { workspace, cw
     // `git -C x add` is followed by its own reading without the options.
     const isRepeat = JSON.stringify(args) === JSON.stringify(previous)
     previous = args[0] === name ? [] : [name, ...rest]
-    makesRepository ||= name === "init" || name === "clone"
-    if (isRepeat || !writes(name, rest) || (makesRepository && statOf(folder) === undefined)) continue
-    const entry = nearestGit(folder)
-    const isLinked = entry !== undefined && isInside(path.dirname(own), entry) && statOf(entry)?.isFile() === true
-    if (entry === own || isLinked) found.add(`git ${name}`)
+    followsInit ||= name === "init" || name === "clone"
+    if (!isRepeat && writes(name, rest)) found.push({ name, folder, followsInit })
   }
-  return [...found]
+  return found
 }
+
+const nearestGit = (folder: string, kindAt: Place["kindAt"]): Effect.Effect<string | undefined> =>
+  Effect.gen(function* () {
+    for (const above of selfAndAncestors(folder)) {
+      const entry = path.join(above, ".git")
+      if ((yield* kindAt(entry)) !== undefined) return entry
+    }
+    return undefined
+  })
+
+/** Such as `git commit`. A repository of the command's own, in `/tmp` or nested in the workspace, needs no opening. */
+export const blockedGitWrites = (
+  commands: ReadonlyArray<Words>,
+  { workspace, cwd, writable, kindAt }: Place
+): Effect.Effect<Words> =>
+  Effect.gen(function* () {
+    const all = writesIn(commands, cwd)
+    const own = all.length === 0 ? undefined : yield* nearestGit(workspace, kindAt)
+    const opened = writable.map((given) => path.resolve(workspace, given))
+    if (own === undefined || opened.includes(own) || opened.includes(path.join(workspace, ".git"))) return []
+
+    const found = new Set<string>()
+    for (const { name, folder, followsInit } of all) {
+      if (followsInit && (yield* kindAt(folder)) === undefined) continue
+      const entry = yield* nearestGit(folder, kindAt)
+      const isLinked = entry !== undefined && isInside(path.dirname(own), entry) && (yield* kindAt(entry)) === "file"
+      if (entry === own || isLinked) found.add(`git ${name}`)
+    }
+    return [...found]
+  })

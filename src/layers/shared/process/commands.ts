@@ -10,8 +10,11 @@ import type { Rendered } from "../../../services/Tool.js"
 
 export const defaultMaxSavedBytes: number = 256 * 1024 * 1024
 
-/** Nobody is at a terminal, so nothing may wait for one. */
-const unattended = { TERM: "dumb", PAGER: "cat", GIT_PAGER: "cat", GIT_EDITOR: "true", GIT_TERMINAL_PROMPT: "0" }
+/**
+ * Nobody is at a terminal, so nothing may wait for one. `TERM` is not `dumb`: Node's readline then ignores cursor keys,
+ * and tests that pass for the person fail.
+ */
+const unattended = { TERM: "xterm", PAGER: "cat", GIT_PAGER: "cat", GIT_EDITOR: "true", GIT_TERMINAL_PROMPT: "0" }
 
 /** With `--norc`: bash takes a socket on its input for a remote login, and would read secrets back in from ~/.bashrc. */
 export const bashRequest = (

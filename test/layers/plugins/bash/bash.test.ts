@@ -12,6 +12,18 @@ import { hasSandbox, openTools, uniqueSleep, until } from "../../../support/tool
 afterEach(() => vi.unstubAllEnvs())
 
 describe.each(["danger-full-access", ...(hasSandbox ? ["workspace-write"] : [])])("bash under %s", (sandbox) => {
+  it.scopedLive("lets a project's tests of a prompt press cursor keys, as they do for the person", () =>
+    Effect.gen(function* () {
+      const keys = `const io = new (require("stream").PassThrough)()
+        const prompt = require("readline").createInterface({ input: io, terminal: true })
+        prompt.write("abc")
+        prompt.write("", { name: "left" })
+        console.log(prompt.cursor)`
+      const { bash } = yield* openTools(tempFolder({ "keys.cjs": keys }), { sandbox })
+      expect((yield* bash("node keys.cjs")).text).toBe("2")
+    })
+  )
+
   it.scopedLive("reports output, errors and how the command ended", () =>
     Effect.gen(function* () {
       const workspace = tempFolder({ "a b/file": "" })
