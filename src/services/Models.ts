@@ -85,6 +85,8 @@ export interface GenerateOptions {
   readonly onUnfinished?: ((usage: Usage, model: string) => void) | undefined
   /** For the person, as when a reply holds content that cannot be shown. */
   readonly onWarning?: ((text: string) => void) | undefined
+  /** What the client's own `account` gave for this request, so that it need not look again. */
+  readonly account?: object | undefined
   /** A client calls this as it sends a try. It lets `Models` work out what an unfinished one used. */
   readonly onSent?: ((progress: ReplyProgress) => void) | undefined
 }
@@ -99,6 +101,11 @@ export interface ModelClient {
   ) => Effect.Effect<ModelReply, ModelError>
   /** What one request with this usage costs now, in dollars. Absent if the price is unknown. */
   readonly cost?: ((usage: Usage) => number) | undefined
+  /**
+   * For a client whose key depends on the caller: an object that stands for the caller's key. Requests with different
+   * accounts wait in different lines, so that one's rate limit does not hold up the others.
+   */
+  readonly account?: Effect.Effect<object, ModelError, Scope.Scope> | undefined
   /** The models that a request may go on with. */
   readonly fallback?: ReadonlyArray<string> | undefined
 }
@@ -107,11 +114,11 @@ export interface ModelClient {
 export interface ModelDefinition {
   /** `PROVIDER/NAME`. Sessions log it, and find the model by it again on resume. */
   readonly name: string
-  /** Runs once per host, on first use. The client makes single attempts: `Models` adds the retries. */
+  /** Runs once, on first use, and all sessions that have this object share the client. The client makes single attempts: `Models` adds the retries. */
   readonly connect: Effect.Effect<ModelClient, ModelError, Scope.Scope | Attachments>
   /** Models to go on with, in order, when this one's retries are spent or it has no credit. */
   readonly fallback?: ReadonlyArray<string> | undefined
-  /** The most requests that a host sends it at once. Others wait their turn. */
+  /** The most requests that a host sends it at once with one key. Others wait their turn. */
   readonly maxConcurrent?: number | undefined
 }
 
@@ -119,7 +126,24 @@ export interface ModelsService {
   /** For a session whose options and preset name none. */
   readonly defaultModel: string | undefined
   readonly get: (name: string) => Effect.Effect<ModelClient, ModelError>
+  /** Whether the host lists this very definition. A service without it cannot take a session's own definition. */
+  readonly lists?: ((definition: ModelDefinition) => boolean) | undefined
 }
+
+export interface SessionModelsService {
+  /** The definition that the session was opened with. For this session, its name means it. */
+  readonly given: ModelDefinition | undefined
+  /** By name, what was found for this session alone. */
+  clients: Map<string, ModelClient> | undefined
+  /** Closes with the session. */
+  readonly scope: Scope.Scope
+}
+
+/** Where `Models` keeps what it must not use for another session. */
+export class SessionModels extends Context.Tag("bridle/session/core/SessionModels")<
+  SessionModels,
+  SessionModelsService
+>() {}
 
 /** Routes requests to models by name. */
 export class Models extends Context.Tag("bridle/host/Models")<Models, ModelsService>() {}

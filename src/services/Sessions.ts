@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import type * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import type { TurnLimits } from "./Limits.js"
-import type { ModelError } from "./Models.js"
+import type { ModelDefinition, ModelError } from "./Models.js"
 import type { InvalidPermission, PermissionChange } from "./Permissions.js"
 import type { Preset } from "./Preset.js"
 import type { PresetError } from "./Presets.js"
@@ -36,7 +36,8 @@ export interface ResumeOptions<Needs = never> extends PermissionChange, OwnerOpt
    * or not the host has it. If the host does not, resuming needs it again.
    */
   readonly preset?: Preset<unknown, Needs> | string | undefined
-  readonly model?: string | undefined
+  /** A name, or a definition for this session and its subagents alone. Resuming then needs a definition again. */
+  readonly model?: ModelDefinition | string | undefined
   /** Logged, so they hold after a resume. One that is not given is the host's. */
   readonly limits?: Partial<TurnLimits> | undefined
   /** How long its requests wait in the host's inbox, in place of the inbox's own timeout. 0 is for good. */

@@ -1,3 +1,4 @@
+import * as Cause from "effect/Cause"
 import * as Data from "effect/Data"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
@@ -108,6 +109,8 @@ export const failure = (code: string, message: string): Outcome => ({
 const asText = (value: unknown): string => (typeof value === "string" ? value : (JSON.stringify(value) ?? "Done."))
 
 const describeFailure = (error: unknown): Outcome => {
+  // What `Effect.tryPromise` fails with says only that there was an error.
+  if (Cause.isUnknownException(error)) return describeFailure(error.error)
   const code = Predicate.hasProperty(error, "code") && typeof error.code === "string" ? error.code : "TOOL_FAILED"
   const hasMessage = Predicate.hasProperty(error, "message") && typeof error.message === "string"
   return failure(code, hasMessage && error.message !== "" ? String(error.message) : asText(error))
@@ -127,10 +130,34 @@ const parametersOf = <Args, Encoded>(name: string, schema: Schema.Schema<Args, E
   return Object.keys($defs).length === 0 ? { ...root } : { ...root, $defs }
 }
 
+/** For callers that no compiler checks. An async function would do its work before anything could notice the mistake. */
+const checkKinds = (
+  name: string,
+  options: { readonly [Key in keyof Options<never, never, never, never, never>]?: unknown }
+): void => {
+  const refuse = (key: string, problem: string): never => {
+    throw new TypeError(`"${key}" of tool "${name}" ${problem}`)
+  }
+  for (const key of ["parameters", "success", "failure"] as const) {
+    if ((key === "parameters" || options[key] !== undefined) && !Schema.isSchema(options[key])) {
+      refuse(key, "must be an Effect Schema, such as Schema.Struct({ … }). Zod and JSON Schema will not do.")
+    }
+  }
+  for (const key of ["execute", "preview"] as const) {
+    const given = options[key]
+    if (key === "preview" && given === undefined) continue
+    if (typeof given !== "function") refuse(key, "must be a function that returns an Effect.")
+    if (Object.prototype.toString.call(given) !== "[object Function]") {
+      refuse(key, "must return an Effect. Put an async function in Effect.tryPromise, and a generator in Effect.gen.")
+    }
+  }
+}
+
 export const make = <Args, Encoded, A, E = never, R = never, SuccessJson = A, FailureJson = E>(
   name: string,
   options: Options<Args, Encoded, A, E, R, SuccessJson, FailureJson>
 ): Tool<Exclude<R, Scope.Scope>> => {
+  checkKinds(name, options)
   const { display, preview, render, otherNames } = options
   const parameters = options.jsonSchema ?? parametersOf(name, options.parameters)
   const decode = decodeOutside(options.parameters, { errors: "all", onExcessProperty: otherNames ? "error" : "ignore" })

@@ -8,6 +8,7 @@ import { defaultReplyLimits, type ReplyLimits } from "../../services/Limits.js"
 import type { JsonObject } from "../../services/Message.js"
 import { ModelError, type ModelPrice } from "../../services/Models.js"
 import { Settings } from "../../services/Settings.js"
+import { describeCause } from "../shared/text/describeError.js"
 import { type HeaderValue, type Headers, resolveHeaders } from "./headers.js"
 import { factsOf } from "./facts.js"
 import { type Cost, Price } from "./prices.js"
@@ -31,14 +32,21 @@ interface CommonOptions {
   readonly price?: ModelPrice | undefined
   /** Models to go on with, in order, when this one's retries are spent or it has no credit. */
   readonly fallback?: ReadonlyArray<string> | undefined
-  /** The most requests that a host sends it at once. Others wait their turn. */
+  /** The most requests that a host sends it at once with one key. Others wait their turn. */
   readonly maxConcurrent?: number | undefined
 }
 
 export interface Options extends CommonOptions {
   readonly baseUrl?: string | undefined
-  /** By default `BRIDLE_API_KEY`, else the provider's usual variable. */
-  readonly apiKey?: Redacted.Redacted | Config.Config<Redacted.Redacted> | undefined
+  /**
+   * By default `BRIDLE_API_KEY`, else the provider's usual variable. A `Config` or an Effect is run for each request,
+   * with the host's services and the session's.
+   */
+  readonly apiKey?:
+    | Redacted.Redacted
+    | Config.Config<Redacted.Redacted>
+    | Effect.Effect<Redacted.Redacted, unknown, unknown>
+    | undefined
 }
 
 export interface AiSdkOptions extends CommonOptions {
@@ -145,7 +153,7 @@ export const baseUrlOf = (
 }
 
 const findKey = Effect.fnUntraced(function* (
-  { name: model, headers }: Target,
+  { name: model, headers }: Pick<Target, "name" | "headers">,
   provider: Provider,
   given: Options["apiKey"]
 ) {
@@ -159,10 +167,15 @@ const findKey = Effect.fnUntraced(function* (
   const sources =
     given === undefined
       ? variables.map((name) => [name, Config.withDefault(Config.redacted(name), Redacted.make(""))] as const)
-      : [["the apiKey option", Redacted.isRedacted(given) ? Config.succeed(given) : given] as const]
+      : [["the apiKey option", Redacted.isRedacted(given) ? Effect.succeed(given) : given] as const]
 
   for (const [source, config] of sources) {
-    const found = yield* Effect.mapError(config, (error) => refuse(`The key for ${model} is missing: ${error.message}`))
+    const found = yield* Effect.catchAllCause(
+      // The session supplies the services, and one that it lacks is a failure like any other.
+      config as Effect.Effect<Redacted.Redacted, unknown>,
+      (cause) => refuse(`The key for ${model} is missing: ${describeCause(cause)}`)
+    )
+    if (!Redacted.isRedacted(found)) return yield* refuse(`The key for ${model} must be Redacted.`)
     const text = Redacted.value(found).trim()
     if (/[^ -~]/.test(text))
       return yield* refuse(`The key in ${source} holds characters that no key has. Copy it again.`)
@@ -173,13 +186,29 @@ const findKey = Effect.fnUntraced(function* (
   return yield* refuse(`${model} needs a key. ${remedy}`)
 })
 
+export type Credentials = Pick<Endpoint, "key" | "headers">
+
+export const credentialsFor = (
+  { name, provider }: Endpoint,
+  options: Options
+): Effect.Effect<Credentials, ModelError> =>
+  Effect.flatMap(resolveHeaders(name, options.headers ?? {}), (headers) =>
+    Effect.map(findKey({ name, headers }, provider, options.apiKey), (key) => ({ headers, key }))
+  )
+
+/** With no key and no headers. */
+export const locate = (provider: Provider, id: string, options: Options): Effect.Effect<Endpoint, ModelError> =>
+  Effect.gen(function* () {
+    const baseUrl = yield* baseUrlOf(provider, id, options.baseUrl)
+    const identity = { name: `${provider}/${id}`, id, provider, baseUrl }
+    return { ...(yield* resolveTarget(identity, { ...options, headers: {} })), provider, baseUrl }
+  })
+
 export const resolveEndpoint = (
   provider: Provider,
   id: string,
   options: Options
 ): Effect.Effect<Endpoint, ModelError> =>
-  Effect.gen(function* () {
-    const baseUrl = yield* baseUrlOf(provider, id, options.baseUrl)
-    const target = yield* resolveTarget({ name: `${provider}/${id}`, id, provider, baseUrl }, options)
-    return { ...target, provider, baseUrl, key: yield* findKey(target, provider, options.apiKey) }
-  })
+  Effect.flatMap(locate(provider, id, options), (endpoint) =>
+    Effect.map(credentialsFor(endpoint, options), (credentials) => ({ ...endpoint, ...credentials }))
+  )

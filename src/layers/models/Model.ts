@@ -4,7 +4,8 @@ import { type ModelDefinition, ModelError } from "../../services/Models.js"
 import { didYouMean } from "../shared/text/suggest.js"
 import type { LanguageModelV4 } from "./aiSdk/specification.js"
 import * as ChatCompletions from "./chat/ChatCompletions.js"
-import { type AiSdkOptions, baseUrlOf, type Options, resolveEndpoint, resolveTarget } from "./Endpoint.js"
+import { type AiSdkOptions, baseUrlOf, locate, type Options, resolveTarget } from "./Endpoint.js"
+import { connectPerKey } from "./perKey.js"
 import { isProvider, type Provider, providers } from "./providers.js"
 
 export type { LanguageModelV4 } from "./aiSdk/specification.js"
@@ -17,10 +18,12 @@ const define = (provider: Provider, id: string, options: Options = {}): ModelDef
   name: `${provider}/${id}`,
   fallback: options.fallback,
   maxConcurrent: options.maxConcurrent,
-  connect: Effect.flatMap(resolveEndpoint(provider, id, options), (endpoint) =>
-    provider === "anthropic" || provider === "openai"
-      ? Effect.flatMap(hosted, ({ connect }) => connect(endpoint))
-      : ChatCompletions.connect(endpoint)
+  connect: Effect.flatMap(locate(provider, id, options), (located) =>
+    connectPerKey(located, options, (endpoint) =>
+      provider === "anthropic" || provider === "openai"
+        ? Effect.flatMap(hosted, ({ connect }) => connect(endpoint))
+        : ChatCompletions.connect(endpoint)
+    )
   )
 })
 

@@ -3,6 +3,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Random from "effect/Random"
 import * as Schedule from "effect/Schedule"
+import * as Scope from "effect/Scope"
 import {
   type GenerateOptions,
   type ModelClient,
@@ -95,8 +96,7 @@ const retry = Effect.fnUntraced(function* (
   }
 })
 
-/** All of a client's requests wait in one line, and each is tried again while that may help. */
-export const withRetries = (client: ModelClient, schedule: RetrySchedule, maxConcurrent = Infinity): ModelClient => {
+const inOneLine = (client: ModelClient, schedule: RetrySchedule, maxConcurrent: number): ModelClient => {
   const gate = new Gate(maxConcurrent)
   const obey = (error: ModelError, now: number): void => {
     if (isTransient(error) && error.retryAfterMs)
@@ -135,5 +135,21 @@ export const withRetries = (client: ModelClient, schedule: RetrySchedule, maxCon
       // The schedule is started by the first failure, so a request that succeeds pays nothing for it.
       return Effect.catchIf(attempt, isTransient, (first) => retry(tries, attempt, first))
     })
+  return { ...client, generate }
+}
+
+/** A client's requests with one key wait in one line, and each is tried again while that may help. */
+export const withRetries = (client: ModelClient, schedule: RetrySchedule, maxConcurrent = Infinity): ModelClient => {
+  const { account: findAccount } = client
+  if (findAccount === undefined) return inOneLine(client, schedule, maxConcurrent)
+  const lines = new WeakMap<object, ModelClient>()
+  const generate: ModelClient["generate"] = (request, onDelta, given) =>
+    Effect.scopedWith((scope) =>
+      Effect.flatMap(Scope.extend(findAccount, scope), (account) => {
+        const line = lines.get(account) ?? inOneLine(client, schedule, maxConcurrent)
+        lines.set(account, line)
+        return line.generate(request, onDelta, { ...given, account })
+      })
+    )
   return { ...client, generate }
 }

@@ -25,13 +25,13 @@ import { jsonFault } from "../shared/text/jsonFault.js"
 import { runCommand } from "./commands.js"
 import { emit } from "./emit.js"
 import { callsArePaired } from "./log/storedLog.js"
+import { checkModel, logModel } from "./modelChoice.js"
 import { sessionSite, SiteRegistry } from "./mount/Registrations.js"
 import { applyChange, describeChange, logKnobs, logRules, withinParent } from "./permissionChanges.js"
 import { runPluginCall } from "./pipeline/runCalls.js"
 import { answer, prompt, type Promptable, promptFor, send } from "./prompts.js"
 import { SessionRequests } from "./requests/SessionRequests.js"
 import { confinementOf } from "./sandbox/confinement.js"
-import { requirePrices } from "../shared/log/costLimit.js"
 import { spendAside } from "./spending.js"
 import type { TempFolder } from "./TempFolder.js"
 import { Queue } from "./turn/Queue.js"
@@ -193,12 +193,9 @@ export class Handle implements SessionHandle {
   }
 
   setModel(model: string): Of<"setModel"> {
-    const { host, log } = this.#session
-    const selected = this.#store(() => model !== this.model && log.append("model/selected", { model }))
-    return Effect.zipRight(
-      Effect.zip(host.models.get(model), requirePrices(host.models, model, this.limits.maxCost)),
-      selected
-    )
+    const { log, models } = this.#session
+    const selected = this.#store(() => logModel(log, { name: model, given: models.given }))
+    return Effect.zipRight(checkModel(this.#session, model), selected)
   }
 
   setPermissions(change: PermissionChange): Of<"setPermissions"> {

@@ -1,3 +1,4 @@
+import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
@@ -6,6 +7,7 @@ import * as FiberId from "effect/FiberId"
 import * as Scope from "effect/Scope"
 import type { PointInput } from "../../services/ExtensionPoints.js"
 import type { TurnLimits } from "../../services/Limits.js"
+import { type ModelDefinition, SessionModels, type SessionModelsService } from "../../services/Models.js"
 import { type Notice, Notices } from "../../services/Notices.js"
 import { isDurable } from "../../services/Pending.js"
 import { PresetError } from "../../services/Presets.js"
@@ -18,7 +20,7 @@ import type { Interruption } from "../../services/Waiting.js"
 import { callListener, emit } from "./emit.js"
 import { Handle, type SessionInternals } from "./Handle.js"
 import type { SessionLog } from "./log/SessionLog.js"
-import { Composition } from "./mount/Composition.js"
+import { Composition, travelsWithCall } from "./mount/Composition.js"
 import type { Generation } from "./mount/Generations.js"
 import { Joined } from "./mount/Joined.js"
 import { registerDelegated } from "./mount/registerDelegated.js"
@@ -29,6 +31,7 @@ import type { SessionServices } from "./sessionServices.js"
 import { TempFolder } from "./TempFolder.js"
 import { Inbox } from "./turn/Inbox.js"
 import { Turns } from "./turn/Turns.js"
+import { withinServices } from "./within.js"
 
 export interface SessionParts {
   readonly host: SessionHost
@@ -43,6 +46,7 @@ export interface SessionParts {
   /** Inside `lifetime`. The session's public scope, which closes first. */
   readonly scope: Scope.CloseableScope
   readonly services: SessionServices
+  readonly givenModel: ModelDefinition | undefined
   readonly limits: TurnLimits
   readonly parent: LiveSession | undefined
 }
@@ -60,6 +64,7 @@ export class LiveSession implements SessionInternals {
   readonly requests: OpenRequests
   readonly composition: Composition
   readonly tempFolder: TempFolder
+  readonly models: SessionModelsService
   readonly handle: SessionHandle
   readonly delegator: SessionInternals["delegator"]
   turn: ActiveTurn | undefined
@@ -81,19 +86,36 @@ export class LiveSession implements SessionInternals {
     this.turns = new Turns(this)
     this.requests = new OpenRequests(this)
     this.tempFolder = new TempFolder(host.settings.home, log.header.id)
+    this.models = { given: parts.givenModel, clients: undefined, scope: parts.lifetime }
     this.handle = new Handle(this)
-    const own = (): Array<[string, unknown]> => [
-      ...host.services,
-      ...parts.services.entries,
-      [Session.key, this.handle],
-      ...partKeys.map((key): [string, unknown] => [key, this.handle]),
-      [Requests.key, this.handle.requests],
-      [Notices.key, { report: this.notify }]
-    ]
-    const hostPlugins = new Joined(host.plugins, { scope: hostScope, permissions: host.permissions, outer: own })
+    const hostPlugins = new Joined(host.plugins, {
+      scope: hostScope,
+      permissions: host.permissions,
+      outer: () => this.#services()
+    })
     const preset = this.#join(hostPlugins, parts.generation, parts.presetScope)
     this.composition = new Composition(hostPlugins, preset, parts.parent?.composition)
     if (log.state.delegated) registerDelegated(this.composition.own, log.state.delegated)
+  }
+
+  #services(): Array<[string, unknown]> {
+    return [
+      ...this.host.services,
+      ...this.parts.services.entries,
+      [Session.key, this.handle],
+      ...partKeys.map((key): [string, unknown] => [key, this.handle]),
+      [Requests.key, this.handle.requests],
+      [SessionModels.key, this.models],
+      [Notices.key, { report: this.notify }]
+    ]
+  }
+
+  withServices<A, E>(effect: Effect.Effect<A, E>): Effect.Effect<A, E> {
+    return withinServices(effect, (caller) => {
+      const services = new Map(this.#services())
+      for (const [key, service] of caller.unsafeMap) if (travelsWithCall(key)) services.set(key, service)
+      return Context.unsafeMake(services)
+    })
   }
 
   get interruption(): Interruption | undefined {
@@ -113,7 +135,8 @@ export class LiveSession implements SessionInternals {
   get unloadable(): boolean {
     const { pending, openCommands } = this.log.state
     const inUse = this.ownedByScope || this.holds > 0 || Boolean(this.children?.size) || openCommands.size > 0
-    const given = this.parts.services.fromOpener || this.log.state.unregisteredPreset || this.turns.holdsServices
+    const { unregisteredPreset, unregisteredModel } = this.log.state
+    const given = this.parts.services.fromOpener || unregisteredPreset || unregisteredModel || this.turns.holdsServices
     const inMemory = given || this.#ownRegistrations.some(({ pins }) => pins > 0)
     return this.turns.atRest && !inUse && !inMemory && pending.requests.every(isDurable)
   }

@@ -9,6 +9,7 @@ import { SessionError } from "../../services/Session.js"
 import type { OpenError } from "../../services/Sessions.js"
 import { inOwnContextOrNone } from "../shared/effect/asyncContext.js"
 import { LiveSession } from "./LiveSession.js"
+import { checkModel, differsFromLog, logModel } from "./modelChoice.js"
 import type { Opened, Opening } from "./opening.js"
 import { limitsOf } from "./ownLimits.js"
 import type { SessionHost } from "./SessionRuntime.js"
@@ -84,7 +85,7 @@ export class LiveSessions {
           const given = yield* openerServices
           const presetScope = yield* subScope(lifetime)
           const opening = { host, id, services: given, lifetime, presetScope }
-          const { log, generation, services, change, parent } = yield* request.open(opening)
+          const { log, generation, services, model, change, parent } = yield* request.open(opening)
           const limits = limitsOf(host.settings.limits, log.state.limits, parent?.parts.limits)
           const scopes = {
             lifetime,
@@ -92,7 +93,20 @@ export class LiveSessions {
             hostScope: yield* subScope(lifetime),
             scope: yield* subScope(lifetime)
           }
-          const live = (session = new LiveSession({ host, log, generation, services, limits, parent, ...scopes }))
+          const live = (session = new LiveSession({
+            host,
+            log,
+            generation,
+            services,
+            givenModel: model.given,
+            limits,
+            parent,
+            ...scopes
+          }))
+          const goesOn = source === "resume" || source === "fork"
+          const unchanged = goesOn && !differsFromLog(log, model) && limits.maxCost === undefined
+          if (model.name !== undefined && !unchanged) yield* checkModel(live, model.name)
+          logModel(log, model)
           if (source === "resume") {
             live.inbox.restore()
             live.turns.restore()

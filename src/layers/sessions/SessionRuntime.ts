@@ -3,11 +3,11 @@ import type * as Effect from "effect/Effect"
 import type * as FiberRefs from "effect/FiberRefs"
 import type { ApprovalService } from "../../services/Approval.js"
 import type { AttachmentsService } from "../../services/Attachments.js"
-import type { ModelsService } from "../../services/Models.js"
+import type { ModelsService, SessionModelsService } from "../../services/Models.js"
 import type { Notice } from "../../services/Notices.js"
 import type { Question } from "../../services/Question.js"
 import type { RequestDeskService } from "../../services/Requests.js"
-import type { SessionHandle } from "../../services/Session.js"
+import type { SessionError, SessionHandle } from "../../services/Session.js"
 import type { SessionStoreService } from "../../services/SessionStore.js"
 import type { SettingsService } from "../../services/Settings.js"
 import type { Outcome } from "../../services/Tool.js"
@@ -51,6 +51,8 @@ export interface ActiveTurn extends TurnProgress {
   replays?: Map<string, Array<{ readonly id: string; readonly questions: ReadonlyArray<Question> }>>
   /** It waits for a person, and nothing runs for it. */
   paused: boolean
+  /** Ends the turn once its step is over. */
+  fault?: SessionError | undefined
 }
 
 export interface TurnControl {
@@ -68,6 +70,9 @@ export interface SessionRuntime {
   readonly composition: Composition
   readonly requests: OpenRequests
   readonly turns: TurnControl
+  readonly models: SessionModelsService
+  /** Runs a program's own code that belongs to no plugin, such as a key's Effect, with the session's services. */
+  withServices<A, E>(effect: Effect.Effect<A, E>): Effect.Effect<A, E>
   turn: ActiveTurn | undefined
   /** Why its work is being cut short, if it is. */
   readonly interruption: Interruption | undefined

@@ -23,11 +23,11 @@ import type {
   ResumeOptions
 } from "../../services/Sessions.js"
 import type { StoredSession } from "../../services/SessionStore.js"
-import { requirePrices } from "../shared/log/costLimit.js"
 import type { LiveSession } from "./LiveSession.js"
 import { closeAfter } from "./log/closeOpenWork.js"
 import { SessionLog } from "./log/SessionLog.js"
 import { beforeRunningReply, checkEvents, checkResumable } from "./log/storedLog.js"
+import { chooseModel, logModel, type ModelChoice } from "./modelChoice.js"
 import type { Generation } from "./mount/Generations.js"
 import { checkOwner } from "./owners.js"
 import { logLimits } from "./ownLimits.js"
@@ -54,6 +54,8 @@ export interface Opened {
   readonly log: SessionLog
   readonly generation: Generation
   readonly services: SessionServices
+  /** It is checked, and for a resumed session logged, once the session's services are there. */
+  readonly model: ModelChoice
   /** Made on the live session, so that the model is told of it. */
   readonly change?: PermissionChange | undefined
   /** For a subagent, the live session that delegated to it. */
@@ -113,17 +115,12 @@ const newLog = (
 const logChoices = Effect.fnUntraced(function* (
   host: SessionHost,
   log: SessionLog,
-  { model, title, ...limits }: Pick<ForkOptions, "model" | "title" | "limits" | "answerTimeout">
+  { title, ...limits }: Pick<ForkOptions, "title" | "limits" | "answerTimeout">
 ) {
   yield* logLimits(log, limits)
   // The host's own limit on cost is logged too, so that going on without it lifts nothing.
   const maxCost = log.state.limits?.maxCost ?? host.settings.limits.maxCost
   if (maxCost !== undefined) yield* logLimits(log, { limits: { maxCost } })
-  yield* requirePrices(host.models, model, maxCost)
-  if (model !== undefined && model !== log.state.model) {
-    yield* host.models.get(model)
-    log.append("model/selected", { model })
-  }
   if (title !== undefined) log.append("session/title", { title })
 })
 
@@ -151,9 +148,11 @@ export const openNew = (opening: Opening, options: OpenOptions<unknown>): Open =
     logPreset(log, generation)
     logKnobs(log, withRememberedGit(settings, log.header, knobs, options), "pin")
     logRules(log, options.rules)
-    yield* logChoices(host, log, { ...options, model: options.model ?? generation.model ?? host.models.defaultModel })
+    const model = yield* chooseModel(host, log, options.model, { otherwise: generation.model })
+    logModel(log, model)
+    yield* logChoices(host, log, options)
     yield* create(opening, log)
-    return { log, generation, services }
+    return { log, generation, services, model }
   })
 
 /** Mounts the preset that a stored log was last on, and checks that this host can go on with it. */
@@ -191,8 +190,9 @@ const rejoin = Effect.fnUntraced(function* (
     : generationOf(opening, options.preset ?? preset)
   yield* checkResumable(stored, [...host.plugins.eventTypes, ...generation.eventTypes])
   logPreset(log, generation)
-  yield* logChoices(host, log, { ...options, model: options.model ?? log.state.model ?? host.models.defaultModel })
-  return { generation, services }
+  const model = yield* chooseModel(host, log, options.model, { inherited: parent?.models.given })
+  yield* logChoices(host, log, options)
+  return { generation, services, model }
 })
 
 /** Gives the live parent of a session that is being resumed, if it is a subagent and is to have one. */
@@ -260,7 +260,7 @@ const logDelegated = (
 export const openDelegate = (opening: Opening, parent: LiveSession, options: DelegateOptions): Open =>
   Effect.gen(function* () {
     const { host } = opening
-    const { header, permissions, model } = parent.handle
+    const { header, permissions } = parent.handle
     const delegationDepth = (header.delegationDepth ?? 0) + 1
     const limit = host.settings.limits.subagentDepth
     if (delegationDepth > limit) {
@@ -295,7 +295,11 @@ export const openDelegate = (opening: Opening, parent: LiveSession, options: Del
     if (options.deny?.length) logRules(log, { deny: options.deny })
     logDelegated(log, parent, options)
     yield* logLimits(log, { limits: parent.log.state.limits })
-    yield* logChoices(host, log, { ...options, model: options.model ?? model })
+    const model = yield* chooseModel(host, log, options.model ?? parent.handle.model, {
+      inherited: parent.models.given
+    })
+    logModel(log, model)
+    yield* logChoices(host, log, options)
     yield* create(opening, log)
-    return { log, generation, services, parent }
+    return { log, generation, services, model, parent }
   })

@@ -34,14 +34,23 @@ const shareFirst: Own = (session) => {
 }
 
 /** What a later caller asks for holds as it would on a resume, or is refused. */
-const applyOptions = ({ handle }: LiveSession, options: OpenOptions<unknown>): Effect.Effect<void, OpenError> => {
-  const preset = typeof options.preset === "string" ? options.preset : options.preset?.id
-  if (preset !== undefined && preset !== handle.preset) {
-    const message = `Session ${handle.id} is open on preset "${handle.preset}", not "${preset}".`
-    return new SessionError({ reason: "invalid-option", sessionId: handle.id, message })
+const applyOptions = (session: LiveSession, options: OpenOptions<unknown>): Effect.Effect<void, OpenError> => {
+  const { handle } = session
+  const refuse = (problem: string): SessionError =>
+    new SessionError({ reason: "invalid-option", sessionId: handle.id, message: `Session ${handle.id} ${problem}.` })
+  const { preset = handle.preset, model, limits = {} } = options
+  const presetId = typeof preset === "string" ? preset : preset.id
+  if (presetId !== handle.preset) return refuse(`is open on preset "${handle.preset}", not "${presetId}"`)
+  if (typeof model === "object" && model.name !== handle.model) {
+    return refuse(`is open with model ${handle.model}, not ${model.name}`)
   }
-  const model = typeof options.model === "string" ? handle.setModel(options.model) : Effect.void
-  return Effect.zipRight(model, handle.setPermissions(options))
+  const own: Readonly<Record<string, number | undefined>> = handle.limits
+  const other = Object.entries(limits).find(([name, value]) => value !== undefined && value !== own[name])
+  if (other !== undefined) return refuse(`is open with another limits.${other[0]}`)
+  return Effect.zipRight(
+    typeof model === "string" ? handle.setModel(model) : Effect.void,
+    handle.setPermissions(options)
+  )
 }
 
 export const openOrResume = (

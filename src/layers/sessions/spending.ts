@@ -1,12 +1,14 @@
 import { addUsage, type Usage } from "../../services/Message.js"
 import type { CoreEventData } from "../../services/SessionEvent.js"
 import type { ActiveTurn, SessionRuntime } from "./SessionRuntime.js"
+import { countUsage } from "./telemetry.js"
 
 /** Adds a reply's tokens to its turn, and to each session and turn that delegated on the way to it. */
 export const spend = (runtime: SessionRuntime, turn: ActiveTurn | undefined, usage: Usage, model?: string): void => {
   const { delegator, log } = runtime
   if (turn !== undefined) turn.usage = addUsage(turn.usage, usage)
-  if (delegator === undefined) return
+  // A subagent's tokens are passed up, so they are counted at the top.
+  if (delegator === undefined) return countUsage(usage, model)
   const { title } = log.state
   const subagent = { id: log.header.id, ...(title !== undefined && { title }) }
   spendAside(delegator.runtime, delegator.turn, usage, "subagent", { model, subagent })

@@ -43,14 +43,14 @@ export const withinSpan = <A, E, R>(
   name: string,
   attributes: Record<string, unknown>,
   effect: Effect.Effect<A, E, R>,
-  onExit?: (exit: Exit.Exit<A, E>) => void
+  onExit?: (exit: Exit.Exit<A, E>, span: Tracer.Span) => void
 ): Effect.Effect<A, E, R> =>
   Effect.uninterruptibleMask((restore) =>
     Effect.flatMap(Effect.makeSpan(name, { attributes, captureStackTrace: false }), (span) =>
       Effect.withFiberRuntime<A, E, R>((fiber) => {
         const outer = fiber.currentContext
         return swapping(outer, Context.add(outer, Tracer.ParentSpan, span), restore(effect), (exit) => {
-          onExit?.(exit)
+          onExit?.(exit, span)
           if (span.status._tag === "Ended") return
           const timed = fiber.getFiberRef(FiberRef.currentTracerTimingEnabled)
           span.end(timed ? Context.get(fiber.currentDefaultServices, Clock.Clock).unsafeCurrentTimeNanos() : 0n, exit)

@@ -53,9 +53,15 @@ export const modelOptions = (setup: Setup): Effect.Effect<ModelsLive.Options, Co
   Effect.gen(function* () {
     const { model, flags, profile } = setup
     const access = accessTo(setup)
+    /** One object for each name, so that all sessions share its connection and its line. */
+    const defined = new Map<string, ModelDefinition>()
     const resolveModel = (name: string): Effect.Effect<ModelDefinition, ModelError> => {
       const { options, withKeys } = access(name)
-      return Effect.map(Model.fromName(name, options), (found) => ({ ...found, connect: withKeys(found.connect) }))
+      return Effect.map(Model.fromName(name, options), (found) => {
+        const definition = defined.get(name) ?? { ...found, connect: withKeys(found.connect) }
+        defined.set(name, definition)
+        return definition
+      })
     }
 
     const blame = ({ message: problem }: ModelError): ConfigError => {

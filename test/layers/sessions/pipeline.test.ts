@@ -32,7 +32,7 @@ describe("a call that goes wrong is a result for the model", () => {
     [{ tool: "echo", input: "[1]" }, "must be a JSON object"],
     [{ tool: "echo", input: `{"a":${"[".repeat(300)}${"]".repeat(300)}}` }, "nest more than 256 levels"],
     [{ tool: "fails" }, "Error: Out of stock."],
-    [{ tool: "throws" }, "Error: Boom."],
+    [{ tool: "throws" }, "Error: throws failed unexpectedly"],
     [{ tool: "lies" }, "lies returned an invalid value"]
   ] as const)("%j", ([call, expected]) => {
     const tools = [

@@ -14,6 +14,9 @@ export type BoundListener<Name extends PointName> = (
   input: PointInput<Name>
 ) => Effect.Effect<PointOutput<Name> | void, unknown>
 
+/** The services that a handler takes from its caller: the span, and the turn's. */
+export const travelsWithCall = (key: string): boolean => key === Tracer.ParentSpan.key || isTurnKey(key)
+
 const none: ReadonlyArray<never> = []
 
 /** Of two with one name the later wins, unless it is a fallback. */
@@ -162,7 +165,7 @@ export class Composition {
     )
   }
 
-  /** Runs a handler with its own site's services. Of the caller's, only the span and the turn's come along. */
+  /** Runs a handler with its own site's services. */
   run<A, E>(
     site: Site,
     handler: Effect.Effect<A, E, unknown>,
@@ -171,7 +174,7 @@ export class Composition {
     return withinServices(handler, (caller) => {
       const services = new Map((site.level === "host" ? this.host : this.preset).contextFor(site).unsafeMap)
       for (const [key, service] of caller.unsafeMap) {
-        if (key === Tracer.ParentSpan.key || isTurnKey(key)) services.set(key, service)
+        if (travelsWithCall(key)) services.set(key, service)
       }
       for (const [key, service] of extra) services.set(key, service)
       return Context.unsafeMake<unknown>(services)

@@ -3,6 +3,7 @@ import { isHostKey, isSessionKey, serviceName } from "../../../services/Lifetime
 import type { Row } from "../../../services/Presets.js"
 import { Session } from "../../../services/Session.js"
 import { ToolCall } from "../../../services/ToolCall.js"
+import { missingServiceKey } from "../../shared/effect/missingService.js"
 import { describeCause } from "../../shared/text/describeError.js"
 import { type Provided, realmOf, rootRealm } from "./Realms.js"
 
@@ -35,10 +36,6 @@ export const provisionFault = (
   const rival = others.find((other) => other.realm === realm && other.key === key)
   return rival && `${row.label}: provides ${name}, which ${rival.by} already provides in the same realm.`
 }
-
-/** Effect reports a missing service as a plain defect, so its message is all there is to go by. */
-const missingServiceKey = (message: string): string | undefined =>
-  /^Service not found: (.+?)(?: \(|$)/.exec(message)?.[1]
 
 /** Why a row's Layer did not build. `perSession` has the keys that session parts declare. */
 export const startFault = (

@@ -1,3 +1,4 @@
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { ApprovalRequest, Preview } from "../../../services/Approval.js"
@@ -11,7 +12,6 @@ import {
 } from "../../../services/Permissions.js"
 import type { StoreError } from "../../../services/SessionStore.js"
 import { failure, type Outcome } from "../../../services/Tool.js"
-import { describeError } from "../../shared/text/describeError.js"
 import { jsonFault } from "../../shared/text/jsonFault.js"
 import { nestsTooDeeply } from "../../shared/text/nesting.js"
 import { callListener } from "../emit.js"
@@ -20,6 +20,7 @@ import { interruptions } from "../log/closeOpenWork.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
 import { type Decided, requestApproval } from "./approvalGate.js"
 import { asTool, type DecodedCall, invalidArguments, tooDeep, withArguments } from "./Call.js"
+import { crashed } from "./crashed.js"
 import { judgeWithinFilters } from "./withinFilters.js"
 import { afterRefusal } from "../../shared/text/afterRefusal.js"
 import { displayOf } from "./displayOf.js"
@@ -141,7 +142,7 @@ const previewOf = (
     sandbox,
     call.invocation.preview ?? Effect.succeed(undefined)
   ).pipe(
-    Effect.catchAllDefect((defect) => Effect.fail(failure("TOOL_FAILED", describeError(defect)))),
+    Effect.catchAllDefect((defect) => Effect.flip(crashed(runtime, call.info, Cause.die(defect)))),
     Effect.either
   )
 

@@ -6,21 +6,20 @@ import { type Content, toContent } from "../../../services/Message.js"
 import type { SandboxMode } from "../../../services/Permissions.js"
 import type { StoreError } from "../../../services/SessionStore.js"
 import { failure, type Outcome } from "../../../services/Tool.js"
-import { describeCause } from "../../shared/text/describeError.js"
 import { jsonFault } from "../../shared/text/jsonFault.js"
 import { callListener, emit } from "../emit.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
+import { recordCall, toolAttributes } from "../telemetry.js"
 import { withinSpan } from "../within.js"
 import { type Admission, admit } from "./admit.js"
 import { asTool, decodeCall, type DecodedCall, type RawCall } from "./Call.js"
 import { capOutput } from "./capOutput.js"
+import { crashed } from "./crashed.js"
 import { displayOf } from "./displayOf.js"
-
-const asOutcome = (effect: Effect.Effect<Outcome, unknown>): Effect.Effect<Outcome> =>
-  Effect.catchAllCause(effect, (cause) => Effect.succeed(failure("TOOL_FAILED", describeCause(cause))))
 
 const execute = (runtime: SessionRuntime, call: DecodedCall, sandbox: SandboxMode): Effect.Effect<Outcome> => {
   const { timeout } = call.entry.value
+  const asOutcome = Effect.catchAllCause((cause) => crashed(runtime, call.info, cause))
   const body = asOutcome(asTool(runtime, call, sandbox, call.invocation.run))
   const timed =
     timeout === undefined
@@ -107,7 +106,9 @@ export const takeCall = (
   admitted: Admit,
   decoded: Decoded = decodeCall(runtime, raw)
 ): Effect.Effect<FinishedCall, StoreError> =>
-  withinSpan("bridle.tool", { "gen_ai.tool.name": raw.name }, stages(runtime, raw, decoded, admitted))
+  withinSpan("bridle.tool", toolAttributes(runtime.log, raw), stages(runtime, raw, decoded, admitted), (exit, span) => {
+    if (exit._tag === "Success") recordCall(span, exit.value)
+  })
 
 /** The one way to a tool, whoever calls it. The caller logs the result, so that results keep the calls' order. */
 export const runCall = (runtime: SessionRuntime, raw: RawCall): Effect.Effect<FinishedCall, StoreError> =>

@@ -9,12 +9,14 @@ import { noUsage } from "../../../services/Message.js"
 import { isDurable, outlastsProcess, type Pending } from "../../../services/Pending.js"
 import type { TurnError, TurnResult } from "../../../services/Session.js"
 import { type AbortCause, is, type TurnEndReason } from "../../../services/SessionEvent.js"
+import { logToStderr } from "../../shared/effect/logToStderr.js"
 import { describeCause } from "../../shared/text/describeError.js"
 import { emit } from "../emit.js"
 import { closeOpenStep, closeRunningWork } from "../log/closeOpenWork.js"
 import { resultOf, turnAround, type TurnProgress } from "../../shared/log/lookBack.js"
 import { allCallsWait } from "../pipeline/runCalls.js"
 import type { ActiveTurn, SessionRuntime } from "../SessionRuntime.js"
+import { recordTurn, turnAttributes } from "../telemetry.js"
 import type { Caller, InboxEntry } from "./Inbox.js"
 import { actAs, fromLogged, type Prompter, toLogged } from "./Prompter.js"
 import { runSteps } from "./steps.js"
@@ -102,6 +104,7 @@ export class OpenTurn {
     const turn = this.#turn
     // Whoever lets a paused turn go on may be anybody.
     const asPrompter = actAs(this.prompter, host.refs, host.requireOwner || turn.paused)
+    const startedAt = host.clock.unsafeCurrentTimeMillis()
     log.batching = true
     turn.paused = false
 
@@ -112,9 +115,10 @@ export class OpenTurn {
       const waits = this.isLeftOpen || (turn.paused && this.abortCause === undefined && Exit.isInterrupted(exit))
       return yield* waits ? this.#pause() : this.#finish(exit)
     }).pipe(
+      Effect.onExit((exit) => this.#report(exit, host.clock.unsafeCurrentTimeMillis() - startedAt)),
       Effect.withSpan("bridle.turn", {
         parent: this.prompter.span,
-        attributes: { "bridle.session": log.header.id, "bridle.turn": turn.number },
+        attributes: turnAttributes(log),
         captureStackTrace: false
       }),
       Effect.exit,
@@ -128,6 +132,22 @@ export class OpenTurn {
       })
     )
     return Effect.zipRight(asPrompter, stretch)
+  }
+
+  /** A failure goes to the host's log on a server, and wherever else no caller waits to be told of it. */
+  #report(exit: Exit.Exit<TurnResult | undefined, TurnError>, ms: number): Effect.Effect<void> {
+    const { host, log } = this.runtime
+    const recorded = Effect.ignore(Effect.map(Effect.currentSpan, (span) => recordTurn(span, exit, ms)))
+    if (Exit.isSuccess(exit) || (host.desk === undefined && this.callers.length > 0)) return recorded
+    const { id: session, owner } = log.header
+    const fields = {
+      session,
+      ...(owner !== undefined && { owner }),
+      turn: this.#turn.number,
+      reason: describeCause(exit.cause)
+    }
+    const logged = Effect.logError("turn failed", Cause.isDie(exit.cause) ? exit.cause : Cause.empty)
+    return Effect.zipRight(recorded, logToStderr(Effect.annotateLogs(logged, fields)))
   }
 
   /** Logs all that a later stretch needs, which may be in another process. The next write reports a store's failure. */

@@ -17,6 +17,7 @@ import { emit } from "../emit.js"
 import type { SessionLog } from "../log/SessionLog.js"
 import type { ActiveTurn, SessionRuntime } from "../SessionRuntime.js"
 import { spend, spendAside } from "../spending.js"
+import { modelAttributes, recordRequest } from "../telemetry.js"
 import { withinSpan } from "../within.js"
 
 const maxListenerRetries = 3
@@ -80,8 +81,13 @@ const attempt = Effect.fnUntraced(function* (runtime: SessionRuntime, turn: Acti
       warn(`Going on with ${next} for the rest of this turn. ${message}`)
     }
   }
-  const attributes = { "gen_ai.request.model": startWith }
-  return yield* withinSpan("bridle.model", attributes, client.generate(request, onDelta, options), keepPartial)
+  const { clock } = runtime.host
+  const startedAt = clock.unsafeCurrentTimeMillis()
+  const reply = client.generate(request, onDelta, options)
+  return yield* withinSpan("bridle.model", modelAttributes(log, startWith), reply, (exit, span) => {
+    keepPartial(exit)
+    recordRequest(span, exit, startWith, clock.unsafeCurrentTimeMillis() - startedAt)
+  })
 })
 
 const withRetries = (
@@ -89,7 +95,7 @@ const withRetries = (
   turn: ActiveTurn,
   retries: number
 ): Effect.Effect<ModelReply, ModelError | StoreError> =>
-  Effect.catchAll(attempt(runtime, turn), (error) =>
+  Effect.catchAll(runtime.withServices(attempt(runtime, turn)), (error) =>
     error._tag !== "ModelError" || retries === maxListenerRetries
       ? Effect.fail(error)
       : Effect.flatMap(emit(runtime, "agent/request-error", { error }), (answers) =>

@@ -95,6 +95,7 @@ export const runSteps = (
       if (calls.length > 0) yield* runCalls(runtime, turn, calls)
       log.append("step/end", { turn: turn.number, step: turn.steps })
 
+      if (turn.fault !== undefined) return yield* turn.fault
       const early = stopped(turn) ?? (cut ? ({ kind: "max-tokens" } as const) : undefined)
       if (early !== undefined) return early
       if (calls.length > 0 || inbox.nextStep.length > 0) continue

@@ -1,0 +1,66 @@
+import * as Effect from "effect/Effect"
+import * as ExecutionStrategy from "effect/ExecutionStrategy"
+import * as Exit from "effect/Exit"
+import * as Scope from "effect/Scope"
+import { holdInScope } from "../shared/effect/holdInScope.js"
+
+const maxUnused = 256
+
+interface Entry<A> {
+  users: number
+  readonly making: Effect.Semaphore
+  made?: { readonly value: A; readonly scope: Scope.CloseableScope }
+}
+
+/**
+ * Connections by key. Each is made once, a failure is not kept, and the longest unused is closed when there are too
+ * many. `RcMap` would hand one caller's failure to the next, and keep a timer for each.
+ */
+export class Pool<Key, A> {
+  readonly #entries = new Map<Key, Entry<A>>()
+  /** Oldest first. */
+  readonly #unused = new Set<Key>()
+
+  constructor(private readonly scope: Scope.Scope) {}
+
+  /** It stays open at least until the caller's scope closes. `make` is given the scope that it is to live in. */
+  get<E>(key: Key, make: (scope: Scope.Scope) => Effect.Effect<A, E>): Effect.Effect<A, E, Scope.Scope> {
+    const enter = Effect.sync(() => {
+      const entry = this.#entries.get(key) ?? { users: 0, making: Effect.unsafeMakeSemaphore(1) }
+      this.#entries.set(key, entry)
+      this.#unused.delete(key)
+      entry.users++
+      return entry
+    })
+    return Effect.flatMap(
+      holdInScope(enter, (entry) => Effect.suspend(() => this.#leave(key, entry))),
+      (entry) => (entry.made ? Effect.succeed(entry.made.value) : entry.making.withPermits(1)(this.#make(entry, make)))
+    )
+  }
+
+  #make<E>(entry: Entry<A>, make: (scope: Scope.Scope) => Effect.Effect<A, E>): Effect.Effect<A, E> {
+    return Effect.suspend(() =>
+      entry.made
+        ? Effect.succeed(entry.made.value)
+        : Effect.flatMap(Scope.fork(this.scope, ExecutionStrategy.sequential), (scope) =>
+            Effect.onExit(make(scope), (exit) =>
+              Exit.isSuccess(exit)
+                ? Effect.sync(() => (entry.made = { value: exit.value, scope }))
+                : Scope.close(scope, exit)
+            )
+          )
+    )
+  }
+
+  #leave(key: Key, entry: Entry<A>): Effect.Effect<void> {
+    if (--entry.users > 0) return Effect.void
+    if (entry.made === undefined) this.#entries.delete(key)
+    else this.#unused.add(key)
+    const [oldest] = this.#unused
+    if (oldest === undefined || this.#unused.size <= maxUnused) return Effect.void
+    const scope = this.#entries.get(oldest)?.made?.scope
+    this.#unused.delete(oldest)
+    this.#entries.delete(oldest)
+    return scope ? Scope.close(scope, Exit.void) : Effect.void
+  }
+}

@@ -1,0 +1,66 @@
+// A key that comes from `Config` or an Effect is read for each request, and each key has a connection of its own.
+import * as Config from "effect/Config"
+import type * as ConfigProvider from "effect/ConfigProvider"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Redacted from "effect/Redacted"
+import * as Scope from "effect/Scope"
+import { Attachments } from "../../services/Attachments.js"
+import type { ModelClient, ModelError } from "../../services/Models.js"
+import { type Credentials, credentialsFor, type Endpoint, type Options } from "./Endpoint.js"
+import { Pool } from "./Pool.js"
+
+/** The `ConfigProvider` of whoever has caused a model to connect. */
+export class CallersConfig extends Context.Reference<CallersConfig>()("bridle/models/CallersConfig", {
+  defaultValue: (): ConfigProvider.ConfigProvider | undefined => undefined
+}) {}
+
+type Connect = (endpoint: Endpoint) => Effect.Effect<ModelClient, ModelError, Scope.Scope | Attachments>
+
+const identityOf = ({ key, headers }: Credentials): string =>
+  [key?.value, ...headers.values.values()].map((secret) => secret && Redacted.value(secret)).join("\n")
+
+const isFixed = ({ apiKey, headers = {} }: Options): boolean =>
+  Redacted.isRedacted(apiKey) && !Object.values(headers).some(Config.isConfig)
+
+/** `endpoint` has no credentials yet. */
+export const connectPerKey = (endpoint: Endpoint, options: Options, connect: Connect): ReturnType<Connect> =>
+  Effect.gen(function* () {
+    const read = credentialsFor(endpoint, options)
+    if (isFixed(options)) return yield* connect({ ...endpoint, ...(yield* read) })
+
+    // A program that wraps `connect` in a ConfigProvider has chosen where this model's key comes from.
+    const provider = yield* Effect.configProviderWith(Effect.succeed)
+    const credentials = provider === (yield* CallersConfig) ? read : Effect.withConfigProvider(read, provider)
+    const withAttachments = Effect.provideService(Attachments, yield* Attachments)
+    const pool = new Pool<string, ModelClient>(yield* Effect.scope)
+    const clients = new WeakMap<object, ModelClient>()
+
+    const account = Effect.flatMap(credentials, (found) =>
+      pool.get(identityOf(found), (scope) =>
+        Scope.extend(withAttachments(connect({ ...endpoint, ...found })), scope).pipe(
+          Effect.tap((client) => void clients.set(client, client))
+        )
+      )
+    )
+    // A missing key shows at once. An Effect has to wait for a session.
+    if (!Effect.isEffect(options.apiKey) || Config.isConfig(options.apiKey)) yield* Effect.scoped(account)
+
+    const using = <A>(use: (client: ModelClient) => Effect.Effect<A, ModelError>): Effect.Effect<A, ModelError> =>
+      Effect.scopedWith((scope) => Effect.flatMap(Scope.extend(account, scope), use))
+    const { cost, contextWindow, images = true } = endpoint
+    return {
+      cost,
+      account,
+      info: Effect.orElseSucceed(
+        using(({ info }) => info),
+        () => ({ contextWindow, images })
+      ),
+      generate: (request, onDelta, given) => {
+        const send = (client: ModelClient): ReturnType<ModelClient["generate"]> =>
+          client.generate(request, onDelta, given)
+        const known = given?.account && clients.get(given.account)
+        return known ? send(known) : using(send)
+      }
+    }
+  })
