@@ -38,6 +38,7 @@ export * as Files from "./layers/plugins/files/Files.js"
 export * as Search from "./layers/plugins/search/Search.js"
 
 // Services, with their errors and data
+export { ActingUser, type ActingUserInfo } from "./services/ActingUser.js"
 export {
   Approval,
   ApprovalAnswer,
@@ -48,6 +49,7 @@ export {
 } from "./services/Approval.js"
 export {
   AttachmentError,
+  type AttachmentOwners,
   Attachments,
   type AttachmentsService,
   type ImageInput,

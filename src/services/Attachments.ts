@@ -26,7 +26,15 @@ export interface StoredImage {
   readonly mediaType: ImageMediaType
 }
 
+/** Who has each image. Two owners who store the same bytes share one copy. */
+export interface AttachmentOwners {
+  readonly add: (attachmentId: string, owner: string) => Effect.Effect<void, AttachmentError>
+  readonly has: (attachmentId: string, owner: string) => Effect.Effect<boolean, AttachmentError>
+}
+
 export interface AttachmentsService {
+  /** Without it, an API caller who is limited to one owner can neither store nor read images. */
+  readonly owners?: AttachmentOwners | undefined
   /** Admits PNG, JPEG, GIF and WebP, judged by the bytes, up to `limits.imageBytes`. */
   readonly save: (image: ImageInput) => Effect.Effect<AttachmentRef, AttachmentError>
   /** The bytes are checked against their SHA-256. */

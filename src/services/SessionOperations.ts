@@ -3,6 +3,7 @@ import { ApprovalAnswer } from "./Approval.js"
 import { ClientHalf, ClientReport, HostCall, PluginInfo, RunAnswer, RunResult } from "./DynamicPlugin.js"
 import { Content, Usage, UserMessage } from "./Message.js"
 import { ProgressEvent } from "./Progress.js"
+import { ApprovalPolicy, GitMode, NetworkMode, SandboxMode } from "./Permissions.js"
 import { Answer } from "./Question.js"
 import { InboxTarget, SessionEvent, SessionHeader } from "./SessionEvent.js"
 import { Resolution, Waiting } from "./Waiting.js"
@@ -84,6 +85,7 @@ export const Overview = Schema.Struct({
       id: Schema.String,
       status: SessionStatus,
       title: optionalString,
+      owner: optionalString,
       /** The session that delegated to it. */
       parentId: optionalString,
       /** Absent until the session has had a dynamic plugin. It differs after each change to one. */
@@ -117,6 +119,16 @@ export const operations = {
       preset: optionalString,
       model: optionalString,
       permission: optionalString,
+      owner: Schema.optional(Schema.NonEmptyString),
+      /** Each beats `permission`. */
+      knobs: Schema.optional(
+        Schema.Struct({
+          sandbox: SandboxMode,
+          approval: ApprovalPolicy,
+          network: NetworkMode,
+          git: Schema.optional(GitMode)
+        })
+      ),
       title: optionalString
     }),
     output: SessionInfo

@@ -9,6 +9,7 @@ import { AwaitedRequest } from "./WebhookDelivery.js"
 export const SessionPlan = Schema.Struct({
   sessionId: Schema.String,
   workspace: Schema.String,
+  owner: Schema.optional(Schema.String),
   title: Schema.String,
   /** As the model gets it, with outside text marked. */
   prompt: Schema.String,

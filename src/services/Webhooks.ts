@@ -20,6 +20,8 @@ export class WebhookError extends Data.TaggedError("WebhookError")<{
 export interface SessionChoices {
   /** An absolute path. */
   readonly workspace: string
+  /** Whose session it is. A host with `requireOwner` needs one. */
+  readonly owner?: string | undefined
   /** By default, the host's. */
   readonly preset?: string | undefined
   /** `read-only` by default, whatever the host's is. */

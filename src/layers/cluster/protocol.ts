@@ -2,6 +2,7 @@ import * as Entity from "@effect/cluster/Entity"
 import * as Rpc from "@effect/rpc/Rpc"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
+import { ActingUserInfo } from "../../services/ActingUser.js"
 import { GatewayError } from "../../services/SessionGateway.js"
 import {
   type Input,
@@ -29,7 +30,13 @@ const OperationName = Schema.keyof(Schema.Struct(Record.map(operations, () => Sc
  */
 export const SessionEntity = Entity.make("Session", [
   Rpc.make("Call", {
-    payload: { callId: Schema.String, sessionId: Schema.String, operation: OperationName, input: Schema.Unknown },
+    payload: {
+      callId: Schema.String,
+      sessionId: Schema.String,
+      operation: OperationName,
+      input: Schema.Unknown,
+      user: Schema.optional(ActingUserInfo)
+    },
     success: Schema.Unknown,
     error: GatewayError
   }),

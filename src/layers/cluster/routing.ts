@@ -4,6 +4,7 @@ import * as Option from "effect/Option"
 import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
+import { actingUser } from "../../services/ActingUser.js"
 import { isLive, type WatchedEvent } from "../../services/Progress.js"
 import { GatewayError, NotFound, type SessionGatewayService, Unavailable } from "../../services/SessionGateway.js"
 import type { Operation } from "../../services/SessionOperations.js"
@@ -103,7 +104,9 @@ export const makeRoutes = ({ sharding }: Runner, placeOf: PlaceOf): Effect.Effec
         const request = Effect.flatMap(entityOf(sessionId), (client) =>
           answered(
             Effect.flatMap(
-              client.Call({ callId: crypto.randomUUID(), sessionId, operation, input }),
+              Effect.flatMap(actingUser, (user) =>
+                client.Call({ callId: crypto.randomUUID(), sessionId, operation, input, user })
+              ),
               Schema.decodeUnknown(schemas[operation].output)
             )
           )

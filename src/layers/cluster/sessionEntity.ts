@@ -9,6 +9,7 @@ import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
+import { actingAs } from "../../services/ActingUser.js"
 import {
   BadRequest,
   type GatewayError,
@@ -112,8 +113,8 @@ export const serveSessions = (
     })
 
     return SessionEntity.of({
-      Call: ({ payload: { callId, sessionId, operation, input } }) => {
-        const work = placed(call(sessionId, operation, input))
+      Call: ({ payload: { callId, sessionId, operation, input, user } }) => {
+        const work = placed(actingAs(user)(call(sessionId, operation, input)))
         const safeTwice =
           waking.includes(operation) || (Predicate.hasProperty(input, "messageId") && input.messageId !== undefined)
         const guarded = repeatable.includes(operation)

@@ -4,7 +4,8 @@ import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import type { WatchedEvent } from "../../services/Progress.js"
 import type { SessionHandle } from "../../services/Session.js"
-import type { StoreError } from "../../services/SessionStore.js"
+import type { SessionHeader } from "../../services/SessionEvent.js"
+import { StoreError } from "../../services/SessionStore.js"
 import type { Parts } from "./handlers.js"
 
 const lookEvery = "200 millis"
@@ -30,6 +31,12 @@ export const follow = (
 ): Stream.Stream<WatchedEvent, StoreError> =>
   Stream.suspend(() => {
     let next = from
+    let first: SessionHeader | undefined
+    /** The session may be deleted, and its id be taken by another owner's. */
+    const checkOwner = ({ header }: { readonly header: SessionHeader }): Effect.Effect<void, StoreError> =>
+      (first ??= header).owner === header.owner
+        ? Effect.void
+        : new StoreError({ reason: "not-found", sessionId: id, message: `Session ${id} does not exist.` })
     const look = Effect.tap(sessions.get(id), (live) =>
       Option.isSome(live) ? Effect.void : Effect.timeoutOption(resumed.await, lookEvery)
     )
@@ -37,14 +44,14 @@ export const follow = (
     const unloaded = Stream.concat(
       Stream.fromIterableEffect(
         Effect.map(
-          Effect.suspend(() => sessions.read(id)),
+          Effect.suspend(() => Effect.tap(sessions.read(id), checkOwner)),
           ({ events }) => events.slice(next)
         )
       ),
       Stream.execute(Effect.timeoutOption(loaded, rereadAfter))
     )
     const stretch = Effect.map(
-      sessions.get(id),
+      Effect.tap(sessions.get(id), Option.match({ onNone: () => Effect.void, onSome: checkOwner })),
       Option.match({ onNone: () => unloaded, onSome: (session) => storedEvents(session, next, progress) })
     )
     return Stream.mapChunks(Stream.forever(Stream.unwrap(stretch)), (events) => {

@@ -3,12 +3,13 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
+import { requireAdmin } from "../../services/ActingUser.js"
 import type { AttachmentsService } from "../../services/Attachments.js"
 import type { DynamicRunnerService, SessionPlugins } from "../../services/DynamicRunner.js"
 import { type Content, userMessage } from "../../services/Message.js"
 import { isDurable, outlastsProcess } from "../../services/Pending.js"
 import type { CommandResult, SessionHandle } from "../../services/Session.js"
-import type { SessionEvent, SessionHeader } from "../../services/SessionEvent.js"
+import { is, type SessionEvent, type SessionHeader } from "../../services/SessionEvent.js"
 import { BadRequest, Conflict, NotFound } from "../../services/SessionGateway.js"
 import type { Input, Operation, Output } from "../../services/SessionOperations.js"
 import type { SessionsService } from "../../services/Sessions.js"
@@ -150,6 +151,16 @@ export const makeHandlers = ({
     )
   }
 
+  const mayAllow = (sessionId: string, id: string): Effect.Effect<void, Conflict> =>
+    Effect.flatMap(sessions.get(sessionId), (live) => {
+      const asked = Option.getOrUndefined(live)?.log.filter(is("approval/asked"))
+      if (!asked?.some(({ data }) => data.id === id && data.escalation !== undefined)) return Effect.void
+      return Effect.mapError(
+        requireAdmin("allow an escalation"),
+        (message) => new Conflict({ code: "needs-admin", message })
+      )
+    })
+
   const stop: Handlers["stop"] = (id) =>
     ifLive(
       id,
@@ -201,9 +212,9 @@ export const makeHandlers = ({
 
   return {
     describe,
-    create: (id, { workspace = workspaces[0] ?? "", ...options }) =>
+    create: (id, { workspace = workspaces[0] ?? "", knobs, ...options }) =>
       Effect.flatMap(served(workspace), (real) =>
-        Effect.map(load(sessions.start({ ...options, id, workspace: real })), describeLive)
+        Effect.map(load(sessions.start({ ...options, ...knobs, id, workspace: real })), describeLive)
       ),
     fork: (id, { from, title }) =>
       Effect.gen(function* () {
@@ -240,7 +251,14 @@ export const makeHandlers = ({
         )
       ),
     answerApproval: (sessionId, { id, answer }) =>
-      answered(sessionId, id, inbox.approvals.answer(sessionId, id, answer)),
+      answered(
+        sessionId,
+        id,
+        Effect.zipRight(
+          answer.outcome === "allowed-once" ? mayAllow(sessionId, id) : Effect.void,
+          inbox.approvals.answer(sessionId, id, answer)
+        )
+      ),
     answerQuestions: (sessionId, { id, answers }) =>
       answered(sessionId, id, inbox.questions.answer(sessionId, id, answers)),
     answerRun: (sessionId, { id, answer }) =>

@@ -31,6 +31,7 @@ export const makeOverview = (
       const { id, parent } = session
       return {
         id,
+        owner: session.header.owner,
         parentId: parent?.id,
         status: statusOf(session),
         title: session.title,

@@ -5,6 +5,7 @@ import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
 import * as FiberId from "effect/FiberId"
 import * as Scope from "effect/Scope"
+import { actingUser, mayUsePreset } from "../../services/ActingUser.js"
 import type { PointInput } from "../../services/ExtensionPoints.js"
 import type { TurnLimits } from "../../services/Limits.js"
 import { type ModelDefinition, SessionModels, type SessionModelsService } from "../../services/Models.js"
@@ -198,6 +199,13 @@ export class LiveSession implements SessionInternals {
 
     return Effect.uninterruptibleMask((restore) =>
       Effect.gen(this, function* () {
+        if (!mayUsePreset(yield* actingUser, id)) {
+          return yield* new PresetError({
+            reason: "not-found",
+            preset: id,
+            problems: ["It is not one that you may use."]
+          })
+        }
         yield* checkBlank
         const scope = yield* Scope.fork(this.parts.lifetime, ExecutionStrategy.sequential)
         const next = yield* Effect.onError(restore(prepare(scope)), (cause) =>

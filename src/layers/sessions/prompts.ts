@@ -18,6 +18,7 @@ import {
 } from "../../services/Session.js"
 import { jsonFault } from "../shared/text/jsonFault.js"
 import { lastTraceOf, resultOf, turnAround } from "../shared/log/lookBack.js"
+import { ownImages } from "./ownImages.js"
 import type { SessionRuntime } from "./SessionRuntime.js"
 import type { Caller, InboxEntry } from "./turn/Inbox.js"
 import { currentPrompter, type Prompter, toLogged } from "./turn/Prompter.js"
@@ -48,7 +49,10 @@ const messageOf = (
   Effect.flatMap(toMessage(session, prompt), (message) => {
     const problem = typeof prompt === "string" ? undefined : jsonFault(message)
     if (problem !== undefined) return notJson(session.log.header.id, problem)
-    return Effect.as(session.checkOpen(), messageId === undefined ? message : { ...message, id: messageId })
+    return Effect.as(
+      Effect.zipRight(ownImages(session, message.content), session.checkOpen()),
+      messageId === undefined ? message : { ...message, id: messageId }
+    )
   })
 
 const prompterOf = ({ log }: Promptable): Effect.Effect<Prompter, SessionError> =>

@@ -79,7 +79,7 @@ const sessionOf = (
   return Effect.catchAll(sessions.revive(id), (error) => {
     if (error._tag !== "StoreError" || error.reason !== "not-found") return failureOf(error)
     if (waited) return new RunFailure({ message: "Its session was deleted while it waited.", transient: false })
-    return Effect.mapError(sessions.start({ id, origin: "webhook", ...choices }), failureOf)
+    return Effect.mapError(sessions.start({ id, origin: "webhook", owner: plan.owner, ...choices }), failureOf)
   })
 }
 

@@ -21,6 +21,7 @@ import { assemble, type Error, type Services } from "./assemble.js"
 import * as HostSettings from "./settings.js"
 
 export { bindAsyncContext } from "../../layers/shared/effect/asyncContext.js"
+export { sampleGauges } from "./gauges.js"
 export type { Error, Services }
 export type { SettingsOptions } from "./settings.js"
 

@@ -7,26 +7,42 @@ import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import * as OpenApi from "@effect/platform/OpenApi"
 import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
 import * as Cause from "effect/Cause"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
+import { actingAs } from "../../services/ActingUser.js"
 import { ConfigError } from "../../services/ConfigError.js"
 import { isOddTag, oddTag } from "../../services/decoding.js"
-import { BadRequest, NotFound } from "../../services/SessionGateway.js"
+import { BadRequest, type Unavailable } from "../../services/SessionGateway.js"
+import { Sessions } from "../../services/Sessions.js"
 import { Settings } from "../../services/Settings.js"
 import { checkHost, checkOrigin, checkToken, parseHost } from "./api/access.js"
+import { presetsOf } from "./api/allowance.js"
 import { Api } from "./api/Api.js"
+import { type Authenticate, callerOf } from "./api/authenticate.js"
 import { withBoundedBody } from "./api/body.js"
-import { statuses } from "./api/errors.js"
+import { type Caller, CurrentCaller, seesEverything } from "./api/Caller.js"
+import { Forbidden, statuses, type Unauthorized } from "./api/errors.js"
 import * as Handlers from "./api/handlers.js"
+import { makeRouteCheck, noRoute, routerConfig } from "./api/routeAccess.js"
 import { loadPages } from "./pages.js"
+import { metricsPage } from "./prometheus.js"
+
+export type { Authenticate, Caller }
 
 export interface Options {
   /** Whoever has it can do all that an agent can. */
   readonly token: Redacted.Redacted
   /** The names that this server is reached by, besides `localhost` and IP addresses. */
   readonly allowedHosts?: ReadonlyArray<string> | undefined
+}
+
+export interface TenantOptions<R = never> extends Omit<Options, "token"> {
+  /** In place of the one token. Every route, stream and image is then limited to the caller's owner. */
+  readonly authenticate: Authenticate<R>
+  readonly token?: never
 }
 
 export type Requirements = Handlers.Requirements
@@ -42,18 +58,15 @@ const refuse = (error: {
     headers: error._tag === "Unauthorized" ? { "www-authenticate": "Bearer" } : {}
   })
 
-const notFound = (): NotFound =>
-  new NotFound({ code: "no-route", message: "There is nothing at this path, for this method." })
+const tokenHolder: Caller = { name: "token", admin: true }
 
 const makeRouter: Effect.Effect<App, never, Requirements | Scope.Scope> = Effect.gen(function* () {
   const parts = Layer.mergeAll(HttpApiBuilder.Router.Live, HttpApiBuilder.Middleware.layer, NodeHttpServer.layerContext)
   const context = yield* Layer.build(Layer.fresh(Layer.provideMerge(Handlers.layer, parts)))
-  const router = yield* HttpRouter.withRouterConfig(Effect.provide(HttpApiBuilder.httpApp, context), {
-    maxParamLength: 1024
-  })
+  const router = yield* HttpRouter.withRouterConfig(Effect.provide(HttpApiBuilder.httpApp, context), routerConfig)
   return Effect.catchAllCause(Effect.provide(router, context), (cause) => {
     const error = Cause.squash(cause)
-    if (error instanceof RouteNotFound) return Effect.succeed(refuse(notFound()))
+    if (error instanceof RouteNotFound) return Effect.succeed(refuse(noRoute()))
     if (isOddTag(error)) return Effect.succeed(refuse(new BadRequest({ code: "malformed-body", message: oddTag })))
     return Effect.zipRight(
       Cause.isInterruptedOnly(cause) ? Effect.void : Effect.logError(cause),
@@ -63,12 +76,16 @@ const makeRouter: Effect.Effect<App, never, Requirements | Scope.Scope> = Effect
 })
 
 /** The console at `/` and the API under `/api`, as an app to serve or to mount under a prefix. */
-export const make = ({
-  token,
-  allowedHosts = []
-}: Options): Effect.Effect<App, ConfigError, Requirements | Scope.Scope> =>
+export const make = <R = never>(
+  options: Options | TenantOptions<R>
+): Effect.Effect<App, ConfigError, Requirements | Scope.Scope | Exclude<R, HttpServerRequest | Scope.Scope>> =>
   Effect.gen(function* () {
-    if (!/^[!-~]([ -~]*[!-~])?$/.test(Redacted.value(token))) {
+    const { token, allowedHosts = [] } = options
+    const authenticate = "authenticate" in options ? options.authenticate : undefined
+    if ((token === undefined) === (authenticate === undefined)) {
+      return yield* new ConfigError({ problem: "Give the console either a token or authenticate." })
+    }
+    if (token !== undefined && !/^[!-~]([ -~]*[!-~])?$/.test(Redacted.value(token))) {
       return yield* new ConfigError({ problem: "The console's token must be printable ASCII, and not empty." })
     }
     const allowed = yield* Effect.forEach(allowedHosts, (name) => {
@@ -76,18 +93,34 @@ export const make = ({
       const problem = `"${name}" is not a host name. Give each name in full, such as agents.example.com.`
       return url ? Effect.succeed(url) : new ConfigError({ problem })
     })
-    const { limits } = yield* Settings
+    const settings = yield* Settings
     const pages = yield* loadPages
     const router = yield* makeRouter
+    const checkRoute = makeRouteCheck(Api, yield* Sessions.acrossOwners)
+    const metrics = yield* metricsPage
+    // The request and its Scope are each request's own, which take the place of any that are here.
+    const services = (yield* Effect.context<Exclude<R, HttpServerRequest | Scope.Scope>>()) as Context.Context<R>
+
+    const identify = (request: HttpServerRequest): Effect.Effect<Caller, Unauthorized | Forbidden | Unavailable> =>
+      token === undefined
+        ? Effect.mapInputContext(
+            callerOf(authenticate ?? (() => Effect.succeed(undefined)), request, settings),
+            (own: Context.Context<never>) => Context.merge(services, own)
+          )
+        : Effect.as(checkToken(request.headers, token), tokenHolder)
 
     return Effect.gen(function* () {
       const request = yield* HttpServerRequest
       const { headers, method } = request
       const path = request.url.replace(/\?.*/s, "")
       yield* checkHost(headers, allowed)
+      if (path === "/metrics" && method === "GET") {
+        if (seesEverything(yield* identify(request))) return yield* metrics
+        return yield* new Forbidden({ message: "Only an admin who has no owner may read the metrics." })
+      }
       if (!/^\/api(\/|$)/.test(path)) {
         const page = method === "GET" || method === "HEAD" ? pages.get(path) : undefined
-        if (page === undefined) return yield* notFound()
+        if (page === undefined) return yield* noRoute()
         // Under a prefix, the page's relative URLs need the last slash.
         const prefix = path === "/" ? /\/([^/]+)$/.exec(request.originalUrl.replace(/\?.*/s, ""))?.[1] : undefined
         if (prefix !== undefined) return HttpServerResponse.redirect(`./${prefix}/`)
@@ -95,9 +128,16 @@ export const make = ({
         return unchanged ? HttpServerResponse.empty({ status: 304 }) : page
       }
       yield* checkOrigin(headers, allowed)
-      yield* checkToken(headers, token)
+      const caller = yield* identify(request)
       if (path === "/api/openapi.json" && method === "GET") return HttpServerResponse.unsafeJson(OpenApi.fromApi(Api))
-      const response = yield* Effect.provideServiceEffect(router, HttpServerRequest, withBoundedBody(request, limits))
+      const presets = presetsOf(caller, settings)
+      const response = yield* checkRoute.pipe(
+        Effect.zipRight(
+          Effect.provideServiceEffect(router, HttpServerRequest, withBoundedBody(request, settings.limits))
+        ),
+        Effect.provideService(CurrentCaller, caller),
+        actingAs(authenticate && { name: caller.name, admin: caller.admin === true, ...(presets && { presets }) })
+      )
       return HttpServerResponse.setHeader(response, "cache-control", "no-store")
     }).pipe(
       Effect.catchAll((error) => Effect.succeed(refuse(error))),

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import { requireAdmin } from "../../../services/ActingUser.js"
 import type { Command } from "../../../services/Command.js"
 import type { DynamicError, PluginInfo } from "../../../services/DynamicPlugin.js"
 import type { SessionPlugins } from "../../../services/DynamicRunner.js"
@@ -46,7 +47,8 @@ export const pluginsCommand = (plugins: SessionPlugins): Command<Session> => ({
         : usage
     }
     if (action === "save" && packageId !== undefined && extra.length <= 1) {
-      return Effect.flatMap(plugins.get(pluginId), (plugin) => save(plugin, packageId, extra[0]))
+      const found = Effect.zipRight(requireAdmin("save a plugin"), plugins.get(pluginId))
+      return Effect.flatMap(found, (plugin) => save(plugin, packageId, extra[0]))
     }
     if (extra.length > 0) return usage
     if (action === "show") return Effect.flatMap(plugins.get(pluginId), (plugin) => show(plugin, packageId))

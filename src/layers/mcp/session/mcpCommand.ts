@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import { requireAdmin } from "../../../services/ActingUser.js"
 import type { Command } from "../../../services/Command.js"
 import type { McpError } from "../../../services/McpConnector.js"
 import { type McpServer, type McpStatus, McpSupervisor, toServerName } from "../../../services/McpSupervisor.js"
@@ -63,6 +64,7 @@ export const mcpCommand = (refresh: Effect.Effect<void>): Command<Session> => ({
   hint: "[reconnect [server] [--force]]",
   handler: (line) =>
     Effect.gen(function* () {
+      yield* requireAdmin("see or reconnect MCP servers")
       const [action, ...rest] = line.trim().split(/\s+/)
       if (action !== "" && action !== "reconnect")
         return yield* Effect.fail("Use: /mcp, or /mcp reconnect [server] [--force]")

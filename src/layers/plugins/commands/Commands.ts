@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { actingUser, mayUsePreset } from "../../../services/ActingUser.js"
 import type { Command, CommandInfo } from "../../../services/Command.js"
 import * as Plugin from "../../../services/Plugin.js"
 import { Presets } from "../../../services/Presets.js"
@@ -29,7 +30,8 @@ const preset: Command<Session | Presets> = {
     Effect.gen(function* () {
       const session = yield* Session
       if (id === "") {
-        const presets = yield* (yield* Presets).list
+        const user = yield* actingUser
+        const presets = (yield* (yield* Presets).list).filter((each) => mayUsePreset(user, each.id))
         const rows = presets.map(({ id, name, description, broken }): [string, string] => [
           id,
           broken === undefined ? (description ?? name ?? "") : `Broken: ${broken}`

@@ -3,6 +3,7 @@ import * as os from "node:os"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import { requireAdmin } from "../../../services/ActingUser.js"
 import type { Command } from "../../../services/Command.js"
 import {
   ApprovalPolicy,
@@ -15,6 +16,7 @@ import {
 } from "../../../services/Permissions.js"
 import { Session, type SessionHandle } from "../../../services/Session.js"
 import { Settings, type SettingsService } from "../../../services/Settings.js"
+import { widens } from "../../shared/permissions/widens.js"
 import { gitChoiceFile } from "../../shared/process/workspaceState.js"
 import { choices, type Row } from "./table.js"
 
@@ -92,6 +94,7 @@ export const permissionCommand: Command<Session | Settings> = {
       const settings = yield* Settings
       if (args !== "") {
         const change = yield* changeOf(args, settings, session.workspace)
+        if (widens(settings, session.permissions, change)) yield* requireAdmin("widen a session's permissions")
         yield* session.setPermissions(change)
         if (change.git === "ask" || change.git === "read") yield* forgetGitChoice(session, settings)
         return describe(session.permissions, settings)

@@ -8,11 +8,13 @@ import type { SessionLog } from "./SessionLog.js"
 export const logResolution = (
   log: SessionLog,
   { waiting: { kind, id } }: OpenRequest,
-  resolution: Resolution
+  resolution: Resolution,
+  by?: string
 ): void => {
+  const answerer = by === undefined ? {} : { by }
   if (kind === "approval" && resolution.outcome !== "answered" && resolution.outcome !== "approved") {
-    log.append("approval/decided", { id, ...resolution })
-  } else log.append("request/closed", { id, resolution })
+    log.append("approval/decided", { id, ...resolution, ...answerer })
+  } else log.append("request/closed", { id, resolution, ...answerer })
 }
 
 export const logResult = (

@@ -8,6 +8,7 @@ import type { StoreError } from "../../../services/SessionStore.js"
 import { failure, type Outcome } from "../../../services/Tool.js"
 import { jsonFault } from "../../shared/text/jsonFault.js"
 import { callListener, emit } from "../emit.js"
+import { ownImages } from "../ownImages.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
 import { recordCall, toolAttributes } from "../telemetry.js"
 import { withinSpan } from "../within.js"
@@ -68,6 +69,11 @@ const review = Effect.fnUntraced(function* (runtime: SessionRuntime, finished: F
     else if (answer?.content !== undefined) outcome = { ...outcome, content: toContent(answer.content), replaced: true }
   }
   const final = { ...finished, outcome: yield* capOutput(runtime, storable(outcome)) }
+  if (!final.outcome.content.every(isPlainText)) {
+    yield* Effect.catchAll(ownImages(runtime, final.outcome.content), ({ message: text }) =>
+      runtime.notify({ level: "warning", text })
+    )
+  }
   yield* emit(runtime, "tools/result", final)
   return final
 })

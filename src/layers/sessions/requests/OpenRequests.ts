@@ -2,9 +2,11 @@ import * as Deferred from "effect/Deferred"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as FiberId from "effect/FiberId"
+import { actingUser } from "../../../services/ActingUser.js"
 import type { Deferral } from "../../../services/Approval.js"
 import { isDurable, type OpenRequest } from "../../../services/Pending.js"
 import type { RequestAnswer, RequestError, ToInbox } from "../../../services/Requests.js"
+import { Session } from "../../../services/Session.js"
 import type { StoreError } from "../../../services/SessionStore.js"
 import { noExpiry, type Resolution, type Waiting } from "../../../services/Waiting.js"
 import { logResolution } from "../log/closeOpenWork.js"
@@ -29,6 +31,11 @@ const expired = ({ kind, askedAt, expiresAt }: Waiting): Resolution => ({
   cause: "expired",
   ...(kind === "questions" && { waitedMs: expiresAt - askedAt })
 })
+
+/** Inside a session, as when a parent passes an answer on, the acting user is the one who prompted and did not answer. */
+const answeringUser = Effect.zipWith(Effect.serviceOption(Session), actingUser, (session, user) =>
+  session._tag === "None" ? user?.name : undefined
+)
 
 /** The life of a session's requests, whatever their kind. The log has their state; this only wakes those who wait. */
 export class OpenRequests {
@@ -59,10 +66,10 @@ export class OpenRequests {
   }
 
   /** Ends a request, unless it has ended. */
-  close(id: string, resolution: Resolution): void {
+  close(id: string, resolution: Resolution, by?: string): void {
     const open = this.find(id)
     if (open === undefined) return
-    logResolution(this.runtime.log, open, resolution)
+    logResolution(this.runtime.log, open, resolution, by)
     const rules = open.waiting.kind === "approval" ? open.waiting.request.grant : undefined
     if (rules !== undefined && resolution.outcome === "allowed-once" && resolution.grant === true) {
       this.runtime.log.append("permission/grant", { rules })
@@ -176,7 +183,7 @@ export class OpenRequests {
       yield* this.expire()
       const open = this.find(id)
       if (open === undefined) return yield* tooLate(id, resolutionOf(log.events, id))
-      this.close(id, yield* readAnswer(open.waiting, answer))
+      this.close(id, yield* readAnswer(open.waiting, answer), yield* answeringUser)
       onAccepted?.()
       yield* Effect.ensuring(log.flush(), turns.wake())
     })

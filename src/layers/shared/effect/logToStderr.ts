@@ -1,3 +1,4 @@
+import { Console as NodeConsole } from "node:console"
 import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
 
@@ -8,6 +9,6 @@ import * as Effect from "effect/Effect"
 export const logToStderr = (log: Effect.Effect<void>): Effect.Effect<void> =>
   Console.consoleWith((current) =>
     current.unsafe === globalThis.console
-      ? Console.withConsole(log, { ...current, unsafe: new console.Console(process.stderr) })
+      ? Console.withConsole(log, { ...current, unsafe: new NodeConsole(process.stderr) })
       : log
   )

@@ -13,5 +13,5 @@ export interface FakeAttachments {
 /** Images in memory, admitted by the real checks. */
 export const make = (): FakeAttachments => {
   const images = new Map<string, StoredImage>()
-  return { layer: Layer.effect(Attachments, MemoryAttachments.make(images)), images }
+  return { layer: Layer.effect(Attachments, MemoryAttachments.make(images, new Set())), images }
 }

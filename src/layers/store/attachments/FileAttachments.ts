@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto"
 import { existsSync, readdirSync } from "node:fs"
 import * as fs from "node:fs/promises"
 import * as path from "node:path"
@@ -30,7 +31,21 @@ const make = (folder: string, maxBytes: number): AttachmentsService => {
   const failure = (code: AttachmentError["code"], what: string, cause: unknown): AttachmentError =>
     new AttachmentError({ code, message: `The image cannot be ${what}: ${describeError(cause)}`, cause })
 
+  /** An empty file beside the image. */
+  const markOf = (id: string, owner: string): Effect.Effect<string, AttachmentError> =>
+    Effect.map(fileOf(id), (file) => `${file}.${createHash("sha256").update(owner).digest("hex")}.owner`)
+
   return {
+    owners: {
+      add: (id, owner) =>
+        Effect.flatMap(markOf(id, owner), (mark) =>
+          Effect.tryPromise({
+            try: () => write(mark, new Uint8Array()),
+            catch: (cause) => failure("ATTACHMENT_WRITE_FAILED", `saved in ${folder}`, cause)
+          })
+        ),
+      has: (id, owner) => Effect.map(markOf(id, owner), existsSync)
+    },
     save: (image) =>
       Effect.tap(admit(image, maxBytes), ({ attachmentId }) =>
         Effect.flatMap(fileOf(attachmentId), (file) =>

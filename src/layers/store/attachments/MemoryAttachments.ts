@@ -4,8 +4,15 @@ import { Attachments, type AttachmentsService, type StoredImage } from "../../..
 import { Settings } from "../../../services/Settings.js"
 import { admit, digestOf, notFound } from "./admit.js"
 
-export const make = (images: Map<string, StoredImage>): Effect.Effect<AttachmentsService, never, Settings> =>
+export const make = (
+  images: Map<string, StoredImage>,
+  owned = new Set<string>()
+): Effect.Effect<AttachmentsService, never, Settings> =>
   Effect.map(Settings, ({ limits }) => ({
+    owners: {
+      add: (id, owner) => Effect.sync(() => void owned.add(JSON.stringify([id, owner]))),
+      has: (id, owner) => Effect.sync(() => owned.has(JSON.stringify([id, owner])))
+    },
     save: (image) =>
       Effect.tap(admit(image, limits.imageBytes), ({ attachmentId, mediaType }) => {
         images.set(attachmentId, { bytes: Uint8Array.from(image.bytes), mediaType })

@@ -9,6 +9,9 @@ import { admit, digestOf, notFound, verify } from "./admit.js"
 const migrations = {
   "1_attachments": Effect.flatMap(SqlClient, (sql) =>
     Effect.asVoid(sql`CREATE TABLE bridle_attachments (id TEXT PRIMARY KEY, bytes BYTEA NOT NULL)`)
+  ),
+  "2_owners": Effect.flatMap(SqlClient, (sql) =>
+    Effect.asVoid(sql`CREATE TABLE bridle_attachment_owners (id TEXT, owner TEXT, PRIMARY KEY (id, owner))`)
   )
 }
 
@@ -19,6 +22,21 @@ const failing = (code: AttachmentError["code"], what: string) => (cause: unknown
 
 export const make = (maxBytes: number): Effect.Effect<AttachmentsService, unknown, SqlClient> =>
   Effect.map(Effect.zipRight(migrate("bridle_attachment_migrations", migrations), SqlClient), (sql) => ({
+    owners: {
+      add: (id, owner) =>
+        Effect.mapError(
+          outsideTransaction(sql`INSERT INTO bridle_attachment_owners VALUES (${id}, ${owner}) ON CONFLICT DO NOTHING`),
+          failing("ATTACHMENT_WRITE_FAILED", "saved in")
+        ),
+      has: (id, owner) =>
+        Effect.mapBoth(
+          outsideTransaction(sql`SELECT 1 FROM bridle_attachment_owners WHERE id = ${id} AND owner = ${owner}`),
+          {
+            onFailure: failing("ATTACHMENT_READ_FAILED", "read from"),
+            onSuccess: (rows) => rows.length > 0
+          }
+        )
+    },
     // Saving an image again mends a damaged copy.
     save: (image) =>
       Effect.tap(admit(image, maxBytes), ({ attachmentId }) =>

@@ -34,6 +34,7 @@ export const Choices = Schema.Struct({
   network: Schema.optional(NetworkMode),
   rules: Schema.optional(Rules),
   model: Schema.optional(NonBlank),
+  owner: Schema.optional(Schema.NonEmptyString),
   answerTimeout: Schema.optional(Timeout)
 })
 

@@ -48,7 +48,7 @@ const sessions = HttpApiGroup.make("sessions")
   )
   .add(
     post("create")`/sessions`
-      .setPayload(strict(operations.create.input))
+      .setPayload(strict(operations.create.input.omit("knobs")))
       .addSuccess(SessionInfo, { status: 201 })
       .annotate(about, "Starts a blank session in one of the served workspaces.")
   )

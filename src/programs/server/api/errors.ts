@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 const fields = { message: Schema.String }
 
 export class Unauthorized extends Schema.TaggedError<Unauthorized>()("Unauthorized", fields) {}
-/** The request's `Host` or `Origin` is not this server's. */
+/** The request's `Host` or `Origin` is not this server's, or its caller may not do this. */
 export class Forbidden extends Schema.TaggedError<Forbidden>()("Forbidden", fields) {}
 export class TooLarge extends Schema.TaggedError<TooLarge>()("TooLarge", fields) {}
 

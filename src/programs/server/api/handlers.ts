@@ -6,17 +6,22 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import { refusalOf } from "../../../layers/gateway/refusals.js"
+import { mayUsePreset } from "../../../services/ActingUser.js"
 import { Attachments } from "../../../services/Attachments.js"
 import { type Content, toContent } from "../../../services/Message.js"
 import { Models } from "../../../services/Models.js"
 import { Presets } from "../../../services/Presets.js"
-import { BadRequest, type GatewayError, SessionGateway } from "../../../services/SessionGateway.js"
+import { BadRequest, type GatewayError, NotFound, SessionGateway } from "../../../services/SessionGateway.js"
 import type { Input, Operation, Output } from "../../../services/SessionOperations.js"
 import { Sessions } from "../../../services/Sessions.js"
-import { Settings } from "../../../services/Settings.js"
+import type { Settings } from "../../../services/Settings.js"
 import { type DeliveryHistory, WebhookError, Webhooks } from "../../../services/Webhooks.js"
+import { allowance, allowedCreate, checkFork, choices } from "./allowance.js"
 import { Api } from "./Api.js"
+import { currentCaller, seesEverything } from "./Caller.js"
+import { Forbidden } from "./errors.js"
 import { eventStream } from "./eventStream.js"
+import { checkOwnImage, ownOverview as overview, saveOwnImage } from "./ownShare.js"
 import { pageSize, type PromptBody } from "./schemas.js"
 
 export type Requirements = SessionGateway | Sessions | Settings | Presets | Models | Attachments
@@ -28,20 +33,20 @@ const call = <Name extends Operation>(
 ): Effect.Effect<Output<Name>, GatewayError, SessionGateway> =>
   Effect.flatMap(SessionGateway, (gateway) => gateway.call(id, operation, input))
 
-const overview = Effect.flatMap(SessionGateway, (gateway) => gateway.overview)
 const refusing = Effect.mapError(refusalOf)
 
 const send = (
   id: string,
   how: "prompt" | "steer",
   { text, images = [], messageId }: PromptBody
-): Effect.Effect<void, GatewayError, SessionGateway> => {
+): Effect.Effect<void, GatewayError, SessionGateway | Attachments> => {
   const content = [
     ...(text.trim() === "" ? [] : toContent(text)),
     ...images.map((attachment): Content => ({ type: "image", attachment }))
   ]
+  const checked = Effect.forEach(images, ({ attachmentId }) => checkOwnImage(attachmentId))
   return Arr.isNonEmptyArray(content)
-    ? Effect.asVoid(call(id, how, { content, messageId }))
+    ? Effect.asVoid(Effect.zipRight(checked, call(id, how, { content, messageId })))
     : new BadRequest({ code: "empty-prompt", message: "Give some text or an image." })
 }
 
@@ -58,12 +63,18 @@ const paged = <A, E, R>(
 const sessions = HttpApiBuilder.group(Api, "sessions", (handlers) =>
   handlers
     .handle("list", ({ urlParams }) =>
-      paged(urlParams, (range) => Sessions.list({ ...urlParams, ...range })).pipe(
+      paged(urlParams, (range) =>
+        Effect.flatMap(Effect.all([Sessions.acrossOwners, currentCaller]), ([all, { owner }]) =>
+          all.list({ ...urlParams, ...range, owner })
+        )
+      ).pipe(
         Effect.map(({ items, nextOffset }) => ({ sessions: items, nextOffset })),
         refusing
       )
     )
-    .handle("create", ({ payload }) => call(crypto.randomUUID(), "create", payload))
+    .handle("create", ({ payload }) =>
+      Effect.flatMap(allowedCreate(payload), (input) => call(crypto.randomUUID(), "create", input))
+    )
     .handle("get", ({ path }) => call(path.id, "describe", {}))
     .handle("delete", ({ path }) => Effect.asVoid(call(path.id, "delete", {})))
     .handle("prompt", ({ path, payload }) => send(path.id, "prompt", payload))
@@ -73,7 +84,14 @@ const sessions = HttpApiBuilder.group(Api, "sessions", (handlers) =>
     .handle("queue", ({ path }) => call(path.id, "queue", {}))
     .handle("startQueue", ({ path }) => Effect.asVoid(call(path.id, "startQueue", {})))
     .handle("removeQueued", ({ path }) => call(path.id, "removeQueued", { messageId: path.key }))
-    .handle("fork", ({ path, payload }) => call(crypto.randomUUID(), "fork", { ...payload, from: path.id }))
+    .handle("fork", ({ path, payload }) =>
+      Effect.gen(function* () {
+        const { workspaces, presets, ceiling } = yield* allowance
+        if (workspaces ?? presets ?? ceiling)
+          yield* checkFork(yield* refusing((yield* Sessions.acrossOwners).read(path.id)))
+        return yield* call(crypto.randomUUID(), "fork", { ...payload, from: path.id })
+      })
+    )
     .handle("recompose", ({ path, payload }) => call(path.id, "recompose", payload))
     .handle("commands", ({ path }) => call(path.id, "commands", {}))
     .handle("command", ({ path, payload }) => call(path.id, "command", payload))
@@ -96,7 +114,11 @@ const sessions = HttpApiBuilder.group(Api, "sessions", (handlers) =>
 const inbox = HttpApiBuilder.group(Api, "inbox", (handlers) =>
   handlers
     .handle("list", () => Effect.map(overview, ({ waiting }) => waiting))
-    .handle("answerApproval", ({ path, payload }) => call(path.id, "answerApproval", { id: path.key, answer: payload }))
+    .handle("answerApproval", ({ path, payload }) =>
+      Effect.mapError(call(path.id, "answerApproval", { id: path.key, answer: payload }), (error) =>
+        error.code === "needs-admin" ? new Forbidden({ message: error.message }) : error
+      )
+    )
     .handle("answerQuestions", ({ path, payload }) => call(path.id, "answerQuestions", { id: path.key, ...payload }))
     .handle("answerRun", ({ path, payload }) => call(path.id, "answerRun", { id: path.key, answer: payload }))
 )
@@ -113,21 +135,28 @@ const plugins = HttpApiBuilder.group(Api, "plugins", (handlers) =>
 const host = HttpApiBuilder.group(Api, "host", (handlers) =>
   handlers
     .handle("info", () =>
-      Effect.map(Effect.all([SessionGateway, Settings, Models]), ([{ workspaces }, settings, { defaultModel }]) => ({
-        workspaces,
-        preset: settings.preset,
-        model: defaultModel,
-        permissionPresets: settings.permissionPresets
-      }))
+      Effect.zipWith(choices, Models, (offered, { defaultModel }) => ({ ...offered, model: defaultModel }))
     )
     .handle("overview", () => overview)
-    .handle("presets", () => refusing(Effect.flatMap(Presets, ({ list }) => list)))
+    .handle("presets", () =>
+      Effect.zipWith(refusing(Effect.flatMap(Presets, ({ list }) => list)), allowance, (all, allowed) =>
+        all.filter(({ id }) => mayUsePreset(allowed, id))
+      )
+    )
 )
 
 const mcp = HttpApiBuilder.group(Api, "mcp", (handlers) =>
   handlers
     .handle("list", () => Effect.map(overview, ({ mcpServers }) => mcpServers))
-    .handle("reconnect", ({ path }) => Effect.flatMap(SessionGateway, (gateway) => gateway.reconnectMcp(path.key)))
+    .handle("reconnect", ({ path }) =>
+      Effect.gen(function* () {
+        const isVisible =
+          seesEverything(yield* currentCaller) || (yield* overview).mcpServers.some(({ id }) => id === path.key)
+        if (!isVisible)
+          return yield* new NotFound({ code: "not-found", message: `There is no MCP server ${path.key}.` })
+        return yield* (yield* SessionGateway).reconnectMcp(path.key)
+      })
+    )
 )
 
 const noDelivery = (): WebhookError =>
@@ -151,11 +180,10 @@ const deliveries = HttpApiBuilder.group(Api, "deliveries", (handlers) =>
 
 const attachments = HttpApiBuilder.group(Api, "attachments", (handlers) =>
   handlers
-    .handle("save", ({ payload, urlParams }) =>
-      refusing(Effect.flatMap(Attachments, (store) => store.save({ bytes: payload, name: urlParams.name })))
-    )
+    .handle("save", ({ payload, urlParams }) => saveOwnImage({ bytes: payload, name: urlParams.name }))
     .handle("read", ({ path }) =>
-      Effect.flatMap(Attachments, (store) => store.read(path.key)).pipe(
+      Effect.zipRight(checkOwnImage(path.key), Attachments).pipe(
+        Effect.flatMap((store) => store.read(path.key)),
         Effect.map(({ bytes, mediaType }) => HttpServerResponse.uint8Array(bytes, { contentType: mediaType })),
         refusing
       )
