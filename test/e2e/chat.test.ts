@@ -160,8 +160,8 @@ it("queues approvals, shows todos, subagents, plans and errors, and goes on afte
   expect(await again.exited).toBe(0)
 })
 
-it("shows a hook's status, and after kill -9 during an approval closes the request and runs nothing", async () => {
-  const server = await chatServer([bash("touch never.txt"), "Went on."])
+it("shows a hook's status, and Esc cancels an approval", async () => {
+  const server = await chatServer([bash("touch never.txt")])
   const hook = { type: "command", command: "until [ -e seen ]; do sleep 0.05; done", statusMessage: "Linting..." }
   const world = makeWorld({ "home/.claude/settings.json": { hooks: { PreToolUse: [{ hooks: [hook] }] } } })
   const flags = [...modelFlags(server), ...unconfined, "--ask", "bash"]
@@ -171,17 +171,8 @@ it("shows a hook's status, and after kill -9 during an approval closes the reque
   await terminal.sees("Linting… Type to steer")
   world.put({ "workspace/seen": "" })
   await terminal.sees("Allow?")
-  terminal.kill()
-  await terminal.exited
-
-  const { code, stdout } = await world.bridle(["run", ...flags, "--continue", "--json", "Go on."])
-  const closing = jsonLines(stdout).filter(({ type }) => /^(approval|tool|turn)\//.test(type))
-  expect([code, ...closing.slice(0, 3)]).toMatchObject([
-    0,
-    { type: "approval/decided", data: { outcome: "cancelled" } },
-    { type: "tool/result", data: { error: { code: "ABORTED" } } },
-    { type: "turn/end", data: { turn: 1, reason: { kind: "interrupted" } } }
-  ])
+  terminal.press(keys.esc)
+  await terminal.sees("The turn was cancelled.")
   expect(fs.existsSync(path.join(world.workspace, "never.txt"))).toBe(false)
   expect(server.refusals).toEqual([])
 })

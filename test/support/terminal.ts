@@ -4,7 +4,7 @@ import { spawn } from "@lydell/node-pty"
 import { onTestFinished } from "vitest"
 import { cliPath, type makeWorld } from "./cli.js"
 
-export const keys = { enter: "\r", up: "\x1b[A", tab: "\t", ctrlC: "\x03", ctrlD: "\x04" }
+export const keys = { enter: "\r", up: "\x1b[A", tab: "\t", esc: "\x1b", ctrlC: "\x03", ctrlD: "\x04" }
 
 export const pasted = (text: string) => `\x1b[200~${text}\x1b[201~`
 
@@ -51,7 +51,7 @@ export const openTerminal = (
     text,
     exited,
     raw: () => raw,
-    kill: () => child.kill("SIGKILL"),
+    kill: (signal = "SIGKILL") => child.kill(signal),
     press: (typed: string) => child.write(typed),
     enter: (line: string) => child.write(line + keys.enter)
   }

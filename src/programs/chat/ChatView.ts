@@ -70,7 +70,6 @@ export class ChatView implements View {
         if (view.#busy) terminal.refresh()
       })
       yield* Effect.forkScoped(Effect.repeat(tick, Schedule.spaced("120 millis")))
-      terminal.show(view)
       return view
     })
   }

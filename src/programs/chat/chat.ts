@@ -1,7 +1,4 @@
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
-import * as QuestionsLive from "../../layers/requests/QuestionsLive.js"
-import { Approval } from "../../services/Approval.js"
 import { ConfigError } from "../../services/ConfigError.js"
 import type { Notice } from "../../services/Notices.js"
 import type { SessionHandle } from "../../services/Session.js"
@@ -15,10 +12,10 @@ import { findTarget, openSession } from "../cli/openSession.js"
 import type { Handler } from "../cli/parsing/command.js"
 import { requireModel } from "../cli/requireModel.js"
 import { loadSetup, type Setup } from "../cli/setup.js"
-import { askApproval } from "./approvalDialog.js"
 import { converse, type Ending } from "./converse.js"
 import { loadHistory } from "./history.js"
-import { askQuestions } from "./questionDialog.js"
+import { offerQueue } from "./queueDialog.js"
+import { inbox, parkQuestions } from "./requests.js"
 import { ChatView } from "./ChatView.js"
 import { offerTakeOver } from "./takeOverDialog.js"
 import { Terminal } from "./terminal/Terminal.js"
@@ -46,17 +43,6 @@ const chatOn = (terminal: Terminal, first: Setup, flags: ResumeFlags): Effect.Ef
   const afterLog = <A, E>(show: () => Effect.Effect<A, E>): Effect.Effect<A, E> =>
     Effect.suspend(() => (view?.main.catchUp(), show()))
 
-  const overrides = Layer.merge(
-    Approval.layer((request) =>
-      afterLog(() => {
-        if (request.preview?.kind === "diff") view?.main.sawDiff(request.callId)
-        return terminal.dialog((dialog) => askApproval(dialog, request))
-      })
-    ),
-    QuestionsLive.layerWith(({ questions }) =>
-      afterLog(() => terminal.dialog((dialog) => askQuestions(dialog, questions)))
-    )
-  )
   const onNotice = ({ level, text }: Notice): Effect.Effect<void> =>
     afterLog(() =>
       Effect.sync(() =>
@@ -68,7 +54,8 @@ const chatOn = (terminal: Terminal, first: Setup, flags: ResumeFlags): Effect.Ef
     const session = yield* openSession(setup, target, { cleared: view !== undefined })
     if (session.model === undefined) return yield* new ConfigError({ problem: noModelHelp })
     view = yield* ChatView.make(session, terminal)
-    const ending: Ending = yield* converse({ setup, session, terminal, view })
+    const stays = yield* offerQueue(session, terminal)
+    const ending: Ending = stays ? yield* converse({ setup, session, terminal, view }) : "interrupted"
     terminal.show(undefined)
     if (ending !== "clear") terminal.release()
     yield* session.close(ending === "clear" ? "clear" : "exit")
@@ -80,6 +67,7 @@ const chatOn = (terminal: Terminal, first: Setup, flags: ResumeFlags): Effect.Ef
   }, Effect.scoped)
 
   return Effect.gen(function* () {
+    yield* parkQuestions
     const target = yield* findTarget(first, flags)
     if (target === undefined) yield* requireModel(first)
     let last = yield* holdSession(first, target)
@@ -87,7 +75,7 @@ const chatOn = (terminal: Terminal, first: Setup, flags: ResumeFlags): Effect.Ef
       last = yield* holdSession(carriedOver({ ...first, workspace: last.session.workspace }, last.session), undefined)
     }
     return last.ending === "interrupted" ? exitCodes.interrupted : exitCodes.done
-  }).pipe(Effect.provide(hostLayer(first, { overrides, onNotice, subagentApproval: "ask" })))
+  }).pipe(Effect.scoped, Effect.provide(hostLayer(first, { overrides: inbox, onNotice, subagentApproval: "ask" })))
 }
 
 export const chat: Handler<HostFlags & ResumeFlags> = (input) =>

@@ -8,6 +8,7 @@ import { parseCommand } from "../../services/Command.js"
 import type { SessionHandle } from "../../services/Session.js"
 import type { Setup } from "../cli/setup.js"
 import { remember } from "./history.js"
+import { type Answering, showRequests } from "./requests.js"
 import { saidLine, type ChatView } from "./ChatView.js"
 import { blank, type Line } from "./terminal/layout.js"
 import type { Input, Terminal } from "./terminal/Terminal.js"
@@ -24,10 +25,19 @@ export interface Conversation {
 const errorLines = (error: unknown): Array<Line> => [{ text: `error: ${describeError(error)}`, style: "red" }, blank]
 
 /** Takes the person's input until they leave this session. Turns and commands run meanwhile. */
-export const converse = ({ setup, session, terminal, view }: Conversation): Effect.Effect<Ending, never, Scope.Scope> =>
+export const converse = ({
+  setup,
+  session,
+  terminal,
+  view
+}: Conversation): Effect.Effect<Ending, never, Answering | Scope.Scope> =>
   Effect.gen(function* () {
     const ended = yield* Deferred.make<Ending>()
     const commands = yield* FiberSet.make()
+    // Before the commands are interrupted, which would cancel a turn that one of them started and that waits.
+    yield* Effect.addFinalizer(() => session.close())
+    terminal.show(view)
+    const requests = yield* showRequests(terminal, view)
     const print = (lines: ReadonlyArray<Line>): void => {
       view.main.catchUp()
       terminal.print(lines)
@@ -63,7 +73,7 @@ export const converse = ({ setup, session, terminal, view }: Conversation): Effe
         Effect.zipRight(remember(setup, text))
       )
 
-    const stop = Effect.all([session.cancel(), FiberSet.clear(commands), Effect.sync(() => terminal.dismiss())])
+    const stop = requests.cancelAfter(Effect.all([session.cancel(), FiberSet.clear(commands)]))
 
     const handle = (input: Input): Effect.Effect<unknown, never, Scope.Scope> => {
       if (input.kind === "end") return Deferred.succeed(ended, "exit")

@@ -47,7 +47,7 @@ export class Terminal {
   #reading: Reading | undefined
   /** What was printed during a dialog. It waits, so that nothing comes between a request and its answer. */
   #held: Array<Line> | undefined
-  #dialogs = 0
+  #waiting = 0
   #interrupted = false
   #open = false
 
@@ -108,11 +108,6 @@ export class Terminal {
       print: (lines) => this.#screen.print(lines),
       read: (hint, prompt) => this.#read(hint, prompt)
     }
-    const count = (by: number): Effect.Effect<void> =>
-      Effect.sync(() => {
-        this.#dialogs += by
-        this.refresh()
-      })
     const turn = Effect.acquireUseRelease(
       Effect.sync(() => void (this.#held = [])),
       () => use(dialog),
@@ -122,11 +117,13 @@ export class Terminal {
           this.#held = this.#reading = undefined
         })
     )
-    return Effect.acquireUseRelease(
-      count(1),
-      () => this.#oneDialog.withPermits(1)(turn),
-      () => count(-1)
-    )
+    return this.#oneDialog.withPermits(1)(turn)
+  }
+
+  /** How many requests wait behind the one that is shown. */
+  showWaiting(count: number): void {
+    if (count !== this.#waiting) this.refresh()
+    this.#waiting = count
   }
 
   /** Ends the dialog that is waiting for a line, if one is. */
@@ -148,8 +145,7 @@ export class Terminal {
   #footer(): Footer | undefined {
     if (!this.#open) return undefined
     if (this.#reading !== undefined) {
-      const waiting: Array<Line> =
-        this.#dialogs > 1 ? [{ text: `${this.#dialogs - 1} more waiting`, style: "dim" }] : []
+      const waiting: Array<Line> = this.#waiting > 0 ? [{ text: `${this.#waiting} more waiting`, style: "dim" }] : []
       return { ...this.#reading, lines: [...waiting, ...this.#reading.lines] }
     }
     const leaving: Array<Line> = this.#interrupted ? [{ text: "Press Ctrl-C again to leave.", style: "dim" }] : []
@@ -169,6 +165,7 @@ export class Terminal {
     const chord = `${key.ctrl ? "ctrl-" : ""}${key.meta ? "alt-" : ""}${key.name ?? ""}`
     this.#edit((editor) => {
       if (chord === "ctrl-c") this.#interrupt(editor, again)
+      else if (key.name === "escape" && this.#view) this.inputs.unsafeOffer({ kind: "interrupt", again: false })
       else if (chord === "ctrl-d" && editor.text === "") this.#submit(undefined)
       else if (chord === "ctrl-l") this.#screen.clear()
       else if (chord === "ctrl-z") this.#suspend()
@@ -189,7 +186,7 @@ export class Terminal {
   }
 
   #submit(text: string | undefined): void {
-    if (this.#reading !== undefined) this.#reading.answer(text)
+    if (this.#reading !== undefined && (text !== undefined || this.#view === undefined)) this.#reading.answer(text)
     else this.inputs.unsafeOffer(text === undefined ? { kind: "end" } : { kind: "line", text })
   }
 
