@@ -2,7 +2,7 @@ import * as fs from "node:fs"
 import * as path from "node:path"
 import { expect, it } from "vitest"
 import { chatServer, chunk, textOfMessage } from "../support/chatServer.js"
-import { jsonLines, makeWorld, modelFlags, toolResults } from "../support/cli.js"
+import { makeWorld, modelFlags, toolResults } from "../support/cli.js"
 import { sse, startStream, status } from "../support/modelServer.js"
 import { keys, openTerminal, pasted } from "../support/terminal.js"
 
