@@ -126,6 +126,8 @@ export {
   PresetError,
   type PresetInfo,
   Presets,
+  type AddedRow,
+  type NewRow,
   type PresetsService,
   type ResolvedPreset,
   type Row as PresetRow
@@ -149,11 +151,12 @@ export {
   type RegistryService,
   type SandboxPaths
 } from "./services/Registry.js"
-export { type RequestAnswer, RequestError, Requests, type RequestsService } from "./services/Requests.js"
+export { type RequestAnswer, RequestError, Requests, type RequestsService, type ToInbox } from "./services/Requests.js"
 export {
   type CommandResult,
   NoTypedAnswer,
   type Prompt,
+  type PromptOptions,
   type QueueOptions,
   type SendOptions,
   Session,
@@ -174,6 +177,7 @@ export {
   type SessionStateService
 } from "./services/SessionParts.js"
 export {
+  type ById,
   type DelegateOptions,
   type ForkOptions,
   type MoveOptions,

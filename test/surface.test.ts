@@ -13,7 +13,7 @@ it("the public surface is as reported. If the change is meant, run `npm run surf
 
 it("every class and interface in a public signature is exported", () => {
   // These only lend their fields to types that are.
-  const bases = ["Blocked", "CommonOptions", "Point"]
+  const bases = ["Blocked", "CommonOptions", "Keyed", "Point"]
   const hidden = surface.unexported.filter(({ name, isNominal }) => isNominal && !bases.includes(name))
   expect(hidden.map(({ name, usedBy }) => `${name}, for ${usedBy}`)).toEqual([])
 })

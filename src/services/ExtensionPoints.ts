@@ -3,10 +3,10 @@ import type { ApprovalRequest } from "./Approval.js"
 import type { Content, JsonObject, UserMessage } from "./Message.js"
 import type { ModelError } from "./Models.js"
 import type { Access, SandboxMode } from "./Permissions.js"
-import type { SessionHandle, TurnError, TurnResult } from "./Session.js"
 import type { TurnEndReason } from "./SessionEvent.js"
 import type { Skill } from "./Skill.js"
 import type { Outcome } from "./Tool.js"
+import type { TurnError } from "./Turn.js"
 
 export interface CallInfo {
   readonly callId: string
@@ -46,7 +46,7 @@ export interface Review {
   readonly context?: ReadonlyArray<UserMessage> | undefined
 }
 
-interface Point<Input, Output = never> {
+export interface Point<Input, Output = never> {
   readonly input: Input
   readonly output: Output
 }
@@ -114,10 +114,6 @@ export interface ExtensionPoints {
     | { readonly outcome: "allowed-once"; readonly arguments?: JsonObject | undefined }
     | { readonly outcome: "rejected"; readonly feedback?: string | undefined }
   >
-
-  /** Raised in the parent, before the child's first turn. */
-  "subagent/start": Point<{ readonly child: SessionHandle; readonly provider: string }>
-  "subagent/end": Point<{ readonly child: SessionHandle; readonly provider: string; readonly turn?: TurnResult }>
 
   /** A background job has ended, and its notice, if it gets one, is queued. */
   "job/end": Point<{ readonly id: string }>

@@ -3,7 +3,7 @@ import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
-import type { AttachmentError, ImageInput } from "./Attachments.js"
+import type { ImageInput } from "./Attachments.js"
 import type { CommandInfo, UnknownCommand } from "./Command.js"
 import type { PointInput, PointName, PointOutput } from "./ExtensionPoints.js"
 import type { JsonObject, Usage, UserMessage } from "./Message.js"
@@ -23,32 +23,15 @@ import {
 import type { StoreError } from "./SessionStore.js"
 import type { Confinement } from "./Shell.js"
 import type { Outcome } from "./Tool.js"
-import type { Waiting } from "./Waiting.js"
+import type { StopReason, TurnError, TurnResult } from "./Turn.js"
 
-export { SessionError }
+export { SessionError, type StopReason, type TurnError, type TurnResult }
 
 /** The turn ended without an answer that fits the output Schema. */
 export class NoTypedAnswer extends Data.TaggedError("NoTypedAnswer")<{
   readonly turn: TurnResult
   readonly message: string
 }> {}
-
-export type TurnError = ModelError | StoreError | AttachmentError | SessionError
-
-/** `max-tokens` is the output limit of one request; `token-budget` is the turn's total, or the session's `maxCost`. */
-export type StopReason = "completed" | "blocked" | "aborted" | "max-steps" | "max-tokens" | "token-budget"
-
-export interface TurnResult {
-  /** The model's last words in this turn. */
-  readonly text: string
-  readonly stopReason: StopReason
-  /** Why it was blocked, if a reason was given, or which limit on cost it reached. */
-  readonly stopMessage?: string | undefined
-  /** With `blocked`: the turn is not over, and goes on when these are answered. */
-  readonly waiting?: ReadonlyArray<Waiting> | undefined
-  readonly steps: number
-  readonly usage: Usage
-}
 
 export type Prompt = string | UserMessage | { readonly text: string; readonly images: ReadonlyArray<ImageInput> }
 
@@ -152,6 +135,15 @@ export interface SessionHandle extends SessionStateService, SessionLogService, S
   readonly unloadable: boolean
   /** Ends everything that the session started and waits for it. The log stays. */
   close(reason?: PointInput<"agent/session-end">["reason"]): Effect.Effect<void>
+}
+
+// Declared here, since they name the handle, which names every point.
+declare module "./ExtensionPoints.js" {
+  interface ExtensionPoints {
+    /** Raised in the parent, before the child's first turn. */
+    "subagent/start": Point<{ readonly child: SessionHandle; readonly provider: string }>
+    "subagent/end": Point<{ readonly child: SessionHandle; readonly provider: string; readonly turn?: TurnResult }>
+  }
 }
 
 /** The session that a tool, listener, command or session part is running for. */

@@ -17,7 +17,7 @@ import type { SessionLog } from "./log/SessionLog.js"
 import type { Composition } from "./mount/Composition.js"
 import type { Generations } from "./mount/Generations.js"
 import type { Mount, MountHost } from "./mount/Mount.js"
-import type { OpenRequests } from "./requests/OpenRequests.js"
+import type { RequestControl } from "./requests/RequestControl.js"
 import type { RebuildServices } from "./sessionServices.js"
 import type { Inbox } from "./turn/Inbox.js"
 
@@ -68,7 +68,7 @@ export interface SessionRuntime {
   readonly log: SessionLog
   readonly inbox: Inbox
   readonly composition: Composition
-  readonly requests: OpenRequests
+  readonly requests: RequestControl
   readonly turns: TurnControl
   readonly models: SessionModelsService
   /** Runs a program's own code that belongs to no plugin, such as a key's Effect, with the session's services. */

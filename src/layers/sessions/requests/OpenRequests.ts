@@ -14,17 +14,7 @@ import { resolutionOf } from "../../shared/log/lookBack.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
 import { isRelayed } from "./answerers.js"
 import { readAnswer, tooLate } from "./readAnswer.js"
-
-export interface Asking<E> {
-  readonly id: string
-  /** Logs the request. */
-  readonly open: () => void
-  /** Whether its call can go on from the log alone. */
-  readonly durable: boolean
-  /** Runs first, and may settle the request. Until it ends, nobody sees the request or can answer it. */
-  readonly screen?: Effect.Effect<Resolution | undefined> | undefined
-  readonly ask: Effect.Effect<Resolution | Deferral | ToInbox, E>
-}
+import type { Asking, RequestControl } from "./RequestControl.js"
 
 const expired = ({ kind, askedAt, expiresAt }: Waiting): Resolution => ({
   outcome: "unavailable",
@@ -38,7 +28,7 @@ const answeringUser = Effect.zipWith(Effect.serviceOption(Session), actingUser, 
 )
 
 /** The life of a session's requests, whatever their kind. The log has their state; this only wakes those who wait. */
-export class OpenRequests {
+export class OpenRequests implements RequestControl {
   #closings: Map<string, Deferred.Deferred<void>> | undefined
   #screenings: Map<string, Deferred.Deferred<void>> | undefined
 
