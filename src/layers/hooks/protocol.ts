@@ -1,5 +1,4 @@
 /** The neutral protocol. A dialect is a codec between it and one program: config in, payload out, reply in. */
-import type * as Effect from "effect/Effect"
 import type * as Either from "effect/Either"
 import type { CallInfo, ElicitationAnswer, FinishedCall, PointInput } from "../../services/ExtensionPoints.js"
 import type { HookAction, HookDialect, HookExit, HookFailure } from "../../services/HookRunner.js"
@@ -9,7 +8,6 @@ import type { SessionHandle, TurnError } from "../../services/Session.js"
 import type { CoreEvent } from "../../services/SessionEvent.js"
 import type { SettingsService } from "../../services/Settings.js"
 import type { Handler } from "./config/Handler.js"
-import type { Loader, SettingsFile } from "./config/Loader.js"
 
 export type ToolUse = Pick<CallInfo, "callId" | "name" | "arguments">
 
@@ -141,11 +139,6 @@ export interface Dialect {
   readonly unmatchedEvents: ReadonlyArray<string>
   /** The handler fields that the program knows. */
   readonly handlerFields: ReadonlyArray<string>
-  /** Reads the user's and the workspace's files. */
-  readonly loadUsual: (loader: Loader) => Effect.Effect<void>
-  /** Takes in settings files, the weakest first. */
-  readonly addSettings: (loader: Loader, files: ReadonlyArray<SettingsFile>, source: Omit<Source, "file">) => void
-  readonly pluginSource: (loader: Loader, root: string, manifest: JsonObject) => Effect.Effect<Omit<Source, "file">>
   /** On the left, why the program would never match with it. */
   readonly matcher: (pattern: string, event: string) => Either.Either<(subject: string) => boolean, string>
   /** Why the program would not run this type of handler on this event, if it would not. */

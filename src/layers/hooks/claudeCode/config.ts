@@ -5,7 +5,7 @@ import * as Predicate from "effect/Predicate"
 import { isSecretVariable } from "../../shared/process/childEnvironment.js"
 import { asList, asObject, asString, toText } from "../../shared/text/json.js"
 import { dataFolderOf, isPluginLoaded, pluginNameOf, userFolderOf } from "../../shared/config/pluginFolder.js"
-import type { Loader, SettingsFile } from "../config/Loader.js"
+import type { Loader, SettingsFile, LoadingDialect } from "../config/Loader.js"
 import { exactOrRegex } from "../config/matchers.js"
 import type { Dialect, Hook, Source } from "../protocol.js"
 
@@ -82,7 +82,9 @@ const addSettings = (
   for (const { file, content } of files.filter(({ file }) => !loader.isTaken(dialect, file))) {
     loader.add(dialect, { ...source, file, env }, content)
     addRules(loader, { file, content })
-    const enabled = Object.entries(asObject(content["enabledPlugins"])).flatMap(([name, on]) => (on && !isPluginLoaded(name, loader.options.settings.pluginDirs) ? [name] : []))
+    const enabled = Object.entries(asObject(content["enabledPlugins"])).flatMap(([name, on]) =>
+      on && !isPluginLoaded(name, loader.options.settings.pluginDirs) ? [name] : []
+    )
     if (enabled.length > 0) loader.skip(file, `enabled plugins (${enabled.join(", ")}; load one with --plugin-dir)`)
   }
 }
@@ -101,7 +103,7 @@ const loadUsual = (dialect: Dialect, loader: Loader): Effect.Effect<void> =>
   })
 
 /** A plugin's options: its manifest's defaults, then what the user's settings say. */
-const pluginSource: Dialect["pluginSource"] = (loader, root, manifest) =>
+const pluginSource: LoadingDialect["pluginSource"] = (loader, root, manifest) =>
   Effect.gen(function* () {
     const name = pluginNameOf(root, manifest)
     const user = userFolder(loader)

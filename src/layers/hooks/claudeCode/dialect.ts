@@ -1,16 +1,16 @@
 import { headAndTail } from "../../shared/text/clip.js"
 import { words } from "../config/words.js"
-import type { Dialect } from "../protocol.js"
 import { action } from "./action.js"
 import { config } from "./config.js"
 import { envelope, present } from "./payload.js"
 import { read, rewake } from "./reply.js"
 import { transcript } from "./transcript.js"
+import type { LoadingDialect } from "../config/Loader.js"
 
 const contextChars = 10_000
 const previewBytes = 2048
 
-export const claudeCode: Dialect = {
+export const claudeCode: LoadingDialect = {
   name: "claude-code",
   events: words(`
     SessionStart SessionEnd UserPromptSubmit UserPromptExpansion PreToolUse PermissionRequest PostToolUse

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { asObject } from "../../shared/text/json.js"
 import { dataFolderOf, isPluginLoaded, pluginNameOf, userFolderOf } from "../../shared/config/pluginFolder.js"
-import type { Loader, SettingsFile } from "../config/Loader.js"
+import type { Loader, SettingsFile, LoadingDialect } from "../config/Loader.js"
 import { exactOrRegex } from "../config/matchers.js"
 import type { Dialect, Hook, Source } from "../protocol.js"
 
@@ -79,7 +79,7 @@ const loadUsual = (dialect: Dialect, loader: Loader): Effect.Effect<void> =>
     addSettings(dialect, loader, files, { kind: "settings", env: {} })
   })
 
-const pluginSource: Dialect["pluginSource"] = (loader, root, manifest) =>
+const pluginSource: LoadingDialect["pluginSource"] = (loader, root, manifest) =>
   Effect.sync(() => {
     const { userHome } = loader.options.settings
     const dataDir = userHome && dataFolderOf("codex", userHome, pluginNameOf(root, manifest))

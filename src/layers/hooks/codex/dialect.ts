@@ -1,15 +1,15 @@
 import { headAndTail } from "../../shared/text/clip.js"
 import { words } from "../config/words.js"
-import type { Dialect } from "../protocol.js"
 import { config } from "./config.js"
 import { action, envelope, present } from "./payload.js"
 import { read } from "./reply.js"
 import { transcript } from "./transcript.js"
+import type { LoadingDialect } from "../config/Loader.js"
 
 const usualContextTokens = 2500
 const bytesPerToken = 4
 
-export const codex: Dialect = {
+export const codex: LoadingDialect = {
   name: "codex",
   events: words(`
     SessionStart SessionEnd UserPromptSubmit PreToolUse PermissionRequest PostToolUse Stop Interrupt SubagentStart

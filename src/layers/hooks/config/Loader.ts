@@ -14,6 +14,15 @@ export interface SettingsFile {
   readonly content: JsonObject
 }
 
+/** A dialect, with the way that its program finds its files. */
+export interface LoadingDialect extends Dialect {
+  /** Reads the user's and the workspace's files. */
+  readonly loadUsual: (loader: Loader) => Effect.Effect<void>
+  /** Takes in settings files, the weakest first. */
+  readonly addSettings: (loader: Loader, files: ReadonlyArray<SettingsFile>, source: Omit<Source, "file">) => void
+  readonly pluginSource: (loader: Loader, root: string, manifest: JsonObject) => Effect.Effect<Omit<Source, "file">>
+}
+
 /** A file whose hooks and rules were taken in. */
 export interface Applied {
   readonly dialect: Dialect

@@ -12,12 +12,12 @@ import { manifestPathOf } from "../../shared/config/pluginFolder.js"
 import { isHostSecret } from "../claudeCode/action.js"
 import { claudeCode } from "../claudeCode/dialect.js"
 import { codex } from "../codex/dialect.js"
-import { type Dialect, type Hook, placeOf, type Source } from "../protocol.js"
-import { type Applied, type FileRule, Loader, type Switch } from "./Loader.js"
+import { type Hook, placeOf, type Source } from "../protocol.js"
+import { type Applied, type FileRule, Loader, type Switch, type LoadingDialect } from "./Loader.js"
 import { managedFiles } from "./managedFiles.js"
 import { asHooksFile, loadPlugin } from "./pluginDirs.js"
 
-const dialects: Readonly<Record<HookDialect, Dialect>> = { "claude-code": claudeCode, codex }
+const dialects: Readonly<Record<HookDialect, LoadingDialect>> = { "claude-code": claudeCode, codex }
 
 /** One file, or hooks that are written out. */
 export type Given = { readonly dialect: HookDialect; readonly source: Omit<Source, "file"> } & (
@@ -59,7 +59,7 @@ export interface Loaded {
 }
 
 /** A plugin that is made for both programs is loaded once: as Claude Code's, unless only Codex was asked for. */
-const dialectOfPlugin = (root: string, { usual }: Plan): Dialect => {
+const dialectOfPlugin = (root: string, { usual }: Plan): LoadingDialect => {
   const preferred =
     usual.includes("codex") && !usual.includes("claude-code") ? [codex, claudeCode] : [claudeCode, codex]
   return preferred.find((dialect) => fs.existsSync(manifestPathOf(dialect.name, root))) ?? preferred[0] ?? codex
@@ -85,7 +85,7 @@ const loadGiven = Effect.fnUntraced(function* (loader: Loader, given: Given) {
   else dialect.addSettings(loader, [{ file, content }], given.source)
 })
 
-const loadUsual = (loader: Loader, dialect: Dialect): Effect.Effect<void> =>
+const loadUsual = (loader: Loader, dialect: LoadingDialect): Effect.Effect<void> =>
   Effect.map(dialect.loadUsual(loader), () => {
     // A host that is given no home reads nothing of the machine's.
     if (loader.options.settings.userHome === undefined) return

@@ -3,14 +3,13 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import type { JsonObject } from "../../../services/Message.js"
 import { manifestPathOf } from "../../shared/config/pluginFolder.js"
-import type { Dialect } from "../protocol.js"
-import type { Loader } from "./Loader.js"
+import type { Loader, LoadingDialect } from "./Loader.js"
 
 /** An inline value is a whole hooks file, or the event map alone. */
 export const asHooksFile = (inline: JsonObject): JsonObject => ("hooks" in inline ? inline : { hooks: inline })
 
 /** Loads a plugin folder: what its manifest's `hooks` names or holds, and `hooks/hooks.json`. */
-export const loadPlugin = (loader: Loader, dialect: Dialect, root: string): Effect.Effect<void> =>
+export const loadPlugin = (loader: Loader, dialect: LoadingDialect, root: string): Effect.Effect<void> =>
   Effect.gen(function* () {
     const file = manifestPathOf(dialect.name, root)
     const manifest = (yield* loader.read([file]))[0]?.content ?? {}
