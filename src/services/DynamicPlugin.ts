@@ -53,7 +53,7 @@ export const Definition = Schema.Struct({
 })
 export type Definition = typeof Definition.Type
 
-/** One version of a plugin. Only `approved` ever changes. */
+/** One version of a plugin. Only `approved`, `rejected` and `hasRun` ever change. */
 export const Package = Schema.Struct({
   packageId: Schema.String,
   name: Schema.String,
@@ -62,7 +62,10 @@ export const Package = Schema.Struct({
   /** The services that its host half names. It can reach no other. */
   inject: Names,
   /** The person has run it, or approved it or its future versions in a console. */
-  approved: Schema.Boolean
+  approved: Schema.Boolean,
+  /** The last answer to a request to run it was no, and the person has not run it since. */
+  rejected: Schema.optional(Schema.Boolean),
+  hasRun: Schema.optional(Schema.Boolean)
 })
 export type Package = typeof Package.Type
 
@@ -91,7 +94,9 @@ export const ActiveRun = Schema.Struct({
   pluginRunId: Schema.String,
   packageId: Schema.String,
   /** `handlers` are the methods of `host.call`; `logs` are the last lines written to `console`. */
-  host: Schema.Struct({ status: HalfStatus, provides: Names, waitingFor: Names, handlers: Names, logs: Names }),
+  host: Schema.Struct({ status: HalfStatus, provides: Names, waitingFor: Names, handlers: Names, logs: Names,
+ /** The last failure that the run survived, as of a timer or a handler. */
+ lastError: optionalString }),
   client: Schema.Struct({ status: HalfStatus, waitingFor: Names, renderFailure: Schema.optional(Diagnostic) })
 })
 export type ActiveRun = typeof ActiveRun.Type
@@ -120,7 +125,9 @@ export const PluginInfo = Schema.Struct({
   activeRun: Schema.optional(ActiveRun),
   pendingRun: Schema.optional(PendingRun),
   /** Why the last attempt, or the last run, failed. */
-  failure: Schema.optional(Diagnostic)
+  failure: Schema.optional(Diagnostic),
+  /** The last lines that the failed run wrote to `console`. */
+  failureLogs: Schema.optional(Names)
 })
 export type PluginInfo = typeof PluginInfo.Type
 
@@ -143,13 +150,17 @@ export const RunResult = Schema.Union(
 )
 export type RunResult = typeof RunResult.Type
 
-/** The model wants to run a package that has a client half. `agentId` is the session's id. */
+export const Signal = Schema.Struct({ name: Schema.String, count: Schema.Number, json: Schema.String })
+export type Signal = typeof Signal.Type
+
 /** Approved code for a page to load. A `pending` one becomes the active run once a page reports it `loaded`. */
 export const ClientHalf = Schema.Struct({
   ...runIds,
   name: Schema.String,
   code: Schema.String,
-  pending: Schema.Boolean
+  pending: Schema.Boolean,
+  /** The latest that its host half has emitted under each name, as JSON. `count` grows with each. */
+  signals: Schema.optional(Schema.Array(Signal))
 })
 export type ClientHalf = typeof ClientHalf.Type
 

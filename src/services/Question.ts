@@ -26,6 +26,8 @@ export type Question = typeof Question.Type
 export const Answer = Schema.Struct({
   id: Schema.String,
   selected: Schema.Array(Schema.String),
-  custom: Schema.optional(Schema.String)
+  custom: Schema.optional(Schema.String),
+  /** Words that go with the selection, and replace nothing. */
+  note: Schema.optional(Schema.String)
 })
 export type Answer = typeof Answer.Type

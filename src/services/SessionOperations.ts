@@ -164,6 +164,20 @@ export const operations = {
     input: Schema.Struct({ line: Schema.String }),
     output: Schema.Struct({ kind: Schema.Literal("success", "error", "blocked"), text: Schema.String })
   },
+  /** Waits for neither. `queued`: it gave a prompt, which has the images. A repeat of a `messageId` runs nothing. */
+  submitCommand: {
+    input: Schema.Struct({ line: Schema.String, images: Schema.Array(Content), messageId: MessageId }),
+    output: Schema.Struct({ queued: Schema.Boolean, blocked: optionalString })
+  },
+  /** Changes those that are given. `permission` names a permission preset. */
+  configure: {
+    input: Schema.Struct({
+      title: Schema.optional(Schema.Trim.pipe(Schema.minLength(1), Schema.maxLength(200))),
+      model: optionalString,
+      permission: optionalString
+    }),
+    output: SessionInfo
+  },
   /** The first answer is accepted. A later one, or one to an unknown request, is not. */
   answerApproval: { input: Schema.Struct({ id: Schema.String, answer: ApprovalAnswer }), output: Answered },
   answerQuestions: { input: Schema.Struct({ id: Schema.String, answers: Schema.Array(Answer) }), output: Answered },
@@ -176,7 +190,11 @@ export const operations = {
   runPlugin: { input: Schema.Struct({ pluginId: Schema.String, packageId: Schema.String }), output: RunResult },
   stopPlugin: { input: Schema.Struct({ pluginId: Schema.String }), output: Nothing },
   reportClient: { input: Schema.Struct({ pluginRunId: Schema.String, report: ClientReport }), output: Accepted },
-  callHost: { input: HostCall, output: Schema.Struct({ value: Schema.optional(Schema.Unknown) }) }
+  /** With `ticket: ""`, a slow call gives a ticket in place of its value. Ask again with that to collect it. */
+  callHost: {
+    input: Schema.Struct({ ...HostCall.fields, ticket: optionalString }),
+    output: Schema.Struct({ value: Schema.optional(Schema.Unknown), ticket: optionalString })
+  }
 } as const
 
 export type Operation = keyof typeof operations

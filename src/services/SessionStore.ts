@@ -34,6 +34,10 @@ export interface SessionSummary {
   /** The last `session/title`. */
   readonly title?: string | undefined
   readonly damaged?: string | undefined
+  /** From a search: where it works now, which after a move is not its header's folder. */
+  readonly workspace?: string | undefined
+  /** From a search for text: the first prompt or answer that has the first word, cut to the part around it. */
+  readonly excerpt?: string | undefined
 }
 
 export interface SessionQuery {
@@ -44,6 +48,17 @@ export interface SessionQuery {
   readonly subagents?: boolean | undefined
   readonly offset?: number | undefined
   readonly limit?: number | undefined
+}
+
+/** A session must meet every field that is given. `workspace` is where it works now. Damaged logs are left out. */
+export interface SessionSearch extends SessionQuery {
+  /** Each word must start a word of its title, a prompt or an answer. Case, accents and punctuation do not count. */
+  readonly text?: string | undefined
+  /** The header's, or `person` for one that has none. */
+  readonly origin?: string | undefined
+  readonly idPrefix?: string | undefined
+  readonly ids?: ReadonlyArray<string> | undefined
+  readonly exceptIds?: ReadonlyArray<string> | undefined
 }
 
 export interface PendingSession {
@@ -66,6 +81,8 @@ export interface SessionStoreService {
   readonly sync?: ((id: string) => Effect.Effect<void, StoreError>) | undefined
   /** The sessions that have something pending, from an index. Without it, every log is read to find them. */
   readonly pending?: Effect.Effect<ReadonlyArray<PendingSession>, StoreError> | undefined
+  /** Last written first, from an index. Without it, every log is read. */
+  readonly search?: ((query: SessionSearch) => Effect.Effect<ReadonlyArray<SessionSummary>, StoreError>) | undefined
   /** Works while someone else writes. */
   readonly read: (id: string) => Effect.Effect<StoredSession, StoreError>
   /** Last written first. A damaged log hides no other. */

@@ -10,7 +10,7 @@ import type { Preset } from "./Preset.js"
 import type { PresetError } from "./Presets.js"
 import type { SessionError, SessionHandle } from "./Session.js"
 import type { ToolFilter } from "./SessionEvent.js"
-import type { PendingSession, SessionQuery, SessionSummary, StoredSession, StoreError } from "./SessionStore.js"
+import type { PendingSession, SessionSearch, SessionSummary, StoredSession, StoreError } from "./SessionStore.js"
 import type { Waiting } from "./Waiting.js"
 
 export type OpenError = PresetError | StoreError | SessionError | InvalidPermission | ModelError
@@ -121,7 +121,8 @@ export interface SessionsService {
   readonly get: ById<Effect.Effect<Option.Option<SessionHandle>>>
   /** Every owner's. Under `requireOwner`, ask `acrossOwners` for this and for `pending`. */
   readonly live: Effect.Effect<ReadonlyArray<SessionHandle>>
-  readonly list: (query?: SessionQuery) => Effect.Effect<ReadonlyArray<SessionSummary>, StoreError>
+  /** Last written first. With any field that only a `SessionSearch` has, it is a search. */
+  readonly list: (query?: SessionSearch) => Effect.Effect<ReadonlyArray<SessionSummary>, StoreError>
   /** What each stored session has pending, from the store's index. For a server that goes on with it. */
   readonly pending: () => Effect.Effect<ReadonlyArray<PendingSession>, StoreError>
   /** The requests that were deferred or wait in the inbox, of every session, loaded or stored. Oldest first. */
@@ -181,7 +182,7 @@ export class Sessions extends Context.Tag("bridle/host/Sessions")<Sessions, Sess
     options?: OwnerOptions
   ) => Effect.flatMap(Sessions, (sessions) => sessions.get(id, options))
 
-  static readonly list = (query?: SessionQuery): Effect.Effect<ReadonlyArray<SessionSummary>, StoreError, Sessions> =>
+  static readonly list = (query?: SessionSearch): Effect.Effect<ReadonlyArray<SessionSummary>, StoreError, Sessions> =>
     Effect.flatMap(Sessions, (sessions) => sessions.list(query))
 
   static readonly waiting = (options?: OwnerOptions): Effect.Effect<ReadonlyArray<Waiting>, StoreError, Sessions> =>

@@ -25,6 +25,7 @@ export const makeEngine = (): Engine => {
     const loadScope = facade.scope
     yield* sandbox.open({
       answer: (request, task) => facade.answer(request, task),
+      logged: () => host.logged(),
       report: (failure) => host.report(failure),
       broke: (failure) => host.broke(failure)
     })

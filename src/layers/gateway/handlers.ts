@@ -18,8 +18,10 @@ import { pendingAfter } from "../shared/log/pendingIn.js"
 import { queueOf } from "../shared/log/queueOf.js"
 import { resolutionOf } from "../shared/log/lookBack.js"
 import { describeLive, describeStored } from "./describe.js"
+import { HostCalls } from "./HostCalls.js"
 import type { InboxService } from "./Inbox.js"
 import type { Failure } from "./refusals.js"
+import { submitCommand } from "./submitCommand.js"
 import { workspaceOf } from "../../services/workspaceMoves.js"
 
 export type Handlers = {
@@ -196,7 +198,7 @@ export const makeHandlers = ({
   /** Dynamic plugins keep their session loaded, so one that is unloaded has none. */
   const withPlugins = <A>(
     id: string,
-    use: (plugins: SessionPlugins) => Effect.Effect<A, Failure>,
+    use: (plugins: SessionPlugins, session: SessionHandle) => Effect.Effect<A, Failure>,
     otherwise: Effect.Effect<A, Failure> = new NotFound({
       code: "plugin-missing",
       message: `Session ${id} has no plugins.`
@@ -204,10 +206,11 @@ export const makeHandlers = ({
   ): Effect.Effect<A, Failure> =>
     ifLive(
       id,
-      (session) => Effect.flatMap(runner.pluginsOf(session), use),
+      (session) => Effect.flatMap(runner.pluginsOf(session), (plugins) => use(plugins, session)),
       () => otherwise
     )
 
+  const hostCalls = new HostCalls()
   const tooLate = Effect.succeed({ accepted: false })
 
   return {
@@ -250,6 +253,19 @@ export const makeHandlers = ({
           Effect.map(({ kind, text }) => ({ kind, text }))
         )
       ),
+    submitCommand: (id, { line, images, messageId }) =>
+      Effect.flatMap(Effect.forEach(images, checked), (found) =>
+        loaded(id, (session) => submitCommand(session, line, { images: found, messageId }))
+      ),
+    configure: (id, { title, model, permission }) =>
+      loaded(id, (session) =>
+        Effect.gen(function* () {
+          if (model !== undefined) yield* session.setModel(model)
+          if (permission !== undefined) yield* session.setPermissions({ permission })
+          if (title !== undefined) yield* session.setTitle(title)
+          return describeLive(session)
+        })
+      ),
     answerApproval: (sessionId, { id, answer }) =>
       answered(
         sessionId,
@@ -284,6 +300,11 @@ export const makeHandlers = ({
     stopPlugin: (id, { pluginId }) => withPlugins(id, (plugins) => done(plugins.stop(pluginId, "person"))),
     reportClient: (id, { pluginRunId, report }) =>
       withPlugins(id, (plugins) => plugins.reportClient(pluginRunId, report), tooLate),
-    callHost: (id, call) => withPlugins(id, (plugins) => Effect.map(plugins.callHost(call), (value) => ({ value })))
+    callHost: (id, { ticket, ...call }) =>
+      ticket
+        ? hostCalls.collect(id, ticket)
+        : withPlugins(id, (plugins, session) =>
+            ticket === undefined ? Effect.map(plugins.callHost(call), (value) => ({ value })) : hostCalls.start(session, plugins.callHost(call))
+          )
   }
 }

@@ -50,7 +50,7 @@ const settle = ({ id, options = [], multiSelect }: Question, given: ReadonlyArra
   const offered = [...new Set(answer?.selected)].filter((chosen) => options.some(({ label }) => label === chosen))
   const custom = answer?.custom?.trim() ? answer.custom : undefined
   const selected = multiSelect ? offered : offered.slice(0, custom === undefined ? 1 : 0)
-  return custom === undefined ? { id, selected } : { id, selected, custom }
+  return { id, selected, ...(custom !== undefined && { custom }), ...(answer?.note?.trim() && { note: answer.note }) }
 }
 
 const refusalOf = ({ outcome, cause, waitedMs = 0 }: Unanswered): QuestionError => {

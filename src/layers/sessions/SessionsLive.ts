@@ -29,6 +29,7 @@ import { SessionStore, type SessionSummary, type StoredSession, type StoreError 
 import { Settings } from "../../services/Settings.js"
 import { isBound, withoutContext } from "../shared/effect/asyncContext.js"
 import { transactionKey } from "../shared/effect/outsideTransaction.js"
+import { isSearch, searchIn } from "../shared/log/searchIn.js"
 import { pendingIn } from "../shared/log/pendingIn.js"
 import type { LiveSession } from "./LiveSession.js"
 import { LiveSessions, type LoadRequest } from "./LiveSessions.js"
@@ -220,7 +221,7 @@ const makeService = (
         Option.filter(Option.fromNullable(live.get(id)?.handle), ({ header }) => isVisibleTo(options?.owner, header))
       ),
     live: Effect.sync(() => live.all().map(({ handle }) => handle)),
-    list: (query) => listOwned(store, query),
+    list: (query) => (query && isSearch(query) ? searchIn(store, query) : listOwned(store, query)),
     pending: () => pendingIn(store),
     waiting: (options) => requests.all(options?.owner),
     read,

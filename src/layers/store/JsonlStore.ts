@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync } from "node:fs"
+import { existsSync, mkdirSync, readdirSync } from "node:fs"
 import * as fs from "node:fs/promises"
 import * as path from "node:path"
 import { setImmediate } from "node:timers/promises"
@@ -10,7 +10,6 @@ import * as Scope from "effect/Scope"
 import { SessionId } from "../../services/SessionEvent.js"
 import {
   type Claim,
-  type PendingSession,
   type SessionQuery,
   SessionStore,
   type SessionStoreService,
@@ -22,6 +21,7 @@ import { errorCode } from "../shared/config/configFile.js"
 import { describeError } from "../shared/text/describeError.js"
 import { ProcessLocks } from "../shared/process/ProcessLocks.js"
 import { ChangeMarks } from "./index/ChangeMarks.js"
+import type { Index } from "./index/FileIndex.js"
 import { pageOf } from "./listing.js"
 import { parseLog } from "./logFormat.js"
 import { lastTitle, summarise } from "./logSummary.js"
@@ -49,6 +49,11 @@ class LogFolder {
   constructor(private readonly home: string) {
     this.folder = path.join(home, "sessions")
     this.marks = new ChangeMarks(path.join(home, "index", "changed"))
+  }
+
+  get isIndexed(): boolean {
+    const folder = path.join(this.home, "index")
+    return existsSync(folder) && readdirSync(folder).some((name) => name.endsWith(".db"))
   }
 
   /** The only way from an id to a path. */
@@ -162,7 +167,7 @@ class LogFolder {
   }
 }
 
-const make = (logs: LogFolder, pending: Effect.Effect<ReadonlyArray<PendingSession>, unknown>): SessionStoreService => {
+const make = (logs: LogFolder, index: Index): SessionStoreService => {
   const failure = (sessionId: string | undefined, cause: unknown): StoreError => {
     if (cause instanceof StoreError) return cause
     const message = `The session logs in ${logs.folder} cannot be used: ${describeError(cause)}`
@@ -174,6 +179,9 @@ const make = (logs: LogFolder, pending: Effect.Effect<ReadonlyArray<PendingSessi
 
   const held = (id: string, take: () => Promise<Claim>): Effect.Effect<Claim, StoreError, Scope.Scope> =>
     Effect.acquireRelease(attempt(id, take), () => Effect.ignoreLogged(attempt(id, () => logs.release(id))))
+
+  // The index holds what was said, so it must not keep that until its next query.
+  const forgetDeleted = Effect.ignore(Effect.when(index.pending, () => logs.isIndexed))
 
   return {
     create: (session) => held(session.header.id, () => logs.create(session)),
@@ -188,10 +196,11 @@ const make = (logs: LogFolder, pending: Effect.Effect<ReadonlyArray<PendingSessi
         catch: (cause) => failure(id, cause)
       }),
     sync: (id) => Effect.uninterruptible(attempt(id, async () => logs.writers.get(id)?.log.sync())),
-    pending: Effect.mapError(pending, (cause) => failure(undefined, cause)),
+    pending: Effect.mapError(index.pending, (cause) => failure(undefined, cause)),
+    search: (query) => Effect.mapError(index.search(query), (cause) => failure(undefined, cause)),
     read: (id) => attempt(id, () => logs.read(id)),
     list: (query) => attempt(undefined, () => logs.list(query)),
-    delete: (id) => Effect.uninterruptible(attempt(id, () => logs.delete(id)))
+    delete: (id) => Effect.uninterruptible(Effect.zipRight(attempt(id, () => logs.delete(id)), forgetDeleted))
   }
 }
 
@@ -210,9 +219,8 @@ export const layer = (home: string): Layer.Layer<SessionStore> =>
         Effect.flatMap(({ make }) => Scope.extend(make(path.resolve(home, "index"), logs), scope)),
         Effect.cached
       )
-      const pending = Effect.suspend(() =>
-        existsSync(logs.folder) ? Effect.flatten(Effect.uninterruptible(index)) : Effect.succeed([])
-      )
-      return make(logs, pending)
+      const ask = <A>(query: (index: Index) => Effect.Effect<ReadonlyArray<A>, unknown>): Effect.Effect<ReadonlyArray<A>, unknown> =>
+        Effect.suspend(() => existsSync(logs.folder) ? Effect.flatMap(Effect.uninterruptible(index), query) : Effect.succeed([]))
+      return make(logs, { pending: ask(({ pending }) => pending), search: (query) => ask(({ search }) => search(query)) })
     })
   )

@@ -6,7 +6,7 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { SessionStoreService, StoredSession, StoreError } from "../../services/SessionStore.js"
 import { Integer, migrate, Placement, rowsOf } from "../shared/sql/sql.js"
-import { pendingSessions } from "./index/postgresIndex.js"
+import { pendingSessions, searchSessions } from "./index/postgresIndex.js"
 import { insertEvents, listLogs, migrations, readLog, stored, titleIn } from "./postgresTables.js"
 import { refuse } from "./refusals.js"
 
@@ -140,6 +140,7 @@ export const make: Effect.Effect<SessionStoreService, unknown, SqlClient> = Effe
       Effect.zipWith(hold(id, "locked", takeOver(id)), readLog(sql, id), (epoch, log) => ({ ...log, epoch })),
     append,
     pending: stored(undefined, pendingSessions(sql)),
+    search: (query) => stored(undefined, searchSessions(sql, query)),
     read: (id) => readLog(sql, id),
     list: (query) => listLogs(sql, query),
     delete: (id) => stored(id, remove(id))

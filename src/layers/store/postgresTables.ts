@@ -7,7 +7,7 @@ import { type SessionEvent, SessionId } from "../../services/SessionEvent.js"
 import { type SessionQuery, type SessionSummary, type StoredSession, StoreError } from "../../services/SessionStore.js"
 import { outsideTransaction } from "../shared/effect/outsideTransaction.js"
 import { describeSqlError, Integer, rowsOf, Text } from "../shared/sql/sql.js"
-import { addIndex } from "./index/postgresIndex.js"
+import { addIndex, addSearch } from "./index/postgresIndex.js"
 import { headerOf, parseLog } from "./logFormat.js"
 import { refuse } from "./refusals.js"
 
@@ -40,7 +40,8 @@ export const migrations = {
         PRIMARY KEY (session, seq)
       )`
   }),
-  "2_index": addIndex
+  "2_index": addIndex,
+  "3_search": addSearch
 }
 
 export const stored = <A>(

@@ -40,7 +40,7 @@ const listIn = (only: string | undefined, subagents: boolean): Effect.Effect<Arr
     Effect.map((all) => all.filter(({ workspace }) => only === undefined || workspace === only))
   )
 
-const toJson = ({ id, title, workspace, updatedAt, header, damaged }: Listed): object => ({
+const toJson = ({ id, title, workspace, updatedAt, header, damaged, excerpt }: Listed): object => ({
   id,
   title,
   workspace,
@@ -48,7 +48,8 @@ const toJson = ({ id, title, workspace, updatedAt, header, damaged }: Listed): o
   parentSession: header?.parentSession,
   createdAt: header && isoTime(header.createdAt),
   updatedAt: isoTime(updatedAt),
-  damaged
+  damaged,
+  excerpt
 })
 
 const toRow = ({ id, title = "", updatedAt, workspace, damaged }: Listed): Array<string> => [
@@ -64,6 +65,18 @@ export const list: Handler<Input<{ json: boolean; subagents: boolean }>> = (inpu
       if (input.json) return printJson(found.map(toJson))
       if (found.length === 0) return printAside('There are no sessions yet. Start one with "bridle" or "bridle run".')
       return printTable(["ID", "UPDATED (UTC)", "WORKSPACE", "TITLE"], found.map(toRow))
+    })
+  )
+
+export const search: Handler<Input<{ words: string; origin?: string | undefined; json: boolean; subagents: boolean }>> = (input) =>
+  withSessions(input, ({ workspace }) =>
+    Effect.gen(function* () {
+      const { words: text, origin, subagents } = input
+      const matches = yield* Sessions.list({ text, origin, subagents, workspace: input.cwd && workspace })
+      const found = matches.map((each) => ({ ...each, workspace: each.workspace }))
+      if (input.json) return yield* printJson(found.map(toJson))
+      if (found.length === 0) return yield* printAside("No session has all of these words.")
+      yield* printTable(["ID", "UPDATED (UTC)", "WORKSPACE", "TITLE", "MATCH"], found.map((each) => [...toRow(each), oneLine(each.excerpt ?? "", 80)]))
     })
   )
 

@@ -46,6 +46,8 @@ export class Facade {
     switch (request.op) {
       case "schemas":
         return Effect.succeed(this.host.session.tools)
+      case "emit":
+        return this.host.emit(request.name, request.value)
       case "dispose": {
         const held = this.#held.registrations.get(request.id) ?? this.#held.timers.get(request.id)
         return held === undefined ? Effect.void : Scope.close(held, Exit.void)

@@ -9,7 +9,8 @@ export const harnessMembers = {
     "parameters is a map of properties with an inline required: true, or a JSON Schema object. execute returns JSON; render returns [{ type: 'text', text }].",
   registerTool: "harness.registerTool(ctx, tool) offers a tool that defineTool made. Returns a disposer.",
   handle:
-    "harness.handle(method, (args) => json) answers host.call from this package's client half. Returns a disposer."
+    "harness.handle(method, (args) => json) answers host.call from this package's client half. Returns a disposer.",
+  emit: "harness.emit(name, json?) tells every open frame of this package's client half, which listens with host.on. Emit the whole state: a frame gets only the latest."
 } as const
 export type HarnessMember = keyof typeof harnessMembers
 

@@ -30,6 +30,10 @@ export const startGuest = (natives: Natives, quotas: Quotas, parts: Parts): Gues
       }
       return application.keep(() => tools.registerTool(tool))
     },
+    emit: (name, value) => {
+      link.checkJson(value, "what is emitted")
+      link.request({ op: "emit", name, value })
+    },
     handle: (method, handler) =>
       application ? application.keep(() => tools.handle(method, handler)) : tools.handle(method, handler)
   }

@@ -26,6 +26,10 @@ export interface RunHost {
   on<Name extends PointName>(point: Name, listener: Listener<Name, never>): Contributed
   provide(service: Service): Contributed
   handle(method: string, handler: Handler): Contributed
+  /** For the frames of its client half. */
+  emit(name: string, value: unknown): Effect.Effect<void, Failure>
+  /** Its console output has grown. */
+  logged(): void
   /** Tells the model of a failure that the run survives. */
   report(failure: Failure): Effect.Effect<void>
   /** Ends the run. */

@@ -15,6 +15,7 @@ import {
 import type { Actor, RunOptions } from "../../../services/DynamicRunner.js"
 import { describeError } from "../../shared/text/describeError.js"
 import { Attempt, type Setback } from "./Attempt.js"
+import { Rejections } from "./Rejections.js"
 import { Run, type RunOwner, type Version } from "./Run.js"
 import { describeDiagnostic, record, type Surroundings, tell } from "./Surroundings.js"
 import { Versions } from "./Versions.js"
@@ -30,6 +31,7 @@ export class LivePlugin {
   active: Run | undefined
   pending: Attempt | undefined
   #failure: Diagnostic | undefined
+  #failureLogs: ReadonlyArray<string> = []
   readonly #owner: RunOwner
 
   constructor(
@@ -39,12 +41,13 @@ export class LivePlugin {
     private readonly saved = false
   ) {
     const { session, services, hub } = around
-    this.versions = new Versions(pluginId, first)
+    this.versions = new Versions(pluginId, first, new Rejections(session))
     this.#owner = {
       session,
       services,
       limits: hub.limits,
       active: () => this.active,
+      changed: this.changed,
       report: (diagnostic) => tell(session, "steer", describeDiagnostic(diagnostic)),
       broke: (run, diagnostic) => this.fail(run, diagnostic)
     }
@@ -63,7 +66,7 @@ export class LivePlugin {
       ...(versions.next !== undefined && { nextPackageId: versions.next }),
       ...(activeRun && { activeRun }),
       ...(this.pending && { pendingRun: this.pending.info }),
-      ...(this.#failure && { failure: this.#failure })
+      ...(this.#failure && { failure: this.#failure, failureLogs: this.#failureLogs })
     }
   }
 
@@ -161,6 +164,7 @@ export class LivePlugin {
       if (setback) yield* run.close()
       this.pending = undefined
       if (setback) this.#failure = setback.diagnostic
+      if (setback) this.#failureLogs = run.info.host.logs
       yield* attempt.resolve(
         !setback ? "completed" : setback.code === "rejected" || setback.code === "cancelled" ? setback.code : "failed"
       )
@@ -211,6 +215,7 @@ export class LivePlugin {
       if (this.active !== run) return
       this.active = undefined
       this.#failure = diagnostic
+      this.#failureLogs = run.info.host.logs
       yield* run.contributions.withdraw()
       yield* tell(this.around.session, "steer", this.#describe(diagnostic))
       this.changed()

@@ -2,6 +2,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
+import * as Option from "effect/Option"
 import * as Scope from "effect/Scope"
 import {
   type ClientHalf,
@@ -13,12 +14,15 @@ import {
   type InspectProvider,
   type InspectQuery,
   type PluginInfo,
-  type RunAnswer
+  type RunAnswer,
+  type RunResult
 } from "../../../services/DynamicPlugin.js"
 import type { Actor, ExposedService, RunOptions, SessionPlugins } from "../../../services/DynamicRunner.js"
+import { ToolCall } from "../../../services/ToolCall.js"
 import { checkDefinition } from "./checkDefinition.js"
 import { inspect, inspectProviders } from "./inspection.js"
 import { LivePlugin } from "./LivePlugin.js"
+import { packageAskedFor } from "./Rejections.js"
 import type { Run } from "./Run.js"
 import { fromExposed } from "./Services.js"
 import { describeDiagnostic, record, type Surroundings, tell } from "./Surroundings.js"
@@ -28,14 +32,16 @@ type Of<Member extends "define" | "run" | "undefine" | "answer" | "expose"> = Re
 const refuse = (code: DynamicError["code"], message: string): Effect.Effect<never, DynamicError> =>
   new DynamicError({ code, message })
 
-const halfOf = ({ ids, version }: Run, pending: boolean): Array<ClientHalf> =>
-  version.code.client === undefined ? [] : [{ ...ids, name: version.name, code: version.code.client, pending }]
+const halfOf = ({ ids, version, signals }: Run, pending: boolean): Array<ClientHalf> =>
+  version.code.client === undefined ? [] : [{ ...ids, name: version.name, code: version.code.client, pending, ...(signals.size > 0 && { signals: [...signals.values()] }) }]
 
 const maxReportLength = 4000
 
 /** One session's dynamic plugins. */
 export class Plugins implements SessionPlugins {
   readonly byId = new Map<string, LivePlugin>()
+  /** Runs that the person started, by the waiting call that asked for them. */
+  readonly #startedFor = new Map<string, Deferred.Deferred<RunResult, DynamicError>>()
   /** Open while there is a plugin, which a server would lose by unloading the session. */
   #hold: Scope.CloseableScope | undefined
 
@@ -122,7 +128,32 @@ export class Plugins implements SessionPlugins {
     return Effect.asVoid(Effect.flatMap(this.#find(pluginId), (plugin) => plugin.check(packageId, mode)))
   }
 
+  /** A person who runs what `cordis_run` is asking to run has answered it. It starts once, and both get the result. */
   run(options: RunOptions): Of<"run"> {
+    const { requests } = this.around.session
+    return Effect.gen(this, function* () {
+      if (options.by === "model") {
+        const callId = Option.getOrUndefined(yield* Effect.serviceOption(ToolCall))?.callId ?? ""
+        const started = this.#startedFor.get(callId)
+        this.#startedFor.delete(callId)
+        return yield* started ?? this.#start(options)
+      }
+      const asked = requests.waiting
+        .flatMap((waiting) => (waiting.kind === "approval" ? waiting.request : []))
+        .find((request) => packageAskedFor(request) === options.packageId && request.arguments["pluginId"] === options.pluginId)
+      if (asked === undefined) return yield* this.#start(options)
+      const started = yield* Deferred.make<RunResult, DynamicError>()
+      this.#startedFor.set(asked.callId, started)
+      yield* requests.answer(asked.id, { outcome: "allowed-once" }).pipe(
+        Effect.mapError(({ message }) => new DynamicError({ code: "cancelled", message })),
+        Effect.zipRight(this.#start(options)),
+        Effect.intoDeferred(started)
+      )
+      return yield* started
+    })
+  }
+
+  #start(options: RunOptions): Of<"run"> {
     return this.#find(options.pluginId).pipe(
       Effect.flatMap((plugin) => plugin.run(options)),
       Effect.zipLeft(this.#settled())

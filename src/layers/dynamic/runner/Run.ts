@@ -5,7 +5,7 @@ import * as Exit from "effect/Exit"
 import * as FiberId from "effect/FiberId"
 import * as Scope from "effect/Scope"
 import type { Command } from "../../../services/Command.js"
-import type { ActiveRun, Diagnostic, Package } from "../../../services/DynamicPlugin.js"
+import type { ActiveRun, Diagnostic, Package, Signal } from "../../../services/DynamicPlugin.js"
 import type { Listener, PointName } from "../../../services/ExtensionPoints.js"
 import type { Limits } from "../../../services/Limits.js"
 import type { PromptSection } from "../../../services/Registry.js"
@@ -17,7 +17,7 @@ import { Contributions } from "./Contributions.js"
 import type { Contributed, Engine, Handler, HostHalf, RunHost } from "./Engine.js"
 import type { Service, Services } from "./Services.js"
 
-export type Version = Omit<Package, "approved">
+export type Version = Omit<Package, "approved" | "rejected" | "hasRun">
 
 export interface RunIds {
   readonly pluginId: string
@@ -30,6 +30,7 @@ export interface RunOwner {
   readonly limits: Limits
   readonly services: Services
   readonly active: () => Run | undefined
+  readonly changed: () => void
   readonly report: (diagnostic: Diagnostic) => Effect.Effect<void>
   readonly broke: (run: Run, diagnostic: Diagnostic) => Effect.Effect<void>
 }
@@ -47,6 +48,8 @@ export class Run implements RunHost {
   readonly handlers = new Map<string, Handler>()
   /** Fails when its host half can go no further. */
   readonly broken = Deferred.unsafeMake<never, Diagnostic>(FiberId.none)
+  readonly signals = new Map<string, Signal>()
+  #lastError: string | undefined
   clientFailure: Diagnostic | undefined
   #half: HostHalf | undefined
   #applied: { readonly scope: Scope.CloseableScope; readonly services: ReadonlyArray<Service> } | undefined
@@ -82,7 +85,8 @@ export class Run implements RunHost {
         provides: this.contributions.names("service"),
         waitingFor,
         handlers: [...this.handlers.keys()],
-        logs: this.#half?.logs() ?? []
+        logs: this.#half?.logs() ?? [],
+        ...(this.#lastError !== undefined && { lastError: this.#lastError })
       },
       client: {
         status: this.version.code.client === undefined ? "absent" : renderFailure ? "failed" : "running",
@@ -180,10 +184,30 @@ export class Run implements RunHost {
     return Effect.acquireRelease(add, () => Effect.sync(() => this.handlers.delete(method)))
   }
 
+  emit(name: string, value: unknown): Effect.Effect<void, Failure> {
+    return Effect.suspend(() => {
+      const { signalLength, signalNames } = quotas
+      const json = JSON.stringify(value ?? null)
+      const count = (this.signals.get(name)?.count ?? 0) + 1
+      if (json.length > signalLength) return Effect.fail({ message: `At most ${signalLength} characters of JSON can be emitted. Let the frame fetch more with host.call.` })
+      if (count === 1 && this.signals.size >= signalNames) return Effect.fail({ message: `A plugin can emit under at most ${signalNames} names.` })
+      this.signals.set(name, { name, count, json })
+      return Effect.sync(this.owner.changed)
+    })
+  }
+
+  logged(): void {
+    this.owner.changed()
+  }
+
   /** Each report can start a turn, so a plugin that fails in ever new words is not heard for long. */
   report(failure: Failure): Effect.Effect<void> {
     return Effect.suspend(() => {
       const reported = this.#reported
+      if (!this.#over && this.#lastError !== failure.message) {
+        this.#lastError = failure.message
+        this.owner.changed()
+      }
       if (this.#over || reported.has(failure.message) || reported.size >= quotas.reportedFailures) return Effect.void
       reported.add(failure.message)
       const last = reported.size === quotas.reportedFailures ? " No more of this run's failures will be reported." : ""

@@ -1,5 +1,6 @@
 import * as Either from "effect/Either"
 import { DynamicError, type Package, type RunMode } from "../../../services/DynamicPlugin.js"
+import type { Rejections } from "./Rejections.js"
 import type { Version } from "./Run.js"
 
 /** One plugin's packages, its two pointers, and what the person has approved. */
@@ -14,13 +15,14 @@ export class Versions {
 
   constructor(
     private readonly pluginId: string,
-    first: Version
+    first: Version,
+    private readonly rejections: Rejections
   ) {
     this.#all = [first]
   }
 
   get packages(): ReadonlyArray<Package> {
-    return this.#all.map((version) => ({ ...version, approved: this.isApproved(version) }))
+    return this.#all.map((version) => ({ ...version, approved: this.isApproved(version), ...(this.rejections.has(version.packageId) && { rejected: true }), ...(this.#started.has(version.packageId) && { hasRun: true }) }))
   }
 
   get name(): string {
@@ -32,11 +34,13 @@ export class Versions {
   }
 
   isApproved({ packageId, inject }: Version): boolean {
+    if (this.rejections.has(packageId)) return false
     const future = this.#future
     return this.#approved.has(packageId) || (future !== undefined && inject.every((name) => future.includes(name)))
   }
 
   approve({ packageId, inject }: Version, futureVersions: boolean): void {
+    this.rejections.forget(packageId)
     this.#approved.add(packageId)
     if (futureVersions) this.#future = [...(this.#future ?? []), ...inject]
   }

@@ -26,6 +26,7 @@ import type { Thread } from "./Thread.js"
 export interface SandboxOwner {
   /** The guest is blocked until this ends, so it must be quick. */
   readonly answer: (request: Request, task: Task) => Effect.Effect<unknown, Failure>
+  readonly logged: () => void
   /** A failure that no caller hears of. */
   readonly report: (failure: Failure) => Effect.Effect<void>
   /** The guest can run nothing more. */
@@ -156,6 +157,7 @@ export class Sandbox {
     const delivery = this.#deliveries.shift()
     const lines = outbox.logs.slice(-quotas.logLines).map((line) => line.slice(0, quotas.lineLength))
     this.logs = [...this.logs, ...lines].slice(-quotas.logLines)
+    if (lines.length > 0) owner.logged()
 
     // What is thrown at a limit says less than the limit's own message.
     const unheard = overrun ? (delivery?.task.awaited ? [] : [overrun]) : outbox.failures.map(tidy)

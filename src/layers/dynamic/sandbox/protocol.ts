@@ -14,7 +14,9 @@ export const quotas = {
   serviceCalls: 64,
   logLines: 100,
   lineLength: 1000,
-  reportedFailures: 10
+  reportedFailures: 10,
+  signalNames: 32,
+  signalLength: 16 * 1024
 } as const
 export type Quotas = typeof quotas
 
@@ -84,6 +86,7 @@ export const Request = Schema.Union(
   request("handler", { name: Name }),
   request("timer", { ms: Delay, repeat: Schema.Boolean }),
   request("call", { service: Name, method: Name, args: Schema.Array(Schema.Unknown) }),
+  request("emit", { name: Name, value: Schema.optional(Schema.Unknown) }),
   request("schemas", {}),
   request("dispose", {})
 )

@@ -13,12 +13,14 @@ import { permissionCommand } from "./permission.js"
 import { choices, table } from "./table.js"
 import { usageCommand } from "./usage.js"
 
+const chatOnly = "Works only in the terminal chat."
+
 const help: Command<Session> = {
   name: "help",
   description: "List the commands.",
   handler: () =>
     Effect.map(Session, ({ commands }) =>
-      table(commands.map(({ name, hint = "", description }) => [`/${name} ${hint}`.trim(), oneLine(description, 200)]))
+      table(commands.filter(({ description }) => description !== chatOnly).map(({ name, hint = "", description }) => [`/${name} ${hint}`.trim(), oneLine(description, 200)]))
     )
 }
 
@@ -58,6 +60,7 @@ const model: Command<Session> = {
 /** Only the program that holds the session can do these. It registers its own on the session, which shadow them. */
 const forChat = (info: CommandInfo): Command => ({
   ...info,
+  description: chatOnly,
   handler: () => Effect.fail(`/${info.name} works only in the terminal chat.`)
 })
 

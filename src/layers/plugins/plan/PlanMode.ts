@@ -66,7 +66,7 @@ const exitPlanMode = Tool.make("exit_plan_mode", {
     )
     if (answer?.selected.includes(accept) && !answer.custom) {
       yield* session.append(planModeChanged, { active: false, plan })
-      return "The user accepted the plan. Plan mode is off: carry the plan out."
+      return `The user accepted the plan. Plan mode is off: carry the plan out.${answer.note ? ` They add: ${answer.note}` : ""}`
     }
     return answer?.custom
       ? `Plan mode is still on. Revise the plan and present it again. The user says: ${answer.custom}`

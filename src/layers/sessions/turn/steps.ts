@@ -16,6 +16,11 @@ import { requestReply } from "./request.js"
 const maxCorrections = 2
 const titleLength = 80
 
+const titleFor = ({ content }: UserMessage): string => {
+  const image = content.find((block) => block.type === "image")?.attachment
+  return oneLine(textOf(content).trim() || (image ? `Image${image.name ? `: ${image.name}` : ""}` : "Untitled"), titleLength)
+}
+
 const blocked = (message: string | undefined): TurnEndReason => ({
   kind: "blocked",
   ...(message !== undefined && { message })
@@ -60,8 +65,8 @@ const openStep = Effect.fnUntraced(function* (
   log.append("step/start", { turn: turn.number, step })
   inbox.remove(entries, messages)
   for (const message of messages) log.append("user/message", message)
-  const prompt = log.state.title === undefined ? messages.find(({ source }) => source.kind === "user") : undefined
-  if (prompt) log.append("session/title", { title: oneLine(textOf(prompt.content), titleLength) })
+  const prompt = !log.state.title ? messages.find(({ source }) => source.kind === "user") : undefined
+  if (prompt) log.append("session/title", { title: titleFor(prompt) })
   return undefined
 })
 

@@ -6,16 +6,13 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
-import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
-import { nothingPending, Pending } from "../../../services/Pending.js"
-import { SessionHeader } from "../../../services/SessionEvent.js"
-import type { PendingSession } from "../../../services/SessionStore.js"
-import { isPending } from "../../shared/log/pendingIn.js"
+import type { PendingSession, SessionSearch, SessionSummary } from "../../../services/SessionStore.js"
 import { describeSqlError, rowsOf } from "../../shared/sql/sql.js"
 import { connect, inMemory } from "../../shared/sql/sqliteClient.js"
 import type { ChangeMarks } from "./ChangeMarks.js"
-import { type Reading, readOn } from "./readOn.js"
+import { createTables, pendingSessions, readingOf, searchSessions, Stamp, store } from "./fileTables.js"
+import { readOn } from "./readOn.js"
 
 /** The logs that an index is of. */
 export interface Logs {
@@ -25,49 +22,20 @@ export interface Logs {
 }
 
 /** A new layout gets a new file, since a cache needs no migration. */
-const fileName = "sessions-1.db"
+const fileName = "sessions-2.db"
 /** A log that was copied in, or that release 0.1 wrote to, has no mark. */
 const lookAtAllEveryMs = 5 * 60_000
 
-const Header = Schema.parseJson(SessionHeader)
-const Row = Schema.Struct({
-  header: Schema.NullOr(Header),
-  bytes: Schema.Number,
-  next_seq: Schema.Number,
-  pending: Schema.NullOr(Schema.parseJson(Pending))
-})
-const Stamp = Schema.Struct({ id: Schema.String, file: Schema.String, size: Schema.Number, changed_at: Schema.Number })
-type Stamp = typeof Stamp.Type
+export interface Index {
+  readonly pending: Effect.Effect<ReadonlyArray<PendingSession>, unknown>
+  readonly search: (query: SessionSearch) => Effect.Effect<ReadonlyArray<SessionSummary>, unknown>
+}
 
 const stampOf = (logs: Logs, id: string): Stamp | undefined => {
   const stats = fs.statSync(logs.fileOf(id), { throwIfNoEntry: false })
   if (stats?.isFile() !== true) return undefined
   return { id, file: `${stats.ino}:${stats.birthtimeMs}`, size: stats.size, changed_at: stats.ctimeMs }
 }
-
-const createTables = (sql: SqlClient): Effect.Effect<unknown, unknown> =>
-  Effect.all([
-    sql`CREATE TABLE IF NOT EXISTS logs (
-      id TEXT PRIMARY KEY, file TEXT NOT NULL, size INTEGER NOT NULL, changed_at REAL NOT NULL,
-      header TEXT, bytes INTEGER NOT NULL, next_seq INTEGER NOT NULL, pending TEXT
-    )`,
-    sql`CREATE INDEX IF NOT EXISTS logs_pending ON logs (id) WHERE pending IS NOT NULL`
-  ])
-
-const readingOf = (sql: SqlClient, id: string): Effect.Effect<Reading | undefined, unknown> =>
-  Effect.map(rowsOf(Row, sql`SELECT * FROM logs WHERE id = ${id}`), ([row]) =>
-    row?.header
-      ? { header: row.header, bytes: row.bytes, nextSeq: row.next_seq, pending: row.pending ?? nothingPending }
-      : undefined
-  )
-
-/** Another process may have stored a later reading meanwhile. */
-const store = (sql: SqlClient, stamp: Stamp, reading: Reading | undefined): Effect.Effect<unknown, unknown> => sql`
-  INSERT OR REPLACE INTO logs
-  SELECT ${stamp.id}, ${stamp.file}, ${stamp.size}, ${stamp.changed_at},
-    ${reading ? JSON.stringify(reading.header) : null}, ${reading?.bytes ?? 0}, ${reading?.nextSeq ?? 0},
-    ${reading && isPending(reading.pending) ? JSON.stringify(reading.pending) : null}
-  WHERE NOT EXISTS (SELECT 1 FROM logs WHERE id = ${stamp.id} AND file = ${stamp.file} AND changed_at > ${stamp.changed_at})`
 
 /** Brings the rows of these logs up to date. */
 const refresh = Effect.fnUntraced(function* (sql: SqlClient, logs: Logs, ids: Iterable<string>) {
@@ -92,7 +60,7 @@ const refresh = Effect.fnUntraced(function* (sql: SqlClient, logs: Logs, ids: It
   }
 })
 
-const query = Effect.fnUntraced(function* (sql: SqlClient, logs: Logs, lookAtAll: boolean) {
+const catchUp = Effect.fnUntraced(function* (sql: SqlClient, logs: Logs, lookAtAll: boolean) {
   const marks = logs.marks.list()
   const all = lookAtAll ? yield* Effect.tryPromise(() => logs.ids()) : []
   const indexed = lookAtAll ? yield* rowsOf(Stamp.pick("id"), sql`SELECT id FROM logs`) : []
@@ -101,9 +69,13 @@ const query = Effect.fnUntraced(function* (sql: SqlClient, logs: Logs, lookAtAll
   const ended = marks.filter((mark) => mark.ended).map(({ id }) => id)
   for (const id of ended) logs.marks.clear(id)
   yield* refresh(sql, logs, ended)
-  const Found = Schema.Struct({ header: Header, pending: Schema.parseJson(Pending) })
-  return yield* rowsOf(Found, sql`SELECT header, pending FROM logs WHERE pending IS NOT NULL`)
 })
+
+interface Query<A> {
+  readonly read: (sql: SqlClient) => Effect.Effect<A, unknown>
+  /** It looks for changes in every log, and not only in those that have marks. */
+  readonly thorough: boolean
+}
 
 /**
  * The index of a folder of logs, in SQLite. It is a cache that readers keep: each query first reads what the logs have
@@ -112,14 +84,14 @@ const query = Effect.fnUntraced(function* (sql: SqlClient, logs: Logs, lookAtAll
 export const make = (
   folder: string,
   logs: Logs
-): Effect.Effect<Effect.Effect<ReadonlyArray<PendingSession>, unknown>, never, Scope.Scope> =>
+): Effect.Effect<Index, never, Scope.Scope> =>
   Effect.gen(function* () {
     const lifetime = yield* Effect.scope
     const turn = yield* Effect.makeSemaphore(1)
     const file = path.join(folder, fileName)
     let open: { sql: SqlClient; scope: Scope.CloseableScope; lookedAt: number } | undefined
 
-    const queryAt = (place: string): Effect.Effect<ReadonlyArray<PendingSession>, unknown> =>
+    const queryAt = <A>(place: string, { read, thorough }: Query<A>): Effect.Effect<A, unknown> =>
       Effect.gen(function* () {
         if (open === undefined) {
           if (place === file) fs.mkdirSync(folder, { recursive: true, mode: 0o700 })
@@ -129,10 +101,10 @@ export const make = (
           open = { sql, scope, lookedAt: -Infinity }
         }
         const now = yield* Clock.currentTimeMillis
-        const lookAtAll = now - open.lookedAt >= lookAtAllEveryMs
-        const found = yield* query(open.sql, logs, lookAtAll)
+        const lookAtAll = thorough || now - open.lookedAt >= lookAtAllEveryMs
+        yield* catchUp(open.sql, logs, lookAtAll)
         if (lookAtAll) open.lookedAt = now
-        return found
+        return yield* read(open.sql)
       }).pipe(
         Effect.catchAllDefect(Effect.fail),
         Effect.tapError(() => Effect.suspend(() => (open ? Scope.close(open.scope, Exit.void) : Effect.void))),
@@ -140,11 +112,15 @@ export const make = (
       )
 
     const discard = Effect.try(() => ["", "-wal", "-shm"].forEach((end) => fs.rmSync(file + end, { force: true })))
-    return queryAt(file).pipe(
+    const ask = <A>(query: Query<A>): Effect.Effect<A, unknown> => queryAt(file, query).pipe(
       Effect.catchAll((error) =>
-        Effect.zipRight(/locked|busy/i.test(describeSqlError(error)) ? Effect.void : discard, queryAt(file))
+        Effect.zipRight(/locked|busy/i.test(describeSqlError(error)) ? Effect.void : discard, queryAt(file, query))
       ),
-      Effect.orElse(() => queryAt(inMemory)),
+      Effect.orElse(() => queryAt(inMemory, query)),
       turn.withPermits(1)
     )
+    return {
+      pending: ask({ read: pendingSessions, thorough: false }),
+      search: (query) => ask({ read: (sql) => searchSessions(sql, query), thorough: true })
+    }
   })

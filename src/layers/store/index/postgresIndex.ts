@@ -4,17 +4,38 @@ import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { nothingPending, Pending } from "../../../services/Pending.js"
-import type { PendingSession } from "../../../services/SessionStore.js"
+import type { PendingSession, SessionSearch, SessionSummary } from "../../../services/SessionStore.js"
 import { isPending, pendingAfter } from "../../shared/log/pendingIn.js"
+import { digestOf, excerptOf, termsOf, wordsOf } from "../../shared/log/searchable.js"
+import { originOf } from "../../shared/log/searchIn.js"
 import { Integer, rowsOf, Text } from "../../shared/sql/sql.js"
 import { eventOf, headerOf } from "../logFormat.js"
+import { asColumn, filtersOf } from "./searchFilter.js"
 
-/** Both columns are a cache: setting `indexed_seq` to 0 has a session read again. */
+/** All of the index is a cache: setting `indexed_seq` to -1 has a session read again. */
 export const addIndex: Effect.Effect<void, unknown, SqlClient> = Effect.gen(function* () {
   const sql = yield* SqlClient
   yield* sql`ALTER TABLE bridle_sessions ADD COLUMN indexed_seq INTEGER NOT NULL DEFAULT 0, ADD COLUMN pending TEXT`
   yield* sql`CREATE INDEX bridle_sessions_unindexed ON bridle_sessions (id) WHERE indexed_seq <> next_seq`
   yield* sql`CREATE INDEX bridle_sessions_pending ON bridle_sessions (id) WHERE pending IS NOT NULL`
+})
+
+export const addSearch: Effect.Effect<void, unknown, SqlClient> = Effect.gen(function* () {
+  const sql = yield* SqlClient
+  yield* sql`
+    ALTER TABLE bridle_sessions ALTER COLUMN indexed_seq SET DEFAULT -1,
+      ADD COLUMN owner TEXT, ADD COLUMN origin TEXT, ADD COLUMN folder TEXT, ADD COLUMN title_words TSVECTOR`
+  yield* sql`UPDATE bridle_sessions SET indexed_seq = -1`
+  yield* sql`CREATE INDEX bridle_sessions_owner ON bridle_sessions (owner, updated_at DESC) WHERE owner IS NOT NULL`
+  yield* sql`
+    CREATE TABLE bridle_passages (
+      session TEXT NOT NULL REFERENCES bridle_sessions (id) ON DELETE CASCADE,
+      seq INTEGER NOT NULL,
+      text TEXT NOT NULL,
+      words TSVECTOR NOT NULL,
+      PRIMARY KEY (session, seq)
+    )`
+  yield* sql`CREATE INDEX bridle_passages_words ON bridle_passages USING GIN (words)`
 })
 
 const Stored = Schema.Struct({ id: Schema.String, header: Schema.String, pending: Text })
@@ -29,26 +50,71 @@ const sessionOf = ({ id, header, pending }: typeof Stored.Type): PendingSession 
 
 const catchUp = Effect.fnUntraced(function* (sql: SqlClient, row: typeof Behind.Type) {
   const { id, indexed_seq: from, next_seq: to } = row
-  const known = sessionOf(from === 0 ? { ...row, pending: null } : row)
+  const known = sessionOf(from <= 0 ? { ...row, pending: null } : row)
   const lines = yield* rowsOf(
     Line,
     sql`SELECT event FROM bridle_events WHERE session = ${id} AND seq >= ${from} AND seq < ${to} ORDER BY seq`
   )
   const events = lines.flatMap(({ event }) => eventOf(Buffer.from(event)) ?? [])
   const pending = known && pendingAfter(known.header, events, known.pending)
+  const { title, workspace, passages } = digestOf(events)
+  const header = known?.header
+  if (passages.length > 0) {
+    const rows = passages.map(({ seq, text }) => ({ seq, text: asColumn(text), words: wordsOf(text).join(" ") }))
+    yield* sql`
+      INSERT INTO bridle_passages (session, seq, text, words)
+      SELECT found.id, passage.seq, passage.text, passage.words::tsvector
+      FROM (SELECT id FROM bridle_sessions WHERE id = ${id} AND header = ${row.header} FOR KEY SHARE) AS found,
+        json_to_recordset(${JSON.stringify(rows)}::text::json) AS passage (seq INTEGER, text TEXT, words TEXT)
+      ON CONFLICT DO NOTHING`
+  }
   yield* sql`
-    UPDATE bridle_sessions SET indexed_seq = ${to}, pending = ${pending && isPending(pending) ? JSON.stringify(pending) : null}
+    UPDATE bridle_sessions SET indexed_seq = ${to}, pending = ${pending && isPending(pending) ? JSON.stringify(pending) : null},
+      owner = ${asColumn(header?.owner)}, origin = ${asColumn(header && originOf(header))},
+      folder = COALESCE(${asColumn(workspace)}, folder, ${asColumn(header?.cwd)}),
+      title_words = COALESCE(${title === undefined ? null : wordsOf(title.slice(0, 10_000)).join(" ")}::tsvector, title_words)
     WHERE id = ${id} AND header = ${row.header} AND indexed_seq < ${to}`
 })
 
-/** Reads what the logs have gained, then gives the sessions that have something pending. */
+/** Reads what the logs have gained. */
+const catchUpAll = (sql: SqlClient): Effect.Effect<void, unknown> =>
+  Effect.flatMap(
+    rowsOf(Behind, sql`SELECT id, header, pending, indexed_seq, next_seq FROM bridle_sessions WHERE indexed_seq <> next_seq`),
+    Effect.forEach((row) => catchUp(sql, row), { concurrency: 2, discard: true })
+  )
+
 export const pendingSessions = (sql: SqlClient): Effect.Effect<ReadonlyArray<PendingSession>, unknown> =>
   Effect.gen(function* () {
-    const behind = yield* rowsOf(
-      Behind,
-      sql`SELECT id, header, pending, indexed_seq, next_seq FROM bridle_sessions WHERE indexed_seq <> next_seq`
-    )
-    yield* Effect.forEach(behind, (row) => catchUp(sql, row), { concurrency: 2, discard: true })
+    yield* catchUpAll(sql)
     const rows = yield* rowsOf(Stored, sql`SELECT id, header, pending FROM bridle_sessions WHERE pending IS NOT NULL`)
     return rows.flatMap((row) => sessionOf(row) ?? [])
+  })
+
+const JsonText = Schema.parseJson(Schema.String)
+const Match = Schema.Struct({ ...Stored.fields, title: Schema.NullOr(JsonText), folder: JsonText, updated_at: Integer, passage: Schema.NullOr(JsonText) })
+
+export const searchSessions = (sql: SqlClient, query: SessionSearch): Effect.Effect<ReadonlyArray<SessionSummary>, unknown> =>
+  Effect.gen(function* () {
+    const { offset = 0, limit = Infinity } = query
+    const terms = termsOf(query.text)
+    if (terms === undefined) return []
+    yield* catchUpAll(sql)
+    const prefixes = terms.map((term) => sql`${`${term}:*`}::tsquery`)
+    const [first] = prefixes
+    const conditions = [
+      ...filtersOf(sql, query),
+      ...prefixes.map((prefix) => sql`(title_words @@ ${prefix} OR id IN (SELECT session FROM bridle_passages WHERE words @@ ${prefix}))`)
+    ]
+    const passage = first ? sql`(SELECT text FROM bridle_passages WHERE session = id AND words @@ ${first} ORDER BY seq LIMIT 1)` : sql`NULL`
+    const rows = yield* rowsOf(
+      Match,
+      sql`
+        SELECT id, header, pending, title, folder, updated_at, ${passage} AS passage FROM bridle_sessions
+        WHERE ${sql.and(conditions)}
+        ORDER BY updated_at DESC, id COLLATE "C" LIMIT ${Number.isFinite(limit) ? limit : null} OFFSET ${offset}`
+    )
+    return rows.map((row) => ({
+      id: row.id, header: sessionOf(row)?.header, updatedAt: row.updated_at, workspace: row.folder, title: row.title ?? undefined,
+      excerpt: row.passage === null ? undefined : excerptOf(row.passage, terms[0])
+    }))
   })

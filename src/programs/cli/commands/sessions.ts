@@ -6,7 +6,7 @@ const { profile } = placeFlags
 
 export const sessions: Group = {
   name: "sessions",
-  summary: "List, show, delete or import stored sessions.",
+  summary: "List, search, show, delete or import stored sessions.",
   commands: [
     command({
       name: "list",
@@ -19,6 +19,20 @@ export const sessions: Group = {
         profile
       },
       load: async () => (await import("../storedSessions.js")).list
+    }),
+    command({
+      name: "search",
+      summary: "Find sessions whose title, prompts or answers have all these words. Put several in quotes.",
+      flags: {
+        json: jsonFlag,
+        cwd: textFlag("cwd", "DIR", "Only the sessions of this workspace."),
+        origin: textFlag("origin", "NAME", "Only those that a person, a webhook or a subagent started."),
+        subagents: switchFlag("subagents", "Include subagents' sessions."),
+        database,
+        profile
+      },
+      arguments: ["words"],
+      load: async () => (await import("../storedSessions.js")).search
     }),
     command({
       name: "show",

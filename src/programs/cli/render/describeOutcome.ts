@@ -15,8 +15,8 @@ const causes: Readonly<Record<Interruption, string>> = {
   "not-deferrable": "Closed, since it could not wait for a later answer"
 }
 
-export const describeAnswer = ({ selected, custom }: Answer): string =>
-  [...selected, ...(custom ? [`“${custom}”`] : [])].join(", ") || "skipped"
+export const describeAnswer = ({ selected, custom, note }: Answer): string =>
+  [...selected, ...[custom, note].flatMap((words) => (words ? `“${words}”` : []))].join(", ") || "skipped"
 
 /** How a request ended, with the person's own words. */
 export const describeResolution = (resolution: Resolution): string => {

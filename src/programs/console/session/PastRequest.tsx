@@ -9,8 +9,9 @@ const answerTo = ({ id, intent }: Question, request: RequestItem): string => {
     request.resolution?.outcome === "answered" ? request.resolution.answers.find((each) => each.id === id) : undefined
   if (answer === undefined) return describeOutcome(request)
   if (intent === undefined) return `Answered: ${describeAnswer(answer)}`
-  const verdict = answer.selected.includes(intent.approve) ? "Accepted" : "Not accepted"
-  return answer.custom ? `${verdict}: “${answer.custom}”` : verdict
+  const verdict = answer.selected.includes(intent.approve) && !answer.custom ? "Accepted" : "Not accepted"
+  const words = answer.custom ?? answer.note
+  return words ? `${verdict}: “${words}”` : verdict
 }
 
 /** What became of a request. An approval's is shown only where it says more than its call's badge does. */

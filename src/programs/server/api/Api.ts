@@ -22,6 +22,7 @@ import {
   PresetInfo,
   PromptBody,
   SessionPage,
+  SessionState,
   strict
 } from "./schemas.js"
 
@@ -40,11 +41,14 @@ const sessions = HttpApiGroup.make("sessions")
         Schema.Struct({
           ...page,
           workspace: Schema.optional(Schema.String),
-          subagents: Schema.optional(Schema.BooleanFromString)
+          subagents: Schema.optional(Schema.BooleanFromString),
+          q: Schema.optional(Schema.String.pipe(Schema.maxLength(1_000))),
+          origin: Schema.optional(Schema.String),
+          state: Schema.optional(SessionState)
         })
       )
       .addSuccess(SessionPage)
-      .annotate(about, "Sessions with their titles, last written first.")
+      .annotate(about, "Sessions with their titles, last written first. q searches titles, prompts and answers.")
   )
   .add(
     post("create")`/sessions`
@@ -105,6 +109,29 @@ const sessions = HttpApiGroup.make("sessions")
       .setPayload(strict(operations.command.input))
       .addSuccess(operations.command.output)
       .annotate(about, "Runs a slash command, and the turn that it asks for.")
+  )
+  .add(
+    post("submitCommand")`/sessions/${id}/commands/submit`
+      .setPayload(strict(PromptBody))
+      .addSuccess(operations.submitCommand.output)
+      .annotate(about, "Starts a slash command and queues its prompt, with any images. It waits for neither.")
+  )
+  .add(
+    post("previewCommands")`/commands`
+      .setPayload(strict(operations.create.input.pick("workspace", "preset")))
+      .addSuccess(operations.commands.output)
+      .annotate(about, "The slash commands that a new session would have. It opens one, and deletes it.")
+  )
+  .add(
+    post("configure")`/sessions/${id}/settings`
+      .setPayload(strict(operations.configure.input))
+      .addSuccess(SessionInfo)
+      .annotate(about, "Changes its title, its model or its permission preset.")
+  )
+  .add(
+    get("model")`/sessions/${id}/model`
+      .addSuccess(Schema.Struct({ contextWindow: Schema.optional(Schema.Number) }))
+      .annotate(about, "How many tokens its model can take, if that is known.")
   )
   .add(
     get("events")`/sessions/${id}/events`

@@ -23,6 +23,7 @@ import { Forbidden } from "./errors.js"
 import { eventStream } from "./eventStream.js"
 import { checkOwnImage, ownOverview as overview, saveOwnImage } from "./ownShare.js"
 import { pageSize, type PromptBody } from "./schemas.js"
+import { sessionsInState } from "./sessionsInState.js"
 
 export type Requirements = SessionGateway | Sessions | Settings | Presets | Models | Attachments
 
@@ -62,12 +63,12 @@ const paged = <A, E, R>(
 
 const sessions = HttpApiBuilder.group(Api, "sessions", (handlers) =>
   handlers
-    .handle("list", ({ urlParams }) =>
-      paged(urlParams, (range) =>
-        Effect.flatMap(Effect.all([Sessions.acrossOwners, currentCaller]), ([all, { owner }]) =>
-          all.list({ ...urlParams, ...range, owner })
-        )
-      ).pipe(
+    .handle("list", ({ urlParams: { q, state, ...query } }) =>
+      Effect.gen(function* () {
+        const [all, { owner }] = yield* Effect.all([Sessions.acrossOwners, currentCaller])
+        const chosen = state && sessionsInState(state, yield* overview)
+        return yield* paged(query, (range) => all.list({ ...query, text: q, ...chosen, ...range, owner }))
+      }).pipe(
         Effect.map(({ items, nextOffset }) => ({ sessions: items, nextOffset })),
         refusing
       )
@@ -95,6 +96,24 @@ const sessions = HttpApiBuilder.group(Api, "sessions", (handlers) =>
     .handle("recompose", ({ path, payload }) => call(path.id, "recompose", payload))
     .handle("commands", ({ path }) => call(path.id, "commands", {}))
     .handle("command", ({ path, payload }) => call(path.id, "command", payload))
+    .handle("submitCommand", ({ path, payload: { text: line, images = [], messageId = crypto.randomUUID() } }) =>
+      call(path.id, "submitCommand", { line, messageId, images: images.map((attachment) => ({ type: "image", attachment })) })
+    )
+    .handle("previewCommands", ({ payload }) =>
+      Effect.acquireUseRelease(
+        call(crypto.randomUUID(), "create", payload),
+        ({ header }) => call(header.id, "commands", {}),
+        ({ header }) => Effect.ignoreLogged(call(header.id, "delete", {}))
+      )
+    )
+    .handle("configure", ({ path, payload }) => call(path.id, "configure", payload))
+    .handle("model", ({ path }) =>
+      Effect.gen(function* () {
+        const { model } = yield* call(path.id, "describe", {})
+        const client = model === undefined ? Option.none() : yield* Effect.option((yield* Models).get(model))
+        return { contextWindow: Option.isSome(client) ? (yield* client.value.info).contextWindow : undefined }
+      })
+    )
     .handle("events", ({ path, urlParams, headers }) =>
       Effect.gen(function* () {
         const last = headers["last-event-id"]

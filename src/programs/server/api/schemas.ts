@@ -19,6 +19,12 @@ export const page = { offset: Schema.optional(Count), limit: Schema.optional(Cou
 /** Absent on the last page. */
 const nextOffset = Schema.optional(Schema.Number)
 
+/** `waiting` is for a person. `idle` is any that neither runs nor waits, loaded or not. */
+export const SessionState = Schema.Literal("running", "waiting", "idle")
+export type SessionState = typeof SessionState.Type
+
+export const maxImages = 20
+
 export const SessionPage = Schema.Struct({
   sessions: Schema.Array(
     Schema.Struct({
@@ -26,7 +32,9 @@ export const SessionPage = Schema.Struct({
       updatedAt: Schema.Number,
       title: optionalString,
       header: Schema.optional(SessionHeader),
-      damaged: optionalString
+      damaged: optionalString,
+      workspace: optionalString,
+      excerpt: optionalString
     })
   ),
   nextOffset
@@ -39,7 +47,7 @@ export const DeliveryDetail = Schema.Struct({ ...DeliveryRecord.fields, payload:
 /** `images` are what `POST /api/attachments` gave. */
 export const PromptBody = Schema.Struct({
   text: Schema.String,
-  images: Schema.optional(Schema.Array(AttachmentRef).pipe(Schema.maxItems(20))),
+  images: Schema.optional(Schema.Array(AttachmentRef).pipe(Schema.maxItems(maxImages, { message: () => `A message can have at most ${maxImages} images.` }))),
   /** A repeat of an id is stored once, so a request whose reply was lost can be sent again. */
   messageId: Schema.optional(MessageId)
 })

@@ -39,7 +39,7 @@ it.scoped("a command is logged, opens no turn, and never reaches the model", () 
   return Effect.gen(function* () {
     const session = yield* Sessions.open()
     const help = yield* say(session, "/help secret")
-    expect(help.match(/^\/\w+/gm).join(" ")).toBe("/clear /exit /help /model /permission /preset /usage")
+    expect(help.match(/^\/\w+/gm).join(" ")).toBe("/help /model /permission /preset /usage")
     expect(eventsOf(session, "command/run")).toMatchObject([{ name: "help", args: "secret" }])
     expect(eventsOf(session, "command/done")).toMatchObject([{ kind: "success", text: help }])
     expect(session.turn).toBe(0)
