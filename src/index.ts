@@ -153,6 +153,7 @@ export {
 } from "./services/Registry.js"
 export { type RequestAnswer, RequestError, Requests, type RequestsService, type ToInbox } from "./services/Requests.js"
 export {
+  type CommandOptions,
   type CommandResult,
   NoTypedAnswer,
   type Prompt,
@@ -193,6 +194,7 @@ export {
   type Claim,
   type PendingSession,
   type SessionQuery,
+  type SessionSearch,
   SessionStore,
   type SessionStoreService,
   type SessionSummary,

@@ -94,9 +94,15 @@ export const ActiveRun = Schema.Struct({
   pluginRunId: Schema.String,
   packageId: Schema.String,
   /** `handlers` are the methods of `host.call`; `logs` are the last lines written to `console`. */
-  host: Schema.Struct({ status: HalfStatus, provides: Names, waitingFor: Names, handlers: Names, logs: Names,
- /** The last failure that the run survived, as of a timer or a handler. */
- lastError: optionalString }),
+  host: Schema.Struct({
+    status: HalfStatus,
+    provides: Names,
+    waitingFor: Names,
+    handlers: Names,
+    logs: Names,
+    /** The last failure that the run survived, as of a timer or a handler. */
+    lastError: optionalString
+  }),
   client: Schema.Struct({ status: HalfStatus, waitingFor: Names, renderFailure: Schema.optional(Diagnostic) })
 })
 export type ActiveRun = typeof ActiveRun.Type
@@ -246,7 +252,10 @@ const event = <Data>(type: string, schema: Schema.Schema<Data>): EventType<Data>
 
 /** What a session's log says about its dynamic plugins. None of it holds code. */
 export const events = {
-  defined: event("defined", Schema.Struct({ pluginId: Schema.String, packageId: Schema.String, saved: Schema.optional(Schema.Boolean) })),
+  defined: event(
+    "defined",
+    Schema.Struct({ pluginId: Schema.String, packageId: Schema.String, saved: Schema.optional(Schema.Boolean) })
+  ),
   /** Removed, or found gone when the session was resumed. */
   undefined: event("undefined", Schema.Struct({ pluginId: Schema.String })),
   started: event("dynamic-package", Schema.Struct(runIds)),

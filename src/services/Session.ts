@@ -6,7 +6,7 @@ import type * as Scope from "effect/Scope"
 import type { ImageInput } from "./Attachments.js"
 import type { CommandInfo, UnknownCommand } from "./Command.js"
 import type { PointInput, PointName, PointOutput } from "./ExtensionPoints.js"
-import type { JsonObject, Usage, UserMessage } from "./Message.js"
+import type { Content, JsonObject, Usage, UserMessage } from "./Message.js"
 import type { ModelError, ToolSpec } from "./Models.js"
 import type { InvalidPermission, PermissionChange } from "./Permissions.js"
 import type { PresetError } from "./Presets.js"
@@ -41,6 +41,11 @@ export interface CommandResult {
   readonly text: string
   /** The turn that the command's prompt started, if it gave one. */
   readonly turn?: TurnResult | undefined
+}
+
+export interface CommandOptions {
+  /** Queues its prompt as `followup` does, with these images and this id, and waits for no turn. */
+  readonly queue?: { readonly images: ReadonlyArray<Content>; readonly messageId: string } | undefined
 }
 
 export interface SendOptions {
@@ -99,7 +104,7 @@ export interface SessionHandle extends SessionStateService, SessionLogService, S
   readonly settled: Effect.Effect<TurnResult | undefined>
 
   /** Runs a slash command, and the turn that it asks for, if any. */
-  command(line: string): Effect.Effect<CommandResult, UnknownCommand | TurnError>
+  command(line: string, options?: CommandOptions): Effect.Effect<CommandResult, UnknownCommand | TurnError>
   /** Sorted by name. */
   readonly commands: ReadonlyArray<CommandInfo>
   /** What the model would be offered now. */

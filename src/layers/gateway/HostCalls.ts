@@ -21,7 +21,7 @@ export class HostCalls {
       this.#slow.set(ticket, { sessionId: session.id, fiber })
       const forget = Effect.sync(() => this.#slow.delete(ticket))
       const expiry = Effect.zipRight(Fiber.await(fiber), Effect.sleep(keptFor))
-      return yield* Effect.onExit(this.collect(session.id, ticket), (exit) =>
+      return yield* Effect.onExit(this.collect(session.id, ticket), (exit): Effect.Effect<unknown> =>
         exit._tag === "Success" && exit.value.ticket !== undefined
           ? Effect.forkIn(Effect.ensuring(Effect.interruptible(expiry), forget), session.scope)
           : forget
@@ -32,7 +32,8 @@ export class HostCalls {
   collect(sessionId: string, ticket: string): Effect.Effect<Output<"callHost">, Failure> {
     return Effect.gen(this, function* () {
       const slow = this.#slow.get(ticket)
-      if (slow?.sessionId !== sessionId) return yield* new NotFound({ code: "not-found", message: "The call's answer is no longer kept." })
+      if (slow?.sessionId !== sessionId)
+        return yield* new NotFound({ code: "not-found", message: "The call's answer is no longer kept." })
       const ended = yield* Effect.timeoutOption(Effect.interruptible(Fiber.await(slow.fiber)), briefly)
       if (Option.isNone(ended)) return { ticket }
       this.#slow.delete(ticket)

@@ -304,7 +304,9 @@ export const makeHandlers = ({
       ticket
         ? hostCalls.collect(id, ticket)
         : withPlugins(id, (plugins, session) =>
-            ticket === undefined ? Effect.map(plugins.callHost(call), (value) => ({ value })) : hostCalls.start(session, plugins.callHost(call))
+            ticket === undefined
+              ? Effect.map(plugins.callHost(call), (value) => ({ value }))
+              : hostCalls.start(session, plugins.callHost(call))
           )
   }
 }

@@ -22,7 +22,9 @@ export const submitCommand = (
     const isRepeat = session.log.some((event) => is(event, "command/run") && event.data.commandId === messageId)
     if (isRepeat) return { queued: queued() }
     const running = yield* Effect.forkIn(
-      Effect.interruptible(Effect.scoped(Effect.zipRight(session.hold, session.command(line, { queue: { images, messageId } })))),
+      Effect.interruptible(
+        Effect.scoped(Effect.zipRight(session.hold, session.command(line, { queue: { images, messageId } })))
+      ),
       session.scope
     )
     const ended = yield* Effect.timeoutOption(Effect.interruptible(Fiber.await(running)), briefly)

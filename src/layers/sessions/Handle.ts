@@ -8,6 +8,7 @@ import { type JsonObject, type Message, pluginMessage } from "../../services/Mes
 import type { PermissionChange } from "../../services/Permissions.js"
 import type { RequestAnswer } from "../../services/Requests.js"
 import {
+  type CommandOptions,
   type NoTypedAnswer,
   type Prompt,
   type PromptOptions,
@@ -165,8 +166,8 @@ export class Handle implements SessionHandle {
     return Effect.zipRight(this.#session.requests.expire(), this.#session.turns.awaitSettled())
   }
 
-  command(line: string): Of<"command"> {
-    return Effect.zipRight(this.#session.checkOpen(), this.#forCaller(runCommand(this.#session, line)))
+  command(line: string, options?: CommandOptions): Of<"command"> {
+    return Effect.zipRight(this.#session.checkOpen(), this.#forCaller(runCommand(this.#session, line, options)))
   }
 
   /** For plugins' code that runs in its caller's fiber, and not in a turn's. */

@@ -200,7 +200,13 @@ const make = (logs: LogFolder, index: Index): SessionStoreService => {
     search: (query) => Effect.mapError(index.search(query), (cause) => failure(undefined, cause)),
     read: (id) => attempt(id, () => logs.read(id)),
     list: (query) => attempt(undefined, () => logs.list(query)),
-    delete: (id) => Effect.uninterruptible(Effect.zipRight(attempt(id, () => logs.delete(id)), forgetDeleted))
+    delete: (id) =>
+      Effect.uninterruptible(
+        Effect.zipRight(
+          attempt(id, () => logs.delete(id)),
+          forgetDeleted
+        )
+      )
   }
 }
 
@@ -219,8 +225,15 @@ export const layer = (home: string): Layer.Layer<SessionStore> =>
         Effect.flatMap(({ make }) => Scope.extend(make(path.resolve(home, "index"), logs), scope)),
         Effect.cached
       )
-      const ask = <A>(query: (index: Index) => Effect.Effect<ReadonlyArray<A>, unknown>): Effect.Effect<ReadonlyArray<A>, unknown> =>
-        Effect.suspend(() => existsSync(logs.folder) ? Effect.flatMap(Effect.uninterruptible(index), query) : Effect.succeed([]))
-      return make(logs, { pending: ask(({ pending }) => pending), search: (query) => ask(({ search }) => search(query)) })
+      const ask = <A>(
+        query: (index: Index) => Effect.Effect<ReadonlyArray<A>, unknown>
+      ): Effect.Effect<ReadonlyArray<A>, unknown> =>
+        Effect.suspend(() =>
+          existsSync(logs.folder) ? Effect.flatMap(Effect.uninterruptible(index), query) : Effect.succeed([])
+        )
+      return make(logs, {
+        pending: ask(({ pending }) => pending),
+        search: (query) => ask(({ search }) => search(query))
+      })
     })
   )

@@ -68,7 +68,9 @@ export const list: Handler<Input<{ json: boolean; subagents: boolean }>> = (inpu
     })
   )
 
-export const search: Handler<Input<{ words: string; origin?: string | undefined; json: boolean; subagents: boolean }>> = (input) =>
+export const search: Handler<
+  Input<{ words: string; origin?: string | undefined; json: boolean; subagents: boolean }>
+> = (input) =>
   withSessions(input, ({ workspace }) =>
     Effect.gen(function* () {
       const { words: text, origin, subagents } = input
@@ -76,7 +78,10 @@ export const search: Handler<Input<{ words: string; origin?: string | undefined;
       const found = matches.map((each) => ({ ...each, workspace: each.workspace }))
       if (input.json) return yield* printJson(found.map(toJson))
       if (found.length === 0) return yield* printAside("No session has all of these words.")
-      yield* printTable(["ID", "UPDATED (UTC)", "WORKSPACE", "TITLE", "MATCH"], found.map((each) => [...toRow(each), oneLine(each.excerpt ?? "", 80)]))
+      yield* printTable(
+        ["ID", "UPDATED (UTC)", "WORKSPACE", "TITLE", "MATCH"],
+        found.map((each) => [...toRow(each), oneLine(each.excerpt ?? "", 80)])
+      )
     })
   )
 

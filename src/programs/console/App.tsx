@@ -1,8 +1,10 @@
 import * as Effect from "effect/Effect"
-import { type ReactNode, useLayoutEffect, useMemo, useState } from "react"
+import * as Either from "effect/Either"
+import { type ReactNode, useEffect, useEffectEvent, useLayoutEffect, useMemo, useState } from "react"
 import { Brand, Shell } from "./Shell.js"
-import { store, tokenIn, useStored } from "./state/browser.js"
+import { store, takeTokens, tokenIn, useStored } from "./state/browser.js"
 import { connect, ConnectionContext, ServerContext, useConnection } from "./state/connection.js"
+import { forgetKept } from "./state/Kept.js"
 import { useResource } from "./state/requests.js"
 import { useScheme } from "./state/theme.js"
 import { Trouble } from "./ui/parts.js"
@@ -11,33 +13,35 @@ const SignIn = ({ refused }: { readonly refused: boolean }): ReactNode => {
   const [typed, setTyped] = useState("")
   const message = "That token was refused. Each start makes a new one, unless BRIDLE_CONSOLE_TOKEN is set."
   return (
-    <form
-      className="card gate"
-      onSubmit={(event) => {
-        event.preventDefault()
-        store("token", tokenIn(typed.trim()) ?? typed.trim())
-      }}
-    >
-      <Brand />
-      <h1>Sign in to the console</h1>
-      <p className="muted">
-        Open the link that <code>bridle serve</code> printed, or paste it here.
-      </p>
-      <Trouble problem={refused ? { message } : undefined} />
-      <input
-        type="password"
-        aria-label="Link or token"
-        placeholder="Link or token"
-        autoFocus
-        required
-        onChange={(event) => setTyped(event.target.value)}
-      />
-      <button className="primary">Sign in</button>
-    </form>
+    <main>
+      <form
+        className="card gate"
+        onSubmit={(event) => {
+          event.preventDefault()
+          store("token", tokenIn(typed.trim()) ?? typed.trim())
+        }}
+      >
+        <Brand />
+        <h1>Sign in to the console</h1>
+        <p className="muted">
+          Open the link that <code>bridle serve</code> printed, or paste it here.
+        </p>
+        <Trouble problem={refused ? { message } : undefined} />
+        <input
+          type="password"
+          aria-label="Link or token"
+          placeholder="Link or token"
+          autoFocus
+          required
+          onChange={(event) => setTyped(event.target.value)}
+        />
+        <button className="primary">Sign in</button>
+      </form>
+    </main>
   )
 }
 
-const Connected = (): ReactNode => {
+const Connected = ({ staleLink }: { readonly staleLink: boolean }): ReactNode => {
   const connection = useConnection()
   const { value, problem, reload } = useResource(
     (api) => {
@@ -61,9 +65,10 @@ const Connected = (): ReactNode => {
     )
   }
   const lost = "The connection to the server is lost. Trying again; check that bridle serve is running."
+  const stale = staleLink ? "That link is out of date. You are still signed in as before." : undefined
   return (
     <ServerContext value={{ connection, host, ...value, refresh: reload }}>
-      <Shell trouble={problem?._tag === "Unreachable" ? lost : problem?.message} />
+      <Shell trouble={problem?._tag === "Unreachable" ? lost : (problem?.message ?? stale)} />
     </ServerContext>
   )
 }
@@ -74,12 +79,24 @@ const couldBeToken = /^[ -~]+$/
 export const App = (): ReactNode => {
   const token = useStored("token")
   const connection = useMemo(() => (token && couldBeToken.test(token) ? connect(token) : undefined), [token])
+  const [staleLink, setStaleLink] = useState(false)
+  // Every tab shares the stored token, so a link replaces it only if the server accepts the link's.
+  const offer = useEffectEvent(async (offered: string) => {
+    if (token === undefined || offered === token) return store("token", offered)
+    const answer = couldBeToken.test(offered) ? await connect(offered).send((api) => api.host.info()) : undefined
+    const refused = answer === undefined || Either.isLeft(answer)
+    if (!refused) return store("token", offered)
+    setStaleLink(true)
+    setTimeout(() => setStaleLink(false), 10_000)
+  })
+  useLayoutEffect(() => takeTokens(offer), [])
+  useEffect(() => void (token === undefined && forgetKept()), [token])
   const scheme = useScheme()
   useLayoutEffect(() => void (document.documentElement.dataset["theme"] = scheme), [scheme])
   if (connection === undefined) return <SignIn refused={token !== undefined} />
   return (
     <ConnectionContext value={connection}>
-      <Connected key={token} />
+      <Connected key={token} staleLink={staleLink} />
     </ConnectionContext>
   )
 }

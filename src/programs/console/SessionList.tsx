@@ -1,29 +1,57 @@
 import * as Effect from "effect/Effect"
-import { type ReactNode, useState } from "react"
+import { Fragment, type ReactNode, useState } from "react"
 import type { SessionPage } from "../server/api/schemas.js"
+import { type Filters, filters, SessionFilters } from "./SessionFilters.js"
 import { sessionLink } from "./state/browser.js"
 import { type Request, useServer } from "./state/connection.js"
 import { useResource } from "./state/requests.js"
+import { useKept } from "./state/useKept.js"
 import { Ago, folderName } from "./ui/parts.js"
 
 const firstPages =
-  (pages: number, offset = 0): Request<SessionPage> =>
+  (chosen: Filters, pages: number, offset = 0): Request<SessionPage> =>
   (api) =>
-    Effect.flatMap(api.sessions.list({ urlParams: { offset } }), (page) =>
+    Effect.flatMap(api.sessions.list({ urlParams: { ...chosen, offset } }), (page) =>
       pages === 1 || page.nextOffset === undefined
         ? Effect.succeed(page)
-        : Effect.map(firstPages(pages - 1, page.nextOffset)(api), ({ sessions, nextOffset }) => ({
+        : Effect.map(firstPages(chosen, pages - 1, page.nextOffset)(api), ({ sessions, nextOffset }) => ({
             // A session that was written between two requests has moved the rest along.
             sessions: [...new Map([...page.sessions, ...sessions].map((each) => [each.id, each])).values()],
             nextOffset
           }))
     )
 
+/** Each holds what was written since the start of the day that many days ago. */
+const groups = [
+  ["Today", 0],
+  ["Yesterday", 1],
+  ["Previous 7 days", 7],
+  ["Previous 30 days", 30]
+] as const
+
+const groupOf = (time: number): string => {
+  const now = new Date()
+  return (
+    groups.find(
+      ([, days]) => time >= new Date(now.getFullYear(), now.getMonth(), now.getDate() - days).getTime()
+    )?.[0] ?? "Older"
+  )
+}
+
 export const SessionList = ({ current }: { readonly current: string | undefined }): ReactNode => {
   const { overview, host } = useServer()
   const [pages, setPages] = useState(1)
-  const revision = JSON.stringify([pages, current, overview.live.map(({ id, status, title }) => [id, status, title])])
-  const { value, problem } = useResource(firstPages(pages), { revision, everyMs: 10_000 })
+  const [chosen] = useKept(filters)
+  const filtered = Object.values(chosen).some((each) => each !== undefined)
+  const live = overview.live.map(({ id, status, title }) => [id, status, title])
+  const revision = JSON.stringify([chosen, pages, current, live, overview.waiting.map(({ id }) => id)])
+  // With `q`, even an empty one, a workspace is where a session works now.
+  const { value, problem } = useResource(firstPages(filtered ? { q: "", ...chosen } : {}, pages), {
+    revision,
+    everyMs: 10_000
+  })
+  const sessions = value?.sessions ?? []
+  const headers = sessions.flatMap(({ header }) => header ?? [])
 
   const markOf = (id: string): ReactNode => {
     if (overview.waiting.some(({ sessionId }) => sessionId === id)) {
@@ -34,31 +62,44 @@ export const SessionList = ({ current }: { readonly current: string | undefined 
   }
 
   return (
-    <nav className="sessions" aria-label="Sessions">
-      <p className="label">Sessions</p>
-      {value?.sessions.length === 0 && <p className="muted">None yet. Start one above.</p>}
-      {value === undefined && problem && <p className="muted">{problem.message}</p>}
-      {value?.sessions.map(({ id, title, header, updatedAt, damaged }) => (
-        <a key={id} href={sessionLink(id)} title={title} aria-current={id === current ? "page" : undefined}>
-          <span className="session-title">
-            <span className="gist">{title ?? (damaged ? id : "New session")}</span>
-            {markOf(id)}
-          </span>
-          <span className="facts">
-            <Ago time={updatedAt} />
-            {damaged && <span>damaged</span>}
-            {header?.origin && <span>{header.origin}</span>}
-            {header && (host.workspaces.length > 1 || header.cwd !== host.workspaces[0]) && (
-              <span>{folderName(header.cwd)}</span>
+    <>
+      <SessionFilters
+        workspaces={headers.map(({ cwd }) => cwd)}
+        origins={headers.flatMap(({ origin }) => origin ?? [])}
+      />
+      <nav className="sessions" aria-label="Sessions">
+        {value?.sessions.length === 0 && (
+          <p className="muted">{filtered ? "No session matches." : "No sessions yet."}</p>
+        )}
+        {problem && problem._tag !== "Unreachable" && <p className="muted">{problem.message}</p>}
+        {sessions.map(({ id, title, header, updatedAt, damaged, excerpt }, index) => (
+          <Fragment key={id}>
+            {(index === 0 || groupOf(sessions[index - 1]?.updatedAt ?? 0) !== groupOf(updatedAt)) && (
+              <p className="label">{groupOf(updatedAt)}</p>
             )}
-          </span>
-        </a>
-      ))}
-      {value?.nextOffset !== undefined && (
-        <button className="quiet" onClick={() => setPages(pages + 1)}>
-          Show older
-        </button>
-      )}
-    </nav>
+            <a href={sessionLink(id)} title={title} aria-current={id === current ? "page" : undefined}>
+              <span className="session-title">
+                <span className="gist">{title === "" ? "Untitled" : (title ?? (damaged ? id : "New session"))}</span>
+                {markOf(id)}
+              </span>
+              {excerpt && <span className="excerpt">{excerpt}</span>}
+              <span className="facts">
+                <Ago time={updatedAt} />
+                {damaged && <span>damaged</span>}
+                {header?.origin && <span>{header.origin}</span>}
+                {header && (host.workspaces.length > 1 || header.cwd !== host.workspaces[0]) && (
+                  <span>{folderName(header.cwd)}</span>
+                )}
+              </span>
+            </a>
+          </Fragment>
+        ))}
+        {value?.nextOffset !== undefined && (
+          <button className="quiet" onClick={() => setPages(pages + 1)}>
+            Show older
+          </button>
+        )}
+      </nav>
+    </>
   )
 }

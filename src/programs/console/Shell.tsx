@@ -1,5 +1,7 @@
 import { type ReactNode, useEffect, useRef, useState } from "react"
+import { ClosedRequests, useClosedRequests } from "./inbox/ClosedRequests.js"
 import { InboxScreen } from "./inbox/InboxScreen.js"
+import { useNotifications } from "./inbox/notifications.js"
 import { DeliveriesScreen } from "./panels/DeliveriesScreen.js"
 import { McpScreen } from "./panels/McpScreen.js"
 import { PluginsScreen } from "./panels/PluginsScreen.js"
@@ -35,6 +37,8 @@ export const Shell = ({ trouble }: { readonly trouble: string | undefined }): Re
   const [menuOpen, setMenuOpen] = useState(false)
   const other = useScheme() === "dark" ? "light" : "dark"
   const main = useRef<HTMLElement>(null)
+  const closed = useClosedRequests()
+  const notifications = useNotifications(waiting)
   const failed = mcpServers.filter(({ state }) => state._tag === "Failed").length
   const counts: Readonly<Record<string, ReactNode>> = {
     inbox: waiting.length > 0 && <Badge tone="warn">{waiting.length}</Badge>,
@@ -78,11 +82,25 @@ export const Shell = ({ trouble }: { readonly trouble: string | undefined }): Re
           ))}
         </nav>
         <SessionList current={sessionId} />
+        {notifications.refusal && (
+          <p className="callout warn" role="alert">
+            {notifications.refusal}
+          </p>
+        )}
         <div className="row side-foot">
           <button className="quiet" onClick={() => store("theme", other)}>
             <Icon name="contrast" /> {other === "dark" ? "Dark" : "Light"} theme
           </button>
           <span className="spacer" />
+          <button
+            className="quiet"
+            aria-label="Desktop notifications"
+            title="Desktop notifications"
+            aria-pressed={notifications.on}
+            onClick={notifications.toggle}
+          >
+            <Icon name="bell" />
+          </button>
           <button className="quiet" aria-label="Sign out" title="Sign out" onClick={() => store("token", undefined)}>
             <Icon name="leave" />
           </button>
@@ -94,6 +112,7 @@ export const Shell = ({ trouble }: { readonly trouble: string | undefined }): Re
             {trouble}
           </p>
         )}
+        <ClosedRequests closed={closed} />
         <Contained key={sessionId ?? screen?.route}>
           {sessionId ? <SessionScreen id={sessionId} /> : screen && <screen.Screen />}
         </Contained>

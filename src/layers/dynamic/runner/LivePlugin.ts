@@ -97,7 +97,8 @@ export class LivePlugin {
     }
     return Either.filterOrLeft(
       this.versions.choose(packageId, mode),
-      ({ version }) => version.code.client === undefined || this.#startsWithSession || this.around.hub.patience !== undefined,
+      ({ version }) =>
+        version.code.client === undefined || this.#startsWithSession || this.around.hub.patience !== undefined,
       () => new DynamicError({ code: "no-console", message: noConsole })
     )
   }

@@ -33,7 +33,17 @@ const refuse = (code: DynamicError["code"], message: string): Effect.Effect<neve
   new DynamicError({ code, message })
 
 const halfOf = ({ ids, version, signals }: Run, pending: boolean): Array<ClientHalf> =>
-  version.code.client === undefined ? [] : [{ ...ids, name: version.name, code: version.code.client, pending, ...(signals.size > 0 && { signals: [...signals.values()] }) }]
+  version.code.client === undefined
+    ? []
+    : [
+        {
+          ...ids,
+          name: version.name,
+          code: version.code.client,
+          pending,
+          ...(signals.size > 0 && { signals: [...signals.values()] })
+        }
+      ]
 
 const maxReportLength = 4000
 
@@ -101,7 +111,9 @@ export class Plugins implements SessionPlugins {
       const plugin = existing ?? new LivePlugin(pluginId, version, this.around, saved)
       this.byId.set(pluginId, plugin)
       const ids = { pluginId, packageId: version.packageId }
-      yield* Effect.uninterruptible(Effect.zipRight(this.#updateHold(), record(session, events.defined, { ...ids, ...(saved && { saved }) })))
+      yield* Effect.uninterruptible(
+        Effect.zipRight(this.#updateHold(), record(session, events.defined, { ...ids, ...(saved && { saved }) }))
+      )
       plugin.changed()
       return ids
     })
@@ -140,7 +152,10 @@ export class Plugins implements SessionPlugins {
       }
       const asked = requests.waiting
         .flatMap((waiting) => (waiting.kind === "approval" ? waiting.request : []))
-        .find((request) => packageAskedFor(request) === options.packageId && request.arguments["pluginId"] === options.pluginId)
+        .find(
+          (request) =>
+            packageAskedFor(request) === options.packageId && request.arguments["pluginId"] === options.pluginId
+        )
       if (asked === undefined) return yield* this.#start(options)
       const started = yield* Deferred.make<RunResult, DynamicError>()
       this.#startedFor.set(asked.callId, started)

@@ -2,7 +2,10 @@ import { events } from "../../../services/DynamicPlugin.js"
 import { type CoreEventData, is, type SessionEvent } from "../../../services/SessionEvent.js"
 
 /** The package that an approval is for, if it is one for `cordis_run`. */
-export const packageAskedFor = ({ toolName, arguments: args }: Pick<CoreEventData<"approval/asked">, "toolName" | "arguments">): unknown =>
+export const packageAskedFor = ({
+  toolName,
+  arguments: args
+}: Pick<CoreEventData<"approval/asked">, "toolName" | "arguments">): unknown =>
   toolName === "cordis_run" ? args["packageId"] : undefined
 
 /** Which packages were rejected when they were last asked about. It reads each event once. */

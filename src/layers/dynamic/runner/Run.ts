@@ -189,8 +189,12 @@ export class Run implements RunHost {
       const { signalLength, signalNames } = quotas
       const json = JSON.stringify(value ?? null)
       const count = (this.signals.get(name)?.count ?? 0) + 1
-      if (json.length > signalLength) return Effect.fail({ message: `At most ${signalLength} characters of JSON can be emitted. Let the frame fetch more with host.call.` })
-      if (count === 1 && this.signals.size >= signalNames) return Effect.fail({ message: `A plugin can emit under at most ${signalNames} names.` })
+      if (json.length > signalLength)
+        return Effect.fail({
+          message: `At most ${signalLength} characters of JSON can be emitted. Let the frame fetch more with host.call.`
+        })
+      if (count === 1 && this.signals.size >= signalNames)
+        return Effect.fail({ message: `A plugin can emit under at most ${signalNames} names.` })
       this.signals.set(name, { name, count, json })
       return Effect.sync(this.owner.changed)
     })

@@ -22,7 +22,12 @@ export class Versions {
   }
 
   get packages(): ReadonlyArray<Package> {
-    return this.#all.map((version) => ({ ...version, approved: this.isApproved(version), ...(this.rejections.has(version.packageId) && { rejected: true }), ...(this.#started.has(version.packageId) && { hasRun: true }) }))
+    return this.#all.map((version) => ({
+      ...version,
+      approved: this.isApproved(version),
+      ...(this.rejections.has(version.packageId) && { rejected: true }),
+      ...(this.#started.has(version.packageId) && { hasRun: true })
+    }))
   }
 
   get name(): string {

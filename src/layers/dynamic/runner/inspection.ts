@@ -124,7 +124,8 @@ const providers: ReadonlyArray<Provider> = [
       itemsOf({
         React: "React with its hooks. There is no JSX: use React.createElement.",
         "host.call": "host.call(method, args?) calls what the host half gave to harness.handle. JSON both ways.",
-        "host.on": "host.on(name, (json) => …) hears harness.emit, starting with the latest value. Returns a disposer. Use it to keep tabs in step.",
+        "host.on":
+          "host.on(name, (json) => …) hears harness.emit, starting with the latest value. Returns a disposer. Use it to keep tabs in step.",
         "styles.insert": "styles.insert(css) styles this client half. Returns a disposer.",
         "ctx.effect": contextMembers.effect,
         console: "The browser's."

@@ -20,7 +20,11 @@ const help: Command<Session> = {
   description: "List the commands.",
   handler: () =>
     Effect.map(Session, ({ commands }) =>
-      table(commands.filter(({ description }) => description !== chatOnly).map(({ name, hint = "", description }) => [`/${name} ${hint}`.trim(), oneLine(description, 200)]))
+      table(
+        commands
+          .filter(({ description }) => description !== chatOnly)
+          .map(({ name, hint = "", description }) => [`/${name} ${hint}`.trim(), oneLine(description, 200)])
+      )
     )
 }
 

@@ -18,7 +18,10 @@ const titleLength = 80
 
 const titleFor = ({ content }: UserMessage): string => {
   const image = content.find((block) => block.type === "image")?.attachment
-  return oneLine(textOf(content).trim() || (image ? `Image${image.name ? `: ${image.name}` : ""}` : "Untitled"), titleLength)
+  return oneLine(
+    textOf(content).trim() || (image ? `Image${image.name ? `: ${image.name}` : ""}` : "Untitled"),
+    titleLength
+  )
 }
 
 const blocked = (message: string | undefined): TurnEndReason => ({

@@ -1,6 +1,12 @@
 import * as Effect from "effect/Effect"
 import type { SessionHeader } from "../../../services/SessionEvent.js"
-import type { SessionSearch, SessionStoreService, SessionSummary, StoredSession, StoreError } from "../../../services/SessionStore.js"
+import type {
+  SessionSearch,
+  SessionStoreService,
+  SessionSummary,
+  StoredSession,
+  StoreError
+} from "../../../services/SessionStore.js"
 import { digestOf, excerptOf, hasTerm, termsOf, wordsOf } from "./searchable.js"
 
 type Found = Effect.Effect<ReadonlyArray<SessionSummary>, StoreError>
@@ -10,7 +16,8 @@ export const isSearch = ({ text, origin, idPrefix, ids, exceptIds }: SessionSear
 
 export const originOf = ({ origin = "person" }: SessionHeader): string => origin
 
-export const includesSubagents = ({ subagents, origin }: SessionSearch): boolean => subagents === true || origin === "subagent"
+export const includesSubagents = ({ subagents, origin }: SessionSearch): boolean =>
+  subagents === true || origin === "subagent"
 
 const fitsHeader = (header: SessionHeader | undefined, query: SessionSearch): boolean =>
   header !== undefined &&
@@ -20,7 +27,11 @@ const fitsHeader = (header: SessionHeader | undefined, query: SessionSearch): bo
   (query.ids?.includes(header.id) ?? true) &&
   !query.exceptIds?.includes(header.id)
 
-const matchOf = (summary: SessionSummary, { header, events }: StoredSession, terms: ReadonlyArray<string>): SessionSummary | undefined => {
+const matchOf = (
+  summary: SessionSummary,
+  { header, events }: StoredSession,
+  terms: ReadonlyArray<string>
+): SessionSummary | undefined => {
   const { title = "", workspace = header.cwd, passages } = digestOf(events)
   const [first] = terms
   if (first === undefined) return { ...summary, workspace }
@@ -55,4 +66,6 @@ const scan = (store: SessionStoreService, query: SessionSearch): Found =>
 export const searchIn = (store: SessionStoreService, query: SessionSearch): Found =>
   store.search === undefined
     ? scan(store, query)
-    : Effect.flatMap(store.search(query), (found) => found.every(({ header }) => fitsHeader(header, query)) ? Effect.succeed(found) : scan(store, query))
+    : Effect.flatMap(store.search(query), (found) =>
+        found.every(({ header }) => fitsHeader(header, query)) ? Effect.succeed(found) : scan(store, query)
+      )

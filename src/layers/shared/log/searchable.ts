@@ -9,7 +9,8 @@ const maxPassageLength = 100_000
 const maxTerms = 32
 
 /** Chinese and Japanese have no spaces, so each of their characters is a word. A longer run than 64 is several. */
-const word = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]|(?:(?![\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}])[\p{L}\p{N}]){1,64}/gu
+const word =
+  /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]|(?:(?![\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}])[\p{L}\p{N}]){1,64}/gu
 
 const folded = (text: string): string => text.normalize("NFKD").toLowerCase().replace(/\p{M}/gu, "")
 
@@ -42,13 +43,15 @@ export const digestOf = (events: ReadonlyArray<SessionEvent>): Digest => {
     if (workspaceMoved.is(event)) digest.workspace = event.data.cwd
     else if (is(event, "session/title") && isSound(event)) digest.title = event.data.title
     else if (is(event, "assistant/message") && isSound(event)) text = textOf(event.data.message.content)
-    else if (is(event, "user/message") && isSound(event) && event.data.source.kind !== "plugin") text = textOf(event.data.content)
+    else if (is(event, "user/message") && isSound(event) && event.data.source.kind !== "plugin")
+      text = textOf(event.data.content)
     if (text.trim() !== "") digest.passages.push({ seq: event.seq, text: text.slice(0, maxPassageLength) })
   }
   return digest
 }
 
-export const hasTerm = (words: ReadonlyArray<string>, term: string): boolean => words.some((each) => each.startsWith(term))
+export const hasTerm = (words: ReadonlyArray<string>, term: string): boolean =>
+  words.some((each) => each.startsWith(term))
 
 /** From a few words before the term. */
 export const excerptOf = (text: string, term: string = ""): string => {

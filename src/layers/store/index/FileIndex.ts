@@ -81,10 +81,7 @@ interface Query<A> {
  * The index of a folder of logs, in SQLite. It is a cache that readers keep: each query first reads what the logs have
  * gained. One that is damaged is made anew, and one that cannot be written gives way to one in memory.
  */
-export const make = (
-  folder: string,
-  logs: Logs
-): Effect.Effect<Index, never, Scope.Scope> =>
+export const make = (folder: string, logs: Logs): Effect.Effect<Index, never, Scope.Scope> =>
   Effect.gen(function* () {
     const lifetime = yield* Effect.scope
     const turn = yield* Effect.makeSemaphore(1)
@@ -112,13 +109,14 @@ export const make = (
       )
 
     const discard = Effect.try(() => ["", "-wal", "-shm"].forEach((end) => fs.rmSync(file + end, { force: true })))
-    const ask = <A>(query: Query<A>): Effect.Effect<A, unknown> => queryAt(file, query).pipe(
-      Effect.catchAll((error) =>
-        Effect.zipRight(/locked|busy/i.test(describeSqlError(error)) ? Effect.void : discard, queryAt(file, query))
-      ),
-      Effect.orElse(() => queryAt(inMemory, query)),
-      turn.withPermits(1)
-    )
+    const ask = <A>(query: Query<A>): Effect.Effect<A, unknown> =>
+      queryAt(file, query).pipe(
+        Effect.catchAll((error) =>
+          Effect.zipRight(/locked|busy/i.test(describeSqlError(error)) ? Effect.void : discard, queryAt(file, query))
+        ),
+        Effect.orElse(() => queryAt(inMemory, query)),
+        turn.withPermits(1)
+      )
     return {
       pending: ask({ read: pendingSessions, thorough: false }),
       search: (query) => ask({ read: (sql) => searchSessions(sql, query), thorough: true })

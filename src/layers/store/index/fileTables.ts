@@ -15,7 +15,12 @@ import { asColumn, filtersOf } from "./searchFilter.js"
 const Header = Schema.parseJson(SessionHeader)
 const JsonText = Schema.parseJson(Schema.String)
 
-export const Stamp = Schema.Struct({ id: Schema.String, file: Schema.String, size: Schema.Number, changed_at: Schema.Number })
+export const Stamp = Schema.Struct({
+  id: Schema.String,
+  file: Schema.String,
+  size: Schema.Number,
+  changed_at: Schema.Number
+})
 export type Stamp = typeof Stamp.Type
 
 /** The passage that holds the present title. */
@@ -64,7 +69,8 @@ export const readingOf = (sql: SqlClient, id: string): Effect.Effect<Reading | u
 export const store = Effect.fnUntraced(function* (sql: SqlClient, stamp: Stamp, gain: Gain | undefined) {
   const { id, file, size, changed_at: changedAt } = stamp
   // Another process may have stored a later reading meanwhile.
-  if ((yield* sql`SELECT 1 FROM logs WHERE id = ${id} AND file = ${file} AND changed_at > ${changedAt}`).length > 0) return
+  if ((yield* sql`SELECT 1 FROM logs WHERE id = ${id} AND file = ${file} AND changed_at > ${changedAt}`).length > 0)
+    return
   if (gain?.whole !== false) {
     const header = gain?.header
     yield* sql`DELETE FROM logs WHERE id = ${id}`
@@ -91,24 +97,45 @@ export const store = Effect.fnUntraced(function* (sql: SqlClient, stamp: Stamp, 
 })
 
 export const pendingSessions = (sql: SqlClient): Effect.Effect<ReadonlyArray<PendingSession>, unknown> =>
-  rowsOf(Schema.Struct({ header: Header, pending: Schema.parseJson(Pending) }), sql`SELECT header, pending FROM logs WHERE pending IS NOT NULL`)
+  rowsOf(
+    Schema.Struct({ header: Header, pending: Schema.parseJson(Pending) }),
+    sql`SELECT header, pending FROM logs WHERE pending IS NOT NULL`
+  )
 
-const Match = Schema.Struct({ header: Header, title: Schema.NullOr(JsonText), folder: JsonText, updated_at: Schema.Number, passage: Schema.NullOr(JsonText) })
+const Match = Schema.Struct({
+  header: Header,
+  title: Schema.NullOr(JsonText),
+  folder: JsonText,
+  updated_at: Schema.Number,
+  passage: Schema.NullOr(JsonText)
+})
 
-export const searchSessions = (sql: SqlClient, query: SessionSearch): Effect.Effect<ReadonlyArray<SessionSummary>, unknown> => {
+export const searchSessions = (
+  sql: SqlClient,
+  query: SessionSearch
+): Effect.Effect<ReadonlyArray<SessionSummary>, unknown> => {
   const { offset = 0, limit = Infinity } = query
   const terms = termsOf(query.text)
   if (terms === undefined) return Effect.succeed([])
   const withTerm = terms.map((term) => sql`(SELECT rowid FROM passage_words WHERE passage_words MATCH ${`"${term}"*`})`)
   const [first] = withTerm
-  const conditions = [...filtersOf(sql, query), ...withTerm.map((numbers) => sql`id IN (SELECT session FROM passages WHERE number IN ${numbers})`)]
-  const passage = first ? sql`(SELECT text FROM passages WHERE session = id AND seq >= 0 AND +number IN ${first} ORDER BY seq LIMIT 1)` : sql`NULL`
+  const conditions = [
+    ...filtersOf(sql, query),
+    ...withTerm.map((numbers) => sql`id IN (SELECT session FROM passages WHERE number IN ${numbers})`)
+  ]
+  const passage = first
+    ? sql`(SELECT text FROM passages WHERE session = id AND seq >= 0 AND +number IN ${first} ORDER BY seq LIMIT 1)`
+    : sql`NULL`
   const rows = sql`
     SELECT header, title, folder, updated_at, ${passage} AS passage FROM logs WHERE ${sql.and(conditions)}
     ORDER BY updated_at DESC, id LIMIT ${Number.isFinite(limit) ? limit : -1} OFFSET ${offset}`
   return Effect.map(rowsOf(Match, rows), (found) =>
     found.map(({ header, title, folder, updated_at: updatedAt, passage }) => ({
-      id: header.id, header, updatedAt, workspace: folder, title: title ?? undefined,
+      id: header.id,
+      header,
+      updatedAt,
+      workspace: folder,
+      title: title ?? undefined,
       excerpt: passage === null ? undefined : excerptOf(passage, terms[0])
     }))
   )

@@ -79,7 +79,10 @@ const catchUp = Effect.fnUntraced(function* (sql: SqlClient, row: typeof Behind.
 /** Reads what the logs have gained. */
 const catchUpAll = (sql: SqlClient): Effect.Effect<void, unknown> =>
   Effect.flatMap(
-    rowsOf(Behind, sql`SELECT id, header, pending, indexed_seq, next_seq FROM bridle_sessions WHERE indexed_seq <> next_seq`),
+    rowsOf(
+      Behind,
+      sql`SELECT id, header, pending, indexed_seq, next_seq FROM bridle_sessions WHERE indexed_seq <> next_seq`
+    ),
     Effect.forEach((row) => catchUp(sql, row), { concurrency: 2, discard: true })
   )
 
@@ -91,9 +94,18 @@ export const pendingSessions = (sql: SqlClient): Effect.Effect<ReadonlyArray<Pen
   })
 
 const JsonText = Schema.parseJson(Schema.String)
-const Match = Schema.Struct({ ...Stored.fields, title: Schema.NullOr(JsonText), folder: JsonText, updated_at: Integer, passage: Schema.NullOr(JsonText) })
+const Match = Schema.Struct({
+  ...Stored.fields,
+  title: Schema.NullOr(JsonText),
+  folder: JsonText,
+  updated_at: Integer,
+  passage: Schema.NullOr(JsonText)
+})
 
-export const searchSessions = (sql: SqlClient, query: SessionSearch): Effect.Effect<ReadonlyArray<SessionSummary>, unknown> =>
+export const searchSessions = (
+  sql: SqlClient,
+  query: SessionSearch
+): Effect.Effect<ReadonlyArray<SessionSummary>, unknown> =>
   Effect.gen(function* () {
     const { offset = 0, limit = Infinity } = query
     const terms = termsOf(query.text)
@@ -103,9 +115,14 @@ export const searchSessions = (sql: SqlClient, query: SessionSearch): Effect.Eff
     const [first] = prefixes
     const conditions = [
       ...filtersOf(sql, query),
-      ...prefixes.map((prefix) => sql`(title_words @@ ${prefix} OR id IN (SELECT session FROM bridle_passages WHERE words @@ ${prefix}))`)
+      ...prefixes.map(
+        (prefix) =>
+          sql`(title_words @@ ${prefix} OR id IN (SELECT session FROM bridle_passages WHERE words @@ ${prefix}))`
+      )
     ]
-    const passage = first ? sql`(SELECT text FROM bridle_passages WHERE session = id AND words @@ ${first} ORDER BY seq LIMIT 1)` : sql`NULL`
+    const passage = first
+      ? sql`(SELECT text FROM bridle_passages WHERE session = id AND words @@ ${first} ORDER BY seq LIMIT 1)`
+      : sql`NULL`
     const rows = yield* rowsOf(
       Match,
       sql`
@@ -114,7 +131,11 @@ export const searchSessions = (sql: SqlClient, query: SessionSearch): Effect.Eff
         ORDER BY updated_at DESC, id COLLATE "C" LIMIT ${Number.isFinite(limit) ? limit : null} OFFSET ${offset}`
     )
     return rows.map((row) => ({
-      id: row.id, header: sessionOf(row)?.header, updatedAt: row.updated_at, workspace: row.folder, title: row.title ?? undefined,
+      id: row.id,
+      header: sessionOf(row)?.header,
+      updatedAt: row.updated_at,
+      workspace: row.folder,
+      title: row.title ?? undefined,
       excerpt: row.passage === null ? undefined : excerptOf(row.passage, terms[0])
     }))
   })

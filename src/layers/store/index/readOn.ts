@@ -39,7 +39,15 @@ const foldLines = (from: Reading, lines: Buffer): Gain | undefined => {
     start = end
   }
   const pending = pendingAfter(from.header, events, from.pending)
-  return { ...from, bytes: from.bytes + start, nextSeq: from.nextSeq + events.length, pending, digest: digestOf(events), whole: from.nextSeq === 0, updatedAt: events.at(-1)?.time }
+  return {
+    ...from,
+    bytes: from.bytes + start,
+    nextSeq: from.nextSeq + events.length,
+    pending,
+    digest: digestOf(events),
+    whole: from.nextSeq === 0,
+    updatedAt: events.at(-1)?.time
+  }
 }
 
 /** Reads only what a log has gained since `known`, or else all of it. `undefined` if it is damaged. */

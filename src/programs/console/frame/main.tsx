@@ -1,5 +1,6 @@
 // Runs one client half, for one slot, in a sandboxed frame. Its only way out is the port that the page sends.
 import * as React from "react"
+import { flushSync } from "react-dom"
 import { createRoot } from "react-dom/client"
 import { applyPlugin, type Seat, styles } from "./context.js"
 import "./frame.css"
@@ -16,6 +17,9 @@ const serve = (port: MessagePort): void => {
   const send = (message: FromFrame): void => port.postMessage(message)
   const calls = new Map<number, { resolve: (value: unknown) => void; reject: (error: Error) => void }>()
   let made = 0
+  /** The latest JSON that the host half has emitted, by name. */
+  const signals = new Map<string, string>()
+  const listeners = new Set<{ readonly name: string; readonly hear: (value: unknown) => void }>()
 
   const fail = (phase: Phase, error: unknown): void =>
     send({
@@ -29,7 +33,14 @@ const serve = (port: MessagePort): void => {
       new Promise((resolve, reject) => {
         send({ type: "call", id: ++made, method: String(method), args: JSON.stringify(args) ?? "null" })
         calls.set(made, { resolve, reject })
-      })
+      }),
+    on: (name: string, hear: (value: unknown) => void): (() => void) => {
+      const listener = { name, hear }
+      listeners.add(listener)
+      const latest = signals.get(name)
+      if (latest !== undefined) hear(JSON.parse(latest))
+      return () => void listeners.delete(listener)
+    }
   }
 
   const start = async ({ code, slot, slots }: Extract<ToFrame, { type: "start" }>): Promise<void> => {
@@ -39,14 +50,21 @@ const serve = (port: MessagePort): void => {
     // A browser reports no sizes for a frame that is off the screen.
     new MutationObserver(measure).observe(element, { childList: true, subtree: true })
     const root = createRoot(element, { onUncaughtError: (error) => fail("client-render", error) })
-    const show = (seats: ReadonlyArray<Seat>): void =>
-      root.render(seats.filter((seat) => seat.slot === slot).map(({ id, Component }) => <Component key={id} />))
+    let seats: ReadonlyArray<Seat> = []
+    const show = (registered: ReadonlyArray<Seat>): void => {
+      seats = registered
+      root.render(
+        seats.filter((seat) => (slot ?? seat.slot) === seat.slot).map(({ id, Component }) => <Component key={id} />)
+      )
+    }
 
     let phase: Phase = "client-load"
     try {
       const plugin: unknown = await AsyncFunction("React", "host", "styles", code)(React, host, styles)
       phase = "client-apply"
       await applyPlugin(plugin, slots, show)
+      // A first render that throws is reported ahead of `loaded`, so that this version replaces no other.
+      flushSync(() => show(seats))
       addEventListener("error", ({ error }) => error && fail("client-render", error))
       send({ type: "loaded" })
     } catch (error) {
@@ -60,6 +78,11 @@ const serve = (port: MessagePort): void => {
       const { style } = document.documentElement
       style.colorScheme = data.theme.scheme
       for (const [name, value] of data.theme.tokens) style.setProperty(name, value)
+      return
+    }
+    if (data.type === "signal") {
+      signals.set(data.name, data.json)
+      for (const { name, hear } of Array.from(listeners)) if (name === data.name) hear(JSON.parse(data.json))
       return
     }
     const call = calls.get(data.id)

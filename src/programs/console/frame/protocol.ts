@@ -9,7 +9,7 @@ export interface Theme {
 }
 
 export type ToFrame =
-  /** Without a `slot` the frame shows nothing, and only proves that the code loads. */
+  /** Without a `slot` the frame shows nothing, and only proves that the code loads and renders. */
   | {
       readonly type: "start"
       readonly code: string
@@ -17,6 +17,7 @@ export type ToFrame =
       readonly slot: SlotName | undefined
     }
   | { readonly type: "theme"; readonly theme: Theme }
+  | { readonly type: "signal"; readonly name: string; readonly json: string }
   | { readonly type: "result"; readonly id: number; readonly value: unknown }
   | { readonly type: "refusal"; readonly id: number; readonly code: string; readonly message: string }
 

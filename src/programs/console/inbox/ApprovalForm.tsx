@@ -33,6 +33,9 @@ export const ApprovalForm = ({ request }: { readonly request: ApprovalRequest })
   return (
     <>
       <div className="waiting-body" tabIndex={0}>
+        {request.subagent && (
+          <p className="muted">For the subagent {printable(request.subagent.title ?? request.subagent.sessionId)}.</p>
+        )}
         {escalation && isNarrow(escalation) ? (
           <p className="callout warn">
             It wants to {printable(describeOpening(escalation))}, inside the sandbox. Why:{" "}

@@ -1,13 +1,20 @@
-import { createContext, type ReactNode, use, useEffect, useState } from "react"
-import type { Request } from "../state/connection.js"
+import * as Effect from "effect/Effect"
+import { createContext, type KeyboardEvent, type ReactNode, use, useEffect, useState } from "react"
+import type { Output } from "../../../services/SessionOperations.js"
+import { describeResolution } from "../../cli/render/describeOutcome.js"
+import { restoreFocus } from "../state/browser.js"
+import { type Request, useConnection } from "../state/connection.js"
 import { useAction } from "../state/requests.js"
 import { Trouble } from "../ui/parts.js"
+import { answeringOf, enteredIn, useAnswering } from "./answers.js"
 
-export type Reply = Request<{ readonly accepted: boolean }>
+export type Reply = Request<Output<"answerApproval">>
 
 export interface Choice {
   readonly label: string
   readonly look?: "primary" | "danger"
+  /** It sends what the person has typed or chosen. */
+  readonly takesInput?: boolean
   /** Absent while it cannot be chosen. */
   readonly reply: Reply | undefined
 }
@@ -28,33 +35,69 @@ const useSettled = (): boolean => {
   return settledAt === place
 }
 
-export const Decision = ({
-  choices,
-  children
-}: {
+/** For the fields of a request's form: Enter presses its main button. */
+export const answerOnEnter = ({ key, target, currentTarget, nativeEvent }: KeyboardEvent): void => {
+  if (key !== "Enter" || nativeEvent.isComposing || !(target instanceof HTMLInputElement)) return
+  currentTarget.closest(".waiting")?.querySelector<HTMLElement>("button.primary")?.click()
+}
+
+const tooLate = (label: string, { winner }: Output<"answerApproval">): string =>
+  `Your “${label}” came too late, and did not count. ${winner ? `What held: ${describeResolution(winner)}.` : "The request had closed."}`
+
+interface Props {
   readonly choices: ReadonlyArray<Choice>
-  readonly children?: ReactNode
-}): ReactNode => {
+  /** A field for the person's own words. Enter in it takes the last choice. */
+  readonly field?: string
+}
+
+export const Decision = ({ choices, field }: Props): ReactNode => {
+  const { kept } = useConnection()
   const { run, busy, problem } = useAction()
-  const [accepted, setAccepted] = useState<boolean>()
-  const closed = !useSettled() || busy || accepted !== undefined
+  const [answering, change] = useAnswering()
+  const [answered, setAnswered] = useState(false)
+  const closed = !useSettled() || busy || answered
+
+  const choose = ({ label, reply, takesInput }: Choice): void => {
+    if (closed || reply === undefined) return
+    change({ sentBy: performance.timeOrigin })
+    run(
+      (api) => Effect.tapError(reply(api), () => Effect.sync(() => change({ sentBy: undefined }))),
+      (outcome) => {
+        setAnswered(true)
+        if (!outcome.accepted) change({ notice: tooLate(label, outcome) })
+        else if (takesInput || enteredIn(answering) === "") kept.clear(answeringOf(answering))
+        else change({ notice: `You chose “${label}”, so this was not sent:` })
+        if (document.activeElement === document.body || document.activeElement?.closest(".waiting")) restoreFocus()
+      }
+    )
+  }
+
+  const last = choices.at(-1)
   return (
     <div className="decision">
-      <Trouble
-        problem={accepted === false ? { message: "Too late: this was already answered, or has expired." } : problem}
-      />
+      <Trouble problem={problem} />
       <div className="row">
-        {choices.map(({ label, look, reply }) => (
+        {choices.map((choice) => (
           <button
-            key={label}
-            className={look}
-            disabled={closed || reply === undefined}
-            onClick={() => reply && run(reply, (answer) => setAccepted(answer.accepted))}
+            key={choice.label}
+            className={choice.look}
+            disabled={closed || choice.reply === undefined}
+            onClick={() => choose(choice)}
           >
-            {label}
+            {choice.label}
           </button>
         ))}
-        {children}
+        {field && (
+          <input
+            aria-label={field}
+            placeholder={`${field} (optional)`}
+            value={answering.words}
+            onChange={({ target }) => change({ words: target.value })}
+            onKeyDown={({ key, nativeEvent }) =>
+              key === "Enter" && !nativeEvent.isComposing && answering.words.trim() && last && choose(last)
+            }
+          />
+        )}
       </div>
     </div>
   )
@@ -68,15 +111,11 @@ export const YesOrNo = ({
   readonly yes: ReadonlyArray<Choice>
   readonly no: (feedback: string | undefined) => Reply
 }): ReactNode => {
-  const [feedback, setFeedback] = useState("")
+  const [{ words }] = useAnswering()
   return (
-    <Decision choices={[...yes, { label: "Reject", look: "danger", reply: no(feedback.trim() || undefined) }]}>
-      <input
-        aria-label="Reason for rejecting"
-        placeholder="Reason for rejecting (optional)"
-        value={feedback}
-        onChange={(event) => setFeedback(event.target.value)}
-      />
-    </Decision>
+    <Decision
+      field="Reason for rejecting"
+      choices={[...yes, { label: "Reject", look: "danger", takesInput: true, reply: no(words.trim() || undefined) }]}
+    />
   )
 }

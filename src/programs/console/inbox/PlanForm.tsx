@@ -1,7 +1,8 @@
 import type { ReactNode } from "react"
 import type { Answer, Question } from "../../../services/Questions.js"
 import { Markdown } from "../ui/text.js"
-import { type Reply, YesOrNo } from "./Decision.js"
+import { useAnswering } from "./answers.js"
+import { Decision, type Reply } from "./Decision.js"
 
 interface Props {
   readonly path: { readonly id: string; readonly key: string }
@@ -12,6 +13,7 @@ interface Props {
 
 /** A plan is long, so its choices are buttons that stay in view. */
 export const PlanForm = ({ path, question: { id, detail = "", options = [] }, approve }: Props): ReactNode => {
+  const words = useAnswering()[0].words.trim()
   const reply =
     (answer: Omit<Answer, "id">): Reply =>
     (api) =>
@@ -22,9 +24,22 @@ export const PlanForm = ({ path, question: { id, detail = "", options = [] }, ap
       <div className="waiting-body" tabIndex={0}>
         <Markdown text={detail} />
       </div>
-      <YesOrNo
-        yes={[{ label: approve, look: "primary", reply: reply({ selected: [approve] }) }]}
-        no={(custom) => reply(custom === undefined ? { selected: refusal.slice(0, 1) } : { selected: [], custom })}
+      <Decision
+        field="Note for the agent"
+        choices={[
+          {
+            label: approve,
+            look: "primary",
+            takesInput: true,
+            reply: reply({ selected: [approve], ...(words && { note: words }) })
+          },
+          {
+            label: "Reject",
+            look: "danger",
+            takesInput: true,
+            reply: reply(words ? { selected: [], custom: words } : { selected: refusal.slice(0, 1) })
+          }
+        ]}
       />
     </>
   )

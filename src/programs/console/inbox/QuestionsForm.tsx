@@ -1,8 +1,9 @@
-import { type ReactNode, useId, useState } from "react"
+import { type ReactNode, useId } from "react"
 import type { Answer, Question } from "../../../services/Questions.js"
 import type { Waiting } from "../../../services/SessionOperations.js"
 import { Markdown } from "../ui/text.js"
-import { Decision, type Reply } from "./Decision.js"
+import { useAnswering } from "./answers.js"
+import { answerOnEnter, Decision, type Reply } from "./Decision.js"
 
 interface FieldProps {
   readonly question: Question
@@ -16,7 +17,7 @@ const Field = ({
   change
 }: FieldProps): ReactNode => {
   const name = useId()
-  const { id, selected, custom = "" } = answer
+  const { selected, custom = "" } = answer
   const toggle = (label: string): void =>
     change(
       multiSelect
@@ -24,9 +25,10 @@ const Field = ({
             ...answer,
             selected: selected.includes(label) ? selected.filter((other) => other !== label) : [...selected, label]
           }
-        : { id, selected: [label] }
+        : { ...answer, selected: [label] }
     )
-  const own = options.length > 0 ? "Or answer in your own words" : "Your answer"
+  const isNote = !multiSelect && selected.length > 0
+  const own = options.length === 0 ? "Your answer" : isNote ? "A note with your choice" : "Or answer in your own words"
   return (
     <fieldset>
       <legend>
@@ -51,8 +53,13 @@ const Field = ({
         aria-label={own}
         placeholder={own}
         value={custom}
-        onChange={(event) => change({ id, selected: multiSelect ? selected : [], custom: event.target.value })}
+        onChange={(event) => change({ ...answer, custom: event.target.value })}
       />
+      {!multiSelect && options.length > 0 && (
+        <button className="quiet" disabled={!isNote} onClick={() => change({ ...answer, selected: [] })}>
+          Clear the choice
+        </button>
+      )}
     </fieldset>
   )
 }
@@ -64,7 +71,16 @@ export const QuestionsForm = ({
 }): ReactNode => {
   const { id: key, sessionId: id, questions } = waiting
   const skipped = questions.map((question): Answer => ({ id: question.id, selected: [] }))
-  const [answers, setAnswers] = useState(skipped)
+  const [answering, change] = useAnswering()
+  const answers = answering.answers.length > 0 ? answering.answers : skipped
+  // Own words would replace a single choice, so beside one they go as a note.
+  const given = answers.map(({ custom, ...answer }, index): Answer =>
+    !custom
+      ? answer
+      : answer.selected.length > 0 && !questions[index]?.multiSelect
+        ? { ...answer, note: custom }
+        : { ...answer, custom }
+  )
   const reply =
     (answers: ReadonlyArray<Answer>): Reply =>
     (api) =>
@@ -72,7 +88,7 @@ export const QuestionsForm = ({
   const begun = answers.some(({ selected, custom }) => selected.length > 0 || custom?.trim())
   return (
     <>
-      <div className="waiting-body">
+      <div className="waiting-body" onKeyDown={answerOnEnter}>
         {questions.map((question, index) => {
           const answer = answers[index]
           return (
@@ -81,7 +97,7 @@ export const QuestionsForm = ({
                 key={index}
                 question={question}
                 answer={answer}
-                change={(next) => setAnswers(answers.with(index, next))}
+                change={(next) => change({ answers: answers.with(index, next) })}
               />
             )
           )
@@ -89,7 +105,7 @@ export const QuestionsForm = ({
       </div>
       <Decision
         choices={[
-          { label: "Answer", look: "primary", reply: begun ? reply(answers) : undefined },
+          { label: "Answer", look: "primary", takesInput: true, reply: begun ? reply(given) : undefined },
           { label: "Skip", reply: reply(skipped) }
         ]}
       />

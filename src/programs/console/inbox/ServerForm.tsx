@@ -1,6 +1,7 @@
-import { type ReactNode, useId, useState } from "react"
+import { type ReactNode, useId } from "react"
 import { printable } from "../../../layers/shared/text/printable.js"
 import type { Answer, Question } from "../../../services/Questions.js"
+import { useAnswering } from "./answers.js"
 import { Decision, type Reply } from "./Decision.js"
 
 interface FieldProps {
@@ -56,12 +57,16 @@ interface Props {
 
 /** A form of an MCP server's. All its words are the server's, and are shown as plain text. */
 export const ServerForm = ({ path, lead, fields }: Props): ReactNode => {
-  const [answers, setAnswers] = useState(fields.map(({ id, draft }): Answer => ({ id, selected: [], custom: draft })))
+  const [answering, change] = useAnswering()
+  const answers =
+    answering.answers.length > 0
+      ? answering.answers
+      : fields.map(({ id, draft }): Answer => ({ id, selected: [], custom: draft }))
   const choices = (lead.options ?? []).map(({ label }) => {
     const submits = label === lead.form?.submit
     const payload = { answers: [{ id: lead.id, selected: [label] }, ...(submits ? answers : [])] }
     const reply: Reply = (api) => api.inbox.answerQuestions({ path, payload })
-    return { label, reply, ...(submits && { look: "primary" as const }) }
+    return { label, reply, takesInput: submits, ...(submits && { look: "primary" as const }) }
   })
   return (
     <>
@@ -75,7 +80,7 @@ export const ServerForm = ({ path, lead, fields }: Props): ReactNode => {
                 key={index}
                 question={question}
                 answer={answer}
-                change={(next) => setAnswers(answers.with(index, next))}
+                change={(next) => change({ answers: answers.with(index, next) })}
               />
             )
           )

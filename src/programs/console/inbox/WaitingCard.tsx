@@ -1,7 +1,8 @@
 import type { ReactNode } from "react"
 import { printable } from "../../../layers/shared/text/printable.js"
-import type { Waiting } from "../../../services/SessionOperations.js"
+import { noExpiry, type Waiting } from "../../../services/Waiting.js"
 import { Contained, roughly } from "../ui/parts.js"
+import { AskedContext } from "./answers.js"
 import { ApprovalForm } from "./ApprovalForm.js"
 import { PlanForm } from "./PlanForm.js"
 import { QuestionsForm } from "./QuestionsForm.js"
@@ -53,11 +54,18 @@ export const WaitingCard = ({ waiting, behind = 0, children }: Props): ReactNode
         <h2>{printable(title)}</h2>
         {children}
         <span className="muted expiry">
-          {behind > 0 && `${behind} more waiting · `}
-          expires in {roughly(waiting.expiresAt - Date.now()) ?? "under a minute"}
+          {[
+            behind > 0 && `${behind} more waiting`,
+            waiting.expiresAt !== noExpiry &&
+              `expires in ${roughly(waiting.expiresAt - Date.now()) ?? "under a minute"}`
+          ]
+            .filter(Boolean)
+            .join(" · ")}
         </span>
       </header>
-      <Contained>{form}</Contained>
+      <AskedContext value={{ ...waiting, title }}>
+        <Contained>{form}</Contained>
+      </AskedContext>
     </section>
   )
 }

@@ -10,7 +10,7 @@ import { guardFocus } from "./guardFocus.js"
 interface Props {
   readonly sessionId: string
   readonly half: ClientHalf
-  /** Without one, the frame is only there to prove that the code loads. */
+  /** Without one, the frame is only there to prove that the code loads and renders. */
   readonly slot?: SlotName
 }
 
@@ -23,6 +23,7 @@ export const ClientFrame = ({ sessionId, half, slot }: Props): ReactNode => {
   const [failure, setFailure] = useState<string>()
 
   useEffect(() => bridge.current?.setScheme(scheme), [scheme])
+  useEffect(() => bridge.current?.signal(half.signals), [half.signals])
   useEffect(() => () => bridge.current?.close(), [])
 
   const guard = useCallback(
@@ -45,6 +46,7 @@ export const ClientFrame = ({ sessionId, half, slot }: Props): ReactNode => {
       onFailure: setFailure
     })
     bridge.current.setScheme(scheme)
+    bridge.current.signal(half.signals)
   }
 
   if (failure !== undefined)

@@ -1,21 +1,14 @@
+import * as Effect from "effect/Effect"
 import { type ReactNode, useState } from "react"
 import { printable } from "../../../layers/shared/text/printable.js"
-import type { PluginInfo } from "../../../services/DynamicPlugin.js"
+import type { Package, PluginInfo } from "../../../services/DynamicPlugin.js"
+import { type Request, useServer } from "../state/connection.js"
 import { useAction } from "../state/requests.js"
-import { Badge, Fold, type Tone, Trouble } from "../ui/parts.js"
+import { Badge, Fold, Trouble } from "../ui/parts.js"
 import { Code } from "../ui/text.js"
 import { SaveForm } from "./SaveForm.js"
 import { Source } from "./Source.js"
-
-const states: Readonly<Record<PluginInfo["state"], readonly [Tone, string]>> = {
-  defined: ["plain", "not run yet"],
-  "awaiting-approval": ["warn", "needs approval"],
-  "client-pending": ["busy", "starting"],
-  running: ["good", "running"],
-  waiting: ["warn", "waiting for a service"],
-  stopped: ["plain", "stopped"],
-  failed: ["bad", "failed"]
-}
+import { stateOf } from "./stateOf.js"
 
 interface Props {
   readonly sessionId: string
@@ -23,18 +16,54 @@ interface Props {
   readonly children: ReactNode
 }
 
+/** The plugin's own `failure` tells of these, for as long as they hold. */
+const shownByPlugin = ["host-half-failed", "client-half-failed"]
+
 export const PluginCard = ({ sessionId, plugin, children }: Props): ReactNode => {
   const { pluginId, packages, activeRun, pendingRun, currentPackageId } = plugin
-  const { run, busy, problem } = useAction()
-  // Held from the start, so that a new version never takes the place of the one being read.
+  const { run, busy, problem, dismiss } = useAction()
+  const { waiting } = useServer().overview
+  // Held, so that a version that is only defined never takes the place of the one being read. One that starts does.
   const [chosen, setChosen] = useState(currentPackageId ?? packages.at(-1)?.packageId)
+  const [lastRunId, setLastRunId] = useState(activeRun?.pluginRunId)
+  if (activeRun && activeRun.pluginRunId !== lastRunId) {
+    setLastRunId(activeRun.pluginRunId)
+    setChosen(activeRun.packageId)
+    dismiss()
+  }
   const indexOf = (id: string | undefined): number => packages.findIndex(({ packageId }) => packageId === id)
   const index = indexOf(chosen)
   const version = packages[index]
   const path = { id: sessionId, key: pluginId }
-  const failure = plugin.failure ?? activeRun?.client.renderFailure
-  const [tone, word] = states[plugin.state]
-  const verb = index < indexOf(currentPackageId) ? "Roll back to" : version?.approved ? "Run" : "Approve and run"
+  const failures = [plugin.failure, activeRun?.client.renderFailure].filter((failure) => failure !== undefined)
+  const lastError = activeRun?.host.lastError
+  const [tone, word] = stateOf(plugin)
+  const isKnown = !version?.rejected && (version?.approved || version?.hasRun)
+  const verb = !isKnown
+    ? "Approve and run"
+    : version.hasRun && index < indexOf(currentPackageId)
+      ? "Roll back to"
+      : "Run"
+  const request = waiting.find(
+    (each) =>
+      each.kind === "run" &&
+      each.sessionId === sessionId &&
+      each.request.pluginId === pluginId &&
+      each.request.packageId === chosen
+  )
+
+  const start = ({ packageId, rejected }: Package): void => {
+    if (rejected && !confirm(`${packageId} was rejected. Running it approves it. Run it?`)) return
+    const starting: Request<unknown> = (api) =>
+      request === undefined
+        ? api.plugins.run({ path, payload: { packageId } })
+        : Effect.filterOrFail(
+            api.inbox.answerRun({ path: { id: sessionId, key: request.id }, payload: { outcome: "approved" } }),
+            ({ accepted }) => accepted,
+            () => ({ _tag: "TooLate", message: "The request to run it had already been answered, or had closed." })
+          )
+    run(starting)
+  }
 
   return (
     <section className="card" aria-label={plugin.name}>
@@ -43,44 +72,55 @@ export const PluginCard = ({ sessionId, plugin, children }: Props): ReactNode =>
         <Badge tone={tone}>{word}</Badge>
         {children}
       </header>
+      {/* Both buttons are always there, above all that comes and goes, so that neither takes the other's place. */}
+      <div className="row">
+        <button
+          className="danger"
+          disabled={busy || !(activeRun ?? pendingRun)}
+          onClick={() => run((api) => api.plugins.stop({ path }))}
+        >
+          Stop
+        </button>
+        <button
+          className="primary"
+          disabled={busy || chosen === activeRun?.packageId || (pendingRun !== undefined && request === undefined)}
+          onClick={() => version && start(version)}
+        >
+          {verb} {chosen}
+        </button>
+      </div>
+      <div className="segments" role="group" aria-label="Versions">
+        {packages.map(({ packageId, rejected }) => (
+          <button key={packageId} aria-pressed={packageId === chosen} onClick={() => (setChosen(packageId), dismiss())}>
+            {packageId}
+            {packageId === activeRun?.packageId && <span className="dot good" role="img" aria-label="(running)" />}
+            {rejected && <Badge tone="bad">rejected</Badge>}
+          </button>
+        ))}
+      </div>
       {pendingRun?.status === "awaiting-approval" && (
         <p className="callout warn">
-          The agent asks to run {pendingRun.packageId}. Answer in the <a href="#/inbox">inbox</a>.
+          The agent asks to run {pendingRun.packageId}. Select it here, or answer in the <a href="#/inbox">inbox</a>.
         </p>
       )}
       {activeRun?.host.status === "waiting" && (
         <p className="callout warn">Nothing provides {activeRun.host.waitingFor.join(", ")} yet.</p>
       )}
-      <Trouble
-        problem={
-          problem ?? (failure && { message: `${failure.packageId} failed in ${failure.phase}: ${failure.message}` })
-        }
-      />
-      <div className="row">
-        <div className="segments" role="group" aria-label="Versions">
-          {packages.map(({ packageId }) => (
-            <button key={packageId} aria-pressed={packageId === chosen} onClick={() => setChosen(packageId)}>
-              {packageId}
-              {packageId === activeRun?.packageId && <span className="dot good" role="img" aria-label="(running)" />}
-            </button>
-          ))}
-        </div>
-        <span className="spacer" />
-        {(activeRun ?? pendingRun) && (
-          <button className="danger" disabled={busy} onClick={() => run((api) => api.plugins.stop({ path }))}>
-            Stop
-          </button>
-        )}
-        {version && chosen !== activeRun?.packageId && (
-          <button
-            className="primary"
-            disabled={busy || pendingRun !== undefined}
-            onClick={() => run((api) => api.plugins.run({ path, payload: { packageId: version.packageId } }))}
-          >
-            {verb} {version.packageId}
-          </button>
-        )}
-      </div>
+      <Trouble problem={shownByPlugin.includes(problem?.code ?? "") ? undefined : problem} />
+      {failures.map(({ pluginRunId, packageId, phase, message }) => (
+        <Trouble
+          key={pluginRunId}
+          problem={{
+            message: printable(
+              `${packageId} ${phase === "approval" ? "did not start" : `failed in ${phase}`}: ${message}`
+            )
+          }}
+        />
+      ))}
+      {plugin.failureLogs?.length ? <Code text={plugin.failureLogs.join("\n")} /> : null}
+      {lastError && (
+        <Trouble problem={{ message: printable(`The last error of ${activeRun.packageId}: ${lastError}`) }} />
+      )}
       {version && (
         <>
           <p>
@@ -95,7 +135,7 @@ export const PluginCard = ({ sessionId, plugin, children }: Props): ReactNode =>
                 ? packages[index - 1]
                 : (packages[indexOf(currentPackageId)] ?? packages[index - 1])
             }
-            startsWith={version.approved ? "changes" : "source"}
+            startsWith={version.approved && chosen !== activeRun?.packageId ? "changes" : "source"}
           />
         </>
       )}
@@ -103,7 +143,7 @@ export const PluginCard = ({ sessionId, plugin, children }: Props): ReactNode =>
         <SaveForm key={`save ${chosen}`} sessionId={sessionId} pluginId={pluginId} packageId={chosen} />
       )}
       {activeRun && activeRun.host.logs.length > 0 && (
-        <Fold className="aside" summary="Console output">
+        <Fold className="aside" summary="Console output" startsOpen={lastError !== undefined}>
           <Code text={activeRun.host.logs.join("\n")} />
         </Fold>
       )}

@@ -2,10 +2,10 @@ import { type ReactNode, use } from "react"
 import type { ItemOf } from "../../../layers/shared/view/items.js"
 import { Icon } from "../ui/Icon.js"
 import { Badge, type Tone } from "../ui/parts.js"
-import { ClientFrame } from "./ClientFrame.js"
+import { stateOf } from "./stateOf.js"
 import { SessionPluginsContext } from "./useSessionPlugins.js"
 
-/** The card of a run that has a client half, which is that half's `tool.view.cordis` slot. */
+/** The card of a run that has a client half. */
 export const RunCard = ({ item: { request, outcome } }: { readonly item: ItemOf<"plugin-run"> }): ReactNode => {
   const { pluginRunId, pluginId, packageId, name, agentId } = request
   const all = use(SessionPluginsContext)
@@ -15,7 +15,7 @@ export const RunCard = ({ item: { request, outcome } }: { readonly item: ItemOf<
   const half = own?.clientHalves.find((candidate) => candidate.pluginRunId === pluginRunId && !candidate.pending)
 
   const status = (): readonly [Tone, string] => {
-    if (half) return ["good", "running"]
+    if (half && plugin) return stateOf(plugin)
     if (plugin?.pendingRun?.pluginRunId === pluginRunId) {
       return plugin.pendingRun.status === "awaiting-approval" ? ["warn", "needs approval"] : ["busy", "starting"]
     }
@@ -34,7 +34,6 @@ export const RunCard = ({ item: { request, outcome } }: { readonly item: ItemOf<
         {plugin && <a href="#/plugins">Manage</a>}
         <Badge tone={tone}>{word}</Badge>
       </div>
-      {half && <ClientFrame key={pluginRunId} sessionId={agentId} half={half} slot="tool.view.cordis" />}
     </div>
   )
 }

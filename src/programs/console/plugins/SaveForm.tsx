@@ -1,7 +1,11 @@
 import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
 import { type FormEvent, type ReactNode, useState } from "react"
 import { useAction } from "../state/requests.js"
+import { useKept } from "../state/useKept.js"
 import { Fold, Trouble } from "../ui/parts.js"
+
+const Typed = Schema.Struct({ preset: Schema.String })
 
 interface Props {
   readonly sessionId: string
@@ -13,7 +17,7 @@ interface Props {
 /** `/plugins save`, as a form. */
 export const SaveForm = ({ sessionId, pluginId, packageId }: Props): ReactNode => {
   const { run, busy, problem } = useAction()
-  const [preset, setPreset] = useState("")
+  const [{ preset }, change] = useKept({ key: `save:${sessionId} ${pluginId}`, schema: Typed, empty: { preset: "" } })
   const [outcome, setOutcome] = useState("")
   const save = (event: FormEvent): void => {
     event.preventDefault()
@@ -39,7 +43,7 @@ export const SaveForm = ({ sessionId, pluginId, packageId }: Props): ReactNode =
           pattern="\s*[a-z0-9][a-z0-9\-]*\s*"
           title="Lower-case letters, digits and hyphens"
           value={preset}
-          onChange={({ target }) => setPreset(target.value)}
+          onChange={({ target }) => change({ preset: target.value })}
         />
         <button disabled={busy}>Save {packageId}</button>
       </form>

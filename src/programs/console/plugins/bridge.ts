@@ -1,13 +1,22 @@
 // The page's end of a client half's frame. Nothing that the frame says is trusted.
+import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { type ClientHalf, ClientReport, clientSlots, themeTokens } from "../../../services/DynamicPlugin.js"
+import {
+  type ClientHalf,
+  ClientReport,
+  clientSlots,
+  type Signal,
+  themeTokens
+} from "../../../services/DynamicPlugin.js"
+import type { Output } from "../../../services/SessionOperations.js"
 import type { SlotName, Theme, ToFrame } from "../frame/protocol.js"
-import type { Connection } from "../state/connection.js"
+import type { Connection, Request } from "../state/connection.js"
 
 const maxHeightPx = 480
 const maxCallsWaiting = 100
+const collectEveryMs = 250
 const maxReportLength = 4_000
 
 const decode = Schema.decodeUnknownOption(
@@ -35,6 +44,10 @@ export interface BridgeOptions {
 
 export class Bridge {
   readonly #port: MessagePort
+  /** How many signals of each name the frame has been told of. */
+  readonly #told = new Map<string, number>()
+  /** A frame with many slow calls leaves the shared permits to the others between its turns. */
+  readonly #turn = Effect.unsafeMakeSemaphore(1)
   #callsWaiting = 0
   #loaded = false
   #closed = false
@@ -58,6 +71,13 @@ export class Bridge {
 
   setScheme(scheme: Theme["scheme"]): void {
     this.#tell({ type: "theme", theme: themeOf(scheme) })
+  }
+
+  signal(signals: ReadonlyArray<Signal> = []): void {
+    for (const { name, count, json } of signals) {
+      if (this.#told.get(name) !== count) this.#tell({ type: "signal", name, json })
+      this.#told.set(name, count)
+    }
   }
 
   fail({ phase, message, stack }: Omit<Extract<ClientReport, { outcome: "failed" }>, "outcome">): void {
@@ -115,14 +135,21 @@ export class Bridge {
       })
     }
     this.#callsWaiting++
-    const answer = await connection.send((api) =>
-      connection.hostCalls.withPermits(1)(
-        api.plugins.call({
-          path: { id: sessionId, key: half.pluginId },
-          payload: { pluginRunId: half.pluginRunId, method, args }
-        })
-      )
-    )
+    const answer = await connection.send((api) => {
+      const path = { id: sessionId, key: half.pluginId }
+      // The server answers a slow call with a ticket, so that it holds no connection while it waits.
+      const ask = (ticket: string): ReturnType<Request<Output<"callHost">>> =>
+        api.plugins
+          .call({ path, payload: { pluginRunId: half.pluginRunId, method, ticket, ...(!ticket && { args }) } })
+          .pipe(
+            connection.hostCalls.withPermits(1),
+            this.#turn.withPermits(1),
+            Effect.flatMap((given) =>
+              given.ticket && !this.#closed ? Effect.delay(ask(given.ticket), collectEveryMs) : Effect.succeed(given)
+            )
+          )
+      return ask("")
+    })
     this.#callsWaiting--
     this.#tell(
       Either.match(answer, {

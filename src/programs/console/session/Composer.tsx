@@ -1,117 +1,128 @@
 import * as Effect from "effect/Effect"
-import { type KeyboardEvent, type ReactNode, useEffect, useEffectEvent, useRef } from "react"
-import { clearInfo, exitInfo } from "../../../layers/plugins/commands/leaving.js"
-import { parseCommand } from "../../../services/Command.js"
+import { type KeyboardEvent, type ReactNode, useEffect, useEffectEvent, useRef, useState } from "react"
 import type { SessionInfo } from "../../../services/SessionOperations.js"
-import type { PromptBody } from "../../server/api/schemas.js"
-import type { Request } from "../state/connection.js"
-import { useAction, useResource } from "../state/requests.js"
+import { maxImages } from "../../server/api/schemas.js"
+import { go, sessionLink } from "../state/browser.js"
+import { type Request, useConnection } from "../state/connection.js"
+import { useAction } from "../state/requests.js"
+import { useKept } from "../state/useKept.js"
 import { Icon } from "../ui/Icon.js"
 import { Trouble } from "../ui/parts.js"
 import { Picture } from "../ui/Picture.js"
-import { noDraft, openWithDraft, takeSendRequest, useDraft } from "./drafts.js"
-
-const terminalOnly = [clearInfo.name, exitInfo.name]
-
-type How = "prompt" | "steer"
-
-const deliver =
-  (id: string, payload: PromptBody, how: How): Request<unknown> =>
-  ({ sessions }) =>
-    Effect.gen(function* () {
-      const known = /^\/\S*[.A-Z]/.test(payload.text) ? (yield* sessions.commands({ path: { id } })).commands : []
-      if (!parseCommand(payload.text, known) || payload.images?.length) return yield* sessions[how]({ path: { id }, payload })
-      const { kind, text } = yield* sessions.command({ path: { id }, payload: { line: payload.text } })
-      return kind === "blocked" ? yield* Effect.fail({ _tag: "Blocked", message: text }) : text
-    })
-
-const Suggestions = ({
-  id,
-  typed,
-  pick
-}: {
-  readonly id: string
-  readonly typed: string
-  readonly pick: (text: string) => void
-}): ReactNode => {
-  const { value } = useResource((api) => api.sessions.commands({ path: { id } }))
-  const matches =
-    value?.commands.filter(({ name }) => `/${name}`.startsWith(typed) && !terminalOnly.includes(name)) ?? []
-  return (
-    matches.length > 0 && (
-      <div className="suggestions" role="group" aria-label="Commands">
-        {matches.map(({ name, hint, description }) => (
-          <button key={name} type="button" onClick={() => pick(`/${name} `)}>
-            <code>
-              /{name} {hint}
-            </code>
-            <span className="gist">{description}</span>
-          </button>
-        ))}
-      </div>
-    )
-  )
-}
+import { afterStop, draftOf, unconfirmed } from "./drafts.js"
+import { sendDraft, type Sending, tooManyImages } from "./sendDraft.js"
+import { type CommandSource, useSuggestions } from "./Suggestions.js"
 
 interface Props {
   /** A session's id, or the request that makes the session when the first message is sent. */
   readonly to: string | Request<SessionInfo>
+  readonly commands: CommandSource
   readonly running?: boolean
 }
 
-export const Composer = ({ to, running = false }: Props): ReactNode => {
+export const Composer = ({ to, commands, running = false }: Props): ReactNode => {
   const id = typeof to === "string" ? to : undefined
-  const [draft, change] = useDraft(id)
-  const { text, images = [] } = draft
-  const [sending, uploading, stopping] = [useAction(), useAction(), useAction()]
+  const connection = useConnection()
+  const { kept } = connection
+  const slot = draftOf(id)
+  const [draft, change] = useKept(slot)
+  const { text, images } = draft
+  // One for all that is done here, so that the latest failure is the one shown.
+  const { run, busy, problem, dismiss } = useAction()
+  const [uploads, setUploads] = useState(0)
   const field = useRef<HTMLTextAreaElement>(null)
   const files = useRef<HTMLInputElement>(null)
-  const ready = (text.trim() !== "" || images.length > 0) && !uploading.busy
+  const ready = (text.trim() !== "" || images.length > 0) && uploads === 0
 
-  /** The field is free again at once, since a command can take as long as a turn. A failure puts the text back. */
-  const send = (how: How): void => {
+  const send = (sending: Sending): void => {
+    field.current?.focus()
     if (!ready) return
-    if (typeof to !== "string")
-      return sending.busy ? undefined : sending.run(to, ({ header }) => openWithDraft(header.id, "send"))
-    change(() => noDraft)
-    const putBack = Effect.sync(() =>
-      change((now) => (now.text === "" ? draft : { ...draft, text: `${text}\n${now.text}` }))
-    )
-    sending.run((api) => Effect.tapError(deliver(to, draft, how)(api), () => putBack))
+    if (typeof to === "string") return run(() => sendDraft(connection, to, sending))
+    if (busy) return
+    run(to, ({ header }) => {
+      kept.update(draftOf(header.id), () => ({ ...kept.get(slot), sendNow: true }))
+      kept.clear(slot)
+      go(sessionLink(header.id))
+    })
   }
 
-  const sendCarried = useEffectEvent(() => takeSendRequest(id) && send("prompt"))
-  useEffect(() => void sendCarried(), [])
+  const opened = useEffectEvent(() => {
+    const cutOff = draft.sending.filter(({ page }) => page !== performance.timeOrigin)
+    kept.update(slot, (now) => ({ ...unconfirmed(now, cutOff), sendNow: false }))
+    if (draft.sendNow) send({ how: "prompt" })
+  })
+  useEffect(() => void opened(), [])
+
+  const stop = (sessionId: string): void => {
+    field.current?.focus()
+    run(
+      // After the messages that are on their way, so that it drops those too.
+      (api) => connection.messages.withPermits(1)(api.sessions.stop({ path: { id: sessionId } })),
+      ({ dropped }) => kept.update(slot, (now) => afterStop(now, dropped))
+    )
+  }
 
   const attach = (chosen: FileList | null): void => {
     const list = [...(chosen ?? [])]
-    uploading.run((api) =>
-      Effect.forEach(list, (file) =>
-        Effect.promise(() => file.arrayBuffer()).pipe(
+    const room = Math.max(0, maxImages - images.length)
+    const leftOut = {
+      ...tooManyImages,
+      message: `${tooManyImages.message} Left out: ${list
+        .slice(room)
+        .map(({ name }) => name)
+        .join(", ")}.`
+    }
+    setUploads((count) => count + 1)
+    run((api) =>
+      Effect.validateAll(list.slice(0, room), (file) =>
+        Effect.tryPromise(() => file.arrayBuffer()).pipe(
           Effect.flatMap((bytes) =>
             api.attachments.save({ payload: new Uint8Array(bytes), urlParams: { name: file.name } })
           ),
-          Effect.map((image) => change((now) => ({ ...now, images: [...(now.images ?? []), image] })))
+          Effect.mapBoth({
+            onSuccess: (image) => kept.update(slot, (now) => ({ ...now, images: [...now.images, image] })),
+            onFailure: ({ message }) => `${file.name} was not attached: ${message}`
+          })
         )
+      ).pipe(
+        Effect.mapError((faults) => ({
+          _tag: "NotAttached",
+          message: [...faults, ...(list.length > room ? [leftOut.message] : [])].join("\n")
+        })),
+        Effect.zipRight(list.length > room ? Effect.fail(leftOut) : Effect.void),
+        Effect.ensuring(Effect.sync(() => setUploads((count) => count - 1)))
       )
     )
   }
 
-  const pressed = (event: KeyboardEvent): void => {
-    if (event.key !== "Enter" || event.shiftKey || event.nativeEvent.isComposing) return
-    event.preventDefault()
-    send(running && !event.altKey ? "steer" : "prompt")
-  }
-
   const type = (typed: string): void => {
-    change((now) => ({ ...now, text: typed }))
+    change(typed === "" && images.length === 0 ? { text: "", unconfirmed: [] } : { text: typed })
+    dismiss()
     field.current?.focus()
+  }
+  const suggestions = useSuggestions(commands, text, type)
+
+  const pressed = (event: KeyboardEvent): void => {
+    if (event.nativeEvent.isComposing) return
+    if (suggestions.press(event)) return event.preventDefault()
+    if (event.key !== "Enter" || event.shiftKey) return
+    event.preventDefault()
+    send({ how: running && !event.altKey ? "steer" : "prompt" })
   }
 
   return (
     <div className="composer">
-      <Trouble problem={sending.problem ?? uploading.problem ?? stopping.problem} />
-      {id !== undefined && /^\/\S*$/.test(text) && <Suggestions id={id} typed={text} pick={type} />}
+      {draft.unconfirmed.length > 0 && (problem === undefined || problem._tag === "Unreachable") ? (
+        <p className="callout warn" role="alert">
+          The server did not confirm this message. Send it again as it is, and it is delivered once.
+        </p>
+      ) : (
+        <Trouble problem={problem} />
+      )}
+      {problem?.code === "unknown-command" && (
+        <button onClick={() => send({ how: running ? "steer" : "prompt", asText: true })}>Send it as a message</button>
+      )}
+      {suggestions.list}
       <div className="composer-box">
         {images.length > 0 && (
           <div className="row thumbnails">
@@ -120,7 +131,7 @@ export const Composer = ({ to, running = false }: Props): ReactNode => {
                 <Picture image={image} />
                 <button
                   aria-label={`Remove ${image.name ?? "the image"}`}
-                  onClick={() => change((now) => ({ ...now, images: images.toSpliced(index, 1) }))}
+                  onClick={() => (change({ images: images.toSpliced(index, 1) }), dismiss())}
                 >
                   <Icon name="close" />
                 </button>
@@ -132,6 +143,7 @@ export const Composer = ({ to, running = false }: Props): ReactNode => {
           ref={field}
           aria-label="Message"
           placeholder={running ? "Steer the agent, or queue a message…" : "Message the agent, or / for commands…"}
+          aria-activedescendant={suggestions.active}
           rows={1}
           autoFocus={matchMedia("(hover: hover)").matches}
           value={text}
@@ -162,13 +174,13 @@ export const Composer = ({ to, running = false }: Props): ReactNode => {
           <span className="spacer" />
           {running && id !== undefined && (
             <>
-              <button onClick={() => stopping.run((api) => api.sessions.cancel({ path: { id } }))}>Stop</button>
-              <button disabled={!ready} title="For the next turn (Alt+Enter)" onClick={() => send("prompt")}>
+              <button onClick={() => stop(id)}>Stop</button>
+              <button disabled={!ready} title="For the next turn (Alt+Enter)" onClick={() => send({ how: "prompt" })}>
                 Queue
               </button>
             </>
           )}
-          <button className="primary" disabled={!ready} onClick={() => send(running ? "steer" : "prompt")}>
+          <button className="primary" disabled={!ready} onClick={() => send({ how: running ? "steer" : "prompt" })}>
             {running ? "Steer" : "Send"}
           </button>
         </div>

@@ -6,7 +6,8 @@ import { Badge, Contained, Fold, type Tone } from "../ui/parts.js"
 import { Picture } from "../ui/Picture.js"
 import { Code, Markdown } from "../ui/text.js"
 import type { Item, ItemOf } from "../../../layers/shared/view/items.js"
-import { PastRequest } from "./PastRequest.js"
+import { typedText } from "./drafts.js"
+import { PastRequest, saysMoreThanItsCall } from "./PastRequest.js"
 import { ToolCard } from "./ToolCard.js"
 
 const senders: Readonly<Record<string, string>> = {
@@ -18,7 +19,7 @@ const senders: Readonly<Record<string, string>> = {
 export const Said = ({ message, label }: { readonly message: UserMessage; readonly label: string }): ReactNode => (
   <div className="said">
     {label && <span className="label">{label}</span>}
-    <p className="plain-text">{textOf(message.content)}</p>
+    <p className="plain-text">{typedText(message)}</p>
     {message.content.map((block, index) => block.type === "image" && <Picture key={index} image={block.attachment} />)}
   </div>
 )
@@ -94,7 +95,7 @@ const messageOf = ({ message, state, cause }: ItemOf<"message">): ReactNode => {
     isSaid && (
       <Aside
         name={cause === "withdrawn" ? "Removed from the queue" : "Not sent"}
-        text={textOf(content) || "An image"}
+        text={typedText(message) || "An image"}
       />
     )
   )
@@ -106,12 +107,10 @@ const contentOf = (item: Item): ReactNode => {
       return messageOf(item)
     case "reply":
       return (
-        (item.text.trim() !== "" || item.reasoning.trim() !== "") && (
-          <>
-            {item.reasoning.trim() !== "" && <Aside name="Thinking" text={item.reasoning} />}
-            {item.text.trim() !== "" && <Markdown text={item.text} />}
-          </>
-        )
+        <>
+          {item.reasoning.trim() !== "" && <Aside name="Thinking" text={item.reasoning} />}
+          {item.text.trim() !== "" && <Markdown text={item.text} />}
+        </>
       )
     case "call":
       return <ToolCard item={item} />
@@ -141,13 +140,15 @@ const contentOf = (item: Item): ReactNode => {
   }
 }
 
-export const Entry = memo(({ item }: { readonly item: Item }): ReactNode => {
-  const content = contentOf(item)
-  return (
-    content && (
-      <div className={`entry entry-${item.kind}`}>
-        <Contained>{content}</Contained>
-      </div>
-    )
-  )
-})
+export const isShown = (item: Item): boolean => {
+  if (item.kind === "turn-end") return item.reason.kind !== "completed"
+  if (item.kind === "reply") return /\S/.test(item.text) || /\S/.test(item.reasoning)
+  if (item.kind === "message") return item.state !== "dropped" || Object.hasOwn(senders, item.message.source.kind)
+  return item.kind === "request" ? saysMoreThanItsCall(item) : item.kind !== "todos"
+}
+
+export const Entry = memo(({ item }: { readonly item: Item }): ReactNode => (
+  <div className={`entry entry-${item.kind}`}>
+    <Contained>{contentOf(item)}</Contained>
+  </div>
+))

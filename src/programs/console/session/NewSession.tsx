@@ -1,21 +1,32 @@
 import * as Effect from "effect/Effect"
-import { type ReactNode, useState } from "react"
+import * as Schema from "effect/Schema"
+import type { ReactNode } from "react"
 import type { SessionInfo } from "../../../services/SessionOperations.js"
 import { type Request, useServer } from "../state/connection.js"
+import type { Slot } from "../state/Kept.js"
+import { useKept } from "../state/useKept.js"
 import { Page } from "../ui/parts.js"
 import { Composer } from "./Composer.js"
-import { openWithDraft } from "./drafts.js"
 import { PresetPicker } from "./PresetPicker.js"
 
-/** No session exists until a preset is picked or a message is sent. */
+const Choices = Schema.partial(
+  Schema.Struct({ workspace: Schema.String, permission: Schema.String, preset: Schema.String })
+)
+const choices: Slot<typeof Choices.Type> = { key: "choices", schema: Choices, empty: {} }
+
+/** A choice that the server no longer offers stays in the list, and is refused. It never turns into another. */
+const withChosen = (offered: ReadonlyArray<string>, chosen: string | undefined): Array<string> => [
+  ...new Set([...offered, ...(chosen ? [chosen] : [])])
+]
+
+/** No session exists until a message is sent. */
 export const NewSession = (): ReactNode => {
-  const { host } = useServer()
-  const [workspace, setWorkspace] = useState(host.workspaces[0])
-  const [permission, setPermission] = useState("")
-  const create =
-    (preset?: string): Request<SessionInfo> =>
-    (api) =>
-      api.sessions.create({ payload: { workspace, preset, permission: permission || undefined } })
+  const { host, connection } = useServer()
+  const [{ workspace = host.workspaces[0], permission = "", preset }, choose] = useKept(choices)
+  const create: Request<SessionInfo> = (api) =>
+    Effect.tap(api.sessions.create({ payload: { workspace, preset, permission: permission || undefined } }), () =>
+      connection.kept.clear(choices)
+    )
 
   return (
     <>
@@ -29,31 +40,32 @@ export const NewSession = (): ReactNode => {
         <div className="fields">
           <label>
             Workspace
-            <select value={workspace} onChange={(event) => setWorkspace(event.target.value)}>
-              {host.workspaces.map((folder) => (
+            <select value={workspace} onChange={(event) => choose({ workspace: event.target.value })}>
+              {withChosen(host.workspaces, workspace).map((folder) => (
                 <option key={folder}>{folder}</option>
               ))}
             </select>
           </label>
           <label>
             Permissions
-            <select value={permission} onChange={(event) => setPermission(event.target.value)}>
+            <select value={permission} onChange={(event) => choose({ permission: event.target.value })}>
               <option value="">The server’s default</option>
-              {Object.keys(host.permissionPresets).map((name) => (
+              {withChosen(Object.keys(host.permissionPresets), permission).map((name) => (
                 <option key={name}>{name}</option>
               ))}
             </select>
           </label>
         </div>
-        <PresetPicker
-          chosen={host.preset}
-          choose={(preset) => (api) =>
-            Effect.map(create(preset)(api), ({ header }) => openWithDraft(header.id, "keep"))
-          }
-        />
+        <PresetPicker chosen={preset ?? host.preset} choose={(chosen) => choose({ preset: chosen })} />
       </Page>
       <footer className="column dock">
-        <Composer to={create()} />
+        <Composer
+          to={create}
+          commands={{
+            key: `${workspace} ${preset}`,
+            request: (api) => api.sessions.previewCommands({ payload: { workspace, preset } })
+          }}
+        />
       </footer>
     </>
   )

@@ -14,9 +14,15 @@ const answerTo = ({ id, intent }: Question, request: RequestItem): string => {
   return words ? `${verdict}: “${words}”` : verdict
 }
 
-/** What became of a request. An approval's is shown only where it says more than its call's badge does. */
+export const saysMoreThanItsCall = ({ waiting, resolution, cause }: RequestItem): boolean =>
+  waiting.kind === "questions" ||
+  (waiting.kind === "approval" && waiting.request.subagent !== undefined) ||
+  cause !== undefined ||
+  (resolution?.outcome === "rejected" && resolution.feedback !== undefined)
+
+/** What became of a request. */
 export const PastRequest = ({ item }: { readonly item: RequestItem }): ReactNode => {
-  const { waiting, resolution, cause } = item
+  const { waiting } = item
   if (waiting.kind === "questions") {
     return (
       <dl className="answers">
@@ -31,6 +37,5 @@ export const PastRequest = ({ item }: { readonly item: RequestItem }): ReactNode
   }
   const subagent =
     waiting.kind === "approval" && waiting.request.subagent && `A subagent’s ${waiting.request.toolName}: `
-  const saysMore = subagent || cause !== undefined || (resolution?.outcome === "rejected" && resolution.feedback)
-  return saysMore && <p className="answers">{printable((subagent || "") + describeOutcome(item))}</p>
+  return <p className="answers">{printable((subagent || "") + describeOutcome(item))}</p>
 }

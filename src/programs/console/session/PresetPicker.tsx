@@ -1,24 +1,22 @@
 import type { ReactNode } from "react"
-import type { Request } from "../state/connection.js"
-import { useAction, useResource } from "../state/requests.js"
+import { useResource } from "../state/requests.js"
 import { Icon } from "../ui/Icon.js"
 import { Trouble } from "../ui/parts.js"
 
 interface Props {
   readonly chosen: string
-  readonly choose: (preset: string) => Request<unknown>
+  readonly choose: (preset: string) => void
 }
 
 export const PresetPicker = ({ chosen, choose }: Props): ReactNode => {
   const { value: presets, problem } = useResource((api) => api.host.presets())
-  const choosing = useAction()
   return (
-    <section className="stack" aria-label="Preset" aria-busy={choosing.busy}>
+    <section className="stack" aria-label="Preset">
       <div>
         <h2>Choose a preset</h2>
         <p className="muted">It gives the agent its tools and prompt. You can change it until the first message.</p>
       </div>
-      <Trouble problem={problem ?? choosing.problem} />
+      <Trouble problem={problem} />
       <div className="presets">
         {presets?.map(({ id, name = id, description, broken }) => (
           <button
@@ -26,7 +24,7 @@ export const PresetPicker = ({ chosen, choose }: Props): ReactNode => {
             className="preset"
             aria-pressed={id === chosen}
             disabled={broken !== undefined}
-            onClick={() => choosing.busy || choosing.run(choose(id))}
+            onClick={() => choose(id)}
           >
             <strong>
               {name} {id === chosen && <Icon name="check" />}

@@ -55,7 +55,7 @@ export const Timeline = ({ items, before, children, follows }: Props): ReactNode
 
   return (
     <div className="timeline">
-      <div className="scroll" ref={scroller} onScroll={(event) => scrolled(event.currentTarget)}>
+      <div className="scroll" tabIndex={0} ref={scroller} onScroll={(event) => scrolled(event.currentTarget)}>
         <div className="column entries">
           {before}
           {start > 0 && (
@@ -64,8 +64,8 @@ export const Timeline = ({ items, before, children, follows }: Props): ReactNode
             </button>
           )}
           <div className="entries" role="log" aria-label="Transcript">
-            {items.slice(start).map((item, index) => (
-              <Entry key={start + index} item={item} />
+            {items.slice(start).map((item) => (
+              <Entry key={item.key} item={item} />
             ))}
           </div>
           {children}

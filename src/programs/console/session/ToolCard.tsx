@@ -3,6 +3,7 @@ import type { ReactNode } from "react"
 import { printable, verbatim } from "../../../layers/shared/text/printable.js"
 import { JsonObject, textOf } from "../../../services/Message.js"
 import { sessionLink } from "../state/browser.js"
+import { Output } from "../ui/Output.js"
 import { Badge, Fold, type Tone } from "../ui/parts.js"
 import { Picture } from "../ui/Picture.js"
 import { Code, Diff, Markdown } from "../ui/text.js"
@@ -85,6 +86,7 @@ export const ToolCard = ({ item }: { readonly item: CallItem }): ReactNode => {
       <Fold summary={summary}>
         <Details item={item} />
       </Fold>
+      {item.output !== "" && <Output text={item.output} />}
       {diff && <Diff text={diff} />}
       {result?.content.map(
         (block, index) => block.type === "image" && <Picture key={index} image={block.attachment} />

@@ -1,53 +1,86 @@
-// What is typed but not yet sent. It outlasts a reload of its tab.
-import * as Option from "effect/Option"
+// What is typed but not known to have arrived.
 import * as Schema from "effect/Schema"
-import { useState } from "react"
-import { PromptBody } from "../../server/api/schemas.js"
-import { go, sessionLink } from "../state/browser.js"
+import { AttachmentRef, textOf, type UserMessage } from "../../../services/Message.js"
+import type { Slot } from "../state/Kept.js"
 
-export const noDraft: PromptBody = { text: "" }
+const Written = Schema.Struct({ text: Schema.String, images: Schema.Array(AttachmentRef) })
+export type Written = typeof Written.Type
 
-const keyOf = (sessionId: string | undefined): string => `bridle:draft:${sessionId ?? ""}`
-const parse = Schema.decodeUnknownOption(Schema.parseJson(PromptBody))
+const Outgoing = Schema.Struct({ ...Written.fields, messageId: Schema.String })
+export type Outgoing = typeof Outgoing.Type
 
-const read = (sessionId: string | undefined): PromptBody =>
-  Option.getOrElse(parse(sessionStorage.getItem(keyOf(sessionId))), () => noDraft)
+const Draft = Schema.Struct({
+  ...Written.fields,
+  /** On their way, each from the page that was loaded at `page`. */
+  sending: Schema.Array(Schema.Struct({ ...Outgoing.fields, page: Schema.Number })),
+  /** Back in the field, and perhaps at the server too. Sent again as they are, they keep their ids. */
+  unconfirmed: Schema.Array(Outgoing),
+  /** Its session was made for it, and is to send it on opening. */
+  sendNow: Schema.Boolean
+})
+export type Draft = typeof Draft.Type
 
-const write = (sessionId: string | undefined, draft: PromptBody): void => {
-  try {
-    if (draft === noDraft) sessionStorage.removeItem(keyOf(sessionId))
-    else sessionStorage.setItem(keyOf(sessionId), JSON.stringify(draft))
-  } catch {
-    // Too long for the browser to store. It is still in the field.
+/** Without a session, the draft of the new-session screen. */
+export const draftOf = (sessionId: string | undefined): Slot<Draft> => ({
+  key: `draft:${sessionId ?? ""}`,
+  schema: Draft,
+  empty: { text: "", images: [], sending: [], unconfirmed: [], sendNow: false }
+})
+
+/** `randomUUID` is missing from a page that came over plain HTTP. */
+const newId = (): string => crypto.getRandomValues(new Uint32Array(4)).join("-")
+
+const isBlank = ({ text, images }: Written): boolean => text.trim() === "" && images.length === 0
+
+/** The field as messages: each unconfirmed one that it still holds unchanged, then the rest. */
+export const messagesIn = (draft: Draft): Array<Outgoing> => {
+  let { text, images } = draft
+  const again: Array<Outgoing> = []
+  for (const sent of draft.unconfirmed) {
+    const sameText = sent.text === "" || `${text}\n`.startsWith(`${sent.text}\n`)
+    if (!sameText || sent.images.some(({ attachmentId }, index) => images[index]?.attachmentId !== attachmentId)) break
+    again.push(sent)
+    text = sent.text === "" ? text : text.slice(sent.text.length + 1)
+    images = images.slice(sent.images.length)
   }
+  return isBlank({ text, images }) ? again : [...again, { text, images, messageId: newId() }]
 }
 
-const sendKey = "bridle:send"
+/** Ahead of whatever has been typed since. */
+export const putBack = (draft: Draft, returned: ReadonlyArray<Written>): Draft => ({
+  ...draft,
+  text: [...returned, draft]
+    .map(({ text }) => text)
+    .filter((text) => text !== "")
+    .join("\n"),
+  images: [...returned, draft].flatMap(({ images }) => images)
+})
 
-/** Goes from the new-session screen to the session that was made there, which shows what becomes of the draft. */
-export const openWithDraft = (sessionId: string, then: "send" | "keep"): void => {
-  write(sessionId, read(undefined))
-  write(undefined, noDraft)
-  if (then === "send") sessionStorage.setItem(sendKey, sessionId)
-  go(sessionLink(sessionId))
-}
+export const settled = (draft: Draft, messages: ReadonlyArray<Outgoing>): Draft => ({
+  ...draft,
+  sending: draft.sending.filter(({ messageId }) => !messages.some((message) => message.messageId === messageId))
+})
 
-/** True once, after `openWithDraft(id, "send")`. */
-export const takeSendRequest = (sessionId: string | undefined): boolean => {
-  const asked = sessionStorage.getItem(sendKey) === sessionId
-  if (asked) sessionStorage.removeItem(sendKey)
-  return asked
-}
+export const unconfirmed = (draft: Draft, messages: ReadonlyArray<Outgoing>): Draft => ({
+  ...putBack(settled(draft, messages), messages),
+  unconfirmed: [...messages, ...draft.unconfirmed]
+})
 
-type Change = (change: (draft: PromptBody) => PromptBody) => void
+/** A command's message holds its prompt, and remembers the line that was typed. */
+export const typedText = ({ content, source }: UserMessage): string =>
+  typeof source["typed"] === "string" ? source["typed"] : textOf(content)
 
-export const useDraft = (sessionId: string | undefined): readonly [PromptBody, Change] => {
-  const [draft, setDraft] = useState(() => read(sessionId))
-  const change: Change = (update) =>
-    setDraft((before) => {
-      const after = update(before)
-      write(sessionId, after)
-      return after
-    })
-  return [draft, change]
+/** Gives back the person's messages that Stop dropped. One that is in the field already is new again. */
+export const afterStop = (draft: Draft, dropped: ReadonlyArray<UserMessage>): Draft => {
+  const isInField = ({ id }: UserMessage): boolean => draft.unconfirmed.some(({ messageId }) => messageId === id)
+  const returned = dropped
+    .filter((message) => message.source.kind === "user" && !isInField(message))
+    .map((message) => ({
+      text: typedText(message),
+      images: message.content.flatMap((block) => (block.type === "image" ? block.attachment : []))
+    }))
+  return {
+    ...putBack(draft, returned),
+    unconfirmed: draft.unconfirmed.filter(({ messageId }) => !dropped.some(({ id }) => id === messageId))
+  }
 }

@@ -21,7 +21,7 @@ export const store = (key: string, value: string | undefined): void => {
 }
 
 /** The same in every tab. */
-export const useStored = (key: "token" | "theme"): string | undefined =>
+export const useStored = (key: "token" | "theme" | "notify"): string | undefined =>
   useSyncExternalStore(onStorage, () => localStorage.getItem(`bridle:${key}`) ?? undefined)
 
 export const useVisible = (): boolean => useSyncExternalStore(onVisibility, () => !document.hidden)
@@ -40,14 +40,23 @@ export const go = (link: string): void => void (location.hash = link)
 export const tokenIn = (link: string): string | undefined =>
   new URLSearchParams(/#(token=.*)/.exec(link)?.[1]).get("token") ?? undefined
 
-/** Moves a token from the address bar to storage, now and whenever a link is pasted there. */
-export const keepTokens = (): void => {
+/** Takes a token out of the address bar, now and whenever a link is pasted there. Gives the function that ends that. */
+export const takeTokens = (offer: (token: string) => void): (() => void) => {
   const take = (before = ""): void => {
     const token = tokenIn(location.hash)
     if (token === undefined) return
     history.replaceState(null, "", before || "#/")
-    store("token", token)
+    dispatchEvent(new Event("hashchange"))
+    offer(token)
   }
   take()
-  addEventListener("hashchange", ({ oldURL }) => take(new URL(oldURL).hash))
+  const listening = new AbortController()
+  addEventListener("hashchange", ({ oldURL }) => oldURL && take(new URL(oldURL).hash), { signal: listening.signal })
+  return () => listening.abort()
+}
+
+/** For when what had the focus goes away. A phone's keyboard stays down. */
+export const restoreFocus = (): void => {
+  const field = matchMedia("(hover: hover)").matches ? document.querySelector<HTMLElement>(".composer textarea") : null
+  ;(field ?? document.querySelector("main"))?.focus()
 }

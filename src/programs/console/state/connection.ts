@@ -6,6 +6,7 @@ import { createContext, use } from "react"
 import type { Overview } from "../../../services/SessionOperations.js"
 import * as ApiClient from "../../server/api/Client.js"
 import type { HostInfo } from "../../server/api/schemas.js"
+import { Kept } from "./Kept.js"
 
 export interface Problem {
   readonly _tag: string
@@ -19,6 +20,9 @@ export interface Connection {
   readonly client: ApiClient.Client
   /** Client halves share two permits: a browser has six connections to a server, and a person's answers need one. */
   readonly hostCalls: Effect.Semaphore
+  /** Messages go one at a time, so that they arrive in the order in which they were sent. */
+  readonly messages: Effect.Semaphore
+  readonly kept: Kept
   readonly send: <A>(request: Request<A>) => Promise<Either.Either<A, Problem>>
 }
 
@@ -33,6 +37,8 @@ export const connect = (token: string): Connection => {
   return {
     client,
     hostCalls: Effect.unsafeMakeSemaphore(2),
+    messages: Effect.unsafeMakeSemaphore(1),
+    kept: new Kept(),
     send: (request) => Effect.runPromise(Effect.either(Effect.mapError(request(client), inWords)))
   }
 }

@@ -60,20 +60,24 @@ export const useResource = <A>(request: Request<A>, { revision, everyMs }: Fresh
 export interface Action {
   readonly busy: boolean
   readonly problem: Problem | undefined
+  readonly dismiss: () => void
   /** `then` runs only on success. */
   readonly run: <A>(request: Request<A>, then?: (value: A) => void) => void
 }
 
-/** A request that a person makes, with its progress and its failure. */
+/** A request that a person makes, with its progress and its failure. The next one clears that. */
 export const useAction = (): Action => {
   const { connection, refresh } = useServer()
-  const [state, setState] = useState<Pick<Action, "busy" | "problem">>({ busy: false, problem: undefined })
+  const [underWay, setUnderWay] = useState(0)
+  const [problem, setProblem] = useState<Problem>()
   const run: Action["run"] = async (request, then) => {
-    setState({ busy: true, problem: undefined })
+    setUnderWay((count) => count + 1)
+    setProblem(undefined)
     const answer = await connection.send(request)
-    setState({ busy: false, problem: Either.isLeft(answer) ? answer.left : undefined })
+    setUnderWay((count) => count - 1)
     refresh()
     if (Either.isRight(answer)) then?.(answer.right)
+    else setProblem(answer.left)
   }
-  return { ...state, run }
+  return { busy: underWay > 0, problem, dismiss: () => setProblem(undefined), run }
 }

@@ -13,6 +13,8 @@ const paths = {
   down: "M12 5v14M6 13l6 6 6-6",
   image: "M4 5h16v14H4zM4 16l5-5 7 8M14 15l2-2 4 4M15.5 9h.01",
   contrast: "M12 4a8 8 0 100 16 8 8 0 000-16zM12 4v16M12 8h6.5M12 12h8M12 16h6.5",
+  bell: "M6 17v-6a6 6 0 0112 0v6l1.5 1h-15zM10 21h4",
+  filter: "M4 6h16M7 12h10M10 18h4",
   leave: "M10 5H5v14h5M10 12h10M16 8l4 4-4 4"
 }
 

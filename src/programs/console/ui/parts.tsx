@@ -42,7 +42,7 @@ export const Page = ({
       <h1>{title}</h1>
       {tools}
     </header>
-    <div className="scroll">
+    <div className="scroll" tabIndex={0}>
       <div className="column stack">{children}</div>
     </div>
   </>

@@ -97,7 +97,11 @@ const sessions = HttpApiBuilder.group(Api, "sessions", (handlers) =>
     .handle("commands", ({ path }) => call(path.id, "commands", {}))
     .handle("command", ({ path, payload }) => call(path.id, "command", payload))
     .handle("submitCommand", ({ path, payload: { text: line, images = [], messageId = crypto.randomUUID() } }) =>
-      call(path.id, "submitCommand", { line, messageId, images: images.map((attachment) => ({ type: "image", attachment })) })
+      call(path.id, "submitCommand", {
+        line,
+        messageId,
+        images: images.map((attachment) => ({ type: "image", attachment }))
+      })
     )
     .handle("previewCommands", ({ payload }) =>
       Effect.acquireUseRelease(

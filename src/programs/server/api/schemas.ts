@@ -47,7 +47,11 @@ export const DeliveryDetail = Schema.Struct({ ...DeliveryRecord.fields, payload:
 /** `images` are what `POST /api/attachments` gave. */
 export const PromptBody = Schema.Struct({
   text: Schema.String,
-  images: Schema.optional(Schema.Array(AttachmentRef).pipe(Schema.maxItems(maxImages, { message: () => `A message can have at most ${maxImages} images.` }))),
+  images: Schema.optional(
+    Schema.Array(AttachmentRef).pipe(
+      Schema.maxItems(maxImages, { message: () => `A message can have at most ${maxImages} images.` })
+    )
+  ),
   /** A repeat of an id is stored once, so a request whose reply was lost can be sent again. */
   messageId: Schema.optional(MessageId)
 })

@@ -1,0 +1,90 @@
+import * as Schema from "effect/Schema"
+import { type ReactNode, useState } from "react"
+import { SessionState } from "../server/api/schemas.js"
+import { useServer } from "./state/connection.js"
+import type { Slot } from "./state/Kept.js"
+import { useKept } from "./state/useKept.js"
+import { Icon } from "./ui/Icon.js"
+
+const Filters = Schema.partial(
+  Schema.Struct({ q: Schema.String, workspace: Schema.String, origin: Schema.String, state: SessionState })
+)
+export type Filters = typeof Filters.Type
+
+export const filters: Slot<Filters> = { key: "sessions", schema: Filters, empty: {} }
+
+interface ChoiceProps {
+  readonly name: string
+  readonly value: string | undefined
+  readonly options: ReadonlyArray<string>
+  readonly choose: (value: string | undefined) => void
+}
+
+const Choice = ({ name, value, options, choose }: ChoiceProps): ReactNode => (
+  <select
+    aria-label={`Filter by ${name}`}
+    value={value ?? ""}
+    onChange={({ target }) => choose(target.value || undefined)}
+  >
+    <option value="">Any {name}</option>
+    {[...new Set([...options, ...(value ? [value] : [])])].map((option) => (
+      <option key={option}>{option}</option>
+    ))}
+  </select>
+)
+
+/** `workspaces` and `origins` are those of the sessions in the list, which may not be this server's own. */
+export const SessionFilters = ({
+  workspaces,
+  origins
+}: Readonly<Record<"workspaces" | "origins", ReadonlyArray<string>>>): ReactNode => {
+  const { host } = useServer()
+  const [{ q = "", workspace, origin, state }, change] = useKept(filters)
+  const chosen = [workspace, origin, state].filter((each) => each !== undefined).length
+  const [open, setOpen] = useState(chosen > 0)
+  return (
+    <div className="filters" role="search">
+      <div className="row">
+        <input
+          type="search"
+          aria-label="Search sessions"
+          placeholder="Search sessions"
+          maxLength={1_000}
+          value={q}
+          onChange={({ target }) => change({ q: target.value || undefined })}
+        />
+        <button
+          className="quiet"
+          aria-label="Filters"
+          title="Filters"
+          aria-expanded={open}
+          onClick={() => setOpen(!open)}
+        >
+          <Icon name="filter" /> {chosen > 0 && chosen}
+        </button>
+      </div>
+      {open && (
+        <>
+          <Choice
+            name="workspace"
+            value={workspace}
+            options={[...host.workspaces, ...workspaces]}
+            choose={(value) => change({ workspace: value })}
+          />
+          <Choice
+            name="origin"
+            value={origin}
+            options={["person", "webhook", "subagent", ...origins]}
+            choose={(value) => change({ origin: value })}
+          />
+          <Choice
+            name="state"
+            value={state}
+            options={SessionState.literals}
+            choose={(value) => change({ state: SessionState.literals.find((known) => known === value) })}
+          />
+        </>
+      )}
+    </div>
+  )
+}
