@@ -71,7 +71,9 @@ const forPeople = {
   /** With `running`: nothing happens until a person answers these. */
   waiting: Schema.optional(Schema.Array(AwaitedRequest)),
   /** With `failed`: nobody answered a request in time. A retry lets the model ask again. */
-  expired: Schema.optional(Schema.Boolean)
+  expired: Schema.optional(Schema.Boolean),
+  /** With `queued`, after a transient fault: when it is tried again, in epoch milliseconds. */
+  nextTryAt: Schema.optional(Schema.Number)
 }
 
 /** What one rule made of one delivery. */
@@ -102,6 +104,9 @@ export const DeliveryRecord = Schema.Struct({
   /** The event's name, and its action if it has one: `issues.opened`. */
   event: Schema.String,
   receivedAt: Schema.Number,
+  /** From the payload: `owner/name`, and the title of its issue, pull request or the like. */
+  repository: Schema.optional(Schema.String),
+  title: Schema.optional(Schema.String),
   /** How many times it was sent again. */
   duplicates: Schema.Number,
   /** Why it failed, waits or was ignored. */

@@ -5,6 +5,8 @@ import { systemProgram } from "./systemProgram.js"
 
 export const chromiumPath = systemProgram("chromium", "sudo apt-get install chromium")
 
+export const patienceMs = Number(process.env.BRIDLE_TEST_PATIENCE_MS ?? 60_000)
+
 const args = [
   "--disable-gpu",
   "--disable-quic",
@@ -35,7 +37,7 @@ export const useBrowser = () => {
   return async (link: string, viewport = { width: 1280, height: 800 }) => {
     const context = await browser.newContext({ viewport })
     onTestFinished(() => context.close())
-    context.setDefaultTimeout(60_000)
+    context.setDefaultTimeout(patienceMs)
     const page = await context.newPage()
     const faults: Array<string> = []
     page.on("pageerror", ({ message }) => faults.push(message))

@@ -55,6 +55,7 @@ export const make = ({ workspaces: given, idleTimeout = "10 minutes" }: Options 
     ])
     const parts = {
       sessions,
+      settings: yield* Settings,
       attachments,
       runner,
       inbox,

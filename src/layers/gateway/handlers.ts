@@ -14,7 +14,9 @@ import { BadRequest, Conflict, NotFound } from "../../services/SessionGateway.js
 import type { Input, Operation, Output } from "../../services/SessionOperations.js"
 import type { SessionsService } from "../../services/Sessions.js"
 import type { StoredSession } from "../../services/SessionStore.js"
+import type { SettingsService } from "../../services/Settings.js"
 import { pendingAfter } from "../shared/log/pendingIn.js"
+import { widens } from "../shared/permissions/widens.js"
 import { queueOf } from "../shared/log/queueOf.js"
 import { resolutionOf } from "../shared/log/lookBack.js"
 import { describeLive, describeStored } from "./describe.js"
@@ -30,6 +32,7 @@ export type Handlers = {
 
 export interface Parts {
   readonly sessions: SessionsService
+  readonly settings: SettingsService
   readonly attachments: AttachmentsService
   readonly runner: DynamicRunnerService
   readonly inbox: InboxService
@@ -46,6 +49,7 @@ const done = Effect.as({})
 /** Each operation, on the sessions of this process. */
 export const makeHandlers = ({
   sessions,
+  settings,
   attachments,
   runner,
   inbox,
@@ -260,6 +264,12 @@ export const makeHandlers = ({
     configure: (id, { title, model, permission }) =>
       loaded(id, (session) =>
         Effect.gen(function* () {
+          if (permission !== undefined && widens(settings, session.permissions, { permission })) {
+            yield* Effect.mapError(
+              requireAdmin("widen a session's permissions"),
+              (message) => new Conflict({ code: "needs-admin", message })
+            )
+          }
           if (model !== undefined) yield* session.setModel(model)
           if (permission !== undefined) yield* session.setPermissions({ permission })
           if (title !== undefined) yield* session.setTitle(title)

@@ -15,6 +15,7 @@ import { type DeliveryHistory, WebhookError } from "../../../services/Webhooks.j
 import { printable } from "../../shared/text/printable.js"
 import { Integer, rowsOf, Text } from "../../shared/sql/sql.js"
 import { guarded, StoredEvent, StoredWaiting } from "./rows.js"
+import { makeSubjects } from "./subjects.js"
 
 /** A delivery has the first of these that any of its runs has. */
 const precedence = ["running", "queued", "failed", "completed"] as const
@@ -36,11 +37,22 @@ const Row = Schema.Struct({
   reason: Text,
   waiting: Schema.NullOr(StoredWaiting),
   expired: Schema.NullOr(Integer),
+  due_at: Schema.NullOr(Integer),
   thread: Text
 })
 type Row = typeof Row.Type
 
-const runOf = ({ rule, status, session, retries, reason, waiting, expired, thread }: Row): Array<RunRecord> =>
+const runOf = ({
+  rule,
+  status,
+  session,
+  retries,
+  reason,
+  waiting,
+  expired,
+  thread,
+  due_at: dueAt
+}: Row): Array<RunRecord> =>
   rule === null || status === null
     ? []
     : [
@@ -49,7 +61,9 @@ const runOf = ({ rule, status, session, retries, reason, waiting, expired, threa
           status,
           retries: retries ?? 0,
           ...(session !== null && { session }),
-          ...(reason !== null && { reason }),
+          // While it is tried again, the last try's fault is not its state.
+          ...(reason !== null && status !== "running" && { reason }),
+          ...(status === "queued" && dueAt !== null && dueAt > 0 && { nextTryAt: dueAt }),
           ...(waiting !== null && waiting.length > 0 && { waiting }),
           ...(expired === 1 && { expired: true }),
           ...(thread !== null && { thread })
@@ -63,6 +77,7 @@ const recordOf = (rows: Arr.NonEmptyReadonlyArray<Row>): DeliveryRecord => {
   const faults = runs.flatMap(({ rule, reason }) => (reason === undefined ? [] : [`${rule}: ${reason}`]))
   const reason = status === "ignored" ? (row.ignored_for ?? "No rule matched.") : faults.join("\n")
   const waiting = runs.flatMap((run) => run.waiting ?? [])
+  const tries = runs.flatMap((run) => run.nextTryAt ?? [])
   return {
     id: row.id,
     status,
@@ -76,6 +91,7 @@ const recordOf = (rows: Arr.NonEmptyReadonlyArray<Row>): DeliveryRecord => {
     ...(reason !== "" && { reason }),
     ...(waiting.length > 0 && { waiting }),
     ...(runs.some(({ expired }) => expired) && { expired: true }),
+    ...(tries.length > 0 && { nextTryAt: Math.min(...tries) }),
     runs
   }
 }
@@ -96,6 +112,7 @@ export const requeueFailed = (sql: SqlClient, id: string, now: number): Effect.E
   )
 
 export const makeHistory = (sql: SqlClient): DeliveryHistory => {
+  const withSubject = makeSubjects(sql)
   const hasStatus = (status: DeliveryStatus): Fragment => {
     const cases = precedence.map(
       (each) => `WHEN EXISTS (SELECT 1 FROM bridle_runs WHERE delivery = id AND status = '${each}') THEN '${each}'`
@@ -112,13 +129,14 @@ export const makeHistory = (sql: SqlClient): DeliveryHistory => {
       sql`
         SELECT d.id, d.kind, d.source, d.delivery_id, d.label, d.received_at, d.duplicates, d.reason AS ignored_for,
           r.rule, r.status, CASE WHEN r.opened = 1 THEN COALESCE(r.thread_session, r.session_id) END AS session,
-          r.retries, r.reason, r.waiting, r.expired, r.thread
+          r.retries, r.reason, r.waiting, r.expired, r.due_at, r.thread
         FROM bridle_deliveries d LEFT JOIN bridle_runs r ON r.delivery = d.id
         WHERE d.seq IN (SELECT seq FROM bridle_deliveries WHERE ${where} ORDER BY seq DESC LIMIT ${limit} OFFSET ${offset})
         ORDER BY d.seq DESC, r.seq`
     ).pipe(
       // The prefix keeps ids that are numbers in their order.
       Effect.map((rows) => Object.values(Arr.groupBy(rows, ({ id }) => `#${id}`)).map(recordOf)),
+      Effect.flatMap(Effect.forEach(withSubject)),
       guarded
     )
 
@@ -140,8 +158,11 @@ export const makeHistory = (sql: SqlClient): DeliveryHistory => {
     retry: (id) =>
       Effect.gen(function* () {
         const { status } = yield* find(id)
-        if (yield* requeueFailed(sql, id, yield* Clock.currentTimeMillis)) return yield* find(id)
-        const message = `Delivery ${id} is ${status}. Only one that failed can be retried.`
+        const now = yield* Clock.currentTimeMillis
+        const hurried =
+          yield* sql`UPDATE bridle_runs SET due_at = 0 WHERE delivery = ${id} AND status = 'queued' AND due_at > ${now} RETURNING seq`
+        if ((yield* requeueFailed(sql, id, now)) || hurried.length > 0) return yield* find(id)
+        const message = `Delivery ${id} is ${status}. Only one that failed, or waits for its next try, can be retried.`
         return yield* new WebhookError({ reason: "not-failed", message })
       }).pipe(guarded)
   }

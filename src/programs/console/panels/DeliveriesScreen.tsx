@@ -1,8 +1,13 @@
-import { type ReactNode, useState } from "react"
-import { type DeliveryRecord, DeliveryStatus } from "../../../services/WebhookDelivery.js"
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import type { ReactNode } from "react"
+import { type DeliveryRecord, DeliveryStatus, type RunRecord } from "../../../services/WebhookDelivery.js"
 import { count } from "../../cli/render/describe.js"
-import { sessionLink } from "../state/browser.js"
+import { restoreFocus, sessionLink } from "../state/browser.js"
+import type { Problem, Request } from "../state/connection.js"
+import type { Slot } from "../state/Kept.js"
 import { useAction, useResource } from "../state/requests.js"
+import { useKept } from "../state/useKept.js"
 import { Ago, Badge, Empty, Fold, Page, type Tone, Trouble } from "../ui/parts.js"
 import { Json } from "../ui/text.js"
 
@@ -13,6 +18,30 @@ const tones: Readonly<Record<DeliveryStatus, Tone>> = {
   failed: "bad",
   ignored: "plain"
 }
+
+const stateOf = ({ status, waiting, expired, nextTryAt }: DeliveryRecord | RunRecord): readonly [Tone, string] => {
+  if (status === "running" && waiting?.length) return ["warn", "waiting for a person"]
+  if (status === "queued" && nextTryAt !== undefined) return ["warn", "waiting for its next try"]
+  return status === "failed" && expired ? ["warn", "expired"] : [tones[status], status]
+}
+
+const isRetried = ({ status, nextTryAt }: RunRecord): boolean => status === "failed" || nextTryAt !== undefined
+
+const startsOver =
+  "Its session was deleted, so a retry starts from the beginning, and may repeat what was already done. Retry?"
+
+const retry =
+  ({ id, runs }: DeliveryRecord): Request<unknown> =>
+  (api) =>
+    Effect.gen(function* () {
+      const isDeleted = (session: string): Effect.Effect<boolean, Problem> =>
+        Effect.catchTag(Effect.as(api.sessions.get({ path: { id: session } }), false), "NotFound", () =>
+          Effect.succeed(true)
+        )
+      const sessions = runs.filter(isRetried).flatMap(({ session }) => session ?? [])
+      if ((yield* Effect.exists(sessions, isDeleted)) && !confirm(startsOver)) return
+      yield* api.deliveries.retry({ path: { key: id } })
+    })
 
 const Payload = ({ id }: { readonly id: string }): ReactNode => {
   const { value, problem } = useResource((api) => api.deliveries.get({ path: { key: id } }))
@@ -26,21 +55,25 @@ const DeliveryCard = ({
   readonly delivery: DeliveryRecord
   readonly changed: () => void
 }): ReactNode => {
-  const { id, event, status, source, receivedAt, duplicates, reason, runs } = delivery
+  const { id, event, status, source, receivedAt, duplicates, reason, runs, repository, title, nextTryAt } = delivery
+  const [tone, word] = stateOf(delivery)
   const { run, busy, problem } = useAction()
   return (
     <section className="card" aria-label={`Delivery ${id}`}>
       <header>
-        <h2>{event || "An event"}</h2>
-        <Badge tone={tones[status]}>{status}</Badge>
+        <h2>{title ?? (event || "An event")}</h2>
+        <Badge tone={tone}>{word}</Badge>
         <span className="spacer" />
-        {runs.some((each) => each.status === "failed") && (
-          <button disabled={busy} onClick={() => run((api) => api.deliveries.retry({ path: { key: id } }), changed)}>
-            Retry
+        {delivery.waiting && <a href="#/inbox">Answer in the inbox</a>}
+        {runs.some(isRetried) && (
+          <button disabled={busy} onClick={() => run(retry(delivery), () => (changed(), restoreFocus()))}>
+            {nextTryAt === undefined ? "Retry" : "Retry now"}
           </button>
         )}
       </header>
       <p className="facts">
+        {repository && <span>{repository}</span>}
+        {title && <span>{event}</span>}
         <span>{source}</span>
         <span>
           <Ago time={receivedAt} />
@@ -50,17 +83,18 @@ const DeliveryCard = ({
       </p>
       {runs
         .filter((each) => each.status !== "ignored")
-        .map(({ rule, session, status }) => (
-          <p key={rule} className="row">
+        .map((each) => (
+          <p key={each.rule} className="row">
             <span>
-              Rule <code>{rule}</code>
-              {runs.length > 1 && `: ${status}`}
+              Rule <code>{each.rule}</code>
+              {runs.length > 1 && `: ${stateOf(each)[1]}`}
             </span>
-            {session && <a href={sessionLink(session)}>Open session</a>}
+            {each.session && <a href={sessionLink(each.session)}>Open session</a>}
           </p>
         ))}
+      {nextTryAt !== undefined && <p>Next try at {new Date(nextTryAt).toLocaleTimeString()}.</p>}
       {reason && <p className={status === "failed" ? "callout bad" : "muted"}>{reason}</p>}
-      <Trouble problem={problem} />
+      <Trouble problem={runs.some(isRetried) ? problem : undefined} />
       <Fold className="aside" summary="Payload">
         <Payload id={id} />
       </Fold>
@@ -68,10 +102,12 @@ const DeliveryCard = ({
   )
 }
 
+/** `offsets` are where each page that was turned to starts. */
+const Place = Schema.Struct({ status: Schema.optional(DeliveryStatus), offsets: Schema.Array(Schema.Number) })
+const place: Slot<typeof Place.Type> = { key: "deliveries", schema: Place, empty: { offsets: [] } }
+
 export const DeliveriesScreen = (): ReactNode => {
-  const [status, setStatus] = useState<DeliveryStatus>()
-  /** Where each page that was turned to starts. */
-  const [offsets, setOffsets] = useState<ReadonlyArray<number>>([])
+  const [{ status, offsets }, change] = useKept(place)
   const offset = offsets.at(-1)
   const { value, problem, reload } = useResource((api) => api.deliveries.list({ urlParams: { status, offset } }), {
     revision: `${status} ${offset}`,
@@ -82,10 +118,9 @@ export const DeliveriesScreen = (): ReactNode => {
     <select
       aria-label="Status"
       value={status ?? ""}
-      onChange={({ target }) => {
-        setStatus(DeliveryStatus.literals.find((known) => known === target.value))
-        setOffsets([])
-      }}
+      onChange={({ target }) =>
+        change({ status: DeliveryStatus.literals.find((known) => known === target.value), offsets: [] })
+      }
     >
       <option value="">All statuses</option>
       {DeliveryStatus.literals.map((name) => (
@@ -112,8 +147,10 @@ export const DeliveriesScreen = (): ReactNode => {
         <DeliveryCard key={delivery.id} delivery={delivery} changed={reload} />
       ))}
       <div className="row">
-        {offset !== undefined && <button onClick={() => setOffsets(offsets.slice(0, -1))}>Newer</button>}
-        {next !== undefined && next !== offset && <button onClick={() => setOffsets([...offsets, next])}>Older</button>}
+        {offset !== undefined && <button onClick={() => change({ offsets: offsets.slice(0, -1) })}>Newer</button>}
+        {next !== undefined && next !== offset && (
+          <button onClick={() => change({ offsets: [...offsets, next] })}>Older</button>
+        )}
       </div>
     </Page>
   )

@@ -97,20 +97,27 @@ const sessions = HttpApiBuilder.group(Api, "sessions", (handlers) =>
     .handle("commands", ({ path }) => call(path.id, "commands", {}))
     .handle("command", ({ path, payload }) => call(path.id, "command", payload))
     .handle("submitCommand", ({ path, payload: { text: line, images = [], messageId = crypto.randomUUID() } }) =>
-      call(path.id, "submitCommand", {
-        line,
-        messageId,
-        images: images.map((attachment) => ({ type: "image", attachment }))
-      })
+      Effect.zipRight(
+        Effect.forEach(images, ({ attachmentId }) => checkOwnImage(attachmentId)),
+        call(path.id, "submitCommand", {
+          line,
+          messageId,
+          images: images.map((attachment) => ({ type: "image", attachment }))
+        })
+      )
     )
     .handle("previewCommands", ({ payload }) =>
       Effect.acquireUseRelease(
-        call(crypto.randomUUID(), "create", payload),
+        Effect.flatMap(allowedCreate(payload), (input) => call(crypto.randomUUID(), "create", input)),
         ({ header }) => call(header.id, "commands", {}),
         ({ header }) => Effect.ignoreLogged(call(header.id, "delete", {}))
       )
     )
-    .handle("configure", ({ path, payload }) => call(path.id, "configure", payload))
+    .handle("configure", ({ path, payload }) =>
+      Effect.mapError(call(path.id, "configure", payload), (error) =>
+        error.code === "needs-admin" ? new Forbidden({ message: error.message }) : error
+      )
+    )
     .handle("model", ({ path }) =>
       Effect.gen(function* () {
         const { model } = yield* call(path.id, "describe", {})

@@ -35,6 +35,10 @@ const routes: Readonly<Record<string, Readonly<Record<string, Access>>>> = {
     recompose: "session",
     commands: "session",
     command: "session",
+    submitCommand: "session",
+    previewCommands: "limited",
+    configure: "session",
+    model: "session",
     events: "session"
   },
   inbox: { list: "limited", answerApproval: "session", answerQuestions: "session", answerRun: "session" },
