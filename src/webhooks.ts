@@ -3,6 +3,13 @@ export * as WebhookRule from "./layers/webhooks/WebhookRule.js"
 export * as WebhookSource from "./layers/webhooks/WebhookSource.js"
 export * as WebhooksLive from "./public/WebhooksLive.js"
 export {
+  type Firing,
+  type ScheduleDefinition,
+  Schedules,
+  type SchedulesService,
+  type ScheduleStatus
+} from "./services/Schedules.js"
+export {
   type AwaitedRequest,
   type Delivery,
   type DeliveryDetail,

@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import { isCore, type SessionEvent, type SessionHeader } from "./SessionEvent.js"
+import { type CoreEvent, isCore, type SessionEvent, type SessionHeader, wasCut } from "./SessionEvent.js"
 import { noExpiry, Waiting } from "./Waiting.js"
 
 export const OpenRequest = Schema.Struct({
@@ -23,26 +23,68 @@ export const Pending = Schema.Struct({
   /** Calls that were approved, or whose durable request has closed, and which have not gone on yet. */
   answered: Schema.Array(Since),
   /** Waiting messages that a server promised to deliver. */
-  promised: Schema.Array(Schema.Struct({ ...Since.fields, steers: Schema.Boolean }))
+  promised: Schema.Array(Schema.Struct({ ...Since.fields, steers: Schema.Boolean })),
+  /** A turn that a server promised to finish. It is `cut` once the log has it as ended with its process. */
+  owed: Schema.optional(Schema.Struct({ since: Schema.Number, cut: Schema.Boolean })),
+  /** When the open turn was left between two steps, for another process. */
+  pausedAt: Schema.optional(Schema.Number)
 })
 export type Pending = typeof Pending.Type
 
 export const nothingPending: Pending = { requests: [], answered: [], promised: [] }
 
+/** Work that was left for longer than a day does not start by itself. */
+export const isFresh = (since: number | undefined, now: number): boolean =>
+  since !== undefined && now - since < 86_400_000
+
 export const isDurable = ({ parked }: OpenRequest): boolean => parked?.durable === true
 
 /** Whether the open turn is to go on in a later process, and must not be closed as interrupted. */
-export const outlastsProcess = ({ requests, answered }: Pending): boolean =>
-  answered.length > 0 || requests.some(isDurable)
+export const outlastsProcess = ({ requests, answered, pausedAt }: Pending): boolean =>
+  pausedAt !== undefined || answered.length > 0 || requests.some(isDurable)
 
 const without = (pending: Pending, list: "answered" | "promised", ids: ReadonlyArray<string>): Pending =>
   pending[list].some(({ id }) => ids.includes(id))
     ? { ...pending, [list]: pending[list].filter(({ id }) => !ids.includes(id)) }
     : pending
 
+const foldTurn = (pending: Pending, event: CoreEvent): Pending => {
+  const { owed, pausedAt } = pending
+  const renewed = owed && { ...owed, since: event.time }
+  switch (event.type) {
+    case "turn/start":
+      if (event.data.promised) return { ...pending, owed: { since: event.time, cut: false } }
+      return owed ? { ...pending, owed: undefined } : pending
+    case "turn/paused":
+      return { ...pending, owed: renewed, pausedAt: event.time }
+    case "step/start":
+      return pausedAt === undefined ? pending : { ...pending, pausedAt: undefined }
+    // The time that it waited for a person does not age it.
+    case "approval/decided":
+    case "request/closed":
+      return owed && pending.requests.some(isDurable) ? { ...pending, owed: renewed } : pending
+    case "turn/end":
+      if (owed === undefined && pausedAt === undefined) return pending
+      return {
+        ...pending,
+        owed: owed && wasCut(event.data.reason) ? { ...owed, cut: true } : undefined,
+        pausedAt: undefined
+      }
+    case "turn/abandoned":
+      return { ...pending, owed: undefined }
+    default:
+      return pending
+  }
+}
+
 /** The same object if the event changes nothing. */
-export const foldPending = (pending: Pending, event: SessionEvent, { id: sessionId }: SessionHeader): Pending => {
+export const foldPending = (pending: Pending, event: SessionEvent, header: SessionHeader): Pending => {
   if (!isCore(event)) return pending
+  const inherited = event.seq < (header.seedLength ?? 0)
+  return foldMessages(inherited ? pending : foldTurn(pending, event), event, header.id)
+}
+
+const foldMessages = (pending: Pending, event: CoreEvent, sessionId: string): Pending => {
   const { seq, time } = event
   const times = { sessionId, askedAt: time, expiresAt: noExpiry }
   switch (event.type) {

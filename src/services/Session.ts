@@ -1,5 +1,6 @@
 import * as Context from "effect/Context"
 import * as Data from "effect/Data"
+import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
@@ -43,7 +44,7 @@ export interface CommandResult {
   readonly turn?: TurnResult | undefined
 }
 
-export interface CommandOptions {
+export interface CommandOptions extends Pick<PromptOptions, "promised"> {
   /** Queues its prompt as `followup` does, with these images and this id, and waits for no turn. */
   readonly queue?: { readonly images: ReadonlyArray<Content>; readonly messageId: string } | undefined
 }
@@ -56,11 +57,15 @@ export interface SendOptions {
 export interface PromptOptions extends SendOptions {
   /** Returns as soon as a request waits in the host's inbox, as if it had been deferred. */
   readonly untilWaiting?: boolean | undefined
+  /** If this process ends in mid-turn, a server on the same store goes on with the turn by itself, within a day. */
+  readonly promised?: boolean | undefined
 }
 
 export interface QueueOptions extends SendOptions {
   /** If this process ends first, a server on the same store goes on with the message by itself, within a day. */
   readonly promised?: boolean | undefined
+  /** Goes before the messages that wait already. */
+  readonly ahead?: boolean | undefined
 }
 
 /** A live session. Its plain properties always give the current value. */
@@ -138,6 +143,11 @@ export interface SessionHandle extends SessionStateService, SessionLogService, S
   readonly held: boolean
   /** Closing it now and resuming it later would change nothing: it is at rest, and holds nothing but its log. */
   readonly unloadable: boolean
+  /**
+   * Comes before `close`. Starts no further step or turn, and waits this long at most for the running step. A turn
+   * that gets between two steps stays open in the log, and `Sessions.revive` goes on with it, within a day.
+   */
+  drain(within: Duration.DurationInput): Effect.Effect<void>
   /** Ends everything that the session started and waits for it. The log stays. */
   close(reason?: PointInput<"agent/session-end">["reason"]): Effect.Effect<void>
 }

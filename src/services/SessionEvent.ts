@@ -53,6 +53,10 @@ export const TurnEndReason = Schema.Union(
 )
 export type TurnEndReason = typeof TurnEndReason.Type
 
+/** Whether the end of its process ended the turn, and not a person, a limit or a fault. */
+export const wasCut = (reason: TurnEndReason): boolean =>
+  reason.kind === "interrupted" || (reason.kind === "aborted" && reason.cause === "disposed")
+
 export const InboxTarget = Schema.Literal("next-turn", "next-step")
 export type InboxTarget = typeof InboxTarget.Type
 
@@ -85,7 +89,12 @@ const opened = { id: Schema.String, callId: Schema.optional(Schema.String) }
 
 /** The data of each event that the core writes. */
 export const coreEvents = {
-  "turn/start": Schema.Struct({ turn, services }),
+  /** `promised`: a server took it on, and goes on with it if this process ends first. */
+  "turn/start": Schema.Struct({ turn, services, promised: Schema.optional(Schema.Boolean) }),
+  /** Its process is stopping, and the turn stands between two steps. A server goes on with the next. */
+  "turn/paused": Schema.Struct({ turn }),
+  /** A promised turn that was cut short is not to go on after all. */
+  "turn/abandoned": Schema.Struct({ turn }),
   "turn/end": Schema.Struct({ turn, reason: TurnEndReason }),
   "step/start": Schema.Struct({ turn, step }),
   "step/end": Schema.Struct({ turn, step }),

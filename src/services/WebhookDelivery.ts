@@ -1,6 +1,6 @@
 import * as Brand from "effect/Brand"
 import * as Schema from "effect/Schema"
-import type { JsonObject } from "./Message.js"
+import { JsonObject } from "./Message.js"
 
 /** A valid signature says who sent the payload. It says nothing of who wrote the text in it. */
 export interface WebhookEvent {
@@ -47,6 +47,16 @@ export interface Delivery<Kind extends string = string> {
   /** It only tests the endpoint, and no rule gets it. */
   readonly ping?: boolean | undefined
 }
+
+/** As a session's log has it. `event` keeps the fields of its kind's own. */
+export const LoggedDelivery = Schema.Struct({
+  kind: Schema.String,
+  source: Schema.String,
+  deliveryId: Schema.String,
+  receivedAt: Schema.Number,
+  fromBot: Schema.optional(Schema.Boolean),
+  event: Schema.Struct({ name: Schema.String, payload: JsonObject }, JsonObject)
+})
 
 /** A delivery whose signature has been checked. */
 export type VerifiedDelivery = Delivery & Brand.Brand<"VerifiedDelivery">

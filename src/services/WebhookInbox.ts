@@ -1,5 +1,6 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
+import type { Firing } from "./Schedules.js"
 import type { AwaitedRequest, Delivery } from "./WebhookDelivery.js"
 import type { Attempt, SessionPlan } from "./WebhookRunner.js"
 import type { DeliveryHistory, Receipt, WebhookError } from "./Webhooks.js"
@@ -69,6 +70,13 @@ export interface WebhookInboxService extends DeliveryHistory {
   readonly waitingRuns: Stored<ReadonlyArray<WaitingRun>>
   /** Lets a worker take a waiting run, unless one has since. */
   readonly wakeRun: (run: WaitingRun) => Stored<void>
+  /** The time up to which a schedule's firings have been made. For a new schedule, or a new `timing`, that is now. */
+  readonly openSchedule: (id: string, timing: string) => Stored<number>
+  /**
+   * Stores a firing for its rule, unless an earlier one is unfinished. One that is `due` at a time is made only if
+   * nobody has handled that time, and it stands for all that were due until now.
+   */
+  readonly fire: (delivery: Delivery, admission: Admission, due?: number) => Stored<Firing | undefined>
   /** Ends every lease. Only for a worker that knows it is alone. */
   readonly releaseAll: Stored<void>
   /** Fails what has waited since before this time for a rule that is not among these. */

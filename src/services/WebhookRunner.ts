@@ -3,7 +3,7 @@ import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { NetworkMode, Rules } from "./Permissions.js"
-import { AwaitedRequest } from "./WebhookDelivery.js"
+import { AwaitedRequest, LoggedDelivery } from "./WebhookDelivery.js"
 
 /** A rule's request with its defaults filled in. It is stored before the session is made. */
 export const SessionPlan = Schema.Struct({
@@ -18,6 +18,8 @@ export const SessionPlan = Schema.Struct({
   network: NetworkMode,
   rules: Schema.optional(Rules),
   model: Schema.optional(Schema.String),
+  /** `sessionId` is then the thread's. `runId` is the id that a session of this run's own would have had. */
+  thread: Schema.optional(Schema.Struct({ name: Schema.String, runId: Schema.String })),
   /** 0 is for good. */
   answerTimeoutMs: Schema.optional(Schema.Number),
   /** Logged as the source of the prompt. */
@@ -39,12 +41,13 @@ export class RunFailure extends Schema.TaggedError<RunFailure>()("RunFailure", {
   expired: Schema.optional(Schema.Boolean)
 }) {}
 
-/** What the inbox knows of a run's past, and the session's log cannot. */
+/** What the inbox knows of a run, and the session's log cannot. */
 export const Attempt = Schema.Struct({
   /** How often a person, or a redelivery, has asked for it again. */
   round: Schema.Number,
   /** It has been waiting for a person, so its session did exist. */
-  waited: Schema.Boolean
+  waited: Schema.Boolean,
+  delivery: Schema.optional(LoggedDelivery)
 })
 export type Attempt = typeof Attempt.Type
 

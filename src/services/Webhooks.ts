@@ -4,6 +4,8 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { NetworkMode, Rules } from "./Permissions.js"
+import { Session } from "./Session.js"
+import { deliveryOf } from "./turnDelivery.js"
 import type { Delivery, DeliveryDetail, DeliveryQuery, DeliveryRecord, VerifiedDelivery } from "./WebhookDelivery.js"
 
 export class WebhookError extends Data.TaggedError("WebhookError")<{
@@ -37,11 +39,13 @@ export interface SessionChoices {
 /** The rule's own words, or text from the event, which the model is told not to obey. */
 export type PromptPart = string | { readonly outside: string }
 
-/** Asks for a new root session. */
+/** Asks for a root session. */
 export interface SessionRequest extends SessionChoices {
   readonly prompt: string | ReadonlyArray<PromptPart>
   /** By default, the rule's id and the event's name. */
   readonly title?: string | undefined
+  /** This rule's deliveries with the same value go to one session, in order. Without it, the session is new. */
+  readonly thread?: string | undefined
 }
 
 export type RuleAnswer = SessionRequest | null | undefined | void
@@ -99,6 +103,9 @@ export class Webhooks extends Context.Tag("bridle/host/Webhooks")<Webhooks, Webh
     rule: Rule<Kind, R>
   ): Effect.Effect<void, WebhookError, Webhooks | Scope.Scope | R> =>
     Effect.flatMap(Webhooks, (webhooks) => webhooks.register(rule))
+
+  /** For a tool: the delivery that started the turn, or its parent's turn. `undefined` in a turn that a person started. */
+  static readonly delivery: Effect.Effect<Delivery | undefined, never, Session> = Effect.map(Session, deliveryOf)
 
   static readonly dispatch = (delivery: VerifiedDelivery): Effect.Effect<Receipt, WebhookError, Webhooks> =>
     Effect.flatMap(Webhooks, (webhooks) => webhooks.dispatch(delivery))

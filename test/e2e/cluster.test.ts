@@ -235,11 +235,11 @@ describe.skipIf(!initdb)("several nodes", () => {
       return (await owner().done).code
     }
     expect(await loseOwnerInMidTurn("SIGTERM")).toBe(0)
-    await turnsEnd("completed", "aborted")
+    await turnsEnd("completed", "aborted", "completed")
     await loseOwnerInMidTurn("SIGKILL")
-    await turnsEnd("completed", "aborted", "interrupted")
+    await turnsEnd("completed", "aborted", "completed", "interrupted", "completed")
     await api(alive[0], `/sessions/${id}/prompt`, { text: "Go on." })
-    await turnsEnd("completed", "aborted", "interrupted", "completed")
+    await turnsEnd("completed", "aborted", "completed", "interrupted", "completed", "completed")
     expect(textOf(model.requests.at(-1)).match(/may now be on another machine/g)).toHaveLength(2)
 
     const shown = await world.bridle(["sessions", "show", id, "--json", "--database", url])

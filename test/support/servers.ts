@@ -70,6 +70,7 @@ export const startServers = async ({ profile, script, database, args = [], files
     start,
     end,
     next,
+    logged: () => everyNode.map(({ output }) => output.stderr).join(""),
     api,
     bridle: (...words: Array<string>) => world.bridle([...words, ...place], { env: envOf(0) }),
     marks: () => (fs.existsSync(marksFile) ? fs.readFileSync(marksFile, "utf8").split("\n").slice(0, -1) : [])

@@ -1,5 +1,6 @@
 import * as Entity from "@effect/cluster/Entity"
 import type { Sharding } from "@effect/cluster/Sharding"
+import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Fiber from "effect/Fiber"
@@ -8,6 +9,7 @@ import * as Schedule from "effect/Schedule"
 import * as Scope from "effect/Scope"
 import { pluginMessage } from "../../services/Message.js"
 import type { SessionHandle } from "../../services/Session.js"
+import type { SessionGatewayService } from "../../services/SessionGateway.js"
 import type { SessionsService } from "../../services/Sessions.js"
 import type { StoreError } from "../../services/SessionStore.js"
 
@@ -22,6 +24,15 @@ const tellModel = (session: SessionHandle): Effect.Effect<void> =>
   session.turn === 0 ? Effect.void : Effect.ignore(session.inject(pluginMessage("cluster", moved)))
 
 const isBusy = (session: SessionHandle): boolean => !session.unloadable
+
+/** The node that a session stays on. */
+export interface Home {
+  readonly sessions: SessionsService
+  readonly gateway: SessionGatewayService
+  readonly placeOf: PlaceOf
+  /** How long a running step gets to finish when its session leaves. */
+  readonly drain?: Duration.DurationInput | undefined
+}
 
 export interface Residence {
   /** Waits until a session that a lost node left open has been resumed here. */
@@ -38,8 +49,7 @@ export interface Residence {
  */
 export const reside = (
   id: string,
-  sessions: SessionsService,
-  placeOf: PlaceOf
+  { sessions, gateway, placeOf, drain = 0 }: Home
 ): Effect.Effect<Residence, never, Scope.Scope | Sharding | Entity.CurrentAddress> =>
   Effect.gen(function* () {
     const context = yield* Effect.context<Sharding | Entity.CurrentAddress>()
@@ -49,12 +59,17 @@ export const reside = (
 
     yield* Effect.addFinalizer(() => ifLive((session) => session.close()))
     const scope = yield* Effect.scopeWith((own) => Scope.fork(own, ExecutionStrategy.sequential))
-    yield* Effect.addFinalizer(() => ifLive((session) => (isBusy(session) ? tellModel(session) : Effect.void)))
+    let leaving = false
+    const leave = (session: SessionHandle): Effect.Effect<void> =>
+      Effect.flatMap(session.drain(drain), () => (isBusy(session) ? tellModel(session) : Effect.void))
+    yield* Effect.addFinalizer(() => ((leaving = true), ifLive(leave)))
 
     const resume = Effect.gen(function* () {
       if (!(yield* placeOf(id)).claimed || Option.isSome(yield* sessions.get(id))) return
       yield* tellModel(yield* sessions.revive(id))
       yield* Effect.logInfo("session taken over")
+      // If this fails, the regular look at stored sessions finds the turn.
+      yield* Effect.ignore(gateway.call(id, "attend", { startQueue: false }))
     })
     const arriving = yield* resume.pipe(
       Effect.retry({
@@ -78,7 +93,7 @@ export const reside = (
       const session = Option.getOrUndefined(yield* sessions.get(id))
       // A session that cannot store its log any more is resumed from what is stored.
       if (session?.status === "idle") yield* Effect.catchAll(session.flush, () => session.close())
-      if (working > 0 || (session !== undefined && isBusy(session))) return
+      if (leaving || working > 0 || (session !== undefined && isBusy(session))) return
       kept = false
       watching.unsafeClose()
       yield* keepAlive(false)

@@ -10,26 +10,17 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { actingAs } from "../../services/ActingUser.js"
-import {
-  BadRequest,
-  type GatewayError,
-  type SessionGatewayService,
-  Unavailable
-} from "../../services/SessionGateway.js"
+import { BadRequest, type GatewayError, Unavailable } from "../../services/SessionGateway.js"
 import type { Operation } from "../../services/SessionOperations.js"
-import type { SessionsService } from "../../services/Sessions.js"
 import type { Attempt, Parked, RunFailure, SessionPlan, WebhookRunnerService } from "../../services/WebhookRunner.js"
 import { describeSqlError, Placement } from "../shared/sql/sql.js"
 import { schemas, SessionEntity } from "./protocol.js"
-import { type PlaceOf, reside } from "./residence.js"
+import { type Home, reside } from "./residence.js"
 import type { Runner } from "./runner.js"
 
 /** What this node does for the sessions that are placed on it. */
-export interface Local {
-  readonly sessions: SessionsService
-  readonly gateway: SessionGatewayService
+export interface Local extends Home {
   readonly runner: WebhookRunnerService
-  readonly placeOf: PlaceOf
   /** An entity that is not kept alive, and gets no request for this long, ends and closes its session. */
   readonly idleTimeout: Duration.DurationInput
 }
@@ -94,7 +85,7 @@ export const serveSessions = (
       Placement,
       sql`EXISTS (SELECT 1 FROM bridle_cluster_locks WHERE shard_id = ${shardId.toString()} AND address = ${address})`
     )
-    const { arrived, keeping, scope } = yield* placed(reside(entityId, local.sessions, local.placeOf))
+    const { arrived, keeping, scope } = yield* placed(reside(entityId, local))
 
     // It belongs to the entity, not to a request: the worker that asked for it may be lost, and another will ask.
     const runs = new Map<string, { opened: Deferred.Deferred<void>; fiber: Fiber.Fiber<Parked | void, RunFailure> }>()

@@ -18,6 +18,7 @@ import { describeError } from "../shared/text/describeError.js"
 import { attendStored } from "./attendStored.js"
 import { follow } from "./follow.js"
 import { makeHandlers } from "./handlers.js"
+import { handOver } from "./handOver.js"
 import { Inbox } from "./Inbox.js"
 import { makeOverview } from "./overview.js"
 import { refusalOf } from "./refusals.js"
@@ -28,6 +29,8 @@ export interface Options {
   readonly workspaces?: ReadonlyArray<string> | undefined
   /** A session that is quiet for this long, and holds nothing but its log, is unloaded. Ten minutes by default. */
   readonly idleTimeout?: Duration.DurationInput | undefined
+  /** When it stops, how long each running step gets to finish, so that its turn goes on unbroken. None by default. */
+  readonly drain?: Duration.DurationInput | undefined
 }
 
 export type Requirements = Sessions | Settings | Attachments | Questions | DynamicRunner | McpSupervisor | Inbox
@@ -39,7 +42,7 @@ const realFolder = (folder: string): Effect.Effect<string, ConfigError> =>
   })
 
 /** Until the scope closes, it also takes the host's questions and client halves, and unloads idle sessions. */
-export const make = ({ workspaces: given, idleTimeout = "10 minutes" }: Options = {}): Effect.Effect<
+export const make = ({ workspaces: given, idleTimeout = "10 minutes", drain }: Options = {}): Effect.Effect<
   SessionGatewayService,
   ConfigError,
   Requirements | Scope.Scope
@@ -70,6 +73,10 @@ export const make = ({ workspaces: given, idleTimeout = "10 minutes" }: Options 
       ({ message }) => new ConfigError({ field: "overrides", problem: message })
     )
     yield* runner.attachConsole({ patience: inbox.timeout })
+    if (drain !== undefined) {
+      const own = Effect.map(sessions.live, (live) => live.filter((session) => parts.loadedHere.has(session)))
+      yield* Effect.addFinalizer(() => Effect.flatMap(own, (live) => handOver(live, drain)))
+    }
     const timeout = Duration.decode(idleTimeout)
     if (Duration.isFinite(timeout)) yield* Effect.forkScoped(Effect.interruptible(unloadIdle(parts, timeout)))
 
@@ -95,9 +102,9 @@ export const make = ({ workspaces: given, idleTimeout = "10 minutes" }: Options 
 export const layer = (options?: Options): Layer.Layer<SessionGateway, ConfigError, Requirements> =>
   Layer.scoped(
     SessionGateway,
-    Effect.tap(make(options), ({ call }) =>
+    Effect.tap(make(options), (gateway) =>
       Effect.flatMap(Effect.all([Sessions.acrossOwners, Inbox]), ([sessions, { timeout }]) =>
-        Effect.forkScoped(attendStored(sessions, call, timeout))
+        Effect.forkScoped(attendStored(sessions, gateway, timeout))
       )
     )
   )

@@ -1,24 +1,29 @@
 import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import { isDurable, isFresh, type Pending } from "../../services/Pending.js"
 import type { SessionGatewayService } from "../../services/SessionGateway.js"
 import type { SessionsService } from "../../services/Sessions.js"
 import type { PendingSession } from "../../services/SessionStore.js"
 
 /** Other processes write to the store too, so this looks and is not told. */
 const lookEveryMs = 5_000
-/** Work that was left for longer than this does not start by itself. */
-const freshMs = Duration.toMillis("1 day")
+/** While a promised turn runs anywhere, its node may leave it at any moment. */
+const lookCloselyEveryMs = 2_000
 /** How long a session that could not be loaded is left alone. */
 const pauseMs = Duration.toMillis("1 minute")
 
+const waits = ({ requests }: Pending): boolean => requests.some(isDurable)
+
+const isUnfinished = (pending: Pending, now: number): boolean => !waits(pending) && isFresh(pending.owed?.since, now)
+
 /**
  * Never ends. Loads each stored session that has something due: a request that has expired, a call that has its
- * answer, or a message that a server took.
+ * answer, or a message or a turn that a server took.
  */
 export const attendStored = (
   sessions: SessionsService,
-  call: SessionGatewayService["call"],
+  { call, overview }: Pick<SessionGatewayService, "call" | "overview">,
   timeout: Duration.Duration
 ): Effect.Effect<never> =>
   Effect.suspend(() => {
@@ -26,11 +31,16 @@ export const attendStored = (
     const longestPause = Math.min(lookEveryMs, Duration.toMillis(timeout) || Infinity)
     const failedAt = new Map<string, number>()
 
-    const attend = ({ header: { id }, pending }: PendingSession, now: number): Effect.Effect<void> => {
-      const isFresh = ({ since }: { readonly since: number }): boolean => now - since < freshMs
-      const startQueue = pending.promised.some(isFresh)
+    const attend = (
+      { header: { id }, pending }: PendingSession,
+      now: number,
+      running: ReadonlySet<string>
+    ): Effect.Effect<void> => {
+      const fresh = ({ since }: { readonly since: number }): boolean => isFresh(since, now)
+      const startQueue = !waits(pending) && pending.promised.some(fresh)
+      const unfinished = isUnfinished(pending, now) && !running.has(id)
       const expired = pending.requests.some(({ waiting, parked }) => waiting.expiresAt <= now && !parked?.deferred)
-      if (!(startQueue || expired || pending.answered.some(isFresh)) || failedAt.has(id)) return Effect.void
+      if (!(startQueue || unfinished || expired || pending.answered.some(fresh)) || failedAt.has(id)) return Effect.void
       return Effect.catchAll(call(id, "attend", { startQueue }), ({ _tag, code, message }) => {
         // Another process has it, or the store is away for a moment.
         if (code === "locked" || _tag === "Unavailable") return Effect.void
@@ -43,9 +53,13 @@ export const attendStored = (
       const stored = yield* sessions.pending()
       const now = yield* Clock.currentTimeMillis
       for (const [id, at] of failedAt) if (now - at >= pauseMs) failedAt.delete(id)
-      yield* Effect.forEach(stored, (session) => attend(session, now), { concurrency: 8, discard: true })
+      const anyTurn = stored.some(({ pending }) => isUnfinished(pending, now))
+      const live = anyTurn ? (yield* overview).live : []
+      const running = new Set(live.filter(({ status }) => status === "running").map(({ id }) => id))
+      yield* Effect.forEach(stored, (session) => attend(session, now, running), { concurrency: 8, discard: true })
       const deadlines = stored.flatMap(({ pending }) => pending.requests.map(({ waiting }) => waiting.expiresAt))
-      return deadlines.reduce((least, at) => (at > now ? Math.min(least, at - now) : least), longestPause)
+      const usual = anyTurn ? Math.min(lookCloselyEveryMs, longestPause) : longestPause
+      return deadlines.reduce((least, at) => (at > now ? Math.min(least, at - now) : least), usual)
     })
     return look.pipe(
       Effect.orElseSucceed(() => longestPause),

@@ -7,7 +7,7 @@ import { requireAdmin } from "../../services/ActingUser.js"
 import type { AttachmentsService } from "../../services/Attachments.js"
 import type { DynamicRunnerService, SessionPlugins } from "../../services/DynamicRunner.js"
 import { type Content, userMessage } from "../../services/Message.js"
-import { isDurable, outlastsProcess } from "../../services/Pending.js"
+import { isDurable } from "../../services/Pending.js"
 import type { CommandResult, SessionHandle } from "../../services/Session.js"
 import { is, type SessionEvent, type SessionHeader } from "../../services/SessionEvent.js"
 import { BadRequest, Conflict, NotFound } from "../../services/SessionGateway.js"
@@ -15,11 +15,12 @@ import type { Input, Operation, Output } from "../../services/SessionOperations.
 import type { SessionsService } from "../../services/Sessions.js"
 import type { StoredSession } from "../../services/SessionStore.js"
 import type { SettingsService } from "../../services/Settings.js"
-import { pendingAfter } from "../shared/log/pendingIn.js"
+import { isPending, pendingAfter } from "../shared/log/pendingIn.js"
 import { widens } from "../shared/permissions/widens.js"
 import { queueOf } from "../shared/log/queueOf.js"
 import { resolutionOf } from "../shared/log/lookBack.js"
 import { describeLive, describeStored } from "./describe.js"
+import { goOn } from "./goOn.js"
 import { HostCalls } from "./HostCalls.js"
 import type { InboxService } from "./Inbox.js"
 import type { Failure } from "./refusals.js"
@@ -173,7 +174,7 @@ export const makeHandlers = ({
       (session) => session.cancel(),
       () =>
         Effect.flatMap(sessions.read(id), (stored) =>
-          outlastsProcess(pendingAfter(stored.header, stored.events)) || queueOf(stored).length > 0
+          isPending(pendingAfter(stored.header, stored.events)) || queueOf(stored).length > 0
             ? attended(id, (session) => session.cancel())
             : Effect.succeed({ dropped: [] })
         )
@@ -242,14 +243,15 @@ export const makeHandlers = ({
     removeQueued: (id, { messageId }) =>
       loaded(id, ({ queue }) => Effect.map(queue.remove(messageId), (removed) => ({ removed }))),
     startQueue: (id) => loaded(id, ({ queue }) => done(queue.start)),
-    attend: (id, { startQueue }) => done(attended(id, ({ queue }) => (startQueue ? queue.start : Effect.void))),
+    attend: (id, { startQueue }) =>
+      done(attended(id, (session) => Effect.zipRight(goOn(session), startQueue ? session.queue.start : Effect.void))),
     recompose: (id, { preset }) =>
       loaded(id, (session) => Effect.map(session.recompose(preset), () => describeLive(session))),
     commands: (id) => loaded(id, ({ commands }) => Effect.succeed({ commands })),
     command: (id, { line }) =>
       loaded(id, (session) =>
         // In the session's scope, so that a caller who goes away, as a reloaded page does, cancels nothing.
-        Effect.scoped(Effect.zipRight(session.hold, session.command(line))).pipe(
+        Effect.scoped(Effect.zipRight(session.hold, session.command(line, { promised: true }))).pipe(
           Effect.interruptible,
           Effect.forkIn(session.scope),
           Effect.flatMap(Fiber.await),

@@ -1,3 +1,4 @@
+import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
@@ -325,6 +326,10 @@ export class Handle implements SessionHandle {
 
   get unloadable(): boolean {
     return this.#session.unloadable
+  }
+
+  drain(within: Duration.DurationInput): Effect.Effect<void> {
+    return this.#session.turns.drain(within)
   }
 
   close(reason: PointInput<"agent/session-end">["reason"] = "other"): Effect.Effect<void> {

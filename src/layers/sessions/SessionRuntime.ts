@@ -56,6 +56,8 @@ export interface ActiveTurn extends TurnProgress {
 }
 
 export interface TurnControl {
+  /** No further step or turn is to start in this process. */
+  readonly draining: boolean
   wake(): Effect.Effect<void>
   /** Lets go of the turn's fibers if all that it does is wait for a person. */
   pauseIfWaiting(): void

@@ -169,7 +169,7 @@ const makeService = (
       session
         ? Effect.as(checkOwner(owner, session.log.header), session.handle)
         : Effect.catchIf(
-            resume(id, { owner }, revivedParent({ owner }), ownedByHost),
+            resume(id, { owner, revived: true }, revivedParent({ owner }), ownedByHost),
             (error) => error._tag === "SessionError" && error.reason === "already-open",
             () => revive(id, { owner })
           )

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import { serviceName } from "../../services/Lifetime.js"
+import { isFresh } from "../../services/Pending.js"
 import type { PermissionChange } from "../../services/Permissions.js"
 import type * as Preset from "../../services/Preset.js"
 import { SessionError } from "../../services/Session.js"
@@ -200,7 +201,7 @@ export type FindParent = (header: SessionHeader) => Effect.Effect<LiveSession | 
 
 export const openResumed = (
   opening: Opening,
-  options: ResumeOptions<unknown> & MoveOptions,
+  options: ResumeOptions<unknown> & MoveOptions & { readonly revived?: boolean },
   findParent: FindParent
 ): Open =>
   Effect.gen(function* () {
@@ -209,7 +210,11 @@ export const openResumed = (
     yield* checkOwner(options.owner, claim.header)
     yield* checkEvents(claim)
     const log = new SessionLog(claim, host.clock)
-    closeAfter(log, "crash")
+    closeAfter(
+      log,
+      "crash",
+      options.revived && isFresh(log.state.pending.pausedAt, host.clock.unsafeCurrentTimeMillis())
+    )
     if (options.movedTo !== undefined) moveWorkspace(log, yield* resolveWorkspace(id, options.movedTo))
     const parent = yield* findParent(claim.header)
     // A caller who did not name the session's owner may be working for another, so its services stay out.

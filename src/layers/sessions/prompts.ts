@@ -79,11 +79,14 @@ export const send = (
     else if (options.messageId === undefined || lastTraceOf(log.events, message.id) === undefined) {
       const ownTurn = kind === "followup" || (kind === "steer" && turns.abortCause !== undefined)
       const promised = wakes && options.promised
-      inbox.add({ message, target: ownTurn ? "next-turn" : "next-step", wakes, durable: true, promised, prompter })
+      inbox.add(
+        { message, target: ownTurn ? "next-turn" : "next-step", wakes, durable: true, promised, prompter },
+        options.ahead
+      )
     }
     // Context may be injected while the session opens, when a restored turn must not go on yet.
     if (wakes) yield* turns.wake()
-    yield* log.flush()
+    yield* options.promised ? log.sync() : log.flush()
   })
 
 /** The result of the turn that has, or had, the message with this id. `undefined` if the session never got it. */
@@ -109,7 +112,7 @@ const repeated = (session: Promptable, messageId: string): Effect.Effect<TurnRes
 const takeTurn = (
   session: Promptable,
   message: UserMessage,
-  { messageId, untilWaiting }: PromptOptions,
+  { messageId, untilWaiting, promised }: PromptOptions,
   review?: InboxEntry["review"]
 ): Effect.Effect<TurnResult, TurnError> =>
   Effect.uninterruptibleMask((restore) =>
@@ -122,7 +125,16 @@ const takeTurn = (
       const earlier = messageId === undefined ? undefined : repeated(session, messageId)
       if (earlier !== undefined) return yield* restore(earlier)
       const caller: Caller = Deferred.unsafeMake(FiberId.none)
-      inbox.add({ message, target: "next-turn", wakes: true, durable: false, callers: [caller], review, prompter })
+      inbox.add({
+        message,
+        target: "next-turn",
+        wakes: true,
+        durable: false,
+        callers: [caller],
+        review,
+        prompter,
+        promised
+      })
       if (untilWaiting) turns.releaseOnWait(caller)
       yield* turns.wake()
       return yield* Effect.onInterrupt(restore(Deferred.await(caller)), () => turns.withdraw(caller))

@@ -4,6 +4,7 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import type { SessionHandle, TurnError, TurnResult } from "../../services/Session.js"
 import { type OpenError, Sessions, type SessionsService } from "../../services/Sessions.js"
+import { Delivered } from "../../services/turnDelivery.js"
 import { noExpiry, type Waiting } from "../../services/Waiting.js"
 import type { AwaitedRequest } from "../../services/WebhookDelivery.js"
 import {
@@ -15,7 +16,8 @@ import {
   type WebhookRunnerService
 } from "../../services/WebhookRunner.js"
 import { afterBackground } from "../shared/background/afterBackground.js"
-import { progressOf, stopped } from "./progress.js"
+import type { Options } from "./options.js"
+import { type Progress, progressOf, stopped } from "./progress.js"
 
 const transientReasons: Readonly<Record<string, ReadonlyArray<string>>> = {
   ModelError: ["busy", "connection"],
@@ -39,34 +41,55 @@ const awaited = ({ id, sessionId, expiresAt }: Waiting): AwaitedRequest => ({
 const parkedAt = (turn: TurnResult | undefined): Parked | undefined =>
   turn?.waiting?.length ? { waiting: turn.waiting.map(awaited) } : undefined
 
+/** Logs a delivery for the session's tools. In a thread, each one runs with the permissions that its rule gives now. */
+const introduce = (
+  session: SessionHandle,
+  plan: SessionPlan,
+  { delivery }: Attempt
+): Effect.Effect<void, OpenError> => {
+  const { permission, network, rules, model, thread } = plan
+  return Effect.gen(function* () {
+    if (thread !== undefined) yield* session.setPermissions({ permission, network, rules })
+    if (thread !== undefined && model !== undefined) yield* session.setModel(model)
+    if (delivery !== undefined) yield* session.append(Delivered, delivery)
+  })
+}
+
 const finish = (
   session: SessionHandle,
   plan: SessionPlan,
-  { round }: Attempt
+  attempt: Attempt
 ): Effect.Effect<Parked | void, RunFailure> =>
   Effect.gen(function* () {
-    let turn = yield* session.settled
-    let progress = progressOf(session.log, plan, round)
-    if (parkedAt(turn) === undefined && progress.kind === "unfinished") {
-      // Interrupting `prompt` itself would log that a person cancelled the turn.
-      const prompted = session.prompt(progress.message, { untilWaiting: true })
-      turn = yield* Effect.mapError(Effect.flatMap(Effect.forkDaemon(prompted), Fiber.join), failureOf)
-      progress = progressOf(session.log, plan, round)
+    const look = (): Progress => progressOf(session.log, plan, attempt.round)
+    const withBackground = (ended: TurnResult | undefined): Effect.Effect<TurnResult | undefined, TurnError> => {
+      const progress = look()
+      return progress.kind === "completed" && progress.takenOver
+        ? Effect.succeed(undefined)
+        : progress.kind === "completed"
+          ? Effect.map(afterBackground(session), (last) => last ?? (parkedAt(ended) && ended))
+          : Effect.succeed(ended)
     }
-    const last = progress.kind === "completed" ? yield* Effect.mapError(afterBackground(session), failureOf) : undefined
-    if (last !== undefined) [turn, progress] = [last, progressOf(session.log, plan, round)]
+
+    let turn = yield* Effect.flatMap(session.settled, withBackground)
+    const before = look()
+    if (parkedAt(turn) === undefined && before.kind === "unfinished") {
+      if (before.first) yield* introduce(session, plan, attempt)
+      // Interrupting `prompt` itself would log that a person cancelled the turn.
+      const prompted = yield* Effect.forkDaemon(session.prompt(before.message, { untilWaiting: true }))
+      turn = yield* Effect.flatMap(Fiber.join(prompted), withBackground)
+    }
     if (session.status === "closed")
       return yield* new RunFailure({ message: "The session was closed.", transient: true })
-    yield* Effect.mapError(session.flush, failureOf)
-    if (progress.kind === "completed" && (last?.stopReason ?? "completed") === "completed") return undefined
+    yield* session.flush
     if (parkedAt(turn) !== undefined) return parkedAt(turn)
+    const progress = look()
     if (progress.kind === "failed") return yield* progress.failure
-    // The message never reached the model, as when a hook refuses it.
-    return yield* stopped(
-      turn === undefined || turn.stopReason === "completed" ? "blocked" : turn.stopReason,
-      turn?.stopMessage
-    )
-  }).pipe(Effect.onInterrupt(() => session.close()))
+    const reason = turn?.stopReason ?? "completed"
+    if (progress.kind === "completed" && reason === "completed") return undefined
+    // No turn of the run's own says why, as when a hook refused its message.
+    return yield* stopped(reason === "completed" ? "blocked" : reason, turn?.stopMessage)
+  }).pipe(Effect.mapError((error) => (error._tag === "RunFailure" ? error : failureOf(error))))
 
 /** The plan's session, live until it is closed: the stored one, or else a new one. */
 const sessionOf = (
@@ -83,7 +106,7 @@ const sessionOf = (
   })
 }
 
-export const make = (sessions: SessionsService): WebhookRunnerService => {
+export const make = (sessions: SessionsService, { drain = 0 }: Pick<Options, "drain"> = {}): WebhookRunnerService => {
   const loadedHere = new WeakSet<SessionHandle>()
   return {
     open: (plan, attempt = { round: 0, waited: false }) =>
@@ -96,7 +119,8 @@ export const make = (sessions: SessionsService): WebhookRunnerService => {
           session.unloadable || (session.status !== "running" && session.requests.waiting.length === 0)
         yield* Effect.addFinalizer(() => (loadedHere.has(session) && isDone() ? session.close() : Effect.void))
         yield* session.hold
-        return { finish: finish(session, plan, attempt) }
+        const leave = Effect.zipRight(session.drain(drain), session.close())
+        return { finish: Effect.onInterrupt(finish(session, plan, attempt), () => leave) }
       }),
     waiting: Effect.mapBoth(Effect.suspend(sessions.waiting), {
       onFailure: failureOf,
@@ -106,7 +130,8 @@ export const make = (sessions: SessionsService): WebhookRunnerService => {
 }
 
 /** Runs each delivery's session on this host. */
-export const layer: Layer.Layer<WebhookRunner, never, Sessions> = Layer.effect(
-  WebhookRunner,
-  Effect.map(Sessions.acrossOwners, make)
-)
+export const layerWith = (options: Pick<Options, "drain">): Layer.Layer<WebhookRunner, never, Sessions> =>
+  Layer.effect(
+    WebhookRunner,
+    Effect.map(Sessions.acrossOwners, (sessions) => make(sessions, options))
+  )

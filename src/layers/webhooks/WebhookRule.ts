@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { PromptPart, Rule, SessionChoices } from "../../services/Webhooks.js"
 import { log } from "./log.js"
-import { type Conditions, fill, matches, partOf, pathsIn, valueAt } from "./rules/payload.js"
+import { type Conditions, fill, fillPlain, matches, partOf, pathsIn, threadOf, valueAt } from "./rules/payload.js"
 
 export type { Conditions }
 
@@ -15,7 +15,9 @@ export const prompt = (words: TemplateStringsArray, ...values: ReadonlyArray<unk
 export interface Template<Kind extends string = string> extends Pick<Rule<Kind>, "id" | "kind" | "source" | "bots"> {
   /** All must hold. Without any, every delivery matches. */
   readonly when?: Conditions | undefined
-  /** Only `title` and `prompt` are templates, in which `{{issue.title}}` stands for that part of the payload. */
+  /** A template. Deliveries with the same value go to one session. One that lacks a field of it gets its own. */
+  readonly thread?: string | undefined
+  /** Here only `title` and `prompt` are templates, in which `{{issue.title}}` stands for that part of the payload. */
   readonly session: SessionChoices & { readonly title?: string | undefined; readonly prompt: string }
 }
 
@@ -25,7 +27,7 @@ const namesBot = (when: Conditions): boolean =>
 
 /** The rule that a profile's `when` and `session` describe. Conditions that name a bot as the sender ask for bots. */
 export const fromTemplate = <const Kind extends string>(template: Template<Kind>): Rule<Kind> => {
-  const { id, kind, source, when = {}, bots = namesBot(when) } = template
+  const { id, kind, source, thread, when = {}, bots = namesBot(when) } = template
   const { title = "", prompt, ...choices } = template.session
   const paths = [title, prompt].flatMap(pathsIn)
   return {
@@ -38,9 +40,8 @@ export const fromTemplate = <const Kind extends string>(template: Template<Kind>
       if (!matches(when, event)) return undefined
       const request = {
         ...choices,
-        title: fill(title, event.payload)
-          .map((part) => (typeof part === "string" ? part : part.outside))
-          .join(""),
+        title: fillPlain(title, event.payload),
+        ...(thread !== undefined && { thread: threadOf(thread, event.payload) }),
         prompt: fill(prompt, event.payload)
       }
       const missing = paths.filter((path) => valueAt(event.payload, path) === undefined)

@@ -1,4 +1,5 @@
 import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -7,15 +8,17 @@ import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { describeParseError } from "../../services/decoding.js"
+import { Schedules } from "../../services/Schedules.js"
 import type { Delivery } from "../../services/WebhookDelivery.js"
 import { type Admission, type Settlement, WebhookInbox } from "../../services/WebhookInbox.js"
 import { WebhookRunner } from "../../services/WebhookRunner.js"
 import { type Rule, WebhookError, Webhooks, type WebhooksService } from "../../services/Webhooks.js"
 import { labelOf } from "./label.js"
 import { log } from "./log.js"
-import { type Options, Tuning } from "./options.js"
+import { defaultMaxQueued, type Options, Tuning } from "./options.js"
 import { afterFailure, defaultRetry } from "./retries.js"
 import { ask, Name, RuleShape } from "./rules/ask.js"
+import * as SchedulesLive from "./schedules/SchedulesLive.js"
 import { wakeAnswered } from "./wakeAnswered.js"
 import * as Worker from "./Worker.js"
 
@@ -53,9 +56,13 @@ const audienceOf = (delivery: Delivery, all: ReadonlyArray<Audience>): Omit<Admi
 
 const make = (
   options: Options
-): Effect.Effect<WebhooksService, WebhookError, WebhookInbox | WebhookRunner | Scope.Scope> =>
+): Effect.Effect<Context.Context<Webhooks | Schedules>, WebhookError, WebhookInbox | WebhookRunner | Scope.Scope> =>
   Effect.gen(function* () {
-    const { concurrency = 4, maxQueued = 10_000, retentionDays = 14 } = yield* check("webhook options", Tuning, options)
+    const {
+      concurrency = 4,
+      maxQueued = defaultMaxQueued,
+      retentionDays = 14
+    } = yield* check("webhook options", Tuning, options)
     const {
       retry = defaultRetry,
       ruleTimeout = "30 seconds",
@@ -137,7 +144,7 @@ const make = (
         yield* Effect.addFinalizer(() => Effect.sync(() => (rules.delete(id), askers.delete(asker))))
       }).pipe(Effect.uninterruptible)
 
-    return {
+    const webhooks: WebhooksService = {
       register,
       dispatch: (delivery) =>
         Effect.gen(function* () {
@@ -152,8 +159,11 @@ const make = (
       get: inbox.get,
       retry: (id) => Effect.zipLeft(inbox.retry(id), wake)
     }
+    const schedules = SchedulesLive.make({ inbox, registerRule: register, maxQueued, wake })
+    return Context.add(Context.make(Webhooks, webhooks), Schedules, schedules)
   })
 
 /** With an inbox and a runner of your choice. It starts on stored work at once. */
-export const layer = (options: Options = {}): Layer.Layer<Webhooks, WebhookError, WebhookInbox | WebhookRunner> =>
-  Layer.scoped(Webhooks, make(options))
+export const layer = (
+  options: Options = {}
+): Layer.Layer<Webhooks | Schedules, WebhookError, WebhookInbox | WebhookRunner> => Layer.scopedContext(make(options))

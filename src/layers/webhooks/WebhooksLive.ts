@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import type { Schedules } from "../../services/Schedules.js"
 import type { Sessions } from "../../services/Sessions.js"
 import { Settings } from "../../services/Settings.js"
 import { WebhookError, type Webhooks } from "../../services/Webhooks.js"
@@ -14,11 +15,13 @@ export interface EmbeddedOptions extends Options {
 }
 
 /** The inbox in an SQLite file, which no second process may serve, and the sessions on this host. */
-export const layer = (options: EmbeddedOptions = {}): Layer.Layer<Webhooks, WebhookError, Sessions | Settings> => {
+export const layer = (
+  options: EmbeddedOptions = {}
+): Layer.Layer<Webhooks | Schedules, WebhookError, Sessions | Settings> => {
   const inbox = Effect.flatMap(Settings, ({ home }) => {
     const file = options.file ?? (home && SqliteInbox.fileIn(home))
     const message = "Webhooks need a place to store deliveries. Give the host a `home`, or give a `file`."
     return file ? Effect.succeed(SqliteInbox.layer(file)) : new WebhookError({ reason: "invalid", message })
   })
-  return Layer.provide(WebhooksCore.layer(options), [Layer.unwrapEffect(inbox), SessionRunner.layer])
+  return Layer.provide(WebhooksCore.layer(options), [Layer.unwrapEffect(inbox), SessionRunner.layerWith(options)])
 }

@@ -42,7 +42,9 @@ const report = ({ id, rule, sessionId }: RunClaim, settlement: Settlement): Effe
     : log("Info", `run ${settlement.kind}`, {
         delivery: id,
         rule,
-        ...(settlement.kind !== "ignored" && { session: sessionId })
+        ...(settlement.kind !== "ignored" && {
+          session: settlement.kind === "planned" ? settlement.plan.sessionId : sessionId
+        })
       })
 
 /** Takes runs from the inbox, oldest first, until the scope closes. What it has in hand then is queued again. */
@@ -90,7 +92,7 @@ export const start = <Claim extends RunClaim>(
       ).pipe(
         Effect.flatMap((settlement) => (settlement === undefined ? Effect.void : settle(claim, settlement))),
         Effect.onInterrupt(() => release(claim)),
-        Effect.ensuring(Effect.suspend(() => (inHand.delete(claim.run), slots.release(1))))
+        Effect.ensuring(Effect.suspend(() => (inHand.delete(claim.run), woken.unsafeOpen(), slots.release(1))))
       )
 
     const next = Effect.gen(function* () {

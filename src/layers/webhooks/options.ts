@@ -13,6 +13,8 @@ export interface Options {
   readonly retry?: RetrySchedule | undefined
   /** For one call of a rule. 30 seconds by default. */
   readonly ruleTimeout?: Duration.DurationInput | undefined
+  /** When it stops, how long each running step gets to finish, so that its turn goes on unbroken. None by default. */
+  readonly drain?: Duration.DurationInput | undefined
   /** With several workers on one inbox: how long a silent worker keeps its runs. 30 seconds by default. */
   readonly lease?: Duration.DurationInput | undefined
   /** How often to look for work that is due, or that another process queued. Half a second by default. */
@@ -28,3 +30,5 @@ const atLeast = (least: number): Schema.optional<Schema.Schema<number>> =>
 
 /** The options that a profile can set too. */
 export const Tuning = Schema.Struct({ concurrency: atLeast(1), maxQueued: atLeast(1), retentionDays: atLeast(7) })
+
+export const defaultMaxQueued = 10_000

@@ -1,14 +1,15 @@
 // The log alone says how far a run has got, since that is all that a crash leaves.
 import { toContent, type UserMessage, userMessage } from "../../services/Message.js"
 import type { StopReason } from "../../services/Session.js"
-import { is, type SessionEvent, type TurnEndReason } from "../../services/SessionEvent.js"
+import { is, type SessionEvent, type TurnEndReason, wasCut } from "../../services/SessionEvent.js"
 import { RunFailure, type SessionPlan } from "../../services/WebhookRunner.js"
-import { goOnNotes, wasCut } from "../shared/log/goingOn.js"
+import { goOnNotes } from "../shared/log/goingOn.js"
 
 export type Progress =
-  | { readonly kind: "completed" }
+  /** `takenOver`: a person has gone on with the session since, and what it does now is theirs. */
+  | { readonly kind: "completed"; readonly takenOver: boolean }
   | { readonly kind: "failed"; readonly failure: RunFailure }
-  | { readonly kind: "unfinished"; readonly message: UserMessage }
+  | { readonly kind: "unfinished"; readonly message: UserMessage; readonly first: boolean }
 
 const maxCrashes = 10
 
@@ -62,34 +63,35 @@ export const progressOf = (log: ReadonlyArray<SessionEvent>, plan: SessionPlan, 
   const source = { kind: "webhook", ...plan.origin, ...(round > 0 && { round }) }
   const latest = latestRound(log, plan)
   if (latest === undefined) {
-    const id = `${plan.sessionId}-prompt`
-    return { kind: "unfinished", message: { id, role: "user", content: toContent(plan.prompt), source } }
+    const id = `${plan.thread?.runId ?? plan.sessionId}-prompt`
+    return { kind: "unfinished", first: true, message: { id, role: "user", content: toContent(plan.prompt), source } }
   }
   const goOn = (note: string): Progress => ({
     kind: "unfinished",
+    first: false,
     message: userMessage(note, { ...source, form: "notice" })
   })
   const retried = latest.round !== round
-  const { events } = latest
-
-  // A turn that a background subagent's answer started is part of the run.
-  const woken = events.findLastIndex((event) => is(event, "user/message") && "subagent" in event.data.source)
-  const completion = events.findIndex(
-    (event, index) => index > woken && is(event, "turn/end") && event.data.reason.kind === "completed"
+  const completion = latest.events.findIndex((event) => is(event, "turn/end") && event.data.reason.kind === "completed")
+  const takeOver = latest.events.findIndex(
+    (event, index) =>
+      completion !== -1 && index > completion && is(event, "user/message") && event.data.source.kind === "user"
   )
-  if (completion !== -1) {
-    if (!events.slice(0, completion).some(isExpiry)) return { kind: "completed" }
-    return retried ? goOn(goOnNotes.expired) : failed("A request expired: nobody answered it in time.", true)
-  }
-
+  // Turns that its background work started are the run's too.
+  const events = takeOver === -1 ? latest.events : latest.events.slice(0, takeOver)
   const ends = events.flatMap((event): Array<TurnEndReason> => (is(event, "turn/end") ? [event.data.reason] : []))
   const last = ends.at(-1) ?? { kind: "interrupted" }
+
+  if (last.kind === "completed" || takeOver !== -1) {
+    if (!events.some(isExpiry)) return { kind: "completed", takenOver: takeOver !== -1 }
+    return retried ? goOn(goOnNotes.expired) : failed("A request expired: nobody answered it in time.", true)
+  }
   if (!retried && ends.filter(({ kind }) => kind === "interrupted").length >= maxCrashes) {
     return failed(`Given up: the server died ${maxCrashes} times while this session ran.`)
   }
   if (wasCut(last)) return goOn(goOnNotes.interrupted)
   // The log does not say whether a fault will pass. The next try shows it.
-  if (retried || last.kind === "error" || last.kind === "completed" || last.kind === "interrupted") {
+  if (retried || last.kind === "error" || last.kind === "interrupted") {
     return goOn(last.kind === "aborted" ? goOnNotes.interrupted : goOnNotes.stopped)
   }
   return { kind: "failed", failure: stopped(last.kind, "message" in last ? last.message : undefined) }

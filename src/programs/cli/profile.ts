@@ -37,9 +37,10 @@ const ProfileValues = Schema.Struct({
   maxCacheBytes: Schema.optional(Schema.Int.pipe(Schema.positive())),
   workspaces: Texts,
   limits: Schema.optional(Schema.partialWith(Limits, { exact: true })),
-  // These two are decoded from the document by the features that they belong to.
+  // These are decoded from the document by the features that they belong to.
   plugins: Schema.optional(Schema.Unknown),
-  webhooks: Schema.optional(Schema.Unknown)
+  webhooks: Schema.optional(Schema.Unknown),
+  schedules: Schema.optional(Schema.Unknown)
 })
 
 export interface Profile {

@@ -7,6 +7,7 @@ import { mcp } from "./commands/mcp.js"
 import { models } from "./commands/models.js"
 import { presets } from "./commands/presets.js"
 import { run } from "./commands/run.js"
+import { schedules } from "./commands/schedules.js"
 import { serve } from "./commands/serve.js"
 import { sessions } from "./commands/sessions.js"
 import { trust } from "./commands/trust.js"
@@ -16,6 +17,6 @@ import type { Group } from "./parsing/command.js"
 export const root: Group = {
   name: "bridle",
   summary: "Bridle runs agent sessions, with a sandbox, approvals, MCP servers and hooks.",
-  commands: [run, inbox, demo, models, presets, sessions, mcp, hooks, serve, webhooks, trust, doctor],
+  commands: [run, inbox, demo, models, presets, sessions, mcp, hooks, serve, webhooks, schedules, trust, doctor],
   fallback: chat
 }

@@ -102,10 +102,16 @@ export const closeOpenStep = (log: SessionLog, cause: Interruption, finished?: R
   if (state.stepOpen) log.append("step/end", { turn: state.turn, step: state.step })
 }
 
-/** Closes whatever a crash, or the cut of a fork, left open. After a crash, a turn that waits for a person stays open. */
-export const closeAfter = (log: SessionLog, cause: "crash" | "fork"): void => {
+/**
+ * Closes whatever a crash, or the cut of a fork, left open. After a crash, a turn that waits for a person stays open,
+ * and with `takeUp` so does one that was paused between steps.
+ */
+export const closeAfter = (log: SessionLog, cause: "crash" | "fork", takeUp: boolean = false): void => {
   const { state } = log
-  const goesOn = cause === "crash" && state.turnOpen && outlastsProcess(state.pending)
+  const goesOn =
+    cause === "crash" &&
+    state.turnOpen &&
+    (state.pending.pausedAt === undefined ? outlastsProcess(state.pending) : takeUp)
   for (const open of state.pending.requests) {
     if (!isDurable(open)) logResolution(log, open, { outcome: "cancelled", cause })
   }

@@ -35,12 +35,13 @@ export class Inbox {
 
   /** Brings back what was waiting when the log was last written. Only prompts behind an open turn will start one. */
   restore(): void {
-    const { turnOpen } = this.log.state
+    const { turnOpen, pending } = this.log.state
     this.#entries = queueOf(this.log).map(({ message, target }) => ({
       message,
       target,
       wakes: turnOpen && target === "next-turn",
       durable: true,
+      promised: pending.promised.some(({ id }) => id === message.id),
       prompter: fromLogged(this.#spliceOf(message.id)?.services)
     }))
   }
@@ -50,8 +51,8 @@ export class Inbox {
     return splices.findLast(({ data }) => data.inserted.some(({ id }) => id === messageId))?.data
   }
 
-  add(entry: InboxEntry): void {
-    this.#entries.push(entry)
+  add(entry: InboxEntry, ahead: boolean = false): void {
+    this.#entries[ahead ? "unshift" : "push"](entry)
     if (entry.durable) this.#log(entry)
   }
 

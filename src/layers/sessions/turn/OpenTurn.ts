@@ -50,7 +50,12 @@ export class OpenTurn {
     const { log, inbox } = runtime
     const first = inbox.nextTurn
     const prompter = (first ?? inbox.nextStep.find(({ wakes }) => wakes))?.prompter ?? fromLogged()
-    log.append("turn/start", { turn: log.state.turn + 1, ...toLogged(prompter) })
+    // A turn that a notice starts, as of a background job's end, belongs to the work of the turn before it.
+    const promised = first
+      ? first.promised
+      : inbox.nextStep.some((entry) => entry.promised) ||
+        (runtime.host.desk !== undefined && log.events.findLast(is("turn/start"))?.data.promised)
+    log.append("turn/start", { turn: log.state.turn + 1, ...toLogged(prompter), ...(promised && { promised }) })
     return new OpenTurn(runtime, first, prompter, { steps: 0, usage: noUsage, text: "", stop: undefined })
   }
 

@@ -1,4 +1,5 @@
 import * as Deferred from "effect/Deferred"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as FiberId from "effect/FiberId"
 import { noUsage, type UserMessage } from "../../../services/Message.js"
@@ -23,6 +24,7 @@ export class Turns implements TurnControl {
   #rest: Deferred.Deferred<void> | undefined
   #open: OpenTurn | undefined
   #stopped = false
+  draining = false
   /** Callers of `idle`. */
   #watchers = 0
   #impatient: WeakSet<Caller> | undefined
@@ -88,7 +90,7 @@ export class Turns implements TurnControl {
 
   awaitSettled(): Effect.Effect<TurnResult | undefined> {
     return Effect.map(
-      this.#awaitRest(() => !this.#driving),
+      this.#awaitRest(() => !this.#driving && (!this.draining || this.#stopped)),
       () => {
         const last = turnAround(this.runtime.log.events)
         return this.#open?.blocked ?? (last.reason && resultOf(last, last.reason))
@@ -124,7 +126,7 @@ export class Turns implements TurnControl {
   get #hasWork(): boolean {
     const open = this.#open
     if (open?.abortCause !== undefined && !open.isLeftOpen) return true
-    return !this.#stopped && (open === undefined ? this.runtime.inbox.wakes : open.canGoOn)
+    return !this.#stopped && !this.draining && (open === undefined ? this.runtime.inbox.wakes : open.canGoOn)
   }
 
   #drive(): Effect.Effect<void> {
@@ -188,7 +190,9 @@ export class Turns implements TurnControl {
       // The turn's own message goes too, if the model has not had it yet.
       const unseen = inbox.entries.filter((entry) => entry === this.first).map(({ message }) => message)
       const dropped = [...unseen, ...this.drop(queued, "cancelled")]
-      const stored = dropped.length === 0 ? Effect.void : Effect.ignore(log.flushIfIdle())
+      const abandons = this.#open === undefined && log.state.pending.owed !== undefined
+      if (abandons) log.append("turn/abandoned", { turn: log.state.turn })
+      const stored = dropped.length === 0 && !abandons ? Effect.void : Effect.ignore(log.flushIfIdle())
       return Effect.as(Effect.zipRight(this.#abort(cause), stored), { dropped })
     })
   }
@@ -199,6 +203,14 @@ export class Turns implements TurnControl {
       if (this.#open?.callers.includes(caller)) return this.#abort("user")
       this.drop(this.runtime.inbox.entries.filter(({ callers }) => callers?.includes(caller)))
       return Effect.void
+    })
+  }
+
+  drain(within: Duration.DurationInput): Effect.Effect<void> {
+    return Effect.suspend(() => {
+      this.draining = true
+      if (!this.#driving || Duration.toMillis(within) === 0) return Effect.void
+      return Effect.asVoid(Effect.timeoutOption(Effect.interruptible(this.#awaitRest(() => !this.#driving)), within))
     })
   }
 

@@ -92,8 +92,14 @@ export const runSteps = (
   Effect.gen(function* () {
     const { log, inbox } = runtime
     let corrections = 0
+    if (log.state.pending.pausedAt !== undefined) yield* emit(runtime, "agent/turn-resume", { turn: turn.number })
     for (;;) {
       const resumed = log.state.stepOpen
+      if (runtime.turns.draining && !resumed && turn.steps > 0) {
+        log.append("turn/paused", { turn: turn.number })
+        turn.paused = true
+        return yield* Effect.interrupt
+      }
       const refusal = resumed
         ? undefined
         : (limitReached(runtime, turn) ?? (yield* openStep(runtime, turn, turn.steps === 0 ? first : undefined)))

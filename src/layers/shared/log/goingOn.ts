@@ -1,9 +1,3 @@
-import type { TurnEndReason } from "../../../services/SessionEvent.js"
-
-/** Whether the end of its process ended the turn, and not a person, a limit or a fault. */
-export const wasCut = (reason: TurnEndReason): boolean =>
-  reason.kind === "interrupted" || (reason.kind === "aborted" && reason.cause === "disposed")
-
 const goOn =
   "Go on with the task above from where it stopped. Do not repeat what is done. A tool call whose outcome is " +
   "unknown may or may not have happened, so check before you make it again."

@@ -4,10 +4,11 @@ import type { SessionEvent, SessionHeader } from "../../../services/SessionEvent
 import type { PendingSession, SessionStoreService, StoreError } from "../../../services/SessionStore.js"
 import { isSound } from "./isSound.js"
 
-const bearsOnPending = /^(approval\/(asked|decided)|request\/(opened|closed|waiting)|agent\/inbox\/spliced)$/
+const bearsOnPending =
+  /^(turn\/(start|paused)|approval\/(asked|decided)|request\/(opened|closed|waiting)|agent\/inbox\/spliced)$/
 
-export const isPending = ({ requests, answered, promised }: Pending): boolean =>
-  requests.length + answered.length + promised.length > 0
+export const isPending = ({ requests, answered, promised, owed, pausedAt }: Pending): boolean =>
+  requests.length + answered.length + promised.length > 0 || (owed ?? pausedAt) !== undefined
 
 /** Folds stored events, which nothing has checked yet. What a fork copied stays its parent's. */
 export const pendingAfter = (

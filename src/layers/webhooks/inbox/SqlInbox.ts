@@ -8,6 +8,7 @@ import type { WebhookError } from "../../../services/Webhooks.js"
 import { migrate } from "../../shared/sql/sql.js"
 import { accept } from "./accept.js"
 import { makeClaims } from "./claims.js"
+import { makeFirings } from "./firings.js"
 import { makeHistory } from "./history.js"
 import { migrations } from "./migrations.js"
 import { guarded, whenWoken } from "./rows.js"
@@ -23,7 +24,8 @@ export const make: Effect.Effect<WebhookInboxService, WebhookError, SqlClient> =
   return {
     ...makeHistory(sql),
     ...makeClaims(sql),
-    accept: (delivery, admission) => accept(sql, delivery, admission),
+    ...makeFirings(sql),
+    accept: (delivery, admission) => guarded(sql.withTransaction(accept(sql, delivery, admission))),
     releaseAll: guarded(
       Effect.asVoid(
         sql`UPDATE bridle_runs SET status = 'queued', due_at = 0 WHERE status = 'running' AND due_at < ${whenWoken}`

@@ -54,6 +54,10 @@ const open = (file: string, alone: boolean): Effect.Effect<WebhookInboxService, 
 export const layer = (file: string): Layer.Layer<WebhookInbox, WebhookError> =>
   Layer.scoped(WebhookInbox, open(file, true))
 
+/** For adding work, beside a server or for the next one. */
+export const layerSender = (file: string): Layer.Layer<WebhookInbox, WebhookError> =>
+  Layer.scoped(WebhookInbox, open(file, false))
+
 /** For looking at deliveries and retrying them, beside a server or without one. */
 export const layerVisitor = (file: string): Layer.Layer<WebhookInbox, WebhookError> =>
   Layer.scoped(

@@ -9,7 +9,6 @@ import { type Receipt, WebhookError } from "../../../services/Webhooks.js"
 import { labelOf } from "../label.js"
 import { requeueFailed } from "./history.js"
 import { Integer, rowsOf } from "../../shared/sql/sql.js"
-import { guarded } from "./rows.js"
 
 const Id = Schema.Struct({ id: Schema.String })
 const Count = Schema.Struct({ count: Integer })
@@ -20,12 +19,12 @@ export const idsFor = (source: string, deliveryId: string): ReadonlyArray<string
   `${deliveryId}~${createHash("sha256").update(source).digest("hex").slice(0, 8)}`
 ]
 
-/** The unique keys decide what is a duplicate, so two nodes that take one delivery at once agree. */
+/** The unique keys decide what is a duplicate, so two nodes that take one delivery at once agree. Run it in a transaction. */
 export const accept = (
   sql: SqlClient,
   delivery: Delivery,
   { rules, reason, maxQueued }: Admission
-): Effect.Effect<Receipt, WebhookError> => {
+): Effect.Effect<Receipt, unknown> => {
   const { kind, source, deliveryId, event, receivedAt, bodyDigest = null } = delivery
 
   const insert = Effect.fnUntraced(function* (id: string, now: number) {
@@ -80,5 +79,5 @@ export const accept = (
       if (receipt !== undefined) return receipt
     }
     return yield* new WebhookError({ reason: "unavailable", message: `The id ${deliveryId} is taken.` })
-  }).pipe(sql.withTransaction, guarded)
+  })
 }

@@ -3,6 +3,7 @@ import type { Fragment } from "@effect/sql/Statement"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import { type Delivery, LoggedDelivery } from "../../../services/WebhookDelivery.js"
 import type { ClaimOptions, RunClaim, Settlement, WebhookInboxService } from "../../../services/WebhookInbox.js"
 import { SessionPlan } from "../../../services/WebhookRunner.js"
 import type { WebhookError } from "../../../services/Webhooks.js"
@@ -47,7 +48,7 @@ export const makeClaims = (sql: SqlClient): Claims => {
   const claim = Effect.fnUntraced(function* (stage: Fragment, { leaseMs, except }: ClaimOptions) {
     const now = yield* Clock.currentTimeMillis
     const oldest = sql`
-      SELECT seq FROM bridle_runs
+      SELECT seq FROM bridle_runs AS run
       WHERE status IN ('queued', 'running') AND ${stage} AND due_at <= ${now} AND NOT (${sql.in("seq", except)})
       ORDER BY seq LIMIT 1`
     // Looking first keeps an idle worker from taking SQLite's write lock.
@@ -81,8 +82,12 @@ export const makeClaims = (sql: SqlClient): Claims => {
 
   const columnsOf = (settlement: Settlement, now: number): Fragment => {
     switch (settlement.kind) {
-      case "planned":
-        return sql`status = 'queued', due_at = 0, plan = ${JSON.stringify(settlement.plan)}`
+      case "planned": {
+        const { plan } = settlement
+        return sql`
+          status = 'queued', due_at = 0, plan = ${JSON.stringify(plan)}, thread = ${plan.thread?.name ?? null},
+          thread_session = ${plan.thread ? plan.sessionId : null}`
+      }
       case "released":
         return sql`status = 'queued', due_at = 0`
       case "postponed":
@@ -101,14 +106,24 @@ export const makeClaims = (sql: SqlClient): Claims => {
     }
   }
 
-  return {
-    claimDelivery: (rule, options) =>
-      Effect.gen(function* () {
-        const claimed = yield* claim(sql`plan IS NULL AND rule = ${rule}`, options)
-        if (claimed === undefined) return undefined
-        const [row] = yield* rowsOf(DeliveryRow, sql`SELECT * FROM bridle_deliveries WHERE id = ${claimed.held.id}`)
-        if (row === undefined) return undefined
-        const delivery = {
+  /**
+   * A thread's runs go one at a time, oldest first. So a run also waits for its rule to answer each earlier delivery,
+   * which another node may be doing. One that has been taken before keeps its place.
+   */
+  const itsTurn = sql`(thread_session IS NULL OR status = 'running' OR (
+    NOT EXISTS (
+      SELECT 1 FROM bridle_runs AS other
+      WHERE other.status IN ('queued', 'running') AND other.thread_session = run.thread_session
+        AND (other.seq < run.seq OR other.status = 'running'))
+    AND NOT EXISTS (
+      SELECT 1 FROM bridle_runs AS other
+      WHERE other.status IN ('queued', 'running') AND other.plan IS NULL AND other.rule = run.rule AND other.seq < run.seq)))`
+
+  const deliveryOf = (id: string): Effect.Effect<Delivery | undefined, unknown> =>
+    Effect.map(
+      rowsOf(DeliveryRow, sql`SELECT * FROM bridle_deliveries WHERE id = ${id}`),
+      ([row]) =>
+        row && {
           kind: row.kind,
           source: row.source,
           deliveryId: row.delivery_id,
@@ -117,15 +132,28 @@ export const makeClaims = (sql: SqlClient): Claims => {
           bodyDigest: row.body_digest ?? undefined,
           fromBot: row.from_bot === 1
         }
-        return { ...claimed.held, delivery }
+    )
+
+  return {
+    claimDelivery: (rule, options) =>
+      Effect.gen(function* () {
+        const claimed = yield* claim(sql`plan IS NULL AND rule = ${rule}`, options)
+        const delivery = claimed && (yield* deliveryOf(claimed.held.id))
+        return claimed && delivery && { ...claimed.held, delivery }
       }).pipe(guarded),
     claimSession: (options) =>
-      claim(sql`plan IS NOT NULL`, options).pipe(
-        Effect.map((claimed) =>
-          claimed?.plan ? { ...claimed.held, plan: claimed.plan, attempt: claimed.attempt } : undefined
-        ),
-        guarded
-      ),
+      Effect.gen(function* () {
+        const claimed = yield* claim(sql`plan IS NOT NULL AND ${itsTurn}`, options)
+        if (!claimed?.plan) return undefined
+        const { held, plan, attempt } = claimed
+        const delivery = yield* Schema.decodeUnknown(Schema.UndefinedOr(LoggedDelivery))(yield* deliveryOf(held.id))
+        return {
+          ...held,
+          sessionId: plan.thread ? plan.sessionId : held.sessionId,
+          plan,
+          attempt: { ...attempt, delivery }
+        }
+      }).pipe(guarded),
     waitingRuns: guarded(
       rowsOf(
         WaitingRow,

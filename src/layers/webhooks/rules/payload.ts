@@ -54,6 +54,19 @@ export const partOf = (value: unknown): PromptPart => {
   return { outside: toText(value) }
 }
 
+/** For a title or a thread, which no model takes for a prompt. */
+export const fillPlain = (template: string, payload: unknown): string =>
+  fill(template, payload)
+    .map((part) => (typeof part === "string" ? part : part.outside))
+    .join("")
+
+/** The template's value, if the payload has each of its fields. */
+export const threadOf = (template: string, payload: unknown): string | undefined => {
+  const isBlank = (path: string): boolean =>
+    [valueAt(payload, path)].flat().every((value) => toText(value ?? "").trim() === "")
+  return pathsIn(template).some(isBlank) ? undefined : fillPlain(template, payload)
+}
+
 /** One pass: what the payload holds is never read as a template. */
 export const fill = (template: string, payload: unknown): Array<PromptPart> =>
   split(template).map((part, index) => (index % 2 === 0 ? part : partOf(valueAt(payload, part))))

@@ -17,6 +17,11 @@ const flags = {
     "Seconds that a request waits for a person, or 0 for never. Default: 900."
   ),
   idleTimeout: integerFlag("idle-timeout", seconds, "Seconds until an idle session is unloaded. Default: 600."),
+  drain: integerFlag(
+    "drain",
+    [0, 3_600],
+    "Seconds that a running step gets to finish at SIGTERM or a move. Default: 5."
+  ),
   database,
   runnerAddress: textFlag(
     "runner-address",

@@ -3,11 +3,14 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
+import { handOver } from "../../../layers/gateway/handOver.js"
 import * as LocalGateway from "../../../layers/gateway/LocalGateway.js"
 import type { Options as WebhookOptions } from "../../../layers/webhooks/options.js"
 import * as WebhooksLive from "../../../layers/webhooks/WebhooksLive.js"
 import { ClusterNode, Database } from "../../../services/Cluster.js"
 import { ConfigError } from "../../../services/ConfigError.js"
+import type { Schedules } from "../../../services/Schedules.js"
+import { Sessions } from "../../../services/Sessions.js"
 import type { SessionGateway } from "../../../services/SessionGateway.js"
 import type { Settings } from "../../../services/Settings.js"
 import type { Webhooks } from "../../../services/Webhooks.js"
@@ -16,7 +19,7 @@ import { variable } from "../setup.js"
 import { parseRunnerAddress } from "./runnerAddress.js"
 
 interface Started {
-  readonly services: Context.Context<SessionGateway | Webhooks>
+  readonly services: Context.Context<SessionGateway | Webhooks | Schedules>
   /** Until then it serves, but sessions may still move to it. */
   readonly settled: Effect.Effect<void>
 }
@@ -32,11 +35,16 @@ export interface Backing {
 
 const oneMachine: Backing = {
   overrides: Layer.empty,
-  // The gateway comes first, since a resumed webhook session may ask a question at once.
-  start: (gateway, webhooks) =>
-    Layer.build(Layer.provideMerge(WebhooksLive.layer(webhooks), LocalGateway.layer(gateway))).pipe(
-      Effect.map((services) => ({ services, settled: Effect.void }))
+  start: Effect.fnUntraced(function* (gateway, webhooks) {
+    // The gateway comes first, since a resumed webhook session may ask a question at once.
+    const services = yield* Layer.build(Layer.provideMerge(WebhooksLive.layer(webhooks), LocalGateway.layer(gateway)))
+    // The two close one after the other, and each waits for its own sessions. This starts the wait for all at once.
+    const { live } = yield* Sessions.acrossOwners
+    yield* Effect.addFinalizer(() =>
+      Effect.forkDaemon(Effect.flatMap(live, (all) => handOver(all, gateway.drain ?? 0)))
     )
+    return { services, settled: Effect.void }
+  })
 }
 
 export const backingOf = (

@@ -6,7 +6,7 @@ import { oneLine } from "../../../layers/shared/text/clip.js"
 import * as SqlInbox from "../../../layers/webhooks/inbox/SqlInbox.js"
 import * as SqliteInbox from "../../../layers/webhooks/inbox/SqliteInbox.js"
 import type { DeliveryQuery, DeliveryRecord, RunRecord } from "../../../services/WebhookDelivery.js"
-import { WebhookInbox } from "../../../services/WebhookInbox.js"
+import { WebhookInbox, type WebhookInboxService } from "../../../services/WebhookInbox.js"
 import type { DeliveryHistory, WebhookError } from "../../../services/Webhooks.js"
 import { type DatabaseFlags, databaseUrl } from "../database.js"
 import type { HostFlags } from "../flags.js"
@@ -16,7 +16,7 @@ import { loadSetup } from "../setup.js"
 
 type Input<More> = Partial<HostFlags> & DatabaseFlags & { readonly json: boolean } & Readonly<More>
 
-const onPostgres = (url: Redacted.Redacted): Effect.Effect<DeliveryHistory, unknown, Scope.Scope> =>
+export const onPostgres = (url: Redacted.Redacted): Effect.Effect<WebhookInboxService, unknown, Scope.Scope> =>
   Effect.promise(() => import("../../../layers/cluster/postgres.js")).pipe(
     Effect.flatMap(({ connect }) => Effect.provideServiceEffect(SqlInbox.make, SqlClient, connect(url)))
   )

@@ -39,20 +39,25 @@ const Timeout = Schema.transform(Schema.Unknown, Choices.fields.answerTimeout.fr
   encode: (timeout) => timeout
 })
 
+const Filled = Template.pipe(Schema.filter((text) => text.trim() !== "" || "Must not be blank"))
+
+export const SessionEntry = Schema.Struct({
+  ...Choices.fields,
+  workspace: Schema.NonEmptyString,
+  rules: Schema.optional(Schema.Struct({ allow: Texts, ask: Texts, deny: Texts })),
+  answerTimeout: Schema.optional(Timeout),
+  title: Schema.optional(Template),
+  prompt: Filled
+})
+
 const TemplateEntry = Schema.Struct({
   id: Name,
   kind: Kind,
   source: Schema.optional(Name),
   bots: Schema.optional(Schema.Boolean),
   when: Schema.optional(Schema.Unknown),
-  session: Schema.Struct({
-    ...Choices.fields,
-    workspace: Schema.NonEmptyString,
-    rules: Schema.optional(Schema.Struct({ allow: Texts, ask: Texts, deny: Texts })),
-    answerTimeout: Schema.optional(Timeout),
-    title: Schema.optional(Template),
-    prompt: Template.pipe(Schema.filter((text) => text.trim() !== "" || "Must not be blank"))
-  })
+  thread: Schema.optional(Filled),
+  session: SessionEntry
 })
 
 const isValues = Schema.is(
@@ -82,19 +87,25 @@ const conditionsOf = (
     return Object.fromEntries(conditions)
   })
 
+/** With its workspace made absolute. */
+export const sessionOf = (
+  session: typeof SessionEntry.Type,
+  document: YamlDocument,
+  fault: ProfileRule["fault"]
+): Effect.Effect<WebhookRule.Template["session"], ConfigError> => {
+  const { title: _title, prompt: _prompt, ...choices } = session
+  const [key] = Object.entries(choices).find(([, value]) => /\{\{[^"]*\}\}/.test(JSON.stringify(value))) ?? []
+  return key === undefined
+    ? Effect.succeed({ ...session, workspace: resolvePath(session.workspace, path.dirname(document.file)) })
+    : fault(["session", key], "A payload cannot choose this. Only title and prompt are templates.")
+}
+
 const fromTemplate = Effect.fnUntraced(function* (document: YamlDocument, at: FieldPath, written: unknown) {
   const fault: ProfileRule["fault"] = (more, problem) => document.errorAt([...at, ...more], problem)
   const entry = yield* decodeDocument(TemplateEntry, document, at)
-  const { title: _title, prompt: _prompt, ...choices } = entry.session
-  for (const [key, value] of Object.entries(choices)) {
-    if (!/\{\{[^"]*\}\}/.test(JSON.stringify(value))) continue
-    return yield* fault(["session", key], "A payload cannot choose this. Only title and prompt are templates.")
-  }
+  const session = yield* sessionOf(entry.session, document, fault)
   const when = yield* conditionsOf(valueAt(written, "when"), entry.kind, fault)
-  const workspace = resolvePath(entry.session.workspace, path.dirname(document.file))
-  return [
-    { rule: WebhookRule.fromTemplate({ ...entry, when, session: { ...entry.session, workspace } }), files: [], fault }
-  ]
+  return [{ rule: WebhookRule.fromTemplate({ ...entry, when, session }), files: [], fault }]
 })
 
 const checkShape = Schema.validateEither(RuleShape, { onExcessProperty: "error" })

@@ -7,6 +7,7 @@ import * as Inbox from "../../../layers/gateway/Inbox.js"
 import { layerLogging } from "../../../layers/webhooks/log.js"
 import { ConfigError } from "../../../services/ConfigError.js"
 import type { Notice } from "../../../services/Notices.js"
+import { Schedules } from "../../../services/Schedules.js"
 import { Webhooks } from "../../../services/Webhooks.js"
 import * as ConsoleApp from "../../server/ConsoleApp.js"
 import { logAsJson } from "../../server/jsonLogs.js"
@@ -21,9 +22,10 @@ import { loadSetup, type Setup } from "../setup.js"
 import { backingOf } from "./backing.js"
 import { checkRule } from "./checkRule.js"
 import { consoleAccess } from "./consoleLink.js"
+import { loadSchedules } from "./profileSchedules.js"
 import { loadWebhooks } from "./profileWebhooks.js"
 
-const defaults = { host: "127.0.0.1", port: 3080 }
+const defaults = { host: "127.0.0.1", port: 3080, drain: 5 }
 
 const seconds = (given: number | undefined): number | undefined => given && given * 1000
 
@@ -56,6 +58,7 @@ export const serve: Handler<ServeFlags> = (input) =>
     const workspaces = yield* workspacesOf(input.workspaces, setup)
     const { token, hide, announce } = consoleAccess(setup.home)
     const { options, sources, rules } = yield* loadWebhooks(setup.profile)
+    const schedules = yield* loadSchedules(setup.profile)
     if (webhookPort !== undefined && sources.length === 0) {
       yield* Effect.logWarning("--webhook-port is not used, since the profile has no webhooks.sources.")
     }
@@ -64,12 +67,14 @@ export const serve: Handler<ServeFlags> = (input) =>
     const overrides = Layer.merge(Inbox.layer({ answerTimeout: seconds(input.answerTimeout) }), backing.overrides)
     const extras = { overrides, onNotice: logNotice, hide, protect: rules.flatMap(({ files }) => files) }
     const core = yield* Layer.build(Layer.merge(hostLayer(setup, { ...extras, subagentApproval: "ask" }), layerLogging))
-    yield* Effect.provide(Effect.forEach(rules, checkRule), core)
-    const gateway = { workspaces, idleTimeout: seconds(input.idleTimeout) }
-    const { services, settled } = yield* Effect.provide(backing.start(gateway, options), core)
+    yield* Effect.provide(Effect.forEach([...rules, ...schedules], checkRule), core)
+    const drain = seconds(input.drain ?? defaults.drain)
+    const gateway = { workspaces, idleTimeout: seconds(input.idleTimeout), drain }
+    const { services, settled } = yield* Effect.provide(backing.start(gateway, { ...options, drain }), core)
 
     yield* Effect.gen(function* () {
       for (const { rule } of rules) yield* Webhooks.register(rule)
+      for (const { schedule } of schedules) yield* Schedules.register(schedule)
       const routes = new Map(sources.map(({ path, app }) => [path, app]))
       const allowedHosts = [...input.allowedHosts, ...(isIP(host) === 0 ? [host] : [])]
       const app = yield* ConsoleApp.make({ token: Redacted.make(token), allowedHosts })
@@ -81,6 +86,7 @@ export const serve: Handler<ServeFlags> = (input) =>
         webhooks,
         sources: [...routes.keys()],
         rules: rules.map(({ rule }) => rule.id),
+        schedules: schedules.map(({ schedule }) => schedule.id),
         workspaces
       }
       yield* Effect.annotateLogs(Effect.logInfo("ready"), ready)

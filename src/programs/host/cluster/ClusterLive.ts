@@ -15,6 +15,7 @@ import * as SessionRunner from "../../../layers/webhooks/SessionRunner.js"
 import * as WebhooksCore from "../../../layers/webhooks/WebhooksCore.js"
 import type { ConfigError } from "../../../services/ConfigError.js"
 import { ClusterNode, type Database, type DatabaseError } from "../../../services/Cluster.js"
+import type { Schedules } from "../../../services/Schedules.js"
 import { SessionGateway } from "../../../services/SessionGateway.js"
 import { Sessions } from "../../../services/Sessions.js"
 import { WebhookInbox } from "../../../services/WebhookInbox.js"
@@ -24,7 +25,7 @@ import type { WebhookError, Webhooks } from "../../../services/Webhooks.js"
 export interface Options extends LocalGateway.Options {
   /** Where this node listens for the others, and where they reach it. By default, a free loopback port. */
   readonly runnerAddress?: { readonly host: string; readonly port: number } | undefined
-  /** `concurrency` is for each node. */
+  /** `concurrency` is for each node, and the `drain` above holds for their sessions too. */
   readonly webhooks?: WebhookOptions | undefined
 }
 
@@ -37,7 +38,7 @@ export const layer = ({
   webhooks,
   ...options
 }: Options = {}): Layer.Layer<
-  SessionGateway | Webhooks | ClusterNode,
+  SessionGateway | Webhooks | Schedules | ClusterNode,
   ConfigError | DatabaseError | WebhookError,
   Database | LocalGateway.Requirements
 > =>
@@ -53,10 +54,11 @@ export const layer = ({
           gateway: yield* LocalGateway.make(options),
           runner: SessionRunner.make(sessions),
           placeOf: (id) => placeOf(sql, id),
+          drain: options.drain ?? 0,
           idleTimeout: options.idleTimeout ?? "10 minutes"
         })
       )
-      yield* Effect.forkScoped(attendStored(sessions, node.gateway.call, (yield* Inbox).timeout))
+      yield* Effect.forkScoped(attendStored(sessions, node.gateway, (yield* Inbox).timeout))
       const parts = [Layer.succeed(WebhookInbox, inbox), Layer.succeed(WebhookRunner, node.runner)] as const
       const service = yield* Layer.build(
         Layer.provide(WebhooksCore.layer({ lease: silence, ...webhooks }), Layer.merge(...parts))

@@ -11,6 +11,7 @@ import { AttachmentRef } from "../../../services/Message.js"
 import { SessionId } from "../../../services/SessionEvent.js"
 import { BadRequest, Conflict, NotFound, Unavailable } from "../../../services/SessionGateway.js"
 import { McpServerStatus, operations, Overview, SessionInfo, Waiting } from "../../../services/SessionOperations.js"
+import { Firing, ScheduleStatus } from "../../../services/Schedules.js"
 import { DeliveryRecord, DeliveryStatus } from "../../../services/WebhookDelivery.js"
 import { Forbidden, statuses, TooLarge, Unauthorized } from "./errors.js"
 import {
@@ -213,6 +214,14 @@ const deliveries = HttpApiGroup.make("deliveries")
     post("retry")`/deliveries/${key}/retry`.addSuccess(DeliveryRecord).annotate(about, "Queues its failed rules again.")
   )
 
+const schedules = HttpApiGroup.make("schedules")
+  .add(
+    get("list")`/schedules`
+      .addSuccess(Schema.Array(ScheduleStatus))
+      .annotate(about, "Schedules, with their next times.")
+  )
+  .add(post("run")`/schedules/${key}/run`.addSuccess(Firing).annotate(about, "Fires one now, unless it still runs."))
+
 const attachments = HttpApiGroup.make("attachments")
   .add(
     post("save")`/attachments`
@@ -241,6 +250,7 @@ export class Api extends HttpApi.make("bridle")
   .add(host)
   .add(mcp)
   .add(deliveries)
+  .add(schedules)
   .add(attachments)
   .addError(BadRequest, { status: statuses.BadRequest })
   .addError(Unauthorized, { status: statuses.Unauthorized })

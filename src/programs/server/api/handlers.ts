@@ -15,6 +15,7 @@ import { BadRequest, type GatewayError, NotFound, SessionGateway } from "../../.
 import type { Input, Operation, Output } from "../../../services/SessionOperations.js"
 import { Sessions } from "../../../services/Sessions.js"
 import type { Settings } from "../../../services/Settings.js"
+import { Schedules, type SchedulesService } from "../../../services/Schedules.js"
 import { type DeliveryHistory, WebhookError, Webhooks } from "../../../services/Webhooks.js"
 import { allowance, allowedCreate, checkFork, choices } from "./allowance.js"
 import { Api } from "./Api.js"
@@ -208,6 +209,18 @@ const deliveries = HttpApiBuilder.group(Api, "deliveries", (handlers) =>
   })
 )
 
+const noSchedules: Pick<SchedulesService, "list" | "run"> = {
+  list: Effect.succeed([]),
+  run: () => new WebhookError({ reason: "not-found", message: "This server has no schedules." })
+}
+
+const schedules = HttpApiBuilder.group(Api, "schedules", (handlers) =>
+  Effect.map(Effect.serviceOption(Schedules), (found) => {
+    const { list, run } = Option.getOrElse(found, () => noSchedules)
+    return handlers.handle("list", () => list).handle("run", ({ path }) => refusing(run(path.key)))
+  })
+)
+
 const attachments = HttpApiBuilder.group(Api, "attachments", (handlers) =>
   handlers
     .handle("save", ({ payload, urlParams }) => saveOwnImage({ bytes: payload, name: urlParams.name }))
@@ -227,5 +240,6 @@ export const layer: Layer.Layer<HttpApi.Api, never, Requirements> = Layer.provid
   host,
   mcp,
   deliveries,
+  schedules,
   attachments
 ])

@@ -46,7 +46,8 @@ const routes: Readonly<Record<string, Readonly<Record<string, Access>>>> = {
   host: { info: "limited", overview: "limited", presets: "limited" },
   attachments: { save: "limited", read: "limited" },
   mcp: { list: "admin", reconnect: "admin" },
-  deliveries: { list: "admin", get: "admin", retry: "admin" }
+  deliveries: { list: "admin", get: "admin", retry: "admin" },
+  schedules: { list: "admin", run: "admin" }
 }
 
 export const noRoute = (): NotFound =>

@@ -1,0 +1,12 @@
+import type * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import type { SessionHandle } from "../../services/Session.js"
+
+/** Gives each session's running step this long to finish, and closes it, for the next process to go on with. */
+export const handOver = (sessions: ReadonlyArray<SessionHandle>, within: Duration.DurationInput): Effect.Effect<void> =>
+  Effect.forEach(
+    // A subagent is part of its parent's step.
+    sessions.filter(({ parent }) => parent === undefined),
+    (session) => Effect.zipRight(session.drain(within), session.close("exit")),
+    { concurrency: "unbounded", discard: true }
+  )
