@@ -56,7 +56,7 @@ const start = Effect.fnUntraced(function* (model: ScriptedModel.ScriptedModel, h
     waits: (n: number) =>
       Effect.map(
         until(webhooks.get(`d${n}`), ({ waiting }) => waiting),
-        ({ waiting }) => waiting![0]
+        ({ waiting }) => waiting[0]
       )
   }
 })
@@ -99,12 +99,12 @@ describe("a thread", () => {
         yield* (yield* sessions.revive(sessionId)).requests.answer(id, allowed)
         expect(yield* reaches(n, "completed")).toMatchObject({ runs: [{ thread: "#7" }] })
       }
-      expect(said(model.requests.at(-1)!)).toEqual(["Event 1.", "Event 2.", "Event 3."])
+      expect(said(model.requests.at(-1))).toEqual(["Event 1.", "Event 2.", "Event 3."])
 
       const [{ id }] = yield* sessions.list()
       const session = yield* sessions.revive(id)
       const { waiting } = yield* session.prompt("Post again.", { untilWaiting: true })
-      yield* session.answer(waiting![0].id, allowed)
+      yield* session.answer(waiting[0].id, allowed)
       expect(read).toEqual([1, 2, 3, undefined])
     })
   )
@@ -195,7 +195,7 @@ describe("a schedule", () => {
   ] as const)("%s from %s keeps to New York's changes of clock", ([cron, from, expected]) =>
     Effect.map(timingOf({ cron, timezone: "America/New_York" }), ({ after }) => {
       let time = Date.parse(from)
-      for (const each of expected) expect(new Date((time = after(time)!)).toISOString()).toContain(each)
+      for (const each of expected) expect(new Date((time = after(time))).toISOString()).toContain(each)
     })
   )
 })
