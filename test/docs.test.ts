@@ -16,9 +16,12 @@ const manual = fs
 const pages = ["README.md", "CONTRIBUTING.md", ...manual]
 const snippetsOf = (page: string) => [...read(page).matchAll(/^```ts\n([^]*?)^```/gm)].map(([, code]) => code)
 
+/** A snippet that others import names its file on its first line. */
+const nameOf = (code: string) => /^\/\/ (\S+\.ts)\n/.exec(code)?.[1]
+
 it("every TypeScript snippet compiles", () => {
   const files = pages.flatMap((page) =>
-    snippetsOf(page).map((code, index) => [`${path.basename(page)}.${index}.ts`, code])
+    snippetsOf(page).map((code, index) => [nameOf(code) ?? `${path.basename(page)}.${index}.ts`, code])
   )
   expect(files.length).toBeGreaterThan(3)
   expect(compile(tempFolder(), Object.fromEntries(files))).toEqual({})
@@ -36,6 +39,13 @@ it("the README's example runs", async () => {
   expect(output).toEqual({ stdout: "It has shipped.\n", stderr: "" })
   expect(toolResults(model)).toEqual(['{"id":"7","status":"shipped"}'])
   expect(fs.readdirSync(process.env.HOME)).toEqual([])
+})
+
+it("the tutorial's test passes", async () => {
+  const folder = tempFolder()
+  compile(folder, Object.fromEntries(snippetsOf("docs/tutorial.md").map((code) => [nameOf(code), code])))
+  const { stdout } = await promisify(execFile)(process.execPath, ["--test", "out/agent.test.js"], { cwd: folder })
+  expect(stdout).toMatch(/pass 1\b/)
 })
 
 it("the manual gives each limit's default", () => {
