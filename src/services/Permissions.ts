@@ -42,6 +42,11 @@ export interface PermissionChange {
   readonly sandbox?: SandboxMode | undefined
   readonly approval?: ApprovalPolicy | undefined
   readonly network?: NetworkMode | undefined
+  /**
+   * While the network is on, commands and the web tools reach only these: `HOST[:PORT]` or `*.example.com`. It takes
+   * the place of the list so far, which `any` removes.
+   */
+  readonly allowDomains?: ReadonlyArray<string> | "any" | undefined
   readonly git?: GitMode | undefined
   /** More folders that `workspace-write` may write. They must exist, and add to those already open. */
   readonly addDirs?: ReadonlyArray<string> | undefined
@@ -55,6 +60,8 @@ export interface PermissionState {
   readonly sandbox: SandboxMode
   readonly approval: ApprovalPolicy
   readonly network: NetworkMode
+  /** All that may be reached while `network` is on. Absent means any host. */
+  readonly allowDomains?: ReadonlyArray<string> | undefined
   /** Absent means `read`. */
   readonly git?: GitMode | undefined
   /** Real paths. */
@@ -72,25 +79,35 @@ export type Subject =
   | { readonly kind: "command"; readonly command: string }
   | { readonly kind: "path"; readonly path: string }
   /** An allow rule must cover every label; a deny or ask rule needs only one. */
-  | { readonly kind: "labels"; readonly labels: ReadonlyArray<string> }
+  | {
+      readonly kind: "labels"
+      readonly labels: ReadonlyArray<string>
+      /**
+       * The one `HOST[:PORT]` that the call connects to. In a session with an allow-list, the call then runs unasked if
+       * that is listed, and is an escalation if not.
+       */
+      readonly reaches?: string | undefined
+    }
 
 /**
  * A call's request for more than the session's sandbox allows. With `git` or `folder` it is narrow: the call runs under
- * `workspace-write`, with just that opened.
+ * `workspace-write`, with just that opened. With `host` it is narrow too, and the call's mode stays as it is.
  */
 export const Escalation = Schema.Struct({
-  /** With `folder` this is `danger-full-access`, so that an answerer which reads only the mode gives no more than it means to. */
+  /** With `folder` or `host` this is `danger-full-access`, so that an answerer which reads only the mode gives no more than it means to. */
   mode: SandboxMode,
   justification: Schema.String,
   /** To write to the git folder, but for its hooks and config. */
   git: Schema.optional(Schema.Boolean),
   /** To write in this folder. An answerer is given its real path. */
-  folder: Schema.optional(Schema.String)
+  folder: Schema.optional(Schema.String),
+  /** To reach this `HOST[:PORT]`, which is not on the session's allow-list. */
+  host: Schema.optional(Schema.String)
 })
 export type Escalation = typeof Escalation.Type
 
 export const isNarrow = (escalation: Escalation | undefined): boolean =>
-  escalation?.git === true || escalation?.folder !== undefined
+  escalation?.git === true || escalation?.folder !== undefined || escalation?.host !== undefined
 
 /** The mode that a call runs under once its escalation is allowed. */
 export const modeUnder = (escalation: Escalation): SandboxMode =>

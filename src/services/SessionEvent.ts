@@ -185,7 +185,13 @@ export const coreEvents = {
     source
   }),
   "approval/policy": Schema.Struct({ policy: ApprovalPolicy, source }),
-  "network/mode": Schema.Struct({ mode: NetworkMode, source }),
+  /** With `allowDomains`, `mode` is `off`, for a reader that knows no lists. `open` says that the list is in force. */
+  "network/mode": Schema.Struct({
+    mode: NetworkMode,
+    allowDomains: Schema.optional(Schema.Array(Schema.String)),
+    open: Schema.optional(Schema.Boolean),
+    source
+  }),
   "permission/rules": Schema.Struct({ rules: Rules, source }),
   "permission/grant": Schema.Struct({ rules: Schema.Array(Schema.String), source }),
   "approval/asked": Schema.Struct({

@@ -9,6 +9,8 @@ import type { GitMode, NetworkMode, SandboxMode } from "./Permissions.js"
 export interface Confinement {
   readonly mode: SandboxMode
   readonly network: NetworkMode
+  /** The `HOST[:PORT]`s that the call may reach. `network` is then `off`, which is what a `Shell` that ignores this gives. */
+  readonly allowDomains?: ReadonlyArray<string> | undefined
   readonly workspace: string
   /** The session's private folder: always writable, and `/tmp` to a confined command. */
   readonly tempDir: string
@@ -68,6 +70,9 @@ export interface SandboxReview {
   readonly actions: ReadonlyArray<string>
 }
 
+/** Asks the person about a `HOST:PORT` that is not on the allow-list, and gives for how long it may be reached. */
+export type AskToReach = (host: string) => Effect.Effect<"call" | "session" | "refused">
+
 export interface ShellProcess {
   readonly pid: number
   /** Each can be read once, and holds the process back while unread. */
@@ -85,6 +90,10 @@ export interface ShellProcess {
    * the sandbox had to do with the outcome.
    */
   readonly review?: ((report: CommandReport) => Effect.Effect<SandboxReview>) | undefined
+  /** Under an allow-list: brings that up to date and, until the scope closes, has `ask` decide about other hosts. */
+  readonly attend?:
+    | ((allowDomains: ReadonlyArray<string>, ask: AskToReach | undefined) => Effect.Effect<void, never, Scope.Scope>)
+    | undefined
 }
 
 /** A path as a confined command would find it, with every link followed. */

@@ -1,7 +1,7 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type { Subject } from "./Permissions.js"
-import type { Confinement } from "./Shell.js"
+import type { AskToReach, Confinement } from "./Shell.js"
 
 export interface ToolCallService {
   readonly callId: string
@@ -12,6 +12,8 @@ export interface ToolCallService {
   readonly confinement: Effect.Effect<Confinement>
   /** Shows more of the call's output to whoever watches the session. It is not logged, and the model does not see it. */
   readonly showOutput?: ((text: string) => void) | undefined
+  /** For a call that learns only as it runs which hosts it needs. */
+  readonly askToReach?: AskToReach | undefined
   /** For a `resumable` tool that is being interrupted: whether it will be run again, since its turn only waits. */
   readonly paused?: boolean | undefined
 }

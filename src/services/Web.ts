@@ -33,9 +33,12 @@ export interface WebConnectorService {
   readonly resolve: (host: string) => Effect.Effect<ReadonlyArray<string>, WebError>
   /** One exchange, which follows no redirect. Without `addresses` or `proxy`, it looks the host up itself. */
   readonly send: (request: WebRequest) => Effect.Effect<WebResponse, WebError>
+  /** For a command under an allow-list: where its connection to a checked address really goes. Default: there. */
+  readonly reroute?:
+    ((address: string, port: number) => { readonly address: string; readonly port: number }) | undefined
 }
 
-/** How the web tools reach the network. It is optional: without one, they use this machine's. */
+/** How the web tools, and commands under an allow-list, reach the network. It is optional: without one, they use this machine's. */
 export class WebConnector extends Context.Tag("bridle/host/WebConnector")<WebConnector, WebConnectorService>() {}
 
 export interface SearchResult {

@@ -16,6 +16,8 @@ export const SessionPlan = Schema.Struct({
   preset: Schema.optional(Schema.String),
   permission: Schema.String,
   network: NetworkMode,
+  /** Takes the place of `network`, which is then `off` for a runner that knows no lists. */
+  allowDomains: Schema.optional(Schema.Array(Schema.String)),
   rules: Schema.optional(Rules),
   model: Schema.optional(Schema.String),
   /** `sessionId` is then the thread's. `runId` is the id that a session of this run's own would have had. */

@@ -30,6 +30,8 @@ export interface SessionChoices {
   readonly permission?: string | undefined
   /** `off` by default. */
   readonly network?: NetworkMode | undefined
+  /** The only hosts that it reaches, unless `network` is given as `off`. By default, the host's list if it has one. */
+  readonly allowDomains?: ReadonlyArray<string> | undefined
   readonly rules?: Rules | undefined
   readonly model?: string | undefined
   /** How long its requests wait for a person, in place of the server's timeout. 0 is for good. */

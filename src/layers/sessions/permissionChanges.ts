@@ -19,8 +19,12 @@ import { resolveLinks, statOf } from "../shared/files/realPath.js"
 import { didYouMean } from "../shared/text/suggest.js"
 import type { SessionLog } from "./log/SessionLog.js"
 import type { SessionHost } from "./SessionRuntime.js"
+import { AllowDomains, describeNetwork, tidyList } from "../shared/network/allowList.js"
 
-export type Knobs = Pick<PermissionState, "preset" | "sandbox" | "approval" | "network" | "git" | "addDirs">
+export type Knobs = Pick<
+  PermissionState,
+  "preset" | "sandbox" | "approval" | "network" | "allowDomains" | "git" | "addDirs"
+>
 
 export const defaultKnobs: Knobs = {
   preset: "workspace-write",
@@ -30,7 +34,13 @@ export const defaultKnobs: Knobs = {
 }
 
 const checkKnobs = Schema.validateEither(
-  Schema.Struct({ sandbox: SandboxMode, approval: ApprovalPolicy, network: NetworkMode, git: GitMode })
+  Schema.Struct({
+    sandbox: SandboxMode,
+    approval: ApprovalPolicy,
+    network: NetworkMode,
+    git: GitMode,
+    allowDomains: Schema.optional(AllowDomains)
+  })
 )
 
 /** The given name if it still matches both knobs, else the first preset that does. */
@@ -60,6 +70,7 @@ export const applyChange = (
     sandbox: change.sandbox ?? named.sandbox,
     approval: change.approval ?? named.approval,
     network: change.network ?? from.network,
+    allowDomains: change.allowDomains === "any" ? undefined : (change.allowDomains ?? from.allowDomains),
     git: change.git ?? from.git ?? "read"
   }
   const checked = checkKnobs(knobs)
@@ -69,6 +80,7 @@ export const applyChange = (
   if (missing !== undefined) return new InvalidPermission({ message: `There is no folder ${missing} to open.` })
   const next = {
     ...knobs,
+    allowDomains: knobs.allowDomains && tidyList(knobs.allowDomains),
     addDirs: [...new Set([...(from.addDirs ?? []), ...added])],
     preset: presetName(settings, knobs)
   }
@@ -100,6 +112,9 @@ export const withinParent = (
     sandbox: isWider(own.sandbox, parent.sandbox) ? parent.sandbox : own.sandbox,
     approval: mayAsk ? parent.approval : "never",
     network: parent.network === "off" ? "off" : own.network,
+    ...(parent.allowDomains && {
+      allowDomains: parent.allowDomains.filter((entry) => own.allowDomains?.includes(entry) ?? true)
+    }),
     ...(gitRank(parent) < gitRank(own) && { git: parent.git ?? "read" })
   }
   return { ...knobs, preset: presetName(settings, knobs) }
@@ -116,6 +131,9 @@ const sandboxEventOf = ({
   ...(addDirs.length > 0 && { addDirs })
 })
 
+const networkEventOf = ({ network = "off", allowDomains }: Partial<Knobs>): CoreEventData<"network/mode"> =>
+  allowDomains === undefined ? { mode: network } : { mode: "off", allowDomains, open: network === "on" }
+
 /** Logs the knobs that differ from the log's, or all of them to pin a new session. Gives whether any did. */
 export const logKnobs = (log: SessionLog, next: Knobs, mode: "pin" | "delegation" | "change"): boolean => {
   const before = log.events.length
@@ -127,13 +145,16 @@ export const logKnobs = (log: SessionLog, next: Knobs, mode: "pin" | "delegation
     log.append("sandbox/mode", { ...sandbox, ...source })
   }
   if (next.approval !== current.approval) log.append("approval/policy", { policy: next.approval, ...source })
-  if (next.network !== current.network) log.append("network/mode", { mode: next.network, ...source })
+  const network = networkEventOf(next)
+  if (mode !== "change" || JSON.stringify(network) !== JSON.stringify(networkEventOf(current))) {
+    log.append("network/mode", { ...network, ...source })
+  }
   return log.events.length > before
 }
 
 /** What the model is told when the knobs change. */
-export const describeChange = ({ sandbox, approval, network, git = "read", addDirs = [] }: Knobs): string =>
-  `Permissions have changed. Sandbox: ${sandbox}. Approval policy: ${approval}. Network: ${network}. Git: ${git}.` +
+export const describeChange = ({ sandbox, approval, git = "read", addDirs = [], ...rest }: Knobs): string =>
+  `Permissions have changed. Sandbox: ${sandbox}. Approval policy: ${approval}. Network: ${describeNetwork(rest)}. Git: ${git}.` +
   (addDirs.length > 0 ? ` Also writable under workspace-write: ${addDirs.join(", ")}.` : "")
 
 /** Logs the rules that the session does not have yet. */

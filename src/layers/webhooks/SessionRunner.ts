@@ -97,8 +97,19 @@ const sessionOf = (
   plan: SessionPlan,
   { waited }: Attempt
 ): Effect.Effect<SessionHandle, RunFailure> => {
-  const { sessionId: id, workspace, title, preset, permission, network, rules, model, answerTimeoutMs } = plan
-  const choices = { workspace, title, preset, permission, network, rules, model, answerTimeout: answerTimeoutMs }
+  const { sessionId: id, workspace, title, preset, permission, allowDomains, rules, model, answerTimeoutMs } = plan
+  const network = allowDomains === undefined ? plan.network : undefined
+  const choices = {
+    workspace,
+    title,
+    preset,
+    permission,
+    network,
+    allowDomains,
+    rules,
+    model,
+    answerTimeout: answerTimeoutMs
+  }
   return Effect.catchAll(sessions.revive(id), (error) => {
     if (error._tag !== "StoreError" || error.reason !== "not-found") return failureOf(error)
     if (waited) return new RunFailure({ message: "Its session was deleted while it waited.", transient: false })

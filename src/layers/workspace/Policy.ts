@@ -28,6 +28,7 @@ export interface Policy {
   readonly zones: ReadonlyArray<Zone>
   readonly tempDir: string
   readonly network: Confinement["network"]
+  readonly allowDomains: Confinement["allowDomains"]
   readonly git: GitPolicy
 }
 
@@ -92,11 +93,11 @@ export const make = (
   purpose: Purpose = { argv: [] }
 ): Effect.Effect<Policy> =>
   Effect.gen(function* () {
-    const { mode, network, tempDir } = confinement
+    const { mode, network, allowDomains, tempDir } = confinement
     const isLinux = platform === "linux"
     if (mode === "danger-full-access") {
       const temp = isLinux && confinement.escalated ? sharedTempZones(confinement, purpose) : []
-      return { zones: [{ path: "/", access: "write" }, ...temp], tempDir, network, git: noGit }
+      return { zones: [{ path: "/", access: "write" }, ...temp], tempDir, network, allowDomains, git: noGit }
     }
 
     const workspace = resolveLinks(confinement.workspace)
@@ -164,6 +165,7 @@ export const make = (
       zones: settle(wishes),
       tempDir,
       network,
+      allowDomains,
       git: { ...git, roots: writes ? roots : [], isOpen, reopened }
     }
 

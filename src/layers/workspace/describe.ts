@@ -41,7 +41,7 @@ const gitStatus = (spawn: ShellService["spawn"], confinement: Confinement): Effe
         "--branch"
       ],
       cwd: confinement.workspace,
-      confinement: { ...confinement, mode: "read-only", network: "off" }
+      confinement: { ...confinement, mode: "read-only", network: "off", allowDomains: undefined }
     })
     let text = ""
     const stdout = (more: string): void => void (text += text.length < 1_000_000 ? more : "")

@@ -182,7 +182,8 @@ export const explain = (report: CommandReport, around: Circumstances): ReadonlyA
   ...(around.confinement.mode === "danger-full-access"
     ? []
     : [...fileNotes(report, around), ...hiddenNotes(report, around)]),
-  ...networkNotes(report.complaints, around.confinement)
+  // The session's network speaks for an allow-list.
+  ...(around.confinement.allowDomains ? [] : networkNotes(report.complaints, around.confinement))
 ]
 
 export const leftBehindNote = (files: ReadonlyArray<string>, escalates: boolean): ReadonlyArray<string> =>

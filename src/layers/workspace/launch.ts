@@ -7,7 +7,12 @@ import { seatbeltOptions } from "./seatbelt.js"
 import type { Launch } from "./start.js"
 
 /** The request's own variables are set inside: `LD_PRELOAD` or `PATH` must not reach the program that confines it. */
-export const confined = (backend: Backend, policy: Policy, request: SpawnRequest): Omit<Launch, "env"> => {
+export const confined = (
+  backend: Backend,
+  policy: Policy,
+  request: SpawnRequest,
+  enterNetwork?: Launch["argv"]
+): Omit<Launch, "env"> => {
   const hasOwnTmp = policy.zones.some(({ access }) => access === "temp")
   const variables = Object.entries({ TMPDIR: hasOwnTmp ? "/tmp" : policy.tempDir, ...request.env })
   if (backend.name === "sandbox-exec") {
@@ -20,7 +25,7 @@ export const confined = (backend: Backend, policy: Policy, request: SpawnRequest
   clearMountPoints(policy)
   const { options, files } = mounts(policy)
   const all = [
-    ...isolation(policy.network),
+    ...isolation(enterNetwork === undefined ? policy.network : "on"),
     ...options,
     ...variables.flatMap((variable) => ["--setenv", ...variable]),
     "--chdir",
@@ -30,8 +35,9 @@ export const confined = (backend: Backend, policy: Policy, request: SpawnRequest
   ]
   // Options travel with NULs between them, so one inside a value would start an option of its own.
   if (all.some((option) => option.includes("\0"))) throw new Error("a path or a variable holds a NUL")
+  const argv = [backend.program, "--args", String(descriptors.options), "--", ...request.argv] as const
   return {
-    argv: [backend.program, "--args", String(descriptors.options), "--", ...request.argv],
+    argv: enterNetwork === undefined ? argv : [...enterNetwork, ...argv],
     cwd: "/",
     bubblewrap: { options: all, files }
   }

@@ -1,6 +1,8 @@
 import * as os from "node:os"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Scope from "effect/Scope"
 import type { NetworkMode } from "../../services/Permissions.js"
 import type { SettingsService } from "../../services/Settings.js"
 import {
@@ -21,6 +23,7 @@ import { gitOutside } from "./git/askGit.js"
 import { GitWatch } from "./git/GitWatch.js"
 import { confined, withSessionTemp } from "./launch.js"
 import { macVariables } from "./macTools.js"
+import type { JoinNetwork } from "./network/sessionNetworks.js"
 import { pathInSandbox } from "./personalTools.js"
 import * as Policy from "./Policy.js"
 import { type Backend, findBackend, tryBackend, type Unusable } from "./probe.js"
@@ -58,7 +61,7 @@ const toolVariables = (policy: Policy.Policy, { env }: SpawnRequest): Record<str
 
 export interface LiveShell extends ShellService {
   readonly describe: NonNullable<ShellService["describe"]>
-  /** Removes the caches of a host that has no home. */
+  /** Closes the sessions' networks, and removes the caches of a host that has no home. */
   readonly close: Effect.Effect<void>
 }
 
@@ -78,6 +81,17 @@ export const makeShell = (host: SettingsService): LiveShell => {
       return proven.has(key) ? Effect.void : Effect.map(tryBackend(backend, network), () => void proven.add(key))
     })
 
+  // Made outside any session, so that it keeps nothing of the first to need it.
+  const lifetime = Effect.runSync(Scope.make())
+  let networks: Promise<JoinNetwork> | undefined
+  const loadNetworks = async (): Promise<JoinNetwork> =>
+    Effect.runPromise(Scope.extend((await import("./network/sessionNetworks.js")).makeSessionNetworks, lifetime))
+  const joinNetwork: JoinNetwork = (joining) =>
+    Effect.flatMap(
+      Effect.promise(() => (networks ??= loadNetworks())),
+      (join) => join(joining)
+    )
+
   const spawnUnconfined = Effect.fnUntraced(function* (confinement: Confinement, request: SpawnRequest, plain: Launch) {
     const policy = yield* Policy.make(confinement, settings, process.platform, request)
     const writable = Policy.writableRoots(confinement, settings)
@@ -94,11 +108,17 @@ export const makeShell = (host: SettingsService): LiveShell => {
     const emptied = set === undefined ? [] : [...(yield* caches.use(set, writable))]
     if (set !== undefined) yield* settingUp(() => prepareCaches(set, confinement, request.argv))
 
+    const { allowDomains, tempDir } = confinement
+    const network = allowDomains && (yield* joinNetwork({ tempDir, allowDomains, backend, writable }))
     const policy = yield* Policy.make(confinement, settings, process.platform, request)
     const cwd = Policy.locate(policy, confinement.workspace, request.cwd).path
     const launch = yield* settingUp(() => {
-      const env = { ...(set && cacheVariables(set, policy.zones, request.argv)), ...toolVariables(policy, request) }
-      return confined(backend, policy, { ...request, cwd, env })
+      const env = {
+        ...(set && cacheVariables(set, policy.zones, request.argv)),
+        ...toolVariables(policy, request),
+        ...network?.env
+      }
+      return confined(backend, policy, { ...request, cwd, env }, network?.enter)
     })
     const watch = yield* GitWatch.start(policy, gitOutside(writable))
     // Added before the process's own finalizer, so it runs once the process has gone, also after an interruption.
@@ -115,10 +135,11 @@ export const makeShell = (host: SettingsService): LiveShell => {
         actions: [...emptied.splice(0), ...setAside],
         refusals: [
           ...leftBehindNote(leftBehind, report.escalates),
-          ...explain(report, { policy, confinement, cwd: report.cwd ?? cwd, withheld })
+          ...explain(report, { policy, confinement, cwd: report.cwd ?? cwd, withheld }),
+          ...(network?.notes(report) ?? [])
         ]
       }))
-    return { ...child, review }
+    return { ...child, review, attend: network?.attend }
   })
 
   const spawn: ShellService["spawn"] = (request) =>
@@ -143,6 +164,9 @@ export const makeShell = (host: SettingsService): LiveShell => {
       Effect.suspend(() => usableBackend([resolveLinks(host.workspace)], host.permissions.network ?? "on")),
       { onSuccess: ({ name }) => ({ usable: true, backend: name }) as const, onFailure: (status) => status }
     ),
-    close: host.home === undefined ? removeCaches(cacheHome, [host.workspace]) : Effect.void
+    close: Effect.zipRight(
+      Scope.close(lifetime, Exit.void),
+      host.home === undefined ? removeCaches(cacheHome, [host.workspace]) : Effect.void
+    )
   }
 }

@@ -1,3 +1,4 @@
+import { entriesOf } from "../shared/network/allowList.js"
 import type { Policy } from "./Policy.js"
 import { foldersAbove, type Zone } from "./zones.js"
 
@@ -22,8 +23,21 @@ const rulesFor = ({ access }: Zone, where: string): ReadonlyArray<string> => {
 const inAnyCase = (file: string): string =>
   `^${file.replace(/[a-z]|[$()*+.?[\\\]^{|}]/gi, (char) => (/\w/.test(char) ? `[${char.toLowerCase()}${char.toUpperCase()}]` : `\\${char}`))}(/|$)`
 
+/** `sandbox-exec` can name no host but this one, whose loopback is shared with the person's own programs. */
+const loopbackRules = (allowDomains: ReadonlyArray<string>): Array<string> =>
+  entriesOf(allowDomains)
+    .filter(({ host }) => ["localhost", "127.0.0.1", "[::1]"].includes(host))
+    .flatMap(({ port = "*" }) => [
+      `(allow network-bind network-inbound (local ip "localhost:${port}"))`,
+      `(allow network-outbound (remote ip "localhost:${port}"))`
+    ])
+
 /** The options of `sandbox-exec`. The last rule that matches decides. Paths are parameters, never profile text. */
-export const seatbeltOptions = ({ zones, network }: Pick<Policy, "zones" | "network">): ReadonlyArray<string> => {
+export const seatbeltOptions = ({
+  zones,
+  network,
+  allowDomains = []
+}: Pick<Policy, "zones" | "network"> & Partial<Pick<Policy, "allowDomains">>): ReadonlyArray<string> => {
   const paths: Array<string> = []
   const parameter = (file: string): string => `(param "P${paths.push(file) - 1}")`
   const profile = [
@@ -49,7 +63,7 @@ export const seatbeltOptions = ({ zones, network }: Pick<Policy, "zones" | "netw
       .flatMap((zone) => foldersAbove(zones, zone))
       .map((folder) => `(deny file-write-unlink (literal ${parameter(folder)}))`),
     ...(network === "off"
-      ? ["(deny network*)"]
+      ? ["(deny network*)", ...loopbackRules(allowDomains)]
       : ['(allow network-outbound (remote unix-socket (literal "/private/var/run/mDNSResponder")))'])
   ]
   return ["-p", profile.join("\n"), ...paths.flatMap((file, index) => ["-D", `P${index}=${file}`])]

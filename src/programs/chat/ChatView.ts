@@ -11,6 +11,7 @@ import { count } from "../cli/render/describe.js"
 import { blank, type Line } from "./terminal/layout.js"
 import type { Terminal, View } from "./terminal/Terminal.js"
 import { todoLines, Transcript } from "./Transcript.js"
+import { describeNetwork } from "../../layers/shared/network/allowList.js"
 
 const spinner = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
@@ -31,11 +32,12 @@ const recap = ({ history, turn, log }: SessionHandle): Array<Line> => {
 
 const bannerOf = (session: SessionHandle): Array<Line> => {
   const { model = "no model", preset, permissions, workspace, turn } = session
-  const { sandbox, approval, network } = permissions
+  const { sandbox, approval } = permissions
+  const network = describeNetwork(permissions)
   const permission = permissions.preset === "custom" ? `${sandbox}, approval ${approval}` : permissions.preset
   return [
     {
-      text: ["Bridle", model, preset, permission, ...(network === "off" ? ["network off"] : [])].join(" · "),
+      text: ["Bridle", model, preset, permission, ...(network === "on" ? [] : [`network ${network}`])].join(" · "),
       style: "bold"
     },
     { text: `${workspace} · /help lists the commands`, style: "dim" },

@@ -30,7 +30,13 @@ const carriedOver = (setup: Setup, { model, preset, permissions, log }: SessionH
   const [ask, deny] = [rules.flatMap((set) => set.ask ?? []), rules.flatMap((set) => set.deny ?? [])]
   const wasAsked = log.some((event) => is(event, "approval/asked") && event.data.escalation?.git === true)
   const git = permissions.git === "write" && wasAsked ? setup.flags.git : (permissions.git ?? "read")
-  return { ...setup, flags: { ...setup.flags, model, preset, permission, sandbox, approval, network, git, ask, deny } }
+  const granted = log.flatMap((event) => (is(event, "approval/asked") ? (event.data.escalation?.host ?? []) : []))
+  const allowDomains = permissions.allowDomains?.filter((entry) => !granted.includes(entry))
+  return {
+    ...setup,
+    allowDomains,
+    flags: { ...setup.flags, model, preset, permission, sandbox, approval, network, git, ask, deny }
+  }
 }
 
 /** Opened and left at once. Kept, it would be what `--continue` goes on with. */

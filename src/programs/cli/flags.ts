@@ -33,7 +33,13 @@ export const extensionFlags = {
   hooks: repeated(
     choiceFlag("hooks", ["claude-code", "codex"], "Load the hooks of claude-code or of codex.", "PROGRAM")
   ),
-  pluginDirs: repeated(textFlag("plugin-dir", "DIR", "Load a Claude Code or Codex plugin: its folder, or NAME@MARKETPLACE if it is installed."))
+  pluginDirs: repeated(
+    textFlag(
+      "plugin-dir",
+      "DIR",
+      "Load a Claude Code or Codex plugin: its folder, or NAME@MARKETPLACE if it is installed."
+    )
+  )
 }
 
 /** For every command that runs sessions. */
@@ -55,6 +61,9 @@ export const hostFlags = {
   ),
   approval: choiceFlag("approval", ["ask", "never"], "With never, whatever would ask is refused."),
   network: choiceFlag("network", ["on", "off"], "Whether sandboxed commands reach the network."),
+  allowDomains: repeated(
+    textFlag("allow-domain", "HOST[:PORT]", 'Limit commands and the web tools to hosts such as "*.example.com".')
+  ),
   git: choiceFlag("git", ["read", "ask", "write"], "Whether sandboxed commands may write to git. Default: ask."),
   addDirs: repeated(textFlag("add-dir", "DIR", "Let sandboxed commands and the file tools write in this folder too.")),
   allow: repeated(textFlag("allow", "RULE", 'Run matching calls unasked, such as "mcp__docs__*".')),

@@ -59,6 +59,7 @@ export const settingsOf = (setup: Setup): SettingsOptions => {
     sandbox: flags.sandbox ?? knobs.sandbox,
     approval: flags.approval ?? knobs.approval,
     network: flags.network ?? values.network,
+    allowDomains: setup.allowDomains,
     git: flags.git ?? values.git ?? "ask",
     addDirs: setup.addDirs,
     maxCacheBytes: values.maxCacheBytes,

@@ -38,7 +38,7 @@ export const findTarget = (setup: Setup, flags: ResumeFlags): Found<string | und
 
 /** Resumes `target`, or opens a new session. Only flags change what a stored session was opened with. */
 export const openSession = (
-  { flags, addDirs, workspace }: Setup,
+  { flags, allowDomains, addDirs, workspace }: Setup,
   target: string | undefined,
   extra: { readonly cleared?: boolean } = {}
 ): Effect.Effect<SessionHandle, OpenError | ConfigError, Sessions | Scope.Scope> => {
@@ -52,6 +52,7 @@ export const openSession = (
     sandbox,
     approval,
     network,
+    allowDomains: target === undefined || flags.allowDomains?.length ? allowDomains : undefined,
     git,
     addDirs,
     limits: flags.maxCost === undefined ? undefined : { maxCost: flags.maxCost },

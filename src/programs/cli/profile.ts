@@ -9,6 +9,7 @@ import { defaultLimits, Limits } from "../../services/Limits.js"
 import { ApprovalPolicy, GitMode, NetworkMode, PermissionPreset, SandboxMode } from "../../services/Permissions.js"
 import { ModelSettings } from "./modelSettings.js"
 import { resolvePath } from "./paths.js"
+import { AllowDomains } from "../../layers/shared/network/allowList.js"
 
 const Text = Schema.optional(Schema.NonEmptyString)
 const Texts = Schema.optional(OneOrMany(Schema.NonEmptyString))
@@ -24,6 +25,7 @@ const ProfileValues = Schema.Struct({
   sandbox: Schema.optional(SandboxMode),
   approval: Schema.optional(ApprovalPolicy),
   network: Schema.optional(NetworkMode),
+  allowDomains: Schema.optional(AllowDomains),
   git: Schema.optional(GitMode),
   permissionPresets: Schema.optional(Schema.Record({ key: Schema.String, value: PermissionPreset })),
   rules: Schema.optional(Schema.Struct({ allow: Texts, ask: Texts, deny: Texts })),

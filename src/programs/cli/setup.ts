@@ -20,6 +20,8 @@ export interface Setup {
   readonly model: string | undefined
   readonly hooks: ReadonlyArray<"claude-code" | "codex">
   readonly mcpConfig: ReadonlyArray<string>
+  /** Undefined if neither the flags nor the profile have a list. */
+  readonly allowDomains: ReadonlyArray<string> | undefined
   readonly addDirs: ReadonlyArray<string>
   readonly pluginDirs: ReadonlyArray<string>
   readonly presetRoots: { readonly flags: ReadonlyArray<string>; readonly profile: ReadonlyArray<string> }
@@ -69,6 +71,9 @@ export const loadSetup = (
         flags.mcpConfig?.map((file) => resolvePath(file)),
         profile.values.mcpConfig
       ),
+      allowDomains: flags.allowDomains?.length
+        ? [...(profile.values.allowDomains ?? []), ...flags.allowDomains]
+        : profile.values.allowDomains,
       addDirs: yield* flagFolders(flags.addDirs, "--add-dir"),
       pluginDirs: unique(yield* flagFolders(flags.pluginDirs, "--plugin-dir"), yield* profileFolders("pluginDirs")),
       presetRoots: {

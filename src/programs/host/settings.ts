@@ -34,7 +34,7 @@ const makeSettings = (options: SettingsOptions, preset: string): Effect.Effect<S
         problem: "That name is reserved. Choose another."
       })
     }
-    const { permission, sandbox, approval, network, git, addDirs, rules } = options
+    const { permission, sandbox, approval, network, allowDomains, git, addDirs, rules } = options
     const secretEnv = [...(options.secretEnv ?? [])]
     return {
       home: options.home === undefined ? undefined : path.resolve(options.home),
@@ -42,7 +42,7 @@ const makeSettings = (options: SettingsOptions, preset: string): Effect.Effect<S
       workspace: path.resolve(options.workspace ?? "."),
       preset: options.preset ?? preset,
       modelAliases: options.modelAliases,
-      permissions: { permission, sandbox, approval, network, git, addDirs, rules },
+      permissions: { permission, sandbox, approval, network, allowDomains, git, addDirs, rules },
       permissionPresets: { ...builtInPermissionPresets, ...options.permissionPresets },
       limits,
       passEnv: { hooks: options.passEnv?.hooks ?? [], shell: options.passEnv?.shell ?? [] },

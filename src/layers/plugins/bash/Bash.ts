@@ -27,7 +27,7 @@ import {
 import { locateToRead, mayAsk } from "../../shared/files/access.js"
 import { nearestNames } from "../../shared/files/missing.js"
 import { bashNames } from "../../shared/tools/otherNames.js"
-import { reviewNotes } from "./review.js"
+import { attendNetwork, reviewNotes } from "./review.js"
 import { workspaceContext } from "./workspaceContext.js"
 
 const Config = Schema.Struct({
@@ -64,6 +64,7 @@ const inForeground = Effect.fnUntraced(function* (
   const [out, err] = [yield* capture, yield* capture]
   const { showOutput } = yield* ToolCall
   const child = yield* (yield* currentWorkspace).spawn(request)
+  yield* attendNetwork(child, confinement)
   const exit = yield* runToEnd(
     child,
     {

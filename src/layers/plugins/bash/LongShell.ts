@@ -14,7 +14,7 @@ export interface CommandEnd extends ExitStatus {
 }
 
 /** A bash that reads one command after another. */
-export interface LongShell extends Pick<ShellProcess, "review"> {
+export interface LongShell extends Pick<ShellProcess, "review" | "attend"> {
   readonly hasEnded: () => boolean
   /** One at a time. After an interruption the shell is in the middle of a command, and must be closed. */
   readonly run: (
@@ -78,6 +78,7 @@ export const makeLongShell = (child: ShellProcess): Effect.Effect<LongShell, nev
     return {
       hasEnded: () => ended,
       review: child.review,
+      attend: child.attend,
       run: Effect.fnUntraced(function* (command, onOutput, onRaw) {
         const end = yield* Deferred.make<CommandEnd>()
         current = { onOutput: withoutEscapes(onOutput, onRaw), end }

@@ -27,7 +27,7 @@ import {
 } from "../../shared/process/commands.js"
 import { type LongShell, makeLongShell } from "./LongShell.js"
 import { persistentBashNames } from "../../shared/tools/otherNames.js"
-import { reviewNotes } from "./review.js"
+import { attendNetwork, reviewNotes } from "./review.js"
 import { workspaceContext } from "./workspaceContext.js"
 
 const defaultDescription =
@@ -49,6 +49,10 @@ interface Open {
   cwd: string
 }
 
+/** A shell follows changes to its allow-list, so only whether there is one counts. */
+const keyOf = (request: SpawnRequest): string =>
+  JSON.stringify(request, (name, value: unknown) => (name === "allowDomains" ? value !== undefined : value))
+
 const open = Effect.fnUntraced(function* (
   session: SessionHandle,
   request: SpawnRequest,
@@ -61,7 +65,7 @@ const open = Effect.fnUntraced(function* (
     Scope.extend(scope),
     Effect.onError(() => close)
   )
-  return { shell, close, key: JSON.stringify(request), cwd }
+  return { shell, close, key: keyOf(request), cwd }
 })
 
 const startsAfresh = "The next command starts a new shell in the workspace."
@@ -77,7 +81,7 @@ const register = Effect.fnUntraced(function* ({ timeoutMs, maxOutputChars, descr
 
     let current = shells.get(session)
     let cwd = request.cwd
-    if (current !== undefined && (current.key !== JSON.stringify(request) || current.shell.hasEnded())) {
+    if (current !== undefined && (current.key !== keyOf(request) || current.shell.hasEnded())) {
       const why = current.shell.hasEnded() ? "The last shell had ended" : "The sandbox or the environment changed"
       // A `git add .` that the person has just allowed must run where the model meant it to.
       const place = yield* (yield* currentWorkspace).locate(current.cwd, confinement)
@@ -90,6 +94,7 @@ const register = Effect.fnUntraced(function* ({ timeoutMs, maxOutputChars, descr
     current ??= yield* open(session, request, cwd)
     shells.set(session, current)
     const { shell, close, cwd: startedIn } = current
+    yield* attendNetwork(shell, confinement)
 
     const maxBytes = Math.min(maxOutputChars, outputBudget((yield* Settings).limits))
     const output = yield* Capture.make({ tempDir: confinement.tempDir, maxBytes, maxSavedBytes: defaultMaxSavedBytes })

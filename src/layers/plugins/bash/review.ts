@@ -1,5 +1,7 @@
 import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
 import type { CommandReport, Confinement, ShellProcess } from "../../../services/Shell.js"
+import { ToolCall } from "../../../services/ToolCall.js"
 import { sandboxNotes } from "../../shared/files/refusals.js"
 import { warnPerson } from "../../shared/process/warnPerson.js"
 
@@ -12,5 +14,17 @@ export const reviewNotes = (
   review === undefined
     ? Effect.succeed(sandboxNotes(report.complaints, confinement, report.escalates))
     : Effect.flatMap(review(report), ({ actions, refusals }) =>
-        Effect.as(Effect.forEach(actions, warnPerson), [...refusals, ...actions.map((action) => `[sandbox: ${action}]`)])
+        Effect.as(Effect.forEach(actions, warnPerson), [
+          ...refusals,
+          ...actions.map((action) => `[sandbox: ${action}]`)
+        ])
       )
+
+/** While this call runs, the person decides about hosts that are not on the allow-list. */
+export const attendNetwork = (
+  { attend }: Pick<ShellProcess, "attend">,
+  { allowDomains }: Confinement
+): Effect.Effect<void, never, ToolCall | Scope.Scope> =>
+  attend === undefined || allowDomains === undefined
+    ? Effect.void
+    : Effect.flatMap(ToolCall, ({ askToReach }) => attend(allowDomains, askToReach))

@@ -28,25 +28,30 @@ const forms = [
   "NAME",
   ...Object.entries(knobs).map(([name, { literals }]) => `${name} ${literals.join("|")}`),
   "add-dir DIR",
+  "allow-domain HOST[:PORT]…|any",
   `${ruleKinds.join("|")} RULE`
 ].map((form) => `/permission ${form}`)
 
 const changeOf = (
   args: string,
   { permissionPresets, userHome = os.homedir() }: SettingsService,
-  workspace: string
+  { workspace, permissions }: SessionHandle
 ): Effect.Effect<PermissionChange, InvalidPermission> => {
   const [, word = "", rest = ""] = /^(\S+)\s*([^]*)$/.exec(args) ?? []
   const isRule = ruleKinds.some((kind) => kind === word)
   if (
     Object.hasOwn(permissionPresets, args) ||
-    (rest === "" && !isRule && word !== "add-dir" && !Object.hasOwn(knobs, word))
+    (rest === "" && !isRule && word !== "add-dir" && word !== "allow-domain" && !Object.hasOwn(knobs, word))
   ) {
     return Effect.succeed({ permission: args })
   }
   if (word === "add-dir" && rest !== "") {
     const folder = rest.replace(/^(["'])(.*)\1$/, "$2").replace(/^~(?=\/|$)/, () => userHome)
     return Effect.succeed({ addDirs: [path.resolve(workspace, folder)] })
+  }
+  if (word === "allow-domain" && rest !== "") {
+    const hosts = [...(permissions.allowDomains ?? []), ...rest.split(/[\s,]+/)]
+    return Effect.succeed({ allowDomains: rest === "any" ? rest : hosts })
   }
   if (isRule && rest !== "") return Effect.succeed({ rules: { [word]: [rest] } })
   return Effect.mapError(
@@ -61,6 +66,7 @@ const describe = (state: PermissionState, { permissions }: SettingsService): str
     [...new Set(rules)].map((rule) => `  ${label} ${rule}`)
   return [
     `Permission: ${state.preset} (sandbox ${state.sandbox}, approval ${state.approval}, network ${state.network}, git ${state.git ?? "read"})`,
+    ...listed("only reaches", state.allowDomains?.length === 0 ? ["no host yet"] : (state.allowDomains ?? [])),
     ...listed("writable", state.addDirs ?? []),
     ...ruleKinds.flatMap((kind) =>
       listed(
@@ -93,7 +99,7 @@ export const permissionCommand: Command<Session | Settings> = {
       const session = yield* Session
       const settings = yield* Settings
       if (args !== "") {
-        const change = yield* changeOf(args, settings, session.workspace)
+        const change = yield* changeOf(args, settings, session)
         if (widens(settings, session.permissions, change)) yield* requireAdmin("widen a session's permissions")
         yield* session.setPermissions(change)
         if (change.git === "ask" || change.git === "read") yield* forgetGitChoice(session, settings)

@@ -5,6 +5,7 @@ import * as Plugin from "../../../services/Plugin.js"
 import { Registry } from "../../../services/Registry.js"
 import { Session, type SessionHandle } from "../../../services/Session.js"
 import { settledSection } from "../../shared/log/settledSection.js"
+import { describeNetwork } from "../../shared/network/allowList.js"
 
 const Config = Schema.Struct({
   /** `prefix` is dsh's later name for `text`. */
@@ -41,7 +42,7 @@ const describeRuntime = ({ workspace, header, permissions }: SessionHandle): str
     `Workspace: ${workspace}`,
     `Platform: ${process.platform}`,
     `Session started: ${new Date(header.createdAt).toISOString().slice(0, 10)}`,
-    `Sandbox: ${permissions.sandbox}. Network: ${permissions.network}.`,
+    `Sandbox: ${permissions.sandbox}. Network: ${describeNetwork(permissions)}.`,
     permissions.approval === "ask"
       ? "Approval policy: ask. A person is asked about calls that need approval."
       : "Approval policy: never. Calls that need approval are refused."

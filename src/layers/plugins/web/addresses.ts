@@ -1,52 +1,46 @@
 /** Keeps a URL that the model chose away from this machine and its network. */
-import { isIP } from "node:net"
 import * as Effect from "effect/Effect"
-import ipaddr from "ipaddr.js"
 import type { Rules } from "../../../services/Permissions.js"
 import { type WebConnectorService, WebError } from "../../../services/Web.js"
+import { bracketed, chooseRoute, listedAddresses, type Route, spelledOut } from "../../shared/network/addresses.js"
+import { endpointOf, formatEndpoint, isAddress, isListed, unbracketed } from "../../shared/network/allowList.js"
 
-const bare = (host: string): string => host.replace(/^\[(.*)\]$/, "$1")
-
-const isPublic = (address: string): boolean => {
-  const parsed = ipaddr.process(address)
-  // The library takes ::1.2.3.4 and other unassigned space for unicast. Only 2000::/3 is routed.
-  return parsed.range() === "unicast" && (parsed.kind() === "ipv4" || parsed.match(ipaddr.parseCIDR("2000::/3")))
+export interface Reach {
+  readonly rules: ReadonlyArray<Rules>
+  /** The session's allow-list, if it has one. It alone then says which private addresses are open. */
+  readonly allowDomains: ReadonlyArray<string> | undefined
 }
 
-/** Whether an allow rule spells out this address. A wildcard, a host's name or a grant does not. */
-const isNamed = (address: string, rules: ReadonlyArray<Rules>): boolean => {
-  const parsed = ipaddr.process(address)
-  return rules
+/** The addresses that allow rules spell out. A wildcard, a host's name or a grant does not. */
+const namedIn = (rules: ReadonlyArray<Rules>): Array<string> =>
+  rules
     .flatMap(({ allow = [] }) => allow)
-    .map((rule) => bare(/^(?:web_fetch|WebFetch)\(\s*domain:(.*?)\s*\)$/.exec(rule.trim())?.[1] ?? ""))
-    .flatMap((named) => (named.toLowerCase() === "localhost" ? ["127.0.0.1", "::1"] : [named]))
-    .some((named) => isIP(named) !== 0 && ipaddr.process(named).toString() === parsed.toString())
-}
-
-export interface Route {
-  readonly addresses: ReadonlyArray<string>
-  /** A proxy is for the public web alone. */
-  readonly isPublic: boolean
-}
+    .flatMap((rule) => spelledOut(/^(?:web_fetch|WebFetch)\(\s*domain:(.*?)\s*\)$/.exec(rule.trim())?.[1] ?? ""))
 
 /** The addresses that may be used for this URL. A host is refused if any of its addresses is private and not named. */
 export const routeTo = (
   url: URL,
-  rules: ReadonlyArray<Rules>,
+  { rules, allowDomains }: Reach,
   { resolve }: WebConnectorService
 ): Effect.Effect<Route, WebError> =>
   Effect.gen(function* () {
-    const host = bare(url.hostname)
-    const all = isIP(host) === 0 ? yield* resolve(host) : [host]
-    const named = all.filter((address) => !isPublic(address) && isNamed(address, rules))
-    if (named.length > 0) return { addresses: named, isPublic: false }
-    const refused = all.find((address) => !isPublic(address))
-    if (refused === undefined) return { addresses: all, isPublic: true }
-    const written = isIP(refused) === 6 ? `[${refused}]` : refused
+    const target = endpointOf(url)
+    if (allowDomains !== undefined && !isListed(allowDomains, target)) {
+      const message = `${formatEndpoint(target)} is not on this session's allow-list.`
+      return yield* new WebError({ code: "WEB_NOT_LISTED", message })
+    }
+    const host = unbracketed(url.hostname)
+    const all = isAddress(host) ? [host] : yield* resolve(host)
+    const route = chooseRoute(all, allowDomains ? listedAddresses(allowDomains, target.port) : namedIn(rules))
+    if (!("refused" in route)) return route
+    const { refused } = route
+    const remedy = allowDomains
+      ? `--allow-domain ${bracketed(refused)}:${target.port}`
+      : `the allow rule web_fetch(domain:${bracketed(refused)})`
     return yield* new WebError({
       code: "WEB_PRIVATE_ADDRESS",
       message:
         `${refused === host ? host : `${host} is at ${refused}, which`} is not a public address. ` +
-        `Only the person can open it, with the allow rule web_fetch(domain:${written}).`
+        `Only the person can open it, with ${remedy}.`
     })
   })

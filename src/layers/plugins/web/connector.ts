@@ -2,7 +2,13 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { getProxyForUrl } from "proxy-from-env"
 import type { Dispatcher } from "undici"
-import { WebConnector, type WebConnectorService, WebError, type WebRequest, type WebResponse } from "../../../services/Web.js"
+import {
+  WebConnector,
+  type WebConnectorService,
+  WebError,
+  type WebRequest,
+  type WebResponse
+} from "../../../services/Web.js"
 import { describeError } from "../../shared/text/describeError.js"
 
 const unreachable = (host: string, error: unknown): WebError => {
@@ -51,10 +57,7 @@ const exchange = async (request: WebRequest, signal: AbortSignal): Promise<WebRe
 export const live: WebConnectorService = {
   resolve: (host) =>
     Effect.tryPromise({
-      try: async () => {
-        const found = await (await import("node:dns/promises")).lookup(host, { all: true })
-        return found.sort((a, b) => a.family - b.family).map(({ address }) => address)
-      },
+      try: async () => (await import("../../shared/network/addresses.js")).lookUp(host),
       catch: (error) => unreachable(host, error)
     }),
   send: (request) =>

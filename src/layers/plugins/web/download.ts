@@ -1,8 +1,7 @@
 import * as Effect from "effect/Effect"
-import type { Rules } from "../../../services/Permissions.js"
 import { WebError, type WebResponse } from "../../../services/Web.js"
 import { oneLine } from "../../shared/text/clip.js"
-import { routeTo } from "./addresses.js"
+import { type Reach, routeTo } from "./addresses.js"
 import { connector, proxyFor } from "./connector.js"
 import { hostOf } from "../../shared/network/hostSubject.js"
 import { parseUrl } from "./url.js"
@@ -20,13 +19,13 @@ const blocked = (message: string): WebError => new WebError({ code: "WEB_REDIREC
 /** Follows redirects on the URL's own host. Another host needs a call of its own, which the rules and the person judge. */
 export const download = Effect.fnUntraced(function* (
   first: URL,
-  rules: ReadonlyArray<Rules>,
+  reach: Reach,
   maxBytes: number
 ): Effect.fn.Return<{ readonly url: URL; readonly response: WebResponse }, WebError> {
   const network = yield* connector
   let url = first
   for (let hops = 0; hops <= maxRedirects; hops++) {
-    const { addresses, isPublic } = yield* routeTo(url, rules, network)
+    const { addresses, isPublic } = yield* routeTo(url, reach, network)
     const proxy = isPublic ? proxyFor(url) : undefined
     const response = yield* network.send({ url, addresses, proxy, headers, maxBytes })
     const { location } = response.headers

@@ -4,12 +4,14 @@ import * as Schema from "effect/Schema"
 import { Session } from "../../../services/Session.js"
 import { Settings } from "../../../services/Settings.js"
 import * as Tool from "../../../services/Tool.js"
+import { ToolCall } from "../../../services/ToolCall.js"
 import { WebError } from "../../../services/Web.js"
 import { perSession } from "../../shared/effect/perSession.js"
 import { oneLine } from "../../shared/text/clip.js"
 import { outputBudget } from "../../shared/text/TextWindow.js"
 import { hostOf, hostSubject } from "../../shared/network/hostSubject.js"
 import { parseUrl, requireNetwork } from "./url.js"
+import { endpointOf, formatEndpoint } from "../../shared/network/allowList.js"
 
 export interface FetchConfig {
   readonly fetchTimeoutMs: number
@@ -46,18 +48,21 @@ const partsOf = (text: string, maxBytes: number, maxChars: number): Array<string
   return parts.length > 0 ? parts : ["(It has no text. It may be a scan, or a page that scripts draw.)"]
 }
 
-export const makeFetchTool = (config: FetchConfig): Tool.Tool<Session | Settings> => {
+export const makeFetchTool = (config: FetchConfig): Tool.Tool<Session | Settings | ToolCall> => {
   const conversions = Effect.unsafeMakeSemaphore(2)
   /** The last long page, so that its parts are of one version and cost one request. */
   const memory = perSession((): { page?: Page } => ({}))
 
   const load = Effect.fnUntraced(function* (asked: URL) {
     const { permissions, limits } = yield* Settings
-    const rules = [permissions.rules ?? {}, ...(yield* Session).permissions.rules]
+    const own = (yield* Session).permissions
+    const rules = [permissions.rules ?? {}, ...own.rules]
+    // The call's list also has a host that the person allowed for it alone.
+    const allowDomains = own.allowDomains && ((yield* (yield* ToolCall).confinement).allowDomains ?? own.allowDomains)
     const [{ download }, { toMarkdown }] = yield* Effect.promise(() =>
       Promise.all([import("./download.js"), import("./convert.js")])
     )
-    const { url, response } = yield* download(asked, rules, config.maxResponseBytes)
+    const { url, response } = yield* download(asked, { rules, allowDomains }, config.maxResponseBytes)
     const converted = conversions.withPermits(1)(toMarkdown(url, response))
     if (response.status >= 300) {
       const said = oneLine(yield* Effect.orElseSucceed(converted, () => ""), 500)
@@ -86,7 +91,11 @@ export const makeFetchTool = (config: FetchConfig): Tool.Tool<Session | Settings
     otherNames: { aliases: { prompt: () => ({}) } },
     access: "external",
     concurrencySafe: true,
-    subject: ({ url }) => hostSubject(Either.match(parseUrl(url), { onLeft: () => "", onRight: hostOf })),
+    subject: ({ url }) =>
+      Either.match(parseUrl(url), {
+        onLeft: () => hostSubject(""),
+        onRight: (parsed) => hostSubject(hostOf(parsed), formatEndpoint(endpointOf(parsed)))
+      }),
     preview: ({ url }) =>
       Effect.map(Effect.zipRight(requireNetwork, parseUrl(url)), ({ href }) => ({ kind: "text" as const, text: href })),
     display: ({ url }) => ({ kind: "fetch", title: url }),

@@ -46,7 +46,7 @@ export const makeSearchTool = (provider: WebSearchService, config: SearchConfig)
     otherNames: { aliases: { query: (query) => ({ queries: [query] }) } },
     access: "external",
     concurrencySafe: true,
-    subject: () => hostSubject(provider.host),
+    subject: () => hostSubject(provider.host, provider.host),
     preview: ({ queries }) =>
       Effect.as(requireNetwork, { kind: "text", text: queries.join("\n"), title: provider.host }),
     // One at a time, since providers limit requests by the second.

@@ -15,6 +15,7 @@ import type { Entry } from "../mount/Registrations.js"
 import { confinementOf } from "../sandbox/confinement.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
 import { isDenied } from "./isDenied.js"
+import { askToReach } from "../sandbox/hosts.js"
 
 export interface RawCall {
   readonly callId: string
@@ -80,7 +81,7 @@ export const decodeCall = (
 /** Runs a tool's own code, with its plugin's services, its `ToolCall` and a scope that closes afterwards. */
 export const asTool = <A, E>(
   runtime: SessionRuntime,
-  { entry, info, widenedBy }: DecodedCall,
+  { entry, info, invocation: { subject }, widenedBy }: DecodedCall,
   sandbox: SandboxMode,
   effect: Effect.Effect<A, E, unknown>
 ): Effect.Effect<A, E> => {
@@ -92,6 +93,7 @@ export const asTool = <A, E>(
     },
     confinement: Effect.suspend(() => confinementOf(runtime, sandbox, widenedBy, info.caller)),
     showOutput: (text) => runtime.log.publishOutput(info.callId, text),
+    askToReach: (host) => askToReach(runtime, info, subject, host),
     isDenied: (toolName, subject) => isDenied(runtime, toolName, subject)
   }
   return Effect.scopedWith((scope) =>

@@ -24,6 +24,7 @@ import { crashed } from "./crashed.js"
 import { judgeWithinFilters } from "./withinFilters.js"
 import { afterRefusal } from "../../shared/text/afterRefusal.js"
 import { displayOf } from "./displayOf.js"
+import { keepsToList } from "../sandbox/hosts.js"
 
 /** The call with its final arguments, and either the sandbox that it may run in or why it may not run. */
 export type Admission = { readonly call: DecodedCall } & (
@@ -94,7 +95,7 @@ const judge = (
   const hostRules = host.settings.permissions.rules
   return judgeWithinFilters(runtime, {
     toolName: info.name,
-    access: info.access,
+    access: keepsToList(runtime, invocation.subject) ? "confined" : info.access,
     subject: invocation.subject,
     listener,
     workspace: handle.workspace,
@@ -237,7 +238,8 @@ export const admit: (runtime: SessionRuntime, call: DecodedCall) => Effect.Effec
     if (Either.isLeft(wider)) return { call, refusal: wider.left }
     if (wider.right !== undefined) {
       const { escalation } = wider.right
-      return yield* ask(runtime, { ...call, widenedBy: escalation }, modeUnder(escalation), wider.right)
+      const mode = escalation.host === undefined ? modeUnder(escalation) : sandbox
+      return yield* ask(runtime, { ...call, widenedBy: escalation }, mode, wider.right)
     }
     if (judgement.kind === "allow") return { call, sandbox }
     const { kind: _kind, ...question } = judgement

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import type { Escalation, SandboxMode } from "../../../services/Permissions.js"
 import type { Confinement } from "../../../services/Shell.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
+import { listInForce } from "../../shared/network/allowList.js"
 
 /** The sandbox of one call: the session's as it is now, under `mode`, with whatever the call's escalation opens. */
 export const confinementOf = (
@@ -14,10 +15,12 @@ export const confinementOf = (
     const paths = composition.values("sandboxPaths").filter((each) => (each.caller ?? caller) === caller)
     const state = paths.flatMap((each) => (each.caller && each.state) || [])
     const { sandbox, network, git = "read", addDirs = [] } = handle.permissions
+    const list = listInForce(handle.permissions)
     return {
       mode,
       tempDir,
-      network,
+      network: list === undefined ? network : "off",
+      ...(list && { allowDomains: escalation?.host === undefined ? list : [...list, escalation.host] }),
       workspace: handle.workspace,
       readable: paths.flatMap(({ readable }) => readable ?? []),
       protect: [...host.settings.protect, ...paths.flatMap(({ protect }) => protect ?? [])],

@@ -14,6 +14,7 @@ import { logKnobs } from "../permissionChanges.js"
 import type { DecodedCall } from "../pipeline/Call.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
 import type { Place } from "./gitWrites.js"
+import { grantHost, hostQuestion } from "./hosts.js"
 import { lookAt } from "./lookAt.js"
 import { choiceFileOf } from "./rememberedGit.js"
 
@@ -112,14 +113,22 @@ export const escalationQuestion = (
   call: DecodedCall,
   sandbox: SandboxMode,
   ceiling: SandboxMode | undefined
-): Effect.Effect<EscalationQuestion | undefined, Outcome> =>
-  call.invocation.escalation === undefined && call.invocation.subject?.kind !== "command"
+): Effect.Effect<EscalationQuestion | undefined, Outcome> => {
+  const { escalation, subject } = call.invocation
+  const aboutHost = hostQuestion(runtime, subject)
+  if (aboutHost !== undefined) {
+    return escalation === undefined
+      ? Effect.succeed(aboutHost)
+      : invalid("One call cannot ask both for a host that is not on the allow-list and for a wider sandbox.")
+  }
+  return escalation === undefined && subject?.kind !== "command"
     ? nothingToAsk
     : question(runtime, call, sandbox, ceiling)
+}
 
 /** Applies the part of an answer that outlasts its call. It needs only the logged request, and may be repeated. */
 export const applySandboxAnswer = (
-  { log, host, notify }: SessionRuntime,
+  runtime: SessionRuntime,
   { escalation, offersAlways }: Pick<ApprovalRequest, "escalation" | "offersAlways">,
   answer: ApprovalAnswer
 ): Effect.Effect<void> =>
@@ -127,7 +136,10 @@ export const applySandboxAnswer = (
     if (escalation === undefined || answer.outcome !== "allowed-once") return Effect.void
     const always = answer.always === true && offersAlways === true
     if (!always && answer.grant !== true) return Effect.void
+    const { host: reached } = escalation
+    if (reached !== undefined) return Effect.sync(() => grantHost(runtime, reached))
 
+    const { log, host, notify } = runtime
     const now = log.state.permissions
     // The person may have set git to `read` while the question waited.
     const opensGit = escalation.git === true && now.git !== undefined && now.git !== "read"

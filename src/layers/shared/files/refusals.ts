@@ -69,10 +69,17 @@ export const denied = (refused: Refused, confinement: Confinement, escalates: bo
 export const writeRefused: RegExp =
   process.platform === "darwin" ? /operation not permitted|\bEPERM\b/i : /read-only file system|\bEROFS\b/i
 
-const networkRefused = /could not resolve|name resolution|network is unreachable|EAI_AGAIN|ENETUNREACH|ENOTFOUND/i
+export const networkRefused: RegExp =
+  /could not resolve|name resolution|network is unreachable|EAI_AGAIN|ENETUNREACH|ENOTFOUND/i
 
-export const networkNotes = (complaints: string, { network }: Confinement): Array<string> =>
-  network === "off" && networkRefused.test(complaints) ? ["[sandbox: the network is off for this session]"] : []
+export const networkNotes = (complaints: string, { network, allowDomains }: Confinement): Array<string> => {
+  if (network === "on" || !networkRefused.test(complaints)) return []
+  const why =
+    allowDomains === undefined
+      ? "for this session"
+      : "for commands, since this host's Shell cannot enforce an allow-list"
+  return [`[sandbox: the network is off ${why}]`]
+}
 
 /** What to add when a command's complaints look like the sandbox's doing, and its `Shell` says no more. */
 export const sandboxNotes = (complaints: string, confinement: Confinement, escalates: boolean): Array<string> => [

@@ -22,8 +22,11 @@ export const foldPermissions = (state: PermissionState, event: CoreEvent): Permi
     }
     case "approval/policy":
       return { ...state, approval: event.data.policy }
-    case "network/mode":
-      return { ...state, network: event.data.mode }
+    case "network/mode": {
+      const { allowDomains: _allowDomains, ...others } = state
+      const { mode, allowDomains, open } = event.data
+      return { ...others, network: allowDomains && open ? "on" : mode, ...(allowDomains && { allowDomains }) }
+    }
     case "permission/rules":
       return { ...state, rules: [...state.rules, event.data.rules] }
     case "permission/grant":

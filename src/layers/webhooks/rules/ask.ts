@@ -8,6 +8,7 @@ import type { RunClaim, Settlement } from "../../../services/WebhookInbox.js"
 import type { Rule, RuleAnswer } from "../../../services/Webhooks.js"
 import { describeCause } from "../../shared/text/describeError.js"
 import { Choices, planOf } from "./request.js"
+import { Settings } from "../../../services/Settings.js"
 
 /** How long a Promise gets to end once its signal is aborted. One that ignores the signal cannot be stopped. */
 const abortGrace = "5 seconds"
@@ -50,9 +51,10 @@ export const ask = <R>(
   // The id may have been given to a rule of another kind since the delivery was stored.
   (claim.delivery.kind === rule.kind ? call(rule, claim.delivery) : Effect.void).pipe(
     Effect.timeoutFail({ duration: timeout, onTimeout: () => `It gave no answer in ${Duration.format(timeout)}.` }),
-    Effect.map((answer): Settlement => {
+    Effect.zipWith(Effect.serviceOption(Settings), (answer, settings): Settlement => {
       if (answer === undefined || answer === null) return { kind: "ignored" }
-      return Either.match(planOf(answer, claim, claim.delivery), {
+      const hostList = settings._tag === "Some" ? settings.value.permissions.allowDomains : undefined
+      return Either.match(planOf(answer, claim, claim.delivery, hostList), {
         onLeft: (reason) => ({ kind: "failed", reason }),
         onRight: (plan) => ({ kind: "planned", plan })
       })

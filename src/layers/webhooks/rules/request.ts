@@ -5,13 +5,14 @@ import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { decodeOutside, describeParseError } from "../../../services/decoding.js"
-import { NetworkMode, Rules } from "../../../services/Permissions.js"
+import { NetworkMode, type PermissionChange, Rules } from "../../../services/Permissions.js"
 import { scheduleKind } from "../../../services/Schedules.js"
 import type { Delivery } from "../../../services/WebhookDelivery.js"
 import type { RunClaim } from "../../../services/WebhookInbox.js"
 import type { SessionPlan } from "../../../services/WebhookRunner.js"
 import type { SessionRequest } from "../../../services/Webhooks.js"
 import { labelOf, shortText } from "../label.js"
+import { AllowDomains } from "../../shared/network/allowList.js"
 
 const titleLength = 200
 
@@ -33,6 +34,7 @@ export const Choices = Schema.Struct({
   preset: Schema.optional(NonBlank),
   permission: Schema.optional(NonBlank),
   network: Schema.optional(NetworkMode),
+  allowDomains: Schema.optional(AllowDomains),
   rules: Schema.optional(Rules),
   model: Schema.optional(NonBlank),
   owner: Schema.optional(Schema.NonEmptyString),
@@ -72,11 +74,22 @@ const promptText = (prompt: SessionRequest["prompt"], { kind }: Delivery, thread
 const threadSession = (...key: ReadonlyArray<string>): string =>
   `webhook-${createHash("sha256").update(JSON.stringify(key)).digest("hex").slice(0, 32)}`
 
+const networkOf = (
+  network: NetworkMode | undefined,
+  list: PermissionChange["allowDomains"]
+): Pick<SessionPlan, "network" | "allowDomains"> =>
+  network === "off" || typeof list !== "object" ? { network: network ?? "off" } : { network: "off", allowDomains: list }
+
 /** Checks what a rule returned and fills in the safe defaults, or says what is wrong with it. */
-export const planOf = (answer: unknown, claim: RunClaim, delivery: Delivery): Either.Either<SessionPlan, string> =>
+export const planOf = (
+  answer: unknown,
+  claim: RunClaim,
+  delivery: Delivery,
+  hostList?: PermissionChange["allowDomains"]
+): Either.Either<SessionPlan, string> =>
   Either.mapBoth(readRequest(answer), {
     onLeft: (error) => `The rule's request is not valid: ${describeParseError(error)}`,
-    onRight: ({ answerTimeout, thread, ...request }) => ({
+    onRight: ({ answerTimeout, thread, allowDomains, ...request }) => ({
       ...request,
       ...(answerTimeout !== undefined && { answerTimeoutMs: millisOf(answerTimeout) }),
       sessionId: thread === undefined ? claim.sessionId : threadSession(claim.rule, thread, request.workspace, request.owner ?? ""),
@@ -84,7 +97,7 @@ export const planOf = (answer: unknown, claim: RunClaim, delivery: Delivery): Ei
       title: shortText(request.title ?? "", titleLength) || `${claim.rule}: ${labelOf(delivery.event)}`,
       prompt: promptText(request.prompt, delivery, thread).toWellFormed(),
       permission: request.permission ?? "read-only",
-      network: request.network ?? "off",
+      ...networkOf(request.network, allowDomains ?? (request.network ? undefined : hostList)),
       origin: { provider: delivery.kind, source: delivery.source, deliveryId: delivery.deliveryId, ruleId: claim.rule }
     })
   })

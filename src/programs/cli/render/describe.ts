@@ -30,6 +30,7 @@ const shellQuote = (word: string): string => `'${word.replaceAll("'", "'\\''")}'
 const flagsFor = (escalation: Escalation): Array<string> =>
   isNarrow(escalation)
     ? [
+        ...(escalation.host ? [`--allow-domain ${shellQuote(escalation.host)}`] : []),
         ...(escalation.git ? ["--git write"] : []),
         ...(escalation.folder ? [`--add-dir ${shellQuote(escalation.folder)}`] : [])
       ]

@@ -19,14 +19,14 @@ export const checkRule = ({
     if (rule.declares === undefined) return
     const host = { settings: yield* Settings, permissions: yield* Permissions }
     const models = yield* Models
-    const { workspace, preset = host.settings.preset, permission = "read-only", network, rules, model } = rule.declares
+    const { workspace, preset = host.settings.preset, permission = "read-only", rules, model } = rule.declares
     const blame =
       (key: string) =>
       <A>(check: Effect.Effect<A, { readonly message: string }>): Effect.Effect<A, ConfigError> =>
         Effect.mapError(check, ({ message }) => fault(["session", key], message))
 
     yield* blame("workspace")(existingFolder(workspace, ""))
-    const { sandbox } = yield* blame("permission")(applyChange(host, defaultKnobs, { permission }))
+    yield* blame("permission")(applyChange(host, defaultKnobs, { permission }))
     yield* blame("rules")(host.permissions.validate(rules ?? {}))
     const resolved = yield* blame("preset")((yield* Presets).resolve(preset))
     const rows = yield* blame("preset")(resolved.rows)
@@ -38,7 +38,4 @@ export const checkRule = ({
     const name = model ?? resolved.model ?? models.defaultModel
     if (name === undefined) yield* Effect.logWarning(`The sessions of rule "${rule.id}" will fail. ${noModelHelp}`)
     else yield* blame("model")(models.get(name))
-    if (sandbox === "danger-full-access" && network !== "on") {
-      yield* Effect.logWarning(`Rule "${rule.id}" runs with no sandbox, so nothing keeps its network off.`)
-    }
   })
