@@ -6,7 +6,7 @@ import * as os from "node:os"
 import * as path from "node:path"
 import { text } from "node:stream/consumers"
 import { promisify } from "node:util"
-import { afterAll, beforeAll, expect, it, vi } from "vitest"
+import { afterAll, beforeAll, expect, it } from "vitest"
 import { chatServer, textOfMessage } from "./support/chatServer.js"
 import { makeWorld, toolResults } from "./support/cli.js"
 import { projectRoot } from "./support/files.js"
@@ -15,7 +15,6 @@ import { linkPackages } from "./support/typeCheck.js"
 import { secret, sendGitHub } from "./support/webhooks.js"
 
 const project = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "bridle-examples-")))
-const patiently = { timeout: 60_000 }
 
 const runTool = (tool: string, ...args: Array<string>) =>
   promisify(execFile)(process.execPath, [path.join(projectRoot, "node_modules", tool), ...args], {
@@ -47,7 +46,7 @@ it("pins the versions that this project is tested with", () => {
   expect(versions(projectRoot)).toMatchObject(versions(path.join(projectRoot, "examples")))
 })
 
-it("the support agent keeps shops apart, asks their staff, traces its turns and survives a restart", async () => {
+it("the support agent keeps shops and their keys apart, traces its turns, refunds after a restart and caps a chat's cost", async () => {
   // "TOOL ID" calls that tool, and its result is the answer.
   const model = await chatServer(({ messages }) => {
     const last = messages.at(-1)
@@ -55,31 +54,23 @@ it("the support agent keeps shops apart, asks their staff, traces its turns and 
     return last.role === "tool" ? textOfMessage(last) : { tool, input: { id } }
   })
   const world = makeWorld()
-  let agent = await start(world, "support-agent", model)
+  const keys = { NORTH_API_KEY: "north-key", SOUTH_API_KEY: "south-key" }
+  let agent = await start(world, "support-agent", model, keys)
   const call = (login: string, route: string, body?: object) =>
     fetch(agent.url + route, {
       headers: { authorization: `Bearer ${login}` },
       ...(body && { method: "POST", body: JSON.stringify(body) })
     })
-  const say = async (shop: string, text: string) =>
-    (await (await call(`${shop}-customer`, "/chats/1", { text })).json()).text
+  const chat = async (shop: string, text: string, id = "1") =>
+    (await call(`${shop}-customer`, `/chats/${id}`, { text })).json()
+  const say = async (shop: string, text: string) => (await chat(shop, text)).text
   const waiting = async (shop: string) => (await call(`${shop}-staff`, "/approvals")).json()
 
-  const found = await Promise.all(["north", "south", "north"].map((shop) => say(shop, "find_order 7")))
+  const found = await Promise.all(["north", "south", "north"].map((shop) => say(shop, `find_order 7 ${shop}`)))
   expect(found.map((order) => JSON.parse(order).total)).toEqual([20, 95, 20])
   expect(await say("south", "refund_order 8")).toContain("There is no order 8.")
   expect(await say("north", "refund_order 7")).toContain("refunded")
-
-  const large = say("north", "refund_order 8")
-  const [request] = await vi.waitUntil(() => waiting("north").then((all) => all.length > 0 && all), patiently)
-  expect(request).toMatchObject({ toolName: "refund_order", arguments: { id: "8" } })
-  expect(await waiting("south")).toEqual([])
-  for (const login of ["south-staff", "north-customer"]) {
-    expect((await call(login, `/approvals/${request.id}`, { outcome: "allowed-once" })).status).toBe(404)
-  }
-  await call("north-staff", `/approvals/${request.id}`, { outcome: "rejected", feedback: "Return it first." })
-  expect(await large).toContain("Return it first.")
-  expect(await waiting("north")).toEqual([])
+  expect((await call("north-customer", "/chats/1", { text: "refund_order 8" })).status).toBe(202)
   expect((await call("nobody", "/chats/1", { text: "Hi." })).status).toBe(401)
   expect((await call("north-customer", "/chats/1", {})).status).toBe(400)
 
@@ -95,11 +86,28 @@ it("the support agent keeps shops apart, asks their staff, traces its turns and 
     spans.filter((span) => span.name === name).map(({ parent }) => spans.find(({ id }) => id === parent)?.name)
   expect(parentsOf("bridle.turn")).toEqual(Array(6).fill("request"))
   expect(parentsOf("bridle.tool")).toEqual(Array(6).fill("bridle.turn"))
-  expect(parentsOf("bridle.model")).toEqual(Array(12).fill("bridle.turn"))
+  expect(parentsOf("bridle.model")).toEqual(Array(11).fill("bridle.turn"))
 
-  agent = await start(world, "support-agent", model)
+  expect(stdout).toContain("'gen_ai.usage.output_tokens': 5")
+
+  agent = await start(world, "support-agent", model, { ...keys, MAX_COST: "0.0001" })
+  const [request] = await waiting("north")
+  expect(request).toMatchObject({ toolName: "refund_order", arguments: { id: "8" } })
+  expect(await waiting("south")).toEqual([])
+  const allow = (login: string) => call(login, `/approvals/${request.id}`, { outcome: "allowed-once" })
+  for (const login of ["south-staff", "north-customer"]) expect((await allow(login)).status).toBe(404)
+  expect(JSON.parse((await (await allow("north-staff")).json()).text)).toMatchObject({ total: 400, status: "refunded" })
+  expect((await allow("north-staff")).status).toBe(404)
+
   await say("south", "find_order 7")
   expect(toolResults(model)).toEqual([found[1], expect.stringContaining("no order 8"), found[1]])
+  expect(await chat("north", "find_order 7 north", "2")).toMatchObject({
+    stopMessage: expect.stringContaining("limit")
+  })
+  const firstPrompts = model.requests.map(({ messages }) => textOfMessage(messages[1]))
+  expect(model.headers.map(({ authorization }) => authorization)).toEqual(
+    firstPrompts.map((text) => `Bearer ${text.split(" ")[2]}-key`)
+  )
 })
 
 it("the review bot reviews a new pull request once, and can reach no other", async () => {

@@ -1,7 +1,6 @@
-import { Persona, Preset, Sessions, Tool } from "bridle"
-import { Data, Effect, RcMap } from "effect"
-import { createHash } from "node:crypto"
-import { OrderId, Orders, Shop, type ShopInfo } from "./shops.js"
+import { Approval, Host, type ModelDefinition, Persona, Preset, Tool } from "bridle"
+import { Effect, Schema } from "effect"
+import { OrderId, Orders, Shop } from "./shops.js"
 
 const findOrder = Tool.make("find_order", {
   description: "Look up an order.",
@@ -13,40 +12,38 @@ const findOrder = Tool.make("find_order", {
 const refundOrder = Tool.make("refund_order", {
   description: "Refund an order in full.",
   parameters: OrderId,
-  access: "external", // goes to the answerer in approvals.ts
+  access: "external", // goes to the answerer below
   execute: ({ id }) => Effect.flatMap(Effect.all([Orders, Shop]), ([orders, shop]) => orders.refund(shop.id, id))
 })
 
-/** Its type demands `Orders` of the host, and `Shop` of whoever opens a session. */
-export const support = Preset.make("support", [Persona.make("You answer order questions."), findOrder, refundOrder])
+const support = Preset.make("support", [Persona.make("You answer order questions."), findOrder, refundOrder])
 
-const resumeOrOpen = ({ shop, chat }: { readonly shop: ShopInfo; readonly chat: string }) => {
-  // The shop is part of the id, so no chat name reaches another shop's history.
-  const id = createHash("sha256")
-    .update(JSON.stringify([shop.id, chat]))
-    .digest("hex")
-  return Sessions.resume(id, { preset: support }).pipe(
-    Effect.catchIf(
-      (error) => error._tag === "StoreError" && error.reason === "not-found",
-      () => Sessions.open({ id, preset: support, limits: { maxSteps: 20 } })
-    ),
-    Effect.provideService(Shop, shop)
+/** Small refunds go through. The rest wait in the session's log for the shop's staff, through any restart. */
+const RefundApproval = Approval.layer((request) =>
+  Effect.gen(function* () {
+    const [shop, orders] = yield* Effect.all([Shop, Orders])
+    const { id } = yield* Schema.decodeUnknown(OrderId)(request.arguments)
+    const { total } = yield* orders.find(shop.id, id)
+    return total <= shop.refundLimit
+      ? ({ outcome: "allowed-once" } as const)
+      : ({ outcome: "deferred", expiresIn: "7 days" } as const)
+  }).pipe(
+    Effect.catchTag("NoSuchOrder", ({ message }) => Effect.succeed({ outcome: "rejected", feedback: message } as const))
   )
-}
+)
 
-/** Requests for one chat share its session, which closes when it has been idle for a while. */
-export class Chats extends Effect.Service<Chats>()("Chats", {
-  scoped: Effect.gen(function* () {
-    const sessions = yield* RcMap.make({ lookup: resumeOrOpen, idleTimeToLive: "5 minutes" })
-    const oneAtATime = (yield* Effect.makeSemaphore(1)).withPermits(1)
-    const say = (shop: ShopInfo, chat: string, text: string) => {
-      const key = Data.struct({ shop: Data.struct(shop), chat })
-      return oneAtATime(RcMap.get(sessions, key)).pipe(
-        Effect.tapError(() => RcMap.invalidate(sessions, key)),
-        Effect.flatMap((session) => session.prompt(text)),
-        Effect.scoped
-      )
-    }
-    return { say }
+/** It requires `Orders`, and would not compile if `sessionServices` gave no `Shop`. */
+export const hostLayer = (options: {
+  readonly model: ModelDefinition
+  readonly home: string
+  readonly maxCost: number
+}) =>
+  Host.layer({
+    model: options.model,
+    home: options.home,
+    presets: [support],
+    overrides: RefundApproval,
+    requireOwner: true,
+    sessionServices: ({ owner }) => Shop.ownedBy(owner),
+    limits: { maxSteps: 20, maxCost: options.maxCost }
   })
-}) {}

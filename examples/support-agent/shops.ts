@@ -1,6 +1,6 @@
 // The team's own side: its tenants and their orders. Only `Shop` knows of Bridle.
 import { Session } from "bridle"
-import { Data, Effect, Schema } from "effect"
+import { Config, Data, Effect, Layer, Schema } from "effect"
 
 export interface ShopInfo {
   readonly id: string
@@ -8,16 +8,26 @@ export interface ShopInfo {
   readonly refundLimit: number
 }
 
-/** The tenant. Each session has its own, given by whoever opens it, so the model can never choose one. */
-export class Shop extends Session.Tag("Shop")<Shop, ShopInfo>() {}
+const shops: ReadonlyArray<ShopInfo> = [
+  { id: "north", refundLimit: 50 },
+  { id: "south", refundLimit: 0 }
+]
+
+/** The tenant. The host makes it from the session's owner, so neither a request nor the model can choose another. */
+export class Shop extends Session.Tag("Shop")<Shop, ShopInfo>() {
+  static readonly ownedBy = (owner: string | undefined) =>
+    Layer.effect(Shop, Effect.fromNullable(shops.find(({ id }) => id === owner)))
+}
+
+/** Each shop pays with its own key, such as NORTH_API_KEY. It is read for each request, so it can be rotated. */
+export const shopKey = Effect.flatMap(Shop, ({ id }) => Config.redacted(`${id.toUpperCase()}_API_KEY`))
 
 /** Stands in for real authentication. */
-export const logins = new Map<string, { readonly shop: ShopInfo; readonly staff: boolean }>([
-  ["north-customer", { shop: { id: "north", refundLimit: 50 }, staff: false }],
-  ["north-staff", { shop: { id: "north", refundLimit: 50 }, staff: true }],
-  ["south-customer", { shop: { id: "south", refundLimit: 0 }, staff: false }],
-  ["south-staff", { shop: { id: "south", refundLimit: 0 }, staff: true }]
-])
+export const logins = new Map(
+  shops.flatMap(({ id }) =>
+    ["customer", "staff"].map((role) => [`${id}-${role}`, { name: `${id}-${role}`, shop: id, staff: role === "staff" }])
+  )
+)
 
 export const OrderId = Schema.Struct({ id: Schema.String })
 

@@ -72,7 +72,7 @@ export interface Options<Config, Encoded, Provides, Needs, SessionProvides, Sess
   readonly config?: Schema.Schema<Config, Encoded>
   /** A sentence for each setting that is accepted but will have no effect. Unknown keys get one without this. */
   readonly warnings?: (config: Config) => ReadonlyArray<string>
-  /** The plugin starts after those that provide these. Otherwise plugins start in the order they are listed. */
+  /** The plugin starts after those that provide these. One that asks for another as it starts is undone, and started again once that is there. */
   readonly needs?: ReadonlyArray<ServiceKey>
   /** Lets `bridle presets check` and the start order know what the Layers will provide. */
   readonly provides?: ReadonlyArray<ServiceKey>

@@ -5,10 +5,10 @@ import type { PermissionsService } from "../../../services/Permissions.js"
 import type { PresetError } from "../../../services/Presets.js"
 import { Registry } from "../../../services/Registry.js"
 import { ToolCall } from "../../../services/ToolCall.js"
-import { buildPart, invalid, type Mount } from "./Mount.js"
+import { buildPart, invalid, type Mount, type MountedRow } from "./Mount.js"
 import { entriesIn, type Provided } from "./Realms.js"
 import { Registrations, type Site, SiteRegistry } from "./Registrations.js"
-import { unmetNeeds } from "./startOrder.js"
+import { type TooEarly, unmetNeeds } from "./startOrder.js"
 
 export interface JoinOptions {
   readonly scope: Scope.CloseableScope
@@ -47,19 +47,41 @@ export class Joined<M extends Mount = Mount> {
     return Context.unsafeMake(services)
   }
 
-  /** Builds the session parts, in the order that the mount found. */
+  /** Builds the session parts. Until one session has, a part that needs a later one's service waits for it. */
   start(): Effect.Effect<void, PresetError> {
     const into = { provided: this.#provided, scope: this.options.scope, perSession: [] }
+    const { proven, sessionRows } = this.mount
     return Effect.gen(this, function* () {
-      for (const row of this.mount.sessionRows) {
+      const mayWait = proven.order === undefined
+      const waiting = new Map<MountedRow, TooEarly | undefined>(
+        (proven.order ?? sessionRows).map((row) => [row, undefined])
+      )
+      const order: Array<MountedRow> = []
+      const isProvided = ({ missing }: TooEarly): boolean => this.#provided.some(({ key }) => key === missing)
+      while (waiting.size > 0) {
+        const [row] = [...waiting].find(([, early]) => early === undefined || isProvided(early)) ?? []
+        if (row === undefined) return yield* Effect.fail([...waiting.values()][0]?.problem ?? "")
         const context = this.#makeContext(row.site)
         const unmet = unmetNeeds(row, [...context.unsafeMap.keys(), ToolCall.key])
         if (unmet.length > 0) {
-          return yield* Effect.fail(`${row.label}: waiting for ${unmet.join(", ")}, which the session was not given.`)
+          const problem = `${row.label}: waiting for ${unmet.join(", ")}, which the session was not given.`
+          const missing = row.plugin.needs.find(({ key }) => key !== ToolCall.key && !context.unsafeMap.has(key))?.key
+          if (!mayWait || missing === undefined || isProvided({ missing, problem })) return yield* Effect.fail(problem)
+          waiting.set(row, { missing, problem })
+          continue
         }
-        if (row.parts.session) yield* buildPart({ row, phase: "session", layer: row.parts.session }, into, context)
+        const layer = row.parts.session
+        const built = layer ? yield* buildPart({ row, phase: "session", layer }, into, context, mayWait) : []
         this.#contexts = undefined
+        if ("missing" in built) {
+          if (isProvided(built)) return yield* Effect.fail(built.problem)
+          waiting.set(row, built)
+          continue
+        }
+        waiting.delete(row)
+        order.push(row)
       }
+      proven.order ??= order
     }).pipe(Effect.mapError((problem) => invalid(this.mount.id, [problem])))
   }
 }

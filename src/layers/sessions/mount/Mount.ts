@@ -1,17 +1,21 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as ExecutionStrategy from "effect/ExecutionStrategy"
+import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
-import type * as Scope from "effect/Scope"
+import * as Scope from "effect/Scope"
 import { isSessionKey } from "../../../services/Lifetime.js"
 import type { NoticesService } from "../../../services/Notices.js"
 import type { PermissionsService } from "../../../services/Permissions.js"
 import type { AnyLayer } from "../../../services/Plugin.js"
 import { hostId, PresetError, type Row } from "../../../services/Presets.js"
 import { Registry } from "../../../services/Registry.js"
+import { missingServiceKey } from "../../shared/effect/missingService.js"
+import { describeCause } from "../../shared/text/describeError.js"
 import { type Phase, provisionFault, startFault } from "./guards.js"
 import { entriesIn, type Provided, realmOf } from "./Realms.js"
 import { Registrations, type Site, SiteRegistry } from "./Registrations.js"
-import { type ConfiguredRow, configureRows, startInOrder } from "./startOrder.js"
+import { type ConfiguredRow, configureRows, startInOrder, type TooEarly } from "./startOrder.js"
 
 export interface MountedRow extends ConfiguredRow {
   readonly site: Site
@@ -25,6 +29,8 @@ export interface Mount {
   readonly provided: ReadonlyArray<Provided>
   /** The rows that each session must start or check, in start order. */
   readonly sessionRows: ReadonlyArray<MountedRow>
+  /** The order in which they all started for a session, which later sessions follow. */
+  readonly proven: { order?: ReadonlyArray<MountedRow> }
   readonly eventTypes: ReadonlyArray<string>
 }
 
@@ -39,19 +45,28 @@ export const invalid = (preset: string, problems: ReadonlyArray<string>): Preset
 
 /**
  * Builds one part of a row with these services and no others, whatever the calling fiber has, and adds what it
- * provides to `provided`. Fails with the problem.
+ * provides to `provided`. Fails with the problem. With `mayWait`, a part that lacks a service is undone instead, so
+ * that it can be built again once another has provided it.
  */
 export const buildPart = (
   part: { readonly row: Row; readonly phase: Phase; readonly layer: () => AnyLayer },
   into: { readonly provided: Array<Provided>; readonly scope: Scope.Scope; readonly perSession: ReadonlyArray<string> },
-  services: Context.Context<unknown>
-): Effect.Effect<ReadonlyArray<string>, string> =>
+  services: Context.Context<unknown>,
+  mayWait: boolean
+): Effect.Effect<ReadonlyArray<string> | TooEarly, string> =>
   Effect.gen(function* () {
     const { row, phase } = part
-    const built = yield* Effect.suspend(() => Layer.buildWithScope(part.layer(), into.scope)).pipe(
+    const own = mayWait ? yield* Scope.fork(into.scope, ExecutionStrategy.sequential) : undefined
+    const built = yield* Effect.suspend(() => Layer.buildWithScope(part.layer(), own ?? into.scope)).pipe(
       Effect.mapInputContext((_: Context.Context<never>) => services),
-      Effect.catchAllCause((cause) => Effect.fail(startFault(row, phase, cause, into.perSession)))
+      Effect.catchAllCause((cause): Effect.Effect<TooEarly, string> => {
+        const problem = startFault(row, phase, cause, into.perSession)
+        const missing = missingServiceKey(describeCause(cause))
+        if (own === undefined || missing === undefined) return Effect.fail(problem)
+        return Effect.as(Scope.close(own, Exit.failCause(cause)), { missing, problem })
+      })
     )
+    if ("missing" in built) return built
     for (const [key, service] of built.unsafeMap) {
       const fault = provisionFault(row, key, phase, into.provided)
       if (fault !== undefined) return yield* Effect.fail(fault)
@@ -104,11 +119,15 @@ export const mount = (
           return Effect.void
         })
 
-    const start = (row: ConfiguredRow): Effect.Effect<ReadonlyArray<string>, string> => {
+    const start = (row: ConfiguredRow): Effect.Effect<ReadonlyArray<string> | TooEarly, string> => {
       if (row.parts.standing === undefined) return Effect.succeed([])
       const services = new Map([...host.services, ...entriesIn(row.realms, into.provided)])
       services.set(Registry.key, new SiteRegistry(registrations, siteOf(row), host.permissions, postpone(row)))
-      return buildPart({ row, phase: "standing", layer: row.parts.standing }, into, Context.unsafeMake(services))
+      const part = { row, phase: "standing", layer: row.parts.standing } as const
+      const before = postponed?.length
+      return Effect.tap(buildPart(part, into, Context.unsafeMake(services), true), (built) => {
+        if ("missing" in built) postponed = postponed?.slice(0, before)
+      })
     }
     const started = yield* startInOrder(rows, [...host.services.keys(), Registry.key], start).pipe(
       Effect.mapError((problem) => invalid(id, [problem]))
@@ -125,6 +144,7 @@ export const mount = (
       registrations,
       provided: into.provided,
       sessionRows: started.order.filter(concernsSessions).map((row) => ({ ...row, site: siteOf(row) })),
+      proven: {},
       eventTypes: rows.flatMap((row) => row.plugin.events.map(({ type }) => type))
     }
   })

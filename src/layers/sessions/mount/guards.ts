@@ -53,5 +53,5 @@ export const startFault = (
       "Use it from the session part, or from a tool or listener."
     )
   }
-  return `${row.label}: waiting for ${serviceName(key)}, which neither the host nor an earlier plugin provides.`
+  return `${row.label}: waiting for ${serviceName(key)}, which neither the host nor another plugin provides.`
 }

@@ -9,6 +9,14 @@ export interface ConfiguredRow extends Row {
   readonly parts: Parts
 }
 
+/** A part that asked for a service which it had not declared, and which was not there yet. */
+export interface TooEarly {
+  /** The service's key. */
+  readonly missing: string
+  /** What to say if nothing ever provides it. */
+  readonly problem: string
+}
+
 /** dsh's names for what `Registry` does. A row that injects one has it. */
 const registryNames = ["tools", "systemPrompt", "commands", "Registry"]
 
@@ -41,10 +49,12 @@ export const unmetNeeds = (row: Row, keys: ReadonlyArray<string>): Array<string>
 export const startInOrder = <E, R>(
   rows: ReadonlyArray<ConfiguredRow>,
   hostKeys: ReadonlyArray<string>,
-  start: (row: ConfiguredRow) => Effect.Effect<ReadonlyArray<string>, E, R>
+  start: (row: ConfiguredRow) => Effect.Effect<ReadonlyArray<string> | TooEarly, E, R>
 ): Effect.Effect<{ readonly order: Array<ConfiguredRow>; readonly problems: Array<string> }, E, R> =>
   Effect.gen(function* () {
     const available: Array<Pick<Provided, "realm" | "key">> = []
+    /** Those that standing parts really have provided. */
+    const provided: typeof available = []
     const declared = (row: Row): Array<string> => row.plugin.provides.map(({ key }) => key)
     const waitingFor = (row: Row): Array<string> => {
       const fromOpener = row.plugin.needs
@@ -53,18 +63,36 @@ export const startInOrder = <E, R>(
       return unmetNeeds(row, [...hostKeys, ...fromOpener, ...visibleIn(row.realms, available).map(({ key }) => key)])
     }
 
+    const early = new Map<Row, TooEarly>()
+    const stillEarly = (row: Row): string | undefined => {
+      const found = early.get(row)
+      return provided.some(({ key, realm }) => key === found?.missing && realm === realmOf(row.realms, key))
+        ? undefined
+        : found?.problem
+    }
+
     const waiting = new Set(rows)
     const order: Array<ConfiguredRow> = []
     for (;;) {
-      const row = [...waiting].find((candidate) => waitingFor(candidate).length === 0)
+      const row = [...waiting].find((candidate) => waitingFor(candidate).length === 0 && !stillEarly(candidate))
       if (row === undefined) break
+      const started = yield* start(row)
+      if ("missing" in started) {
+        early.set(row, started)
+        // It lacks what is already there, as when it makes a context of its own, so waiting would not help.
+        if (!stillEarly(row)) return { order, problems: [started.problem] }
+        continue
+      }
       waiting.delete(row)
       order.push(row)
-      for (const key of [...(yield* start(row)), ...declared(row)]) {
-        available.push({ realm: realmOf(row.realms, key), key })
-      }
+      const placed = (key: string): (typeof available)[number] => ({ realm: realmOf(row.realms, key), key })
+      provided.push(...started.map(placed))
+      available.push(...[...started, ...declared(row)].map(placed))
     }
-    return { order, problems: [...waiting].map((row) => `${row.label}: waiting for ${waitingFor(row).join(", ")}.`) }
+    return {
+      order,
+      problems: [...waiting].map((row) => stillEarly(row) ?? `${row.label}: waiting for ${waitingFor(row).join(", ")}.`)
+    }
   })
 
 /** Every fault that shows in the rows' configs and declarations. No Layer is built. */

@@ -8,6 +8,7 @@ import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 import type { PendingSession, SessionSearch, SessionSummary } from "../../../services/SessionStore.js"
+import { outsideTransaction } from "../../shared/effect/outsideTransaction.js"
 import { describeSqlError, rowsOf } from "../../shared/sql/sql.js"
 import { connect, inMemory } from "../../shared/sql/sqliteClient.js"
 import type { ChangeMarks } from "./ChangeMarks.js"
@@ -115,7 +116,8 @@ export const make = (folder: string, logs: Logs): Effect.Effect<Index, never, Sc
           Effect.zipRight(/locked|busy/i.test(describeSqlError(error)) ? Effect.void : discard, queryAt(file, query))
         ),
         Effect.orElse(() => queryAt(inMemory, query)),
-        turn.withPermits(1)
+        turn.withPermits(1),
+        outsideTransaction
       )
     return {
       pending: ask({ read: pendingSessions, thorough: false }),

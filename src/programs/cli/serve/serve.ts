@@ -19,6 +19,7 @@ import type { Handler } from "../parsing/command.js"
 import { existingFolder } from "../paths.js"
 import { profileError } from "../profile.js"
 import { loadSetup, type Setup } from "../setup.js"
+import { exportTelemetry } from "../telemetry/exportTelemetry.js"
 import { backingOf } from "./backing.js"
 import { checkRule } from "./checkRule.js"
 import { consoleAccess } from "./consoleLink.js"
@@ -63,11 +64,13 @@ export const serve: Handler<ServeFlags> = (input) =>
       yield* Effect.logWarning("--webhook-port is not used, since the profile has no webhooks.sources.")
     }
 
+    const watchHost = yield* exportTelemetry
     const backing = yield* backingOf(input)
     const overrides = Layer.merge(Inbox.layer({ answerTimeout: seconds(input.answerTimeout) }), backing.overrides)
     const extras = { overrides, onNotice: logNotice, hide, protect: rules.flatMap(({ files }) => files) }
     const core = yield* Layer.build(Layer.merge(hostLayer(setup, { ...extras, subagentApproval: "ask" }), layerLogging))
     yield* Effect.provide(Effect.forEach([...rules, ...schedules], checkRule), core)
+    yield* Effect.provide(watchHost, core)
     const drain = seconds(input.drain ?? defaults.drain)
     const gateway = { workspaces, idleTimeout: seconds(input.idleTimeout), drain }
     const { services, settled } = yield* Effect.provide(backing.start(gateway, { ...options, drain }), core)
