@@ -74,10 +74,10 @@ type CapturedBy<P> = Extract<Exclude<Wiring<P, "needs">, WhenCalled<unknown>>, H
 
 type CapturesOf<P> = P extends Preset<unknown, unknown, infer Captured> ? Captured : never
 
-/** For these presets, on a host with these plugins. */
-export type CapturedFromHost<P, HostPart> = `standing part captures per-session service ${ServiceName<
-  Extract<CapturesOf<P>, Wiring<HostPart, "sessionProvides">>
->}`
+/** What these presets' standing parts take from the host, though the host's plugins make it only for each session. */
+export type CapturedFromHost<P, HostPart> = [HostPart] extends [never]
+  ? never
+  : Extract<CapturesOf<P>, Wiring<HostPart, "sessionProvides">>
 
 export const isId = (id: string): boolean => /^[a-z0-9][a-z0-9-]*$/.test(id)
 

@@ -33,7 +33,7 @@ const rejected: Array<[string, string]> = [
     "'Orders' is not assignable to type 'never'",
     run("using(Tenant)", "sessionServices: () => Layer.effect(Tenant, Orders)")
   ],
-  ["standing part captures per-session service Orders", run(capturing("Orders"), "plugins: [ordersPerSession]")],
+  ["'Orders' is not assignable to type 'never'", run(capturing("Orders"), "plugins: [ordersPerSession]")],
   ["standing part captures per-session service Actor", run(capturing("Actor"), "")],
   ["'Tenant' is not assignable to type 'never'", run("using(Tenant)", "", 'Sessions.openOrResume("s", { preset })')],
   ["OwnerOptions", run("", "", 'Sessions.read("s", "north")')]

@@ -67,10 +67,9 @@ type Uncovered<Rebuilt, Needs> = [Rebuilt] extends [never]
   : | `sessionServices lacks ${ServiceName<Exclude<Needs, Provided<Rebuilt>>>}`
     | `sessionServices provides ${ServiceName<Exclude<Provided<Rebuilt>, SessionService>>}, which is no Session.Tag`
 
-/** What goes wrong only between the host's options, spelt out as `Preset.Isolated` does it. */
+/** What `sessionServices` gets wrong, spelt out as `Preset.Isolated` does it. */
 type Fitting<P, Part, Rebuilt> = Preset.Demand<
-  | Uncovered<Rebuilt, Exclude<Preset.OpenerNeedsOf<P>, Preset.ProvidedBy<Part>> | Preset.SessionNeedsOf<Part>>
-  | Preset.CapturedFromHost<P, Part>
+  Uncovered<Rebuilt, Exclude<Preset.OpenerNeedsOf<P>, Preset.ProvidedBy<Part>> | Preset.SessionNeedsOf<Part>>
 >
 
 const hostRows = (plugins: ReadonlyArray<Preset.Part> = []): ReadonlyArray<Row> => rowsOf(Plugin.fromParts(plugins))
@@ -87,6 +86,7 @@ export function layer<
   Services | Provided<Override>,
   Error | Failed<Override>,
   | Exclude<Preset.NeedsOf<P> | Preset.HostNeedsOf<Part>, Services | Provided<Override> | Preset.ProvidedBy<Part>>
+  | Exclude<Preset.CapturedFromHost<P, Part>, Provided<Override>>
   | Exclude<Needed<Override>, Settings | Notices>
   | Exclude<Needed<Rebuilt>, Services | Provided<Override>>
 >
