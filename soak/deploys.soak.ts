@@ -23,7 +23,7 @@ webhooks:
       thread: "{{issue}}"
       session: { workspace: workspace, prompt: "Task {{n}}.", rules: { ask: [mark] } }`
 
-const patiently = <A>(check: () => Promise<A>) => vi.waitFor(check, { timeout: 240_000, interval: 500 })
+const patiently = <A>(check: () => Promise<A>) => vi.waitFor(check, { timeout: 120_000, interval: 500 })
 
 it("deploys and faults on two nodes", async () => {
   const [rounds, people, random] = [scaled(10), 20, seeded()]

@@ -49,13 +49,16 @@ export const TurnEndReason = Schema.Union(
   }),
   Schema.Struct({ kind: Schema.Literal("blocked"), message: Schema.optional(Schema.String) }),
   Schema.Struct({ kind: Schema.Literal("aborted"), cause: AbortCause }),
-  Schema.Struct({ kind: Schema.Literal("error"), message: Schema.String })
+  /** `outage`: the store was away for too long during a turn that a server had promised. */
+  Schema.Struct({ kind: Schema.Literal("error"), message: Schema.String, outage: Schema.optional(Schema.Boolean) })
 )
 export type TurnEndReason = typeof TurnEndReason.Type
 
-/** Whether the end of its process ended the turn, and not a person, a limit or a fault. */
+/** Whether the loss of its process or its store ended the turn, and not a person, a limit or a fault of its own. */
 export const wasCut = (reason: TurnEndReason): boolean =>
-  reason.kind === "interrupted" || (reason.kind === "aborted" && reason.cause === "disposed")
+  reason.kind === "interrupted" ||
+  (reason.kind === "error" && reason.outage === true) ||
+  (reason.kind === "aborted" && reason.cause === "disposed")
 
 export const InboxTarget = Schema.Literal("next-turn", "next-step")
 export type InboxTarget = typeof InboxTarget.Type

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import { pluginMessage } from "../../services/Message.js"
 import { isFresh } from "../../services/Pending.js"
 import type { SessionHandle, TurnError } from "../../services/Session.js"
-import { is } from "../../services/SessionEvent.js"
+import { is, wasCut } from "../../services/SessionEvent.js"
 import { goOnNotes } from "../shared/log/goingOn.js"
 import { turnAround } from "../shared/log/lookBack.js"
 import { pendingAfter } from "../shared/log/pendingIn.js"
@@ -17,7 +17,9 @@ const crashesSincePrompt = ({ log }: SessionHandle): number => {
       ? event.data.source.kind === "user"
       : is(event, "turn/end") && event.data.reason.kind === "completed"
   )
-  return log.slice(prompt + 1).filter((event) => is(event, "turn/end") && event.data.reason.kind === "interrupted")
+  return log
+    .slice(prompt + 1)
+    .filter((event) => is(event, "turn/end") && wasCut(event.data.reason) && event.data.reason.kind !== "aborted")
     .length
 }
 
@@ -30,7 +32,7 @@ export const goOn = (session: SessionHandle): Effect.Effect<void, TurnError> =>
     // The model never had its message, which is still in the queue.
     if (turnAround(session.log).steps === 0) return abandon
     if (crashesSincePrompt(session) >= maxCrashes) {
-      const fields = { session: session.id, reason: `The server died ${maxCrashes} times during it.` }
+      const fields = { session: session.id, reason: `The server or its store failed ${maxCrashes} times during it.` }
       return Effect.zipRight(abandon, Effect.annotateLogs(Effect.logWarning("turn given up"), fields))
     }
     const options = { messageId: `go-on-after-${session.turn}`, promised: true, ahead: true }

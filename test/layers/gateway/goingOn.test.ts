@@ -9,7 +9,8 @@ import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import * as TestClock from "effect/TestClock"
-import { Host, Message, Preset, SessionEvent, Sessions, Tool } from "../../../src/index.js"
+import { Host, Message, Preset, SessionEvent, Sessions, SessionStore, StoreError, Tool } from "../../../src/index.js"
+import * as MemoryStore from "../../../src/layers/store/MemoryStore.js"
 import { InboxLive, SessionGateway, SessionGatewayLive } from "../../../src/server.js"
 import { ScriptedModel } from "../../../src/testing.js"
 import { tempFolder } from "../../support/files.js"
@@ -20,7 +21,12 @@ const asked = (model: ScriptedModel.ScriptedModel, count: number) =>
   until(Effect.sync(() => model.requests.length >= count))
 const hang = () => Effect.never
 
-const serve = Effect.fnUntraced(function* (model: ScriptedModel.ScriptedModel, home: string, drain = 0) {
+const serve = Effect.fnUntraced(function* (
+  model: ScriptedModel.ScriptedModel,
+  home: string,
+  drain = 0,
+  store: Layer.Layer<never> = Layer.empty
+) {
   const slow = Tool.make("slow", {
     description: "Takes two seconds.",
     parameters: Schema.Struct({}),
@@ -32,7 +38,7 @@ const serve = Effect.fnUntraced(function* (model: ScriptedModel.ScriptedModel, h
     home,
     workspace: "/",
     model,
-    overrides: InboxLive.layer(),
+    overrides: Layer.merge(InboxLive.layer(), store),
     presets: [Preset.make("p", [slow])]
   })
   const services = yield* Layer.buildWithScope(Layer.provideMerge(SessionGatewayLive.layer({ drain }), host), scope)
@@ -139,5 +145,25 @@ it.scoped("owes nothing for a turn that a person stopped, before or after it was
 
     yield* Effect.all([(yield* sessions.revive("s")).followup("Mine."), asked(model, 3)])
     expect(yield* sessions.pending()).toEqual([])
+  })
+)
+
+it.scoped("goes on once a store that failed its turn is back", () =>
+  Effect.gen(function* () {
+    let away = false
+    const inner = Context.get(yield* Layer.build(MemoryStore.layer), SessionStore)
+    const append: typeof inner.append = (...args) =>
+      Effect.suspend(() => (away ? new StoreError({ reason: "unavailable", message: "Away." }) : inner.append(...args)))
+    const model = ScriptedModel.make([() => ((away = true), { tool: "slow" }), "Done."])
+    const server = yield* serve(model, tempFolder(), 0, Layer.succeed(SessionStore, { ...inner, append }))
+    yield* Effect.all([server.begin, asked(model, 1), Effect.flatMap(server.sessions.revive("s"), ({ idle }) => idle)])
+    away = false
+    yield* until(
+      Effect.zipRight(
+        TestClock.adjust(500),
+        Effect.sync(() => model.requests.length === 2)
+      )
+    )
+    expect(yield* server.ended(2)).toEqual(["error", "completed"])
   })
 )

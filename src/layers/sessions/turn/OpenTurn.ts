@@ -172,10 +172,12 @@ export class OpenTurn {
     const { log, inbox } = runtime
     const turn = this.#turn
     const failure = Exit.isFailure(exit) && !Cause.isInterruptedOnly(exit.cause) ? exit.cause : undefined
+    const error = failure && Option.getOrUndefined(Cause.failureOption(failure))
+    const outage = log.state.pending.owed && error?._tag === "StoreError" && error.reason === "unavailable"
     const reason: TurnEndReason = Exit.isSuccess(exit)
       ? exit.value
       : failure
-        ? { kind: "error", message: describeCause(failure) }
+        ? { kind: "error", message: describeCause(failure), ...(outage && { outage }) }
         : { kind: "aborted", cause: this.abortCause ?? "user" }
 
     runtime.turn = undefined
@@ -187,7 +189,6 @@ export class OpenTurn {
     // Otherwise a listener that always steers would start turn after turn, past every limit.
     if (reason.kind !== "completed") for (const entry of inbox.nextStep) entry.wakes = false
 
-    const error = failure && Option.getOrUndefined(Cause.failureOption(failure))
     return emit(runtime, "agent/turn-end", { turn: turn.number, text: turn.text, reason, error }).pipe(
       Effect.flatMap(() => {
         log.append("turn/end", { turn: turn.number, reason })

@@ -9,6 +9,7 @@ import { Sessions } from "../../../services/Sessions.js"
 import type { StoreError } from "../../../services/SessionStore.js"
 import type { Waiting } from "../../../services/Waiting.js"
 import type { AnswerFlags } from "../commands/inbox.js"
+import { databaseUrl } from "../database.js"
 import { hostLayer } from "../hostLayer.js"
 import { findTarget, openSession } from "../openSession.js"
 import type { Handler } from "../parsing/command.js"
@@ -24,6 +25,8 @@ type Input = AnswerFlags & { readonly id: string; readonly words: ReadonlyArray<
 
 /** What a command's words mean for a request, or why they are no answer to it. */
 type Reading = (waiting: Waiting, words: ReadonlyArray<string>) => Either.Either<RequestAnswer, string>
+
+const inDatabase = "Only this machine's sessions were looked at. Answer those in the database through their server."
 
 const held = ({ sessionId }: Waiting): ConfigError =>
   new ConfigError({
@@ -44,7 +47,7 @@ const answering =
     Effect.gen(function* () {
       const setup = yield* loadSetup(input)
       const [id, turn] = yield* Effect.gen(function* () {
-        const waiting = yield* findRequest(input.id)
+        const waiting = yield* findRequest(input.id, databaseUrl({}) && inDatabase)
         const given = yield* Either.mapLeft(read(waiting, input.words), (problem) => new ConfigError({ problem }))
         const target = yield* findTarget(setup, { resume: yield* rootOf(waiting.sessionId), continue: false })
         const startedAt = yield* Clock.currentTimeMillis

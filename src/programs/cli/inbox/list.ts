@@ -24,14 +24,17 @@ const stored = <A, E>(input: Input, read: Effect.Effect<A, E, Sessions>): Effect
   })
 
 /** The open request whose id is, or starts with, `id`. */
-export const findRequest = (id: string): Effect.Effect<Waiting, ConfigError | StoreError, Sessions> =>
+export const findRequest = (
+  id: string,
+  hint: string = 'See "bridle inbox list".'
+): Effect.Effect<Waiting, ConfigError | StoreError, Sessions> =>
   Effect.flatMap(Sessions.waiting(), (all) => {
     const [found, other] = all.filter((waiting) => id !== "" && waiting.id.startsWith(id))
     if (found !== undefined && other === undefined) return Effect.succeed(found)
     const problem = found
       ? `Several requests start with "${id}".`
       : `No request "${id}" is open. It may have been answered, or have expired.`
-    return new ConfigError({ problem: `${problem} See "bridle inbox list".` })
+    return new ConfigError({ problem: `${problem} ${hint}` })
   })
 
 const toJson = (waiting: Waiting): object => ({

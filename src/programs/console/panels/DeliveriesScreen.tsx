@@ -10,6 +10,7 @@ import { useAction, useResource } from "../state/requests.js"
 import { useKept } from "../state/useKept.js"
 import { Ago, Badge, Empty, Fold, Page, type Tone, Trouble } from "../ui/parts.js"
 import { Json } from "../ui/text.js"
+import { ScheduleCards } from "./ScheduleCards.js"
 
 const tones: Readonly<Record<DeliveryStatus, Tone>> = {
   queued: "warn",
@@ -131,6 +132,7 @@ export const DeliveriesScreen = (): ReactNode => {
   return (
     <Page title="Deliveries" tools={filter}>
       <Trouble problem={problem} />
+      <ScheduleCards fired={reload} />
       {value?.deliveries.length === 0 && (
         <Empty icon="bolt" title={status ? `No delivery is ${status}` : "No webhook has arrived"}>
           {status ? (
