@@ -4,6 +4,7 @@ import { pluginMessage } from "../../services/Message.js"
 import { isFresh } from "../../services/Pending.js"
 import type { SessionHandle, TurnError } from "../../services/Session.js"
 import { is, wasCut } from "../../services/SessionEvent.js"
+import { withTurnServices } from "../shared/effect/withTurnServices.js"
 import { goOnNotes } from "../shared/log/goingOn.js"
 import { turnAround } from "../shared/log/lookBack.js"
 import { pendingAfter } from "../shared/log/pendingIn.js"
@@ -36,5 +37,6 @@ export const goOn = (session: SessionHandle): Effect.Effect<void, TurnError> =>
       return Effect.zipRight(abandon, Effect.annotateLogs(Effect.logWarning("turn given up"), fields))
     }
     const options = { messageId: `go-on-after-${session.turn}`, promised: true, ahead: true }
-    return session.followup(pluginMessage("server", goOnNotes.interrupted), options)
+    const { services } = session.log.findLast(is("turn/start"))?.data ?? {}
+    return withTurnServices(session.followup(pluginMessage("server", goOnNotes.interrupted), options), services)
   })

@@ -61,6 +61,10 @@ export const layer = ({
         )
       }
       const pool = new Pool<ModelDefinition, ModelClient>(hostScope)
+      const callersScope = Effect.map(
+        Effect.serviceOption(Scope.Scope),
+        Option.getOrElse(() => hostScope)
+      )
       const singles = new Map<string, ModelClient>()
       /** The listed models whose fallbacks are listed too. */
       const shared = new Map<string, ModelClient>()
@@ -101,7 +105,8 @@ export const layer = ({
         const isListed = listed.get(name) === definition
         const connecting = pool.get(definition, (scope) => open(name, definition, scope))
         const known = isListed ? singles.get(name) : undefined
-        const client = known ?? (yield* Scope.extend(connecting, isListed ? hostScope : (session?.scope ?? hostScope)))
+        const client =
+          known ?? (yield* Scope.extend(connecting, isListed ? hostScope : (session?.scope ?? (yield* callersScope))))
         if (isListed) singles.set(name, client)
         return client
       })

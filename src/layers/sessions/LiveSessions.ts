@@ -8,6 +8,7 @@ import type { PointInput } from "../../services/ExtensionPoints.js"
 import { SessionError } from "../../services/Session.js"
 import type { OpenError } from "../../services/Sessions.js"
 import { inOwnContextOrNone } from "../shared/effect/asyncContext.js"
+import { withTurnServices } from "../shared/effect/withTurnServices.js"
 import { LiveSession } from "./LiveSession.js"
 import { checkModel, differsFromLog, logModel } from "./modelChoice.js"
 import type { Opened, Opening } from "./opening.js"
@@ -112,7 +113,8 @@ export class LiveSessions {
             live.turns.restore()
           }
           if (change) yield* live.handle.setPermissions(change)
-          yield* live.start(source)
+          // What a plugin takes up again is not for whoever happens to load the session.
+          yield* source === "resume" ? withTurnServices(live.start(source)) : live.start(source)
           if (parent) yield* parent.checkOpen()
           return live
         })

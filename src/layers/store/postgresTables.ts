@@ -103,11 +103,14 @@ const summaryOf = ({ id, header, title, updated_at: updatedAt }: typeof Summary.
 
 export const listLogs = (
   sql: SqlClient,
-  { workspace, subagents = false, offset = 0, limit = Infinity }: SessionQuery = {}
+  { owner, workspace, subagents = false, offset = 0, limit = Infinity }: SessionQuery = {}
 ): Effect.Effect<ReadonlyArray<SessionSummary>, StoreError> => {
+  // By the header's text, since the index's column lacks a log that is new or damaged.
+  const ownerField = owner === undefined ? "" : `"owner":${JSON.stringify(owner)}`
   const query = sql`
     SELECT id, header, title, updated_at FROM bridle_sessions
     WHERE (${subagents} OR root IS NULL) AND workspace = COALESCE(${workspace ?? null}, workspace)
+      AND strpos(header, ${ownerField}) > 0
     ORDER BY updated_at DESC, id COLLATE "C" LIMIT ${Number.isFinite(limit) ? limit : null} OFFSET ${offset}`
   return Effect.map(stored(undefined, rowsOf(Summary, query)), (rows) => rows.map(summaryOf))
 }

@@ -84,7 +84,11 @@ describe("an owner", () => {
       const store = FakeSessionStore.make()
       const blind = Layer.map(store.layer, (context) => {
         const inner = Context.get(context, SessionStore)
-        return Context.make(SessionStore, { ...inner, list: ({ owner: _, ...query } = {}) => inner.list(query) })
+        return Context.make(SessionStore, {
+          ...inner,
+          search: undefined,
+          list: ({ owner: _, ...query } = {}) => inner.list(query)
+        })
       })
       const sessions = yield* hostOf({ overrides: blind })
       for (let n = 0; n < 9; n++) yield* sessions.open({ id: `s${n}`, ...(n % 3 === 2 ? north : south) })
@@ -101,6 +105,7 @@ describe("an owner", () => {
       yield* Effect.scoped(sessions.open({ ...north, id: "hurt" }))
       fs.appendFileSync(path.join(home, "sessions/hurt.jsonl"), "not JSON\n{}\n")
       expect((yield* failureOf(sessions.read("hurt", north))).reason).toBe("damaged")
+      expect((yield* sessions.list(north)).map(({ id }) => id)).toEqual(["hurt"])
       for (const name of ["read", "resume", "delete"]) {
         expect((yield* failureOf(sessions[name]("hurt", south))).reason).toBe("not-found")
       }

@@ -200,9 +200,9 @@ it.scopedLive("only an admin widens permissions, allows an escalation, saves a p
     const session = yield* create("ann")
     const command = (user: string, line: string) =>
       Effect.map(send(user, `POST /api/sessions/${session.id}/commands`, { line }), ({ body }) => body)
-    for (const narrower of ["read-only", "network off", "deny other"])
+    for (const narrower of ["read-only", "network off", "deny other", "allow-domain example.com"])
       expect((yield* command("ann", `/permission ${narrower}`)).kind).toBe("success")
-    const wider = ["workspace-write", "network on", "git write", `add-dir ${second}`, "allow deploy"].map(
+    const wider = ["workspace-write", "network on", "git write", "allow-domain any", "allow-domain example.org", `add-dir ${second}`, "allow deploy"].map(
       (change) => `/permission ${change}`
     )
     for (const line of [...wider, "/plugins save x-1 mine", "/mcp"])

@@ -19,7 +19,8 @@ export interface Prompter {
 export const currentPrompter: Effect.Effect<Prompter> = Effect.withFiberRuntime((fiber) => {
   const { currentContext } = fiber
   return Effect.succeed({
-    refs: fiber.getFiberRefs(),
+    // A turn may wait for days, and must not keep its prompter's whole request in memory.
+    refs: FiberRefs.delete(fiber.getFiberRefs(), FiberRef.currentContext),
     services: [...currentContext.unsafeMap].filter(([key]) => isTurnKey(key)),
     span: Context.getOrElse(currentContext, Tracer.ParentSpan, () => undefined)
   })

@@ -1,7 +1,7 @@
 import { GitMode, isWider, type PermissionChange, type PermissionState } from "../../../services/Permissions.js"
 import type { SettingsService } from "../../../services/Settings.js"
 
-export type Ceiling = Pick<PermissionState, "sandbox" | "approval" | "network" | "git">
+export type Ceiling = Pick<PermissionState, "sandbox" | "approval" | "network" | "allowDomains" | "git">
 
 const gitRank = (git: GitMode = "read"): number => GitMode.literals.indexOf(git)
 
@@ -17,6 +17,7 @@ export const knobsAfter = (
     sandbox: change.sandbox ?? named?.sandbox ?? from.sandbox,
     approval: change.approval ?? named?.approval ?? from.approval,
     network: change.network ?? from.network,
+    allowDomains: change.allowDomains === "any" ? undefined : (change.allowDomains ?? from.allowDomains),
     git: change.git ?? from.git ?? "read"
   }
 }
@@ -26,13 +27,18 @@ export const narrowest = (a: Ceiling, b: Ceiling): Ceiling => ({
   sandbox: isWider(a.sandbox, b.sandbox) ? b.sandbox : a.sandbox,
   approval: b.approval === "never" ? b.approval : a.approval,
   network: b.network === "off" ? b.network : a.network,
+  allowDomains: b.allowDomains?.filter((host) => a.allowDomains?.includes(host) ?? true) ?? a.allowDomains,
   git: (gitRank(a.git) > gitRank(b.git) ? b.git : a.git) ?? "read"
 })
+
+const reachesMore = ({ allowDomains: hosts }: Ceiling, { allowDomains: limit }: Ceiling): boolean =>
+  limit !== undefined && (hosts === undefined || hosts.some((host) => !limit.includes(host)))
 
 export const exceeds = (knobs: Ceiling, ceiling: Ceiling): boolean =>
   isWider(knobs.sandbox, ceiling.sandbox) ||
   (knobs.approval === "ask" && ceiling.approval === "never") ||
   (knobs.network === "on" && ceiling.network === "off") ||
+  reachesMore(knobs, ceiling) ||
   gitRank(knobs.git) > gitRank(ceiling.git)
 
 /** Whether a change would allow anything that is not allowed now. */

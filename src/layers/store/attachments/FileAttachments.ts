@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto"
-import { existsSync, readdirSync } from "node:fs"
+import { existsSync, readdirSync, readFileSync } from "node:fs"
 import * as fs from "node:fs/promises"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
@@ -31,7 +31,7 @@ const make = (folder: string, maxBytes: number): AttachmentsService => {
   const failure = (code: AttachmentError["code"], what: string, cause: unknown): AttachmentError =>
     new AttachmentError({ code, message: `The image cannot be ${what}: ${describeError(cause)}`, cause })
 
-  /** An empty file beside the image. */
+  /** A file beside the image, which holds the owner's name. */
   const markOf = (id: string, owner: string): Effect.Effect<string, AttachmentError> =>
     Effect.map(fileOf(id), (file) => `${file}.${createHash("sha256").update(owner).digest("hex")}.owner`)
 
@@ -40,7 +40,7 @@ const make = (folder: string, maxBytes: number): AttachmentsService => {
       add: (id, owner) =>
         Effect.flatMap(markOf(id, owner), (mark) =>
           Effect.tryPromise({
-            try: () => write(mark, new Uint8Array()),
+            try: () => write(mark, Buffer.from(owner)),
             catch: (cause) => failure("ATTACHMENT_WRITE_FAILED", `saved in ${folder}`, cause)
           })
         ),
@@ -68,9 +68,21 @@ const make = (folder: string, maxBytes: number): AttachmentsService => {
 
 const folderIn = (home: string): string => path.resolve(home, "attachments", "v1")
 
+const filesIn = (home: string): ReadonlyArray<string> =>
+  existsSync(folderIn(home)) ? readdirSync(folderIn(home), { recursive: true, encoding: "utf8" }) : []
+
+/** Who has each image that is stored under `home`. */
+export const ownersIn = (home: string): ReadonlyArray<{ readonly id: string; readonly owner: string }> =>
+  filesIn(home)
+    .filter((file) => file.endsWith(".owner"))
+    .map((file) => ({
+      id: `sha256:${path.basename(file).slice(0, 64)}`,
+      owner: readFileSync(path.join(folderIn(home), file), "utf8")
+    }))
+
 /** Of every image that is stored under `home`. */
 export const idsIn = (home: string): ReadonlyArray<string> =>
-  (existsSync(folderIn(home)) ? readdirSync(folderIn(home), { recursive: true, encoding: "utf8" }) : [])
+  filesIn(home)
     .map((file) => path.basename(file))
     .filter((name) => /^[0-9a-f]{64}$/.test(name))
     .map((digest) => `sha256:${digest}`)

@@ -95,6 +95,7 @@ export const importHome = (
     const [logs, files] = yield* Effect.provide(Effect.all([SessionStore, Attachments]), local)
 
     const attachments = yield* Effect.forEach(FileAttachments.idsIn(home), (id) => copyAttachment(files, images, id))
+    for (const { id, owner } of FileAttachments.ownersIn(home)) yield* images.owners?.add(id, owner) ?? Effect.void
     const parentsFirst = (yield* logs.list({ subagents: true })).toSorted(
       (a, b) => (a.header?.delegationDepth ?? 0) - (b.header?.delegationDepth ?? 0)
     )

@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import { resolveLinks } from "../../../layers/shared/files/realPath.js"
 import { foldPermissions, leastPermissions } from "../../../layers/shared/log/foldPermissions.js"
+import { tidyList } from "../../../layers/shared/network/allowList.js"
 import { type Ceiling, exceeds, knobsAfter, narrowest } from "../../../layers/shared/permissions/widens.js"
 import { defaultKnobs } from "../../../layers/sessions/permissionChanges.js"
 import { mayUsePreset } from "../../../services/ActingUser.js"
@@ -24,7 +25,11 @@ export interface Allowance {
 
 type Needs = Settings | SessionGateway
 
-const hostKnobs = (settings: SettingsService): Ceiling => knobsAfter(settings, defaultKnobs, settings.permissions)
+const hostKnobs = (settings: SettingsService): Ceiling => {
+  const knobs = knobsAfter(settings, defaultKnobs, settings.permissions)
+  // As a session's log has the list.
+  return { ...knobs, allowDomains: knobs.allowDomains && tidyList(knobs.allowDomains) }
+}
 
 export const presetsOf = ({ admin, presets }: Caller, { preset }: SettingsService): Allowance["presets"] =>
   presets ?? (admin ? undefined : [preset])
