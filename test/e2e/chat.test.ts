@@ -67,7 +67,8 @@ it("takes a prompt, approvals, a question, steering and Ctrl-C", async () => {
   expect(results[3]).toContain("again")
   expect(results[5]).toBe('{"answers":[{"id":"style","selected":["Spaces"]}]}')
   expect(terminal.raw()).toContain("\x1b[32m  │ +fresh")
-  for (const sequence of ["\x1b[2K", "\x1b]0;", "\x07", "\x1b[31mnow"]) expect(terminal.raw()).not.toContain(sequence)
+  for (const sequence of ["\x1b[2K", "\x1b]0;", "title\x07", "\x1b[31mnow"])
+    expect(terminal.raw()).not.toContain(sequence)
 
   terminal.enter("also this")
   await terminal.sees("> also this\n")
@@ -177,15 +178,13 @@ it("shows a hook's status, and Esc cancels an approval", async () => {
   expect(server.refusals).toEqual([])
 })
 
-it("says in three lines how to set a model, and needs a terminal", async () => {
+it("says how to set a model to one who chooses none, and needs a terminal", async () => {
   const world = makeWorld()
   const terminal = openTerminal(world, [])
+  await terminal.sees("Provider:")
+  terminal.press(keys.esc)
+  await terminal.sees("Choose one with --model")
   expect(await terminal.exited).toBe(2)
-  expect(terminal.text().trim().split("\n")).toEqual([
-    expect.stringContaining("--model"),
-    expect.any(String),
-    expect.any(String)
-  ])
   expect(await world.bridle(["--model", "ollama/any"])).toMatchObject({
     code: 2,
     stderr: expect.stringContaining("bridle run")

@@ -47,6 +47,8 @@ export interface Options extends CommonOptions {
     | Config.Config<Redacted.Redacted>
     | Effect.Effect<Redacted.Redacted, unknown, unknown>
     | undefined
+  /** Where `apiKey` comes from, for the message that says it was refused. */
+  readonly keySource?: string | undefined
 }
 
 export interface AiSdkOptions extends CommonOptions {
@@ -155,7 +157,7 @@ export const baseUrlOf = (
 const findKey = Effect.fnUntraced(function* (
   { name: model, headers }: Pick<Target, "name" | "headers">,
   provider: Provider,
-  given: Options["apiKey"]
+  { apiKey: given, keySource = "the apiKey option" }: Options
 ) {
   const refuse = (message: string): ModelError => new ModelError({ reason: "authentication", model, message })
   const isSent = (header: string): boolean => headers.values.has(header)
@@ -167,7 +169,7 @@ const findKey = Effect.fnUntraced(function* (
   const sources =
     given === undefined
       ? variables.map((name) => [name, Config.withDefault(Config.redacted(name), Redacted.make(""))] as const)
-      : [["the apiKey option", Redacted.isRedacted(given) ? Effect.succeed(given) : given] as const]
+      : [[keySource, Redacted.isRedacted(given) ? Effect.succeed(given) : given] as const]
 
   for (const [source, config] of sources) {
     const found = yield* Effect.catchAllCause(
@@ -193,7 +195,7 @@ export const credentialsFor = (
   options: Options
 ): Effect.Effect<Credentials, ModelError> =>
   Effect.flatMap(resolveHeaders(name, options.headers ?? {}), (headers) =>
-    Effect.map(findKey({ name, headers }, provider, options.apiKey), (key) => ({ headers, key }))
+    Effect.map(findKey({ name, headers }, provider, options), (key) => ({ headers, key }))
   )
 
 /** With no key and no headers. */

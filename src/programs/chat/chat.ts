@@ -10,9 +10,12 @@ import { hostLayer } from "../cli/hostLayer.js"
 import { noModelHelp } from "../cli/models.js"
 import { findTarget, openSession } from "../cli/openSession.js"
 import type { Handler } from "../cli/parsing/command.js"
+import { looksLikeCommand } from "../cli/parsing/looksLikeCommand.js"
 import { requireModel } from "../cli/requireModel.js"
 import { loadSetup, type Setup } from "../cli/setup.js"
-import { converse, type Ending } from "./converse.js"
+import type { Ending } from "./commands.js"
+import { converse, errorLines } from "./converse.js"
+import { chooseModel } from "./firstRun.js"
 import { loadHistory } from "./history.js"
 import { offerQueue } from "./queueDialog.js"
 import { inbox, parkQuestions } from "./requests.js"
@@ -39,13 +42,27 @@ const carriedOver = (setup: Setup, { model, preset, permissions, log }: SessionH
   }
 }
 
+/** A session that `/resume` opens keeps its own model, preset and folder. Flags that set permissions still hold. */
+const asStored = (setup: Setup): Setup => ({
+  ...setup,
+  flags: { ...setup.flags, model: undefined, preset: undefined, cwd: undefined }
+})
+
+const lacksModel = (error: unknown): boolean => error instanceof ConfigError && error.problem === noModelHelp
+
 /** Opened and left at once. Kept, it would be what `--continue` goes on with. */
 const isUnused = ({ turn, log }: SessionHandle): boolean =>
-  turn === 0 && !log.some((event) => is(event, "command/run") && !["clear", "exit"].includes(event.data.name))
+  turn === 0 && !log.some((event) => is(event, "command/run") && !["clear", "exit", "resume"].includes(event.data.name))
 
 /** The host, with the person at this terminal as its answerer. */
-const chatOn = (terminal: Terminal, first: Setup, flags: ResumeFlags): Effect.Effect<number, unknown> => {
+const chatOn = (
+  terminal: Terminal,
+  first: Setup,
+  flags: ResumeFlags,
+  prompt: string | undefined
+): Effect.Effect<number, unknown> => {
   let view: ChatView | undefined
+  let opening = prompt
   const afterLog = <A, E>(show: () => Effect.Effect<A, E>): Effect.Effect<A, E> =>
     Effect.suspend(() => (view?.main.catchUp(), show()))
 
@@ -61,15 +78,17 @@ const chatOn = (terminal: Terminal, first: Setup, flags: ResumeFlags): Effect.Ef
     if (session.model === undefined) return yield* new ConfigError({ problem: noModelHelp })
     view = yield* ChatView.make(session, terminal)
     const stays = yield* offerQueue(session, terminal)
-    const ending: Ending = stays ? yield* converse({ setup, session, terminal, view }) : "interrupted"
+    const ending: Ending = stays ? yield* converse({ setup, session, terminal, view, opening }) : "interrupted"
+    opening = undefined
     terminal.show(undefined)
-    if (ending !== "clear") terminal.release()
+    if (ending === "exit" || ending === "interrupted") terminal.release()
     yield* session.close(ending === "clear" ? "clear" : "exit")
     view.main.catchUp()
-    if (target === undefined && isUnused(session)) yield* Sessions.delete(session.id)
+    const isKept = target !== undefined || !isUnused(session)
+    if (!isKept) yield* Sessions.delete(session.id)
     else
       terminal.print([{ text: `To go on with this session: bridle --resume ${session.id.slice(0, 8)}`, style: "dim" }])
-    return { session, ending }
+    return { session, ending, isKept }
   }, Effect.scoped)
 
   return Effect.gen(function* () {
@@ -77,15 +96,28 @@ const chatOn = (terminal: Terminal, first: Setup, flags: ResumeFlags): Effect.Ef
     const target = yield* findTarget(first, flags)
     if (target === undefined) yield* requireModel(first)
     let last = yield* holdSession(first, target)
-    while (last.ending === "clear") {
-      last = yield* holdSession(carriedOver({ ...first, workspace: last.session.workspace }, last.session), undefined)
+    while (last.ending !== "exit" && last.ending !== "interrupted") {
+      const { session, ending, isKept } = last
+      const afresh = holdSession(carriedOver({ ...first, workspace: session.workspace }, session), undefined)
+      // As when another process has the session that was asked for.
+      const goBack = (error: unknown): typeof afresh => {
+        terminal.print(errorLines(error))
+        return isKept ? holdSession(asStored(first), session.id) : afresh
+      }
+      last = yield* ending === "clear" ? afresh : Effect.catchAll(holdSession(asStored(first), ending.resume), goBack)
     }
     return last.ending === "interrupted" ? exitCodes.interrupted : exitCodes.done
   }).pipe(Effect.scoped, Effect.provide(hostLayer(first, { overrides: inbox, onNotice, subagentApproval: "ask" })))
 }
 
-export const chat: Handler<HostFlags & ResumeFlags> = (input) =>
+export const chat: Handler<HostFlags & ResumeFlags & { readonly words: ReadonlyArray<string> }> = (input) =>
   Effect.gen(function* () {
+    const [word] = input.words
+    if (word !== undefined && looksLikeCommand(word)) {
+      const problem = `Unexpected argument "${word}". A command comes before its options, and a prompt goes in quotes.`
+      return yield* new ConfigError({ problem })
+    }
+    const prompt = input.words.join(" ")
     const setup = yield* loadSetup(input)
     if (!process.stdin.isTTY || !process.stdout.isTTY) {
       return yield* new ConfigError({ problem: setup.model === undefined ? noModelHelp : needsTerminal })
@@ -94,5 +126,11 @@ export const chat: Handler<HostFlags & ResumeFlags> = (input) =>
     const takeOver = yield* offerTakeOver(setup, terminal)
     const chosen = takeOver === "written" ? yield* loadSetup(input) : setup
     if (takeOver === "left" || !(yield* offerTrust(chosen, terminal))) return exitCodes.interrupted
-    return yield* chatOn(terminal, chosen, input)
+    // Only the host knows whether the preset or the stored session names a model.
+    return yield* Effect.catchIf(chatOn(terminal, chosen, input, prompt), lacksModel, () =>
+      Effect.if(chooseModel(chosen, terminal), {
+        onTrue: () => Effect.flatMap(loadSetup(input), (saved) => chatOn(terminal, saved, input, prompt)),
+        onFalse: () => new ConfigError({ problem: noModelHelp })
+      })
+    )
   })

@@ -2,94 +2,129 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
-import { clearInfo, exitInfo } from "../../layers/plugins/commands/leaving.js"
 import { describeError } from "../../layers/shared/text/describeError.js"
 import { parseCommand } from "../../services/Command.js"
+import type { Jobs } from "../../services/Jobs.js"
+import { userMessage } from "../../services/Message.js"
 import type { SessionHandle } from "../../services/Session.js"
+import type { Settings } from "../../services/Settings.js"
+import type { Workspace } from "../../services/Workspace.js"
 import type { Setup } from "../cli/setup.js"
+import { withAttachments } from "./attach.js"
+import { saidLine } from "./banner.js"
+import type { ChatView } from "./ChatView.js"
+import { type Ending, registerCommands } from "./commands.js"
+import { diffLines } from "./diffLines.js"
+import { editOutside } from "./externalEditor.js"
 import { remember } from "./history.js"
+import { pickModel } from "./modelChoices.js"
+import { ownCommandIn, runOwnCommand } from "./ownCommand.js"
 import { type Answering, showRequests } from "./requests.js"
-import { saidLine, type ChatView } from "./ChatView.js"
+import { expandResult } from "./results.js"
 import { blank, type Line } from "./terminal/layout.js"
 import type { Input, Terminal } from "./terminal/Terminal.js"
-
-export type Ending = "clear" | "exit" | "interrupted"
 
 export interface Conversation {
   readonly setup: Setup
   readonly session: SessionHandle
   readonly terminal: Terminal
   readonly view: ChatView
+  /** From the command line. */
+  readonly opening?: string | undefined
 }
 
-const errorLines = (error: unknown): Array<Line> => [{ text: `error: ${describeError(error)}`, style: "red" }, blank]
+type Needs = Answering | Jobs | Settings | Workspace | Scope.Scope
+
+export const errorLines = (error: unknown): Array<Line> => [
+  { text: `error: ${describeError(error)}`, style: "red" },
+  blank
+]
+
+const replyLines = (text: string): Array<Line> =>
+  text === "" ? [] : [...(/^@@ -\d/m.test(text) ? diffLines(text, { fit: "none" }) : [{ text }]), blank]
 
 /** Takes the person's input until they leave this session. Turns and commands run meanwhile. */
 export const converse = ({
   setup,
   session,
   terminal,
-  view
-}: Conversation): Effect.Effect<Ending, never, Answering | Scope.Scope> =>
+  view,
+  opening
+}: Conversation): Effect.Effect<Ending, never, Needs> =>
   Effect.gen(function* () {
     const ended = yield* Deferred.make<Ending>()
-    const commands = yield* FiberSet.make()
+    const working = yield* FiberSet.make()
+    const inOrder = (yield* Effect.makeSemaphore(1)).withPermits(1)
     // Before the commands are interrupted, which would cancel a turn that one of them started and that waits.
     yield* Effect.addFinalizer(() => session.close())
-    terminal.show(view)
-    const requests = yield* showRequests(terminal, view)
-    const print = (lines: ReadonlyArray<Line>): void => {
-      view.main.catchUp()
-      terminal.print(lines)
-    }
-
     // Acted on once the command is over and logged, since ending the session would interrupt it.
     let wanted: Ending | undefined
-    for (const [info, ending] of [
-      [clearInfo, "clear"],
-      [exitInfo, "exit"]
-    ] as const) {
-      yield* Effect.ignore(
-        session.registry.command({ ...info, handler: () => Effect.sync(() => void (wanted = ending)) })
-      )
-    }
+    yield* registerCommands(session, terminal, (ending) => void (wanted = ending))
+    terminal.show(view)
+    const requests = yield* showRequests(terminal, view)
 
-    const runCommand = (line: string): Effect.Effect<void> =>
-      Effect.sync(() => view.commands++).pipe(
-        Effect.zipRight(session.command(line)),
-        Effect.match({
-          // A turn's failure is shown with its end.
-          onFailure: (error) => print(error._tag === "ModelError" ? [] : errorLines(error)),
-          onSuccess: ({ kind, text, turn }) =>
-            print(kind !== "success" ? errorLines(text) : turn !== undefined || text === "" ? [] : [{ text }, blank])
-        }),
-        Effect.ensuring(Effect.sync(() => (view.commands--, terminal.refresh()))),
-        Effect.tap(() => wanted && Deferred.succeed(ended, wanted))
+    const report = (error: unknown): Effect.Effect<void> => Effect.sync(() => view.print(errorLines(error)))
+
+    /** Most work is instant, and a line typed ahead should see what it did. */
+    const start = (work: Effect.Effect<unknown, unknown, Needs>): Effect.Effect<unknown, never, Needs> =>
+      Effect.flatMap(
+        FiberSet.run(working, view.whileBusy(work.pipe(Effect.catchAll(report), Effect.catchAllDefect(report)))),
+        (fiber) => Effect.timeoutOption(fiber.await, "200 millis")
       )
 
-    const send = (text: string): Effect.Effect<void> =>
-      (session.status === "running" ? session.steer(text) : session.followup(text)).pipe(
-        Effect.catchAll((error) => Effect.sync(() => print(errorLines(error)))),
-        Effect.zipRight(remember(setup, text))
+    const isModelQuery = (line: string): boolean =>
+      line.trim() === "/model" &&
+      session.commands.some(({ name, hint }) => name === "model" && hint === "[provider/name]")
+
+    const runCommand = (line: string): Effect.Effect<unknown, unknown> =>
+      Effect.gen(function* () {
+        const picked = isModelQuery(line) ? yield* pickModel(setup, terminal, session.model) : undefined
+        const { kind, text, turn } = yield* session.command(picked === undefined ? line : `/model ${picked}`)
+        view.print(kind !== "success" ? errorLines(text) : turn === undefined ? replyLines(text) : [])
+        if (wanted !== undefined) yield* Deferred.succeed(ended, wanted)
+        // A turn's failure is shown with its end.
+      }).pipe(Effect.catchTag("ModelError", () => Effect.void))
+
+    const send = (text: string): Effect.Effect<void, unknown, Workspace> =>
+      withAttachments(session, text, setup.userHome).pipe(
+        Effect.map(userMessage),
+        Effect.flatMap((message) =>
+          session.status === "running" ? session.steer(message) : session.followup(message)
+        ),
+        Effect.onError(() =>
+          Effect.sync(() => view.print([{ text: "Not sent. Up brings it back.", style: "yellow" }]))
+        ),
+        Effect.ensuring(remember(setup, text)),
+        inOrder
       )
 
-    const stop = requests.cancelAfter(Effect.all([session.cancel(), FiberSet.clear(commands)]))
-
-    const handle = (input: Input): Effect.Effect<unknown, never, Scope.Scope> => {
-      if (input.kind === "end") return Deferred.succeed(ended, "exit")
-      // Forked, so that a second Ctrl-C is heard even while a tool is slow to stop.
-      if (input.kind === "interrupt")
-        return input.again ? Deferred.succeed(ended, "interrupted") : Effect.forkScoped(stop)
-      const { text } = input
+    const say = (text: string, command: string | undefined): Effect.Effect<unknown, never, Needs> => {
       if (text.trim() === "") return Effect.void
-      print([saidLine(text.trimEnd())])
-      if (parseCommand(text, session.commands) === undefined) return send(text)
-      // Most commands are instant, and a line typed ahead should see what they did.
-      return Effect.flatMap(FiberSet.run(commands, runCommand(text)), (fiber) =>
-        Effect.timeoutOption(fiber.await, "200 millis")
-      )
+      view.print([saidLine(text.trimEnd())])
+      if (command !== undefined) return start(inOrder(runOwnCommand(session, view, command)))
+      return start(parseCommand(text, session.commands) === undefined ? send(text) : runCommand(text))
     }
 
+    const stop = requests.cancelAfter(Effect.all([session.cancel(), FiberSet.clear(working)], { concurrency: 2 }))
+
+    const handle = (input: Input): Effect.Effect<unknown, never, Needs> => {
+      switch (input.kind) {
+        case "line":
+          return say(input.text, ownCommandIn(input.text))
+        case "interrupt":
+          // Forked, so that a second Ctrl-C is heard even while a tool is slow to stop.
+          return input.again ? Deferred.succeed(ended, "interrupted") : Effect.forkScoped(stop)
+        case "expand":
+          return Effect.forkScoped(expandResult(terminal, view.results))
+        case "edit":
+          return Effect.forkScoped(Effect.catchAll(editOutside(terminal), report))
+        default:
+          return Deferred.succeed(ended, "exit")
+      }
+    }
+
+    // It may be anyone's text, such as an issue's, so a `!` in it runs nothing.
+    if (opening !== undefined) yield* say(opening, undefined)
     while (!(yield* Deferred.isDone(ended))) {
       const input = yield* Effect.raceFirst(terminal.inputs.take, Effect.as(Deferred.await(ended), undefined))
       if (input !== undefined) yield* handle(input)

@@ -76,9 +76,10 @@ export const showRequests = (
           terminal.showWaiting(others.length)
           return others.length === open().length
         })
-        const given = yield* terminal.dialog((dialog) =>
-          Effect.raceFirst(ask(dialog, waiting), Effect.as(closed, undefined))
-        )
+        const given = yield* terminal.dialog((dialog) => {
+          terminal.signal("\x07")
+          return Effect.raceFirst(ask(dialog, waiting), Effect.as(closed, undefined))
+        }, "request")
         shown = undefined
         terminal.showWaiting(0)
         if (given !== undefined) yield* answer(waiting, given)

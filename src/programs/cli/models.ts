@@ -5,6 +5,7 @@ import * as Model from "../../layers/models/Model.js"
 import type * as ModelsLive from "../../layers/models/ModelsLive.js"
 import { ConfigError } from "../../services/ConfigError.js"
 import type { ModelDefinition, ModelError } from "../../services/Models.js"
+import { loginFor } from "./login/keys.js"
 import { toOptions } from "./modelSettings.js"
 import { profileError } from "./profile.js"
 import { type Setup, variable } from "./setup.js"
@@ -34,7 +35,7 @@ export interface Access {
  * A base URL and `BRIDLE_API_KEY` belong to the provider that they were given with. A session that changes to another
  * provider sends neither its prompts to that address nor that key to the other provider.
  */
-export const accessTo = ({ model, flags, profile: { values } }: Setup): ((name: string) => Access) => {
+export const accessTo = ({ home, model, flags, profile: { values } }: Setup): ((name: string) => Access) => {
   // With no model set, as when resuming, it is the provider of the first one that is used.
   let chosen = providerOf(model)
   return (name) => {
@@ -45,7 +46,9 @@ export const accessTo = ({ model, flags, profile: { values } }: Setup): ((name: 
       (provider === chosen ? flags.baseUrl : undefined) ??
       settings.baseUrl ??
       (provider === (providerOf(values.model) ?? chosen) ? values.baseUrl : undefined)
-    return { options: { ...toOptions(settings), baseUrl }, withKeys: provider === chosen ? identity : withoutSharedKey }
+    const options = { ...toOptions(settings), baseUrl }
+    const login = loginFor(home, provider, options, provider === chosen)
+    return { options: { ...options, ...login }, withKeys: provider === chosen ? identity : withoutSharedKey }
   }
 }
 

@@ -3,6 +3,7 @@ import { demo } from "./commands/demo.js"
 import { doctor } from "./commands/doctor.js"
 import { hooks } from "./commands/hooks.js"
 import { inbox } from "./commands/inbox.js"
+import { login } from "./commands/login.js"
 import { mcp } from "./commands/mcp.js"
 import { models } from "./commands/models.js"
 import { presets } from "./commands/presets.js"
@@ -17,6 +18,6 @@ import type { Group } from "./parsing/command.js"
 export const root: Group = {
   name: "bridle",
   summary: "Bridle runs agent sessions, with a sandbox, approvals, MCP servers and hooks.",
-  commands: [run, inbox, demo, models, presets, sessions, mcp, hooks, serve, webhooks, schedules, trust, doctor],
+  commands: [run, inbox, demo, login, models, presets, sessions, mcp, hooks, serve, webhooks, schedules, trust, doctor],
   fallback: chat
 }

@@ -2,9 +2,10 @@ import * as fc from "effect/FastCheck"
 import { describe, expect, it } from "vitest"
 import * as ApprovalDialog from "../../../src/programs/chat/approvalDialog.js"
 import * as QuestionDialog from "../../../src/programs/chat/questionDialog.js"
-import { StreamedText } from "../../../src/programs/chat/StreamedText.js"
+import { StreamedMarkdown, wholeReply } from "../../../src/programs/chat/markdown/StreamedMarkdown.js"
 import { Editor } from "../../../src/programs/chat/terminal/Editor.js"
-import { rowsOf, shown, widthOf } from "../../../src/programs/chat/terminal/layout.js"
+import { render, shown } from "../../../src/programs/chat/terminal/layout.js"
+import { visibleWidth as widthOf } from "../../../src/programs/chat/terminal/piTui.js"
 import { Transcript } from "../../../src/programs/chat/Transcript.js"
 
 const pieces = [
@@ -18,13 +19,17 @@ const pieces = [
   "\x9b",
   "\u202e",
   "漢字",
+  "ｱｲｳ",
   "👍",
   "Allow? ",
   "x".repeat(30)
 ]
 const anyText = fc.array(fc.constantFrom(...pieces), { maxLength: 30 }).map((parts) => parts.join(""))
 
-const draw = (lines, columns = 40) => lines.flatMap((line) => rowsOf(line, columns))
+const colours = /\x1b\[[\d;]+m/g // oxlint-disable-line no-control-regex
+
+const draw = (blocks, columns = 40) =>
+  blocks.flatMap((block) => render(block, columns)).map((row) => row.replace(colours, ""))
 
 describe("an approval", () => {
   it("shows every character of a command, behind a mark, and nothing that a terminal obeys", () => {
@@ -67,14 +72,14 @@ describe("an answer to a question", () => {
     options: labels.map((label) => ({ label })),
     ...more
   })
-  const colours = ["Red", "Blue"]
+  const hues = ["Red", "Blue"]
   it.each([
-    ["2", question(colours), { selected: ["Blue"] }],
-    ["blue", question(colours), { selected: ["Blue"] }],
-    ["2 shades darker", question(colours), { selected: [], custom: "2 shades darker" }],
-    [" ", question(colours), { selected: [] }],
+    ["2", question(hues), { selected: ["Blue"] }],
+    ["blue", question(hues), { selected: ["Blue"] }],
+    ["2 shades darker", question(hues), { selected: [], custom: "2 shades darker" }],
+    [" ", question(hues), { selected: [] }],
     ["8080", question([]), { selected: [], custom: "8080" }],
-    ["1, 2: and green", question(colours, { multiSelect: true }), { selected: colours, custom: "and green" }],
+    ["1, 2: and green", question(hues, { multiSelect: true }), { selected: hues, custom: "and green" }],
     ["4", question(["2", "4"]), { selected: ["4"] }],
     ["#1", question(["2", "4"]), { selected: ["2"] }],
     ["yes", question(["Go", "Stay"], { intent: { kind: "plan-review", approve: "Go" } }), { selected: ["Go"] }]
@@ -83,23 +88,77 @@ describe("an answer to a question", () => {
   )
 
   it.each([
-    ["3", colours, "from 1 to 2"],
-    ["1,2", colours, "only one"],
+    ["3", hues, "from 1 to 2"],
+    ["1,2", hues, "only one"],
     ["2", ["2", "4"], "both a number and a label"]
   ])("is asked for again after %j", (typed, labels, why) =>
     expect(QuestionDialog.parseAnswer(typed, question(labels))).toContain(why)
   )
 })
 
-it("streamed text loses nothing, however it is cut", () => {
-  const property = fc.property(fc.array(anyText, { maxLength: 5 }), (deltas) => {
-    const reply = new StreamedText()
-    const rows = draw([...deltas.flatMap((delta) => reply.push(delta, 40)), ...reply.end()])
-    const ink = (text) => text.replace(/\s|\\x0d/g, "")
-    expect(ink(rows.join(""))).toBe(ink(shown(deltas.join(""))))
-    expect(rows.filter((row) => widthOf(row) > 40)).toEqual([])
+describe("streamed Markdown", () => {
+  const streamed = (deltas) => {
+    const reply = new StreamedMarkdown()
+    return draw([...deltas.flatMap((delta) => reply.push(delta)), ...reply.end()])
+  }
+
+  it("loses no plain text", () => {
+    const property = fc.property(fc.array(anyText, { maxLength: 5 }), (deltas) => {
+      const rows = streamed(deltas)
+      const ink = (text) => text.replace(/\s|\\x0d|```/g, "")
+      expect(ink(rows.join(""))).toBe(ink(shown(deltas.join(""))))
+      expect(rows.filter((row) => widthOf(row) > 40)).toEqual([])
+    })
+    fc.assert(property, { seed: 4, numRuns: 300 })
   })
-  fc.assert(property, { seed: 4, numRuns: 300 })
+
+  it("is the same however it is cut, and has nothing that a terminal obeys", () => {
+    const marks = [
+      "# ",
+      "- ",
+      "> ",
+      "**",
+      "`",
+      "\n```js\n",
+      "\n```\n",
+      "|a|b|\n|-|-|\n",
+      "[a](http://b)",
+      "&#27;[2J",
+      "\n\n"
+    ]
+    const deltas = fc.array(fc.constantFrom(...pieces, ...marks), { maxLength: 30 })
+    const property = fc.property(deltas, (cut) => {
+      const rows = streamed(cut)
+      expect(rows).toEqual(streamed([cut.join("")]))
+      expect(rows.join("").replaceAll("\t", "")).not.toMatch(/[\p{Cc}\u202e]/u)
+    })
+    fc.assert(property, { seed: 4, numRuns: 300 })
+  })
+
+  it("draws tables, shows where links lead, and leaves code as it can be copied", () => {
+    const long = `\tconst a = "<${"x".repeat(60)}>"`
+    const text = `|a|ｱｲｳ|\n|-|-|\n|**1**|漢|\n\n[here](http://h/x)\n\n[1]: http://h/y\n\`\`\`js\n${long}\n\`\`\``
+    expect(streamed([text]).filter(Boolean)).toEqual([
+      "┌───┬─────┐",
+      "│ a │ ｱｲｳ │",
+      "├───┼─────┤",
+      "│ 1 │ 漢  │",
+      "└───┴─────┘",
+      "here (http://h/x)",
+      "[1]: http://h/y",
+      "```js",
+      long,
+      "```"
+    ])
+    expect(
+      wholeReply(text)
+        .flatMap((block) => render(block, 40))
+        .join()
+    ).toContain("\x1b[35mconst")
+  })
+
+  it("shows quotes that are nested too deep to parse", () =>
+    expect(streamed([`${">".repeat(15_000)} deep`]).join("")).toContain("deep"))
 })
 
 it("a reply is shown once, though the transcript caught up before its deltas came", () => {
@@ -118,7 +177,7 @@ it("a reply is shown once, though the transcript caught up before its deltas cam
   transcript.catchUp()
   delta("o\n")
   transcript.receive(log[0])
-  delta("Three\n")
+  delta("Three\n\nFour\n")
   expect(printed).toEqual(["", "One", "Two", "", "Three"])
 })
 
@@ -142,11 +201,33 @@ it("a hook can ring the bell or set the title, and do nothing else to the termin
   expect(signalled).toEqual(harmless)
 })
 
-it("a paste that is taller than the screen shows its end, and is sent whole", () => {
-  const text = Array.from({ length: 100 }, (_, line) => `漢\t${line}`).join("\n")
-  const editor = new Editor()
-  editor.insert(text.replaceAll("\n", "\r\n"))
-  expect(editor.view("> ", 80, 2)).toEqual({ rows: ["… 漢    98", "  漢    99"], cursor: { row: 1, column: 10 } })
-  editor.press({ name: "f1", sequence: "\x1bOP" })
-  expect(editor.take()).toBe(text)
+describe("the editor", () => {
+  const typed = (editor, ...keys) => keys.map((key) => editor.press(key)).at(-1)
+
+  it.each([3, 100, 1000])("sends a paste of %i lines whole, with its tabs and controls, and draws none", (length) => {
+    const text = ` ${Array.from({ length }, (_, line) => `漢\t\x1b\x9b\u202e${line}`).join("\n")}\n`
+    const editor = new Editor()
+    editor.insert(text.replaceAll("\n", "\r\n"))
+    const { rows } = editor.view("> ", 80, 24)
+    expect(rows.length).toBeLessThan(12)
+    expect(rows.join("")).not.toMatch(/[\p{Cc}\u202e]/u)
+    expect(typed(editor, "\x1bOP", "\r")).toBe(text)
+  })
+
+  it.each(["\n", "\x1b\r", "\x1b[13;2u", "\x1b[27;2;13~"])("starts a new line on %j", (key) =>
+    expect(typed(new Editor(), "a", key, "b", "\r")).toBe("a\nb")
+  )
+
+  it("keeps the draft and its cursor through Up and Down", () => {
+    const editor = new Editor({ history: ["old"] })
+    typed(editor, "a", "c", "\x1b[D", "\x1b[A")
+    expect(editor.text).toBe("old")
+    expect(typed(editor, "\x1b[B", "b", "\r")).toBe("abc")
+  })
+
+  it("measures half-width kana as one cell each", () => {
+    const editor = new Editor()
+    editor.insert("ｱｲｳ漢")
+    expect(editor.view("> ", 80, 24).cursor).toEqual({ row: 0, column: 7 })
+  })
 })

@@ -1,25 +1,41 @@
-import { paint } from "../../cli/output.js"
+import { stripVTControlCharacters } from "node:util"
+import { hasColour } from "../../cli/output.js"
 import type { Editor } from "./Editor.js"
-import { blank, type Line, rowsOf } from "./layout.js"
+import { blank, type Block, render, split } from "./layout.js"
+import { truncateToWidth, visibleWidth } from "./piTui.js"
 
-/** What stays at the bottom and is drawn over: some lines, then the text being typed. */
+/** What stays at the bottom and is drawn over: some lines, the text being typed, and its menu or else a status. */
 export interface Footer {
-  readonly lines: ReadonlyArray<Line>
+  readonly lines: ReadonlyArray<Block>
   readonly prompt: string
   readonly editor: Editor
+  readonly status?: Block | undefined
 }
+
+interface Frame {
+  readonly text: string
+  /** The rows above the cursor, and where it is in its own. */
+  readonly above: ReadonlyArray<string>
+  readonly cursorRow: string
+  readonly cursorColumn: number
+}
+
+const nothing: Frame = { text: "", above: [], cursorRow: "", cursorColumn: 0 }
 
 const csi = "\x1b["
 const up = (rows: number): string => (rows > 0 ? `${csi}${rows}A` : "")
 
-/** Prints into the terminal's own scrollback, above a footer. */
+/** Most terminals break their rows again when they get narrower. These cut them off. */
+const rewraps = ({ TERM = "", XTERM_VERSION }: NodeJS.ProcessEnv): boolean =>
+  /^(tmux|screen)/.test(TERM) || (TERM !== "linux" && XTERM_VERSION === undefined)
+
+/** Prints into the terminal's own scrollback, above a footer. What is printed is never drawn again. */
 export class Screen {
-  #pending: Array<Line> = []
+  #pending: Array<Block> = []
   #scheduled: NodeJS.Immediate | undefined
-  #drawn = ""
+  #drawn = nothing
+  #drawnAt = ""
   #afterGap = false
-  /** How far the cursor is below the footer's first row. */
-  #cursorRow = 0
 
   constructor(
     private readonly output: NodeJS.WriteStream,
@@ -30,11 +46,8 @@ export class Screen {
     return this.output.columns || 80
   }
 
-  print(lines: ReadonlyArray<Line>): void {
-    for (const line of lines) {
-      if (line !== blank || !this.#afterGap) this.#pending.push(line)
-      this.#afterGap = line.text === "" && line.lead === undefined
-    }
+  print(blocks: ReadonlyArray<Block>): void {
+    for (const block of blocks) this.#pending.push(block)
     this.refresh()
   }
 
@@ -45,35 +58,66 @@ export class Screen {
 
   clear(): void {
     this.output.write(`${csi}H${csi}2J`)
-    this.#cursorRow = 0
-    this.#drawn = ""
+    this.#drawn = nothing
     this.refresh()
   }
 
   draw(): void {
     clearImmediate(this.#scheduled)
     this.#scheduled = undefined
-    const printed = this.#paint(this.#pending.splice(0)).map((row) => `${row}\n`)
-    const erase = this.#drawn === "" ? "" : `${up(this.#cursorRow)}\r${csi}J`
-    const footer = this.#footerText()
-    if (printed.length > 0 || footer !== this.#drawn) this.output.write(erase + printed.join("") + footer)
-    this.#drawn = footer
+    const printed = this.#pending.splice(0).flatMap((block) => {
+      const rows = block === blank && this.#afterGap ? [] : this.#render(block)
+      if (rows.length > 0) this.#afterGap = rows.at(-1) === ""
+      return rows.map((row) => `${row}\n`)
+    })
+    const [frame, size] = [this.#frame(), `${this.columns} ${this.output.rows}`]
+    if (printed.length > 0 || frame.text !== this.#drawn.text || size !== this.#drawnAt) {
+      this.output.write(this.#erase(size !== this.#drawnAt) + printed.join("") + frame.text)
+    }
+    this.#drawn = frame
+    this.#drawnAt = size
   }
 
-  #paint(lines: ReadonlyArray<Line>): Array<string> {
-    return lines.flatMap((line) => rowsOf(line, this.columns).map((row) => row && paint(this.output, row, line.style)))
+  #erase(isResized: boolean): string {
+    const { text, above, cursorRow, cursorColumn } = this.#drawn
+    if (text === "") return ""
+    if (!isResized || !rewraps(process.env)) return `${up(above.length)}\r${csi}J`
+    const rewrapped = (row: string): Array<string> => split(stripVTControlCharacters(row), this.columns)
+    let reached = 0
+    const beforeCursor = rewrapped(cursorRow)
+      .slice(0, -1)
+      .filter((row) => (reached += visibleWidth(row)) <= cursorColumn)
+    return `${up(above.flatMap(rewrapped).length + beforeCursor.length)}\r${csi}J`
   }
 
-  #footerText(): string {
+  #plainIfAsked(rows: ReadonlyArray<string>): Array<string> {
+    return hasColour(this.output) ? [...rows] : rows.map((row) => stripVTControlCharacters(row))
+  }
+
+  #render(block: Block): Array<string> {
+    return this.#plainIfAsked(render(block, this.columns))
+  }
+
+  #frame(): Frame {
     const footer = this.footer()
-    if (footer === undefined) return ""
+    if (footer === undefined) return nothing
+    const height = this.output.rows || 24
+    const { rows: typed, cursor, menu } = footer.editor.view(footer.prompt, this.columns, height)
+    const below = menu.length > 0 || footer.status === undefined ? menu : render(footer.status, this.columns)
+    const lines = footer.lines.flatMap((block, index) =>
+      block === blank && index === 0 && this.#afterGap ? [] : render(block, this.columns)
+    )
+    const upper = [...lines.slice(-Math.max(2, Math.floor(height / 2))), ...typed.slice(0, cursor.row + 1)]
     // The cursor cannot go back above the top of the screen, so the footer must fit on it.
-    const half = Math.max(1, Math.floor((this.output.rows || 24) / 2) - 1)
-    const above = this.#paint(footer.lines).slice(-half)
-    const { rows, cursor } = footer.editor.view(footer.prompt, this.columns, half)
-    this.#cursorRow = above.length + cursor.row
+    const lower = [...typed.slice(cursor.row + 1), ...below].slice(0, Math.floor(height / 2))
+    const rows = this.#plainIfAsked(
+      [...upper.slice(lower.length - height), ...lower].map((row) =>
+        visibleWidth(row) > this.columns ? truncateToWidth(row, this.columns, "…") : row
+      )
+    )
+    const place = rows.length - lower.length - 1
     // With wrapping off, a row is one row even where the terminal judges a character's width differently.
-    const text = `${csi}?7l${[...above, ...rows].join("\n")}${csi}?7h`
-    return `${text}${up(rows.length - 1 - cursor.row)}${csi}${cursor.column + 1}G`
+    const text = `${csi}?7l${rows.join("\n")}${csi}?7h${up(lower.length)}${csi}${cursor.column + 1}G`
+    return { text, above: rows.slice(0, place), cursorRow: rows[place] ?? "", cursorColumn: cursor.column }
   }
 }

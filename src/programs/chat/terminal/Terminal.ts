@@ -1,38 +1,42 @@
-import type { Key } from "node:readline"
 import * as Effect from "effect/Effect"
 import * as Queue from "effect/Queue"
 import type * as Scope from "effect/Scope"
-import { Editor } from "./Editor.js"
+import { Editor, type EditorOptions, isKey, type Suggestions } from "./Editor.js"
 import { Keyboard } from "./Keyboard.js"
-import type { Line } from "./layout.js"
+import type { Block, Line } from "./layout.js"
 import { type Footer, Screen } from "./Screen.js"
 
-/** `interrupt` is Ctrl-C, and `again` says that the key before it was too. `end` is Ctrl-D on an empty line. */
+/**
+ * `interrupt` is Esc or Ctrl-C, and `again` says that this is a second Ctrl-C. `end` is Ctrl-D on an empty line.
+ * `expand` is Ctrl-O, and `edit` is Ctrl-G.
+ */
 export type Input =
   | { readonly kind: "line"; readonly text: string }
   | { readonly kind: "interrupt"; readonly again: boolean }
-  | { readonly kind: "end" }
+  | { readonly kind: "end" | "expand" | "edit" }
 
 /** The conversation's part of the footer. */
 export interface View {
   readonly prompt: () => string
-  readonly lines: () => ReadonlyArray<Line>
-  /** What Tab can complete the text to. */
-  readonly completions: () => ReadonlyArray<string>
+  readonly lines: () => ReadonlyArray<Block>
+  readonly status: () => Line
+  readonly suggest: (beforeCursor: string) => Suggestions | undefined
 }
 
-/** The screen and keyboard, for one approval or one set of questions. */
+export type ReadOptions = Pick<EditorOptions, "choices" | "orTyped" | "secret">
+
+/** The screen and keyboard, for one approval, one set of questions or one choice. */
 export interface Dialog {
-  readonly print: (lines: ReadonlyArray<Line>) => void
-  /** A line typed under the hint. `undefined` if the person dismissed the dialog. */
-  readonly read: (hint: ReadonlyArray<Line>, prompt: string) => Effect.Effect<string | undefined>
+  readonly print: (blocks: ReadonlyArray<Block>) => void
+  /** A line typed under the hint, or a choice's value. `undefined` if the person dismissed the dialog. */
+  readonly read: (hint: ReadonlyArray<Line>, prompt: string, options?: ReadOptions) => Effect.Effect<string | undefined>
 }
 
 interface Reading extends Footer {
   readonly answer: (text: string | undefined) => void
+  /** Esc, Ctrl-C and Ctrl-D go to the conversation, and do not dismiss it. */
+  readonly isRequest: boolean
 }
-
-const commonPrefix = (a: string, b: string): string => (b.startsWith(a) ? a : commonPrefix(a.slice(0, -1), b))
 
 /** The person's terminal: a transcript, a line to type in, and dialogs that take both over one at a time. */
 export class Terminal {
@@ -42,11 +46,13 @@ export class Terminal {
     paste: (text) => this.#edit((editor) => editor.insert(text))
   })
   readonly #oneDialog = Effect.unsafeMakeSemaphore(1)
-  readonly #editor: Editor
+  /** The conversation's own. */
+  readonly editor: Editor
   #view: View | undefined
   #reading: Reading | undefined
+  #search: Reading | undefined
   /** What was printed during a dialog. It waits, so that nothing comes between a request and its answer. */
-  #held: Array<Line> | undefined
+  #held: Array<Block> | undefined
   #waiting = 0
   #interrupted = false
   #open = false
@@ -55,7 +61,7 @@ export class Terminal {
     readonly inputs: Queue.Queue<Input>,
     history: ReadonlyArray<string>
   ) {
-    this.#editor = new Editor(history)
+    this.editor = new Editor({ history, suggest: (text) => this.#view?.suggest(text) })
   }
 
   static make(history: ReadonlyArray<string>): Effect.Effect<Terminal, never, Scope.Scope> {
@@ -93,9 +99,9 @@ export class Terminal {
     this.refresh()
   }
 
-  print(lines: ReadonlyArray<Line>): void {
-    if (this.#held === undefined) this.#screen.print(lines)
-    else this.#held = this.#held.concat(lines)
+  print(blocks: ReadonlyArray<Block>): void {
+    if (this.#held === undefined) this.#screen.print(blocks)
+    else for (const block of blocks) this.#held.push(block)
   }
 
   signal(sequence: string): void {
@@ -103,14 +109,19 @@ export class Terminal {
   }
 
   /** Waits for the dialogs before it. What the person was typing is kept for afterwards. */
-  dialog<A, E>(use: (dialog: Dialog) => Effect.Effect<A, E>): Effect.Effect<A, E> {
-    const dialog: Dialog = {
-      print: (lines) => this.#screen.print(lines),
-      read: (hint, prompt) => this.#read(hint, prompt)
-    }
+  dialog<A, E, R>(use: (dialog: Dialog) => Effect.Effect<A, E, R>, kind?: "request"): Effect.Effect<A, E, R> {
+    const read: Dialog["read"] = (lines, prompt, options) =>
+      Effect.async((resume) => {
+        const answer = (text: string | undefined): void => {
+          this.#reading = undefined
+          resume(Effect.succeed(text))
+        }
+        this.#reading = { lines, prompt, editor: new Editor(options), answer, isRequest: kind === "request" }
+        this.refresh()
+      })
     const turn = Effect.acquireUseRelease(
       Effect.sync(() => void (this.#held = [])),
-      () => use(dialog),
+      () => use({ print: (blocks) => this.#screen.print(blocks), read }),
       () =>
         Effect.sync(() => {
           this.#screen.print(this.#held ?? [])
@@ -120,59 +131,67 @@ export class Terminal {
     return this.#oneDialog.withPermits(1)(turn)
   }
 
+  /** Lets another program have the terminal. Output and requests wait until it ends. */
+  lend<A, E>(program: Effect.Effect<A, E>): Effect.Effect<A, E> {
+    return this.dialog(() =>
+      Effect.acquireUseRelease(
+        Effect.sync(() => this.release()),
+        () => program,
+        () => Effect.sync(() => this.#start())
+      )
+    )
+  }
+
   /** How many requests wait behind the one that is shown. */
   showWaiting(count: number): void {
     if (count !== this.#waiting) this.refresh()
     this.#waiting = count
   }
 
-  /** Ends the dialog that is waiting for a line, if one is. */
-  dismiss(): void {
-    this.#reading?.answer(undefined)
-  }
-
-  #read(lines: ReadonlyArray<Line>, prompt: string): Effect.Effect<string | undefined> {
-    return Effect.async((resume) => {
-      const answer = (text: string | undefined): void => {
-        this.#reading = undefined
-        resume(Effect.succeed(text))
-      }
-      this.#reading = { lines, prompt, editor: new Editor(), answer }
-      this.refresh()
-    })
+  get #focus(): Reading | undefined {
+    return this.#reading ?? this.#search
   }
 
   #footer(): Footer | undefined {
     if (!this.#open) return undefined
-    if (this.#reading !== undefined) {
+    const [focus, view] = [this.#focus, this.#view]
+    if (focus !== undefined) {
       const waiting: Array<Line> = this.#waiting > 0 ? [{ text: `${this.#waiting} more waiting`, style: "dim" }] : []
-      return { ...this.#reading, lines: [...waiting, ...this.#reading.lines] }
+      return { ...focus, lines: [...waiting, ...focus.lines] }
     }
-    const leaving: Array<Line> = this.#interrupted ? [{ text: "Press Ctrl-C again to leave.", style: "dim" }] : []
-    return (
-      this.#view && { lines: [...this.#view.lines(), ...leaving], prompt: this.#view.prompt(), editor: this.#editor }
-    )
+    const leaving: Line = { text: "Press Ctrl-C again to leave.", style: "dim", fit: "clip" }
+    const status = this.#interrupted ? leaving : view?.status()
+    return view && { lines: view.lines(), prompt: view.prompt(), editor: this.editor, status }
   }
 
   #edit(change: (editor: Editor) => void): void {
     this.#interrupted = false
-    change(this.#reading?.editor ?? this.#editor)
+    change(this.#focus?.editor ?? this.editor)
     this.refresh()
   }
 
-  #onKey(key: Key): void {
-    const again = this.#interrupted
-    const chord = `${key.ctrl ? "ctrl-" : ""}${key.meta ? "alt-" : ""}${key.name ?? ""}`
+  #onKey(key: string): void {
+    const [again, focus] = [this.#interrupted, this.#focus]
+    const send = (input: Input): void => void this.inputs.unsafeOffer(input)
     this.#edit((editor) => {
-      if (chord === "ctrl-c") this.#interrupt(editor, again)
-      else if (key.name === "escape" && this.#view) this.inputs.unsafeOffer({ kind: "interrupt", again: false })
-      else if (chord === "ctrl-d" && editor.text === "") this.#submit(undefined)
-      else if (chord === "ctrl-l") this.#screen.clear()
-      else if (chord === "ctrl-z") this.#suspend()
-      else if (chord === "tab") this.#complete(editor)
-      else if (chord === "alt-return") editor.insert("\n")
-      else if (chord === "return" || chord === "enter") this.#submit(editor.take())
-      else if (key.name !== "return" && key.name !== "enter" && !(key.ctrl && key.meta)) editor.press(key)
+      const ends = isKey(key, "ctrl+d") && editor.text === ""
+      if (focus?.isRequest === false && (ends || isKey(key, "escape", "ctrl+c"))) focus.answer(undefined)
+      else if (ends) send({ kind: "end" })
+      else if (isKey(key, "ctrl+c")) this.#interrupt(editor, again)
+      else if (isKey(key, "escape")) {
+        if (!editor.closeMenu() && this.#view !== undefined) send({ kind: "interrupt", again: false })
+      } else if (isKey(key, "ctrl+l")) this.#screen.clear()
+      else if (isKey(key, "ctrl+z")) this.#suspend()
+      else if (isKey(key, "ctrl+r")) {
+        if (focus === undefined) this.#searchHistory()
+        else if (focus === this.#search) editor.press("\x1b[B")
+      } else if (focus === undefined && isKey(key, "ctrl+o")) send({ kind: "expand" })
+      else if (focus === undefined && isKey(key, "ctrl+g")) send({ kind: "edit" })
+      else {
+        const text = editor.press(key)
+        if (text !== undefined && focus !== undefined) focus.answer(text)
+        else if (text !== undefined) send({ kind: "line", text })
+      }
     })
   }
 
@@ -180,20 +199,19 @@ export class Terminal {
     this.#interrupted = true
     editor.take()
     if (this.#view !== undefined) this.inputs.unsafeOffer({ kind: "interrupt", again })
-    else if (this.#reading !== undefined) this.dismiss()
     // While a session opens or closes nobody takes input, and raw mode has kept the terminal from sending this.
     else process.kill(process.pid, "SIGINT")
   }
 
-  #submit(text: string | undefined): void {
-    if (this.#reading !== undefined && (text !== undefined || this.#view === undefined)) this.#reading.answer(text)
-    else this.inputs.unsafeOffer(text === undefined ? { kind: "end" } : { kind: "line", text })
-  }
-
-  #complete(editor: Editor): void {
-    const { text } = editor
-    const matches = this.#view?.completions().filter((candidate) => candidate.startsWith(text)) ?? []
-    if (text !== "" && matches.length > 0) editor.insert(matches.reduce(commonPrefix).slice(text.length))
+  #searchHistory(): void {
+    const choices = this.editor.history.toReversed().map((text) => ({ value: text, label: text }))
+    const answer = (text: string | undefined): void => {
+      this.#search = undefined
+      if (text === undefined) return
+      this.editor.take()
+      this.editor.text = text
+    }
+    this.#search = { lines: [], prompt: "Search history: ", editor: new Editor({ choices }), answer, isRequest: false }
   }
 
   #suspend(): void {

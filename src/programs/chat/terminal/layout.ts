@@ -1,6 +1,8 @@
 // Turns lines into rows of the terminal. Every text passes `printable` here, so nothing that is shown is obeyed.
+import { styleText } from "node:util"
 import { printable, verbatim } from "../../../layers/shared/text/printable.js"
 import type { Style } from "../../cli/output.js"
+import { getSegmenter, visibleWidth, wrapTextWithAnsi } from "./piTui.js"
 
 export interface Line {
   readonly text: string
@@ -14,46 +16,43 @@ export interface Line {
   readonly fit?: "words" | "exact" | "clip" | "none" | undefined
 }
 
+/** Draws itself. Its rows may have colours, and its maker has made all outside text in them printable. */
+export interface Component {
+  readonly render: (columns: number) => Array<string>
+}
+
+export type Block = Line | Component
+
 /** A gap. It is left out after a row that is already empty. */
 export const blank: Line = { text: "" }
 
-const isPlain = (text: string): boolean => /^[ -~]*$/.test(text)
-
-const wide =
-  /[\p{Emoji_Presentation}\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\u3000-\u303f\u30fc\uff01-\uff60]|\ufe0f/u
-
-const segmenter = new Intl.Segmenter()
-
-/** In pieces, since the segmenter takes quadratic time. */
-const charactersOf = (text: string): Array<string> =>
-  isPlain(text)
-    ? text.split("")
-    : (text.match(/[^]{1,512}/gu) ?? []).flatMap((piece) =>
-        Array.from(segmenter.segment(piece), ({ segment }) => segment)
-      )
-
-const cellsOf = (character: string): number => (wide.test(character) ? 2 : 1)
-
-export const widthOf = (text: string): number =>
-  isPlain(text) ? text.length : charactersOf(text).reduce((sum, character) => sum + cellsOf(character), 0)
+/** The screen takes styles off again if it shows no colour. */
+export const styled =
+  (style: Parameters<typeof styleText>[0]) =>
+  (text: string): string =>
+    text && styleText(style, text, { validateStream: false })
 
 export const shown = (text: string): string => printable(text).replaceAll("\t", "    ")
 
-/** Rows of at most `width` cells that, joined, are the text. With `atSpaces`, a row's last space may hang over. */
-export const split = (text: string, width: number, atSpaces = false): Array<string> => {
+/** Measuring takes quadratic time, so a very long line is measured in pieces. */
+const piecesOf = (line: string): Array<string> => (line.length <= 2048 ? [line] : (line.match(/[^]{1,2048}/gu) ?? []))
+
+/** Rows of at most `width` cells that, joined, are the text. A terminal breaks a line in the same places. */
+export const split = (text: string, width: number): Array<string> => {
   const rows: Array<string> = []
   let row = ""
   let used = 0
-  for (const character of charactersOf(text)) {
-    const cells = cellsOf(character)
-    if (used + cells > width && row !== "" && !(atSpaces && character === " " && used <= width)) {
-      const end = (atSpaces && row.lastIndexOf(" ") + 1) || row.length
-      rows.push(row.slice(0, end))
-      row = row.slice(end)
-      used = widthOf(row)
+  for (const piece of piecesOf(text)) {
+    for (const { segment } of getSegmenter().segment(piece)) {
+      const cells = visibleWidth(segment)
+      if (used + cells > width && row !== "") {
+        rows.push(row)
+        row = ""
+        used = 0
+      }
+      row += segment
+      used += cells
     }
-    row += character
-    used += cells
   }
   return [...rows, row]
 }
@@ -61,22 +60,30 @@ export const split = (text: string, width: number, atSpaces = false): Array<stri
 const clip = (text: string, width: number): string => {
   // No character is anywhere near this long, so the rest cannot matter.
   const start = text.slice(0, 16 * width)
-  return start === text && widthOf(text) <= width ? text : `${split(start, width - 1)[0]}…`
+  return start === text && visibleWidth(text) <= width ? text : `${split(start, width - 1)[0]}…`
 }
 
+const wrap = (line: string, width: number): Array<string> =>
+  piecesOf(line).flatMap((piece) => wrapTextWithAnsi(piece, width).map((row) => row.trimEnd()))
+
+/** With no style. */
 export const rowsOf = ({ text, lead = "", fit = "words" }: Line, columns: number): Array<string> => {
   if (fit === "none")
     return printable(text)
       .split("\n")
       .map((line) => lead + line)
-  const width = Math.max(8, columns - widthOf(lead))
+  const width = Math.max(8, columns - visibleWidth(lead))
   if (fit === "clip") return [lead + clip(shown(text).replaceAll("\n", " "), width)]
   const continued = fit === "exact" ? lead.replace(/. $/u, "↪ ") : lead.replace(/[^│]/gu, " ")
   return shown(fit === "exact" ? verbatim(text) : text)
     .split("\n")
     .flatMap((line) =>
-      split(line, width, fit === "words").map(
-        (row, index) => (index === 0 ? lead : continued) + (fit === "words" ? row.trimEnd() : row)
-      )
+      (fit === "exact" ? split : wrap)(line, width).map((row, index) => (index === 0 ? lead : continued) + row)
     )
+}
+
+export const render = (block: Block, columns: number): Array<string> => {
+  if ("render" in block) return block.render(columns)
+  const rows = rowsOf(block, columns)
+  return block.style === undefined ? rows : rows.map(styled(block.style))
 }

@@ -5,5 +5,6 @@ export const chat: Command = command({
   name: "chat",
   summary: "Chat in the terminal.",
   flags: { ...hostFlags, ...resumeFlags },
+  rest: "prompt",
   load: async () => (await import("../../chat/chat.js")).chat
 })

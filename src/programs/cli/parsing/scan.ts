@@ -1,6 +1,7 @@
 // Sorts the arguments before `@effect/cli` decodes them: left to itself, it takes a mistyped flag for text.
 import { didYouMean } from "../../../layers/shared/text/suggest.js"
 import type { Command, Flag, Group } from "./command.js"
+import { looksLikeCommand } from "./looksLikeCommand.js"
 
 export interface Invocation {
   readonly kind: "run"
@@ -55,7 +56,8 @@ const scanCommand = (command: Command, path: string, args: ReadonlyArray<string>
 
 const scanFrom = (target: Command | Group, path: string, args: ReadonlyArray<string>): Scanned => {
   const [first, ...rest] = args
-  if ("commands" in target && first !== undefined && !first.startsWith("-")) {
+  const isPrompt = "fallback" in target && first !== undefined && !looksLikeCommand(first)
+  if ("commands" in target && first !== undefined && !first.startsWith("-") && !isPrompt) {
     if (first === "help") return scanFrom(target, path, [...rest, "--help"])
     const next = target.commands.find(({ name }) => name === first)
     if (next !== undefined) return scanFrom(next, `${path} ${first}`, rest)

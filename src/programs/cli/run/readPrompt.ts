@@ -7,7 +7,7 @@ import { printNotice } from "../output.js"
 /** More than any model takes, and it ends an input that never would. */
 const maxInputBytes = 16 * 1024 * 1024
 
-const readInput: Effect.Effect<string, ConfigError> = Effect.tryPromise({
+export const readInput: Effect.Effect<string, ConfigError> = Effect.tryPromise({
   try: async () => {
     const chunks: Array<Buffer> = []
     let bytes = 0

@@ -1,0 +1,50 @@
+import { type Component, rowsOf, shown, styled } from "../terminal/layout.js"
+import { Markdown, type MarkdownTheme, setCapabilities } from "../terminal/piTui.js"
+import { highlight } from "./highlight.js"
+
+const [dim, asIs] = [styled("dim"), (text: string): string => text]
+
+const theme: MarkdownTheme = {
+  heading: styled("cyan"),
+  link: styled("blue"),
+  linkUrl: dim,
+  code: styled("yellow"),
+  codeBlock: asIs,
+  codeBlockBorder: dim,
+  quote: asIs,
+  quoteBorder: dim,
+  hr: dim,
+  listBullet: styled("cyan"),
+  bold: styled("bold"),
+  italic: styled("italic"),
+  strikethrough: styled("strikethrough"),
+  underline: styled("underline"),
+  highlightCode: highlight
+}
+
+/** A longer block is shown as it was written, since parsing can take quadratic time. */
+const maxBlockLength = 20_000
+
+/** A link's definition would not be shown at all, and the links that use it are in other blocks. */
+const withDefinitions = (text: string): string =>
+  /```|~~~/.test(text) ? text : text.replace(/^( {0,3})\[(?=[^\]\n]+\]:)/gm, "$1\\[")
+
+const draw = (text: string, columns: number): Array<string> => {
+  if (text.length > maxBlockLength) return rowsOf({ text }, columns)
+  // A terminal's own links hide where they lead.
+  setCapabilities({ images: null, trueColor: false, hyperlinks: false })
+  try {
+    return new Markdown(withDefinitions(shown(text)), 0, 0, theme).render(columns).map((row) => row.trimEnd())
+  } catch {
+    // Quotes or lists that are nested thousands deep overflow the stack.
+    return rowsOf({ text }, columns)
+  }
+}
+
+/** With no empty row at its end. */
+export const markdown = (text: string): Component => ({
+  render: (columns) => {
+    const rows = draw(text, columns)
+    return rows.slice(0, rows.findLastIndex((row) => row !== "") + 1)
+  }
+})

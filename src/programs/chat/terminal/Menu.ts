@@ -1,0 +1,57 @@
+import { oneLine } from "../../../layers/shared/text/clip.js"
+import { shown, styled } from "./layout.js"
+import { SelectList, type SelectListTheme } from "./piTui.js"
+
+export interface Choice {
+  readonly value: string
+  readonly label: string
+  readonly description?: string | undefined
+}
+
+export const menuTheme: SelectListTheme = {
+  selectedPrefix: styled("cyan"),
+  selectedText: styled("cyan"),
+  description: styled("dim"),
+  scrollInfo: styled("dim"),
+  noMatch: styled("dim")
+}
+
+const maxChoices = 500
+
+/** Those whose label has every word of the query, in their order, but an exact match first. */
+export const matching = (choices: ReadonlyArray<Choice>, query: string): Array<Choice> => {
+  const words = query.toLowerCase().split(/\s+/)
+  const found = choices.filter(({ label }) => words.every((word) => label.toLowerCase().includes(word)))
+  return found.sort((a, b) => Number(b.label === query) - Number(a.label === query))
+}
+
+/** Choices under the text being typed, one of them marked. */
+export class Menu {
+  readonly #choices: ReadonlyArray<Choice>
+  #index = 0
+
+  constructor(choices: ReadonlyArray<Choice>) {
+    this.#choices = choices.slice(0, maxChoices)
+  }
+
+  get selected(): Choice | undefined {
+    return this.#choices[this.#index]
+  }
+
+  move(by: 1 | -1): void {
+    this.#index = (this.#index + by + this.#choices.length) % Math.max(1, this.#choices.length)
+  }
+
+  render(columns: number, maxRows: number): Array<string> {
+    if (this.#choices.length === 0) return [menuTheme.noMatch("  Nothing matches.")]
+    const items = this.#choices.map(({ value, label, description }) => ({
+      value,
+      label: shown(oneLine(label, 300)),
+      ...(description && { description: shown(oneLine(description, 300)) })
+    }))
+    const layout = { minPrimaryColumnWidth: 12, maxPrimaryColumnWidth: Math.floor(columns * 0.65) }
+    const list = new SelectList(items, Math.max(1, maxRows - 1), menuTheme, layout)
+    list.setSelectedIndex(this.#index)
+    return list.render(columns)
+  }
+}

@@ -1,0 +1,87 @@
+// Keys that `bridle login` stored. They are under Bridle's home, which the sandbox hides.
+import * as fs from "node:fs"
+import * as path from "node:path"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Redacted from "effect/Redacted"
+import * as Schema from "effect/Schema"
+import type { Options } from "../../../layers/models/Endpoint.js"
+import { isProvider, providers } from "../../../layers/models/providers.js"
+import { describeError } from "../../../layers/shared/text/describeError.js"
+import { ConfigError } from "../../../services/ConfigError.js"
+import { variable } from "../setup.js"
+
+/** Without `baseUrl`, it is for the provider's own address. */
+const Stored = Schema.Struct({ key: Schema.String, baseUrl: Schema.optional(Schema.String) })
+type Stored = typeof Stored.Type
+
+const KeyFile = Schema.parseJson(
+  Schema.Struct({ version: Schema.Literal(1), keys: Schema.Record({ key: Schema.String, value: Stored }) }),
+  { space: 2 }
+)
+
+type Keys = Readonly<Record<string, Stored>>
+
+export const keyFile = (home: string): string => path.join(home, "keys.json")
+
+const readKeys = (home: string): Either.Either<Keys, ConfigError> => {
+  const file = keyFile(home)
+  if (!fs.existsSync(file)) return Either.right({})
+  // The parser's own message would quote the keys.
+  const damaged = 'It is not a key file that this version can read. Delete it, and run "bridle login" again.'
+  return Either.try({ try: () => new TextDecoder().decode(fs.readFileSync(file)), catch: describeError }).pipe(
+    Either.flatMap((text) => Either.mapLeft(Schema.decodeEither(KeyFile)(text), () => damaged)),
+    Either.mapBoth({ onLeft: (problem) => new ConfigError({ file, problem }), onRight: ({ keys }) => keys })
+  )
+}
+
+const addressOf = (baseUrl: string | undefined): string | undefined =>
+  baseUrl && (URL.parse(baseUrl)?.origin ?? baseUrl)
+
+/** A model's options for the provider's stored key. A key goes only to the server that it was stored for. */
+export const storedKey = (
+  home: string,
+  provider: string,
+  baseUrl: string | undefined
+): Pick<Options, "apiKey" | "keySource"> | undefined => {
+  const keys = readKeys(home)
+  if (Either.isLeft(keys)) return { apiKey: Effect.fail(keys.left) }
+  const stored = keys.right[provider]
+  if (stored?.key === undefined || addressOf(stored.baseUrl) !== addressOf(baseUrl)) return undefined
+  return { apiKey: Redacted.make(stored.key), keySource: `${keyFile(home)} ("bridle login ${provider}" replaces it)` }
+}
+
+/** The stored key, unless a variable or a header gives one. `BRIDLE_API_KEY` counts if the provider `takesSharedKey`. */
+export const loginFor = (
+  home: string,
+  provider: string | undefined,
+  { baseUrl, headers = {} }: Options,
+  takesSharedKey: boolean
+): ReturnType<typeof storedKey> => {
+  if (provider === undefined || !isProvider(provider)) return undefined
+  const variables = [...(takesSharedKey ? ["BRIDLE_API_KEY"] : []), ...(providers[provider].keyVariables ?? [])]
+  const isInHeader = Object.keys(headers).some((name) => /^(authorization|(x-)?api-key)$/i.test(name))
+  return isInHeader || variables.some(variable) ? undefined : storedKey(home, provider, baseUrl)
+}
+
+/** Stores the provider's key or, given none, removes it. Gives whether there was one before. */
+export const saveKey = (
+  home: string,
+  provider: string,
+  stored: Stored | undefined
+): Effect.Effect<boolean, ConfigError> =>
+  Effect.flatMap(
+    Effect.suspend(() => readKeys(home)),
+    ({ [provider]: old, ...others }) =>
+      Effect.tryPromise({
+        try: async () => {
+          const keys = stored === undefined ? others : { ...others, [provider]: stored }
+          const { default: writeFileAtomic } = await import("write-file-atomic")
+          fs.mkdirSync(home, { recursive: true, mode: 0o700 })
+          await writeFileAtomic(keyFile(home), `${Schema.encodeSync(KeyFile)({ version: 1, keys })}\n`, { mode: 0o600 })
+          return old !== undefined
+        },
+        catch: (error) =>
+          new ConfigError({ file: keyFile(home), problem: `It was not changed: ${describeError(error)}` })
+      })
+  )
