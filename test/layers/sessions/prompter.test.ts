@@ -15,7 +15,7 @@ import {
   TestClock
 } from "effect"
 import { ActingUser, Approval, Host, Preset, Session, Sessions } from "../../../src/index.js"
-import { InboxLive } from "../../../src/server.js"
+import { InboxLive, SessionGateway, SessionGatewayLive } from "../../../src/server.js"
 import { FakeSessionStore, ScriptedModel } from "../../../src/testing.js"
 import { eventsOf, gate, resultsOf, toolOf } from "../../support/sessions.js"
 
@@ -130,6 +130,34 @@ describe("a turn", () => {
         expect(resultsOf(session)).toEqual(["host host - - alice", "host host - - bob"])
         expect(JSON.stringify(session.log)).not.toContain("/Token")
       })
+  )
+
+  it.scoped("that a server goes on with after a restart has the logged services of the one that was cut", () =>
+    Effect.gen(function* () {
+      const [held, store] = [gate(), FakeSessionStore.make()]
+      const serve = (script) => {
+        const options = { model: ScriptedModel.make(script), overrides: [InboxLive.layer(), store.layer] }
+        return Layer.build(
+          Layer.provideMerge(SessionGatewayLive.layer(), layerOf(options, [toolOf("hold", () => held.pass)]))
+        )
+      }
+      yield* Effect.gen(function* () {
+        const gateway = Context.get(yield* serve([{ tool: "hold" }]), SessionGateway)
+        yield* gateway.call("s", "create", {})
+        yield* as("alice", gateway.call("s", "prompt", { content: [{ type: "text", text: "Go." }] }))
+        yield* held.reached
+      }).pipe(Effect.scoped)
+
+      const services = yield* serve([{ tool: "look" }, "Done."])
+      yield* Effect.provideService(
+        Context.get(services, SessionGateway).call("s", "attend", { startQueue: false }),
+        ActingUser,
+        { name: "boss", admin: true }
+      )
+      const session = yield* Context.get(services, Sessions).revive("s")
+      yield* session.idle
+      expect(resultsOf(session).at(-1)).toBe("- - - - alice")
+    })
   )
 
   it.scoped("is refused if a logged service is not JSON", () =>

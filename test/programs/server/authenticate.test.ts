@@ -121,6 +121,7 @@ it.scopedLive("no route of the API shows or changes another owner's session, and
       "GET /api/presets",
       "GET /api/sessions",
       "POST /api/attachments",
+      "POST /api/commands",
       "POST /api/sessions"
     ])
     expect([session.log.length, session.status]).toEqual([before, "running"])
@@ -202,9 +203,15 @@ it.scopedLive("only an admin widens permissions, allows an escalation, saves a p
       Effect.map(send(user, `POST /api/sessions/${session.id}/commands`, { line }), ({ body }) => body)
     for (const narrower of ["read-only", "network off", "deny other", "allow-domain example.com"])
       expect((yield* command("ann", `/permission ${narrower}`)).kind).toBe("success")
-    const wider = ["workspace-write", "network on", "git write", "allow-domain any", "allow-domain example.org", `add-dir ${second}`, "allow deploy"].map(
-      (change) => `/permission ${change}`
-    )
+    const wider = [
+      "workspace-write",
+      "network on",
+      "git write",
+      "allow-domain any",
+      "allow-domain example.org",
+      `add-dir ${second}`,
+      "allow deploy"
+    ].map((change) => `/permission ${change}`)
     for (const line of [...wider, "/plugins save x-1 mine", "/mcp"])
       expect((yield* command("ann", line)).text).toContain("Only an admin")
     for (const line of [wider[0], "/mcp"]) expect((yield* command("nina", line)).kind).toBe("success")
