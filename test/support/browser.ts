@@ -5,7 +5,7 @@ import { systemProgram } from "./systemProgram.js"
 
 export const chromiumPath = systemProgram("chromium", "sudo apt-get install chromium")
 
-export const patienceMs = Number(process.env.BRIDLE_TEST_PATIENCE_MS ?? 60_000)
+export const patienceMs = Number(process.env.VITEST_PATIENCE_MS ?? 60_000)
 
 const args = [
   "--disable-gpu",
