@@ -28,7 +28,13 @@ export type Settlement =
   | { readonly kind: "planned"; readonly plan: SessionPlan }
   /** `released`: the worker is stopping, and the run is queued as it was. */
   | { readonly kind: "completed" | "ignored" | "released" }
-  | { readonly kind: "failed"; readonly reason: string; readonly expired?: boolean | undefined }
+  /** With `replan`, a retry asks the rule again. */
+  | {
+      readonly kind: "failed"
+      readonly reason: string
+      readonly expired?: boolean | undefined
+      readonly replan?: boolean | undefined
+    }
   /** No worker takes it until it is woken. */
   | { readonly kind: "waiting"; readonly waiting: ReadonlyArray<AwaitedRequest> }
   | { readonly kind: "postponed"; readonly reason: string; readonly delayMs: number }

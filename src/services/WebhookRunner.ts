@@ -39,6 +39,8 @@ export class RunFailure extends Schema.TaggedError<RunFailure>()("RunFailure", {
   /** Worth another try without anyone's help. */
   transient: Schema.Boolean,
   retryAfterMs: Schema.optional(Schema.Number),
+  /** The model failed, so a retry asks the rule again, which may name another. */
+  inModel: Schema.optional(Schema.Boolean),
   /** Nobody answered one of its requests in time. */
   expired: Schema.optional(Schema.Boolean)
 }) {}

@@ -16,6 +16,7 @@ import {
   type WebhookRunnerService
 } from "../../services/WebhookRunner.js"
 import { afterBackground } from "../shared/background/afterBackground.js"
+import { correctModel } from "./correctModel.js"
 import type { Options } from "./options.js"
 import { type Progress, progressOf, stopped } from "./progress.js"
 
@@ -29,7 +30,8 @@ export const failureOf = (error: OpenError | TurnError): RunFailure =>
   new RunFailure({
     message: error.message,
     transient: "reason" in error && (transientReasons[error._tag]?.includes(error.reason) ?? false),
-    retryAfterMs: error._tag === "ModelError" ? error.retryAfterMs : undefined
+    retryAfterMs: error._tag === "ModelError" ? error.retryAfterMs : undefined,
+    ...(error._tag === "ModelError" && { inModel: true })
   })
 
 const awaited = ({ id, sessionId, expiresAt }: Waiting): AwaitedRequest => ({
@@ -75,6 +77,7 @@ const finish = (
     const before = look()
     if (parkedAt(turn) === undefined && before.kind === "unfinished") {
       if (before.first) yield* introduce(session, plan, attempt)
+      else if (attempt.round > 0) yield* correctModel(session, plan)
       // Interrupting `prompt` itself would log that a person cancelled the turn.
       const prompted = yield* Effect.forkDaemon(session.prompt(before.message, { untilWaiting: true }))
       turn = yield* Effect.flatMap(Fiber.join(prompted), withBackground)

@@ -25,7 +25,8 @@ export const afterFailure = (
 ): Effect.Effect<Settlement> =>
   Effect.gen(function* () {
     const reason = failure.message
-    if (!failure.transient) return { kind: "failed", reason, expired: failure.expired }
+    if (!failure.transient)
+      return { kind: "failed", reason, expired: failure.expired, ...(failure.inModel && { replan: true }) }
     let state: unknown = schedule.initial
     let time = 0
     let delayMs = 0

@@ -69,11 +69,11 @@ export const list: Handler<Input<{ json: boolean; subagents: boolean }>> = (inpu
   )
 
 export const search: Handler<
-  Input<{ words: string; origin?: string | undefined; json: boolean; subagents: boolean }>
+  Input<{ query: string; origin?: string | undefined; json: boolean; subagents: boolean }>
 > = (input) =>
   withSessions(input, ({ workspace }) =>
     Effect.gen(function* () {
-      const { words: text, origin, subagents } = input
+      const { query: text, origin, subagents } = input
       const matches = yield* Sessions.list({ text, origin, subagents, workspace: input.cwd && workspace })
       const found = matches.map((each) => ({ ...each, workspace: each.workspace }))
       if (input.json) return yield* printJson(found.map(toJson))

@@ -24,7 +24,7 @@ describe.skipIf(!chromiumPath)("the console's composer", () => {
       "../second"
     ])
     const { page, expectNoFaults } = await open(link)
-    await page.getByLabel("Workspace", { exact: false }).selectOption({ index: 1 })
+    await page.getByLabel(/^Workspace/).selectOption({ index: 1 })
     await page.getByLabel("Permissions").selectOption("read-only")
     await button(page, /^Standard/).click()
     await field(page).fill("/p")

@@ -2,7 +2,7 @@ import { describe, expect, it, vi } from "vitest"
 import { button, chromiumPath, goTo, shows, useBrowser } from "../../support/browser.js"
 import { holds, serve } from "../../support/console.js"
 import { status } from "../../support/modelServer.js"
-import { sendGitHub } from "../../support/webhooks.js"
+import { issueOpened, sendGitHub } from "../../support/webhooks.js"
 
 vi.setConfig({ testTimeout: 240_000 })
 
@@ -18,7 +18,7 @@ describe.skipIf(!chromiumPath)("the console's deliveries", () => {
 
   it("shows the next try and a wait for a person, retries now, and keeps a filter", async () => {
     const ask = { tool: "ask_user_question", input: { questions: [{ id: "q", question: "Close it?" }] } }
-    const { link, webhooks } = await serve(
+    const { link, origin, webhooks, child, done, start } = await serve(
       [status(429, { error: { message: "Slow down" } }, { "retry-after": "3600" }), ask],
       profile()
     )
@@ -27,6 +27,10 @@ describe.skipIf(!chromiumPath)("the console's deliveries", () => {
     await goTo(page, "Deliveries")
     for (const text of ["waiting for its next try", "Next try at", "acme/shop", "Checkout hangs", "Slow down"])
       await shows(page, text)
+    // The restart also ends the pause that the provider asked for.
+    child.kill("SIGTERM")
+    await done
+    await start(["--port", new URL(origin).port]).printed(/^console:/m)
     await button(page, "Retry now").click()
     await shows(page, "waiting for a person")
     expect(await page.getByRole("main").textContent()).not.toContain("Slow down")

@@ -12,7 +12,8 @@ it.skipIf(!executablePath)("takes a message, an approval and a search in Firefox
   // This channel drives a stock Firefox, over WebDriver BiDi.
   const browser = await firefox.launch({ channel: "moz-firefox", executablePath })
   onTestFinished(() => browser.close())
-  const page = await browser.newPage()
+  // It cannot emulate media features.
+  const page = await browser.newPage({ colorScheme: null, reducedMotion: null, forcedColors: null, contrast: null })
   page.setDefaultTimeout(patienceMs)
   await page.goto(link)
   await say(page, "Make a file")

@@ -53,9 +53,9 @@ describe.skipIf(!chromiumPath)("the console's sessions", () => {
     await expectAccessible(page)
     await page.getByLabel("Filter by state").selectOption("running")
     await list.getByText("No session matches.").waitFor()
-    expect(JSON.parse((await world.bridle(["sessions", "search", "ZURICH doubled", "--json"])).stdout)).toMatchObject([
-      { id: "s130" }
-    ])
+    const { stdout, stderr } = await world.bridle(["sessions", "search", "ZURICH doubled", "--json"])
+    expect(stderr).toBe("")
+    expect(JSON.parse(stdout)).toMatchObject([{ id: "s130" }])
   })
 
   it("shows a command's coloured output, changes settings, and follows a deletion, an old link and a sign-out", async () => {

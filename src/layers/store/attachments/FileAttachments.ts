@@ -55,6 +55,13 @@ const make = (folder: string, maxBytes: number): AttachmentsService => {
           })
         )
       ),
+    remove: (id) =>
+      Effect.flatMap(fileOf(id), (file) =>
+        Effect.tryPromise({
+          try: () => fs.rm(file, { force: true }),
+          catch: (cause) => failure("ATTACHMENT_WRITE_FAILED", `removed from ${folder}`, cause)
+        })
+      ),
     read: (id) =>
       Effect.flatMap(fileOf(id), (file) =>
         Effect.tryPromise({

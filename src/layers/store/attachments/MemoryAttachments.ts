@@ -17,6 +17,7 @@ export const make = (
       Effect.tap(admit(image, limits.imageBytes), ({ attachmentId, mediaType }) => {
         images.set(attachmentId, { bytes: Uint8Array.from(image.bytes), mediaType })
       }),
+    remove: (id) => Effect.sync(() => void images.delete(id)),
     read: (id) =>
       Effect.flatMap(digestOf(id), () => {
         const image = images.get(id)

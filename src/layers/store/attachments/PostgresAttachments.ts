@@ -47,6 +47,11 @@ export const make = (maxBytes: number): Effect.Effect<AttachmentsService, unknow
           failing("ATTACHMENT_WRITE_FAILED", "saved in")
         )
       ),
+    remove: (id) =>
+      Effect.mapError(
+        outsideTransaction(sql`DELETE FROM bridle_attachments WHERE id = ${id}`),
+        failing("ATTACHMENT_WRITE_FAILED", "removed from")
+      ),
     read: (id) =>
       Effect.gen(function* () {
         yield* digestOf(id)

@@ -100,7 +100,7 @@ export const makeClaims = (sql: SqlClient): Claims => {
       case "failed":
         return sql`
           status = 'failed', reason = ${shortText(settlement.reason, reasonLength)}, waiting = NULL,
-          expired = ${settlement.expired ? 1 : 0}`
+          expired = ${settlement.expired ? 1 : 0}, plan = ${settlement.replan ? sql`NULL` : sql`plan`}`
       default:
         return sql`status = ${settlement.kind}, reason = NULL, waiting = NULL`
     }

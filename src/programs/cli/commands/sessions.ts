@@ -31,7 +31,7 @@ export const sessions: Group = {
         database,
         profile
       },
-      arguments: ["words"],
+      arguments: ["query"],
       load: async () => (await import("../storedSessions.js")).search
     }),
     command({

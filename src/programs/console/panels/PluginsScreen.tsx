@@ -14,7 +14,8 @@ export const PluginsScreen = (): ReactNode => {
       Effect.forEach(owners, ({ id, title }) =>
         Effect.map(api.plugins.list({ path: { id } }), (found) => ({ id, title, ...found }))
       ),
-    { revision: owners.map(({ pluginsRevision }) => pluginsRevision).join() }
+    // A rejection changes no revision.
+    { revision: owners.map(({ pluginsRevision }) => pluginsRevision).join(), everyMs: 2_000 }
   )
   return (
     <Page title="Plugins">

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import { type ReactNode, useState } from "react"
 import { printable } from "../../../layers/shared/text/printable.js"
 import type { Package, PluginInfo } from "../../../services/DynamicPlugin.js"
+import { restoreFocus } from "../state/browser.js"
 import { type Request, useServer } from "../state/connection.js"
 import { useAction } from "../state/requests.js"
 import { Badge, Fold, Trouble } from "../ui/parts.js"
@@ -62,7 +63,7 @@ export const PluginCard = ({ sessionId, plugin, children }: Props): ReactNode =>
             ({ accepted }) => accepted,
             () => ({ _tag: "TooLate", message: "The request to run it had already been answered, or had closed." })
           )
-    run(starting)
+    run(starting, restoreFocus)
   }
 
   return (
@@ -77,7 +78,7 @@ export const PluginCard = ({ sessionId, plugin, children }: Props): ReactNode =>
         <button
           className="danger"
           disabled={busy || !(activeRun ?? pendingRun)}
-          onClick={() => run((api) => api.plugins.stop({ path }))}
+          onClick={() => run((api) => api.plugins.stop({ path }), restoreFocus)}
         >
           Stop
         </button>

@@ -37,6 +37,7 @@ export const SaveForm = ({ sessionId, pluginId, packageId }: Props): ReactNode =
     <Fold className="aside" summary="Keep this plugin">
       <form className="row" onSubmit={save}>
         <input
+          className="spacer"
           aria-label="Preset to save it in"
           placeholder="A preset of your own, such as mine"
           required

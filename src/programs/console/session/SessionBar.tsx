@@ -34,9 +34,9 @@ export const SessionBar = ({ state }: { readonly state: ViewState }): ReactNode 
       (made) => go(sessionLink(made.header.id))
     )
   const remove = (): void => {
-    if (!blank && !confirm("Delete this session and its log? This cannot be undone.")) return
+    if (!blank && !confirm("Delete this session with its log and images? This cannot be undone.")) return
     run(
-      (api) => api.sessions.delete({ path }),
+      (api) => api.sessions.erase({ path }),
       () => (kept.clear(draftOf(header.id)), go("#/"))
     )
   }

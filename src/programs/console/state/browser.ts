@@ -58,5 +58,5 @@ export const takeTokens = (offer: (token: string) => void): (() => void) => {
 /** For when what had the focus goes away. A phone's keyboard stays down. */
 export const restoreFocus = (): void => {
   const field = matchMedia("(hover: hover)").matches ? document.querySelector<HTMLElement>(".composer textarea") : null
-  ;(field ?? document.querySelector("main"))?.focus()
+  ;(field ?? document.querySelector("main"))?.focus({ preventScroll: true })
 }

@@ -59,6 +59,7 @@ const sessions = HttpApiGroup.make("sessions")
   )
   .add(get("get")`/sessions/${id}`.addSuccess(SessionInfo).annotate(about, "One session. It is not resumed."))
   .add(del("delete")`/sessions/${id}`.annotate(about, "Closes a session and removes its log."))
+  .add(post("erase")`/sessions/${id}/erase`.annotate(about, "Deletes a session, and its images that no other shows."))
   .add(
     post("prompt")`/sessions/${id}/prompt`
       .setPayload(strict(PromptBody))

@@ -20,6 +20,7 @@ import { type DeliveryHistory, WebhookError, Webhooks } from "../../../services/
 import { allowance, allowedCreate, checkFork, choices } from "./allowance.js"
 import { Api } from "./Api.js"
 import { currentCaller, seesEverything } from "./Caller.js"
+import { erase } from "./erase.js"
 import { Forbidden } from "./errors.js"
 import { eventStream } from "./eventStream.js"
 import { checkOwnImage, ownOverview as overview, saveOwnImage } from "./ownShare.js"
@@ -79,6 +80,7 @@ const sessions = HttpApiBuilder.group(Api, "sessions", (handlers) =>
     )
     .handle("get", ({ path }) => call(path.id, "describe", {}))
     .handle("delete", ({ path }) => Effect.asVoid(call(path.id, "delete", {})))
+    .handle("erase", ({ path }) => erase(path.id))
     .handle("prompt", ({ path, payload }) => send(path.id, "prompt", payload))
     .handle("steer", ({ path, payload }) => send(path.id, "steer", payload))
     .handle("cancel", ({ path }) => Effect.asVoid(call(path.id, "cancel", {})))

@@ -24,6 +24,7 @@ const routes: Readonly<Record<string, Readonly<Record<string, Access>>>> = {
     create: "limited",
     get: "session",
     delete: "session",
+    erase: "session",
     prompt: "session",
     steer: "session",
     cancel: "session",
