@@ -1,6 +1,7 @@
-import { firefox } from "playwright-core"
+// Playwright needs commands that Debian's Firefox lacks, so this one test uses Puppeteer.
+import { launch } from "puppeteer-core"
 import { expect, it, onTestFinished } from "vitest"
-import { button, patienceMs, say, shows } from "../../support/browser.js"
+import { patienceMs } from "../../support/browser.js"
 import { serve } from "../../support/console.js"
 import { systemProgram } from "../../support/systemProgram.js"
 
@@ -9,17 +10,20 @@ const executablePath = systemProgram("firefox-esr", "sudo apt-get install firefo
 it.skipIf(!executablePath)("takes a message, an approval and a search in Firefox", { timeout: 240_000 }, async () => {
   const write = { tool: "write", input: { file_path: "a.txt", content: "a" } }
   const { link, world } = await serve([write, "It is **written**."], {}, ["--ask", "write"])
-  // This channel drives a stock Firefox, over WebDriver BiDi.
-  const browser = await firefox.launch({ channel: "moz-firefox", executablePath })
+  const browser = await launch({ browser: "firefox", executablePath, timeout: 120_000 })
   onTestFinished(() => browser.close())
-  // It cannot emulate media features.
-  const page = await browser.newPage({ colorScheme: null, reducedMotion: null, forcedColors: null, contrast: null })
+  const page = await browser.newPage()
   page.setDefaultTimeout(patienceMs)
+  const textOf = async (selector: string) =>
+    (await page.waitForSelector(selector)).evaluate((element) => element.textContent)
+
   await page.goto(link)
-  await say(page, "Make a file")
-  await button(page, "Allow once").click()
-  await shows(page, "It is written.")
+  await (await page.waitForSelector(".composer textarea")).type("Make a file")
+  await page.keyboard.press("Enter")
+  expect(await textOf(".waiting button.primary:enabled")).toBe("Allow once")
+  await page.click(".waiting button.primary")
+  expect(await textOf(".entry .markdown")).toBe("It is written.")
   expect(world.read("workspace/a.txt")).toBe("a")
-  await page.getByLabel("Search sessions").fill("written")
-  await page.locator(".excerpt").getByText("written").waitFor()
+  await page.type("[type=search]", "written")
+  expect(await textOf(".excerpt")).toContain("written")
 })
