@@ -221,7 +221,10 @@ describe.skipIf(!initdb)("several nodes", () => {
       async () => (await api(other(), "/inbox"))[0] ?? Promise.reject(new Error("None yet."))
     )
     const answer = () => api(other(), `/sessions/${id}/approvals/${waiting.id}`, { outcome: "allowed-once" })
-    expect([await answer(), await answer()]).toEqual([{ accepted: true }, { accepted: false }])
+    expect([await answer(), await answer()]).toEqual([
+      { accepted: true },
+      { accepted: false, winner: { outcome: "allowed-once" } }
+    ])
     await turnsEnd("completed")
     expect(world.read("workspace/marks")).toBe("1\n")
     expect(eventsAt(other()).map(({ type }) => type)).toContain("assistant/delta")
