@@ -55,6 +55,14 @@ const checkSessions = ({ root, home, expected }: Sample, overrides = []) =>
     expect(yield* describeSessions).toMatchObject(expected.sessions)
     expect((yield* (yield* Sessions.resume("whole")).prompt("Go on.")).text).toBe("Resumed.")
 
+    const waiting = yield* Sessions.waiting()
+    expect(waiting.map(({ sessionId }) => sessionId)).toEqual("waiting" in expected.sessions ? ["waiting"] : [])
+    for (const { sessionId, id } of waiting) {
+      const session = yield* Sessions.revive(sessionId)
+      expect((yield* session.answer(id, { outcome: "allowed-once" })).stopMessage).toBe("That is enough.")
+      expect(session.history.findLast(({ role }) => role === "tool")).toMatchObject({ name: "publish", isError: false })
+    }
+
     const [image] = filesIn(path.join(home, "attachments")).map((file) => path.basename(file))
     const { bytes, mediaType } = yield* (yield* Attachments).read(`sha256:${image}`)
     expect([sha256(bytes), mediaType]).toEqual([image, "image/png"])

@@ -12,6 +12,7 @@ import * as InboxLive from "../../dist/layers/gateway/Inbox.js"
 import { recordDeliveries } from "./deliveries.mjs"
 import { describeSessions, placeholder, sampleHost } from "./describe.mjs"
 import { recordSessions } from "./sessions.mjs"
+import { recordWaiting } from "./waiting.mjs"
 
 const [sample, database] = process.argv.slice(2)
 if (database === undefined) throw new Error("Give the sample's folder, and the URL of an empty database.")
@@ -37,6 +38,7 @@ const grant = {
 
 await Effect.gen(function* () {
   yield* recordSessions(root)
+  yield* recordWaiting(root)
   yield* recordDeliveries(home)
   yield* (yield* makeLoginStore(home)).update(grant.resource, () => Effect.succeed({ grant, scopes: ["read"] }))
   for (const prompt of ["First.", "Second,\non two lines."]) yield* remember({ home, workspace }, prompt)

@@ -1,0 +1,1 @@
+export default { id: "invoices", kind: "standard", run: () => null }
