@@ -136,14 +136,18 @@ describe("a turn", () => {
     Effect.gen(function* () {
       const [held, store] = [gate(), FakeSessionStore.make()]
       const serve = (script) => {
-        const options = { model: ScriptedModel.make(script), overrides: [InboxLive.layer(), store.layer] }
+        const options = {
+          model: ScriptedModel.make(script),
+          requireOwner: true,
+          overrides: [InboxLive.layer(), store.layer]
+        }
         return Layer.build(
           Layer.provideMerge(SessionGatewayLive.layer(), layerOf(options, [toolOf("hold", () => held.pass)]))
         )
       }
       yield* Effect.gen(function* () {
         const gateway = Context.get(yield* serve([{ tool: "hold" }]), SessionGateway)
-        yield* gateway.call("s", "create", {})
+        yield* gateway.call("s", "create", { owner: "north" })
         yield* as("alice", gateway.call("s", "prompt", { content: [{ type: "text", text: "Go." }] }))
         yield* held.reached
       }).pipe(Effect.scoped)
@@ -154,7 +158,7 @@ describe("a turn", () => {
         ActingUser,
         { name: "boss", admin: true }
       )
-      const session = yield* Context.get(services, Sessions).revive("s")
+      const session = yield* Context.get(services, Sessions).revive("s", { owner: "north" })
       yield* session.idle
       expect(resultsOf(session).at(-1)).toBe("- - - - alice")
     })
@@ -188,4 +192,11 @@ it("requests that start a cold host together each see their bound context, and u
   )
   await runtime.dispose()
   expect(results).toEqual(owners.map((owner, n) => Array(3).fill(isBound(n) ? owner : "none")))
+})
+
+it("a bound context does not linger after its effect", async () => {
+  const current = Effect.promise(async () => storage.getStore())
+  const inner = storage.run("inner", () => Host.bindAsyncContext(current))
+  const program = Effect.all([inner, Effect.zipRight(Effect.yieldNow(), current)])
+  expect(await storage.run("outer", () => Effect.runPromise(program))).toEqual(["inner", "outer"])
 })

@@ -38,15 +38,18 @@ export const withoutContext = (scheduler: Scheduler.Scheduler): Scheduler.Schedu
     atLoad(() => AsyncLocalStorage.snapshot())
   )
 
-/** A scheduler takes effect at the fiber's next task, hence the yields. */
+/** A scheduler takes effect at the fiber's next task. Its context would linger afterwards, so the old one is put back. */
 const onScheduler = <A, E, R>(
   effect: Effect.Effect<A, E, R>,
   choose: (current: Scheduler.Scheduler) => Scheduler.Scheduler
 ): Effect.Effect<A, E, R> =>
-  Effect.ensuring(
-    Effect.locallyWith(Effect.zipRight(Effect.yieldNow(), effect), FiberRef.currentScheduler, choose),
-    Effect.yieldNow()
-  )
+  Effect.suspend(() => {
+    const before: Snapshot = AsyncLocalStorage.snapshot()
+    return Effect.ensuring(
+      Effect.locallyWith(Effect.zipRight(Effect.yieldNow(), effect), FiberRef.currentScheduler, choose),
+      Effect.async<void>((resume) => before(() => queueMicrotask(() => resume(Effect.void))))
+    )
+  })
 
 /**
  * Runs an effect, and the turns that it prompts, in the `AsyncLocalStorage` context that is current as this function
