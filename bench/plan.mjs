@@ -6,8 +6,8 @@ import { shellAnswer, shellPrompt } from "./script.mjs"
 
 export const peers = ["pi-agent-core", "openai-agents", "ai"]
 
-/** These would take half of every round, and are far from the best peer. */
-export const measuredOnce = ["sessions/openai-agents", "sessions/ai"]
+/** These would take half of every round, and the first two are far from the best peer. */
+export const measuredOnce = ["sessions/openai-agents", "sessions/ai", "checkpoint/large"]
 
 /** These are short, and so vary the most. Each round goes through them three times. */
 export const measuredThrice = /^(deltas|help|run|first-run)\//
@@ -52,6 +52,8 @@ export const casesFor = ({ baseURL, cliNode }) => {
     "resume/tenfold": () => worker("stored", { action: "resume", turns: 2000 }),
     "list/usual": () => worker("stored", { action: "list", sessions: 100 }),
     "list/tenfold": () => worker("stored", { action: "list", sessions: 1000 }),
+    "checkpoint/usual": () => worker("checkpoint", { files: 1000 }),
+    "checkpoint/large": () => worker("checkpoint", { files: 50_000 }),
     "mcp/usual": () => worker("mcp", { tools: 200 }),
     "mcp/tenfold": () => worker("mcp", { tools: 2000 })
   }
@@ -87,5 +89,7 @@ export const rows = [
   row("Resuming 2,000 turns and 200: CPU", "resume", "cpu", "ms", 10, scaling),
   row("Listing 1,000 sessions and 100: CPU", "list", "cpu", "ms", 10, scaling),
   row("An MCP list of 2,000 tools and of 200: CPU", "mcp", "cpu", "ms", 10, scaling),
+  row("Checkpoints of a step that changes 5 of 1,000 files: CPU", "checkpoint", "cpu", "ms", 50, { ours: "usual", against: [] }),
+  row("The same in 50,000 files", "checkpoint", "cpu", "ms", 400, { ours: "large", against: [] }),
   row("Starting Node and importing the library: CPU", "steps", "load", "ms", undefined)
 ]

@@ -69,6 +69,9 @@
 - id: plan-mode
   name: plan-mode
 
+- id: checkpoints
+  name: checkpoints
+
 - id: compaction
   name: cordis:group
   isolate:

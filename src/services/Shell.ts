@@ -121,6 +121,8 @@ export interface ShellService {
   readonly spawn: (request: SpawnRequest) => Effect.Effect<ShellProcess, ShellError, Scope.Scope>
   /** For tools that touch files themselves, and must keep to the same limits. A relative path starts at the workspace. */
   readonly locate: (path: string, confinement: Confinement) => Effect.Effect<Location>
+  /** `locate`'s `access` for many real paths in the workspace, following no link. Checkpoints need it. */
+  readonly accessTo?: ((confinement: Confinement) => Effect.Effect<(path: string) => Location["access"]>) | undefined
   /** For the model: what it may write, and git's branch and status as a confined command finds them. */
   readonly describe?: ((confinement: Confinement) => Effect.Effect<string>) | undefined
   /** Tries to run a confined command on this machine. */

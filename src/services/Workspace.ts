@@ -3,6 +3,7 @@ import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
 import type * as Stream from "effect/Stream"
 import type { Confinement, Location, ShellService } from "./Shell.js"
+import type { WorkspaceTree } from "./WorkspaceTree.js"
 
 /** What `locate` found, and for whom. It need not exist. */
 export interface WorkspacePath extends Location {
@@ -66,6 +67,8 @@ export interface WorkspaceService {
   readonly remove: (path: WorkspacePath) => Effect.Effect<void, WorkspaceError>
   /** Sorted by name. */
   readonly list: (path: WorkspacePath) => Effect.Effect<ReadonlyArray<FolderEntry>, WorkspaceError>
+  /** The files exactly as they are. Without it there are no checkpoints. */
+  readonly tree?: ((confinement: Confinement) => Effect.Effect<WorkspaceTree>) | undefined
   /** The ripgrep that `glob` and `grep` spawn, such as `rg`. Default: the host's copy, named in `readable`. */
   readonly ripgrep?: string | undefined
 }

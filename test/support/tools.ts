@@ -21,6 +21,7 @@ export const openTools = (workspace: string, options: Record<string, unknown> = 
     const model = ScriptedModel.make(({ messages }) => {
       const last = messages.findLast((message) => message.role !== "user" || message.source.kind !== "plugin")
       const text = Message.textOf(last.content)
+      if (last.role !== "tool" && text.startsWith('[{"tool"')) return JSON.parse(text)
       return last.role === "tool" ? text || "Done." : JSON.parse(text.slice(text.indexOf('{"tool"')))
     })
     const host = yield* Layer.build(

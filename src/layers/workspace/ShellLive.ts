@@ -15,6 +15,7 @@ export const layer: Layer.Layer<Shell, never, Settings> = Layer.scoped(
     return Shell.of({
       spawn: (request) => Effect.flatMap(shell, ({ spawn }) => spawn(request)),
       locate: (path, confinement) => Effect.flatMap(shell, ({ locate }) => locate(path, confinement)),
+      accessTo: (confinement) => Effect.flatMap(shell, ({ accessTo }) => accessTo(confinement)),
       describe: (confinement) => Effect.flatMap(shell, ({ describe }) => describe(confinement)),
       probe: Effect.flatMap(shell, ({ probe }) => probe)
     })

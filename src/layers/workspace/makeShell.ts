@@ -15,6 +15,7 @@ import {
 import { resolveLinks } from "../shared/files/realPath.js"
 import { childEnvironment } from "../shared/process/childEnvironment.js"
 import { warnPerson } from "../shared/process/warnPerson.js"
+import { accessTo } from "./accessTo.js"
 import { CacheKeeper, defaultMaxCacheBytes, removeCaches } from "./CacheKeeper.js"
 import { cacheSetOf, cacheVariables, prepareCaches, writesCaches } from "./caches.js"
 import { describe } from "./describe.js"
@@ -60,6 +61,7 @@ const toolVariables = (policy: Policy.Policy, { env }: SpawnRequest): Record<str
 }
 
 export interface LiveShell extends ShellService {
+  readonly accessTo: NonNullable<ShellService["accessTo"]>
   readonly describe: NonNullable<ShellService["describe"]>
   /** Closes the sessions' networks, and removes the caches of a host that has no home. */
   readonly close: Effect.Effect<void>
@@ -159,6 +161,7 @@ export const makeShell = (host: SettingsService): LiveShell => {
       Effect.map(Policy.make(confinement, settings, process.platform, { path: given }), (policy) =>
         Policy.locate(policy, confinement.workspace, given)
       ),
+    accessTo: (confinement) => accessTo(confinement, settings),
     describe: (confinement) => describe(spawn, confinement, host.writable),
     probe: Effect.match(
       Effect.suspend(() => usableBackend([resolveLinks(host.workspace)], host.permissions.network ?? "on")),

@@ -31,6 +31,7 @@ const builtIns: Readonly<Record<string, () => Promise<{ readonly plugin: Plugin.
   "tool-subagent-control/list-agents": async () => ({
     plugin: (await import("../../layers/plugins/subagents/SubagentControl.js")).listPlugin
   }),
+  checkpoints: () => import("../../layers/plugins/checkpoints/Checkpoints.js"),
   commands: () => import("../../layers/plugins/commands/Commands.js"),
   "hooks-claude-code": hooks("claudeCode"),
   "hooks-codex": hooks("codex"),

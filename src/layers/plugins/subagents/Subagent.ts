@@ -86,6 +86,7 @@ const makeTool = (config: Config, toolName: string): Tool.Tool<Needs> => {
     concurrencySafe: true,
     subject: ({ subagent_type: type = generalPurpose }) => ({ kind: "labels", labels: [type] }),
     resumable: true,
+    display: () => ({ kind: "think" }),
     execute: (args): Effect.Effect<Result, Tool.ToolError, Needs | Scope.Scope> => {
       if (args.prompt.trim() === "") {
         return new Tool.ToolError({ code: "INVALID_ARGS", message: "The prompt is empty. Describe the task." })

@@ -36,7 +36,7 @@ const execute = (runtime: SessionRuntime, call: DecodedCall, sandbox: SandboxMod
         // A wrapper that returns nothing passes, and the tool still runs just once.
         let result: Outcome | undefined
         const recorded = Effect.tap(next, (outcome) => void (result = outcome))
-        const wrapped = Effect.flatMap(wrap({ call: call.info, next: recorded }), (outcome) => {
+        const wrapped = Effect.flatMap(wrap({ call: call.info, next: recorded, sandbox }), (outcome) => {
           const known = outcome ?? result
           return known === undefined ? next : Effect.succeed(known)
         })

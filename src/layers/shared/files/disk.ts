@@ -22,17 +22,16 @@ const codes: ReadonlyMap<unknown, WorkspaceError["code"]> = new Map([
   ["EPERM", "PERMISSION_DENIED"]
 ])
 
-const onDisk = <A>(action: () => Promise<A>): Effect.Effect<A, WorkspaceError> =>
-  Effect.tryPromise({
-    try: action,
-    catch: (cause) =>
-      cause instanceof WorkspaceError
-        ? cause
-        : new WorkspaceError({ code: codes.get(codeOf(cause)) ?? "IO_ERROR", message: describeError(cause), cause })
-  })
+export const asWorkspaceError = (cause: unknown): WorkspaceError =>
+  cause instanceof WorkspaceError
+    ? cause
+    : new WorkspaceError({ code: codes.get(codeOf(cause)) ?? "IO_ERROR", message: describeError(cause), cause })
+
+export const onDisk = <A>(action: () => Promise<A>): Effect.Effect<A, WorkspaceError> =>
+  Effect.tryPromise({ try: action, catch: asWorkspaceError })
 
 /** `path` reaches what was opened, whatever has been renamed since. */
-interface Opened {
+export interface Opened {
   readonly handle: fs.FileHandle
   readonly path: string
 }
@@ -93,14 +92,14 @@ export const read = (file: string): Stream.Stream<Uint8Array, WorkspaceError> =>
     })
   )
 
-const openFolder = (folder: string): Promise<Opened> => openExactly(folder, constants.O_RDONLY | constants.O_DIRECTORY)
+export const openFolder = (folder: string): Promise<Opened> => openExactly(folder, constants.O_RDONLY | constants.O_DIRECTORY)
 
-const within = async <A>(opening: Promise<Opened>, use: (reached: string) => Promise<A>): Promise<A> => {
+export const within = async <A>(opening: Promise<Opened>, use: (reached: string) => Promise<A>): Promise<A> => {
   const opened = await opening
   return use(opened.path).finally(() => opened.handle.close())
 }
 
-const openOrMakeFolder = (folder: string): Promise<Opened> =>
+export const openOrMakeFolder = (folder: string): Promise<Opened> =>
   openFolder(folder).catch(async (error: unknown) => {
     if (codeOf(error) !== "ENOENT") throw error
     await within(openOrMakeFolder(path.dirname(folder)), (parent) =>

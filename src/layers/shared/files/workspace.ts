@@ -10,6 +10,8 @@ import {
   type WorkspaceService
 } from "../../../services/Workspace.js"
 import * as Disk from "./disk.js"
+import { diskTree } from "./diskTree.js"
+import { resolveLinks } from "./realPath.js"
 
 /** What a workspace does with files, once the sandbox has allowed it. */
 export type Storage = Pick<WorkspaceService, "stat" | "read" | "write" | "remove" | "list">
@@ -28,10 +30,15 @@ const refusal = ({ path, access }: WorkspacePath): WorkspaceError =>
     message: `The sandbox ${access === "hidden" ? "hides" : "allows no change to"} ${path}.`
   })
 
+const treeOver = ({ accessTo }: ShellService): WorkspaceService["tree"] =>
+  accessTo &&
+  ((confinement) => Effect.map(accessTo(confinement), (to) => diskTree(resolveLinks(confinement.workspace), to)))
+
 /** The shell spawns, and says what may be done with a path. `storage` is held to that. */
 export const overShell = (shell: ShellService, storage: Storage = onThisDisk): WorkspaceService => ({
   spawn: (request) => shell.spawn(request),
   describe: shell.describe?.bind(shell),
+  tree: storage === onThisDisk ? treeOver(shell) : undefined,
   locate: (path, confinement) => Effect.map(shell.locate(path, confinement), (found) => ({ ...found, confinement })),
   stat: (path) => (path.access === "hidden" ? refusal(path) : storage.stat(path)),
   list: (path) => (path.access === "hidden" ? refusal(path) : storage.list(path)),

@@ -1,0 +1,140 @@
+/** Looks at the files just before a call runs and just after. So what changes while it waits for approval is not its doing. */
+import * as path from "node:path"
+import * as Effect from "effect/Effect"
+import type { ToolKind } from "../../../services/CallDisplay.js"
+import { type Changed, checkpointChanged, checkpointsOf, checkpointSummary } from "../../../services/Checkpoints.js"
+import type { PointInput } from "../../../services/ExtensionPoints.js"
+import { Notices } from "../../../services/Notices.js"
+import { Session, type SessionHandle } from "../../../services/Session.js"
+import { is } from "../../../services/SessionEvent.js"
+import type { Outcome } from "../../../services/Tool.js"
+import { isInside } from "../../shared/files/realPath.js"
+import { describeCause } from "../../shared/text/describeError.js"
+import { diffsOf } from "./diffs.js"
+import type { Shadows } from "./Shadows.js"
+import { compare, type Difference, lookAt, movedInSince } from "./snapshot.js"
+
+/** A subagent's tool is `think`: the subagent's own calls are recorded one by one. */
+const changesNothing: ReadonlyArray<ToolKind | undefined> = ["read", "search", "fetch", "think"]
+
+/** These change only the file that they name. */
+const fileTools = ["write", "edit", "str_replace_editor"]
+
+const mostLeftOut = 20
+
+/** A subagent's changes belong to the turn of the person's own session. */
+const topOf = (session: SessionHandle): SessionHandle => (session.parent ? topOf(session.parent) : session)
+
+/** Takes the first look, and gives the second. */
+type Watch = Effect.Effect<Effect.Effect<Difference & { readonly committed?: boolean }, unknown>, unknown>
+
+const watchAll = (shadows: Shadows, session: SessionHandle): Watch =>
+  Effect.gen(function* () {
+    const [shadow, source] = [shadows.of(session), yield* shadows.sourceOf(session)]
+    const before = yield* shadow.snapshot(source)
+    return Effect.map(shadow.snapshot(source, before), (after) => ({
+      ...compare("", before.root, after.root, { changes: [], leftOut: [] }, movedInSince(before)),
+      committed: before.head !== after.head
+    }))
+  })
+
+const watchFile = (shadows: Shadows, session: SessionHandle, given: string): Watch =>
+  Effect.gen(function* () {
+    const [{ objects, limits }, { tree }] = [shadows.of(session), yield* shadows.sourceOf(session)]
+    const place = yield* shadows.workspace.locate(given, { ...(yield* session.confinement), mode: "read-only" })
+    if (!isInside(tree.root, place.path)) {
+      const version = Effect.orElseSucceed(shadows.workspace.stat(place), () => undefined)
+      const before = yield* version
+      // The session's own temporary files are nothing to mention.
+      const isNews = place.path === place.hostPath
+      return Effect.map(version, (after) => ({
+        changes: [],
+        leftOut: isNews && before?.version !== after?.version ? [place.path] : []
+      }))
+    }
+    const parts = path.relative(tree.root, place.path).split("/")
+    // With the folders above it, which the tool may make.
+    const names = parts.map((_, index) => parts.slice(0, index + 1).join("/"))
+    const look = Effect.forEach(names, (name) => lookAt(tree, objects, limits, name))
+    const before = yield* look
+    return Effect.map(look, (after) =>
+      names.reduce<Difference>((found, name, at) => compare(name, before[at], after[at], found), {
+        changes: [],
+        leftOut: []
+      })
+    )
+  })
+
+const warn = (text: string): Effect.Effect<void, never, Notices> => Notices.warn(`checkpoints: ${text}`)
+
+/** The person is warned once for each cause, and it is logged once a turn. */
+const recordFailure = (session: SessionHandle, failure: string): Effect.Effect<void, unknown, Notices> =>
+  Effect.gen(function* () {
+    const last = session.log.findLast(checkpointChanged.is)?.data
+    if (last?.failure !== failure) yield* warn(`No snapshot was taken, so /undo will not cover this call. ${failure}`)
+    if (last?.failure === failure && last.turn === session.turn) return
+    yield* session.append(checkpointChanged, { turn: session.turn, failure })
+  })
+
+const tidy = (shadows: Shadows, session: SessionHandle): Effect.Effect<void, never, Notices> =>
+  Effect.catchAllCause(shadows.of(session).tidy(), (cause) =>
+    warn(`Old snapshots could not be cleared. ${describeCause(cause)}`)
+  )
+
+export const recordCall = (
+  shadows: Shadows,
+  { call, next, sandbox }: PointInput<"tools/execute">
+): Effect.Effect<Outcome | undefined, never, Session | Notices> =>
+  Effect.gen(function* () {
+    const cannotWrite = call.access === "read" || (call.access === "confined" && sandbox === "read-only")
+    if (cannotWrite || shadows.workspace.tree === undefined) return undefined
+    const session = yield* Session
+    const logged = session.log.findLast(
+      (event) => (is(event, "tool/call") || is(event, "tool/rewritten")) && event.data.callId === call.callId
+    )
+    const display = logged && (is(logged, "tool/call") || is(logged, "tool/rewritten")) ? logged.data.display : undefined
+    if (changesNothing.includes(display?.kind)) return undefined
+
+    const top = topOf(session)
+    const [file] = fileTools.includes(call.name) && display?.paths?.length === 1 ? display.paths : []
+    const watch = file === undefined ? watchAll(shadows, session) : watchFile(shadows, session, file)
+    yield* shadows.lockOf(top).withPermits(1)(Effect.void)
+    const second = yield* Effect.either(shadows.inTime(watch))
+
+    const describe = (found: Effect.Effect.Success<Effect.Effect.Success<Watch>>): Omit<Changed, "turn"> => {
+      const changes = shadows.of(session).keep(found)
+      return {
+        ...(changes && { changes }),
+        ...(found.leftOut.length > 0 && { leftOut: found.leftOut.slice(0, mostLeftOut) }),
+        ...(found.committed && { committed: true })
+      }
+    }
+    const record = Effect.flatMap(second, (look) => shadows.inTime(Effect.map(look, describe))).pipe(
+      Effect.matchEffect({
+        onFailure: ({ message }) => recordFailure(top, message),
+        onSuccess: (data) =>
+          Object.keys(data).length === 0 ? Effect.void : top.append(checkpointChanged, { turn: top.turn, ...data })
+      }),
+      // A log that cannot be stored fails the turn by itself.
+      Effect.ignore,
+      Effect.tap(() => (shadows.of(session).hasGrown ? tidy(shadows, session) : Effect.void))
+    )
+    return yield* Effect.ensuring(next, record)
+  })
+
+/** Logs the turn's diff for front ends, and keeps the shadow within its limits. */
+export const recordTurn = (shadows: Shadows, turn: number): Effect.Effect<void, never, Session | Notices> =>
+  Effect.gen(function* () {
+    const session = yield* Session
+    if (session.parent !== undefined) return
+    const shadow = shadows.of(session)
+    if (session.log.findLast(checkpointChanged.is)?.data.turn === turn) {
+      const ids = checkpointsOf(session.log).standing.at(-1)?.calls.map(({ changes }) => changes) ?? []
+      yield* shadow.changes(ids).pipe(
+        Effect.flatMap((changes) => diffsOf(shadow, changes, { files: 100, characters: 48_000 })),
+        Effect.flatMap((diffs) => session.append(checkpointSummary, { turn, ...diffs })),
+        Effect.catchAllCause((cause) => warn(`The turn's changes could not be listed. ${describeCause(cause)}`))
+      )
+    }
+    if (shadow.objects.written > 0) yield* tidy(shadows, session)
+  })

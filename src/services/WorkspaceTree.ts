@@ -1,0 +1,56 @@
+import type * as Effect from "effect/Effect"
+import type { Location } from "./Shell.js"
+import type { WorkspaceError } from "./Workspace.js"
+
+/** What is at a path. A link is not followed. */
+export interface TreeEntry {
+  readonly name: string
+  readonly kind: "file" | "folder" | "link" | "other"
+  /** The permission bits. */
+  readonly mode: number
+  readonly size: number
+  /** With `inode` and `size`, it differs after a change. NaN while the last change is too recent to be sure of that. */
+  readonly stamp: number
+  readonly inode: number
+  /** A time by which it existed, under whatever name, if the file system says. */
+  readonly madeBy?: number | undefined
+}
+
+export interface TreeContent {
+  readonly kind: "file" | "folder" | "link"
+  readonly mode: number
+  /** A file's content, or a link's target. */
+  readonly bytes: Uint8Array
+}
+
+export interface IgnoreFile {
+  /** The way from the folder that its patterns start at down to the workspace, such as `packages/app/`. */
+  readonly prefix: string
+  readonly text: string
+}
+
+/**
+ * A workspace's files exactly as they are, with links and modes, for checkpoints. Paths are relative to the workspace,
+ * whose own is empty. No operation follows a link, in any part of a path.
+ */
+export interface WorkspaceTree {
+  /** The workspace's real path. */
+  readonly root: string
+  /** What the sandbox allows there. `read` and `put` keep to it. */
+  readonly access: (path: string) => Location["access"]
+  readonly list: (folder: string) => Effect.Effect<ReadonlyArray<TreeEntry>, WorkspaceError>
+  readonly entry: (path: string) => Effect.Effect<TreeEntry | undefined, WorkspaceError>
+  /** A file's content, or a link's target. */
+  readonly read: (path: string) => Effect.Effect<Uint8Array, WorkspaceError>
+  /**
+   * Puts this at the path, or with no content removes what is there. A folder that holds anything is never removed.
+   * Fails with `FILE_CHANGED` unless the path still has `expected`.
+   */
+  readonly put: (
+    path: string,
+    content: TreeContent | undefined,
+    expected: TreeEntry | undefined
+  ) => Effect.Effect<void, WorkspaceError>
+  /** Of the git repository around the workspace: the ignore files outside the tree, and a mark that moves with `HEAD`. */
+  readonly repository: Effect.Effect<{ readonly ignoreFiles: ReadonlyArray<IgnoreFile>; readonly head: string }>
+}
