@@ -10,6 +10,7 @@ import { useAction, useResource } from "../state/requests.js"
 import { useKept } from "../state/useKept.js"
 import { Empty, Page, Trouble } from "../ui/parts.js"
 import { Code, Markdown } from "../ui/text.js"
+import { Changes } from "./Changes.js"
 import { Composer } from "./Composer.js"
 import { draftOf } from "./drafts.js"
 import { isShown } from "./Entry.js"
@@ -57,7 +58,7 @@ const Recompose = ({ id, preset }: { readonly id: string; readonly preset: strin
 const Conversation = ({ info }: { readonly info: SessionInfo }): ReactNode => {
   const { id, origin } = info.header
   const { overview, askedAt, host } = useServer()
-  const { transcript, caughtUp, heardAt, problem } = useTranscript(info)
+  const { transcript, checkpoints, caughtUp, heardAt, problem } = useTranscript(info)
   const { value: plugins } = useSessionPlugins(id)
   if (problem?._tag === "NotFound") return <Missing id={id} />
   if (!caughtUp) return <Page title={info.title || "Session"}>{<Trouble problem={problem} />}</Page>
@@ -109,6 +110,7 @@ const Conversation = ({ info }: { readonly info: SessionInfo }): ReactNode => {
         ) : (
           <Todos todos={state.todos} />
         )}
+        {!waiting && <Changes id={id} events={checkpoints} canRestore={!running && !closedTo} />}
         {closedTo ? (
           <p className="callout plain">{closedTo}</p>
         ) : (

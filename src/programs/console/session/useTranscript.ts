@@ -3,12 +3,14 @@ import * as Fiber from "effect/Fiber"
 import * as Stream from "effect/Stream"
 import { useEffect, useMemo, useState } from "react"
 import { SessionView } from "../../../layers/shared/view/SessionView.js"
+import type { SessionEvent } from "../../../services/SessionEvent.js"
 import type { SessionInfo } from "../../../services/SessionOperations.js"
 import { useVisible } from "../state/browser.js"
 import { type Problem, useServer } from "../state/connection.js"
 
 export interface Followed {
   readonly transcript: SessionView
+  readonly checkpoints: ReadonlyArray<SessionEvent>
   /** All that was logged when the session was opened here has arrived. */
   readonly caughtUp: boolean
   /** When the last logged event arrived, by `performance.now()`. */
@@ -23,6 +25,7 @@ export const useTranscript = ({ header, nextSeq }: SessionInfo): Followed => {
   const { connection, refresh } = useServer()
   const visible = useVisible()
   const transcript = useMemo(() => new SessionView(header), [header])
+  const [checkpoints, setCheckpoints] = useState<ReadonlyArray<SessionEvent>>([])
   const [state, setState] = useState<Pick<Followed, "heardAt" | "problem">>({ heardAt: 0 })
 
   useEffect(() => {
@@ -39,7 +42,10 @@ export const useTranscript = ({ header, nextSeq }: SessionInfo): Followed => {
     }
     const following = Stream.runForEachChunk(connection.client.watch(header.id, transcript.nextSeq), (events) =>
       Effect.sync(() => {
-        for (const event of events) transcript.apply(event)
+        for (const event of events) {
+          transcript.apply(event)
+          if (event.seq !== undefined && event.type.startsWith("checkpoint/")) setCheckpoints((all) => [...all, event])
+        }
         if (transcript.nextSeq >= nextSeq) timer ??= window.setTimeout(draw, drawEveryMs)
       })
     ).pipe(
@@ -49,5 +55,5 @@ export const useTranscript = ({ header, nextSeq }: SessionInfo): Followed => {
     return () => void Effect.runFork(Fiber.interrupt(following))
   }, [connection, transcript, header.id, nextSeq, visible, refresh])
 
-  return { transcript, caughtUp: transcript.nextSeq >= nextSeq, ...state }
+  return { transcript, checkpoints, caughtUp: transcript.nextSeq >= nextSeq, ...state }
 }

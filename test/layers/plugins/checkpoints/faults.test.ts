@@ -7,7 +7,7 @@ import { put, tempFolder } from "../../../support/files.js"
 import { picture, undoWorld } from "./world.js"
 
 const git = "git -c user.name=Test -c user.email=test@example.com"
-const commitAll = (cwd: string) => execFileSync("sh", ["-c", `git init -q && git add -A && ${git} commit -qm one`], { cwd })
+const commitAll = (cwd: string) => execFileSync("sh", ["-c", `git init -q && git add -A && ${git} commit -qm one`], { cwd, stdio: "pipe" })
 const bytesIn = (folder: string) => Object.values(picture(folder)).join("").length
 
 it.scopedLive("snapshots do not fill the disk: the oldest go first", () =>

@@ -12,7 +12,7 @@ const kinds = ["write", "shell", "remove", "move", "person", "person", "during",
 const step = FastCheck.tuple(FastCheck.constantFrom(...kinds), name, name)
 const runs = FastCheck.sample(FastCheck.array(step, { minLength: 20, maxLength: 20 }), { seed: 19, numRuns: 15 })
 
-it.scopedLive.each(runs.map((steps, index) => ({ index, steps })))(
+it.scopedLive.each(runs.map((steps, index) => ({ index: index + 1, steps })))(
   "run $index: nothing that the person wrote is ever beyond recovery",
   ({ steps }) =>
     Effect.gen(function* () {
