@@ -47,7 +47,6 @@ describe.skipIf(!chromiumPath || !hasSandbox)("the console", () => {
     await button(page, "Undo turn 1").click()
     await shows(page, "Undid turn 1")
     expect(files()).toEqual(["kept\n", "old\n"])
-    await page.screenshot({ path: "/tmp/undo-shot.png" }) // SHOT
     await page.reload()
     await page.getByText("Changes", { exact: true }).click()
     await turn.getByText("undone").waitFor()

@@ -175,7 +175,7 @@ it("serves a profile's sources and rules, shows and retries deliveries while it 
   })
   expect(again).toMatchObject({
     code: 1,
-    stderr: "error: Delivery two is completed. Only one that failed can be retried.\n"
+    stderr: "error: Delivery two is completed. Only one that failed, or waits for its next try, can be retried.\n"
   })
   expect(unknown.code).toBe(2)
   expect(await timedOut).toEqual([expect.stringContaining("408")])

@@ -150,7 +150,7 @@ describe.skipIf(!chromiumPath)("the console's composer", () => {
       ]
     })
     const halfAnswer = unending("Half an ans")
-    const { link, origin, world, child, done, start } = await serve([halfAnswer, "Back again."])
+    const { link, origin, world, child, done, start } = await serve([halfAnswer, "Back again.", "Still here."])
     const header = { version: 1, id: "long", createdAt: 0, cwd: world.workspace, agentPreset: "minimal" }
     const events = turns.flat().map(([type, data], seq) => ({ type, seq, time: 0, data }))
     world.put({
@@ -170,15 +170,15 @@ describe.skipIf(!chromiumPath)("the console's composer", () => {
     await done
     await shows(page, "The connection to the server is lost")
     await start(["--port", new URL(origin).port]).printed(/^console:/m)
-    await shows(page, "This turn is not running")
-    await button(page, "Send").click()
     await shows(page, "Back again.")
+    await button(page, "Send").click()
+    await shows(page, "Still here.")
 
-    const ending = ["A834", "Go on", "The server stopped during this turn.", "Still there?", "Back again."]
-    const drawn = async () => (await page.locator(".entry:not(:has(.aside))").allTextContents()).slice(-5)
+    const ending = ["A834", "Go on", "The server stopped during this turn.", "Back again.", "Still there?", "Still here."]
+    const drawn = async () => (await page.locator(".entry:not(:has(.aside))").allTextContents()).slice(-6)
     expect(await drawn()).toEqual(ending)
     await page.reload()
-    await shows(page, "Back again.")
+    await shows(page, "Still here.")
     expect(await drawn()).toEqual(ending)
     await button(page, /^Show earlier/).click()
     expect(await page.locator(".entry").count()).toBe(360)
