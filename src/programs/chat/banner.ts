@@ -59,7 +59,9 @@ export const statusLine = (
 ): Line => {
   const used = contextWindow ? `${Math.ceil((100 * contextTokens) / contextWindow)}%` : grouped(contextTokens)
   const cost = usage.cost === undefined && hasTokens(usage) ? "cost unknown" : describeCost(usage.cost ?? 0)
-  const rest = [...describePermissions(permissions), `context ${contextTokens === 0 ? "0%" : used}`, cost].join(" · ")
+  // The list of hosts is in the banner. Here it would push the rest off the line.
+  const allowed = describePermissions(permissions).map((part) => part.replace(/ to .*/, ""))
+  const rest = [...allowed, `context ${contextTokens === 0 ? "0%" : used}`, cost].join(" · ")
   const name = model.length + rest.length + 3 > columns ? model.slice(model.lastIndexOf("/") + 1) : model
   return { text: `${name} · ${rest}`, style: "dim", fit: "clip" }
 }

@@ -84,7 +84,7 @@ describe.skipIf(!canLimitNetwork)("commands under an allow-list", () => {
           expect(refused).toContain(`[sandbox: ${host} is not on this session's allow-list.`)
         }
         expect(yield* curl(`http://127.0.0.1:${port}/`)).toContain(`127.0.0.1:${port} is not on`)
-        expect((yield* bash(`curl -sS http://127.0.0.1:${port}/`)).text).toContain("Failed to connect")
+        expect((yield* bash(`curl -sS http://127.0.0.1:${port}/`)).text).toContain("localhost is this session's own")
         expect(seen).toEqual(["GET /a", "POST /b", "GET /c"])
         expect(looked).toEqual(["docs.test", "a.b.cdn.test", "docs.test"])
         expect(dialled).toEqual([80, 8080, 80].map((to) => `${publicAddress}:${to}`))
@@ -107,6 +107,15 @@ describe.skipIf(!canLimitNetwork)("commands under an allow-list", () => {
       yield* local.session.setPermissions({ allowDomains: [] })
       expect((yield* local.bash(raw)).text).toContain("is not on this session's allow-list")
       expect((yield* (yield* open(["127.0.0.1"])).bash(`curl -sS http://127.0.0.1:${port}/`)).text).toContain("answers")
+    })
+  )
+
+  it.scopedLive("are told when a listed host is down, and not that it was refused", () =>
+    Effect.gen(function* () {
+      const { open, server } = yield* setUp()
+      server.close()
+      const text = yield* (yield* open(["docs.test"])).curl("https://docs.test/")
+      expect(text).toMatch(/\[sandbox: docs.test:443 is allowed, but the proxy could not reach it: .*ECONNREFUSED.*\]$/)
     })
   )
 

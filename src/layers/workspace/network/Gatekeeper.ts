@@ -4,6 +4,7 @@ import type * as Scope from "effect/Scope"
 import type { AskToReach } from "../../../services/Shell.js"
 import { bracketed, chooseRoute, listedAddresses, type Route } from "../../shared/network/addresses.js"
 import { formatEndpoint, isListed } from "../../shared/network/allowList.js"
+import { oneLine } from "../../shared/text/clip.js"
 import { addressesOf, type Dialer } from "./dial.js"
 import type { Gate, Target } from "./proxy.js"
 
@@ -38,8 +39,16 @@ export class Gatekeeper implements Gate {
     return this.#refuse(name, why, `${bracketed(route.refused)}:${target.port}`)
   }
 
+  unreachable(target: Target, cause: string): void {
+    const name = formatEndpoint(target)
+    this.#note(name, `${name} is allowed, but the proxy could not reach it: ${oneLine(cause, 200)}`)
+  }
+
   #refuse(name: string, why: string, entry: string): string {
-    const line = `${why} The person can add it with --allow-domain ${entry}.`
+    return this.#note(name, `${why} The person can add it with --allow-domain ${entry}.`)
+  }
+
+  #note(name: string, line: string): string {
     for (const watcher of this.#watchers) if (watcher.size < most.refusals) watcher.set(name, line)
     return line
   }

@@ -16,6 +16,8 @@ export interface Gate {
   readonly dialer: Dialer
   /** The checked addresses to connect to, or the line that refuses the target. It rejects if the name is not found. */
   admit(target: Target): Promise<Route | string>
+  /** A client shows no more of a failed CONNECT than its status, so the cause is told this way. */
+  unreachable(target: Target, cause: string): void
 }
 
 class Refusal extends Error {
@@ -39,7 +41,7 @@ interface Upstream {
   readonly proxy?: URL
 }
 
-const open = async (gate: Gate, target: Target, scheme: string, signal: AbortSignal): Promise<Upstream> => {
+const connectTo = async (gate: Gate, target: Target, scheme: string, signal: AbortSignal): Promise<Upstream> => {
   const route = await gate.admit(target)
   if (typeof route === "string") throw new Refusal(403, route)
   const proxy = route.isPublic ? getProxyForUrl(`${scheme}://${formatEndpoint(target)}`) : ""
@@ -47,6 +49,12 @@ const open = async (gate: Gate, target: Target, scheme: string, signal: AbortSig
     ? { socket: await connectToAny(gate.dialer, route.addresses, target.port, signal) }
     : { socket: await connectToProxy(gate.dialer, new URL(proxy), signal), proxy: new URL(proxy) }
 }
+
+const open = (gate: Gate, target: Target, scheme: string, signal: AbortSignal): Promise<Upstream> =>
+  connectTo(gate, target, scheme, signal).catch((error: unknown) => {
+    if (!(error instanceof Refusal) && !signal.aborted) gate.unreachable(target, describeError(error))
+    throw error
+  })
 
 const untilClosed = (client: Duplex | http.ServerResponse): AbortSignal => {
   const controller = new AbortController()

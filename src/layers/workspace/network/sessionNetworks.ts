@@ -65,6 +65,15 @@ const directHint =
   "[sandbox: this session reaches its allow-list only through the proxy in $HTTPS_PROXY. A program that ignores it, " +
   "such as ssh or Node 20's fetch, has no network.]"
 
+const loopbackHint =
+  "[sandbox: localhost is this session's own, shared with its jobs. For a server of the person's, they can add " +
+  "--allow-domain localhost:PORT.]"
+
+const hintsFor = (complaints: string): Array<string> => {
+  if (networkRefused.test(complaints)) return [directHint]
+  return /ECONNREFUSED|connection refused|failed to connect/i.test(complaints) ? [loopbackHint] : []
+}
+
 const openNetwork = Effect.fnUntraced(function* (bwrap: string, nsenter: string) {
   const scope = yield* Effect.scope
   const namespace = yield* makeNamespace({ bwrap, nsenter })
@@ -108,7 +117,7 @@ const openNetwork = Effect.fnUntraced(function* (bwrap: string, nsenter: string)
       },
       notes: ({ complaints }) => {
         const refusals = takeRefusals().map((line) => `[sandbox: ${line}]`)
-        return refusals.length === 0 && networkRefused.test(complaints) ? [directHint] : refusals
+        return refusals.length === 0 ? hintsFor(complaints) : refusals
       }
     } satisfies Joined
   })
