@@ -89,7 +89,10 @@ export const rows = [
   row("Resuming 2,000 turns and 200: CPU", "resume", "cpu", "ms", 10, scaling),
   row("Listing 1,000 sessions and 100: CPU", "list", "cpu", "ms", 10, scaling),
   row("An MCP list of 2,000 tools and of 200: CPU", "mcp", "cpu", "ms", 10, scaling),
-  row("Checkpoints of a step that changes 5 of 1,000 files: CPU", "checkpoint", "cpu", "ms", 50, { ours: "usual", against: [] }),
+  row("Checkpoints of a step that changes 5 of 1,000 files: CPU", "checkpoint", "cpu", "ms", 50, {
+    ours: "usual",
+    against: []
+  }),
   row("The same in 50,000 files", "checkpoint", "cpu", "ms", 400, { ours: "large", against: [] }),
   row("Starting Node and importing the library: CPU", "steps", "load", "ms", undefined)
 ]

@@ -6,7 +6,10 @@ export interface AgentType {
   readonly name: string
   readonly description: string
   /** What sets it apart. None of it can widen what the parent may do. A failure's message goes to the model. */
-  readonly load: Effect.Effect<Pick<DelegateOptions, "persona" | "model" | "sandbox" | "limits" | "toolFilter" | "deny">, unknown>
+  readonly load: Effect.Effect<
+    Pick<DelegateOptions, "persona" | "model" | "sandbox" | "limits" | "toolFilter" | "deny">,
+    unknown
+  >
 }
 
 declare module "./ExtensionPoints.js" {

@@ -97,7 +97,10 @@ export interface ExtensionPoints {
   /** Every listener runs and the strictest verdict wins. One that fails denies the call. */
   "tools/pre-execute": Point<CallInfo, Verdict>
   /** Wraps the tool's body; the first listener is the outermost. One that fails fails the call. `sandbox` is the mode that it runs in. */
-  "tools/execute": Point<{ readonly call: CallInfo; readonly next: Effect.Effect<Outcome>; readonly sandbox?: SandboxMode | undefined }, Outcome>
+  "tools/execute": Point<
+    { readonly call: CallInfo; readonly next: Effect.Effect<Outcome>; readonly sandbox?: SandboxMode | undefined },
+    Outcome
+  >
   /** Also for refused and failed calls. One that fails withholds the result, which it may have been there to redact. */
   "tools/post-execute": Point<FinishedCall, Review>
   /** The final, capped result. */

@@ -13,11 +13,20 @@ describe.skipIf(!chromiumPath)("a plugin that is kept", () => {
   it("is saved from the console, and starts in another process", { timeout: 120_000 }, async () => {
     const world = makeWorld()
     const model = await chatServer([
-      { tool: "cordis_define", input: { plugin: { kind: "new", idPrefix: "test" }, name: "Greeter", purpose: "Greets.", code: { host } } },
+      {
+        tool: "cordis_define",
+        input: { plugin: { kind: "new", idPrefix: "test" }, name: "Greeter", purpose: "Greets.", code: { host } }
+      },
       { tool: "cordis_run", input: { pluginId: "test-1", packageId: "pkg-1", mode: "run" } },
       "It runs."
     ])
-    const { origin, token } = await startServe(world, [...modelFlags(model), "--preset", "cordis", "--allow", "cordis_run"])
+    const { origin, token } = await startServe(world, [
+      ...modelFlags(model),
+      "--preset",
+      "cordis",
+      "--allow",
+      "cordis_run"
+    ])
     const { page, expectNoFaults } = await open(`${origin}/#token=${token}`)
     await say(page, "Write one.")
     await shows(page, "It runs.")

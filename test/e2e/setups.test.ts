@@ -69,7 +69,10 @@ it.each(["y", "n"])("chat offers once to take a set-up over (%s)", async (answer
 it("trust from 0.1 keeps its reach, and a workspace's inline shell needs it given again", async () => {
   const command = (word: string) => `---\nallowed-tools: Bash(echo:*)\n---\nSaid: !\`echo ${word}\``
   const hook = { SessionStart: [{ hooks: [{ type: "command", command: "echo HOOKED" }] }] }
-  const world = makeWorld({ "workspace/.claude/commands/say.md": command("one"), "workspace/.claude/settings.json": { hooks: hook } })
+  const world = makeWorld({
+    "workspace/.claude/commands/say.md": command("one"),
+    "workspace/.claude/settings.json": { hooks: hook }
+  })
   const sent = async () => {
     const server = await chatServer(["Done."])
     await world.bridle(["run", "/say", "--hooks", "claude-code", ...modelFlags(server)])

@@ -3,7 +3,13 @@ import * as Effect from "effect/Effect"
 import { Notices } from "../../services/Notices.js"
 import { PluginCatalog } from "../../services/PluginCatalog.js"
 import { isId } from "../../services/Preset.js"
-import { PresetError, type PresetInfo, type PresetsService, type ResolvedPreset, type Row } from "../../services/Presets.js"
+import {
+  PresetError,
+  type PresetInfo,
+  type PresetsService,
+  type ResolvedPreset,
+  type Row
+} from "../../services/Presets.js"
 import { Settings } from "../../services/Settings.js"
 import { statOf } from "../shared/files/fileTree.js"
 import { didYouMean } from "../shared/text/suggest.js"
@@ -123,7 +129,8 @@ export const make = (
       addRow: (id, row) =>
         Effect.flatMap(
           Effect.promise(() => import("./addRow.js")),
-          ({ addRow }) => oneWriter.withPermits(1)(addRow({ library, find }, home && path.join(home, "presets"), id, row))
+          ({ addRow }) =>
+            oneWriter.withPermits(1)(addRow({ library, find }, home && path.join(home, "presets"), id, row))
         )
     }
   })

@@ -26,7 +26,10 @@ const writeFiles = (folder: string, { id, files }: NewRow): Record<string, strin
 }
 
 export const addRow = (
-  { library, find }: { readonly library: Library; readonly find: (id: string) => Effect.Effect<PresetFolder, PresetError> },
+  {
+    library,
+    find
+  }: { readonly library: Library; readonly find: (id: string) => Effect.Effect<PresetFolder, PresetError> },
   root: string | undefined,
   preset: string,
   row: NewRow

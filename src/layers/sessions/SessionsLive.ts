@@ -221,10 +221,7 @@ const makeService = (
         Option.filter(Option.fromNullable(live.get(id)?.handle), ({ header }) => isVisibleTo(options?.owner, header))
       ),
     live: Effect.sync(() => live.all().map(({ handle }) => handle)),
-    list: (query) =>
-      query && isSearch(query)
-        ? searchIn(store, query)
-        : listOwned(store, query),
+    list: (query) => (query && isSearch(query) ? searchIn(store, query) : listOwned(store, query)),
     pending: () => pendingIn(store),
     waiting: (options) => requests.all(options?.owner),
     read,

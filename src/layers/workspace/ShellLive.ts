@@ -10,8 +10,12 @@ export const layer: Layer.Layer<Shell, never, Settings> = Layer.scoped(
   Effect.gen(function* () {
     const settings = yield* Settings
     let loading: Promise<LiveShell> | undefined
-    const shell = Effect.promise(() => (loading ??= import("./makeShell.js").then(({ makeShell }) => makeShell(settings))))
-    yield* Effect.addFinalizer(() => (loading === undefined ? Effect.void : Effect.flatMap(shell, ({ close }) => close)))
+    const shell = Effect.promise(
+      () => (loading ??= import("./makeShell.js").then(({ makeShell }) => makeShell(settings)))
+    )
+    yield* Effect.addFinalizer(() =>
+      loading === undefined ? Effect.void : Effect.flatMap(shell, ({ close }) => close)
+    )
     return Shell.of({
       spawn: (request) => Effect.flatMap(shell, ({ spawn }) => spawn(request)),
       locate: (path, confinement) => Effect.flatMap(shell, ({ locate }) => locate(path, confinement)),

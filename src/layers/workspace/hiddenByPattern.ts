@@ -35,6 +35,8 @@ export const hiddenByPattern = (
     const patterns = hidePatterns(hide, roots, userHome)
     if (patterns.length === 0) return Effect.succeed([])
     return asked === undefined
-      ? Effect.promise(async () => (await Promise.all(patterns.map((each) => search(each, each.base, each.depth)))).flat())
+      ? Effect.promise(async () =>
+          (await Promise.all(patterns.map((each) => search(each, each.base, each.depth)))).flat()
+        )
       : Effect.succeed(asked.flatMap(selfAndAncestors).filter((file) => patterns.some(({ matches }) => matches(file))))
   })

@@ -22,7 +22,11 @@ export const findProgram = (name: string, writable: ReadonlyArray<string>): stri
 }
 
 /** What a short-lived helper prints. It fails with the helper's complaint. */
-export const bytesOf = (program: string, args: ReadonlyArray<string>, env?: NodeJS.ProcessEnv): Effect.Effect<Buffer, string> =>
+export const bytesOf = (
+  program: string,
+  args: ReadonlyArray<string>,
+  env?: NodeJS.ProcessEnv
+): Effect.Effect<Buffer, string> =>
   Effect.async((resume, signal) => {
     const limits = { timeout: 20_000, killSignal: "SIGKILL", maxBuffer: 512 * 1024 * 1024 } as const
     execFile(program, args, { ...limits, cwd: "/", signal, env, encoding: "buffer" }, (error, stdout, stderr) =>

@@ -10,7 +10,9 @@ import type { Zone } from "./zones.js"
 const needsRealUsers = /\b(sudo|doas|su|pkexec|ssh|scp|sftp|rsync|podman|snap|flatpak|push|pull|fetch|clone)\b/
 
 const entriesNamedIn = (text: string): Array<string> =>
-  [...text.matchAll(/(?<![\w.-])\/tmp\/([^/\s"'`:;|&()<>]+)/g)].flatMap(([, name = ""]) => (/^\.\.?$/.test(name) ? [] : [name]))
+  [...text.matchAll(/(?<![\w.-])\/tmp\/([^/\s"'`:;|&()<>]+)/g)].flatMap(([, name = ""]) =>
+    /^\.\.?$/.test(name) ? [] : [name]
+  )
 
 /** An empty one may be just a mount point that an earlier command left. */
 const hasContent = (file: string): boolean => {
@@ -24,16 +26,21 @@ export const sharedTempZones = (
 ): ReadonlyArray<Zone> => {
   const text = "argv" in purpose ? purpose.argv.join(" ") : path.resolve(workspace, purpose.path)
   const namesTemp = /(?<![\w.-])\/tmp(?![\w.-])/.test(text)
-  const hasFiles = (): boolean => entriesOf(tempDir).some((entry) => entry.isFile() && !entry.name.startsWith("output-"))
+  const hasFiles = (): boolean =>
+    entriesOf(tempDir).some((entry) => entry.isFile() && !entry.name.startsWith("output-"))
   if (!namesTemp && (needsRealUsers.test(text) || !hasFiles())) return []
 
-  const own = [workspace, tempDir, ...addDirs].filter((folder) => folder.startsWith("/tmp/")).map((folder) => folder.split("/")[2] ?? "")
+  const own = [workspace, tempDir, ...addDirs]
+    .filter((folder) => folder.startsWith("/tmp/"))
+    .map((folder) => folder.split("/")[2] ?? "")
   const wanted = [".X11-unix", ...entriesNamedIn([text, ...Object.values(process.env)].join(" "))]
   const real = [...new Set([...own, ...wanted.filter((name) => !hasContent(path.join(tempDir, name)))])]
   return workspace === "/tmp"
     ? []
     : [
         { path: "/tmp", access: "temp" },
-        ...real.map((name): Zone => ({ path: `/tmp/${name}`, access: "write" })).filter((zone) => fs.existsSync(zone.path))
+        ...real
+          .map((name): Zone => ({ path: `/tmp/${name}`, access: "write" }))
+          .filter((zone) => fs.existsSync(zone.path))
       ]
 }

@@ -28,8 +28,11 @@ const everything: Zone = { path: "/", access: "read" }
 export const zoneAt = (zones: ReadonlyArray<Zone>, file: string): Zone =>
   zones.findLast((zone) => isInside(zone.path, file)) ?? everything
 
-export const wish = (access: Zone["access"], paths: ReadonlyArray<string>, onlyWithin?: Wish["onlyWithin"]): Array<Wish> =>
-  paths.map((each) => ({ path: resolveLinks(each), access, onlyWithin }))
+export const wish = (
+  access: Zone["access"],
+  paths: ReadonlyArray<string>,
+  onlyWithin?: Wish["onlyWithin"]
+): Array<Wish> => paths.map((each) => ({ path: resolveLinks(each), access, onlyWithin }))
 
 /** Of two wishes for one path, the later wins. */
 export const settle = (wishes: ReadonlyArray<Wish>): ReadonlyArray<Zone> => {
@@ -60,4 +63,3 @@ export const foldersAbove = (zones: ReadonlyArray<Zone>, zone: Zone): ReadonlyAr
   }
   return folders
 }
-

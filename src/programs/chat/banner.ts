@@ -38,7 +38,10 @@ const recap = ({ items, state }: SessionView): Array<Block> => {
 const describePermissions = (permissions: PermissionState): Array<string> => {
   const { preset, sandbox, approval } = permissions
   const network = describeNetwork(permissions)
-  return [preset === "custom" ? `${sandbox}, approval ${approval}` : preset, ...(network === "on" ? [] : [`network ${network}`])]
+  return [
+    preset === "custom" ? `${sandbox}, approval ${approval}` : preset,
+    ...(network === "on" ? [] : [`network ${network}`])
+  ]
 }
 
 export const bannerOf = (session: SessionHandle, view: SessionView): Array<Block> => {

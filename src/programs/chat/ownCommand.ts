@@ -21,7 +21,12 @@ export const runOwnCommand = (
   command: string
 ): Effect.Effect<void, ShellError, Workspace | Settings> =>
   Effect.gen(function* () {
-    const confinement = { ...(yield* session.confinement), mode: "danger-full-access", network: "on", allowDomains: undefined } as const
+    const confinement = {
+      ...(yield* session.confinement),
+      mode: "danger-full-access",
+      network: "on",
+      allowDomains: undefined
+    } as const
     const request = yield* bashRequest(["-c", "--", command], session.workspace, confinement)
     const output = new TextWindow(outputBudget((yield* Settings).limits))
     const child = yield* (yield* Workspace).spawn(request)

@@ -81,10 +81,14 @@ const setups = (setup: Setup): Check =>
     const { items, prompts } = yield* survey(workspace, { ...defaultLimits, ...profile.values.limits })
     const [isTrusted, isWhole] = [yield* trusts(workspace), yield* trusts(workspace, undefined, "prompts")]
     const untrusted = items
-      .filter(({ kind, path: file }) => kind !== "claude-code" && kind !== "codex" && !(file in prompts ? isWhole : isTrusted))
+      .filter(
+        ({ kind, path: file }) => kind !== "claude-code" && kind !== "codex" && !(file in prompts ? isWhole : isTrusted)
+      )
       .map(({ path: file }) => ({ file: path.join(workspace, file), what: "what needs trust", remedy: "bridle trust" }))
     const lines = new Set([...unused, ...untrusted].map(describeUnused))
-    return lines.size === 0 ? "nothing was found and not used" : { warning: ["Found and not used:", ...lines].join("\n") }
+    return lines.size === 0
+      ? "nothing was found and not used"
+      : { warning: ["Found and not used:", ...lines].join("\n") }
   })
 
 const print = (mark: string, name: string, text: string, style?: Style): Effect.Effect<void> =>

@@ -1,3 +1,4 @@
+import { acp } from "./commands/acp.js"
 import { chat } from "./commands/chat.js"
 import { demo } from "./commands/demo.js"
 import { doctor } from "./commands/doctor.js"
@@ -18,6 +19,22 @@ import type { Group } from "./parsing/command.js"
 export const root: Group = {
   name: "bridle",
   summary: "Bridle runs agent sessions, with a sandbox, approvals, MCP servers and hooks.",
-  commands: [run, inbox, demo, login, models, presets, sessions, mcp, hooks, serve, webhooks, schedules, trust, doctor],
+  commands: [
+    run,
+    inbox,
+    demo,
+    login,
+    models,
+    presets,
+    sessions,
+    mcp,
+    hooks,
+    acp,
+    serve,
+    webhooks,
+    schedules,
+    trust,
+    doctor
+  ],
   fallback: chat
 }

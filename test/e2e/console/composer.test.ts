@@ -174,7 +174,14 @@ describe.skipIf(!chromiumPath)("the console's composer", () => {
     await button(page, "Send").click()
     await shows(page, "Still here.")
 
-    const ending = ["A834", "Go on", "The server stopped during this turn.", "Back again.", "Still there?", "Still here."]
+    const ending = [
+      "A834",
+      "Go on",
+      "The server stopped during this turn.",
+      "Back again.",
+      "Still there?",
+      "Still here."
+    ]
     const drawn = async () => (await page.locator(".entry:not(:has(.aside))").allTextContents()).slice(-6)
     expect(await drawn()).toEqual(ending)
     await page.reload()

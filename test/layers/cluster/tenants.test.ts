@@ -59,7 +59,9 @@ describe.skipIf(!initdb)("on PostgreSQL", () => {
           yield* sql`CREATE TABLE undone (id INT)`
           const session = yield* sessions.open({ id: "s", owner: "north" })
           yield* session.prompt({ text: "Refund.", images: [image] })
-          expect([yield* sessions.waiting(), yield* sessions.list({ owner: "north" })].map(({ length }) => length)).toEqual([1, 1])
+          expect(
+            [yield* sessions.waiting(), yield* sessions.list({ owner: "north" })].map(({ length }) => length)
+          ).toEqual([1, 1])
         })
         expect(yield* Effect.flip(sql.withTransaction(Effect.zipRight(Effect.scoped(work), Effect.fail("undo"))))).toBe(
           "undo"

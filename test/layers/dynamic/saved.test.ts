@@ -50,13 +50,19 @@ it.scopedLive("a saved plugin starts with each session, in QuickJS, and a later 
 it.scopedLive("saving keeps what a preset has, and refuses what it cannot do", () =>
   Effect.gen(function* () {
     const own = "# Mine\n- name: tool-todo # kept\n  disabled: !!js process.platform === 'win32'\n"
-    const world = yield* worldOf({ "home/presets/mine/agent.cordis.yml": own, "home/presets/broken/agent.cordis.yml": "- [" })
+    const world = yield* worldOf({
+      "home/presets/mine/agent.cordis.yml": own,
+      "home/presets/broken/agent.cordis.yml": "- ["
+    })
     const { pluginId } = yield* world.define(version("one"))
-    const save = (rest: string) => Effect.map(world.session.command(`/plugins save ${pluginId} ${rest}`), ({ text }) => text)
+    const save = (rest: string) =>
+      Effect.map(world.session.command(`/plugins save ${pluginId} ${rest}`), ({ text }) => text)
     expect(yield* save("mine")).toContain("is not running")
     yield* world.start(version("one"), pluginId)
     expect(yield* Effect.forEach(["../x", "base", "dynamic", "broken", "mine pkg-1"], save)).toEqual(
-      ["not a preset id", "Choose another name", "Choose another name", "agent.cordis.yml", "not pkg-1"].map((why) => expect.stringContaining(why))
+      ["not a preset id", "Choose another name", "Choose another name", "agent.cordis.yml", "not pkg-1"].map((why) =>
+        expect.stringContaining(why)
+      )
     )
     expect(fs.readdirSync(`${world.root}/home/presets`, { recursive: true })).toHaveLength(4)
     yield* save("mine")
@@ -68,7 +74,10 @@ it.scopedLive("saving keeps what a preset has, and refuses what it cannot do", (
 
 it.scopedLive("a client half waits for no console, a broken plugin is a warning, and both leave with the preset", () =>
   Effect.gen(function* () {
-    const row = (name: string, files: object) => ({ name: "saved-plugin", config: { name, purpose: "Tests.", ...files } })
+    const row = (name: string, files: object) => ({
+      name: "saved-plugin",
+      config: { name, purpose: "Tests.", ...files }
+    })
     const world = yield* worldOf()
     put(`${world.root}/home/presets/mine`, {
       "agent.cordis.yml": [row("Both", { host: "a.js", client: "b.js" }), row("Broken", { host: "c.js" })],

@@ -96,7 +96,9 @@ describe("a deferred approval", () => {
   it.effect("waits beside others, and the history has the results in call order", () =>
     Effect.gen(function* () {
       const batches = []
-      const parts = [standing(Registry.on("tools/batch-end", ({ calls }) => Effect.sync(() => void batches.push(calls))))]
+      const parts = [
+        standing(Registry.on("tools/batch-end", ({ calls }) => Effect.sync(() => void batches.push(calls))))
+      ]
       const { ask, resumed, ran } = world([refund("a"), refund("b"), { tool: "look" }], { parts })
       const [a, b] = (yield* ask()).waiting
       expect(ran).toEqual(["look"])
@@ -188,7 +190,10 @@ describe("a deferred approval", () => {
       yield* TestClock.setTime(expiresAt)
       yield* resumed(function* (session) {
         expect(yield* Sessions.waiting()).toEqual([])
-        expect((yield* Effect.flip(session.answer(id, allow))).winner).toEqual({ outcome: "unavailable", cause: "expired" })
+        expect((yield* Effect.flip(session.answer(id, allow))).winner).toEqual({
+          outcome: "unavailable",
+          cause: "expired"
+        })
         yield* session.idle
         expect([expiresAt, ran, resultsOf(session)]).toEqual([3_600_000, [], [expect.stringContaining("did not run")]])
       })
@@ -209,7 +214,9 @@ describe("a call that never started", () => {
 
         const session = yield* Sessions.resume("s")
         yield* session.cancel()
-        expect(resultsOf(session)).toEqual([expect.stringContaining("person stopped the turn before this call started")])
+        expect(resultsOf(session)).toEqual([
+          expect.stringContaining("person stopped the turn before this call started")
+        ])
         expect([ran, yield* Sessions.waiting()]).toEqual([[], []])
       })
     })

@@ -29,7 +29,8 @@ const world = (script = () => "Fine.", parts = []) => {
   const [store, model] = [FakeSessionStore.make(), ScriptedModel.make(script)]
   const presets = [Preset.make("p", [Persona.make("You are the parent."), echo, danger, ...parts])]
   const host = (options) => Host.layer({ model, presets, overrides: [store.layer, InboxLive.layer()], ...options })
-  const run = (layer, body) => Effect.gen(function* () {
+  const run = (layer, body) =>
+    Effect.gen(function* () {
       return yield* body()
     }).pipe(Effect.scoped, Effect.provide(layer))
   return {
@@ -59,7 +60,12 @@ describe("a resumed session", () => {
       yield* process(function* () {
         const parent = yield* Sessions.open({ id: "parent", limits: { maxSteps: 7 } })
         const limits = { maxSteps: 99, tokenBudget: 1_000 }
-        yield* Sessions.delegate(parent, { id: "child", persona: "You review.", toolFilter: { deny: ["danger"] }, limits })
+        yield* Sessions.delegate(parent, {
+          id: "child",
+          persona: "You review.",
+          toolFilter: { deny: ["danger"] },
+          limits
+        })
         yield* parent.registry.hideTools((name) => name === "echo")
         yield* Sessions.delegate(parent, { id: "second" })
       })
@@ -141,7 +147,10 @@ describe("the queue", () => {
       })
       yield* server(function* () {
         const gateway = yield* SessionGateway
-        const idle = Effect.flatMap(Sessions.live, Effect.forEach(({ idle }) => idle))
+        const idle = Effect.flatMap(
+          Sessions.live,
+          Effect.forEach(({ idle }) => idle)
+        )
         yield* Effect.zipRight(TestClock.adjust("1 second"), idle)
         expect(userTexts(model.requests.at(-1))).toEqual(heard)
         expect((yield* gateway.call("s", "queue", {})).messages).toHaveLength(2 - heard.length)
@@ -166,7 +175,10 @@ describe("the idle sweep", () => {
         byProgram: yield* Sessions.start(),
         byListener: yield* Sessions.start()
       }
-      yield* Scope.extend(sessions.byProgram.registry.hideTools(() => true), sessions.byProgram.scope)
+      yield* Scope.extend(
+        sessions.byProgram.registry.hideTools(() => true),
+        sessions.byProgram.scope
+      )
       yield* sessions.byListener.prompt("Go.")
       yield* TestClock.adjust("10 seconds")
       expect(Object.keys(sessions).filter((name) => sessions[name].status === "closed")).toEqual(["plain"])
@@ -210,7 +222,9 @@ it.live.each([undefined, "disk"])("what is not JSON fails only the call that gav
     toolOf("big", () => Effect.void, { render: () => ({ content: "ok", meta: { rows: 1n } }) }),
     toolOf("cyclic", () => Effect.void, { render: () => ({ content: "ok", meta: cycle }) }),
     toolOf("logs", () => Effect.flatMap(SessionLog, (log) => log.append(note, 1n))),
-    toolOf("injects", () => Effect.flatMap(Session, (session) => session.inject(Message.userMessage("", { kind: "x", n: 1n }))))
+    toolOf("injects", () =>
+      Effect.flatMap(Session, (session) => session.inject(Message.userMessage("", { kind: "x", n: 1n })))
+    )
   ]
   const script = [tools.map(({ spec }) => ({ tool: spec.name })), "Done."]
   return inSession(
@@ -227,12 +241,10 @@ it.live.each([undefined, "disk"])("what is not JSON fails only the call that gav
 
 it.effect("a plugin can ask for just the part of the session that it needs", () => {
   const parts = toolOf("parts", () =>
-    Effect.map(Effect.all([SessionState, SessionHistory, SessionLog, Requests]), ([state, { history }, { log }, requests]) => [
-      state.turn,
-      history.length,
-      log.at(-1).type,
-      requests.waiting
-    ])
+    Effect.map(
+      Effect.all([SessionState, SessionHistory, SessionLog, Requests]),
+      ([state, { history }, { log }, requests]) => [state.turn, history.length, log.at(-1).type, requests.waiting]
+    )
   )
   return inSession([parts], [{ tool: "parts" }, "Done."], function* (session) {
     yield* session.prompt("Go.")

@@ -55,7 +55,8 @@ export const makeWorld = (place = "/var/tmp", files: Record<string, unknown> = {
 
 /** The same, with the workspace committed to a new repository on `main`. */
 export const makeRepository = (place = "/var/tmp", files: Record<string, unknown> = {}) => {
-  const config = '[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n[protocol "file"]\nallow = always\n'
+  const config =
+    '[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n[protocol "file"]\nallow = always\n'
   const world = makeWorld(place, { "home/.gitconfig": config, ...files })
   const { at, git } = world
   // Under /tmp the home is out of sight.
@@ -64,7 +65,12 @@ export const makeRepository = (place = "/var/tmp", files: Record<string, unknown
     vi.stubEnv(`GIT_${role}_EMAIL`, "test@example.com")
   }
   const commitAll = (folder: string) => {
-    for (const args of [["init", "-q"], ["add", "."], ["commit", "-qm", "first"]]) git("-C", folder, ...args)
+    for (const args of [
+      ["init", "-q"],
+      ["add", "."],
+      ["commit", "-qm", "first"]
+    ])
+      git("-C", folder, ...args)
   }
   commitAll(world.workspace)
   const addSubmodule = (name: string) => {

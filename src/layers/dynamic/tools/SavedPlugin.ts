@@ -69,9 +69,14 @@ export const plugin: Plugin.Configurable<
  * Saves the package that is running, unless that is no longer the `expected` one. The plugin's first name stands for
  * it, so a later version takes the same row.
  */
-export const save = Effect.fnUntraced(function* ({ pluginId, packages, activeRun }: PluginInfo, preset: string, expected?: string) {
+export const save = Effect.fnUntraced(function* (
+  { pluginId, packages, activeRun }: PluginInfo,
+  preset: string,
+  expected?: string
+) {
   const running = packages.find(({ packageId }) => packageId === activeRun?.packageId)
-  if (running === undefined) return yield* Effect.fail(`${pluginId} is not running. Run the package to keep, then save it.`)
+  if (running === undefined)
+    return yield* Effect.fail(`${pluginId} is not running. Run the package to keep, then save it.`)
   if (expected !== undefined && expected !== running.packageId) {
     return yield* Effect.fail(`Nothing was saved: ${pluginId} is running ${running.packageId}, not ${expected}.`)
   }

@@ -106,7 +106,12 @@ export const nativeCall = (call: ToolUse, workspace: string): NativeCall => {
   if (name === "skill") return byKeys("Skill", { skill: "name" })
   if (name === "ask_user_question") return questions(args)
   if (isSubagentTool(name)) {
-    const keys = { description: "description", prompt: "prompt", subagent_type: "subagent_type", run_in_background: "run_in_background" }
+    const keys = {
+      description: "description",
+      prompt: "prompt",
+      subagent_type: "subagent_type",
+      run_in_background: "run_in_background"
+    }
     return byKeys("Agent", keys, { subagent_type: generalPurpose, run_in_background: false })
   }
   return {

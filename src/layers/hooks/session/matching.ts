@@ -16,7 +16,9 @@ const subjectOf = (call: ToolUse, workspace: string): Subject | undefined => {
   if (name === "bash") return { kind: "command", command: asString(args["command"]) ?? "" }
   if (name === "glob" || name === "grep") return { kind: "path", path: asString(args["path"]) ?? "." }
   if (name === "skill") return { kind: "labels", labels: [asString(args["name"]) ?? ""] }
-  return isSubagentTool(name) ? { kind: "labels", labels: [asString(args["subagent_type"]) ?? generalPurpose] } : undefined
+  return isSubagentTool(name)
+    ? { kind: "labels", labels: [asString(args["subagent_type"]) ?? generalPurpose] }
+    : undefined
 }
 
 /** `if` is read as a deny rule would be: one part of a line is enough, and in doubt the hook runs. */

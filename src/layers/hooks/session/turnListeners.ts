@@ -18,7 +18,11 @@ const onPrompts = listen("agent/pre-step", (engine, session, { step, messages })
     const admitted: Array<UserMessage> = []
     for (const message of messages) {
       const isPrompt = message.source.kind !== "plugin"
-      const prompt = { kind: "prompt", text: textOf(message.content), typed: asString(message.source["typed"]) } as const
+      const prompt = {
+        kind: "prompt",
+        text: textOf(message.content),
+        typed: asString(message.source["typed"])
+      } as const
       const outcome = isPrompt ? yield* engine.fire(session, prompt) : {}
       if (outcome.decision !== "deny") admitted.push(message, ...engine.messagesOf(outcome))
       else if (step === 1) return { kind: "reject", reason: outcome.reason } as const

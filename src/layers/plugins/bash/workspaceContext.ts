@@ -6,7 +6,9 @@ import * as SessionEvent from "../../../services/SessionEvent.js"
 import type { Shell } from "../../../services/Shell.js"
 import { currentWorkspace } from "../../shared/files/workspace.js"
 
-const described = SessionEvent.define("workspace/described", Schema.Struct({ text: Schema.String }), { ignorable: true })
+const described = SessionEvent.define("workspace/described", Schema.Struct({ text: Schema.String }), {
+  ignorable: true
+})
 
 const describe = Effect.fnUntraced(function* (session: SessionHandle) {
   const logged = session.log.find(described.is)
@@ -30,7 +32,9 @@ export const workspaceContext = (): PromptSection<Session | Shell> => {
     order: 910,
     text: Effect.flatMap(Session, (session) => {
       const text = known.get(session)
-      return text === undefined ? Effect.tap(describe(session), (found) => known.set(session, found)) : Effect.succeed(text)
+      return text === undefined
+        ? Effect.tap(describe(session), (found) => known.set(session, found))
+        : Effect.succeed(text)
     })
   }
 }

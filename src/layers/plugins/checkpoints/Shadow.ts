@@ -135,7 +135,10 @@ export class Shadow {
       }
       writeWhole(file, JSON.stringify({ bytes, prunedAt }))
       if (this.#last && (isDue || this.#unindexed > this.#files / 50)) {
-        writeWhole(path.join(this.folder, "index.json"), JSON.stringify(this.#last, Object.keys(nodeFields).concat("children")))
+        writeWhole(
+          path.join(this.folder, "index.json"),
+          JSON.stringify(this.#last, Object.keys(nodeFields).concat("children"))
+        )
         this.#unindexed = 0
       }
       if (sweeps) await this.#sweep(bytes, now - maxAgeDays * day)

@@ -43,7 +43,8 @@ export const diff: Handler = Effect.fnUntraced(function* (shadows, session, args
 })
 
 const requireRest = ({ log, status }: SessionHandle): Effect.Effect<void, CheckpointError> =>
-  status === "running" || log.findLast(({ type }) => type === "turn/start" || type === "turn/end")?.type === "turn/start"
+  status === "running" ||
+  log.findLast(({ type }) => type === "turn/start" || type === "turn/end")?.type === "turn/start"
     ? refuse("A turn is running or waiting for an answer. Let it finish, or stop it, first.")
     : Effect.void
 
@@ -100,7 +101,8 @@ const carryOut = Effect.fnUntraced(function* (shadows: Shadows, session: Session
   if (rewinds) yield* returnTo(session, historyAt)
 
   const isPartial = restoration.skipped.length + restoration.partly.length + plan.notes.length > 0
-  const news = forModel ?? (isPartial || !rewinds ? "The user changed which of your edits are in the files." : undefined)
+  const news =
+    forModel ?? (isPartial || !rewinds ? "The user changed which of your edits are in the files." : undefined)
   if (news !== undefined) {
     const lines = [news, ...describeRestoration(restoration, false), ...plan.notes]
     yield* session.inject(pluginMessage("checkpoints", `${lines.join("\n")}\nRead a file again before you edit it.`))
@@ -125,7 +127,8 @@ export const undo: Handler = exclusive(
       action: "undo",
       turns: [last.seq],
       ids: idsOf([last]),
-      verb: "Undid", subject: turn,
+      verb: "Undid",
+      subject: turn,
       forModel: `The user undid the changes that you made to files in ${turn}. Do not make them again unasked.`,
       notes: describeGaps(session.log, [last], last.turn)
     })
@@ -147,7 +150,8 @@ export const redo: Handler = exclusive(
       conversation,
       ids: changes === undefined ? [] : [changes],
       historyAt: conversation === undefined || wentOn ? undefined : seq,
-      verb: "Redid", subject: turns,
+      verb: "Redid",
+      subject: turns,
       forModel: `The user put back what they had undone of ${turns}.`,
       notes: wentOn ? ["The conversation has gone on since, so it stays as it is."] : []
     })
@@ -176,7 +180,8 @@ const rewindTo: Handler = exclusive(
     const turn = describeTurn(session.log, prompt.turn)
     const forModel = {
       files: `The user undid the changes that you made to files from ${turn} on. Do not make them again unasked.`,
-      conversation: later.length > 0 ? "Files have been changed in turns that the user took out of this conversation." : undefined
+      conversation:
+        later.length > 0 ? "Files have been changed in turns that the user took out of this conversation." : undefined
     }[part]
     return yield* carryOut(shadows, session, {
       action: "undo",
@@ -184,7 +189,8 @@ const rewindTo: Handler = exclusive(
       conversation: prompt.turn,
       ids: idsOf(taken),
       historyAt: part === "files" ? undefined : prompt.seq,
-      verb: `Rewound the ${part === "both" ? "files and the conversation" : part} to before`, subject: turn,
+      verb: `Rewound the ${part === "both" ? "files and the conversation" : part} to before`,
+      subject: turn,
       forModel,
       notes: part === "conversation" ? [] : describeGaps(session.log, taken, prompt.turn)
     })

@@ -92,7 +92,8 @@ export const recordCall = (
     const logged = session.log.findLast(
       (event) => (is(event, "tool/call") || is(event, "tool/rewritten")) && event.data.callId === call.callId
     )
-    const display = logged && (is(logged, "tool/call") || is(logged, "tool/rewritten")) ? logged.data.display : undefined
+    const display =
+      logged && (is(logged, "tool/call") || is(logged, "tool/rewritten")) ? logged.data.display : undefined
     if (changesNothing.includes(display?.kind)) return undefined
 
     const top = topOf(session)
@@ -129,7 +130,10 @@ export const recordTurn = (shadows: Shadows, turn: number): Effect.Effect<void, 
     if (session.parent !== undefined) return
     const shadow = shadows.of(session)
     if (session.log.findLast(checkpointChanged.is)?.data.turn === turn) {
-      const ids = checkpointsOf(session.log).standing.at(-1)?.calls.map(({ changes }) => changes) ?? []
+      const ids =
+        checkpointsOf(session.log)
+          .standing.at(-1)
+          ?.calls.map(({ changes }) => changes) ?? []
       yield* shadow.changes(ids).pipe(
         Effect.flatMap((changes) => diffsOf(shadow, changes, { files: 100, characters: 48_000 })),
         Effect.flatMap((diffs) => session.append(checkpointSummary, { turn, ...diffs })),

@@ -26,11 +26,7 @@ const isFolder = (state: State | undefined): boolean => state?.kind === "folder"
 const inOrder = (runs: ReadonlyArray<Run>): Array<Run> => {
   const goes = ({ before, after }: Run): boolean => before === undefined || (isFolder(after) && !isFolder(before))
   const opens = ({ before, after }: Run): boolean => isFolder(before) && isFolder(after)
-  return [
-    ...runs.filter(opens),
-    ...runs.filter(goes).reverse(),
-    ...runs.filter((run) => !opens(run) && !goes(run))
-  ]
+  return [...runs.filter(opens), ...runs.filter(goes).reverse(), ...runs.filter((run) => !opens(run) && !goes(run))]
 }
 
 /**
@@ -65,7 +61,8 @@ export const takeBack = (
       if (bytes === undefined) return yield* refuse("its earlier content is no longer stored")
       const mode = isFolder(before) ? before.mode | 0o700 : before.mode
       yield* tree.put(path, { ...before, mode, bytes }, found)
-      if (mode !== before.mode) closing.unshift(Effect.flatMap(tree.entry(path), (it) => tree.put(path, { ...before, bytes }, it)))
+      if (mode !== before.mode)
+        closing.unshift(Effect.flatMap(tree.entry(path), (it) => tree.put(path, { ...before, bytes }, it)))
     })
 
     for (const run of inOrder(latest.filter(({ before, after }) => !isSame(before, after)))) {

@@ -84,51 +84,50 @@ export const takeSnapshot = Effect.fnUntraced(function* (
     prefix: string,
     outer: IgnoreRules,
     old: Node | undefined
-  ) => Effect.Effect<void, WorkspaceError | CheckpointError> = Effect.fnUntraced(function* (
-    folder,
-    prefix,
-    outer,
-    old
-  ) {
-    const listing = tree.list(prefix.slice(0, -1))
-    const entries = yield* prefix === "" ? listing : unlessUnreadable(listing)
-    if (entries === undefined) return
-    const hasRules = entries.some(({ name, kind }) => name === ".gitignore" && kind === "file")
-    const text = hasRules ? yield* unlessUnreadable(tree.read(`${prefix}.gitignore`)) : undefined
-    const rules = text ? outer.with({ prefix: "", text: new TextDecoder().decode(text) }, prefix) : outer
-    const known = lookUp(old?.children ?? [])
-    const children: Array<Node> = (folder.children = [])
-    folder.id = ""
-    folder.rules = rules.key
+  ) => Effect.Effect<void, WorkspaceError | CheckpointError> = Effect.fnUntraced(
+    function* (folder, prefix, outer, old) {
+      const listing = tree.list(prefix.slice(0, -1))
+      const entries = yield* prefix === "" ? listing : unlessUnreadable(listing)
+      if (entries === undefined) return
+      const hasRules = entries.some(({ name, kind }) => name === ".gitignore" && kind === "file")
+      const text = hasRules ? yield* unlessUnreadable(tree.read(`${prefix}.gitignore`)) : undefined
+      const rules = text ? outer.with({ prefix: "", text: new TextDecoder().decode(text) }, prefix) : outer
+      const known = lookUp(old?.children ?? [])
+      const children: Array<Node> = (folder.children = [])
+      folder.id = ""
+      folder.rules = rules.key
 
-    for (const entry of entries) {
-      const was = known(entry.name, children.length)
-      const wasSaved = was?.id !== undefined && was.kind === entry.kind
-      const isFolder = entry.kind === "folder"
-      let isSaved = entry.kind !== "other" && (isFolder || entry.size <= limits.maxFileBytes)
-      if (isSaved && !(wasSaved && old?.rules === rules.key)) {
-        const path = prefix + entry.name
-        isSaved = !isGit(entry.name) && tree.access(path) !== "hidden"
-        if (isSaved && rules.ignores(path, isFolder)) {
-          isSaved = follows && wasSaved
-          // The next snapshot must judge it again.
-          if (isSaved) folder.rules = undefined
+      for (const entry of entries) {
+        const was = known(entry.name, children.length)
+        const wasSaved = was?.id !== undefined && was.kind === entry.kind
+        const isFolder = entry.kind === "folder"
+        let isSaved = entry.kind !== "other" && (isFolder || entry.size <= limits.maxFileBytes)
+        if (isSaved && !(wasSaved && old?.rules === rules.key)) {
+          const path = prefix + entry.name
+          isSaved = !isGit(entry.name) && tree.access(path) !== "hidden"
+          if (isSaved && rules.ignores(path, isFolder)) {
+            isSaved = follows && wasSaved
+            // The next snapshot must judge it again.
+            if (isSaved) folder.rules = undefined
+          }
         }
+        const node: Node = isSaved && wasSaved && !isFolder && isUnchanged(was, entry) ? was : entry
+        children.push(node)
+        if (!isSaved) continue
+        files++
+        if (isFolder) yield* walk(node, `${prefix}${entry.name}/`, rules, was)
+        else bytes += onDiskBytes(entry.size)
+        if (!isFolder && node !== was) unread.push([prefix + entry.name, node])
       }
-      const node: Node = isSaved && wasSaved && !isFolder && isUnchanged(was, entry) ? was : entry
-      children.push(node)
-      if (!isSaved) continue
-      files++
-      if (isFolder) yield* walk(node, `${prefix}${entry.name}/`, rules, was)
-      else bytes += onDiskBytes(entry.size)
-      if (!isFolder && node !== was) unread.push([prefix + entry.name, node])
+      if (files > limits.maxFiles || bytes > limits.maxBytes / 2) {
+        const limit = files > limits.maxFiles ? `${limits.maxFiles} files (maxFiles)` : "half of maxBytes"
+        return yield* new CheckpointError({
+          message: `The workspace holds more than ${limit} that git would not ignore.`
+        })
+      }
+      yield* pace()
     }
-    if (files > limits.maxFiles || bytes > limits.maxBytes / 2) {
-      const limit = files > limits.maxFiles ? `${limits.maxFiles} files (maxFiles)` : "half of maxBytes"
-      return yield* new CheckpointError({ message: `The workspace holds more than ${limit} that git would not ignore.` })
-    }
-    yield* pace()
-  })
+  )
 
   const { ignoreFiles, head } = yield* tree.repository
   const rules = [{ prefix: "", text: "node_modules/" }, ...ignoreFiles].reduce(

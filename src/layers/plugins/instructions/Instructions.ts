@@ -25,7 +25,9 @@ const register = Effect.fnUntraced(function* ({ maxBytes }: typeof Config.Type) 
   yield* Registry.on("agent/pre-step", ({ step, messages }) =>
     briefing.pipe(
       Effect.flatMap((it) => it.news(step)),
-      Effect.map((news) => (news.length === 0 ? undefined : { kind: "enter" as const, messages: [...news, ...messages] }))
+      Effect.map((news) =>
+        news.length === 0 ? undefined : { kind: "enter" as const, messages: [...news, ...messages] }
+      )
     )
   )
   yield* Registry.on("compaction/end", () => Effect.map(briefing, (it) => ({ context: it.compactedAway() })))

@@ -50,7 +50,11 @@ export const userFilesOf = ({ home, userHome }: Pick<SettingsService, "home" | "
 ]
 
 /** As in a `.gitignore`: a glob with no slash matches at any depth, and a folder stands for all that is in it. */
-const firstMatch = Effect.fnUntraced(function* (globs: ReadonlyArray<string>, base: string, paths: ReadonlyArray<string>) {
+const firstMatch = Effect.fnUntraced(function* (
+  globs: ReadonlyArray<string>,
+  base: string,
+  paths: ReadonlyArray<string>
+) {
   const inside = paths.filter((each) => each !== base && isInside(base, each))
   if (inside.length === 0) return undefined
   const { default: picomatch } = yield* Effect.promise(() => import("picomatch"))
@@ -128,7 +132,8 @@ export const gather = Effect.fnUntraced(function* (touched: ReadonlyArray<string
   const addRules = (folder: string, base: string, origin: Origin): Effect.Effect<void, never, Session | Settings> =>
     Effect.forEach(
       markdownUnder(path.join(folder, ".claude", "rules"), origin.guard, found.warnings),
-      (file) => Effect.catchAll(addRule(file, base, origin), ({ message }) => Effect.succeed(warn(`Skipped ${message}`))),
+      (file) =>
+        Effect.catchAll(addRule(file, base, origin), ({ message }) => Effect.succeed(warn(`Skipped ${message}`))),
       { discard: true }
     )
 

@@ -40,7 +40,12 @@ export const valuesOf = (
 })
 
 /** `outputs` has the output of each marked line that ran, by the index of its piece. */
-const compose = (entry: Entry, { body }: MarkdownFile, values: Values, outputs: ReadonlyMap<number, string>): string => {
+const compose = (
+  entry: Entry,
+  { body }: MarkdownFile,
+  values: Values,
+  outputs: ReadonlyMap<number, string>
+): string => {
   const pieces = piecesOf(body)
   const folder = values.variables["CLAUDE_SKILL_DIR"]
   return [
@@ -79,14 +84,24 @@ export const headerOf = (
     const trust = isUnderFirstDigest(shelf) ? settings.trusts(workspace) : settings.trusts(workspace, file, "prompts")
     // Hooks that turned up after the session began are in a file that nothing kept the model from writing.
     const trusted = shelf.guard === undefined || (hasHooks && (yield* trust))
-    return { name, path: file, frontmatter: shelf.kind === "agents" ? withSubagentStop(frontmatter) : frontmatter, trusted }
+    return {
+      name,
+      path: file,
+      frontmatter: shelf.kind === "agents" ? withSubagentStop(frontmatter) : frontmatter,
+      trusted
+    }
   })
 
 /** What invoking it now would tell the listeners. */
 export const recall = (entry: Entry, invocation: Invocation): Effect.Effect<PointInput<"skill/invoked">, ConfigError> =>
   Effect.flatMap(read(entry, invocation.settings), (markdown) => headerOf(entry, markdown, invocation))
 
-const deliver = Effect.fnUntraced(function* (entry: Entry, markdown: MarkdownFile, invocation: Invocation, text: string) {
+const deliver = Effect.fnUntraced(function* (
+  entry: Entry,
+  markdown: MarkdownFile,
+  invocation: Invocation,
+  text: string
+) {
   if (text === "") return yield* new ConfigError({ file: entry.file, problem: "The file has no text to send." })
   if (entry.shelf.kind === "skills" || "hooks" in markdown.frontmatter) {
     yield* invocation.session.emit("skill/invoked", yield* headerOf(entry, markdown, invocation))
@@ -100,7 +115,11 @@ export const invoke = (entry: Entry, invocation: Invocation): Effect.Effect<stri
     deliver(entry, markdown, invocation, compose(entry, markdown, valuesOf(entry, markdown, invocation, ""), new Map()))
   )
 
-const mayRunInline = Effect.fnUntraced(function* ({ shelf, file }: Entry, markdown: MarkdownFile, { session, settings }: Invocation) {
+const mayRunInline = Effect.fnUntraced(function* (
+  { shelf, file }: Entry,
+  markdown: MarkdownFile,
+  { session, settings }: Invocation
+) {
   if (inlineScriptsOf(markdown).length === 0) return false
   if (shelf.guard === undefined || (yield* settings.trusts(session.workspace, file, "prompts"))) return true
   yield* Notices.warn(

@@ -85,7 +85,9 @@ const acceptOtherNames = (
           const entry = names.get(asked?.toLowerCase() ?? "")
           if (entry === undefined) return undefined
           const listed = (yield* (yield* Session).emit(list, undefined)).flat()
-          return listed.some(({ name }) => name === asked) ? undefined : { arguments: { ...call.arguments, [key]: entry.name } }
+          return listed.some(({ name }) => name === asked)
+            ? undefined
+            : { arguments: { ...call.arguments, [key]: entry.name } }
         })
       )
 
@@ -95,8 +97,12 @@ const offerAgents = Effect.fnUntraced(function* (agents: ReadonlyArray<Entry>, s
   const types = agentTypesOf(agents, invocation, notices)
   yield* Registry.on("subagent/types", () => Effect.succeed(types))
   // Two plugins' agents of one name differ in what they may do, so the model has to say which.
-  const isUnique = ([name]: readonly [string, Entry]): boolean => agents.filter((each) => each.name.endsWith(`:${name}`)).length < 2
-  const names = new Map([...[...otherNames(agents)].filter(isUnique), ...agents.map((each) => [each.name, each] as const)])
+  const isUnique = ([name]: readonly [string, Entry]): boolean =>
+    agents.filter((each) => each.name.endsWith(`:${name}`)).length < 2
+  const names = new Map([
+    ...[...otherNames(agents)].filter(isUnique),
+    ...agents.map((each) => [each.name, each] as const)
+  ])
   yield* acceptOtherNames(names, { tool: /^(?!mcp__)/, key: "subagent_type", list: "subagent/types" })
   const own = agentTypeOf(invocation.session)
   const agent = agents.find(({ name }) => name === own)

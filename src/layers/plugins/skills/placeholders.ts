@@ -103,6 +103,10 @@ export const asShell = (line: string, values: Values): string =>
 /** A subshell, so that nothing stays behind in a shell that is kept open. */
 export const withArguments = (script: string, { args, variables }: Values): string => {
   const exported = Object.entries(variables).flatMap(([name, value]) => (value ? [`${name}=${quote(value)}`] : []))
-  const setup = [`export ${exported.join(" ")}`, `ARGUMENTS=${quote(args)}`, `set -- ${wordsOf(args).map(quote).join(" ")}`]
+  const setup = [
+    `export ${exported.join(" ")}`,
+    `ARGUMENTS=${quote(args)}`,
+    `set -- ${wordsOf(args).map(quote).join(" ")}`
+  ]
   return `(\n${setup.join("\n")}\n${script}\n)`
 }

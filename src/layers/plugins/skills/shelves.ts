@@ -54,7 +54,12 @@ export const workspaceShelves = (
 export const isUnderFirstDigest = ({ kind, isAbove }: Shelf): boolean => kind !== "agents" && !isAbove
 
 const Paths = Schema.optional(Schema.Union(Schema.Null, Schema.String, Schema.Array(Schema.String)))
-const Manifest = Schema.Struct({ name: Schema.optional(Schema.NullOr(Schema.String)), skills: Paths, commands: Paths, agents: Paths })
+const Manifest = Schema.Struct({
+  name: Schema.optional(Schema.NullOr(Schema.String)),
+  skills: Paths,
+  commands: Paths,
+  agents: Paths
+})
 
 const readFields = (root: string, maxBytes: number): Effect.Effect<typeof Manifest.Type, ConfigError> =>
   Effect.flatMap(readManifest(root, maxBytes), (manifest) => {

@@ -31,7 +31,11 @@ const inside = (folder: string): Array<string> => entriesOf(folder).map(({ name 
 const isLoaded = (file: string): boolean => loaded.test(path.basename(file))
 
 /** A mount can guard only what exists, so config that has appeared is renamed before anything loads it. */
-const setAsideNew = (folder: string, before: ReadonlyArray<string>, caller: string): Effect.Effect<void, never, Notices> =>
+const setAsideNew = (
+  folder: string,
+  before: ReadonlyArray<string>,
+  caller: string
+): Effect.Effect<void, never, Notices> =>
   Effect.forEach(
     inside(folder).filter((file) => isLoaded(file) && !before.includes(file)),
     (file) => {
@@ -47,7 +51,11 @@ const setAsideNew = (folder: string, before: ReadonlyArray<string>, caller: stri
 /** Opens them to the calls of `caller` alone, while `call` runs. The sandbox does so only under `workspace-write`. */
 export const withStateOpen = <A, E>(
   call: Effect.Effect<A, E>,
-  { session, caller, data }: { readonly session: SessionHandle; readonly caller: string; readonly data: string | undefined }
+  {
+    session,
+    caller,
+    data
+  }: { readonly session: SessionHandle; readonly caller: string; readonly data: string | undefined }
 ): Effect.Effect<A, E, Notices> =>
   Effect.gen(function* () {
     if (session.permissions.sandbox !== "workspace-write") return yield* call

@@ -75,9 +75,7 @@ const withChild = <A, R>(
   })
 
 /** A subagent that answers once, as a job. */
-export const startJob = (
-  config: Config, args: Args
-): Effect.Effect<JobInfo, ToolError, Needs | Jobs> =>
+export const startJob = (config: Config, args: Args): Effect.Effect<JobInfo, ToolError, Needs | Jobs> =>
   withChild(config, args, (child, task) => {
     const run: JobSpec<Session | Notices>["run"] = (write, job) =>
       Effect.gen(function* () {
@@ -97,13 +95,13 @@ export const startJob = (
           stopReason === "completed" ? { status: "completed" } : { status: "failed", detail: stopReason }
         return end
       }).pipe(Effect.onInterrupt(() => forgive(task)))
-    return Effect.flatMap(Jobs, (jobs) => jobs.start({ kind: "subagent", label: args.description, announces: true, run }))
+    return Effect.flatMap(Jobs, (jobs) =>
+      jobs.start({ kind: "subagent", label: args.description, announces: true, run })
+    )
   })
 
 /** A subagent that takes more messages. Gives its id. */
-export const startContinuable = (
-  config: Config, args: Args
-): Effect.Effect<string, ToolError, Needs> =>
+export const startContinuable = (config: Config, args: Args): Effect.Effect<string, ToolError, Needs> =>
   Effect.zipRight(
     checkRoom,
     withChild(config, args, (child, task) =>

@@ -33,7 +33,9 @@ const libraryPaths = (): Record<string, string> => {
 
 const unreadable = (why: string): WebError => new WebError({ code: "WEB_UNREADABLE", message: why })
 
-const inWorker = (input: { readonly html: string; readonly url: string } | { readonly pdf: Uint8Array }): Effect.Effect<string, WebError> =>
+const inWorker = (
+  input: { readonly html: string; readonly url: string } | { readonly pdf: Uint8Array }
+): Effect.Effect<string, WebError> =>
   Effect.acquireUseRelease(
     Effect.sync(() => {
       const options = { eval: true, execArgv: [], env: {}, stdout: true, stderr: true }
@@ -61,11 +63,14 @@ export const toMarkdown = (url: URL, { headers, body }: WebResponse): Effect.Eff
       () => new MIMEType("text/plain")
     )
     const start = Buffer.from(body.subarray(0, 1024)).toString("latin1")
-    if (type.essence === "application/pdf" || start.startsWith("%PDF-")) return yield* inWorker({ pdf: new Uint8Array(body) })
-    if (!textTypes.test(type.essence)) return yield* unreadable(`It is ${type.essence}, and only pages, text and PDFs can be read.`)
+    if (type.essence === "application/pdf" || start.startsWith("%PDF-"))
+      return yield* inWorker({ pdf: new Uint8Array(body) })
+    if (!textTypes.test(type.essence))
+      return yield* unreadable(`It is ${type.essence}, and only pages, text and PDFs can be read.`)
 
     const isHtml = type.subtype.includes("html")
-    const declared = type.params.get("charset") ?? (isHtml ? /<meta[^>]+charset=["']?([\w-]+)/i.exec(start)?.[1] : undefined)
+    const declared =
+      type.params.get("charset") ?? (isHtml ? /<meta[^>]+charset=["']?([\w-]+)/i.exec(start)?.[1] : undefined)
     const text = yield* Effect.try({
       try: () => new TextDecoder(declared).decode(body),
       catch: () => unreadable(`Its character set, ${declared}, is unknown.`)

@@ -49,4 +49,9 @@ export const readManifest = (root: string, maxBytes: number): Effect.Effect<Mani
 
 /** Whether one of the folders is the plugin `NAME@MARKETPLACE`: a checkout of that name, or a version in a cache. */
 export const isPluginLoaded = (id: string, pluginDirs: ReadonlyArray<string>): boolean =>
-  pluginDirs.some((folder) => folder.split(path.sep).slice(-2).includes(id.split("@")[0] ?? id))
+  pluginDirs.some((folder) =>
+    folder
+      .split(path.sep)
+      .slice(-2)
+      .includes(id.split("@")[0] ?? id)
+  )

@@ -92,7 +92,8 @@ export const read = (file: string): Stream.Stream<Uint8Array, WorkspaceError> =>
     })
   )
 
-export const openFolder = (folder: string): Promise<Opened> => openExactly(folder, constants.O_RDONLY | constants.O_DIRECTORY)
+export const openFolder = (folder: string): Promise<Opened> =>
+  openExactly(folder, constants.O_RDONLY | constants.O_DIRECTORY)
 
 export const within = async <A>(opening: Promise<Opened>, use: (reached: string) => Promise<A>): Promise<A> => {
   const opened = await opening

@@ -14,7 +14,8 @@ const harmless = new Set([
  * its values often hold a credential, and git fails if it finds the count without the keys.
  */
 export const isSecretVariable = (name: string, secretEnv: ReadonlyArray<string>): boolean =>
-  (!harmless.has(name) && /KEY|PASSWORD|SECRET|TOKEN|^DSH_|^BRIDLE_|^GIT_CONFIG_(COUNT$|VALUE_)/i.test(name)) || secretEnv.includes(name)
+  (!harmless.has(name) && /KEY|PASSWORD|SECRET|TOKEN|^DSH_|^BRIDLE_|^GIT_CONFIG_(COUNT$|VALUE_)/i.test(name)) ||
+  secretEnv.includes(name)
 
 export const childEnvironment = (
   parent: Readonly<Record<string, string | undefined>>,

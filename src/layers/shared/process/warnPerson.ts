@@ -6,5 +6,8 @@ import { Notices } from "../../../services/Notices.js"
 export const warnPerson = (text: string): Effect.Effect<void> =>
   Effect.flatMap(
     Effect.serviceOption(Notices),
-    Option.match({ onSome: (notices) => notices.report({ level: "warning", text }), onNone: () => Effect.logWarning(text) })
+    Option.match({
+      onSome: (notices) => notices.report({ level: "warning", text }),
+      onNone: () => Effect.logWarning(text)
+    })
   )

@@ -92,7 +92,10 @@ export const planOf = (
     onRight: ({ answerTimeout, thread, allowDomains, ...request }) => ({
       ...request,
       ...(answerTimeout !== undefined && { answerTimeoutMs: millisOf(answerTimeout) }),
-      sessionId: thread === undefined ? claim.sessionId : threadSession(claim.rule, thread, request.workspace, request.owner ?? ""),
+      sessionId:
+        thread === undefined
+          ? claim.sessionId
+          : threadSession(claim.rule, thread, request.workspace, request.owner ?? ""),
       ...(thread !== undefined && { thread: { name: shortText(thread, titleLength), runId: claim.sessionId } }),
       title: shortText(request.title ?? "", titleLength) || `${claim.rule}: ${labelOf(delivery.event)}`,
       prompt: promptText(request.prompt, delivery, thread).toWellFormed(),

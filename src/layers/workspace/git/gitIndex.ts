@@ -55,7 +55,11 @@ const holds = (file: string, entry: IndexEntry | undefined): boolean => {
 }
 
 /** The files that git moved on in its index, but that still hold what they did. Git can exit 0 after that. */
-export const leftBehind = (before: Index, after: Index, isWritable: (file: string) => boolean): ReadonlyArray<string> =>
+export const leftBehind = (
+  before: Index,
+  after: Index,
+  isWritable: (file: string) => boolean
+): ReadonlyArray<string> =>
   before === after
     ? []
     : [...new Set([...before.keys(), ...after.keys()])].filter(

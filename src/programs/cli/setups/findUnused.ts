@@ -59,7 +59,11 @@ const configsOf = ({ setup: { userHome }, workspace }: Place): Array<Config> => 
   ]
   return [
     { program: "claude-code", file: path.join(claude, "settings.json"), isOwn: true },
-    { program: "claude-code", file: path.join(process.env["CLAUDE_CONFIG_DIR"] ? claude : userHome, ".claude.json"), isOwn: true },
+    {
+      program: "claude-code",
+      file: path.join(process.env["CLAUDE_CONFIG_DIR"] ? claude : userHome, ".claude.json"),
+      isOwn: true
+    },
     ...inCodex(codex, true),
     ...foldersUpToRoot(workspace)
       .filter((folder) => folder !== realPathOf(userHome))
@@ -67,17 +71,31 @@ const configsOf = ({ setup: { userHome }, workspace }: Place): Array<Config> => 
   ]
 }
 
-const unusedIn = Effect.fnUntraced(function* ({ program, file, isOwn, above }: Config, content: JsonObject, { setup, workspace }: Place) {
+const unusedIn = Effect.fnUntraced(function* (
+  { program, file, isOwn, above }: Config,
+  content: JsonObject,
+  { setup, workspace }: Place
+) {
   const found: Array<Unused> = []
   const add = (what: string, remedy: string | undefined, key: string, values: Array<string>, isOfHooks = true): void =>
-    void found.push({ file, what, remedy, isOfHooks, takeOver: isOwn && remedy ? { key: key.split("."), values } : undefined })
+    void found.push({
+      file,
+      what,
+      remedy,
+      isOfHooks,
+      takeOver: isOwn && remedy ? { key: key.split("."), values } : undefined
+    })
 
   const rules = (kind: string): Array<string> => stringsIn(asObject(content["permissions"])[kind])
   const { state: _state, ...events } = asObject(content["hooks"])
-  const parts = [...(hasAny(events) ? ["hooks"] : []), ...["deny", "ask"].filter((kind) => rules(kind).length > 0).map((kind) => `${kind} rules`)]
+  const parts = [
+    ...(hasAny(events) ? ["hooks"] : []),
+    ...["deny", "ask"].filter((kind) => rules(kind).length > 0).map((kind) => `${kind} rules`)
+  ]
   if (parts.length > 0 && (above !== undefined || !setup.hooks.includes(program))) {
     add(parts.join(", "), `--hooks ${program}${above ? ` --cwd ${above}` : ""}`, "hooks", [program])
-  } else if (parts.length > 0 && !isOwn && !(yield* setup.trusts(workspace))) add(parts.join(", "), "bridle trust", "", [])
+  } else if (parts.length > 0 && !isOwn && !(yield* setup.trusts(workspace)))
+    add(parts.join(", "), "bridle trust", "", [])
 
   const allowed = [...(setup.flags.allow ?? []), ...(setup.profile.values.rules?.allow ?? [])]
   const allow = rules("allow").filter((rule) => !allowed.includes(rule))
@@ -91,11 +109,18 @@ const unusedIn = Effect.fnUntraced(function* ({ program, file, isOwn, above }: C
 
   const enabled = [
     ...Object.entries(asObject(content["enabledPlugins"])).filter(([, on]) => on),
-    ...Object.entries(asObject(program === "codex" && content["plugins"])).filter(([, one]) => asObject(one)["enabled"] !== false)
+    ...Object.entries(asObject(program === "codex" && content["plugins"])).filter(
+      ([, one]) => asObject(one)["enabled"] !== false
+    )
   ]
   for (const [id] of enabled.filter(([id]) => !isPluginLoaded(id, setup.pluginDirs))) {
     const isInstalled = (yield* installedPlugin(id, setup.userHome, workspace)) !== undefined
-    add(`the plugin ${id}${isInstalled ? "" : ", which is not installed"}`, isInstalled ? `--plugin-dir ${id}` : undefined, "pluginDirs", [id])
+    add(
+      `the plugin ${id}${isInstalled ? "" : ", which is not installed"}`,
+      isInstalled ? `--plugin-dir ${id}` : undefined,
+      "pluginDirs",
+      [id]
+    )
   }
   return found
 })
@@ -103,7 +128,8 @@ const unusedIn = Effect.fnUntraced(function* ({ program, file, isOwn, above }: C
 const unusedConfig = (config: Config, place: Place): Effect.Effect<Array<Unused>> =>
   // Claude Code's state file grows far past any file that a person writes.
   Effect.matchEffect(readDocument(config.file, Math.max(place.maxBytes, 64_000_000)), {
-    onFailure: ({ problem }) => Effect.succeed([{ file: config.file, what: `it cannot be read. ${problem}`, isOfHooks: true }]),
+    onFailure: ({ problem }) =>
+      Effect.succeed([{ file: config.file, what: `it cannot be read. ${problem}`, isOfHooks: true }]),
     onSuccess: (document) => unusedIn(config, document?.value ?? {}, place)
   })
 
@@ -112,7 +138,10 @@ const passedOver = Effect.fnUntraced(function* (files: ReadonlyArray<string>, { 
   const present = files.filter((file) => statOf(file) !== undefined)
   if (present.length < 2) return []
   const texts = yield* Effect.forEach(present, (file) =>
-    Effect.map(Effect.either(readConfigFile(file, maxBytes)), (text) => ({ file, text: Either.getOrUndefined(text)?.trim() ?? "" }))
+    Effect.map(Effect.either(readConfigFile(file, maxBytes)), (text) => ({
+      file,
+      text: Either.getOrUndefined(text)?.trim() ?? ""
+    }))
   )
   const [used, ...others] = texts.filter(({ text }) => text !== "")
   if (used === undefined) return []
@@ -144,7 +173,10 @@ const foreign = ({ setup: { userHome, pluginDirs }, workspace }: Place): Array<U
     ...each(codex, "skills", "skills", "link it as .agents/skills"),
     ...each(codex, "agents", "Codex's agents"),
     ...each([...folders, codex[0] ?? userHome], "AGENTS.override.md", "instructions", "import it from AGENTS.md"),
-    ...each(folders.slice(1), ".mcp.json", "MCP servers").map((found) => ({ ...found, remedy: `--mcp-config ${found.file}` }))
+    ...each(folders.slice(1), ".mcp.json", "MCP servers").map((found) => ({
+      ...found,
+      remedy: `--mcp-config ${found.file}`
+    }))
   ]
 }
 

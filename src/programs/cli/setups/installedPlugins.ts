@@ -18,7 +18,9 @@ export const installedPlugin = (id: string, userHome: string, workspace: string)
     const record = path.join(userFolderOf("claude-code", userHome), "plugins", "installed_plugins.json")
     const text = yield* Effect.orElseSucceed(readConfigFile(record, defaultLimits.configFileBytes), () => undefined)
     const installs = objectsIn([asObject(parseObject(text ?? "")?.["plugins"])[id]].flat())
-    const preferred = [workspace, undefined].flatMap((project) => installs.filter((each) => each["projectPath"] === project))
+    const preferred = [workspace, undefined].flatMap((project) =>
+      installs.filter((each) => each["projectPath"] === project)
+    )
 
     const cache = path.join(userFolderOf("codex", userHome), "plugins", "cache", ...id.split("@").reverse())
     const versions = entriesOf(cache)
@@ -40,7 +42,10 @@ export const pluginFolder = (
     if (!isPluginId(id)) return error
     return Effect.flatMap(installedPlugin(id, userHome, workspace), (folder) =>
       folder === undefined
-        ? new ConfigError({ field, problem: `${id} is not a folder, or a plugin that Claude Code or Codex has installed.` })
+        ? new ConfigError({
+            field,
+            problem: `${id} is not a folder, or a plugin that Claude Code or Codex has installed.`
+          })
         : existingFolder(folder, field)
     )
   })

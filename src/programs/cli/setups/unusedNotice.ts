@@ -16,10 +16,14 @@ const tell = Effect.fnUntraced(function* (setup: Setup, told: Set<string>) {
   // A row of the preset or the profile may have loaded a file without any flag.
   const { Engines } = yield* Effect.promise(() => import("../../../layers/hooks/session/Engines.js"))
   const sets = (yield* Engines).find(session)?.setsOf(session) ?? []
-  const unused = found.filter(({ file, isOfHooks }) => !(isOfHooks && sets.some(({ loaded }) => loaded.texts.has(file))))
+  const unused = found.filter(
+    ({ file, isOfHooks }) => !(isOfHooks && sets.some(({ loaded }) => loaded.texts.has(file)))
+  )
   if (unused.length === 0) return
   const lines = unused.map((each) => `\n  ${describeUnused(each)}`).join("")
-  yield* Notices.warn(`Found and not used:${lines}\n  To stop this notice, list a file under ignoreUnused in the profile.`)
+  yield* Notices.warn(
+    `Found and not used:${lines}\n  To stop this notice, list a file under ignoreUnused in the profile.`
+  )
 })
 
 /** Says once for each workspace what of a Claude Code or Codex set-up is not in force. */

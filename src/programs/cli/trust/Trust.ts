@@ -54,7 +54,10 @@ const changeRecord = <A>(file: string, change: () => Promise<A>): Effect.Effect<
   })
 
 /** Trusts the files that were surveyed, and not whatever they may have become since. */
-export const grant = (home: string, { workspace, files, prompts, takenAt }: Survey): Effect.Effect<void, ConfigError> => {
+export const grant = (
+  home: string,
+  { workspace, files, prompts, takenAt }: Survey
+): Effect.Effect<void, ConfigError> => {
   const file = recordFile(home, workspace)
   const record: typeof TrustRecord.Type = { version: 1, workspace, trustedAt: takenAt, files, prompts }
   return changeRecord(file, async () => {
@@ -89,7 +92,9 @@ export const forRun = ({
   Effect.gen(function* () {
     const limits = { ...defaultLimits, ...options.limits }
     const surveys = yield* Effect.forEach(trustNow, (workspace) => survey(workspace, limits))
-    const forNow = new Map(surveys.map((each): [string, Trusted] => [each.workspace, { ...each, trustedAt: each.takenAt }]))
+    const forNow = new Map(
+      surveys.map((each): [string, Trusted] => [each.workspace, { ...each, trustedAt: each.takenAt }])
+    )
 
     return (given, file, reach) =>
       Effect.gen(function* () {

@@ -14,7 +14,11 @@ import type { Limits } from "../../../services/Limits.js"
 
 /** A config file with the text that was digested, or a preset. */
 export type Item =
-  | { readonly kind: "claude-code" | "codex" | "mcp" | "skill" | "named" | "prompt" | "instructions"; readonly path: string; readonly text: string }
+  | {
+      readonly kind: "claude-code" | "codex" | "mcp" | "skill" | "named" | "prompt" | "instructions"
+      readonly path: string
+      readonly text: string
+    }
   | { readonly kind: "preset"; readonly path: string; readonly preset: PresetFolder }
 
 /** What in a workspace would run code if it were trusted. Making one runs none of it. */

@@ -10,13 +10,19 @@ const maxChangesNamed = 10
 export const surveyLines = (home: string, found: Survey): Effect.Effect<Array<Line>> =>
   Effect.gen(function* () {
     const before = yield* recorded(home, found.workspace)
-    const changed = before === undefined ? [] : [...new Set([...changes(before.files, found.files), ...changes(before.prompts ?? {}, found.prompts)])]
+    const changed =
+      before === undefined
+        ? []
+        : [...new Set([...changes(before.files, found.files), ...changes(before.prompts ?? {}, found.prompts)])]
     const named = [...changed.slice(0, maxChangesNamed), ...(changed.length > maxChangesNamed ? ["…"] : [])]
     const since: Array<Line> = [
       { text: `Changed since you trusted it: ${named.join(", ")}`.replace(/\s+/g, " "), style: "yellow" }
     ]
     return [
-      { text: `${found.workspace} has files that run code, outside the sandbox unless it says otherwise:`, style: "yellow" },
+      {
+        text: `${found.workspace} has files that run code, outside the sandbox unless it says otherwise:`,
+        style: "yellow"
+      },
       ...(yield* describeSurvey(found)).flatMap(({ title, runs }): Array<Line> => [
         { lead: "  ", text: title.replace(/\s+/g, " ") },
         ...runs.map((text): Line => ({ lead: "    │ ", text, fit: "exact" }))

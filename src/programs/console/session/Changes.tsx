@@ -31,7 +31,9 @@ const Turn = ({ shown: { turn, calls, summary, isUndone } }: { readonly shown: S
       <h2>
         Turn {turn} {isUndone && <Badge>undone</Badge>}
       </h2>
-      {summary?.files.map((file, index) => <File key={index} file={file} />)}
+      {summary?.files.map((file, index) => (
+        <File key={index} file={file} />
+      ))}
       {summary === undefined && <p className="gist">Its files are not listed yet. /diff shows them.</p>}
       {summary !== undefined && summary.more > 0 && <p className="gist">And {summary.more} more files.</p>}
       {leftOut.length > 0 && <p className="gist">Not covered: {leftOut.map(verbatim).join(", ")}</p>}

@@ -7,7 +7,8 @@ import { put, tempFolder } from "../../../support/files.js"
 import { picture, undoWorld } from "./world.js"
 
 const git = "git -c user.name=Test -c user.email=test@example.com"
-const commitAll = (cwd: string) => execFileSync("sh", ["-c", `git init -q && git add -A && ${git} commit -qm one`], { cwd, stdio: "pipe" })
+const commitAll = (cwd: string) =>
+  execFileSync("sh", ["-c", `git init -q && git add -A && ${git} commit -qm one`], { cwd, stdio: "pipe" })
 const bytesIn = (folder: string) => Object.values(picture(folder)).join("").length
 
 it.scopedLive("snapshots do not fill the disk: the oldest go first", () =>
@@ -114,12 +115,25 @@ it.scopedLive("ignored and hidden files are not captured, by the repository's ru
 
 it.scopedLive("what a snapshot left out is never taken for new, and deleted", () =>
   Effect.gen(function* () {
-    const files = { ".gitignore": ".env*\nout/", ".env": "key", ".env2": "key2", "out/x": "x", huge: "h".repeat(200), grows: "g" }
+    const files = {
+      ".gitignore": ".env*\nout/",
+      ".env": "key",
+      ".env2": "key2",
+      "out/x": "x",
+      huge: "h".repeat(200),
+      grows: "g"
+    }
     const { bash, run, text } = yield* undoWorld(files, { limits: { maxFileBytes: 100 } })
     yield* Effect.sleep(40)
     yield* bash(": > .gitignore; echo small > huge; seq 100 > grows; mv .env2 moved")
     expect(yield* run("/undo")).toMatch(/not covered.*\n(  .*\n)*  huge/)
-    expect([".gitignore", ".env", "out/x", "huge", "moved"].map(text)).toEqual([".env*\nout/", "key", "x", "small\n", "key2"])
+    expect([".gitignore", ".env", "out/x", "huge", "moved"].map(text)).toEqual([
+      ".env*\nout/",
+      "key",
+      "x",
+      "small\n",
+      "key2"
+    ])
     expect(text("grows")).toContain("100")
   })
 )

@@ -47,7 +47,8 @@ it.scopedLive.each(runs.map((steps, index) => ({ index: index + 1, steps })))(
         } else if (file !== "ignored" || kind === "write") {
           const target = other === "ignored" ? "b" : other
           if (kind === "write") yield* call("write", { file_path: file, content: `model ${n}` })
-          if (kind === "shell") yield* bash(`mkdir -p sub; echo model ${n} >> ${file}; chmod ${n % 2 ? 700 : 644} ${file}`)
+          if (kind === "shell")
+            yield* bash(`mkdir -p sub; echo model ${n} >> ${file}; chmod ${n % 2 ? 700 : 644} ${file}`)
           if (kind === "remove") yield* bash(`rm -rf ${file.replace(/\/.*/, "")}`)
           if (kind === "move") yield* bash(`mkdir -p sub; mv ${file} ${target}`)
           if (kind === "during") yield* call("slow", { file, text: `person ${n}` })

@@ -29,7 +29,9 @@ it.scopedLive("takes back a command exactly, tells the model, and puts it back",
         "mkdir -p swap/in new/er; echo y > swap/in/file; echo z > deep"
     )
     const after = picture(workspace)
-    expect(yield* run("/diff")).toMatch(/\+\+\+ key\n\(mode 600, now 755\)[^]*\+\+\+ swap\/in\/file\n@@ -0,0 \+1,1 @@\n\+y/)
+    expect(yield* run("/diff")).toMatch(
+      /\+\+\+ key\n\(mode 600, now 755\)[^]*\+\+\+ swap\/in\/file\n@@ -0,0 \+1,1 @@\n\+y/
+    )
     expect(yield* run("/undo")).not.toContain("Left alone")
     expect(picture(workspace)).toEqual(before)
     expect(yield* run("/undo")).toBe("There are no changes to undo.")
@@ -191,7 +193,10 @@ it.scopedLive("says so if the workspace is too large, or lies elsewhere", () =>
   Effect.gen(function* () {
     const large = yield* undoWorld({ a: "1", b: "2", c: "3" }, { limits: { maxFiles: 2 } })
     yield* large.bash("rm a")
-    expect([large.warnings(), large.stored()]).toEqual([[expect.stringContaining("maxFiles")], expect.not.stringContaining("600 1\n")])
+    expect([large.warnings(), large.stored()]).toEqual([
+      [expect.stringContaining("maxFiles")],
+      expect.not.stringContaining("600 1\n")
+    ])
     const fake = yield* undoWorld({}, { overrides: FakeWorkspace.make().layer })
     yield* fake.call("write", { file_path: "a", content: "a" })
     expect(yield* fake.run("/undo")).toContain("does not support checkpoints")

@@ -82,7 +82,10 @@ it.scopedLive("can only narrow what the row and the parent allow", () =>
     )
     expect([world.toolsAt(1), fs.existsSync(world.at("repo/made"))]).toEqual([["bash"], false])
     expect(textOfRequest(world.requests[3])).toContain("did not finish (max-steps)")
-    expect(world.warnings).toEqual(["repo/.claude/agents/a.md: not applied: permissionMode.", expect.stringMatching(/"reed".*Did you mean "read"/)])
+    expect(world.warnings).toEqual([
+      "repo/.claude/agents/a.md: not applied: permissionMode.",
+      expect.stringMatching(/"reed".*Did you mean "read"/)
+    ])
   })
 )
 

@@ -1,0 +1,56 @@
+// The choices that an editor offers beside its prompt box.
+import type * as Acp from "@agentclientprotocol/sdk"
+import { idsAt } from "../../layers/models/catalogue.js"
+import type { SessionHandle } from "../../services/Session.js"
+import type { SettingsService } from "../../services/Settings.js"
+import type { Setup } from "../cli/setup.js"
+
+export interface Options {
+  readonly configOptions: Array<Acp.SessionConfigOption>
+  /** The permissions again, for an editor that knows no config options. */
+  readonly modes: Acp.SessionModeState
+}
+
+/** The profile's models, and the catalogue's for the providers that they and the session use. */
+export const knownModels = ({ model, profile }: Setup, current: string | undefined): Array<string> => {
+  const named = [model?.trim(), current, ...Object.keys(profile.values.models ?? {})].flatMap((name) => name ?? [])
+  const providers = new Set(named.flatMap((name) => name.split("/", 1)))
+  // OpenRouter's hundreds would bury the rest.
+  const hosted = ["anthropic", "openai", "google", "deepseek"].filter((provider) => providers.has(provider))
+  return [...named, ...hosted.flatMap((provider) => idsAt(provider).map((id) => `${provider}/${id}`))]
+}
+
+export const optionsOf = (
+  { model = "", permissions }: SessionHandle,
+  { permissionPresets }: SettingsService,
+  models: ReadonlyArray<string>
+): Options => {
+  const { preset, sandbox, approval } = permissions
+  const presets = { ...permissionPresets, [preset]: permissionPresets[preset] ?? { sandbox, approval } }
+  const availableModes = Object.entries(presets).map(([id, each]) => ({
+    id,
+    name: id,
+    description: each.description ?? `Sandbox ${each.sandbox}, approval ${each.approval}.`
+  }))
+  return {
+    modes: { currentModeId: preset, availableModes },
+    configOptions: [
+      {
+        id: "permission",
+        name: "Permission",
+        category: "mode",
+        type: "select",
+        currentValue: preset,
+        options: availableModes.map(({ id, ...rest }) => ({ value: id, ...rest }))
+      },
+      {
+        id: "model",
+        name: "Model",
+        category: "model",
+        type: "select",
+        currentValue: model,
+        options: [...new Set([...models, model])].map((value) => ({ value, name: value }))
+      }
+    ]
+  }
+}
