@@ -15,7 +15,7 @@ const common = {
 
 // Finding and compiling many small modules is what makes start-up slow, so those that most runs need are bundled.
 // Other packages are required on first use.
-const bundled = /^(@effect\/|(yaml|ignore|fastest-levenshtein|eventsource-parser|proxy-from-env)$)/
+const bundled = /^(@effect\/|(effect|yaml|ignore|fastest-levenshtein|eventsource-parser|proxy-from-env)$)/
 
 /** A user's modules need the real `import()`. Every other one becomes a `require`. */
 const keepNativeImport = {

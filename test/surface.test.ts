@@ -18,6 +18,6 @@ it("every class and interface in a public signature is exported", () => {
   expect(hidden.map(({ name, usedBy }) => `${name}, for ${usedBy}`)).toEqual([])
 })
 
-it("of outside types, only Effect's and the AI SDK's model are public", () => {
-  expect(surface.packages).toEqual(["@ai-sdk/provider", "@effect/platform", "effect"])
+it("of outside types, only Effect's, the AI SDK's model and Standard Schema are public", () => {
+  expect(surface.packages).toEqual(["@ai-sdk/provider", "@effect/platform", "@standard-schema/spec", "effect"])
 })

@@ -1,7 +1,6 @@
 export {
   failure,
   type Invocation,
-  make,
   type Options,
   type Outcome,
   type Rendered,
@@ -10,3 +9,4 @@ export {
 } from "../services/Tool.js"
 export type { CallDisplay, ToolKind } from "../services/CallDisplay.js"
 export type { Alias, OtherNames } from "../services/argumentNames.js"
+export { type AnySchemaOptions, make } from "../layers/shared/tools/makeTool.js"

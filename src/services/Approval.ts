@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import * as Tracer from "effect/Tracer"
+import { notEffect4 } from "./effect/effect4.js"
 import { isSessionKey, type SessionService } from "./Lifetime.js"
 import { JsonObject } from "./Message.js"
 import { Escalation } from "./Permissions.js"
@@ -86,7 +87,10 @@ export class Approval extends Context.Tag("bridle/host/Approval")<Approval, Appr
         // The service's type leaves `Deferral` out, so that code which wraps an answerer has no new case to handle.
         // The session checks each answer for itself.
         const narrowed = answer as (request: ApprovalRequest) => Effect.Effect<ApprovalAnswer, E, R>
-        return { answer: (request) => Effect.orDie(Effect.provide(narrowed(request), context)) }
+        return {
+          answer: (request) =>
+            Effect.orDie(Effect.provide(notEffect4(narrowed(request), "An answerer's result"), context))
+        }
       })
     )
 

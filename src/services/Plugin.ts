@@ -5,6 +5,7 @@ import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { decodeOutside, describeParseError } from "./decoding.js"
+import { notEffect4 } from "./effect/effect4.js"
 import { Registry } from "./Registry.js"
 import type { Tool } from "./Tool.js"
 
@@ -110,9 +111,9 @@ export function make<
   options: Options<Config, Encoded, Provides, Needs, SessionProvides, SessionNeeds>
 ): Configurable<Encoded, Provides, Needs, SessionProvides, SessionNeeds>
 export function make(options: Options<unknown, unknown, never, unknown, never, unknown>): Configurable<unknown> {
-  const schema = options.config
+  const schema = notEffect4(options.config, `"config" of plugin "${options.name}"`)
   const bind = (part: Part<unknown, never, unknown> | undefined, config: unknown): (() => AnyLayer) | undefined =>
-    part && (() => (typeof part === "function" ? part(config) : part))
+    part && (() => notEffect4(typeof part === "function" ? part(config) : part, `A part of plugin "${options.name}"`))
 
   const plugin: Plugin = {
     _tag: "Plugin",

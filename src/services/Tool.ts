@@ -8,6 +8,7 @@ import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { decodeOutside, describeParseError } from "./decoding.js"
+import { notEffect4 } from "./effect/effect4.js"
 import { describeFaults, type OtherNames, renameArguments } from "./argumentNames.js"
 import type { Preview } from "./Approval.js"
 import type { CallDisplay } from "./CallDisplay.js"
@@ -139,8 +140,12 @@ const checkKinds = (
     throw new TypeError(`"${key}" of tool "${name}" ${problem}`)
   }
   for (const key of ["parameters", "success", "failure"] as const) {
+    notEffect4(options[key], `"${key}" of tool "${name}"`)
     if ((key === "parameters" || options[key] !== undefined) && !Schema.isSchema(options[key])) {
-      refuse(key, "must be an Effect Schema, such as Schema.Struct({ … }). Zod and JSON Schema will not do.")
+      refuse(
+        key,
+        `must be an Effect Schema, such as Schema.Struct({ … })${key === "parameters" ? ", or a Standard Schema" : ""}.`
+      )
     }
   }
   for (const key of ["execute", "preview"] as const) {
@@ -183,9 +188,14 @@ export const make = <Args, Encoded, A, E = never, R = never, SuccessJson = A, Fa
     display: display && (() => display(args)),
     subject: options.subject?.(args),
     escalation: options.escalation?.(args),
-    preview: preview && Effect.suspend(() => Effect.mapError(preview(args), describeFailure)),
+    preview:
+      preview &&
+      Effect.suspend(() => Effect.mapError(notEffect4(preview(args), 'What "preview" returned'), describeFailure)),
     run: Effect.suspend(() =>
-      Effect.match(options.execute(args), { onFailure: failed, onSuccess: (value) => succeeded(value, args) })
+      Effect.match(notEffect4(options.execute(args), 'What "execute" returned'), {
+        onFailure: failed,
+        onSuccess: (value) => succeeded(value, args)
+      })
     )
   })
 

@@ -17,13 +17,7 @@ const timeouts = {
   query_timeout: 8_000
 }
 
-const driver = Effect.tryPromise({
-  try: () => import("@effect/sql-pg/PgClient"),
-  catch: () =>
-    new ConfigError({
-      problem: "PostgreSQL needs its driver. Install @effect/sql-pg@0.53.0 beside Bridle, with -g if Bridle was."
-    })
-})
+const driver = Effect.promise(() => import("@effect/sql-pg/PgClient"))
 
 const parse = (url: Redacted.Redacted): Effect.Effect<URL, ConfigError> => {
   const text = Redacted.value(url).trim()

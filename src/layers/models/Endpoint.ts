@@ -3,6 +3,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
+import { notEffect4 } from "../../services/effect/effect4.js"
 import { describeParseError } from "../../services/decoding.js"
 import { defaultReplyLimits, type ReplyLimits } from "../../services/Limits.js"
 import type { JsonObject } from "../../services/Message.js"
@@ -174,7 +175,7 @@ const findKey = Effect.fnUntraced(function* (
   for (const [source, config] of sources) {
     const found = yield* Effect.catchAllCause(
       // The session supplies the services, and one that it lacks is a failure like any other.
-      config as Effect.Effect<Redacted.Redacted, unknown>,
+      Effect.suspend(() => notEffect4(config, '"apiKey"') as Effect.Effect<Redacted.Redacted, unknown>),
       (cause) => refuse(`The key for ${model} is missing: ${describeCause(cause)}`)
     )
     if (!Redacted.isRedacted(found)) return yield* refuse(`The key for ${model} must be Redacted.`)

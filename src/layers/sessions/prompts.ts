@@ -2,8 +2,9 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as FiberId from "effect/FiberId"
-import type * as Schema from "effect/Schema"
+import * as Schema from "effect/Schema"
 import type { AttachmentError } from "../../services/Attachments.js"
+import { notEffect4 } from "../../services/effect/effect4.js"
 import { type Content, toContent, type UserMessage, userMessage } from "../../services/Message.js"
 import type { RequestAnswer, RequestError } from "../../services/Requests.js"
 import {
@@ -154,7 +155,10 @@ export const promptFor = <A, I>(
   options: SendOptions & { readonly output: Schema.Schema<A, I> }
 ): Effect.Effect<TurnResult & { readonly output: A }, TurnError | NoTypedAnswer> =>
   Effect.gen(function* () {
-    const { output } = options
+    const output = notEffect4(options.output, '"output"')
+    if (!Schema.isSchema(output)) {
+      throw new TypeError('"output" must be an Effect Schema. "bridle/promises" takes zod and other Standard Schemas.')
+    }
     const message = yield* messageOf(session, input, options)
     const content = [...message.content, ...toContent(answerInstruction(output))]
     const turn = yield* takeTurn(session, { ...message, content }, options, (text) => correctionFor(output, text))

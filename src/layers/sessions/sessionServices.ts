@@ -2,6 +2,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
+import { notEffect4 } from "../../services/effect/effect4.js"
 import { isSessionKey, isTurnKey, serviceName } from "../../services/Lifetime.js"
 import type { AnyLayer } from "../../services/Plugin.js"
 import { SessionError } from "../../services/Session.js"
@@ -42,7 +43,7 @@ export const servicesFor = (
       sessionId: header.id,
       message: `The host's sessionServices ${problem}`
     })
-  return Effect.suspend(() => Layer.buildWithScope(sessionServices(header), scope)).pipe(
+  return Effect.suspend(() => Layer.buildWithScope(notEffect4(sessionServices(header), "Its result"), scope)).pipe(
     Effect.mapInputContext((_: Context.Context<never>) => Context.unsafeMake<unknown>(new Map(host.services))),
     Effect.catchAllCause((cause) => refuse(`failed for session ${header.id}: ${describeCause(cause)}`)),
     Effect.flatMap(({ unsafeMap: built }) => {

@@ -6,6 +6,7 @@ import * as SessionsLive from "../../layers/sessions/SessionsLive.js"
 import type { Approval } from "../../services/Approval.js"
 import type { Attachments } from "../../services/Attachments.js"
 import type { ConfigError } from "../../services/ConfigError.js"
+import { notEffect4 } from "../../services/effect/effect4.js"
 import type { ServiceName, SessionService } from "../../services/Lifetime.js"
 import type { Models } from "../../services/Models.js"
 import type { Notices } from "../../services/Notices.js"
@@ -93,7 +94,9 @@ export function layer<
 export function layer<Part extends Preset.Part>(
   options: Options<Preset.Any, Part, Plugin.AnyLayer, Plugin.AnyLayer> = {}
 ): Plugin.AnyLayer {
-  const overrides = [options.overrides ?? []].flat().reduce((all, next) => Layer.merge(all, next), Layer.empty)
+  const overrides = [options.overrides ?? []]
+    .flat()
+    .reduce((all, next) => Layer.merge(all, notEffect4(next, "An override")), Layer.empty)
   return assemble(options, Effect.succeed(hostRows(options.plugins)), overrides)
 }
 

@@ -128,7 +128,7 @@ it.effect("spans have the GenAI attributes", () =>
 )
 
 it.each([
-  [{ parameters: z.object({}) }, '"parameters" of tool "t" must be an Effect Schema'],
+  [{ parameters: z.string() }, `"parameters" of tool "t" must be an object's schema`],
   [
     { parameters: { type: "object" }, jsonSchema: { type: "object" } },
     '"parameters" of tool "t" must be an Effect Schema'
