@@ -18,7 +18,7 @@ const modules = fs
       const target = local ? path.join(path.dirname(file), name).replace(/\.js$/, "") : name
       return { target, local, typeOnly: type !== undefined, lazy: lazy !== undefined }
     })
-    return { name: file.replace(/\.tsx?$/, ""), imports }
+    return { name: file.replace(/\.tsx?$/, ""), text, imports }
   })
 
 const edges = modules.flatMap(({ name, imports }) => imports.map((edge) => ({ from: name, ...edge })))
@@ -46,19 +46,25 @@ it("a layer reaches another subsystem only through its service", () => {
   ).toEqual([])
 })
 
-it("no module imports itself through others", () => {
+it("no module imports itself through others, even for a type", () => {
   const done = new Set<string>()
   const cycles: Array<string> = []
   const visit = (name: string, trail: Array<string>) => {
     if (trail.includes(name)) cycles.push([...trail.slice(trail.indexOf(name)), name].join(" → "))
     if (trail.includes(name) || done.has(name)) return
-    for (const { from, target, local, typeOnly } of edges) {
-      if (from === name && local && !typeOnly) visit(target, [...trail, name])
+    for (const { from, target, local } of edges) {
+      if (from === name && local) visit(target, [...trail, name])
     }
     done.add(name)
   }
   for (const { name } of modules) visit(name, [])
   expect(cycles).toEqual([])
+})
+
+it("only the two effect folders reach into Effect's internals", () => {
+  const internals = /unsafeMap|Context\.unsafeMake|\.current(Context|Scheduler)|effect\/Scheduler|Service not found/
+  const folders = modules.filter(({ text }) => internals.test(text)).map(({ name }) => path.dirname(name))
+  expect([...new Set(folders)].sort()).toEqual(["layers/shared/effect", "services/effect"])
 })
 
 it("importing bridle loads no subpath's feature and no outside SDK", () => {

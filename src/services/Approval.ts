@@ -5,6 +5,7 @@ import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import * as Tracer from "effect/Tracer"
 import { notEffect4 } from "./effect/effect4.js"
+import { contextOf, servicesWhere } from "./effect/serviceMap.js"
 import { isSessionKey, type SessionService } from "./Lifetime.js"
 import { JsonObject } from "./Message.js"
 import { Escalation } from "./Permissions.js"
@@ -82,8 +83,8 @@ export class Approval extends Context.Tag("bridle/host/Approval")<Approval, Appr
       Approval,
       Effect.map(Effect.context<never>(), (built) => {
         // The session and the span are the asker's, never those of whoever built the host.
-        const own = [...built.unsafeMap].filter(([key]) => !isSessionKey(key) && key !== Tracer.ParentSpan.key)
-        const context = Context.unsafeMake<R>(new Map(own))
+        const own = servicesWhere(built, (key) => !isSessionKey(key) && key !== Tracer.ParentSpan.key)
+        const context = contextOf<R>(new Map(own))
         // The service's type leaves `Deferral` out, so that code which wraps an answerer has no new case to handle.
         // The session checks each answer for itself.
         const narrowed = answer as (request: ApprovalRequest) => Effect.Effect<ApprovalAnswer, E, R>

@@ -2,6 +2,7 @@ import * as Either from "effect/Either"
 import * as ParseResult from "effect/ParseResult"
 import type * as Schema from "effect/Schema"
 import type { ParseOptions } from "effect/SchemaAST"
+import { makePrintable } from "./effect/printable.js"
 
 /** One line for each field at fault. */
 export const describeParseError = (error: ParseResult.ParseError): string =>
@@ -9,13 +10,7 @@ export const describeParseError = (error: ParseResult.ParseError): string =>
     .map(({ path, message }) => (path.length === 0 ? message : `${path.join(".")}: ${message}`))
     .join("\n")
 
-/** A union makes text of its tag, which throws if that is an object with no prototype or with a key named `toString`. */
-export const isOddTag = (error: unknown): boolean =>
-  error instanceof TypeError && error.message.includes("object to primitive")
-
-export const oddTag = "A field that names a kind holds an object, not text."
-
-/** `Schema.decodeUnknownEither` for data from outside: it refuses an odd tag too. */
+/** `Schema.decodeUnknownEither` for data from outside, which may hold objects that make a Schema throw. */
 export const decodeOutside = <A, I>(
   schema: Schema.Schema<A, I>,
   options?: ParseOptions
@@ -24,9 +19,8 @@ export const decodeOutside = <A, I>(
   const attempt = (input: unknown): Either.Either<A, ParseResult.ParseIssue> => {
     try {
       return decode(input)
-    } catch (error) {
-      if (!isOddTag(error)) throw error
-      return Either.left(new ParseResult.Type(schema.ast, input, oddTag))
+    } catch {
+      return decode(makePrintable(input))
     }
   }
   return (input) => Either.mapLeft(attempt(input), ParseResult.parseError)

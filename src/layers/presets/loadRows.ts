@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
+import { typesWantedIn } from "../shared/effect/errorWording.js"
 import type * as Plugin from "../../services/Plugin.js"
 import type { Row } from "../../services/Presets.js"
 import { describeCause } from "../shared/text/describeError.js"
@@ -23,7 +24,7 @@ const conceal = (message: string, secrets: PlannedRow["secrets"]): string =>
 /** The same plugin, except that it takes a number or a flag that was written as text. */
 const lenient = (plugin: Plugin.Any): Plugin.Any => ({
   ...plugin,
-  configure: (config) => Either.orElse(plugin.configure(config), (problem) => plugin.configure(retype(config, problem)))
+  configure: (config) => Either.orElse(plugin.configure(config), (problem) => plugin.configure(retype(config, typesWantedIn(problem))))
 })
 
 /** The same plugin, except that its complaints do not repeat what came from the environment. */

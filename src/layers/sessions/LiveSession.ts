@@ -1,10 +1,10 @@
-import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
 import * as FiberId from "effect/FiberId"
 import * as Scope from "effect/Scope"
+import { contextOf, servicesIn } from "../../services/effect/serviceMap.js"
 import { actingUser, mayUsePreset } from "../../services/ActingUser.js"
 import type { PointInput } from "../../services/ExtensionPoints.js"
 import type { TurnLimits } from "../../services/Limits.js"
@@ -32,7 +32,7 @@ import type { SessionServices } from "./sessionServices.js"
 import { TempFolder } from "./TempFolder.js"
 import { Inbox } from "./turn/Inbox.js"
 import { Turns } from "./turn/Turns.js"
-import { withinServices } from "./within.js"
+import { withinServices } from "../shared/effect/within.js"
 
 export interface SessionParts {
   readonly host: SessionHost
@@ -114,8 +114,8 @@ export class LiveSession implements SessionInternals {
   withServices<A, E>(effect: Effect.Effect<A, E>): Effect.Effect<A, E> {
     return withinServices(effect, (caller) => {
       const services = new Map(this.#services())
-      for (const [key, service] of caller.unsafeMap) if (travelsWithCall(key)) services.set(key, service)
-      return Context.unsafeMake(services)
+      for (const [key, service] of servicesIn(caller)) if (travelsWithCall(key)) services.set(key, service)
+      return contextOf(services)
     })
   }
 

@@ -1,11 +1,10 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import * as FiberRef from "effect/FiberRef"
-import * as FiberRefs from "effect/FiberRefs"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Scope from "effect/Scope"
 import * as Tracer from "effect/Tracer"
+import { servicesWhere } from "../../services/effect/serviceMap.js"
 import { Approval } from "../../services/Approval.js"
 import { Attachments } from "../../services/Attachments.js"
 import { isSessionKey } from "../../services/Lifetime.js"
@@ -27,7 +26,7 @@ import {
 } from "../../services/Sessions.js"
 import { SessionStore, type SessionSummary, type StoredSession, type StoreError } from "../../services/SessionStore.js"
 import { Settings } from "../../services/Settings.js"
-import { isBound, withoutContext } from "../shared/effect/asyncContext.js"
+import { hostRefs } from "../shared/effect/fiberState.js"
 import { transactionKey } from "../shared/effect/outsideTransaction.js"
 import { isSearch, searchIn } from "../shared/log/searchIn.js"
 import { pendingIn } from "../shared/log/pendingIn.js"
@@ -54,15 +53,6 @@ export interface Options {
 }
 
 const notShared = [Scope.Scope.key, Tracer.ParentSpan.key, Layer.CurrentMemoMap.key, transactionKey]
-
-/** A host may be built for the first request that needs it, and must not keep that request's async context. */
-const hostRefs = (requireOwner: boolean): Effect.Effect<FiberRefs.FiberRefs> =>
-  Effect.withFiberRuntime((fiber) => {
-    const { currentScheduler: scheduler } = fiber
-    const value = requireOwner || isBound(scheduler) ? withoutContext(scheduler) : scheduler
-    const change = { fiberId: fiber.id(), fiberRef: FiberRef.currentScheduler, value }
-    return Effect.succeed(FiberRefs.updateAs(fiber.getFiberRefs(), change))
-  })
 
 const delegatorOf = ({ origin, parentSession }: SessionHeader): string | undefined =>
   origin === "subagent" ? parentSession : undefined
@@ -272,7 +262,7 @@ export const layer = (
 
       const context = yield* Effect.context<never>()
       const services = new Map<string, unknown>(
-        [...context.unsafeMap].filter(([key]) => !isSessionKey(key) && !notShared.includes(key))
+        servicesWhere(context, (key) => !isSessionKey(key) && !notShared.includes(key))
       ).set(Sessions.key, sessions)
       const plugins = yield* mount(undefined, hostRows, { ...base, services })
       const generations = yield* makeGenerations(yield* Presets, {

@@ -1,8 +1,9 @@
-import * as Context from "effect/Context"
+import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
 import { notEffect4 } from "../../services/effect/effect4.js"
+import { contextOf, servicesIn, servicesWhere } from "../../services/effect/serviceMap.js"
 import { isSessionKey, isTurnKey, serviceName } from "../../services/Lifetime.js"
 import type { AnyLayer } from "../../services/Plugin.js"
 import { SessionError } from "../../services/Session.js"
@@ -25,7 +26,7 @@ const isOpenersKey = (key: string): boolean => isSessionKey(key) && !isRuntimeKe
 
 /** The `Session.Tag` services of whoever is opening a session. */
 export const openerServices: Effect.Effect<Entries> = Effect.map(Effect.context<never>(), (context) =>
-  [...context.unsafeMap].filter(([key]) => isOpenersKey(key))
+  servicesWhere(context, isOpenersKey)
 )
 
 /** What the host makes from the header beats what the opener has, so that a session is the same on every node. */
@@ -44,9 +45,10 @@ export const servicesFor = (
       message: `The host's sessionServices ${problem}`
     })
   return Effect.suspend(() => Layer.buildWithScope(notEffect4(sessionServices(header), "Its result"), scope)).pipe(
-    Effect.mapInputContext((_: Context.Context<never>) => Context.unsafeMake<unknown>(new Map(host.services))),
+    Effect.mapInputContext((_: Context.Context<never>) => contextOf(new Map(host.services))),
     Effect.catchAllCause((cause) => refuse(`failed for session ${header.id}: ${describeCause(cause)}`)),
-    Effect.flatMap(({ unsafeMap: built }) => {
+    Effect.map(servicesIn),
+ Effect.flatMap((built) => {
       const stray = [...built.keys()].find((key) => !isOpenersKey(key))
       if (stray !== undefined) return refuse(`provides ${serviceName(stray)}, which is not a Session.Tag service.`)
       const others = given.filter(([key]) => !built.has(key))

@@ -14,8 +14,7 @@ import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
 import { actingAs } from "../../services/ActingUser.js"
 import { ConfigError } from "../../services/ConfigError.js"
-import { isOddTag, oddTag } from "../../services/decoding.js"
-import { BadRequest, type Unavailable } from "../../services/SessionGateway.js"
+import type { Unavailable } from "../../services/SessionGateway.js"
 import { Sessions } from "../../services/Sessions.js"
 import { Settings } from "../../services/Settings.js"
 import { checkHost, checkOrigin, checkToken, parseHost } from "./api/access.js"
@@ -65,9 +64,7 @@ const makeRouter: Effect.Effect<App, never, Requirements | Scope.Scope> = Effect
   const context = yield* Layer.build(Layer.fresh(Layer.provideMerge(Handlers.layer, parts)))
   const router = yield* HttpRouter.withRouterConfig(Effect.provide(HttpApiBuilder.httpApp, context), routerConfig)
   return Effect.catchAllCause(Effect.provide(router, context), (cause) => {
-    const error = Cause.squash(cause)
-    if (error instanceof RouteNotFound) return Effect.succeed(refuse(noRoute()))
-    if (isOddTag(error)) return Effect.succeed(refuse(new BadRequest({ code: "malformed-body", message: oddTag })))
+    if (Cause.squash(cause) instanceof RouteNotFound) return Effect.succeed(refuse(noRoute()))
     return Effect.zipRight(
       Cause.isInterruptedOnly(cause) ? Effect.void : Effect.logError(cause),
       Effect.failCause(cause)

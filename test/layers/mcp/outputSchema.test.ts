@@ -22,7 +22,7 @@ it.scopedLive("reports a result that does not fit its tool's output schema, and 
     expect(yield* outcome(name, {})).toMatchObject({ isError: true, code: "MCP_INVALID_OUTPUT" })
     expect(yield* outcome(name, { isError: true })).toMatchObject({ code: "MCP_TOOL_ERROR" })
     expect(yield* call(name, { structuredContent: { n: "one" } })).toMatch(
-      /^{"n":"one"}\s*\[The tool ran, .*structuredContent.n is not of type integer.\]$/
+      /^{"n":"one"}\s*\[The tool ran, .*structuredContent.n must be integer, not string.\]$/
     )
   })
 )
@@ -31,10 +31,10 @@ const node = { ...object({ next: { anyOf: [{ $ref: "#" }, { type: "null" }] } })
 
 it.each([
   [object({}, { required: ["a"] }), {}, "structuredContent.a is missing"],
-  [object({}, { additionalProperties: false }), { a: 1 }, "structuredContent.a is not allowed"],
-  [object({ a: { items: { enum: [1, 2] } } }), { a: [1, 3] }, "structuredContent.a[1] is none of the allowed values"],
-  [{ allOf: [{}, { type: ["string", "null"] }] }, 1, "structuredContent is not of type string or null"],
-  [node, { next: { next: 1 } }, "structuredContent.next fits none of the allowed forms"],
+  [object({}, { additionalProperties: false }), { a: 1 }, "structuredContent.a is not expected"],
+  [object({ a: { items: { enum: [1, 2] } } }), { a: [1, 3] }, "structuredContent.a[1] must be one of [1,2]"],
+  [{ allOf: [{}, { type: ["string", "null"] }] }, 1, "structuredContent must be string or null, not number"],
+  [node, { next: { next: 1 } }, "structuredContent.next fits none of its forms"],
   [node, { next: { next: null } }, undefined],
   [object({ a: { type: "string", nullable: true } }), { a: null }, undefined],
   [object({}, { additionalProperties: false, patternProperties: { "^a": {} } }), { a: 1 }, undefined],

@@ -1,6 +1,6 @@
 import type { JsonSchema } from "../facade/jsonSchema.js"
 import type { Callback, Disposer, Link } from "./link.js"
-import type { mismatch } from "./mismatch.js"
+import type { mismatch } from "../../shared/text/mismatch.js"
 
 export interface Harness {
   readonly defineTool: (definition: unknown) => object

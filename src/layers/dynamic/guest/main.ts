@@ -4,7 +4,7 @@ import type { Application, makeContext } from "./context.js"
 import type { makeGlobals } from "./globals.js"
 import type { makeHarness } from "./harness.js"
 import type { Callback, makeLink } from "./link.js"
-import type { mismatch } from "./mismatch.js"
+import type { mismatch } from "../../shared/text/mismatch.js"
 import type { makeTimers } from "./timers.js"
 
 export interface Parts {

@@ -4,7 +4,7 @@ import { makeGlobals } from "./globals.js"
 import { makeHarness } from "./harness.js"
 import { makeLink } from "./link.js"
 import { type Parts, startGuest } from "./main.js"
-import { mismatch } from "./mismatch.js"
+import { mismatch } from "../../shared/text/mismatch.js"
 import { makeTimers } from "./timers.js"
 
 /**

@@ -3,7 +3,7 @@ import * as Predicate from "effect/Predicate"
 import { decodeOutside, describeParseError } from "../../../services/decoding.js"
 import type { JsonObject } from "../../../services/Message.js"
 import { toText, withoutNullish } from "../../shared/text/json.js"
-import { retype } from "../../shared/config/retype.js"
+import { retype, typesWantedBy } from "../../shared/config/retype.js"
 import { didYouMean } from "../../shared/text/suggest.js"
 import type { Dialect, Hook, Source } from "../protocol.js"
 import { Handler, labelOf } from "./Handler.js"
@@ -38,11 +38,10 @@ const readHandler = (
   const refusal = dialect.refusesType(type, event)
   if (refusal !== undefined) return Either.left(`type: ${refusal}`)
   for (const [key] of entries) if (!(key in known) && !isComment(key)) unapplied(`the handler field "${key}"`)
-  const decode = (handler: unknown): Either.Either<Handler, string> =>
-    Either.mapLeft(decodeOutside(Handler, { errors: "all" })(handler), describeParseError)
+  const decode = decodeOutside(Handler, { errors: "all" })
   return decode({ ...known, type }).pipe(
-    Either.orElse((problems) => decode(retype({ ...known, type }, problems))),
-    Either.mapLeft((problems) => problems.split("\n", 1).join(""))
+    Either.orElse((error) => decode(retype({ ...known, type }, typesWantedBy(error)))),
+    Either.mapLeft((error) => describeParseError(error).split("\n", 1).join(""))
   )
 }
 

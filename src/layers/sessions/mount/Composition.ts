@@ -1,11 +1,11 @@
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Tracer from "effect/Tracer"
+import { contextOf, servicesIn } from "../../../services/effect/serviceMap.js"
 import type { Command } from "../../../services/Command.js"
 import type { PointInput, PointName, PointOutput } from "../../../services/ExtensionPoints.js"
 import { isTurnKey } from "../../../services/Lifetime.js"
 import type { ToolSpec } from "../../../services/Models.js"
-import { withinServices } from "../within.js"
+import { withinServices } from "../../shared/effect/within.js"
 import type { Generation } from "./Generations.js"
 import type { Joined } from "./Joined.js"
 import { type Assembled, type Entry, type Kind, listenerOf, Registrations, type Site } from "./Registrations.js"
@@ -172,12 +172,12 @@ export class Composition {
     extra: ReadonlyArray<readonly [string, unknown]> = none
   ): Effect.Effect<A, E> {
     return withinServices(handler, (caller) => {
-      const services = new Map((site.level === "host" ? this.host : this.preset).contextFor(site).unsafeMap)
-      for (const [key, service] of caller.unsafeMap) {
+      const services = new Map(servicesIn((site.level === "host" ? this.host : this.preset).contextFor(site)))
+      for (const [key, service] of servicesIn(caller)) {
         if (travelsWithCall(key)) services.set(key, service)
       }
       for (const [key, service] of extra) services.set(key, service)
-      return Context.unsafeMake<unknown>(services)
+      return contextOf(services)
     })
   }
 }

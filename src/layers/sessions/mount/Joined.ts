@@ -1,6 +1,7 @@
-import * as Context from "effect/Context"
+import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Scope from "effect/Scope"
+import { contextOf, servicesIn } from "../../../services/effect/serviceMap.js"
 import type { PermissionsService } from "../../../services/Permissions.js"
 import type { PresetError } from "../../../services/Presets.js"
 import { Registry } from "../../../services/Registry.js"
@@ -44,7 +45,7 @@ export class Joined<M extends Mount = Mount> {
     const services = new Map(this.services(site.realms))
     services.set(Registry.key, new SiteRegistry(this.registrations, site, this.options.permissions))
     services.set(Scope.Scope.key, this.options.scope)
-    return Context.unsafeMake(services)
+    return contextOf(services)
   }
 
   /** Builds the session parts. Until one session has, a part that needs a later one's service waits for it. */
@@ -62,10 +63,10 @@ export class Joined<M extends Mount = Mount> {
         const [row] = [...waiting].find(([, early]) => early === undefined || isProvided(early)) ?? []
         if (row === undefined) return yield* Effect.fail([...waiting.values()][0]?.problem ?? "")
         const context = this.#makeContext(row.site)
-        const unmet = unmetNeeds(row, [...context.unsafeMap.keys(), ToolCall.key])
+        const unmet = unmetNeeds(row, [...servicesIn(context).keys(), ToolCall.key])
         if (unmet.length > 0) {
           const problem = `${row.label}: waiting for ${unmet.join(", ")}, which the session was not given.`
-          const missing = row.plugin.needs.find(({ key }) => key !== ToolCall.key && !context.unsafeMap.has(key))?.key
+          const missing = row.plugin.needs.find(({ key }) => key !== ToolCall.key && !servicesIn(context).has(key))?.key
           if (!mayWait || missing === undefined || isProvided({ missing, problem })) return yield* Effect.fail(problem)
           waiting.set(row, { missing, problem })
           continue

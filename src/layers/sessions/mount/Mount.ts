@@ -1,16 +1,17 @@
-import * as Context from "effect/Context"
+import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
+import { contextOf, servicesIn } from "../../../services/effect/serviceMap.js"
 import { isSessionKey } from "../../../services/Lifetime.js"
 import type { NoticesService } from "../../../services/Notices.js"
 import type { PermissionsService } from "../../../services/Permissions.js"
 import type { AnyLayer } from "../../../services/Plugin.js"
 import { hostId, PresetError, type Row } from "../../../services/Presets.js"
 import { Registry } from "../../../services/Registry.js"
-import { missingServiceKey } from "../../shared/effect/missingService.js"
+import { missingServiceKey } from "../../shared/effect/errorWording.js"
 import { describeCause } from "../../shared/text/describeError.js"
 import { type Phase, provisionFault, startFault } from "./guards.js"
 import { entriesIn, type Provided, realmOf } from "./Realms.js"
@@ -67,12 +68,12 @@ export const buildPart = (
       })
     )
     if ("missing" in built) return built
-    for (const [key, service] of built.unsafeMap) {
+    for (const [key, service] of servicesIn(built)) {
       const fault = provisionFault(row, key, phase, into.provided)
       if (fault !== undefined) return yield* Effect.fail(fault)
       into.provided.push({ realm: realmOf(row.realms, key), key, service, by: row.label })
     }
-    return [...built.unsafeMap.keys()]
+    return [...servicesIn(built).keys()]
   })
 
 /** Rows that see the same services share a site, and so one Context in each session. */
@@ -125,7 +126,7 @@ export const mount = (
       services.set(Registry.key, new SiteRegistry(registrations, siteOf(row), host.permissions, postpone(row)))
       const part = { row, phase: "standing", layer: row.parts.standing } as const
       const before = postponed?.length
-      return Effect.tap(buildPart(part, into, Context.unsafeMake(services), true), (built) => {
+      return Effect.tap(buildPart(part, into, contextOf(services), true), (built) => {
         if ("missing" in built) postponed = postponed?.slice(0, before)
       })
     }

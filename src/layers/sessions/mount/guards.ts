@@ -3,7 +3,7 @@ import { isHostKey, isSessionKey, serviceName } from "../../../services/Lifetime
 import type { Row } from "../../../services/Presets.js"
 import { Session } from "../../../services/Session.js"
 import { ToolCall } from "../../../services/ToolCall.js"
-import { missingServiceKey } from "../../shared/effect/missingService.js"
+import { missingServiceKey } from "../../shared/effect/errorWording.js"
 import { describeCause } from "../../shared/text/describeError.js"
 import { type Provided, realmOf, rootRealm } from "./Realms.js"
 

@@ -8,7 +8,7 @@ import { serviceName } from "../../../services/Lifetime.js"
 import { SessionError } from "../../../services/Session.js"
 import { failure, type Outcome } from "../../../services/Tool.js"
 import { logToStderr } from "../../shared/effect/logToStderr.js"
-import { missingServiceKey } from "../../shared/effect/missingService.js"
+import { missingServiceKey } from "../../shared/effect/errorWording.js"
 import { describeCause } from "../../shared/text/describeError.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
 

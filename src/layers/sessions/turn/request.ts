@@ -18,7 +18,7 @@ import type { SessionLog } from "../log/SessionLog.js"
 import type { ActiveTurn, SessionRuntime } from "../SessionRuntime.js"
 import { spend, spendAside } from "../spending.js"
 import { modelAttributes, recordRequest } from "../telemetry.js"
-import { withinSpan } from "../within.js"
+import { withinSpan } from "../../shared/effect/within.js"
 
 const maxListenerRetries = 3
 

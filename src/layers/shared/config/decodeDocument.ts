@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect"
-import * as ParseResult from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import { decodeOutside, describeParseError } from "../../../services/decoding.js"
+import { type ParseFault, parseFaults } from "../../../services/effect/parseFaults.js"
+import { decodeOutside } from "../../../services/decoding.js"
 import { ConfigError } from "../../../services/ConfigError.js"
-import { retype } from "./retype.js"
+import { retype, typesWantedBy } from "./retype.js"
 import { didYouMean } from "../text/suggest.js"
 import type { FieldPath, YamlDocument } from "./yamlFile.js"
 
@@ -20,19 +20,22 @@ const withoutBlanks = (value: unknown): unknown => {
   )
 }
 
-const describeIssues = (issues: ReadonlyArray<ParseResult.ArrayFormatterIssue>): string => {
-  const [first] = issues
+/** All the faults are of one field. */
+const describeFaults = (faults: ReadonlyArray<ParseFault>): string => {
+  const [first] = faults
   if (first?._tag === "Missing") return "This key is required."
   if (first?._tag === "Unexpected") {
-    const known = [...first.message.matchAll(/"([^"]+)"/g)].map(([, key = ""]) => key)
-    return `Unknown key.${didYouMean(String(first.path.at(-1)), known) || ` Known keys: ${known.join(", ")}.`}`
+    const { known, path } = first
+    return `Unknown key.${didYouMean(String(path.at(-1)), known) || ` Known keys: ${known.join(", ")}.`}`
   }
-  // Each member of a union reports what it expected.
-  const parts = issues.map(({ message }) => /^Expected (.*), actual ([^]*)$/.exec(message))
-  const kinds = parts.map((part) => part?.[1]?.replace(/^(Readonly)?Array<.*/, "a list").replace(/^\{.*/, "a map"))
-  const expected = [...new Set(kinds)].filter((kind) => kind !== undefined && kind !== "undefined")
-  return expected.length === 0 ? `${first?.message}.` : `Expected ${expected.join(" or ")}, not ${parts.at(-1)?.[2]}.`
+  const mismatches = faults.filter((fault) => fault._tag === "Mismatch")
+  if (mismatches.length === 0 && first?._tag === "Described") return `${first.message}.`
+  const expected = new Set(mismatches.map((fault) => fault.expected))
+  return `Expected ${[...expected].join(" or ")}, not ${mismatches.at(-1)?.actual}.`
 }
+
+/** Every optional field would say so. */
+const wantsUndefined = (fault: ParseFault): boolean => fault._tag === "Mismatch" && fault.expected === "undefined"
 
 /** One value where a list is expected is a list of one. */
 export const OneOrMany = <A, I>(item: Schema.Schema<A, I>): Schema.Schema<ReadonlyArray<A>, unknown> =>
@@ -51,16 +54,15 @@ export const decodeDocument = <A, I>(
   const value = at.reduce((parent, key) => (Predicate.hasProperty(parent, key) ? parent[key] : null), document.value)
   const decode = decodeOutside(schema, { errors: "all", onExcessProperty: "error" })
   const written = withoutBlanks(value ?? {})
-  const decoded = Effect.catchAll(decode(written), (error) => decode(retype(written, describeParseError(error))))
+  const decoded = Effect.catchAll(decode(written), (error) => decode(retype(written, typesWantedBy(error))))
   return Effect.mapError(decoded, (error) => {
-    const byField = new Map<string, Array<ParseResult.ArrayFormatterIssue>>()
-    const issues = ParseResult.ArrayFormatter.formatErrorSync(error)
-    for (const issue of issues.filter(({ message }) => !message.startsWith("Expected undefined,"))) {
-      const field = issue.path.map(String).join("\0")
-      byField.set(field, [...(byField.get(field) ?? []), issue])
+    const byField = new Map<string, Array<ParseFault>>()
+    for (const fault of parseFaults(error).filter((each) => !wantsUndefined(each))) {
+      const field = fault.path.map(String).join("\0")
+      byField.set(field, [...(byField.get(field) ?? []), fault])
     }
     const faults = [...byField.values()].map((found) =>
-      document.errorAt([...at, ...(found[0]?.path ?? [])], describeIssues(found))
+      document.errorAt([...at, ...(found[0]?.path ?? [])], describeFaults(found))
     )
     const [only, another] = faults
     return only && !another ? only : new ConfigError({ problem: faults.map(({ message }) => message).join("\n") })

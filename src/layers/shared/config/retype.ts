@@ -1,17 +1,27 @@
+import type { ParseError } from "effect/ParseResult"
 import * as Predicate from "effect/Predicate"
+import { parseFaults } from "../../../services/effect/parseFaults.js"
 
 const readAs = (kind: string | undefined, text: string): unknown => {
   if (kind === "number" && /^-?\d+(\.\d+)?$/.test(text) && !/^[1-9]\d{0,2}\.\d{3}$/.test(text)) return Number(text)
   return kind === "boolean" && /^(true|yes|false|no)$/i.test(text) ? /^[ty]/i.test(text) : text
 }
 
+/** By dotted field, the number or flag that a Schema wanted there. */
+export const typesWantedBy = (error: ParseError): ReadonlyMap<string, string> =>
+  new Map(
+    parseFaults(error).flatMap((fault) =>
+      fault._tag === "Mismatch" && ["number", "boolean"].includes(fault.expected)
+        ? [[fault.path.join("."), fault.expected]]
+        : []
+    )
+  )
+
 /**
- * People put numbers and flags in quotes, and a variable is always text. This reads such text as what the Schema wanted,
- * at the fields that `problems` (from `describeParseError`) names. `1.000` stays text, since it may be a thousand.
+ * People put numbers and flags in quotes, and a variable is always text. This reads such text as the type that is
+ * `wanted` at its field. `1.000` stays text, since it may be a thousand.
  */
-export const retype = (value: unknown, problems: string): unknown => {
-  const faults = problems.matchAll(/^(.*): Expected (number|boolean), actual "/gm)
-  const wanted = new Map([...faults].map(([, field, kind]) => [field, kind]))
+export const retype = (value: unknown, wanted: ReadonlyMap<string, string>): unknown => {
   const visit = (each: unknown, at: ReadonlyArray<string | number>): unknown => {
     if (typeof each === "string") return readAs(wanted.get(at.join(".")), each)
     if (Array.isArray(each)) return each.map((item, index) => visit(item, [...at, index]))

@@ -1,6 +1,7 @@
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import { servicesIn } from "../../../services/effect/serviceMap.js"
 import { loadRows } from "../../../layers/presets/loadRows.js"
 import type { PlannedRow } from "../../../layers/presets/planRows.js"
 import { type PresetFolder, readPresetFolder } from "../../../layers/presets/presetFolder.js"
@@ -65,7 +66,7 @@ export const check: Handler<Input<{ preset: string; import: boolean }>> = (input
     const [failures, rows] = yield* loadRows(planned, true)
 
     const hasHostPlugins = setup.profile.values.plugins !== undefined
-    const hostKeys = [...services.unsafeMap.keys(), Registry.key, ...mayTurnUp(rows, modules, hasHostPlugins)]
+    const hostKeys = [...servicesIn(services).keys(), Registry.key, ...mayTurnUp(rows, modules, hasHostPlugins)]
     const checked = yield* checkRows(rows, hostKeys)
     const problems = [...preset.problems, ...failures, ...checked.problems]
     yield* warn([...preset.warnings, ...checked.warnings])

@@ -1,6 +1,7 @@
 import * as HttpServerRequest from "@effect/platform/HttpServerRequest"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
+import { makePrintable } from "../../../services/effect/printable.js"
 import { describeError } from "../../../layers/shared/text/describeError.js"
 import { readRequestBody } from "../../../layers/shared/network/requestBody.js"
 import type { Limits } from "../../../services/Limits.js"
@@ -21,13 +22,9 @@ const read = (request: Request, maxBytes: number, limit: string): Reading<Buffer
     cutShort: () => malformed("The body was cut short.")
   })
 
-const readJson = (request: Request): Reading<string> =>
+const readJson = (request: Request): Reading<unknown> =>
   Effect.tryMap(read(request, maxJsonBytes, "the limit for JSON"), {
-    try: (bytes) => {
-      const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes).trim() || "{}"
-      JSON.parse(text)
-      return text
-    },
+    try: (bytes) => makePrintable(JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes).trim() || "{}")),
     catch: (error) => malformed(`The body is not JSON: ${describeError(error)}`)
   })
 
@@ -35,8 +32,13 @@ const readJson = (request: Request): Reading<string> =>
 export const withBoundedBody = (request: Request, { imageBytes }: Limits): Reading<Request> =>
   Effect.gen(function* () {
     if (request.method !== "POST") return request
-    const isImage = /^\/api\/attachments\/?(\?|$)/.test(request.url)
-    const body = isImage ? yield* read(request, imageBytes, "limits.imageBytes") : yield* readJson(request)
-    const headers = { "content-type": isImage ? "application/octet-stream" : "application/json" }
-    return HttpServerRequest.fromWeb(new Request(`http://localhost${request.url}`, { method: "POST", headers, body }))
+    const as = (type: string, body: Buffer<ArrayBuffer> | null): Request =>
+      HttpServerRequest.fromWeb(
+        new Request(`http://localhost${request.url}`, { method: "POST", headers: { "content-type": type }, body })
+      )
+    if (/^\/api\/attachments\/?(\?|$)/.test(request.url)) {
+      return as("application/octet-stream", yield* read(request, imageBytes, "limits.imageBytes"))
+    }
+    // The route decodes `json` itself, so it gets the value that was made safe to decode.
+    return Object.defineProperty(as("application/json", null), "json", { value: Effect.succeed(yield* readJson(request)) })
   })
