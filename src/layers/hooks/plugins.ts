@@ -17,7 +17,7 @@ import { Registry } from "../../services/Registry.js"
 import { Session } from "../../services/Session.js"
 import type { Settings } from "../../services/Settings.js"
 import type { Shell } from "../../services/Shell.js"
-import type { Given, Plan } from "./config/load.js"
+import type { Given, HookPlan } from "./config/load.js"
 
 type Needs = HookRunner | Jobs | Settings | Notices | Permissions | Models | Shell | Registry
 
@@ -27,7 +27,7 @@ const engine = Effect.promise(() => import("./session/attach.js"))
 
 const sessionPart = (
   name: string,
-  planFor: (directory: string | undefined) => Plan
+  planFor: (directory: string | undefined) => HookPlan
 ): Layer.Layer<never, unknown, Needs | Session> =>
   Layer.scopedDiscard(
     Effect.flatMap(Effect.zip(engine, Registry), ([{ attach }, { origin }]) => attach(name, planFor(origin.directory)))
@@ -56,7 +56,7 @@ const planOfRow = (
   dialect: HookDialect,
   config: ClaudeCodeConfig & CodexConfig,
   directory: string | undefined
-): Plan => {
+): HookPlan => {
   const { configPath, hooks, pluginRoot, projectDir } = config
   const root = pluginRoot && path.resolve(directory ?? ".", pluginRoot)
   const env = {
@@ -92,7 +92,7 @@ export const claudeCode: Plugin.Configurable<ClaudeCodeConfig, never, never, nev
 /** The `hooks-codex` row. */
 export const codex: Plugin.Configurable<CodexConfig, never, never, never, Needs | Session> = row("codex", CodexConfig)
 
-const usualPlan = (programs: ReadonlyArray<HookDialect>): Plan => ({
+const usualPlan = (programs: ReadonlyArray<HookDialect>): HookPlan => ({
   usual: programs,
   plugins: ["claude-code", "codex"],
   given: []

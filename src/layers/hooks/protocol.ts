@@ -48,7 +48,7 @@ export interface NativeEvent {
 }
 
 /** Where a hook was written, and what that gives it. */
-export interface Source {
+export interface HookSource {
   readonly file: string
   /** The plugin or skill that it belongs to. */
   readonly root?: string | undefined
@@ -62,7 +62,7 @@ export interface Source {
 
 export interface Hook {
   readonly dialect: Dialect
-  readonly source: Source
+  readonly source: HookSource
   readonly event: string
   /** Its place in the file, for messages, and as the indexes of its matcher group and of the handler in that. */
   readonly field: string
@@ -104,14 +104,14 @@ export interface HookOutcome {
 }
 
 /** One hook's turn to run. */
-export interface Run {
+export interface HookRun {
   readonly hook: Hook
   readonly occurrence: Occurrence
   readonly session: SessionHandle
 }
 
 /** What a payload says of the session. */
-export interface Surroundings {
+export interface HookSite {
   readonly session: SessionHandle
   /** The transcript of the session itself, and of the one at the top if it is a subagent. */
   readonly transcript: string
@@ -148,17 +148,17 @@ export interface Dialect {
   /** In the order that they fire. */
   readonly present: (occurrence: Occurrence, session: SessionHandle) => ReadonlyArray<NativeEvent>
   /** The fields that a payload has besides its event's own. */
-  readonly envelope: (event: string, surroundings: Surroundings) => JsonObject
+  readonly envelope: (event: string, surroundings: HookSite) => JsonObject
   readonly action: (
-    run: Run,
+    run: HookRun,
     payload: JsonObject,
     host: { readonly settings: SettingsService; readonly envFile: string }
   ) => HookAction
   readonly transcript: TranscriptFormat
 
-  readonly read: (run: Run, result: HookExit | HookFailure) => HookOutcome
+  readonly read: (run: HookRun, result: HookExit | HookFailure) => HookOutcome
   /** If this exit of a background hook is to wake the model: with what `feedback`. */
-  readonly rewake?: (run: Run, exit: HookExit) => HookOutcome | undefined
+  readonly rewake?: (run: HookRun, exit: HookExit) => HookOutcome | undefined
   /** If the text is too long for the model: what it gets instead, given the file that has all of it. */
   readonly shorten: (text: string, hook: Hook) => ((file: string) => string) | undefined
   readonly traits: {

@@ -12,23 +12,23 @@ import type { HandlerNeeds } from "../../services/Lifetime.js"
 import type { McpPolicy } from "../../services/McpSupervisor.js"
 import { Notices } from "../../services/Notices.js"
 import * as Plugin from "../../services/Plugin.js"
-import type { Row as PresetRow } from "../../services/Presets.js"
+import type { Row } from "../../services/Presets.js"
 import { Registry, type RegistryService } from "../../services/Registry.js"
 import { Session } from "../../services/Session.js"
 import { Settings } from "../../services/Settings.js"
 import { describeError } from "../shared/text/describeError.js"
 import { asObject } from "../shared/text/json.js"
 import { presetRows } from "./config/presetRows.js"
-import { definitionOf, Row } from "./config/row.js"
+import { definitionOf, McpRow } from "./config/row.js"
 import { credentialVariables } from "./credentials.js"
 import { type HostingNeeds, hostServers } from "./hosting/hostServers.js"
-import type { Configured } from "./hosting/Roster.js"
+import type { Configured } from "./hosting/ServerRoster.js"
 import { sectionNameOf } from "./instructions.js"
 import { halted, type ServerDefinition } from "./ServerDefinition.js"
 import { defaultPolicy } from "./supervisor/policy.js"
 
 /** The keys of an `mcp-client` row. */
-export type ServerConfig = typeof Row.Encoded
+export type ServerConfig = typeof McpRow.Encoded
 
 declare module "../../services/ExtensionPoints.js" {
   interface ExtensionPoints {
@@ -47,7 +47,7 @@ const sourceOf = ({ preset, directory }: RegistryService["origin"]): string => {
   return directory === undefined ? `${list}, in the program` : `${list}, in ${directory}`
 }
 
-const define = (row: Row, policy: Partial<McpPolicy>): Effect.Effect<ServerDefinition, never, Registry | Settings> =>
+const define = (row: McpRow, policy: Partial<McpPolicy>): Effect.Effect<ServerDefinition, never, Registry | Settings> =>
   Effect.gen(function* () {
     const { origin } = yield* Registry
     const written = definitionOf(row, origin.directory ?? programFolder())
@@ -58,14 +58,14 @@ const define = (row: Row, policy: Partial<McpPolicy>): Effect.Effect<ServerDefin
 /** What has become of a server in its preset's rows. */
 const findAgain = (
   first: ServerDefinition,
-  rows: Effect.Effect<ReadonlyArray<PresetRow>, string>
+  rows: Effect.Effect<ReadonlyArray<Row>, string>
 ): Effect.Effect<Array<ServerDefinition>, never, Registry | Settings> =>
   Effect.gen(function* () {
     const row = (yield* rows).find(
       ({ plugin, config }) => plugin.name === name && asObject(config)["serverName"] === first.name
     )
     if (row === undefined) return []
-    const decoded = decodeOutside(Row)(row.config)
+    const decoded = decodeOutside(McpRow)(row.config)
     return [yield* define(yield* Either.mapLeft(decoded, (error) => `${row.label}: ${describeParseError(error)}`), {})]
   }).pipe(Effect.catchAll((problem) => Effect.succeed([halted(first, problem)])))
 
@@ -75,7 +75,7 @@ const make = (
 ): Plugin.Configurable<ServerConfig, never, HostingNeeds> =>
   Plugin.make({
     name,
-    config: Row,
+    config: McpRow,
     standing: (row) =>
       Layer.scopedDiscard(
         Effect.gen(function* () {
@@ -129,7 +129,7 @@ const perSession = <E, R>(
     const inSession = Effect.gen(function* () {
       const [given = Either.left("It was interrupted.")] = yield* (yield* Session).emit("mcp/config", key)
       const row = yield* Either.flatMap(given, (value) =>
-        Either.mapLeft(decodeOutside(Row, { errors: "all" })(value), describeFaults)
+        Either.mapLeft(decodeOutside(McpRow, { errors: "all" })(value), describeFaults)
       )
       return { definitions: [yield* define({ ...row, lifetime: row.lifetime ?? "workspace" }, policy)] }
     }).pipe(

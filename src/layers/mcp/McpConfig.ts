@@ -19,10 +19,10 @@ import {
   rereadSources,
   type Selection,
   survey,
-  type Survey
+  type ServerSurvey
 } from "./config/sources.js"
 import { type HostingNeeds, hostServers } from "./hosting/hostServers.js"
-import type { Configured } from "./hosting/Roster.js"
+import type { Configured } from "./hosting/ServerRoster.js"
 import { misconfigured } from "./ServerDefinition.js"
 
 export const Config: Schema.Schema<Selection> = Schema.Struct({
@@ -32,7 +32,7 @@ export const Config: Schema.Schema<Selection> = Schema.Struct({
   toolSearch: Schema.optional(ToolSearch)
 })
 
-const warningsOf = ({ entries, problems, skipped }: Survey): Array<string> => [
+const warningsOf = ({ entries, problems, skipped }: ServerSurvey): Array<string> => [
   ...(skipped === undefined ? [] : [describeSkipped(skipped)]),
   ...problems,
   ...entries.flatMap((entry) => [
@@ -41,10 +41,10 @@ const warningsOf = ({ entries, problems, skipped }: Survey): Array<string> => [
   ])
 ]
 
-const withholdCredentials = ({ entries }: Survey): Effect.Effect<void, never, Settings> =>
+const withholdCredentials = ({ entries }: ServerSurvey): Effect.Effect<void, never, Settings> =>
   Effect.flatMap(Settings, ({ withholdEnv }) => withholdEnv(entries.flatMap(({ credentials }) => credentials)))
 
-const hideFiles = ({ entries }: Survey): Effect.Effect<void, never, Registry | Scope.Scope> => {
+const hideFiles = ({ entries }: ServerSurvey): Effect.Effect<void, never, Registry | Scope.Scope> => {
   const files = [...new Set(entries.flatMap((entry) => entry.files))]
   return files.length === 0 ? Effect.void : Registry.sandboxPaths({ protect: files, hide: files })
 }
@@ -88,7 +88,7 @@ const readAgain = (selection: Selection, base: string): Effect.Effect<FixedSourc
   })
 
 const make = (policy: Partial<McpPolicy>): ConfigPlugin => {
-  const configuredBy = ({ entries, unusable }: Survey): Configured => ({
+  const configuredBy = ({ entries, unusable }: ServerSurvey): Configured => ({
     definitions: entries.flatMap(({ definition, problems, name, file: source, transport }) => {
       if (definition !== undefined) return [{ ...definition, policy: { ...definition.policy, ...policy } }]
       const entry = { name, source, transport, lifetime: "workspace" } as const
@@ -106,7 +106,7 @@ const make = (policy: Partial<McpPolicy>): ConfigPlugin => {
       sources = yield* Effect.tap(readAgain(selection, base), makeDataFolders)
       return contentOf(sources) !== before
     })
-    const surveyOf = (workspace: string): Effect.Effect<Survey, never, Settings> =>
+    const surveyOf = (workspace: string): Effect.Effect<ServerSurvey, never, Settings> =>
       Effect.suspend(() => Effect.tap(survey(sources, workspace), withholdCredentials))
     const inSession = Effect.gen(function* () {
       const session = yield* Session

@@ -24,7 +24,7 @@ export interface Facts {
   readonly cost: Cost | undefined
 }
 
-export interface Entry extends Facts {
+export interface CatalogueEntry extends Facts {
   /** For a short prompt, now. A long one, or another hour of the day, may cost more. */
   readonly price: ModelPrice | undefined
 }
@@ -69,7 +69,7 @@ const newerAt = ({ id }: Provider): ReadonlyArray<ModelInfo> => (id === "openai"
 const baseOf = (price: number | TieredPrices | undefined): number | undefined =>
   typeof price === "object" ? price.base : price
 
-export const lookUp = (key: ModelKey): Entry => {
+export const lookUp = (key: ModelKey): CatalogueEntry => {
   const { id } = key
   const seller = sellerOf(key)
   if (seller === undefined) return { contextWindow: undefined, cost: undefined, price: undefined }

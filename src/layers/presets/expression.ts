@@ -5,7 +5,7 @@ import * as Either from "effect/Either"
 import { parseProgram, type Syntax } from "../shared/config/javascript.js"
 
 /** All that an expression can see. */
-export interface Surroundings {
+export interface ExpressionScope {
   /** The folder of the file that it is written in. */
   readonly directory: string
   readonly variable: (name: string) => string | undefined
@@ -13,7 +13,7 @@ export interface Surroundings {
 
 export type Value = string | number | boolean | null | undefined
 
-type Compiled = (surroundings: Surroundings) => Value
+type Compiled = (surroundings: ExpressionScope) => Value
 type Compilation = Either.Either<Compiled, Syntax>
 
 /** A chain of property names such as `process.env.HOME`. A built-in module stands as its name. */
@@ -128,7 +128,7 @@ const language =
   "literals, templates and the operators ?? || && ! === !== + ?:. For more, write a plugin module."
 
 /** Interprets a `!!js` expression. A failure's words never hold a value, which may have come from the environment. */
-export const interpret = (source: string, surroundings: Surroundings): Effect.Effect<Value, string> =>
+export const interpret = (source: string, surroundings: ExpressionScope): Effect.Effect<Value, string> =>
   Effect.gen(function* () {
     const text = `(${source.replace(/;\s*$/, "")}\n)`
     const { body } = yield* Effect.mapError(

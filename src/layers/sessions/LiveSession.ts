@@ -15,28 +15,39 @@ import { PresetError } from "../../services/Presets.js"
 import { Requests } from "../../services/Requests.js"
 import { Session, SessionError, type SessionHandle } from "../../services/Session.js"
 import type { AbortCause } from "../../services/SessionEvent.js"
-import { SessionHistory, SessionLog as SessionLogTag, SessionState } from "../../services/SessionParts.js"
+import { SessionHistory, SessionLog, SessionState } from "../../services/SessionParts.js"
 import type { StoreError } from "../../services/SessionStore.js"
 import type { Interruption } from "../../services/Waiting.js"
+import { namesTool } from "../shared/tools/toolFilter.js"
 import { callListener, emit } from "./emit.js"
 import { Handle, type SessionInternals } from "./Handle.js"
-import type { SessionLog } from "./log/SessionLog.js"
+import type { Delegated } from "./log/LogState.js"
+import type { LiveLog } from "./log/LiveLog.js"
 import { Composition, travelsWithCall } from "./mount/Composition.js"
 import type { Generation } from "./mount/Generations.js"
 import { Joined } from "./mount/Joined.js"
-import { registerDelegated } from "./mount/registerDelegated.js"
-import type { Registrations } from "./mount/Registrations.js"
+import { type Registrations, sessionSite } from "./mount/Registrations.js"
 import { OpenRequests } from "./requests/OpenRequests.js"
 import type { ActiveTurn, SessionHost } from "./SessionRuntime.js"
 import type { SessionServices } from "./sessionServices.js"
 import { TempFolder } from "./TempFolder.js"
-import { Inbox } from "./turn/Inbox.js"
+import { MessageQueues } from "./turn/MessageQueues.js"
 import { Turns } from "./turn/Turns.js"
 import { withinServices } from "../shared/effect/within.js"
 
+/** Gives a subagent the persona and the tool filters that its log has, for as long as it lives. */
+const registerDelegated = (own: Registrations, { persona, toolFilters }: Delegated): void => {
+  if (persona !== undefined)
+    own.add("section", { site: sessionSite, value: { name: "persona", order: 0, text: persona } })
+  for (const { allow, deny = [] } of toolFilters) {
+    const value = (name: string): boolean => namesTool(deny, name) || (allow !== undefined && !namesTool(allow, name))
+    own.add("hideTools", { site: sessionSite, value })
+  }
+}
+
 export interface SessionParts {
   readonly host: SessionHost
-  readonly log: SessionLog
+  readonly log: LiveLog
   /** Holds the claim on the log, so it closes last. */
   readonly lifetime: Scope.CloseableScope
   /** Inside `lifetime`. It retains the generation. */
@@ -52,15 +63,15 @@ export interface SessionParts {
   readonly parent: LiveSession | undefined
 }
 
-const partKeys = [SessionLogTag.key, SessionHistory.key, SessionState.key]
+const partKeys = [SessionLog.key, SessionHistory.key, SessionState.key]
 
 type EndReason = PointInput<"agent/session-end">["reason"]
 
 /** One session's life: joining its plugins, changing preset, and closing. */
 export class LiveSession implements SessionInternals {
   readonly host: SessionHost
-  readonly log: SessionLog
-  readonly inbox: Inbox
+  readonly log: LiveLog
+  readonly inbox: MessageQueues
   readonly turns: Turns
   readonly requests: OpenRequests
   readonly composition: Composition
@@ -83,7 +94,7 @@ export class LiveSession implements SessionInternals {
     this.host = host
     this.log = log
     this.delegator = parts.parent && { runtime: parts.parent, turn: parts.parent.turn }
-    this.inbox = new Inbox(log)
+    this.inbox = new MessageQueues(log)
     this.turns = new Turns(this)
     this.requests = new OpenRequests(this)
     this.tempFolder = new TempFolder(host.settings.home, log.header.id)

@@ -13,13 +13,13 @@ import type { SettingsService } from "../../services/Settings.js"
 import type { Outcome } from "../../services/Tool.js"
 import type { Interruption } from "../../services/Waiting.js"
 import type { TurnProgress } from "../shared/log/lookBack.js"
-import type { SessionLog } from "./log/SessionLog.js"
+import type { LiveLog } from "./log/LiveLog.js"
 import type { Composition } from "./mount/Composition.js"
 import type { Generations } from "./mount/Generations.js"
 import type { Mount, MountHost } from "./mount/Mount.js"
 import type { RequestControl } from "./requests/RequestControl.js"
 import type { RebuildServices } from "./sessionServices.js"
-import type { Inbox } from "./turn/Inbox.js"
+import type { MessageQueues } from "./turn/MessageQueues.js"
 
 /** What all of a host's sessions share. */
 export interface SessionHost extends MountHost {
@@ -67,8 +67,8 @@ export interface TurnControl {
 export interface SessionRuntime {
   readonly host: SessionHost
   readonly handle: SessionHandle
-  readonly log: SessionLog
-  readonly inbox: Inbox
+  readonly log: LiveLog
+  readonly inbox: MessageQueues
   readonly composition: Composition
   readonly requests: RequestControl
   readonly turns: TurnControl

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import type { ModelDefinition, ModelError } from "../../services/Models.js"
 import { SessionError } from "../../services/Session.js"
 import { requirePrices } from "../shared/log/costLimit.js"
-import type { SessionLog } from "./log/SessionLog.js"
+import type { LiveLog } from "./log/LiveLog.js"
 import type { SessionHost, SessionRuntime } from "./SessionRuntime.js"
 
 export interface ModelChoice {
@@ -14,7 +14,7 @@ export interface ModelChoice {
 /** `asked` is the opener's own choice. Without one, the log's model holds, and then `otherwise`. */
 export const chooseModel = (
   { models }: SessionHost,
-  { header: { id: sessionId }, state }: SessionLog,
+  { header: { id: sessionId }, state }: LiveLog,
   asked: ModelDefinition | string | undefined,
   {
     inherited,
@@ -34,10 +34,10 @@ export const chooseModel = (
   return Effect.succeed({ name, given: inherited })
 }
 
-export const differsFromLog = ({ state }: SessionLog, { name, given }: ModelChoice): boolean =>
+export const differsFromLog = ({ state }: LiveLog, { name, given }: ModelChoice): boolean =>
   name !== undefined && (name !== state.model || (given?.name === name) !== state.unregisteredModel)
 
-export const logModel = (log: SessionLog, choice: ModelChoice): void => {
+export const logModel = (log: LiveLog, choice: ModelChoice): void => {
   const { name: model, given } = choice
   if (model === undefined || !differsFromLog(log, choice)) return
   log.append("model/selected", { model, ...(given?.name === model && { unregistered: true }) })

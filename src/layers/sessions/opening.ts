@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import { serviceName } from "../../services/Lifetime.js"
+import { pluginMessage } from "../../services/Message.js"
 import { isFresh } from "../../services/Pending.js"
 import type { PermissionChange } from "../../services/Permissions.js"
 import type * as Preset from "../../services/Preset.js"
@@ -26,7 +27,7 @@ import type {
 import type { StoredSession } from "../../services/SessionStore.js"
 import type { LiveSession } from "./LiveSession.js"
 import { closeAfter } from "./log/closeOpenWork.js"
-import { SessionLog } from "./log/SessionLog.js"
+import { LiveLog } from "./log/LiveLog.js"
 import { beforeRunningReply, checkEvents, checkResumable } from "./log/storedLog.js"
 import { chooseModel, logModel, type ModelChoice } from "./modelChoice.js"
 import type { Generation } from "./mount/Generations.js"
@@ -36,8 +37,15 @@ import { applyChange, defaultKnobs, logKnobs, logRules, withinParent } from "./p
 import { withRememberedGit } from "./sandbox/rememberedGit.js"
 import type { SessionHost } from "./SessionRuntime.js"
 import { servicesFor, type SessionServices } from "./sessionServices.js"
-import { workspaceOf } from "../../services/workspaceMoves.js"
-import { moveWorkspace } from "./log/moveWorkspace.js"
+import { workspaceOf, workspaceMoved } from "../../services/workspaceMoves.js"
+
+/** Logs the move, and tells the model, whose history is full of the old paths. `cwd` is a real path. */
+const moveWorkspace = (log: LiveLog, cwd: string): void => {
+  const old = workspaceOf(log)
+  if (cwd === old) return
+  log.appendAny(workspaceMoved.type, { cwd }, workspaceMoved.ignorable)
+  log.append("user/message", pluginMessage("workspace", `The workspace has moved from ${old} to ${cwd}.`))
+}
 
 /** What the four ways to get a session have in common. */
 export interface Opening {
@@ -52,7 +60,7 @@ export interface Opening {
 
 /** A claimed log that is ready for a turn, and the generation to join. */
 export interface Opened {
-  readonly log: SessionLog
+  readonly log: LiveLog
   readonly generation: Generation
   readonly services: SessionServices
   /** It is checked, and for a resumed session logged, once the session's services are there. */
@@ -89,7 +97,7 @@ const resolveWorkspace = (id: string, workspace: string): Effect.Effect<string, 
   })
 
 /** The header has a new session's preset, unless there is more to say than its id. */
-const logPreset = (log: SessionLog, { id, unregistered }: Generation): void => {
+const logPreset = (log: LiveLog, { id, unregistered }: Generation): void => {
   if (id === log.state.preset && unregistered === log.state.unregisteredPreset) return
   log.append("agent-preset/selected", { agentPreset: id, ...(unregistered && { unregistered }) })
 }
@@ -98,7 +106,7 @@ const newLog = (
   { host, id, services }: Opening,
   { owner, ...fields }: Omit<SessionHeader, "version" | "id" | "createdAt">,
   seed?: ReadonlyArray<SessionEvent>
-): SessionLog => {
+): LiveLog => {
   const header: SessionHeader = {
     version: logVersion,
     id,
@@ -108,14 +116,14 @@ const newLog = (
     ...(seed && { seedLength: seed.length }),
     ...(services.length > 0 && { sessionServices: services.map(([key]) => serviceName(key)) })
   }
-  const log = new SessionLog({ header, events: seed ?? [] }, host.clock)
+  const log = new LiveLog({ header, events: seed ?? [] }, host.clock)
   closeAfter(log, "fork")
   return log
 }
 
 const logChoices = Effect.fnUntraced(function* (
   host: SessionHost,
-  log: SessionLog,
+  log: LiveLog,
   { title, ...limits }: Pick<ForkOptions, "title" | "limits" | "answerTimeout">
 ) {
   yield* logLimits(log, limits)
@@ -125,7 +133,7 @@ const logChoices = Effect.fnUntraced(function* (
   if (title !== undefined) log.append("session/title", { title })
 })
 
-const create = Effect.fnUntraced(function* ({ host, id, lifetime }: Opening, log: SessionLog) {
+const create = Effect.fnUntraced(function* ({ host, id, lifetime }: Opening, log: LiveLog) {
   if (!Schema.is(SessionId)(id)) {
     return yield* refuse(id, "invalid-option", `"${id}" is not a session id: use letters, digits, "_" and "-".`)
   }
@@ -160,7 +168,7 @@ export const openNew = (opening: Opening, options: OpenOptions<unknown>): Open =
 const rejoin = Effect.fnUntraced(function* (
   opening: Opening,
   stored: StoredSession,
-  log: SessionLog,
+  log: LiveLog,
   options: ResumeOptions<unknown>,
   parent?: LiveSession
 ) {
@@ -209,7 +217,7 @@ export const openResumed = (
     const claim = yield* Scope.extend(host.store.claim(id), lifetime)
     yield* checkOwner(options.owner, claim.header)
     yield* checkEvents(claim)
-    const log = new SessionLog(claim, host.clock)
+    const log = new LiveLog(claim, host.clock)
     closeAfter(
       log,
       "crash",
@@ -229,7 +237,7 @@ const restricts = ({ type, ignorable }: SessionEvent): boolean =>
   isCoreEventType(type) ? /^(permission\/|sandbox\/|network\/|approval\/policy)/.test(type) : !ignorable
 
 /** What a fork of a live session starts from: not the reply that is running, but every change of permission since. */
-export const snapshotOf = ({ header, events }: SessionLog): StoredSession => {
+export const snapshotOf = ({ header, events }: LiveLog): StoredSession => {
   const settled = beforeRunningReply(events)
   const since = events.slice(settled.length).filter(restricts)
   return { header, events: [...settled, ...since.map((event, index) => ({ ...event, seq: settled.length + index }))] }
@@ -247,7 +255,7 @@ export const openFork = (opening: Opening, source: StoredSession, options: ForkO
 
 /** With the tools that its parent lacks, so that it does not regain them if it is resumed by itself. */
 const logDelegated = (
-  log: SessionLog,
+  log: LiveLog,
   parent: LiveSession,
   { persona, toolFilter, approval, agentType }: DelegateOptions
 ): void => {

@@ -7,7 +7,7 @@ import { describeParseError } from "../../services/decoding.js"
 import { OwnLimits, TurnLimits } from "../../services/Limits.js"
 import { SessionError } from "../../services/Session.js"
 import type { ResumeOptions } from "../../services/Sessions.js"
-import type { SessionLog } from "./log/SessionLog.js"
+import type { LiveLog } from "./log/LiveLog.js"
 
 const names = Record.keys(TurnLimits.fields)
 const checkLimits = Schema.validateEither(OwnLimits)
@@ -16,7 +16,7 @@ type Writable = { -readonly [Name in keyof OwnLimits]: OwnLimits[Name] }
 
 /** Logs the limits that were given and that the session does not have yet. */
 export const logLimits = (
-  log: SessionLog,
+  log: LiveLog,
   { limits: given, answerTimeout }: Pick<ResumeOptions, "answerTimeout"> & { readonly limits?: OwnLimits | undefined }
 ): Either.Either<void, SessionError> => {
   if (given === undefined && answerTimeout === undefined) return Either.void

@@ -17,7 +17,7 @@ import type { CoreEventData } from "../../services/SessionEvent.js"
 import type { SettingsService } from "../../services/Settings.js"
 import { resolveLinks, statOf } from "../shared/files/realPath.js"
 import { didYouMean } from "../shared/text/suggest.js"
-import type { SessionLog } from "./log/SessionLog.js"
+import type { LiveLog } from "./log/LiveLog.js"
 import type { SessionHost } from "./SessionRuntime.js"
 import { AllowDomains, describeNetwork, tidyList } from "../shared/network/allowList.js"
 
@@ -135,7 +135,7 @@ const networkEventOf = ({ network = "off", allowDomains }: Partial<Knobs>): Core
   allowDomains === undefined ? { mode: network } : { mode: "off", allowDomains, open: network === "on" }
 
 /** Logs the knobs that differ from the log's, or all of them to pin a new session. Gives whether any did. */
-export const logKnobs = (log: SessionLog, next: Knobs, mode: "pin" | "delegation" | "change"): boolean => {
+export const logKnobs = (log: LiveLog, next: Knobs, mode: "pin" | "delegation" | "change"): boolean => {
   const before = log.events.length
   const current: Partial<Knobs> = mode === "change" ? log.state.permissions : {}
   const source = mode === "delegation" ? { source: mode } : {}
@@ -158,7 +158,7 @@ export const describeChange = ({ sandbox, approval, git = "read", addDirs = [], 
   (addDirs.length > 0 ? ` Also writable under workspace-write: ${addDirs.join(", ")}.` : "")
 
 /** Logs the rules that the session does not have yet. */
-export const logRules = (log: SessionLog, rules: Rules | undefined, source?: "delegation"): void => {
+export const logRules = (log: LiveLog, rules: Rules | undefined, source?: "delegation"): void => {
   const added = rules && freshRules(log.state.permissions, rules)
   if (added !== undefined) log.append("permission/rules", { rules: added, ...(source && { source }) })
 }

@@ -21,7 +21,7 @@ import { jsonFault } from "../shared/text/jsonFault.js"
 import { lastTraceOf, resultOf, turnAround } from "../shared/log/lookBack.js"
 import { ownImages } from "./ownImages.js"
 import type { SessionRuntime } from "./SessionRuntime.js"
-import type { Caller, InboxEntry } from "./turn/Inbox.js"
+import type { AwaitingCaller, InboxEntry } from "./turn/MessageQueues.js"
 import { currentPrompter, type Prompter, toLogged } from "./turn/Prompter.js"
 import { neverRan, type Turns } from "./turn/Turns.js"
 import { answerInstruction, correctionFor, readAnswer } from "./turn/typedAnswer.js"
@@ -96,7 +96,7 @@ const repeated = (session: Promptable, messageId: string): Effect.Effect<TurnRes
   const queued = inbox.find(messageId)
   const trace = lastTraceOf(log.events, messageId)
   if (queued === undefined && trace === undefined) return undefined
-  const caller: Caller = Deferred.unsafeMake(FiberId.none)
+  const caller: AwaitingCaller = Deferred.unsafeMake(FiberId.none)
   if (queued?.target === "next-turn" && queued !== turns.first) {
     queued.wakes = true
     ;(queued.callers ??= []).push(caller)
@@ -125,7 +125,7 @@ const takeTurn = (
       yield* session.checkOpen()
       const earlier = messageId === undefined ? undefined : repeated(session, messageId)
       if (earlier !== undefined) return yield* restore(earlier)
-      const caller: Caller = Deferred.unsafeMake(FiberId.none)
+      const caller: AwaitingCaller = Deferred.unsafeMake(FiberId.none)
       inbox.add({
         message,
         target: "next-turn",
@@ -175,7 +175,7 @@ export const answer = (
 ): Effect.Effect<TurnResult, TurnError | RequestError> =>
   Effect.suspend(() => {
     const { requests, turns } = session
-    const caller: Caller = Deferred.unsafeMake(FiberId.none)
+    const caller: AwaitingCaller = Deferred.unsafeMake(FiberId.none)
     const join = (): void => {
       if (!turns.join(caller)) Deferred.unsafeDone(caller, Effect.succeed({ ...neverRan, stopReason: "completed" }))
     }

@@ -10,7 +10,7 @@ import type * as Tracer from "effect/Tracer"
 import type { FinishedCall } from "../../services/ExtensionPoints.js"
 import type { Usage } from "../../services/Message.js"
 import type { ModelReply } from "../../services/Models.js"
-import type { SessionLog } from "./log/SessionLog.js"
+import type { LiveLog } from "./log/LiveLog.js"
 
 type Attributes = Record<string, unknown>
 
@@ -39,7 +39,7 @@ const errorType = (cause: Cause.Cause<unknown>): string => {
   return Cause.isFailure(cause) && Predicate.hasProperty(error, "reason") ? String(error.reason) : "defect"
 }
 
-export const turnAttributes = ({ header: { id, owner }, state }: SessionLog): Attributes => ({
+export const turnAttributes = ({ header: { id, owner }, state }: LiveLog): Attributes => ({
   "bridle.session": id,
   "bridle.turn": state.turn,
   ...(owner !== undefined && { "bridle.owner": owner }),
@@ -48,14 +48,14 @@ export const turnAttributes = ({ header: { id, owner }, state }: SessionLog): At
   "gen_ai.conversation.id": id
 })
 
-export const modelAttributes = ({ header }: SessionLog, model: string): Attributes => ({
+export const modelAttributes = ({ header }: LiveLog, model: string): Attributes => ({
   "gen_ai.operation.name": "chat",
   "gen_ai.provider.name": model.split("/", 1)[0],
   "gen_ai.request.model": model,
   "gen_ai.conversation.id": header.id
 })
 
-export const toolAttributes = ({ header }: SessionLog, call: { name: string; callId: string }): Attributes => ({
+export const toolAttributes = ({ header }: LiveLog, call: { name: string; callId: string }): Attributes => ({
   "gen_ai.operation.name": "execute_tool",
   "gen_ai.tool.name": call.name,
   "gen_ai.tool.call.id": call.callId,

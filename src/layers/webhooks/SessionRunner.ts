@@ -2,7 +2,11 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
+import { type ModelError, Models } from "../../services/Models.js"
+import { Presets } from "../../services/Presets.js"
 import type { SessionHandle, TurnError, TurnResult } from "../../services/Session.js"
+import { is } from "../../services/SessionEvent.js"
+import type { StoreError } from "../../services/SessionStore.js"
 import { type OpenError, Sessions, type SessionsService } from "../../services/Sessions.js"
 import { Delivered } from "../../services/turnDelivery.js"
 import { noExpiry, type Waiting } from "../../services/Waiting.js"
@@ -16,9 +20,24 @@ import {
   type WebhookRunnerService
 } from "../../services/WebhookRunner.js"
 import { afterBackground } from "../shared/background/afterBackground.js"
-import { correctModel } from "./correctModel.js"
 import type { Options } from "./options.js"
 import { type Progress, progressOf, stopped } from "./progress.js"
+
+/** What a new session on this preset would get. Undefined if that cannot be told. */
+const defaultFor = (preset: string): Effect.Effect<string | undefined> =>
+  Effect.gen(function* () {
+    const { model } = yield* (yield* Effect.serviceOptional(Presets)).resolve(preset)
+    return model ?? (yield* Effect.serviceOptional(Models)).defaultModel
+  }).pipe(Effect.option, Effect.map(Option.getOrUndefined))
+
+/** For a retry: a session that no model ever answered takes the one that is configured now, unless a person has chosen since. */
+const correctModel = (session: SessionHandle, plan: SessionPlan): Effect.Effect<void, ModelError | StoreError> =>
+  Effect.gen(function* () {
+    const last = session.log.findLast(({ type }) => type === "turn/end" || type === "model/selected")
+    if (last?.type !== "turn/end" || session.log.some(is("assistant/message"))) return
+    const model = plan.model ?? (yield* defaultFor(session.preset))
+    if (model !== undefined && model !== session.model) yield* session.setModel(model)
+  })
 
 const transientReasons: Readonly<Record<string, ReadonlyArray<string>>> = {
   ModelError: ["busy", "connection"],

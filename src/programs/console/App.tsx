@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { type ReactNode, useEffect, useEffectEvent, useLayoutEffect, useMemo, useState } from "react"
-import { Brand, Shell } from "./Shell.js"
+import { Brand, Layout } from "./Layout.js"
 import { store, takeTokens, tokenIn, useStored } from "./state/browser.js"
 import { connect, ConnectionContext, ServerContext, useConnection } from "./state/connection.js"
 import { forgetKept } from "./state/Kept.js"
@@ -68,7 +68,7 @@ const Connected = ({ staleLink }: { readonly staleLink: boolean }): ReactNode =>
   const stale = staleLink ? "That link is out of date. You are still signed in as before." : undefined
   return (
     <ServerContext value={{ connection, host, ...value, refresh: reload }}>
-      <Shell trouble={problem?._tag === "Unreachable" ? lost : (problem?.message ?? stale)} />
+      <Layout trouble={problem?._tag === "Unreachable" ? lost : (problem?.message ?? stale)} />
     </ServerContext>
   )
 }

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as fc from "effect/FastCheck"
 import { expect, it } from "vitest"
 import { Envelope } from "../../../src/layers/models/chat/Envelope.js"
-import { Reply } from "../../../src/layers/models/chat/Reply.js"
+import { ChatReply } from "../../../src/layers/models/chat/ChatReply.js"
 import { resolveEndpoint } from "../../../src/layers/models/Endpoint.js"
 import { chunk } from "../../support/chatServer.js"
 
@@ -31,7 +31,7 @@ it("gives the same reply as parsing every chunk whole", () => {
   )
   const read = (chunks: Array<object>, indent: number) => {
     const deltas: Array<unknown> = []
-    const reply = new Reply(Effect.runSync(resolveEndpoint("ollama", "m", {})), (each) => deltas.push(each))
+    const reply = new ChatReply(Effect.runSync(resolveEndpoint("ollama", "m", {})), (each) => deltas.push(each))
     for (const each of [...chunks, chunk({}, "stop")]) reply.add(JSON.stringify(each, null, indent))
     return [reply.result(), deltas]
   }

@@ -1,7 +1,7 @@
 import type { ContextMember, FacadeMethods } from "../facade/builtIns.js"
 import type { ServiceShape } from "../sandbox/protocol.js"
 import type { Harness } from "./harness.js"
-import type { Callback, Disposer, Link } from "./link.js"
+import type { Callback, Disposer, GuestLink } from "./link.js"
 import type { makeTimers } from "./timers.js"
 
 /** One call of a plugin's `apply`. It ends when the run does, or when a service that it injects goes. */
@@ -12,7 +12,7 @@ export interface Application {
 }
 
 export const makeContext = (
-  link: Link,
+  link: GuestLink,
   harness: Harness,
   timersOf: typeof makeTimers,
   injected: ReadonlyArray<ServiceShape>

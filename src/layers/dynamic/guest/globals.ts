@@ -1,9 +1,9 @@
 import type { GlobalName } from "../facade/builtIns.js"
 import type { Natives } from "../sandbox/protocol.js"
-import type { Link } from "./link.js"
+import type { GuestLink } from "./link.js"
 
 /** What a plugin finds besides the language's own globals and `harness`. */
-export const makeGlobals = (link: Link, natives: Natives): Record<GlobalName, unknown> => {
+export const makeGlobals = (link: GuestLink, natives: Natives): Record<GlobalName, unknown> => {
   const transcode = (text: unknown, from: BufferEncoding, to: BufferEncoding): string =>
     JSON.parse(natives.transcode(JSON.stringify([String(text), from, to])))
 

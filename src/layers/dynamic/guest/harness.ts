@@ -1,5 +1,5 @@
 import type { JsonSchema } from "../facade/jsonSchema.js"
-import type { Callback, Disposer, Link } from "./link.js"
+import type { Callback, Disposer, GuestLink } from "./link.js"
 import type { mismatch } from "../../shared/text/mismatch.js"
 
 export interface Harness {
@@ -8,7 +8,7 @@ export interface Harness {
   readonly handle: (method: unknown, handler: unknown) => Disposer
 }
 
-export const makeHarness = (link: Link, check: typeof mismatch): Harness => {
+export const makeHarness = (link: GuestLink, check: typeof mismatch): Harness => {
   const registrars = new WeakMap<object, () => Disposer>()
 
   const defineTool = (definition: unknown): object => {

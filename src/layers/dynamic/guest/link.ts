@@ -7,7 +7,7 @@ export type Disposer = () => void
 type Unchecked = { readonly op: Request["op"] } & Readonly<Record<string, unknown>>
 
 /** The guest's end of the conversation. */
-export interface Link {
+export interface GuestLink {
   readonly callbacks: Map<number, Callback>
   /** Throws what the host refuses. */
   readonly request: (request: Unchecked, id?: number) => unknown
@@ -26,14 +26,14 @@ export interface Link {
   readonly collect: () => string
 }
 
-export const makeLink = (natives: Natives, quotas: Quotas): Link => {
+export const makeLink = (natives: Natives, quotas: Quotas): GuestLink => {
   const callbacks = new Map<number, Callback>()
   let lastId = 0
   let results: Array<Outbox["results"][number]> = []
   let logs: Array<string> = []
   let failures: Array<Failure> = []
 
-  const fieldsOf: Link["fieldsOf"] = (value) => Object(value)
+  const fieldsOf: GuestLink["fieldsOf"] = (value) => Object(value)
 
   const checkJson = (value: unknown, what: string, depth = 0): void => {
     if (value === undefined || value === null || typeof value === "string" || typeof value === "boolean") return
@@ -64,12 +64,12 @@ export const makeLink = (natives: Natives, quotas: Quotas): Link => {
     throw Object.assign(new Error(error.message), { code: error.code })
   }
 
-  const request: Link["request"] = (fields, id = 0) => {
+  const request: GuestLink["request"] = (fields, id = 0) => {
     checkJson(fields, `this ${fields.op}`)
     return unwrap(JSON.parse(natives.request(JSON.stringify({ ...fields, id }))))
   }
 
-  const register: Link["register"] = (fields, callback = () => {}) => {
+  const register: GuestLink["register"] = (fields, callback = () => {}) => {
     const id = ++lastId
     const value = request(fields, id)
     callbacks.set(id, callback)

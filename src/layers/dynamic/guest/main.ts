@@ -1,5 +1,5 @@
 import type { HarnessMember } from "../facade/builtIns.js"
-import type { Delivery, Guest, Natives, Quotas, Target } from "../sandbox/protocol.js"
+import type { GuestDelivery, Guest, Natives, Quotas, GuestTarget } from "../sandbox/protocol.js"
 import type { Application, makeContext } from "./context.js"
 import type { makeGlobals } from "./globals.js"
 import type { makeHarness } from "./harness.js"
@@ -7,7 +7,7 @@ import type { Callback, makeLink } from "./link.js"
 import type { mismatch } from "../../shared/text/mismatch.js"
 import type { makeTimers } from "./timers.js"
 
-export interface Parts {
+export interface GuestParts {
   readonly makeContext: typeof makeContext
   readonly makeGlobals: typeof makeGlobals
   readonly makeHarness: typeof makeHarness
@@ -16,7 +16,7 @@ export interface Parts {
   readonly mismatch: typeof mismatch
 }
 
-export const startGuest = (natives: Natives, quotas: Quotas, parts: Parts): Guest => {
+export const startGuest = (natives: Natives, quotas: Quotas, parts: GuestParts): Guest => {
   const link = parts.makeLink(natives, quotas)
   const tools = parts.makeHarness(link, parts.mismatch)
   let apply: Callback | undefined
@@ -39,7 +39,7 @@ export const startGuest = (natives: Natives, quotas: Quotas, parts: Parts): Gues
   }
   Object.assign(globalThis, parts.makeGlobals(link, natives), { harness })
 
-  const steps: Record<Exclude<Target, number>, Callback> = {
+  const steps: Record<Exclude<GuestTarget, number>, Callback> = {
     load: async () => {
       const plugin = await natives.compile()()
       const fields = link.fieldsOf(plugin)
@@ -63,7 +63,7 @@ export const startGuest = (natives: Natives, quotas: Quotas, parts: Parts): Gues
   }
 
   const receive = (json: string): void => {
-    const delivery: Delivery = JSON.parse(json)
+    const delivery: GuestDelivery = JSON.parse(json)
     if (delivery.type !== "invoke") return void link.detach(() => link.callbacks.get(delivery.id)?.(delivery))
     const { id, target, args } = delivery
     void link.answer(id, () => (typeof target === "number" ? link.callbacks.get(target) : steps[target])?.(...args))

@@ -3,7 +3,7 @@ import { makeContext } from "./context.js"
 import { makeGlobals } from "./globals.js"
 import { makeHarness } from "./harness.js"
 import { makeLink } from "./link.js"
-import { type Parts, startGuest } from "./main.js"
+import { type GuestParts, startGuest } from "./main.js"
 import { mismatch } from "../../shared/text/mismatch.js"
 import { makeTimers } from "./timers.js"
 
@@ -16,7 +16,7 @@ import { makeTimers } from "./timers.js"
 export const sourceOf = (code: (...args: never) => unknown): string =>
   `((__name) => ${code.toString()})((named) => named)`
 
-const parts: Parts = { makeContext, makeGlobals, makeHarness, makeLink, makeTimers, mismatch }
+const parts: GuestParts = { makeContext, makeGlobals, makeHarness, makeLink, makeTimers, mismatch }
 
 /** Evaluates to a function from `Natives` to a `Guest`. */
 export const guestSource = (): string => {

@@ -1,8 +1,11 @@
 import type { TimerMember } from "../facade/builtIns.js"
-import type { Callback, Disposer, Link } from "./link.js"
+import type { Callback, Disposer, GuestLink } from "./link.js"
 
 /** The host keeps the time. `keep` ties a timer to the plugin's `apply`. */
-export const makeTimers = (link: Link, keep: (start: () => Disposer) => Disposer): Record<TimerMember, Callback> => {
+export const makeTimers = (
+  link: GuestLink,
+  keep: (start: () => Disposer) => Disposer
+): Record<TimerMember, Callback> => {
   const start = (callback: unknown, ms: unknown, repeat: boolean): Disposer => {
     const run = link.asFunction(callback, "A timer's callback")
     const fire = (): unknown => {

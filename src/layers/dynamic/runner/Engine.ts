@@ -10,7 +10,7 @@ import type { ToolCall } from "../../../services/ToolCall.js"
 import type { Failure } from "../sandbox/protocol.js"
 import type { Service } from "./Services.js"
 
-export type Handler = (args: unknown) => Effect.Effect<unknown, Failure>
+export type GuestHandler = (args: unknown) => Effect.Effect<unknown, Failure>
 
 export type Contributed = Effect.Effect<void, Failure, Scope.Scope>
 
@@ -25,7 +25,7 @@ export interface RunHost {
   section(section: PromptSection): Contributed
   on<Name extends PointName>(point: Name, listener: Listener<Name, never>): Contributed
   provide(service: Service): Contributed
-  handle(method: string, handler: Handler): Contributed
+  handle(method: string, handler: GuestHandler): Contributed
   /** For the frames of its client half. */
   emit(name: string, value: unknown): Effect.Effect<void, Failure>
   /** Its console output has grown. */

@@ -14,10 +14,10 @@ import {
 } from "../../../services/DynamicPlugin.js"
 import type { Actor, RunOptions } from "../../../services/DynamicRunner.js"
 import { describeError } from "../../shared/text/describeError.js"
-import { Attempt, type Setback } from "./Attempt.js"
+import { RunAttempt, type Setback } from "./RunAttempt.js"
 import { Rejections } from "./Rejections.js"
 import { Run, type RunOwner, type Version } from "./Run.js"
-import { describeDiagnostic, record, type Surroundings, tell } from "./Surroundings.js"
+import { describeDiagnostic, record, type RunnerEnvironment, tell } from "./RunnerEnvironment.js"
 import { Versions } from "./Versions.js"
 
 const noConsole =
@@ -29,7 +29,7 @@ export class LivePlugin {
   readonly key = crypto.randomUUID()
   readonly versions: Versions
   active: Run | undefined
-  pending: Attempt | undefined
+  pending: RunAttempt | undefined
   #failure: Diagnostic | undefined
   #failureLogs: ReadonlyArray<string> = []
   readonly #owner: RunOwner
@@ -37,7 +37,7 @@ export class LivePlugin {
   constructor(
     readonly pluginId: string,
     first: Version,
-    private readonly around: Surroundings,
+    private readonly around: RunnerEnvironment,
     private readonly saved = false
   ) {
     const { session, services, hub } = around
@@ -116,7 +116,7 @@ export class LivePlugin {
         const hasClient = version.code.client !== undefined && !silent
         if (by === "person") versions.approve(version, false)
         const ids = { pluginId, packageId, pluginRunId: hub.mint("run") }
-        const attempt = (this.pending = new Attempt(ids, version, mode, this.around, this.changed, hasClient))
+        const attempt = (this.pending = new RunAttempt(ids, version, mode, this.around, this.changed, hasClient))
         versions.next = packageId
 
         const asks = hasClient && !versions.isApproved(version)
@@ -148,7 +148,7 @@ export class LivePlugin {
   }
 
   /** Only the preparation can be interrupted, so every attempt ends in the log and in the pointers. */
-  #carryOut(attempt: Attempt, by: Actor | undefined, detached: boolean): Effect.Effect<void> {
+  #carryOut(attempt: RunAttempt, by: Actor | undefined, detached: boolean): Effect.Effect<void> {
     const { hub, session, scope } = this.around
     const { ids, version } = attempt
     const consoleLeft = attempt.cancel("The console has closed.")

@@ -25,7 +25,7 @@ import { LivePlugin } from "./LivePlugin.js"
 import { packageAskedFor } from "./Rejections.js"
 import type { Run } from "./Run.js"
 import { fromExposed } from "./Services.js"
-import { describeDiagnostic, record, type Surroundings, tell } from "./Surroundings.js"
+import { describeDiagnostic, record, type RunnerEnvironment, tell } from "./RunnerEnvironment.js"
 
 type Of<Member extends "define" | "run" | "undefine" | "answer" | "expose"> = ReturnType<SessionPlugins[Member]>
 
@@ -56,7 +56,7 @@ export class Plugins implements SessionPlugins {
   #hold: Scope.CloseableScope | undefined
 
   constructor(
-    private readonly around: Surroundings,
+    private readonly around: RunnerEnvironment,
     /** Brings the plugins that inject services up to date. */
     private readonly settle: Effect.Effect<void>
   ) {}

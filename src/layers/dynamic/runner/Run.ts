@@ -14,7 +14,7 @@ import type { Tool } from "../../../services/Tool.js"
 import type { ToolCall } from "../../../services/ToolCall.js"
 import { type Failure, quotas } from "../sandbox/protocol.js"
 import { Contributions } from "./Contributions.js"
-import type { Contributed, Engine, Handler, HostHalf, RunHost } from "./Engine.js"
+import type { Contributed, Engine, GuestHandler, HostHalf, RunHost } from "./Engine.js"
 import type { Service, Services } from "./Services.js"
 
 export type Version = Omit<Package, "approved" | "rejected" | "hasRun">
@@ -45,7 +45,7 @@ export class Run implements RunHost {
   readonly pluginId: string
   readonly packageId: string
   readonly contributions: Contributions
-  readonly handlers = new Map<string, Handler>()
+  readonly handlers = new Map<string, GuestHandler>()
   /** Fails when its host half can go no further. */
   readonly broken = Deferred.unsafeMake<never, Diagnostic>(FiberId.none)
   readonly signals = new Map<string, Signal>()
@@ -175,7 +175,7 @@ export class Run implements RunHost {
     return this.contributions.add("service", service.name, this.owner.services.add(service))
   }
 
-  handle(method: string, handler: Handler): Contributed {
+  handle(method: string, handler: GuestHandler): Contributed {
     const add = Effect.suspend(() =>
       this.handlers.has(method)
         ? Effect.fail({ message: `There is already a handler for "${method}".` })

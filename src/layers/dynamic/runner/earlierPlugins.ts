@@ -1,9 +1,9 @@
 import * as Effect from "effect/Effect"
 import { events } from "../../../services/DynamicPlugin.js"
-import { record, type Surroundings, tell } from "./Surroundings.js"
+import { record, type RunnerEnvironment, tell } from "./RunnerEnvironment.js"
 
 /** Plugins end with their session. If a resumed or forked log names any, the model is told once that they are gone. */
-export const retireEarlierPlugins = ({ hub, session }: Surroundings): Effect.Effect<void> =>
+export const retireEarlierPlugins = ({ hub, session }: RunnerEnvironment): Effect.Effect<void> =>
   Effect.gen(function* () {
     const gone = new Set<string>()
     const unanswered = new Set<string>()

@@ -12,7 +12,7 @@ import { JsonObject } from "../../../services/Message.js"
 import { contextMembers, globals, harnessMembers } from "../facade/builtIns.js"
 import { dynamicEvents } from "../facade/events.js"
 import { jsonSchemaOf } from "./Services.js"
-import type { Surroundings } from "./Surroundings.js"
+import type { RunnerEnvironment } from "./RunnerEnvironment.js"
 
 interface Item {
   readonly name: string
@@ -28,7 +28,7 @@ interface Provider {
   readonly method: string
   readonly noun: string
   readonly filter?: string
-  readonly list: (around: Surroundings) => ReadonlyArray<Item>
+  readonly list: (around: RunnerEnvironment) => ReadonlyArray<Item>
   readonly brief?: (item: Item) => Item
 }
 
@@ -177,7 +177,7 @@ export const inspectProviders = (): ReadonlyArray<InspectProvider> =>
     ]
   }))
 
-export const inspect = (query: InspectQuery, around: Surroundings): Either.Either<JsonObject, DynamicError> =>
+export const inspect = (query: InspectQuery, around: RunnerEnvironment): Either.Either<JsonObject, DynamicError> =>
   Either.gen(function* () {
     const offered = providers.filter(({ platform }) => platform === query.platform)
     const provider = offered.find(({ id, method }) => id === query.provider && method === query.method)

@@ -11,13 +11,13 @@ import type { Limits } from "../../../services/Limits.js"
 import { describeCause } from "../../shared/text/describeError.js"
 import { outOfPatience, overran, tidy, tooLarge } from "./failures.js"
 import {
-  type Delivery,
+  type GuestDelivery,
   type Failure,
   Outbox,
   quotas,
   type Reply,
   Request,
-  type Target,
+  type GuestTarget,
   type WorkerMessage
 } from "./protocol.js"
 import { insideListeners, Task, taskIsOver } from "./Task.js"
@@ -68,7 +68,7 @@ export class Sandbox {
     )
   }
 
-  invoke(target: Target, ...args: ReadonlyArray<unknown>): Effect.Effect<unknown, Failure> {
+  invoke(target: GuestTarget, ...args: ReadonlyArray<unknown>): Effect.Effect<unknown, Failure> {
     const begin = Effect.map(FiberRef.get(insideListeners), (listeners) => {
       const id = ++this.#lastId
       const task = new Task(listeners, true)
@@ -90,11 +90,11 @@ export class Sandbox {
   }
 
   /** Ends when the guest has done all that it can for now. */
-  deliver(delivery: Delivery, task: Task): Effect.Effect<void> {
+  deliver(delivery: GuestDelivery, task: Task): Effect.Effect<void> {
     return Effect.suspend(() => Deferred.await(this.#send(delivery, task)))
   }
 
-  #send(delivery: Delivery, task: Task): Deferred.Deferred<void> {
+  #send(delivery: GuestDelivery, task: Task): Deferred.Deferred<void> {
     const done = Deferred.unsafeMake<void>(FiberId.none)
     const json = JSON.stringify(delivery)
     const refusal = this.#ended ?? (json.length > quotas.messageLength ? tooLarge : undefined)

@@ -28,10 +28,15 @@ export const Failure = Schema.Struct({
 export type Failure = typeof Failure.Type
 
 /** A step in the plugin's life, or the id of a callback that it registered. */
-export type Target = "load" | "apply" | "unapply" | number
+export type GuestTarget = "load" | "apply" | "unapply" | number
 
-export type Delivery =
-  | { readonly type: "invoke"; readonly id: number; readonly target: Target; readonly args: ReadonlyArray<unknown> }
+export type GuestDelivery =
+  | {
+      readonly type: "invoke"
+      readonly id: number
+      readonly target: GuestTarget
+      readonly args: ReadonlyArray<unknown>
+    }
   | { readonly type: "fire"; readonly id: number }
   | ({ readonly type: "resume"; readonly id: number } & Reply)
 

@@ -5,7 +5,7 @@ import type { DynamicError, PluginInfo } from "../../../services/DynamicPlugin.j
 import type { SessionPlugins } from "../../../services/DynamicRunner.js"
 import type { Session } from "../../../services/Session.js"
 import { oneLine } from "../../shared/text/clip.js"
-import { describeDiagnostic } from "../runner/Surroundings.js"
+import { describeDiagnostic } from "../runner/RunnerEnvironment.js"
 import { describeRun, findPackage, headline, sourceText } from "./describe.js"
 import { save } from "./SavedPlugin.js"
 

@@ -7,7 +7,7 @@ import { asList, asObject, asString, toText } from "../../shared/text/json.js"
 import { dataFolderOf, isPluginLoaded, pluginNameOf, userFolderOf } from "../../shared/config/pluginFolder.js"
 import type { Loader, SettingsFile, LoadingDialect } from "../config/Loader.js"
 import { exactOrRegex } from "../config/matchers.js"
-import type { Dialect, Hook, Source } from "../protocol.js"
+import type { Dialect, Hook, HookSource } from "../protocol.js"
 
 const userFolder = ({ options: { settings } }: Loader): string | undefined =>
   settings.userHome && userFolderOf("claude-code", settings.userHome)
@@ -59,7 +59,7 @@ const addSwitches = (loader: Loader, files: ReadonlyArray<SettingsFile>): void =
 }
 
 /** The settings' own `env`, less its secrets. */
-const environmentOf = (loader: Loader, files: ReadonlyArray<SettingsFile>): Source["env"] => {
+const environmentOf = (loader: Loader, files: ReadonlyArray<SettingsFile>): HookSource["env"] => {
   const { passEnv, secretEnv } = loader.options.settings
   const env = new Map<string, string>()
   for (const { file, content } of files) {
@@ -75,7 +75,7 @@ const addSettings = (
   dialect: Dialect,
   loader: Loader,
   files: ReadonlyArray<SettingsFile>,
-  source: Omit<Source, "file">
+  source: Omit<HookSource, "file">
 ): void => {
   const env = { ...environmentOf(loader, files), ...source.env }
   addSwitches(loader, files)

@@ -1,15 +1,15 @@
 /** What a block and a piece of context come to on each event, in Claude Code's words. */
-import type { HookOutcome, Run } from "../protocol.js"
+import type { HookOutcome, HookRun } from "../protocol.js"
 import { ifAny } from "../replies.js"
 import { nativeCall } from "./calls.js"
 
 const usualStopCap = 8
 
 /** `PreToolUse:Bash`, or the event alone. */
-export const labelOf = ({ hook, occurrence, session }: Run): string =>
+export const labelOf = ({ hook, occurrence, session }: HookRun): string =>
   "call" in occurrence ? `${hook.event}:${nativeCall(occurrence.call, session.workspace).name}` : hook.event
 
-const keepGoing = ({ hook, occurrence }: Run, feedback: string): HookOutcome => {
+const keepGoing = ({ hook, occurrence }: HookRun, feedback: string): HookOutcome => {
   const variable = "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP"
   const setting = hook.source.env[variable] ?? process.env[variable] ?? ""
   const cap = /^\d+$/.test(setting) ? Number(setting) : usualStopCap
@@ -19,7 +19,7 @@ const keepGoing = ({ hook, occurrence }: Run, feedback: string): HookOutcome => 
 }
 
 /** Exit code 2, or `decision: "block"`. */
-export const block = (run: Run, reason: string): HookOutcome => {
+export const block = (run: HookRun, reason: string): HookOutcome => {
   switch (run.hook.event) {
     case "PreToolUse":
       return { decision: "deny", reason: `${labelOf(run)} hook error: ${reason}` }
@@ -43,7 +43,11 @@ export const block = (run: Run, reason: string): HookOutcome => {
   }
 }
 
-export const addContext = (run: Run, text: string | undefined, kind: "additional context" | "success"): HookOutcome => {
+export const addContext = (
+  run: HookRun,
+  text: string | undefined,
+  kind: "additional context" | "success"
+): HookOutcome => {
   const context = ifAny(text, (trimmed) => `${labelOf(run)} hook ${kind}: ${trimmed}`)
   if (context[0] === undefined) return {}
   if (run.occurrence.kind !== "stop") return { context }

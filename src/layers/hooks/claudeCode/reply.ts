@@ -4,7 +4,7 @@ import { type HookExit, HookFailure, TerminalSequence } from "../../../services/
 import type { JsonObject } from "../../../services/Message.js"
 import { parseObject } from "../../shared/text/json.js"
 import { isMcpTool } from "../payloads.js"
-import type { HookOutcome, Run } from "../protocol.js"
+import type { HookOutcome, HookRun } from "../protocol.js"
 import { buriedReply, combine, describeExit, ifAny, noReason, plainDenial } from "../replies.js"
 import { nativeCall } from "./calls.js"
 import { addContext, block, labelOf } from "./effects.js"
@@ -22,7 +22,7 @@ const guarded = /^(PreToolUse|PermissionRequest|UserPrompt\w+|PreCompact|Elicita
 
 const ignored = (field: string, why: string): HookOutcome => ({ warnings: [`set ${field}, which is ignored: ${why}`] })
 
-const permission = (run: Run, specific: Specific, legacy: Reply): HookOutcome => {
+const permission = (run: HookRun, specific: Specific, legacy: Reply): HookOutcome => {
   const decision = specific.permissionDecision ?? (legacy.decision === "approve" ? "allow" : undefined)
   const reason = specific.permissionDecisionReason || legacy.reason
   if (decision === "deny") return block(run, reason || noReason)
@@ -30,14 +30,14 @@ const permission = (run: Run, specific: Specific, legacy: Reply): HookOutcome =>
   return { decision, reason }
 }
 
-const beforeCall = ({ occurrence, session }: Run, input: JsonObject | undefined): HookOutcome => {
+const beforeCall = ({ occurrence, session }: HookRun, input: JsonObject | undefined): HookOutcome => {
   if (input === undefined || !("call" in occurrence)) return {}
   const { name, back } = nativeCall(occurrence.call, session.workspace)
   const answered = name === "AskUserQuestion" && input["answers"] !== undefined
   return answered ? { output: JSON.stringify({ answers: input["answers"] }) } : { arguments: back(input) }
 }
 
-const afterCall = ({ occurrence, session }: Run, specific: Specific): HookOutcome => {
+const afterCall = ({ occurrence, session }: HookRun, specific: Specific): HookOutcome => {
   if (occurrence.kind !== "result") return {}
   const { call } = occurrence
   const updated = specific.updatedToolOutput ?? (isMcpTool(call.name) ? specific.updatedMCPToolOutput : undefined)
@@ -46,7 +46,7 @@ const afterCall = ({ occurrence, session }: Run, specific: Specific): HookOutcom
   return output === undefined ? ignored("updatedToolOutput", "it must have the shape of tool_response") : { output }
 }
 
-const onRequest = (run: Run, { decision }: Specific): HookOutcome => {
+const onRequest = (run: HookRun, { decision }: Specific): HookOutcome => {
   if (decision === undefined) return {}
   const { behavior, message, interrupt, updatedInput, updatedPermissions } = decision
   if (behavior === "deny") return { decision: "deny", reason: message || noReason, interrupt }
@@ -57,7 +57,7 @@ const onRequest = (run: Run, { decision }: Specific): HookOutcome => {
   )
 }
 
-const forEvent = (run: Run, reply: Reply): HookOutcome => {
+const forEvent = (run: HookRun, reply: Reply): HookOutcome => {
   const specific: Specific = reply.hookSpecificOutput ?? {}
   const { action, content, sessionTitle: title } = specific
   switch (run.hook.event) {
@@ -87,7 +87,7 @@ const forTerminal = (terminalSequence: unknown): HookOutcome => {
   return terminalSequence ? ignored("terminalSequence", "only a bell, a title or a notification is passed on") : {}
 }
 
-const readReply = (run: Run, reply: Reply): HookOutcome =>
+const readReply = (run: HookRun, reply: Reply): HookOutcome =>
   combine(
     forEvent(run, reply),
     addContext(run, reply.hookSpecificOutput?.additionalContext, "additional context"),
@@ -99,7 +99,7 @@ const readReply = (run: Run, reply: Reply): HookOutcome =>
     reply.additionalContext === undefined ? {} : ignored("additionalContext", "it belongs in hookSpecificOutput")
   )
 
-const fail = (run: Run, problem: string): HookOutcome => {
+const fail = (run: HookRun, problem: string): HookOutcome => {
   if (run.hook.handler.onFailure !== "block") return { failed: true, warnings: [problem] }
   const reason = `[${run.hook.label}]: the hook ${problem}`
   const blocked = run.hook.event === "PermissionRequest" ? { decision: "deny" as const, reason } : block(run, reason)
@@ -107,7 +107,7 @@ const fail = (run: Run, problem: string): HookOutcome => {
 }
 
 /** A `prompt` handler's answer: the first JSON object in the model's text that has `ok`. */
-const readVerdict = (run: Run, answer: string, continueOnBlock: boolean): HookOutcome => {
+const readVerdict = (run: HookRun, answer: string, continueOnBlock: boolean): HookOutcome => {
   const starts = [...answer.matchAll(/\{\s*"(ok|reason|impossible)"/g)].slice(0, 10).map(({ index }) => index)
   const ends = [...answer.matchAll(/\}/g)].slice(-50).map(({ index }) => index + 1)
   const candidates = starts.flatMap((start) => ends.flatMap((end) => parseObject(answer.slice(start, end)) ?? []))
@@ -121,7 +121,7 @@ const readVerdict = (run: Run, answer: string, continueOnBlock: boolean): HookOu
   return continueOnBlock || event.startsWith("UserPrompt") ? blocked : { ...blocked, stop: reason }
 }
 
-const readOutput = (run: Run, exit: HookExit): HookOutcome => {
+const readOutput = (run: HookRun, exit: HookExit): HookOutcome => {
   const { event, label } = run.hook
   const stdout = exit.stdout.trim()
   const isJson = stdout.startsWith("{") && (stdout.endsWith("}") || plainDenial(stdout, event) !== undefined)
@@ -155,7 +155,7 @@ const readOutput = (run: Run, exit: HookExit): HookOutcome => {
   return stdout.startsWith("{") ? fail(run, "wrote a reply that is not valid JSON") : said
 }
 
-export const read = (run: Run, result: HookExit | HookFailure): HookOutcome => {
+export const read = (run: HookRun, result: HookExit | HookFailure): HookOutcome => {
   const { handler } = run.hook
   if (result instanceof HookFailure) return fail(run, result.message)
   if (handler.type === "prompt") return readVerdict(run, result.stdout, handler.continueOnBlock === true)
@@ -163,7 +163,7 @@ export const read = (run: Run, result: HookExit | HookFailure): HookOutcome => {
 }
 
 /** What wakes the model when an `asyncRewake` hook exits with code 2. */
-export const rewake = (run: Run, { code, stderr, stdout }: HookExit): HookOutcome | undefined => {
+export const rewake = (run: HookRun, { code, stderr, stdout }: HookExit): HookOutcome | undefined => {
   const { asyncRewake, rewakeMessage, rewakeSummary } = run.hook.handler
   if (asyncRewake !== true || code !== 2) return undefined
   const heading = rewakeMessage ?? `${labelOf(run)} hook feedback:`

@@ -6,7 +6,7 @@ import { asObject } from "../../shared/text/json.js"
 import { dataFolderOf, isPluginLoaded, pluginNameOf, userFolderOf } from "../../shared/config/pluginFolder.js"
 import type { Loader, SettingsFile, LoadingDialect } from "../config/Loader.js"
 import { exactOrRegex } from "../config/matchers.js"
-import type { Dialect, Hook, Source } from "../protocol.js"
+import type { Dialect, Hook, HookSource } from "../protocol.js"
 
 const userFolder = ({ options: { settings } }: Loader): string | undefined =>
   settings.userHome && userFolderOf("codex", settings.userHome)
@@ -45,7 +45,7 @@ const addSettings = (
   dialect: Dialect,
   loader: Loader,
   files: ReadonlyArray<SettingsFile>,
-  source: Omit<Source, "file">
+  source: Omit<HookSource, "file">
 ): void => {
   addSwitches(loader, files)
   for (const { file, content } of files.filter(({ file }) => !loader.isTaken(dialect, file))) {

@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema"
 import { type HookExit, HookFailure } from "../../../services/HookRunner.js"
 import { JsonObject } from "../../../services/Message.js"
 import { asObject, parseObject, withoutNullish } from "../../shared/text/json.js"
-import type { HookOutcome, Run } from "../protocol.js"
+import type { HookOutcome, HookRun } from "../protocol.js"
 import { buriedReply, combine, decodeReply, describeExit, ifAny, noReason, plainDenial } from "../replies.js"
 import { nativeCall } from "./tools.js"
 
@@ -91,7 +91,7 @@ const escapeXml = (reason: string): string =>
   reason.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;")
 
 /** `undefined` on an event that cannot be blocked. */
-const block = ({ hook: { event, position } }: Run, reason: string): HookOutcome | undefined => {
+const block = ({ hook: { event, position } }: HookRun, reason: string): HookOutcome | undefined => {
   switch (event) {
     case "PreToolUse":
       return { decision: "deny", reason: `Command blocked by PreToolUse hook: ${reason}` }
@@ -110,7 +110,7 @@ const block = ({ hook: { event, position } }: Run, reason: string): HookOutcome 
   }
 }
 
-const rewrite = (run: Run, input: JsonObject | undefined): HookOutcome => {
+const rewrite = (run: HookRun, input: JsonObject | undefined): HookOutcome => {
   if (input === undefined || run.occurrence.kind !== "call") return {}
   return Either.match(nativeCall(run.occurrence.call, run.session.workspace).back(input), {
     onRight: (args): HookOutcome => ({ arguments: args }),
@@ -122,12 +122,12 @@ const rewrite = (run: Run, input: JsonObject | undefined): HookOutcome => {
   })
 }
 
-const halt = ({ hook: { event } }: Run, reason = `A ${event} hook stopped the turn.`): HookOutcome => {
+const halt = ({ hook: { event } }: HookRun, reason = `A ${event} hook stopped the turn.`): HookOutcome => {
   if (event === "PostToolUse") return { output: reason }
   return event === "SubagentStart" ? {} : { stop: reason }
 }
 
-const readReply = (run: Run, reply: Reply): HookOutcome => {
+const readReply = (run: HookRun, reply: Reply): HookOutcome => {
   const specific = reply.hookSpecificOutput
   return combine(
     { context: ifAny(specific?.additionalContext), messages: ifAny(reply.systemMessage) },
@@ -138,7 +138,7 @@ const readReply = (run: Run, reply: Reply): HookOutcome => {
   )
 }
 
-const fail = (run: Run, problem: string): HookOutcome => {
+const fail = (run: HookRun, problem: string): HookOutcome => {
   const blocked = run.hook.handler.onFailure === "block" ? block(run, `the hook ${problem}`) : undefined
   return combine(blocked ?? { failed: true }, { warnings: [problem] })
 }
@@ -146,7 +146,7 @@ const fail = (run: Run, problem: string): HookOutcome => {
 /** Events on which a no that is plainly said counts, although Codex would let the action through. */
 const guarded = /^(PreToolUse|PermissionRequest|UserPromptSubmit)$/
 
-export const read = (run: Run, result: HookExit | HookFailure): HookOutcome => {
+export const read = (run: HookRun, result: HookExit | HookFailure): HookOutcome => {
   if (result instanceof HookFailure) return fail(run, result.message)
   const { event } = run.hook
   const [stdout, stderr] = [result.stdout.trim(), result.stderr.trim()]

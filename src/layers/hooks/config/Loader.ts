@@ -6,7 +6,7 @@ import type { JsonObject } from "../../../services/Message.js"
 import type { SettingsService } from "../../../services/Settings.js"
 import { parseDocument } from "../../shared/config/configDocument.js"
 import { readConfigFile } from "../../shared/config/configFile.js"
-import type { Dialect, Hook, Source } from "../protocol.js"
+import type { Dialect, Hook, HookSource } from "../protocol.js"
 import { isEventName, readEventMap } from "./eventMap.js"
 
 export interface SettingsFile {
@@ -19,8 +19,8 @@ export interface LoadingDialect extends Dialect {
   /** Reads the user's and the workspace's files. */
   readonly loadUsual: (loader: Loader) => Effect.Effect<void>
   /** Takes in settings files, the weakest first. */
-  readonly addSettings: (loader: Loader, files: ReadonlyArray<SettingsFile>, source: Omit<Source, "file">) => void
-  readonly pluginSource: (loader: Loader, root: string, manifest: JsonObject) => Effect.Effect<Omit<Source, "file">>
+  readonly addSettings: (loader: Loader, files: ReadonlyArray<SettingsFile>, source: Omit<HookSource, "file">) => void
+  readonly pluginSource: (loader: Loader, root: string, manifest: JsonObject) => Effect.Effect<Omit<HookSource, "file">>
 }
 
 /** A file whose hooks and rules were taken in. */
@@ -132,7 +132,7 @@ export class Loader {
   }
 
   /** The hooks under the key `hooks`, or in a bare event map. */
-  add(dialect: Dialect, source: Source, content: JsonObject): void {
+  add(dialect: Dialect, source: HookSource, content: JsonObject): void {
     const { file } = source
     if (this.isTaken(dialect, file)) return
     // Hooks that are written out in a row have a description in place of a path.

@@ -5,12 +5,12 @@ import type { JsonObject } from "../../../services/Message.js"
 import { toText, withoutNullish } from "../../shared/text/json.js"
 import { retype, typesWantedBy } from "../../shared/config/retype.js"
 import { didYouMean } from "../../shared/text/suggest.js"
-import type { Dialect, Hook, Source } from "../protocol.js"
+import type { Dialect, Hook, HookSource } from "../protocol.js"
 import { Handler, labelOf } from "./Handler.js"
 
 export interface EventMapReader {
   readonly dialect: Dialect
-  readonly source: Source
+  readonly source: HookSource
   readonly usualTimeoutMs: number
   /** An entry that is left out because something is wrong with it. */
   readonly fault: (field: string, problem: string) => void

@@ -12,22 +12,29 @@ import { manifestPathOf } from "../../shared/config/pluginFolder.js"
 import { isHostSecret } from "../claudeCode/action.js"
 import { claudeCode } from "../claudeCode/dialect.js"
 import { codex } from "../codex/dialect.js"
-import { type Hook, placeOf, type Source } from "../protocol.js"
+import { type Hook, placeOf, type HookSource } from "../protocol.js"
 import { type Applied, type FileRule, Loader, type Switch, type LoadingDialect } from "./Loader.js"
-import { managedFiles } from "./managedFiles.js"
 import { asHooksFile, loadPlugin } from "./pluginDirs.js"
+
+const claudeCodeFolder = process.platform === "darwin" ? "/Library/Application Support/ClaudeCode" : "/etc/claude-code"
+
+/** Where an administrator puts each program's policy. */
+const managedFiles: Readonly<Record<HookDialect, ReadonlyArray<string>>> = {
+  "claude-code": [`${claudeCodeFolder}/managed-settings.json`, `${claudeCodeFolder}/managed-settings.d`],
+  codex: ["/etc/codex/requirements.toml"]
+}
 
 const dialects: Readonly<Record<HookDialect, LoadingDialect>> = { "claude-code": claudeCode, codex }
 
 /** One file, or hooks that are written out. */
-export type Given = { readonly dialect: HookDialect; readonly source: Omit<Source, "file"> } & (
+export type Given = { readonly dialect: HookDialect; readonly source: Omit<HookSource, "file"> } & (
   | { readonly file: string; readonly hooks: JsonObject }
   /** A relative path starts at `directory` if the file is there, else at the workspace, which must then be trusted. */
   | { readonly file: string; readonly directory: string | undefined; readonly hooks?: undefined }
 )
 
 /** Where a plugin's hooks come from. */
-export interface Plan {
+export interface HookPlan {
   /** Programs whose user and workspace files are read. */
   readonly usual: ReadonlyArray<HookDialect>
   /** Programs whose plugins are read, among the host's plugin folders. */
@@ -59,7 +66,7 @@ export interface Loaded {
 }
 
 /** A plugin that is made for both programs is loaded once: as Claude Code's, unless only Codex was asked for. */
-const dialectOfPlugin = (root: string, { usual }: Plan): LoadingDialect => {
+const dialectOfPlugin = (root: string, { usual }: HookPlan): LoadingDialect => {
   const preferred =
     usual.includes("codex") && !usual.includes("claude-code") ? [codex, claudeCode] : [claudeCode, codex]
   return preferred.find((dialect) => fs.existsSync(manifestPathOf(dialect.name, root))) ?? preferred[0] ?? codex
@@ -117,7 +124,7 @@ const describeLeftOut = ({ unapplied, untrusted }: Loader): Array<string> => {
 }
 
 export const load = (
-  plan: Plan,
+  plan: HookPlan,
   workspace: string,
   { taken, switches }: Neighbours
 ): Effect.Effect<Loaded, ConfigError, Settings | Permissions> =>

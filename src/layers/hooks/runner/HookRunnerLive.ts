@@ -16,7 +16,7 @@ import { Session, type SessionHandle } from "../../../services/Session.js"
 import { Settings } from "../../../services/Settings.js"
 import { Shell } from "../../../services/Shell.js"
 import { textOfBlocks } from "../payloads.js"
-import { tooLong } from "./Capture.js"
+import { tooLong } from "./HookOutput.js"
 import { runCommand } from "./command.js"
 import { runHttp } from "./http.js"
 

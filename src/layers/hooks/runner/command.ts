@@ -9,7 +9,7 @@ import * as Stream from "effect/Stream"
 import { type HookAction, type HookExit, HookFailure } from "../../../services/HookRunner.js"
 import { Settings } from "../../../services/Settings.js"
 import { Shell, type ShellProcess } from "../../../services/Shell.js"
-import { Capture, tooLong } from "./Capture.js"
+import { HookOutput, tooLong } from "./HookOutput.js"
 
 type Command = Extract<HookAction, { readonly type: "command" }>
 
@@ -25,8 +25,8 @@ const converse = Effect.fnUntraced(function* (
 ): Effect.fn.Return<HookExit, HookFailure, Settings | Scope.Scope> {
   const limit = (yield* Settings).limits.hookOutputBytes
   const overflow = yield* Deferred.make<void>()
-  const [stdout, stderr] = [new Capture(limit, onFirstLine), new Capture(limit)]
-  const read = (stream: Stream.Stream<Uint8Array>, into: Capture): Effect.Effect<void> =>
+  const [stdout, stderr] = [new HookOutput(limit, onFirstLine), new HookOutput(limit)]
+  const read = (stream: Stream.Stream<Uint8Array>, into: HookOutput): Effect.Effect<void> =>
     Stream.runForEach(stream, (bytes) => (into.add(bytes) ? Effect.void : Deferred.succeed(overflow, undefined)))
 
   const reading = yield* Effect.forkScoped(

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import { type HookAction, type HookExit, HookFailure } from "../../../services/HookRunner.js"
 import type { JsonObject } from "../../../services/Message.js"
 import { describeError } from "../../shared/text/describeError.js"
-import { Capture, tooLong } from "./Capture.js"
+import { HookOutput, tooLong } from "./HookOutput.js"
 
 type Post = Extract<HookAction, { readonly type: "http" }>
 
@@ -41,7 +41,7 @@ const post = async (
     await response.body?.cancel()
     return new HookFailure({ message: `answered with HTTP status ${response.status}` })
   }
-  const body = new Capture(limit)
+  const body = new HookOutput(limit)
   for await (const chunk of response.body ?? [])
     if (!body.add(chunk)) return tooLong(limit, { code: 0, stdout: body.text(), stderr: "" })
   const stdout = body.text().trim()

@@ -16,17 +16,17 @@ import { describeError } from "../../shared/text/describeError.js"
 import { asObject, asString } from "../../shared/text/json.js"
 import { isBackground } from "../config/Handler.js"
 import { merge } from "../merge.js"
-import { type Dialect, type HookOutcome, type NativeEvent, type Occurrence, rootOf, type Run } from "../protocol.js"
+import { type Dialect, type HookOutcome, type NativeEvent, type Occurrence, rootOf, type HookRun } from "../protocol.js"
 import { stableId } from "../stableId.js"
 import type { HookSet } from "./HookSet.js"
 import { identityOf, matching } from "./matching.js"
-import { type Launch, type Ran, runHook } from "./runHook.js"
+import { type HookLaunch, type Ran, runHook } from "./runHook.js"
 import type { SessionFiles } from "./SessionFiles.js"
 
 export type Needs = HookRunner | Jobs | Settings | Notices | Permissions | Models | Shell
 
 /** Gets what a background hook has for the model. */
-type OnLate = (launch: Launch, texts: ReadonlyArray<string>, wakes: boolean) => Effect.Effect<void, never, Needs>
+type OnLate = (launch: HookLaunch, texts: ReadonlyArray<string>, wakes: boolean) => Effect.Effect<void, never, Needs>
 
 const contextWindowOf = ({ model }: SessionHandle): Effect.Effect<number | undefined, never, Models> =>
   Effect.flatMap(Models, (models) => (model === undefined ? Effect.fail(undefined) : models.get(model))).pipe(
@@ -117,7 +117,11 @@ export class Dispatcher {
   }
 
   /** Gives the hook's outcome, or an empty one as soon as it has gone to the background. */
-  #start({ options, loaded, spent }: HookSet, run: Run, shared: JsonObject): Effect.Effect<HookOutcome, never, Needs> {
+  #start(
+    { options, loaded, spent }: HookSet,
+    run: HookRun,
+    shared: JsonObject
+  ): Effect.Effect<HookOutcome, never, Needs> {
     const { scope, processes, plan } = options
     const { model, stderrSummaryMaxChars = 500 } = plan
     const { hook, session } = run
@@ -128,7 +132,7 @@ export class Dispatcher {
       const envFile = this.files.envFile(`${order}-${stableId(identityOf(hook)).slice(0, 8)}`)
       const action = dialect.action(run, payload, { settings: yield* Settings, envFile })
       const detached = yield* Deferred.make<number | undefined>()
-      const launch: Launch = { ...run, payload, action, stderrSummaryMaxChars, detached }
+      const launch: HookLaunch = { ...run, payload, action, stderrSummaryMaxChars, detached }
 
       const once = handler.once === true && source.kind === "skill"
       if (once) spent.add(hook)
@@ -169,7 +173,7 @@ export class Dispatcher {
     return slots
   }
 
-  #deliverLate(launch: Launch, { outcome, wakes }: Ran): Effect.Effect<void, never, Needs> {
+  #deliverLate(launch: HookLaunch, { outcome, wakes }: Ran): Effect.Effect<void, never, Needs> {
     const { context = [], feedback = [], messages = [], decision } = outcome
     const { dialect, event, label } = launch.hook
     const forModel = dialect.traits.lateMessagesReachModel && !wakes

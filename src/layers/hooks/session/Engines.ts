@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Scope from "effect/Scope"
 import type { SessionHandle } from "../../../services/Session.js"
 import { Settings } from "../../../services/Settings.js"
-import { Engine } from "./Engine.js"
+import { HookEngine } from "./HookEngine.js"
 import { SessionFiles } from "./SessionFiles.js"
 
 export interface EnginesService {
@@ -11,14 +11,14 @@ export interface EnginesService {
    * The one engine that all rows, skills and agents of a session share. A subagent has its parent's, if that has one.
    * It lasts as long as the session, since the plugin that first asked may leave with a change of preset.
    */
-  readonly of: (session: SessionHandle) => Effect.Effect<Engine, never, Settings>
+  readonly of: (session: SessionHandle) => Effect.Effect<HookEngine, never, Settings>
   /** The same, without making one. */
-  readonly find: (session: SessionHandle) => Engine | undefined
+  readonly find: (session: SessionHandle) => HookEngine | undefined
 }
 
 const make = (): EnginesService => {
-  const engines = new WeakMap<SessionHandle, Engine>()
-  const find = (session: SessionHandle): Engine | undefined =>
+  const engines = new WeakMap<SessionHandle, HookEngine>()
+  const find = (session: SessionHandle): HookEngine | undefined =>
     engines.get(session) ?? (session.parent && find(session.parent))
   return {
     find,
@@ -26,7 +26,7 @@ const make = (): EnginesService => {
       const existing = find(session)
       if (existing !== undefined) return existing
       const files = yield* Scope.extend(SessionFiles.make(session, (yield* Settings).home), session.scope)
-      const engine = new Engine(session, files)
+      const engine = new HookEngine(session, files)
       engines.set(session, engine)
       return engine
     })

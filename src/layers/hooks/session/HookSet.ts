@@ -5,14 +5,14 @@ import type { Permissions } from "../../../services/Permissions.js"
 import type { RegistryService } from "../../../services/Registry.js"
 import type { SessionHandle } from "../../../services/Session.js"
 import type { Settings } from "../../../services/Settings.js"
-import { load, type Loaded, type Neighbours, type Plan } from "../config/load.js"
+import { load, type Loaded, type Neighbours, type HookPlan } from "../config/load.js"
 import { type Hook, rootOf } from "../protocol.js"
 import { Replaceable } from "./Replaceable.js"
 
 export interface HookSetOptions {
   /** The plugin's, for the messages that it adds. */
   readonly name: string
-  readonly plan: Plan
+  readonly plan: HookPlan
   readonly neighbours: Neighbours
   readonly owner: SessionHandle
   readonly registry: RegistryService

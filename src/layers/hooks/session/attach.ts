@@ -4,9 +4,9 @@ import * as Scope from "effect/Scope"
 import type { ConfigError } from "../../../services/ConfigError.js"
 import { Registry } from "../../../services/Registry.js"
 import { Session } from "../../../services/Session.js"
-import { load, type Plan } from "../config/load.js"
+import { load, type HookPlan } from "../config/load.js"
 import type { Needs } from "./Dispatcher.js"
-import type { Engine } from "./Engine.js"
+import type { HookEngine } from "./HookEngine.js"
 import { Engines } from "./Engines.js"
 import { HookSet } from "./HookSet.js"
 import { sessionListeners } from "./sessionListeners.js"
@@ -17,8 +17,8 @@ export type AttachNeeds = Needs | Session | Registry | Scope.Scope
 
 /** Loads a plan's hooks for the current session, less the files that the sets `beside` it have. */
 export const addSet = (
-  engine: Engine,
-  { name, plan }: { readonly name: string; readonly plan: Plan },
+  engine: HookEngine,
+  { name, plan }: { readonly name: string; readonly plan: HookPlan },
   beside: ReadonlyArray<HookSet>
 ): Effect.Effect<HookSet, ConfigError, AttachNeeds> =>
   Effect.gen(function* () {
@@ -43,7 +43,7 @@ export const addSet = (
   })
 
 /** Loads a row's hooks for the current session. A subagent has its parent's already. */
-export const attach = (name: string, plan: Plan): Effect.Effect<void, ConfigError, AttachNeeds> =>
+export const attach = (name: string, plan: HookPlan): Effect.Effect<void, ConfigError, AttachNeeds> =>
   Effect.gen(function* () {
     const session = yield* Session
     if (session.parent !== undefined) return

@@ -4,10 +4,10 @@ import type { PointInput, PointName, PointOutput } from "../../../services/Exten
 import type { ListenerOptions } from "../../../services/Registry.js"
 import { Session, type SessionHandle } from "../../../services/Session.js"
 import type { Needs } from "./Dispatcher.js"
-import type { Engine } from "./Engine.js"
+import type { HookEngine } from "./HookEngine.js"
 import type { HookSet } from "./HookSet.js"
 
-export type Listening = (engine: Engine, set: HookSet) => Effect.Effect<void, never, Needs | Scope.Scope>
+export type Listening = (engine: HookEngine, set: HookSet) => Effect.Effect<void, never, Needs | Scope.Scope>
 
 /**
  * Listens in a set's session and in its subagents. Every set listens, since any may go with a change of preset, but
@@ -17,7 +17,7 @@ export const listen =
   <Name extends PointName>(
     point: Name,
     listener: (
-      engine: Engine,
+      engine: HookEngine,
       session: SessionHandle,
       input: PointInput<Name>
     ) => Effect.Effect<PointOutput<Name> | void, unknown, Needs>,

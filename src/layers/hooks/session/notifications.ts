@@ -2,11 +2,11 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type { SessionHandle } from "../../../services/Session.js"
 import type { Needs } from "./Dispatcher.js"
-import type { Engine } from "./Engine.js"
+import type { HookEngine } from "./HookEngine.js"
 
 /** Fires Notification after a delay, if the person is still being waited for by then. It holds nothing up. */
 export const notifyIf = (
-  engine: Engine,
+  engine: HookEngine,
   session: SessionHandle,
   notification: { readonly type: string; readonly message: string },
   delay: Duration.DurationInput,

@@ -18,9 +18,9 @@ import { Notices } from "../../../services/Notices.js"
 import { oneLine } from "../../shared/text/clip.js"
 import { describeCause, describeError } from "../../shared/text/describeError.js"
 import { parseObject } from "../../shared/text/json.js"
-import { type HookOutcome, placeOf, type Run } from "../protocol.js"
+import { type HookOutcome, placeOf, type HookRun } from "../protocol.js"
 
-export interface Launch extends Run {
+export interface HookLaunch extends HookRun {
   readonly payload: JsonObject
   readonly action: HookAction
   readonly stderrSummaryMaxChars: number
@@ -41,7 +41,7 @@ const handshake = (line: string): Option.Option<number | undefined> => {
   return Option.some(typeof asyncTimeout === "number" && asyncTimeout > 0 ? asyncTimeout : undefined)
 }
 
-const deadline = ({ hook: { timeoutMs }, detached }: Launch): Effect.Effect<never, HookFailure> => {
+const deadline = ({ hook: { timeoutMs }, detached }: HookLaunch): Effect.Effect<never, HookFailure> => {
   const after = (ms: number): Effect.Effect<never, HookFailure> =>
     Effect.delay(new HookFailure({ message: `timed out after ${ms / 1000} s` }), Math.min(ms, 2 ** 31 - 1))
   const extended = Effect.flatMap(Deferred.await(detached), (ms) =>
@@ -50,7 +50,7 @@ const deadline = ({ hook: { timeoutMs }, detached }: Launch): Effect.Effect<neve
   return Effect.flatMap(Effect.raceFirst(after(timeoutMs), extended), after)
 }
 
-const execute = (launch: Launch): Effect.Effect<HookExit | HookFailure, never, HookRunner | Scope.Scope> =>
+const execute = (launch: HookLaunch): Effect.Effect<HookExit | HookFailure, never, HookRunner | Scope.Scope> =>
   Effect.gen(function* () {
     const { hook, session, payload, action, detached } = launch
     const { dialect, event, label, source } = hook
@@ -80,7 +80,7 @@ const execute = (launch: Launch): Effect.Effect<HookExit | HookFailure, never, H
     Effect.merge
   )
 
-const readResult = (run: Run, result: HookExit | HookFailure): HookOutcome => {
+const readResult = (run: HookRun, result: HookExit | HookFailure): HookOutcome => {
   const { read } = run.hook.dialect
   if (!(result instanceof HookFailure) || result.partial === undefined) return read(run, result)
   const begun = read(run, result.partial)
@@ -88,7 +88,7 @@ const readResult = (run: Run, result: HookExit | HookFailure): HookOutcome => {
 }
 
 /** Text that is too long for the model goes to a file that it can read. */
-const fit = ({ hook, session }: Run, text: string): Effect.Effect<string> => {
+const fit = ({ hook, session }: HookRun, text: string): Effect.Effect<string> => {
   const shortened = hook.dialect.shorten(text, hook)
   if (shortened === undefined) return Effect.succeed(text)
   return session.tempDir.pipe(
@@ -108,7 +108,7 @@ const decisionOf = ({
   decision ?? (stop !== undefined ? "stop" : feedback?.length ? "deny" : failed ? "error" : "pass")
 
 /** Runs one hook to its end, logs the run, and tells the person what went wrong with it. */
-export const runHook = (launch: Launch): Effect.Effect<Ran, never, HookRunner | Notices | Scope.Scope> =>
+export const runHook = (launch: HookLaunch): Effect.Effect<Ran, never, HookRunner | Notices | Scope.Scope> =>
   Effect.gen(function* () {
     const { hook, session, stderrSummaryMaxChars } = launch
     const { dialect, event: point, matcher, handler } = hook

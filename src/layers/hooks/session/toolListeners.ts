@@ -6,7 +6,7 @@ import type { SessionHandle } from "../../../services/Session.js"
 import * as SessionEvent from "../../../services/SessionEvent.js"
 import { merge } from "../merge.js"
 import type { HookOutcome } from "../protocol.js"
-import type { Engine } from "./Engine.js"
+import type { HookEngine } from "./HookEngine.js"
 import { listen, type Listening } from "./listen.js"
 import { homeNameOf } from "./mcpNames.js"
 import { notifyIf } from "./notifications.js"
@@ -15,7 +15,7 @@ const isOpen = (session: SessionHandle, { id }: ApprovalRequest): boolean =>
   !session.log.some((event) => SessionEvent.is(event, "approval/decided") && event.data.id === id)
 
 /** A settings file's rules are the pipeline's to apply, but for one that knows an MCP tool by another name. */
-const byHomeName = (engine: Engine, session: SessionHandle, name: string): Effect.Effect<HookOutcome> =>
+const byHomeName = (engine: HookEngine, session: SessionHandle, name: string): Effect.Effect<HookOutcome> =>
   Effect.map(homeNameOf(session, name), (home) => {
     const rules = home === name ? [] : engine.setsOf(session).flatMap(({ loaded }) => loaded.rules)
     const verdicts = rules

@@ -98,11 +98,11 @@ const faultsOf = (row: Fields): Array<Schema.FilterIssue> => {
 }
 
 /** The config of an `mcp-client` row. */
-export const Row = Fields.pipe(Schema.filter(faultsOf))
-export type Row = typeof Row.Type
+export const McpRow = Fields.pipe(Schema.filter(faultsOf))
+export type McpRow = typeof McpRow.Type
 
 /** `folder` is where the row was written. */
-export const definitionOf = (row: Row, folder: string): ServerDefinition => {
+export const definitionOf = (row: McpRow, folder: string): ServerDefinition => {
   const { command = "", args = [], cwd, url = "", oauth, reconnect } = row
   const marked = Object.entries({ ...row.env, ...row.headers }).flatMap(([name, value]) =>
     Predicate.isString(value) ? [] : [[`[${name}]`, value] as const]

@@ -14,13 +14,13 @@ import { type Fault, Variables } from "./Variables.js"
 import { decodeEntry, unusedKeys, type WrittenEntry } from "./writtenEntry.js"
 
 /** A config file, and how it came to be loaded. */
-export interface Source {
+export interface ServerSource {
   readonly document: Document
   readonly plugin?: { readonly name: string; readonly root: string; readonly data: string | undefined } | undefined
 }
 
 /** What became of one entry. No text in it has an expanded value. */
-export interface Entry {
+export interface ServerEntry {
   readonly name: string
   readonly file: string
   readonly transport: "stdio" | "streamable-http" | undefined
@@ -37,7 +37,7 @@ export interface Entry {
   readonly credentials: ReadonlyArray<string>
 }
 
-export interface Place {
+export interface ServerPlace {
   readonly workspace: string
   readonly maxBytes: number
 }
@@ -65,14 +65,14 @@ const rootsOf = ({ value }: Document, workspace: string): Array<FieldPath> => {
 }
 
 /** An editor's file belongs to the project, or the home, that holds the editor's folder. */
-const baseOf = ({ document: { file }, plugin }: Source): string => {
+const baseOf = ({ document: { file }, plugin }: ServerSource): string => {
   const folder = path.dirname(file)
   return (
     plugin?.root ?? ([".vscode", ".cursor", ".codex"].includes(path.basename(folder)) ? path.dirname(folder) : folder)
   )
 }
 
-const pluginVariables = ({ plugin }: Source): Record<string, string> =>
+const pluginVariables = ({ plugin }: ServerSource): Record<string, string> =>
   plugin === undefined
     ? {}
     : {
@@ -89,7 +89,11 @@ const targetOf = (entry: WrittenEntry): string =>
 const isCredential = ([key, name]: FieldPath): boolean =>
   key === "bearer_token_env_var" || namesCredential(String(name))
 
-const readEntry = (source: Source, at: FieldPath, { workspace, maxBytes }: Place): Effect.Effect<Entry> =>
+const readEntry = (
+  source: ServerSource,
+  at: FieldPath,
+  { workspace, maxBytes }: ServerPlace
+): Effect.Effect<ServerEntry> =>
   Effect.gen(function* () {
     const { document, plugin } = source
     const { file } = document
@@ -163,9 +167,9 @@ const readEntry = (source: Source, at: FieldPath, { workspace, maxBytes }: Place
 
 /** Each entry is judged alone. `problems` are those of the file as a whole. */
 export const entriesOf = (
-  source: Source,
-  place: Place
-): Effect.Effect<{ readonly entries: Array<Entry>; readonly problems: Array<string> }> =>
+  source: ServerSource,
+  place: ServerPlace
+): Effect.Effect<{ readonly entries: Array<ServerEntry>; readonly problems: Array<string> }> =>
   Effect.gen(function* () {
     const { document } = source
     const { file } = document
@@ -173,7 +177,7 @@ export const entriesOf = (
       new ConfigError({ file, line: document.lineOf(at), field: at.join("."), problem }).message
 
     const roots = rootsOf(document, place.workspace)
-    const entries: Array<Entry> = []
+    const entries: Array<ServerEntry> = []
     const problems =
       roots.length > 0
         ? []

@@ -10,7 +10,7 @@ import { type Document, jsonDocument, readDocument } from "../../shared/config/c
 import { realPathOf } from "../../shared/files/fileTree.js"
 import { stringsIn } from "../../shared/text/json.js"
 import { dataFolderOf, pluginNameOf, readManifest } from "../../shared/config/pluginFolder.js"
-import { entriesOf, type Entry, type Source } from "./serverFile.js"
+import { entriesOf, type ServerEntry, type ServerSource } from "./serverFile.js"
 
 /** Which config files to load. Of two servers with one name the first wins, in the order of these keys. */
 export interface Selection {
@@ -26,15 +26,15 @@ export interface Selection {
 
 /** The files that are the same for every workspace. */
 export interface FixedSources {
-  readonly named: ReadonlyArray<Source>
-  readonly plugins: ReadonlyArray<Source>
+  readonly named: ReadonlyArray<ServerSource>
+  readonly plugins: ReadonlyArray<ServerSource>
   /** Of the files that could not be read. */
   readonly faults: ReadonlyArray<ConfigError>
   readonly workspace: boolean
 }
 
-export interface Survey {
-  readonly entries: ReadonlyArray<Entry>
+export interface ServerSurvey {
+  readonly entries: ReadonlyArray<ServerEntry>
   /** Of files as a whole. */
   readonly problems: ReadonlyArray<string>
   /** The workspace's file, if it was left alone for want of trust. */
@@ -55,7 +55,7 @@ const pluginSources = (
   root: string,
   userHome: string | undefined,
   maxBytes: number
-): Effect.Effect<Array<Source>, ConfigError> =>
+): Effect.Effect<Array<ServerSource>, ConfigError> =>
   Effect.gen(function* () {
     const manifest = yield* readManifest(root, maxBytes)
     const name = pluginNameOf(root, manifest?.value)
@@ -100,8 +100,8 @@ export const readSources = (selection: Selection, base: string): Effect.Effect<F
     faults.find(({ file = "" }) => namedFiles(selection, base).has(file))
   )
 
-const withoutRepeats = (entries: ReadonlyArray<Entry>): Array<Entry> => {
-  const first = new Map<string, Entry>()
+const withoutRepeats = (entries: ReadonlyArray<ServerEntry>): Array<ServerEntry> => {
+  const first = new Map<string, ServerEntry>()
   return entries.map((entry) => {
     const earlier = first.get(entry.name)
     if (earlier === undefined) first.set(entry.name, entry)
@@ -112,7 +112,7 @@ const withoutRepeats = (entries: ReadonlyArray<Entry>): Array<Entry> => {
 }
 
 /** Every server that a session in this workspace would get, and what is wrong. It starts none. */
-export const survey = (fixed: FixedSources, workspace: string): Effect.Effect<Survey, never, Settings> =>
+export const survey = (fixed: FixedSources, workspace: string): Effect.Effect<ServerSurvey, never, Settings> =>
   Effect.gen(function* () {
     const { limits, trusts } = yield* Settings
     const maxBytes = limits.configFileBytes

@@ -19,7 +19,7 @@ export interface User {
 }
 
 /** A definition, made ready for one user. Users share a connection if their plans have the same identity. */
-export interface Plan {
+export interface ServerPlan {
   readonly identity: string
   readonly definition: ServerDefinition
   readonly options: SuperviseOptions
@@ -28,21 +28,21 @@ export interface Plan {
 
 export interface Pooled {
   /** That of its latest user. */
-  readonly plan: Plan
+  readonly plan: ServerPlan
   readonly server: McpServer
 }
 
 interface Slot extends Pooled {
-  plan: Plan
+  plan: ServerPlan
   users: number
   readonly scope: Scope.CloseableScope
 }
 
 /** One plugin's running servers, and how many sessions use each. */
 export interface ServerPool {
-  readonly plan: (definitions: ReadonlyArray<ServerDefinition>, user: User) => Effect.Effect<Array<Plan>>
+  readonly plan: (definitions: ReadonlyArray<ServerDefinition>, user: User) => Effect.Effect<Array<ServerPlan>>
   /** Starts the server unless it is running. Each `take` needs its `giveBack`. */
-  readonly take: (plan: Plan) => Effect.Effect<Pooled>
+  readonly take: (plan: ServerPlan) => Effect.Effect<Pooled>
   /** Without users, a server lasts as long as its lifetime says. */
   readonly giveBack: (pooled: Pooled) => Effect.Effect<void>
   /** Gives it back as outdated: without users, it is closed once its calls are over, or `atOnce`. */
@@ -96,7 +96,7 @@ export const makePool = (
       return yield* Effect.forEach(definitions, planOf)
     })
 
-    const start = Effect.fnUntraced(function* (given: Plan) {
+    const start = Effect.fnUntraced(function* (given: ServerPlan) {
       const scope = yield* Scope.fork(together, ExecutionStrategy.sequential)
       const supervised = supervise({ ...given.options, reread: Effect.suspend(() => reread(slot)) })
       // It outlives the session that starts it, so it keeps none of that session's services.

@@ -15,7 +15,7 @@ import { Settings } from "../../../services/Settings.js"
 import type { ServerDefinition } from "../ServerDefinition.js"
 import { bindingOf } from "../session/binding.js"
 import type { PublishNeeds } from "../session/publish.js"
-import { type Config, type Configured, makeRoster, type Membership, type Roster } from "./Roster.js"
+import { type Config, type Configured, makeRoster, type Membership, type ServerRoster } from "./ServerRoster.js"
 
 export type HostingNeeds = McpSupervisor | Registry | Settings | Notices | PublishNeeds | WhenCalled<Scope.Scope>
 
@@ -42,7 +42,7 @@ const requireStarted = (server: McpServer): Effect.Effect<void, McpError> =>
       : Effect.void
   })
 
-const join = (roster: Roster, inSession: Hosted["inSession"]): Effect.Effect<Joined, never, InSession> =>
+const join = (roster: ServerRoster, inSession: Hosted["inSession"]): Effect.Effect<Joined, never, InSession> =>
   Effect.gen(function* () {
     const session = yield* Session
     // Anyone may ask for a reread, and the session's config must not see that one's services or FiberRefs.

@@ -30,7 +30,7 @@ import type { ListLimits } from "../pages.js"
 import { redactorFor } from "../secrets.js"
 import { type Link, openLink } from "./Link.js"
 
-export interface Surroundings {
+export interface ServerEnvironment {
   readonly connector: McpConnectorService
   readonly limits: ListLimits
   readonly policy: McpPolicy
@@ -53,7 +53,7 @@ export class SupervisedServer implements McpServer {
   successor: McpServer | undefined
   readonly #id = crypto.randomUUID()
   readonly #options: SuperviseOptions
-  readonly #host: Surroundings
+  readonly #host: ServerEnvironment
   readonly #redact: (text: string) => string
   /** Opened and replaced at every change, for whoever waits on a condition. */
   #changed = Effect.unsafeMakeLatch()
@@ -63,7 +63,7 @@ export class SupervisedServer implements McpServer {
   #attempted = false
   #output = ""
 
-  constructor(options: SuperviseOptions, host: Surroundings) {
+  constructor(options: SuperviseOptions, host: ServerEnvironment) {
     this.name = options.name
     this.listing = options.listing
     this.#options = options

@@ -18,7 +18,7 @@ import { fittingImages } from "../images/fitting.js"
 import { ImageLoader, imagesIn } from "../images/ImageLoader.js"
 import { bindsThinking, isPing, refusesBinding, withThinkingDefaults } from "./claude.js"
 import { toPrompt, toProviderOptions, wellFormed } from "./prompt.js"
-import { Reply } from "./Reply.js"
+import { AiSdkReply } from "./AiSdkReply.js"
 import { type LanguageModel, openStream } from "./specification.js"
 
 /** The SDK's own `isRetryable` is not used: it is set for an account with no credit. */
@@ -43,7 +43,7 @@ const streamReply = (
   model: LanguageModel,
   target: Target,
   call: LanguageModelV3CallOptions,
-  reply: Reply
+  reply: AiSdkReply
 ): Effect.Effect<ModelReply, ModelError> =>
   Effect.async((resume) => {
     const abort = new AbortController()
@@ -124,7 +124,7 @@ export const connect = (model: LanguageModel, target: Target): Effect.Effect<Mod
           ...(request.tools.length > 0 && { tools: toTools(model, request.tools) }),
           ...(request.maxOutputTokens !== undefined && { maxOutputTokens: request.maxOutputTokens })
         }
-        const reply = new Reply(target, onDelta, options?.onWarning)
+        const reply = new AiSdkReply(target, onDelta, options?.onWarning)
         options?.onSent?.(reply.tally)
         return Effect.catchAll(streamReply(model, target, call, reply), (error) => {
           if (used === plain || !refusesBinding(error)) return error

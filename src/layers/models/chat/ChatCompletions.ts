@@ -6,11 +6,11 @@ import type { Endpoint } from "../Endpoint.js"
 import { fittingImages } from "../images/fitting.js"
 import { ImageLoader } from "../images/ImageLoader.js"
 import { providers } from "../providers.js"
-import { Dialect } from "./Dialect.js"
+import { ChatDialect } from "./ChatDialect.js"
 import * as Encoder from "./Encoder.js"
 import * as OllamaGuard from "./OllamaGuard.js"
 import * as Probes from "./probes.js"
-import { Reply } from "./Reply.js"
+import { ChatReply } from "./ChatReply.js"
 import { streamReply } from "./stream.js"
 import * as Transport from "./Transport.js"
 
@@ -24,7 +24,7 @@ export const connect = (endpoint: Endpoint): Effect.Effect<ModelClient, ModelErr
 
     // These three can be learnt from a reply.
     let isOllama = endpoint.provider === "ollama"
-    const dialect = new Dialect(
+    const dialect = new ChatDialect(
       endpoint,
       endpoint.images ?? (isOllama ? yield* probes.ollamaImages : undefined) ?? true
     )
@@ -32,7 +32,7 @@ export const connect = (endpoint: Endpoint): Effect.Effect<ModelClient, ModelErr
 
     const attempt: ModelClient["generate"] = (request, onDelta, options) =>
       Effect.flatMap(encode(request, options), (body) => {
-        const reply = new Reply(endpoint, onDelta, options?.onWarning)
+        const reply = new ChatReply(endpoint, onDelta, options?.onWarning)
         const send = (): ReturnType<typeof transport.send> => {
           options?.onSent?.(reply.tally)
           return transport.send(path, body)

@@ -5,7 +5,7 @@ import type { Endpoint } from "../Endpoint.js"
 import { cacheKeyOf } from "../cacheKey.js"
 import { type ImageLoader, imagesIn, type LoadedImages } from "../images/ImageLoader.js"
 import { wellFormedJson } from "../json.js"
-import type { Dialect } from "./Dialect.js"
+import type { ChatDialect } from "./ChatDialect.js"
 import { History } from "./History.js"
 import { portableSchema } from "./portableSchema.js"
 
@@ -24,7 +24,7 @@ const fits = (head: Head | undefined, { system, tools, maxOutputTokens }: ModelR
   head.tools.length === tools.length &&
   head.tools.every((tool, index) => tool === tools[index])
 
-export const make = (endpoint: Endpoint, dialect: Dialect, loader: ImageLoader): Encoder => {
+export const make = (endpoint: Endpoint, dialect: ChatDialect, loader: ImageLoader): Encoder => {
   const histories = new WeakMap<ReadonlyArray<Message>, History>()
   const heads = new WeakMap<ReadonlyArray<ToolSpec>, Head>()
   const noImages: LoadedImages = new Map()

@@ -9,8 +9,8 @@ import {
 import { asObject } from "../../shared/text/json.js"
 import { imageNote, type LoadedImages, whyNotLoaded } from "../images/ImageLoader.js"
 import { replayedArguments, wellFormedJson } from "../json.js"
-import type { Dialect } from "./Dialect.js"
-import type { ReasoningField } from "./Reply.js"
+import type { ChatDialect } from "./ChatDialect.js"
+import type { ReasoningField } from "./ChatReply.js"
 
 type Part =
   | { readonly type: "text"; readonly text: string }
@@ -30,7 +30,7 @@ export class History {
   private length = 0
   private reasoningField: ReasoningField | undefined
 
-  constructor(private readonly dialect: Dialect) {
+  constructor(private readonly dialect: ChatDialect) {
     this.reasoningField = dialect.reasoningField
   }
 

@@ -13,7 +13,7 @@ import { maxBodyLength } from "../Tally.js"
 // From Node 22 on, an `import` of this module also loads all of undici, for its WebSocket export.
 const http = (): typeof Http => process.getBuiltinModule("node:http")
 
-export interface Answer {
+export interface HttpAnswer {
   readonly status: number
   readonly body: string
 }
@@ -23,7 +23,7 @@ export interface Transport {
   /** Sends the pieces as one body; with none, it is a GET. */
   readonly send: (path: string, body: ReadonlyArray<Uint8Array>) => Http.ClientRequest
   /** For a request whose answer is small. */
-  readonly ask: (path: string, json?: string) => Effect.Effect<Answer, ModelError>
+  readonly ask: (path: string, json?: string) => Effect.Effect<HttpAnswer, ModelError>
 }
 
 /** Calls back with the body, or with as much of it as there is room for. */
@@ -80,7 +80,7 @@ export const make = (endpoint: Endpoint): Effect.Effect<Transport, ModelError, S
     }
 
     const ask: Transport["ask"] = (path, json) =>
-      Effect.async<Answer, ModelError>((resume) => {
+      Effect.async<HttpAnswer, ModelError>((resume) => {
         const outgoing = send(path, json === undefined ? [] : [Buffer.from(json)])
         outgoing.on("error", (error) => resume(unreachable(endpoint, error)))
         outgoing.on("response", (response) =>

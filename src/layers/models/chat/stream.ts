@@ -6,7 +6,7 @@ import { parseJson } from "../../shared/text/json.js"
 import type { Target } from "../Endpoint.js"
 import { failure, refused, stalled, unreachable } from "../failures.js"
 import { maxBodyLength } from "../Tally.js"
-import type { Reply } from "./Reply.js"
+import type { ChatReply } from "./ChatReply.js"
 import { readBody } from "./Transport.js"
 
 /** How long a server has to end its response after `[DONE]`, which keeps the connection fit for another request. */
@@ -16,7 +16,7 @@ const closingMs = 1000
 export const streamReply = (
   target: Target,
   send: () => ClientRequest,
-  reply: Reply
+  reply: ChatReply
 ): Effect.Effect<ModelReply, ModelError> =>
   Effect.async((resume) => {
     const request = send()

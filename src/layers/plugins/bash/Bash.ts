@@ -17,7 +17,7 @@ import { outputBudget, TextWindow } from "../../shared/text/TextWindow.js"
 import { Capture } from "./Capture.js"
 import {
   bashRequest,
-  type CommandResult,
+  type ProcessResult,
   defaultMaxSavedBytes,
   describeExit,
   renderCommand,
@@ -90,7 +90,7 @@ const inForeground = Effect.fnUntraced(function* (
     ...ending,
     ...(yield* reviewNotes(child, confinement, { command, complaints, failed, escalates: yield* mayAsk }))
   ]
-  return { stdout, stderr, exitCode: exit.code, signal: exit.signal, timedOut: exit.cut, notes } satisfies CommandResult
+  return { stdout, stderr, exitCode: exit.code, signal: exit.signal, timedOut: exit.cut, notes } satisfies ProcessResult
 })
 
 const inBackground = Effect.fnUntraced(function* (
@@ -148,7 +148,7 @@ const inBackground = Effect.fnUntraced(function* (
     timedOut: false,
     jobId: id,
     notes
-  } satisfies CommandResult
+  } satisfies ProcessResult
 })
 
 const describe = ({ timeoutMs, enableRunInBackground }: Config): string =>

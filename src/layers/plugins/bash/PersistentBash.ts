@@ -20,7 +20,7 @@ import { outputBudget } from "../../shared/text/TextWindow.js"
 import { Capture } from "./Capture.js"
 import {
   bashRequest,
-  type CommandResult,
+  type ProcessResult,
   defaultMaxSavedBytes,
   describeExit,
   renderCommand
@@ -122,7 +122,7 @@ const register = Effect.fnUntraced(function* ({ timeoutMs, maxOutputChars, descr
       timedOut: !end,
       cwd: end?.cwd
     }
-    return { ...value, notes } satisfies CommandResult
+    return { ...value, notes } satisfies ProcessResult
   })
 
   // A plugin's own call can come at any moment, and a shell runs one command at a time.

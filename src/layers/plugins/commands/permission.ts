@@ -18,7 +18,7 @@ import { Session, type SessionHandle } from "../../../services/Session.js"
 import { Settings, type SettingsService } from "../../../services/Settings.js"
 import { widens } from "../../shared/permissions/widens.js"
 import { gitChoiceFile } from "../../shared/process/workspaceState.js"
-import { choices, type Row } from "./table.js"
+import { choices, type TableRow } from "./table.js"
 
 const knobs = { sandbox: SandboxMode, approval: ApprovalPolicy, network: NetworkMode, git: GitMode }
 const ruleKinds = ["deny", "ask", "allow"] as const
@@ -106,7 +106,7 @@ export const permissionCommand: Command<Session | Settings> = {
         return describe(session.permissions, settings)
       }
       const presets = Object.entries(settings.permissionPresets).map(
-        ([name, { description, sandbox, approval }]): Row => [
+        ([name, { description, sandbox, approval }]): TableRow => [
           name,
           description ?? `sandbox ${sandbox}, approval ${approval}`
         ]

@@ -9,8 +9,8 @@ import { listField, type MarkdownFile, textField } from "../../shared/config/mar
 import { toText } from "../../shared/text/json.js"
 import { didYouMean } from "../../shared/text/suggest.js"
 import { narrowingOf, unknownDenials } from "./agentTools.js"
-import { type Entry, otherNames } from "./discover.js"
-import { headerOf, type Invocation, invoke, read, valuesOf } from "./invoke.js"
+import { type SkillEntry, otherNames } from "./discover.js"
+import { headerOf, type SkillInvocation, invoke, read, valuesOf } from "./invoke.js"
 import { asText } from "./placeholders.js"
 
 const usedKeys = ["name", "description", "tools", "disallowedTools", "model", "maxTurns", "skills", "hooks", "color"]
@@ -18,7 +18,7 @@ const usedKeys = ["name", "description", "tools", "disallowedTools", "model", "m
 /** The model's name here, or undefined for the parent's. */
 const modelOf = (
   given: string | undefined,
-  { session, settings }: Invocation,
+  { session, settings }: SkillInvocation,
   warn: (text: string) => void
 ): string | undefined => {
   if (given === undefined || given === "inherit") return undefined
@@ -35,7 +35,7 @@ const modelOf = (
 
 /** A misspelt limit would leave the agent what it was meant to lose, so that is an error. */
 const checkKeys = (
-  { file }: Entry,
+  { file }: SkillEntry,
   markdown: MarkdownFile,
   warn: (text: string) => void
 ): Effect.Effect<void, ConfigError> =>
@@ -54,7 +54,10 @@ const checkKeys = (
     if (unused.length > 0) warn(`${file}: not applied: ${unused.join(", ")}.`)
   })
 
-const maxStepsOf = ({ file }: Entry, { frontmatter }: MarkdownFile): Effect.Effect<number | undefined, ConfigError> => {
+const maxStepsOf = (
+  { file }: SkillEntry,
+  { frontmatter }: MarkdownFile
+): Effect.Effect<number | undefined, ConfigError> => {
   const given = toText(frontmatter["maxTurns"] ?? "").trim()
   if (given === "" || /^[1-9]\d{0,8}$/.test(given)) return Effect.succeed(given === "" ? undefined : Number(given))
   return new ConfigError({ file, field: "maxTurns", problem: "Expected a whole number, 1 or more." })
@@ -62,12 +65,12 @@ const maxStepsOf = ({ file }: Entry, { frontmatter }: MarkdownFile): Effect.Effe
 
 /** The file is read again at each use. Each warning is given once. */
 export const agentTypesOf = (
-  entries: ReadonlyArray<Entry>,
-  invocation: Invocation,
+  entries: ReadonlyArray<SkillEntry>,
+  invocation: SkillInvocation,
   notices: NoticesService
 ): Array<AgentType> => {
   const told = new Set<string>()
-  const load = Effect.fnUntraced(function* (entry: Entry) {
+  const load = Effect.fnUntraced(function* (entry: SkillEntry) {
     const markdown = yield* read(entry, invocation.settings)
     const warnings: Array<string> = []
     const warn = (text: string): void => void (told.has(text) || warnings.push(text), told.add(text))
@@ -93,9 +96,9 @@ export const agentTypesOf = (
 
 /** In the subagent, as it starts or resumes: the file's hooks and, the first time, the skills that it names. */
 export const equip = Effect.fnUntraced(function* (
-  agent: Entry,
-  skills: ReadonlyArray<Entry>,
-  invocation: Invocation,
+  agent: SkillEntry,
+  skills: ReadonlyArray<SkillEntry>,
+  invocation: SkillInvocation,
   notices: NoticesService
 ) {
   const { session, settings } = invocation

@@ -9,7 +9,7 @@ import { inlineScriptsOf } from "./inlineShell.js"
 import type { Shelf } from "./shelves.js"
 
 /** A skill, a command or an agent, without its body. */
-export interface Entry {
+export interface SkillEntry {
   readonly shelf: Shelf
   readonly file: string
   /** A plugin's start with `plugin:`. */
@@ -25,26 +25,26 @@ export interface Entry {
 }
 
 /** Of two entries with one name, the first. */
-export const unshadowed = (entries: ReadonlyArray<Entry>): Array<Entry> =>
+export const unshadowed = (entries: ReadonlyArray<SkillEntry>): Array<SkillEntry> =>
   Object.values(Arr.groupBy(entries, ({ name }) => `/${name}`)).map(([first]) => first)
 
 /** A plugin's entry without the plugin's name. */
-const shortNames = ({ shelf, name, aliases }: Entry): Array<string> =>
+const shortNames = ({ shelf, name, aliases }: SkillEntry): Array<string> =>
   shelf.plugin === undefined ? [] : [name, ...aliases].map((each) => each.slice(each.indexOf(":") + 1))
 
 /** Every further name that is free, with its entry. */
-export const otherNames = (entries: ReadonlyArray<Entry>): Map<string, Entry> => {
-  const names = new Map<string, Entry>()
-  for (const namesFor of [({ aliases }: Entry) => aliases, shortNames]) {
+export const otherNames = (entries: ReadonlyArray<SkillEntry>): Map<string, SkillEntry> => {
+  const names = new Map<string, SkillEntry>()
+  for (const namesFor of [({ aliases }: SkillEntry) => aliases, shortNames]) {
     for (const entry of entries) for (const name of namesFor(entry)) if (!names.has(name)) names.set(name, entry)
   }
   for (const { name } of entries) names.delete(name)
   return names
 }
 
-export interface Discovery {
+export interface SkillDiscovery {
   /** In the order of their shelves. Names may repeat. */
-  readonly entries: ReadonlyArray<Entry>
+  readonly entries: ReadonlyArray<SkillEntry>
   readonly warnings: ReadonlyArray<string>
 }
 
@@ -71,7 +71,7 @@ const namesOf = (shelf: Shelf, file: string, markdown: MarkdownFile): [string, .
   return [name, ...new Set(others.map(prefixed).filter((other) => other !== name))]
 }
 
-const entryOf = (shelf: Shelf, file: string, markdown: MarkdownFile): Entry => {
+const entryOf = (shelf: Shelf, file: string, markdown: MarkdownFile): SkillEntry => {
   const firstLine = /^[#\s]*(.*)/.exec(markdown.body)?.[1]
   const description = [textField(markdown, "description") ?? firstLine, textField(markdown, "when_to_use")].join(" ")
   const [name, ...aliases] = namesOf(shelf, file, markdown)
@@ -90,7 +90,7 @@ const entryOf = (shelf: Shelf, file: string, markdown: MarkdownFile): Entry => {
 }
 
 /** A file that cannot be read is a warning, and hides no other. */
-export const discover = (shelves: ReadonlyArray<Shelf>, limits: Limits): Effect.Effect<Discovery> =>
+export const discover = (shelves: ReadonlyArray<Shelf>, limits: Limits): Effect.Effect<SkillDiscovery> =>
   Effect.gen(function* () {
     const warnings: Array<string> = []
     const files = shelves.flatMap((shelf) => filesOn(shelf, warnings).map((file) => ({ shelf, file })))

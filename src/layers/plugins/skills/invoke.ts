@@ -11,20 +11,20 @@ import type { SettingsService } from "../../../services/Settings.js"
 import { type MarkdownFile, readMarkdown, textField } from "../../shared/config/markdownFile.js"
 import { dataFolderOf } from "../../shared/config/pluginFolder.js"
 import { realPathOf } from "../../shared/files/fileTree.js"
-import type { Entry } from "./discover.js"
+import type { SkillEntry } from "./discover.js"
 import { inlineScriptsOf, piecesOf, runInline } from "./inlineShell.js"
 import { asText, usesArguments, type Values } from "./placeholders.js"
 import { isUnderFirstDigest } from "./shelves.js"
 
-export interface Invocation {
+export interface SkillInvocation {
   readonly session: SessionHandle
   readonly settings: SettingsService
 }
 
 export const valuesOf = (
-  { shelf: { plugin }, file }: Entry,
+  { shelf: { plugin }, file }: SkillEntry,
   markdown: MarkdownFile,
-  { session, settings: { userHome } }: Invocation,
+  { session, settings: { userHome } }: SkillInvocation,
   args: string
 ): Values => ({
   args,
@@ -41,7 +41,7 @@ export const valuesOf = (
 
 /** `outputs` has the output of each marked line that ran, by the index of its piece. */
 const compose = (
-  entry: Entry,
+  entry: SkillEntry,
   { body }: MarkdownFile,
   values: Values,
   outputs: ReadonlyMap<number, string>
@@ -59,7 +59,10 @@ const compose = (
 }
 
 /** The file as it is now. */
-export const read = ({ file, shelf }: Entry, { limits }: SettingsService): Effect.Effect<MarkdownFile, ConfigError> =>
+export const read = (
+  { file, shelf }: SkillEntry,
+  { limits }: SettingsService
+): Effect.Effect<MarkdownFile, ConfigError> =>
   Effect.suspend(() => {
     const refusal = shelf.guard?.(file)
     return refusal === undefined
@@ -76,9 +79,9 @@ const withSubagentStop = ({ hooks, ...frontmatter }: JsonObject): JsonObject => 
 
 /** What the listeners are told when the file is used. */
 export const headerOf = (
-  { name, file, shelf, hasHooks }: Entry,
+  { name, file, shelf, hasHooks }: SkillEntry,
   { frontmatter }: MarkdownFile,
-  { session: { workspace }, settings }: Invocation
+  { session: { workspace }, settings }: SkillInvocation
 ): Effect.Effect<PointInput<"skill/invoked">> =>
   Effect.gen(function* () {
     const trust = isUnderFirstDigest(shelf) ? settings.trusts(workspace) : settings.trusts(workspace, file, "prompts")
@@ -93,13 +96,16 @@ export const headerOf = (
   })
 
 /** What invoking it now would tell the listeners. */
-export const recall = (entry: Entry, invocation: Invocation): Effect.Effect<PointInput<"skill/invoked">, ConfigError> =>
+export const recall = (
+  entry: SkillEntry,
+  invocation: SkillInvocation
+): Effect.Effect<PointInput<"skill/invoked">, ConfigError> =>
   Effect.flatMap(read(entry, invocation.settings), (markdown) => headerOf(entry, markdown, invocation))
 
 const deliver = Effect.fnUntraced(function* (
-  entry: Entry,
+  entry: SkillEntry,
   markdown: MarkdownFile,
-  invocation: Invocation,
+  invocation: SkillInvocation,
   text: string
 ) {
   if (text === "") return yield* new ConfigError({ file: entry.file, problem: "The file has no text to send." })
@@ -110,15 +116,15 @@ const deliver = Effect.fnUntraced(function* (
 })
 
 /** For the model, which can cause no marked line to run. */
-export const invoke = (entry: Entry, invocation: Invocation): Effect.Effect<string, ConfigError> =>
+export const invoke = (entry: SkillEntry, invocation: SkillInvocation): Effect.Effect<string, ConfigError> =>
   Effect.flatMap(read(entry, invocation.settings), (markdown) =>
     deliver(entry, markdown, invocation, compose(entry, markdown, valuesOf(entry, markdown, invocation, ""), new Map()))
   )
 
 const mayRunInline = Effect.fnUntraced(function* (
-  { shelf, file }: Entry,
+  { shelf, file }: SkillEntry,
   markdown: MarkdownFile,
-  { session, settings }: Invocation
+  { session, settings }: SkillInvocation
 ) {
   if (inlineScriptsOf(markdown).length === 0) return false
   if (shelf.guard === undefined || (yield* settings.trusts(session.workspace, file, "prompts"))) return true
@@ -131,8 +137,8 @@ const mayRunInline = Effect.fnUntraced(function* (
 
 /** For a command that the person typed. `args` is what followed the name. */
 export const invokeTyped = (
-  entry: Entry,
-  invocation: Invocation,
+  entry: SkillEntry,
+  invocation: SkillInvocation,
   args: string
 ): Effect.Effect<string, ConfigError | StoreError, Notices> =>
   Effect.gen(function* () {

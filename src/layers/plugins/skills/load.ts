@@ -12,7 +12,7 @@ import { realPathOf } from "../../shared/files/fileTree.js"
 import { asString } from "../../shared/text/json.js"
 import { agentTypeOf } from "../../shared/tools/agentType.js"
 import { agentTypesOf, equip } from "./agents.js"
-import { discover, type Entry, otherNames, unshadowed } from "./discover.js"
+import { discover, type SkillEntry, otherNames, unshadowed } from "./discover.js"
 import { afterCompaction, runByPerson } from "./inUse.js"
 import { invoke, invokeTyped, recall } from "./invoke.js"
 import { pluginShelves, type Shelf } from "./shelves.js"
@@ -32,8 +32,8 @@ export const shelvesOfPlugins: Effect.Effect<Array<Shelf>, never, Settings | Not
   return shelves.flat()
 })
 
-const sandboxPathsOf = (entries: ReadonlyArray<Entry>): { readable: Array<string>; protect: Array<string> } => {
-  const foldersOf = (some: ReadonlyArray<Entry>): Array<string> => [
+const sandboxPathsOf = (entries: ReadonlyArray<SkillEntry>): { readable: Array<string>; protect: Array<string> } => {
+  const foldersOf = (some: ReadonlyArray<SkillEntry>): Array<string> => [
     ...new Set(some.flatMap(({ shelf, file }) => [shelf.plugin?.root ?? [], path.dirname(file)].flat().map(realPathOf)))
   ]
   // Never a workspace's, or a link there could open a hidden folder.
@@ -44,12 +44,12 @@ const sandboxPathsOf = (entries: ReadonlyArray<Entry>): { readable: Array<string
 }
 
 /** A file never takes the place of a command that is already there, such as /permission. */
-const registerCommands = Effect.fnUntraced(function* (entries: ReadonlyArray<Entry>) {
+const registerCommands = Effect.fnUntraced(function* (entries: ReadonlyArray<SkillEntry>) {
   const session = yield* Session
   const settings = yield* Settings
   const taken = new Set(session.commands.map(({ name }) => name))
   const skills = new Set<string>()
-  const register = (name: string, entry: Entry): ReturnType<typeof Registry.command<Notices>> => {
+  const register = (name: string, entry: SkillEntry): ReturnType<typeof Registry.command<Notices>> => {
     taken.add(name)
     if (entry.shelf.kind === "skills") skills.add(name)
     const handler = (args: string): Effect.Effect<{ prompt: string }, unknown, Notices> =>
@@ -74,7 +74,7 @@ const registerCommands = Effect.fnUntraced(function* (entries: ReadonlyArray<Ent
 
 /** A call by another name is rewritten, so that a rule such as `skill(deploy)` judges what is loaded. */
 const acceptOtherNames = (
-  names: ReadonlyMap<string, Entry>,
+  names: ReadonlyMap<string, SkillEntry>,
   { tool, key, list }: { readonly tool: RegExp; readonly key: string; readonly list: "skill/list" | "subagent/types" }
 ): Effect.Effect<void, never, Registry | Scope.Scope> =>
   names.size === 0
@@ -91,13 +91,13 @@ const acceptOtherNames = (
         })
       )
 
-const offerAgents = Effect.fnUntraced(function* (agents: ReadonlyArray<Entry>, skills: ReadonlyArray<Entry>) {
+const offerAgents = Effect.fnUntraced(function* (agents: ReadonlyArray<SkillEntry>, skills: ReadonlyArray<SkillEntry>) {
   const invocation = { session: yield* Session, settings: yield* Settings }
   const notices = yield* Notices
   const types = agentTypesOf(agents, invocation, notices)
   yield* Registry.on("subagent/types", () => Effect.succeed(types))
   // Two plugins' agents of one name differ in what they may do, so the model has to say which.
-  const isUnique = ([name]: readonly [string, Entry]): boolean =>
+  const isUnique = ([name]: readonly [string, SkillEntry]): boolean =>
     agents.filter((each) => each.name.endsWith(`:${name}`)).length < 2
   const names = new Map([
     ...[...otherNames(agents)].filter(isUnique),

@@ -10,12 +10,12 @@ import { Session, type SessionHandle } from "../../../services/Session.js"
 import { Sessions } from "../../../services/Sessions.js"
 import * as Tool from "../../../services/Tool.js"
 import { ToolCall } from "../../../services/ToolCall.js"
-import { Asked, dataOf, type Logged, owedTo, type Task } from "../../shared/background/events.js"
+import { Asked, dataOf, type Logged, owedTo, type BackgroundTask } from "../../shared/background/events.js"
 import { followInBackground } from "./background.js"
 import { checkRoom, failed, forgive, hand, owe } from "./starting.js"
 
 /** The first task of each subagent that takes more messages. */
-const childrenOf = (parent: Logged): Array<Task> =>
+const childrenOf = (parent: Logged): Array<BackgroundTask> =>
   dataOf(parent, Asked).filter(
     ({ continuable, sessionId }, index, all) =>
       continuable && all.findIndex((task) => task.sessionId === sessionId) === index
@@ -33,7 +33,7 @@ const send = Effect.fnUntraced(function* (id: string, text: string) {
   if (first === undefined) return yield* unknownAgent(id, parent)
   if (text.trim() === "") return yield* new Tool.ToolError({ code: "INVALID_ARGS", message: "The message is empty." })
   yield* checkRoom
-  const task: Task = { ...first, messageId: crypto.randomUUID() }
+  const task: BackgroundTask = { ...first, messageId: crypto.randomUUID() }
   const wasBusy = owedTo(parent).some(({ sessionId }) => sessionId === id)
 
   const give = Effect.gen(function* () {

@@ -15,12 +15,12 @@ import type { Waiting } from "../../../services/Waiting.js"
 import { afterBackground } from "../../shared/background/afterBackground.js"
 import {
   Answered,
-  Parked,
+  ParkedTask,
   parkedBy,
   type Logged,
   nextEvent,
   owedTo,
-  type Task
+  type BackgroundTask
 } from "../../shared/background/events.js"
 import { wakeFor } from "../../shared/background/wake.js"
 import { resultOf, turnAround } from "../../shared/log/lookBack.js"
@@ -29,7 +29,10 @@ import { describeReport, failedReport, type Report, reportOf } from "./delegatio
 const cutShort = "Its session was shut down, or its process ended. What it had done by then stays done."
 
 /** How the turn that took this message ended, if it has. */
-const reportIn = (events: ReadonlyArray<SessionEvent>, { sessionId, messageId }: Task): Report | undefined => {
+const reportIn = (
+  events: ReadonlyArray<SessionEvent>,
+  { sessionId, messageId }: BackgroundTask
+): Report | undefined => {
   const taken = events.findLast((event) =>
     is(event, "user/message")
       ? event.data.id === messageId
@@ -50,7 +53,7 @@ const reportIn = (events: ReadonlyArray<SessionEvent>, { sessionId, messageId }:
 }
 
 /** For a task that nothing will go on with. */
-const lastReportIn = (child: Logged, task: Task): Report => {
+const lastReportIn = (child: Logged, task: BackgroundTask): Report => {
   const report = reportIn(child.log, task)
   const awaitsOthers = task.wake && report?.stopReason === "completed" && owedTo(child).length > 0
   if (report !== undefined && report.stopReason !== "aborted" && !awaitsOthers) return report
@@ -70,7 +73,7 @@ const logParked = (sessionId: string, waiting: ReadonlyArray<Waiting>): Effect.E
     const idsOf = (all: ReadonlyArray<Waiting>): string => all.map(({ id }) => id).join()
     return idsOf(waiting) === idsOf(parkedBy(parent, sessionId))
       ? Effect.void
-      : parent.append(Parked, { sessionId, waiting })
+      : parent.append(ParkedTask, { sessionId, waiting })
   })
 
 /** Logs in the parent what the child, or `below` it, waits for, since no answer may come to this process. */
@@ -84,10 +87,10 @@ const noteParked = Effect.fnUntraced(function* (child: SessionHandle, below: Rea
   yield* logParked(child.id, [...parkedIn(child, now), ...below])
 })
 
-const changes = ["turn/end", "agent/inbox/spliced", "request/waiting", "approval/decided", Parked.type]
+const changes = ["turn/end", "agent/inbox/spliced", "request/waiting", "approval/decided", ParkedTask.type]
 
 /** Waits for the child's answer to a message that it has. */
-export const awaitReport = (child: SessionHandle, task: Task): Effect.Effect<Report, never, Session> =>
+export const awaitReport = (child: SessionHandle, task: BackgroundTask): Effect.Effect<Report, never, Session> =>
   Effect.gen(function* () {
     for (;;) {
       const seq = child.log.length
@@ -104,7 +107,7 @@ export const awaitReport = (child: SessionHandle, task: Task): Effect.Effect<Rep
     }
   }).pipe(Effect.catchAll((error) => Effect.succeed(failedReport(child.id, error))))
 
-const noticeOf = (task: Task, report: Report, job: string | undefined): UserMessage => {
+const noticeOf = (task: BackgroundTask, report: Report, job: string | undefined): UserMessage => {
   const { sessionId, title, continuable, wake } = task
   const name = continuable ? `Subagent ${sessionId}` : job ? `Background job ${job}` : "A background subagent"
   const text =
@@ -128,7 +131,7 @@ const noticeOf = (task: Task, report: Report, job: string | undefined): UserMess
 
 /** Gives the parent's model the answer. Once the parent is closing it fails, and the answer stays owed. */
 export const deliver = (
-  task: Task,
+  task: BackgroundTask,
   report: Report,
   { job, mayWake = true }: { readonly job?: string | undefined; readonly mayWake?: boolean } = {}
 ): Effect.Effect<void, TurnError, Session | Notices> =>
@@ -141,7 +144,7 @@ export const deliver = (
   })
 
 /** Delivers the child's answer when it comes, after its earlier ones, and unloads a child with nothing more to do. */
-const follow = (child: SessionHandle, task: Task): Effect.Effect<void, TurnError, Session | Notices> =>
+const follow = (child: SessionHandle, task: BackgroundTask): Effect.Effect<void, TurnError, Session | Notices> =>
   Effect.gen(function* () {
     const parent = yield* Session
     const owed = (): Array<string> =>
@@ -171,14 +174,16 @@ const inBackground = <R>(work: Effect.Effect<void, TurnError, R>): Effect.Effect
     )
   )
 
-export const followInBackground = (child: SessionHandle, task: Task): Effect.Effect<void, never, Session | Notices> =>
-  inBackground(follow(child, task))
+export const followInBackground = (
+  child: SessionHandle,
+  task: BackgroundTask
+): Effect.Effect<void, never, Session | Notices> => inBackground(follow(child, task))
 
 const goesOn = ({ header, events }: StoredSession): boolean =>
   outlastsProcess(events.reduce((pending, event) => foldPending(pending, event, header), nothingPending))
 
 /** A resume starts nothing: the answer is queued, unless the child waits for a person and is still to give it. */
-const takeUp = (task: Task): Effect.Effect<void, TurnError, Session | Sessions | Notices> =>
+const takeUp = (task: BackgroundTask): Effect.Effect<void, TurnError, Session | Sessions | Notices> =>
   Effect.gen(function* () {
     const parent = yield* Session
     const sessions = yield* Sessions
@@ -205,7 +210,7 @@ const takeUp = (task: Task): Effect.Effect<void, TurnError, Session | Sessions |
 /** Takes up what a resumed session is owed by this tool's subagents, and names those that a closing one leaves. */
 export const keepOwed = (toolName: string): Effect.Effect<void, never, Registry | Sessions | Notices | Scope.Scope> => {
   const owed = Effect.map(Session, (parent) => owedTo(parent).filter(({ tool }) => tool === toolName))
-  const name = Effect.fnUntraced(function* ({ sessionId, title }: Task) {
+  const name = Effect.fnUntraced(function* ({ sessionId, title }: BackgroundTask) {
     const waits = yield* Effect.orElseSucceed(Effect.map(Sessions.read(sessionId), goesOn), () => false)
     const how = waits ? "still waits for a person's answer" : "was ended with its session, before it had answered"
     yield* (waits ? Notices.info : Notices.warn)(`Background subagent ${sessionId} (${title}) ${how}.`)

@@ -11,7 +11,7 @@ import { is, type SessionEvent } from "../../../services/SessionEvent.js"
 import { Sessions } from "../../../services/Sessions.js"
 import { ToolCall } from "../../../services/ToolCall.js"
 import { afterBackground } from "../../shared/background/afterBackground.js"
-import { Answered, nextEvent, Parked } from "../../shared/background/events.js"
+import { Answered, nextEvent, ParkedTask } from "../../shared/background/events.js"
 import type { Config } from "./config.js"
 import { brief, childIdOf, failedReport, type Report, reportOf, taskMessage } from "./delegation.js"
 
@@ -25,7 +25,7 @@ const afterOwnSubagents = (child: SessionHandle): Effect.Effect<TurnResult | und
       const seq = child.log.length
       const turn = yield* afterBackground(child)
       if (!hasInbox || !turn?.waiting?.some(({ sessionId }) => sessionId !== child.id)) return turn
-      yield* nextEvent(child, seq, [Parked.type, Answered.type])
+      yield* nextEvent(child, seq, [ParkedTask.type, Answered.type])
     }
   })
 

@@ -9,7 +9,7 @@ import { Session, type SessionHandle, type TurnError } from "../../../services/S
 import type { Sessions } from "../../../services/Sessions.js"
 import { ToolError } from "../../../services/Tool.js"
 import { ToolCall } from "../../../services/ToolCall.js"
-import { Answered, Asked, owedTo, type Task } from "../../shared/background/events.js"
+import { Answered, Asked, owedTo, type BackgroundTask } from "../../shared/background/events.js"
 import { oneLine } from "../../shared/text/clip.js"
 import { awaitReport, deliver, followInBackground } from "./background.js"
 import type { Config } from "./config.js"
@@ -31,19 +31,19 @@ export const checkRoom: Effect.Effect<void, ToolError, Session> = Effect.flatMap
 })
 
 /** The debt is stored before the child can start, so no answer is ever without one. */
-export const owe = (task: Task): Effect.Effect<void, ToolError, Session> =>
+export const owe = (task: BackgroundTask): Effect.Effect<void, ToolError, Session> =>
   Effect.flatMap(Session, (parent) =>
     Effect.mapError(Effect.zipRight(parent.append(Asked, task), parent.flush), failed)
   )
 
-export const forgive = ({ messageId }: Task): Effect.Effect<void, never, Session> =>
+export const forgive = ({ messageId }: BackgroundTask): Effect.Effect<void, never, Session> =>
   Effect.flatMap(Session, (parent) =>
     parent.status === "closed" ? Effect.void : Effect.ignore(parent.append(Answered, { messageId }))
   )
 
 export const hand = (
   child: SessionHandle,
-  { messageId }: Task,
+  { messageId }: BackgroundTask,
   text: string
 ): Effect.Effect<void, TurnError, Session> =>
   Effect.flatMap(Session, (parent) => child.followup(taskMessage(parent, messageId, text), { messageId }))
@@ -52,13 +52,13 @@ export const hand = (
 const withChild = <A, R>(
   config: Config,
   args: Args,
-  start: (child: SessionHandle, task: Task) => Effect.Effect<A, ToolError, R>
+  start: (child: SessionHandle, task: BackgroundTask) => Effect.Effect<A, ToolError, R>
 ): Effect.Effect<A, ToolError, Needs | R> =>
   Effect.gen(function* () {
     const lifetime = yield* Scope.fork((yield* Session).scope, ExecutionStrategy.sequential)
     const close = Scope.close(lifetime, Exit.void)
     const child = yield* Effect.onError(Scope.extend(openChild(config, args, "ask"), lifetime), () => close)
-    const task: Task = {
+    const task: BackgroundTask = {
       messageId: `${child.id}-task`,
       sessionId: child.id,
       title: oneLine(args.description, 120),

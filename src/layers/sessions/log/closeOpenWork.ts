@@ -2,11 +2,11 @@ import { isDurable, type OpenRequest, outlastsProcess } from "../../../services/
 import { failure, type Outcome } from "../../../services/Tool.js"
 import type { Interruption, Resolution } from "../../../services/Waiting.js"
 import type { OpenCall } from "./LogState.js"
-import type { SessionLog } from "./SessionLog.js"
+import type { LiveLog } from "./LiveLog.js"
 
 /** Logs the end of a request, in the pair of events that its kind has. */
 export const logResolution = (
-  log: SessionLog,
+  log: LiveLog,
   { waiting: { kind, id } }: OpenRequest,
   resolution: Resolution,
   by?: string
@@ -18,7 +18,7 @@ export const logResolution = (
 }
 
 export const logResult = (
-  log: SessionLog,
+  log: LiveLog,
   call: { readonly callId: string; readonly name: string; readonly caller?: string | undefined },
   { content, isError, code, meta }: Outcome
 ): void => {
@@ -72,11 +72,7 @@ export const cutShort = ({ stage }: OpenCall, cause: Interruption): Outcome =>
   (stage === "started" ? outcomeUnknown : stage === "paused" ? stoppedWaiting : neverStarted)(cause)
 
 /** Closes what cannot go on in a later process, and leaves the turn open. `finished` has results not yet logged. */
-export const closeRunningWork = (
-  log: SessionLog,
-  cause: Interruption,
-  finished?: ReadonlyMap<string, Outcome>
-): void => {
+export const closeRunningWork = (log: LiveLog, cause: Interruption, finished?: ReadonlyMap<string, Outcome>): void => {
   const { state } = log
   for (const open of state.pending.requests) {
     if (open.waiting.kind === "approval" && !isDurable(open)) logResolution(log, open, { outcome: "cancelled", cause })
@@ -90,7 +86,7 @@ export const closeRunningWork = (
 }
 
 /** Closes a turn's open requests, calls and step, so that history is valid. */
-export const closeOpenStep = (log: SessionLog, cause: Interruption, finished?: ReadonlyMap<string, Outcome>): void => {
+export const closeOpenStep = (log: LiveLog, cause: Interruption, finished?: ReadonlyMap<string, Outcome>): void => {
   const { state } = log
   for (const open of state.pending.requests) {
     if (open.waiting.kind === "approval" || isDurable(open)) logResolution(log, open, { outcome: "cancelled", cause })
@@ -106,7 +102,7 @@ export const closeOpenStep = (log: SessionLog, cause: Interruption, finished?: R
  * Closes whatever a crash, or the cut of a fork, left open. After a crash, a turn that waits for a person stays open,
  * and with `takeUp` so does one that was paused between steps.
  */
-export const closeAfter = (log: SessionLog, cause: "crash" | "fork", takeUp: boolean = false): void => {
+export const closeAfter = (log: LiveLog, cause: "crash" | "fork", takeUp: boolean = false): void => {
   const { state } = log
   const goesOn =
     cause === "crash" &&

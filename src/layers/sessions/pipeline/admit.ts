@@ -14,6 +14,7 @@ import type { StoreError } from "../../../services/SessionStore.js"
 import { failure, type Outcome } from "../../../services/Tool.js"
 import { jsonFault } from "../../shared/text/jsonFault.js"
 import { nestsTooDeeply } from "../../shared/text/nesting.js"
+import { namesTool } from "../../shared/tools/toolFilter.js"
 import { callListener } from "../emit.js"
 import { applySandboxAnswer, escalationQuestion } from "../sandbox/escalations.js"
 import { interruptions } from "../log/closeOpenWork.js"
@@ -21,13 +22,27 @@ import type { SessionRuntime } from "../SessionRuntime.js"
 import { type Decided, requestApproval } from "./approvalGate.js"
 import { asTool, type DecodedCall, invalidArguments, tooDeep, withArguments } from "./Call.js"
 import { crashed } from "./crashed.js"
-import { judgeWithinFilters } from "./withinFilters.js"
 import { afterRefusal } from "../../shared/text/afterRefusal.js"
 import { displayOf } from "./displayOf.js"
 import { keepsToList } from "../sandbox/hosts.js"
 
+/** Judges a call, and first denies one that goes beyond what a subagent's `only` leaves of its tool. */
+const judgeWithinFilters = ({ host, log }: SessionRuntime, query: PermissionQuery): Effect.Effect<Judgement> => {
+  const filters = log.state.delegated?.toolFilters
+  if (filters === undefined) return host.permissions.judge(query)
+  return Effect.gen(function* () {
+    for (const [tool, allow] of filters.flatMap(({ only = {} }) => Object.entries(only))) {
+      if (!namesTool([tool], query.toolName)) continue
+      const bare = { access: "external", sandbox: "read-only", listener: undefined, grants: [] } as const
+      const { kind } = yield* host.permissions.judge({ ...query, ...bare, rules: [{ allow }] })
+      if (kind !== "allow") return { kind: "deny", reason: `This subagent may use only ${allow.join(", ")}.` } as const
+    }
+    return yield* host.permissions.judge(query)
+  })
+}
+
 /** The call with its final arguments, and either the sandbox that it may run in or why it may not run. */
-export type Admission = { readonly call: DecodedCall } & (
+export type CallAdmission = { readonly call: DecodedCall } & (
   { readonly sandbox: SandboxMode; readonly refusal?: undefined } | { readonly refusal: Outcome }
 )
 
@@ -168,11 +183,11 @@ export const admitAfterWaiting: (
   runtime: SessionRuntime,
   call: DecodedCall,
   waited: Waited
-) => Effect.Effect<Admission> = Effect.fnUntraced(function* (
+) => Effect.Effect<CallAdmission> = Effect.fnUntraced(function* (
   runtime: SessionRuntime,
   decoded: DecodedCall,
   { sandbox: mode, asked, decision, started }: Waited
-): Effect.fn.Return<Admission> {
+): Effect.fn.Return<CallAdmission> {
   if (decision.outcome !== "allowed-once")
     return { call: decoded, refusal: refusalOf(runtime, decision, asked?.reason) }
   if (asked !== undefined && !started) yield* applySandboxAnswer(runtime, asked, decision)
@@ -180,7 +195,7 @@ export const admitAfterWaiting: (
   const rewritten = rewrite(runtime, decoded, decision.arguments ?? decoded.info.arguments)
   if (Either.isLeft(rewritten)) return { call: decoded, refusal: rewritten.left }
   const call = { ...rewritten.right, widenedBy: asked?.escalation }
-  const refuse = (refusal: Outcome): Admission => ({ call, refusal })
+  const refuse = (refusal: Outcome): CallAdmission => ({ call, refusal })
 
   const { verdict, ceiling } = yield* hearListeners(runtime, call, "recheck")
   if (asked?.escalation !== undefined && ceiling !== undefined && isWider(mode, ceiling)) {
@@ -203,7 +218,7 @@ const ask = Effect.fnUntraced(function* (
   call: DecodedCall,
   sandbox: SandboxMode,
   question: Question
-): Effect.fn.Return<Admission, StoreError> {
+): Effect.fn.Return<CallAdmission, StoreError> {
   if (runtime.turn === undefined) {
     return { call, refusal: denied("This call needs approval, which can only be asked for during a turn.") }
   }
@@ -218,8 +233,11 @@ const ask = Effect.fnUntraced(function* (
 })
 
 /** Listeners, then rules, then the person. Each judges the arguments as they are by then. */
-export const admit: (runtime: SessionRuntime, call: DecodedCall) => Effect.Effect<Admission, StoreError> =
-  Effect.fnUntraced(function* (runtime: SessionRuntime, decoded: DecodedCall): Effect.fn.Return<Admission, StoreError> {
+export const admit: (runtime: SessionRuntime, call: DecodedCall) => Effect.Effect<CallAdmission, StoreError> =
+  Effect.fnUntraced(function* (
+    runtime: SessionRuntime,
+    decoded: DecodedCall
+  ): Effect.fn.Return<CallAdmission, StoreError> {
     const { renamed } = decoded.invocation
     if (renamed)
       runtime.log.append("tool/rewritten", {

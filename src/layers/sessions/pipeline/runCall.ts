@@ -12,7 +12,7 @@ import { ownImages } from "../ownImages.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
 import { recordCall, toolAttributes } from "../telemetry.js"
 import { withinSpan } from "../../shared/effect/within.js"
-import { type Admission, admit } from "./admit.js"
+import { type CallAdmission, admit } from "./admit.js"
 import { asTool, decodeCall, type DecodedCall, type RawCall } from "./Call.js"
 import { capOutput } from "./capOutput.js"
 import { crashed } from "./crashed.js"
@@ -80,7 +80,7 @@ const review = Effect.fnUntraced(function* (runtime: SessionRuntime, finished: F
 
 const refused = (call: CallInfo, outcome: Outcome): FinishedCall => ({ call, outcome, executed: false, durationMs: 0 })
 
-type Admit = (runtime: SessionRuntime, call: DecodedCall) => Effect.Effect<Admission, StoreError>
+type Admit = (runtime: SessionRuntime, call: DecodedCall) => Effect.Effect<CallAdmission, StoreError>
 
 type Decoded = ReturnType<typeof decodeCall>
 

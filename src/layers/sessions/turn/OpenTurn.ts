@@ -17,7 +17,7 @@ import { resultOf, turnAround, type TurnProgress } from "../../shared/log/lookBa
 import { allCallsWait } from "../pipeline/runCalls.js"
 import type { ActiveTurn, SessionRuntime } from "../SessionRuntime.js"
 import { recordTurn, turnAttributes } from "../telemetry.js"
-import type { Caller, InboxEntry } from "./Inbox.js"
+import type { AwaitingCaller, InboxEntry } from "./MessageQueues.js"
 import { actAs, fromLogged, type Prompter, toLogged } from "./Prompter.js"
 import { runSteps } from "./steps.js"
 
@@ -25,7 +25,7 @@ type StepsExit = Exit.Exit<TurnEndReason, TurnError>
 
 /** One turn, from its `turn/start` to its `turn/end`. It runs in stretches, and between them it waits for a person. */
 export class OpenTurn {
-  readonly callers: Array<Caller>
+  readonly callers: Array<AwaitingCaller>
   readonly ended: Deferred.Deferred<void> = Deferred.unsafeMake(FiberId.none)
   readonly #turn: ActiveTurn
   abortCause: AbortCause | undefined

@@ -8,7 +8,7 @@ import type { TurnResult } from "../../../services/Session.js"
 import type { AbortCause } from "../../../services/SessionEvent.js"
 import { resultOf, turnAround } from "../../shared/log/lookBack.js"
 import type { SessionRuntime, TurnControl } from "../SessionRuntime.js"
-import type { Caller, InboxEntry } from "./Inbox.js"
+import type { AwaitingCaller, InboxEntry } from "./MessageQueues.js"
 import { OpenTurn } from "./OpenTurn.js"
 import { holdsServices } from "./Prompter.js"
 
@@ -27,7 +27,7 @@ export class Turns implements TurnControl {
   draining = false
   /** Callers of `idle`. */
   #watchers = 0
-  #impatient: WeakSet<Caller> | undefined
+  #impatient: WeakSet<AwaitingCaller> | undefined
 
   constructor(private readonly runtime: SessionRuntime) {}
 
@@ -99,12 +99,12 @@ export class Turns implements TurnControl {
   }
 
   /** Gives the open turn's result to one more caller. False if no turn is open. */
-  join(caller: Caller): boolean {
+  join(caller: AwaitingCaller): boolean {
     return this.#open?.callers.push(caller) !== undefined
   }
 
   /** This caller does not wait while a request does, even in the inbox. */
-  releaseOnWait(caller: Caller): void {
+  releaseOnWait(caller: AwaitingCaller): void {
     ;(this.#impatient ??= new WeakSet()).add(caller)
   }
 
@@ -148,7 +148,7 @@ export class Turns implements TurnControl {
     const { inbox, log } = this.runtime
     const [open, rest] = [this.#open, this.#rest]
     this.#rest = undefined
-    const leaves = (caller: Caller): boolean => !this.#waitsInInbox || this.#impatient?.has(caller) === true
+    const leaves = (caller: AwaitingCaller): boolean => !this.#waitsInInbox || this.#impatient?.has(caller) === true
     const callers = open ? [open, ...inbox.entries].flatMap((each) => each.callers?.filter(leaves) ?? []) : []
     if (open === undefined || (this.#waitsInInbox && callers.length === 0))
       return rest ? Effect.asVoid(Deferred.succeed(rest, undefined)) : Effect.void
@@ -198,7 +198,7 @@ export class Turns implements TurnControl {
   }
 
   /** A caller has stopped waiting for the turn that it asked for. */
-  withdraw(caller: Caller): Effect.Effect<void> {
+  withdraw(caller: AwaitingCaller): Effect.Effect<void> {
     return Effect.suspend(() => {
       if (this.#open?.callers.includes(caller)) return this.#abort("user")
       this.drop(this.runtime.inbox.entries.filter(({ callers }) => callers?.includes(caller)))

@@ -14,7 +14,7 @@ import type { StoreError } from "../../../services/SessionStore.js"
 import { requirePrices } from "../../shared/log/costLimit.js"
 import { modelInUse } from "../../shared/log/modelInUse.js"
 import { emit } from "../emit.js"
-import type { SessionLog } from "../log/SessionLog.js"
+import type { LiveLog } from "../log/LiveLog.js"
 import type { ActiveTurn, SessionRuntime } from "../SessionRuntime.js"
 import { spend, spendAside } from "../spending.js"
 import { modelAttributes, recordRequest } from "../telemetry.js"
@@ -29,7 +29,7 @@ const noModel = (): ModelError =>
     message: "No model is set. Give the host one, or name one for this session or its preset."
   })
 
-const logHeader = (log: SessionLog, model: string, { system, tools, maxOutputTokens }: ModelRequest): void => {
+const logHeader = (log: LiveLog, model: string, { system, tools, maxOutputTokens }: ModelRequest): void => {
   const last = log.state.requestHeader
   const unchanged =
     last?.system === system &&

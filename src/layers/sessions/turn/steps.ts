@@ -10,7 +10,7 @@ import { sinceLastReply } from "../../shared/log/lookBack.js"
 import { runCalls } from "../pipeline/runCalls.js"
 import type { ActiveTurn, SessionRuntime } from "../SessionRuntime.js"
 import { isOverBudget } from "../spending.js"
-import type { InboxEntry } from "./Inbox.js"
+import type { InboxEntry } from "./MessageQueues.js"
 import { requestReply } from "./request.js"
 
 const maxCorrections = 2

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import { addUsage, noUsage } from "../../../services/Message.js"
 import type { SessionHandle, TurnError, TurnResult } from "../../../services/Session.js"
 import { is, usageOf } from "../../../services/SessionEvent.js"
-import { Answered, Asked, Parked, parkedBy, nextEvent, owedTo, ownEvents } from "./events.js"
+import { Answered, Asked, ParkedTask, parkedBy, nextEvent, owedTo, ownEvents } from "./events.js"
 import { isRunaway, runawayWarning, sincePrompt, startTurnFor } from "./wake.js"
 
 const withTotals = (session: SessionHandle, turn: TurnResult): TurnResult => {
@@ -39,7 +39,7 @@ const lastTurn = (session: SessionHandle): Effect.Effect<TurnResult | undefined,
           waiting: [...(turn.waiting ?? []), ...parked.flat()]
         }
       }
-      yield* nextEvent(session, session.log.length, [Answered.type, Parked.type, "turn/start"])
+      yield* nextEvent(session, session.log.length, [Answered.type, ParkedTask.type, "turn/start"])
     }
   })
 

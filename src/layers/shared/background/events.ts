@@ -20,7 +20,7 @@ const Ended = Schema.Struct({ id: Schema.String, status: Schema.String })
 /** Not logged for a job that ends with its session. */
 export const JobEnded: EventType<typeof Ended.Type> = define("job/ended", Ended, ignorable)
 
-const Task = Schema.Struct({
+const BackgroundTask = Schema.Struct({
   messageId: Schema.String,
   sessionId: Schema.String,
   title: Schema.String,
@@ -31,17 +31,17 @@ const Task = Schema.Struct({
   continuable: Schema.Boolean
 })
 /** A message to a background subagent. */
-export type Task = typeof Task.Type
+export type BackgroundTask = typeof BackgroundTask.Type
 
 /** From here until its `subagent/answered`, the session is owed an answer. */
-export const Asked: EventType<Task> = define("subagent/asked", Task, ignorable)
+export const Asked: EventType<BackgroundTask> = define("subagent/asked", BackgroundTask, ignorable)
 
 const Answer = Schema.Struct({ messageId: Schema.String })
 export const Answered: EventType<typeof Answer.Type> = define("subagent/answered", Answer, ignorable)
 
 const Requests = Schema.Struct({ sessionId: Schema.String, waiting: Schema.Array(Waiting) })
 /** The subagent's requests, while it does nothing but wait for them. Each event gives them all. */
-export const Parked: EventType<typeof Requests.Type> = define("subagent/waiting", Requests, ignorable)
+export const ParkedTask: EventType<typeof Requests.Type> = define("subagent/waiting", Requests, ignorable)
 
 export type Logged = Pick<SessionHandle, "log" | "header">
 
@@ -52,13 +52,13 @@ export const dataOf = <Data>(session: Logged, { is }: EventType<Data>): Array<Da
   ownEvents(session).flatMap((event) => (is(event) ? [event.data] : []))
 
 /** The tasks that have no answer yet, oldest first. */
-export const owedTo = (session: Logged): Array<Task> => {
+export const owedTo = (session: Logged): Array<BackgroundTask> => {
   const answered = new Set(dataOf(session, Answered).map(({ messageId }) => messageId))
   return dataOf(session, Asked).filter(({ messageId }) => !answered.has(messageId))
 }
 
 export const parkedBy = (session: Logged, subagentId: string): ReadonlyArray<Waiting> =>
-  dataOf(session, Parked).findLast(({ sessionId }) => sessionId === subagentId)?.waiting ?? []
+  dataOf(session, ParkedTask).findLast(({ sessionId }) => sessionId === subagentId)?.waiting ?? []
 
 export const startsWork = ({ type }: SessionEvent): boolean => type === JobStarted.type || type === Asked.type
 

@@ -31,12 +31,12 @@ export const onDisk = <A>(action: () => Promise<A>): Effect.Effect<A, WorkspaceE
   Effect.tryPromise({ try: action, catch: asWorkspaceError })
 
 /** `path` reaches what was opened, whatever has been renamed since. */
-export interface Opened {
+export interface OpenedFile {
   readonly handle: fs.FileHandle
   readonly path: string
 }
 
-const openExactly = async (file: string, flags: number): Promise<Opened> => {
+const openExactly = async (file: string, flags: number): Promise<OpenedFile> => {
   const handle = await fs.open(file, flags | constants.O_NONBLOCK | constants.O_NOFOLLOW)
   const link = `/proc/self/fd/${handle.fd}`
   const pinned = process.platform === "linux" && existsSync(link)
@@ -92,15 +92,15 @@ export const read = (file: string): Stream.Stream<Uint8Array, WorkspaceError> =>
     })
   )
 
-export const openFolder = (folder: string): Promise<Opened> =>
+export const openFolder = (folder: string): Promise<OpenedFile> =>
   openExactly(folder, constants.O_RDONLY | constants.O_DIRECTORY)
 
-export const within = async <A>(opening: Promise<Opened>, use: (reached: string) => Promise<A>): Promise<A> => {
+export const within = async <A>(opening: Promise<OpenedFile>, use: (reached: string) => Promise<A>): Promise<A> => {
   const opened = await opening
   return use(opened.path).finally(() => opened.handle.close())
 }
 
-export const openOrMakeFolder = (folder: string): Promise<Opened> =>
+export const openOrMakeFolder = (folder: string): Promise<OpenedFile> =>
   openFolder(folder).catch(async (error: unknown) => {
     if (codeOf(error) !== "ENOENT") throw error
     await within(openOrMakeFolder(path.dirname(folder)), (parent) =>

@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema"
 import type { PermissionState } from "../../../services/Permissions.js"
 import { hostOf } from "./hostSubject.js"
 
-export interface Endpoint {
+export interface HostAndPort {
   /** As `hostOf` gives it, so an IPv6 address is in brackets. In an entry it may start with `*.`. */
   readonly host: string
   readonly port: number | undefined
@@ -15,7 +15,7 @@ export const unbracketed = (host: string): string => host.replace(/^\[(.*)\]$/, 
 export const isAddress = (host: string): boolean => isIP(unbracketed(host)) !== 0
 
 /** Spelled one way, whatever the case, the script or the notation of an address. Undefined if it is no `HOST[:PORT]`. */
-export const parseEndpoint = (text: string): Endpoint | undefined => {
+export const parseEndpoint = (text: string): HostAndPort | undefined => {
   const given = isIP(text.trim()) === 6 ? `[${text.trim()}]` : text.trim()
   const [, wildcard = "", name, digits] =
     /^(\*\.)?(\[[\da-f:.]+\]|[^\s:/\\?#@%[\]]+)(?::(\d{1,5}))?$/i.exec(given) ?? []
@@ -26,14 +26,14 @@ export const parseEndpoint = (text: string): Endpoint | undefined => {
   return isHost && port !== 0 && (port ?? 0) <= 65_535 ? { host: wildcard + host, port } : undefined
 }
 
-export const formatEndpoint = ({ host, port }: Endpoint): string => (port === undefined ? host : `${host}:${port}`)
+export const formatEndpoint = ({ host, port }: HostAndPort): string => (port === undefined ? host : `${host}:${port}`)
 
-export const endpointOf = (url: URL): Endpoint & { readonly port: number } => ({
+export const endpointOf = (url: URL): HostAndPort & { readonly port: number } => ({
   host: hostOf(url),
   port: Number(url.port || (url.protocol === "https:" ? 443 : 80))
 })
 
-export const entriesOf = (list: ReadonlyArray<string>): Array<Endpoint> =>
+export const entriesOf = (list: ReadonlyArray<string>): Array<HostAndPort> =>
   list.flatMap((entry) => parseEndpoint(entry) ?? [])
 
 /** Each entry once, in its one spelling. */
@@ -42,7 +42,7 @@ export const tidyList = (list: ReadonlyArray<string>): Array<string> => [
 ]
 
 /** `*.example.com` covers every name below it, but not `example.com`. A target whose port is not known needs only its host. */
-export const isListed = (list: ReadonlyArray<string>, target: Endpoint): boolean =>
+export const isListed = (list: ReadonlyArray<string>, target: HostAndPort): boolean =>
   entriesOf(list).some(
     ({ host, port }) =>
       (host.startsWith("*.") ? target.host.endsWith(host.slice(1)) : target.host === host) &&

@@ -78,9 +78,9 @@ export const describeExit = ({ code, signal }: ExitStatus): string =>
   code === null ? `killed by signal: ${signal}` : `exit code: ${code}`
 
 /** `notes` are the bracketed lines that follow the output. */
-export type CommandResult = BashValue & { readonly notes: ReadonlyArray<string> }
+export type ProcessResult = BashValue & { readonly notes: ReadonlyArray<string> }
 
-export const renderCommand = ({ stdout, stderr, notes, exitCode, timedOut, jobId }: CommandResult): Rendered => {
+export const renderCommand = ({ stdout, stderr, notes, exitCode, timedOut, jobId }: ProcessResult): Rendered => {
   const parts = [stdout.trimEnd(), stderr.trim() === "" ? "" : `[stderr]\n${stderr.trimEnd()}`, ...notes]
   const content = parts.filter((part) => part !== "").join("\n") || "(no output)"
   if (jobId !== undefined) return { content, meta: { jobId } }

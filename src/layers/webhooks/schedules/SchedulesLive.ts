@@ -23,7 +23,7 @@ const validate = Schema.validate(
   { onExcessProperty: "error" }
 )
 
-export interface Parts {
+export interface SchedulerParts {
   readonly inbox: WebhookInboxService
   readonly registerRule: WebhooksService["register"]
   readonly maxQueued: number
@@ -34,7 +34,7 @@ export interface Parts {
 const invalid = (problem: string): WebhookError =>
   new WebhookError({ reason: "invalid", message: `Invalid schedule: ${problem}` })
 
-export const make = ({ inbox, registerRule, maxQueued, wake }: Parts): SchedulesService => {
+export const make = ({ inbox, registerRule, maxQueued, wake }: SchedulerParts): SchedulesService => {
   const timings = new Map<string, Timing>()
 
   const keepFiring = Effect.fnUntraced(function* (id: string, timing: Timing, from: number) {

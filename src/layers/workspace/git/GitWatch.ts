@@ -11,7 +11,7 @@ import type { Policy } from "../Policy.js"
 import { zoneAt } from "../zones.js"
 import type { AskGit } from "./askGit.js"
 import { asConfigText, runsNothing, type Setting, settingsIn } from "./gitConfig.js"
-import { type Index, indexReader, isNestedRepository, leftBehind } from "./gitIndex.js"
+import { type GitIndex, indexReader, isNestedRepository, leftBehind } from "./gitIndex.js"
 import {
   entriesOf,
   gitDirOf,
@@ -60,12 +60,12 @@ export interface GitNews {
 
 export class GitWatch {
   readonly #versions = new Map<string, string>()
-  readonly #readIndex: (top: string) => Effect.Effect<Index>
+  readonly #readIndex: (top: string) => Effect.Effect<GitIndex>
   /** Protected paths that were missing at the start, so that nothing is mounted on them. */
   readonly #unguarded: ReadonlySet<string>
   #isArmed = false
   #setAside: Array<string> = []
-  #index: Index | undefined
+  #index: GitIndex | undefined
 
   private constructor(
     private readonly policy: Policy,

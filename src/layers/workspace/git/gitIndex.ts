@@ -12,13 +12,13 @@ export interface IndexEntry {
 }
 
 /** By absolute path. */
-export type Index = ReadonlyMap<string, IndexEntry>
+export type GitIndex = ReadonlyMap<string, IndexEntry>
 
 export const isNestedRepository = ({ mode }: IndexEntry): boolean => mode === "160000"
 
 /** Reads the index of the repository at `top`. It gives the same object for as long as the index is unchanged. */
-export const indexReader = (git: AskGit): ((top: string) => Effect.Effect<Index>) => {
-  const known = new Map<string, { readonly version: string; readonly index: Index }>()
+export const indexReader = (git: AskGit): ((top: string) => Effect.Effect<GitIndex>) => {
+  const known = new Map<string, { readonly version: string; readonly index: GitIndex }>()
   return (top) =>
     Effect.suspend(() => {
       const gitDir = gitDirOf(top)
@@ -56,8 +56,8 @@ const holds = (file: string, entry: IndexEntry | undefined): boolean => {
 
 /** The files that git moved on in its index, but that still hold what they did. Git can exit 0 after that. */
 export const leftBehind = (
-  before: Index,
-  after: Index,
+  before: GitIndex,
+  after: GitIndex,
   isWritable: (file: string) => boolean
 ): ReadonlyArray<string> =>
   before === after

@@ -6,13 +6,13 @@ import { bracketed, chooseRoute, listedAddresses, type Route } from "../../share
 import { formatEndpoint, isListed } from "../../shared/network/allowList.js"
 import { oneLine } from "../../shared/text/clip.js"
 import { addressesOf, type Dialer } from "./dial.js"
-import type { Gate, Target } from "./proxy.js"
+import type { ProxyGate, ProxyTarget } from "./proxy.js"
 
 /** For each command. A program that tries host after host must not bury the person, or the model. */
 const most = { questions: 5, refusals: 10 }
 
 /** Judges the connections of one session's commands. They share a proxy, so it cannot tell whose a connection is. */
-export class Gatekeeper implements Gate {
+export class Gatekeeper implements ProxyGate {
   /** The session's, as of its latest command. So a list that is narrowed holds for older jobs too. */
   list: ReadonlyArray<string> = []
   /** Those of the calls that are running, the latest last. */
@@ -22,7 +22,7 @@ export class Gatekeeper implements Gate {
 
   constructor(public dialer: Dialer) {}
 
-  async admit(target: Target): Promise<Route | string> {
+  async admit(target: ProxyTarget): Promise<Route | string> {
     const name = formatEndpoint(target)
     const { list, dialer } = this
     const wasListed = isListed(list, target)
@@ -39,7 +39,7 @@ export class Gatekeeper implements Gate {
     return this.#refuse(name, why, `${bracketed(route.refused)}:${target.port}`)
   }
 
-  unreachable(target: Target, cause: string): void {
+  unreachable(target: ProxyTarget, cause: string): void {
     const name = formatEndpoint(target)
     this.#note(name, `${name} is allowed, but the proxy could not reach it: ${oneLine(cause, 200)}`)
   }

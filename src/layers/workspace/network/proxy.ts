@@ -7,17 +7,17 @@ import { endpointOf, formatEndpoint, parseEndpoint } from "../../shared/network/
 import { describeError } from "../../shared/text/describeError.js"
 import { connectToAny, connectToProxy, type Dialer, loginFor, tunnelThrough } from "./dial.js"
 
-export interface Target {
+export interface ProxyTarget {
   readonly host: string
   readonly port: number
 }
 
-export interface Gate {
+export interface ProxyGate {
   readonly dialer: Dialer
   /** The checked addresses to connect to, or the line that refuses the target. It rejects if the name is not found. */
-  admit(target: Target): Promise<Route | string>
+  admit(target: ProxyTarget): Promise<Route | string>
   /** A client shows no more of a failed CONNECT than its status, so the cause is told this way. */
-  unreachable(target: Target, cause: string): void
+  unreachable(target: ProxyTarget, cause: string): void
 }
 
 class Refusal extends Error {
@@ -29,7 +29,7 @@ class Refusal extends Error {
   }
 }
 
-const targetOf = (authority: string): Target => {
+const targetOf = (authority: string): ProxyTarget => {
   const { host, port } = parseEndpoint(authority) ?? {}
   if (host === undefined || port === undefined || host.startsWith("*")) throw new Refusal(400, "That is no HOST:PORT.")
   return { host, port }
@@ -41,7 +41,12 @@ interface Upstream {
   readonly proxy?: URL
 }
 
-const connectTo = async (gate: Gate, target: Target, scheme: string, signal: AbortSignal): Promise<Upstream> => {
+const connectTo = async (
+  gate: ProxyGate,
+  target: ProxyTarget,
+  scheme: string,
+  signal: AbortSignal
+): Promise<Upstream> => {
   const route = await gate.admit(target)
   if (typeof route === "string") throw new Refusal(403, route)
   const proxy = route.isPublic ? getProxyForUrl(`${scheme}://${formatEndpoint(target)}`) : ""
@@ -50,7 +55,7 @@ const connectTo = async (gate: Gate, target: Target, scheme: string, signal: Abo
     : { socket: await connectToProxy(gate.dialer, new URL(proxy), signal), proxy: new URL(proxy) }
 }
 
-const open = (gate: Gate, target: Target, scheme: string, signal: AbortSignal): Promise<Upstream> =>
+const open = (gate: ProxyGate, target: ProxyTarget, scheme: string, signal: AbortSignal): Promise<Upstream> =>
   connectTo(gate, target, scheme, signal).catch((error: unknown) => {
     if (!(error instanceof Refusal) && !signal.aborted) gate.unreachable(target, describeError(error))
     throw error
@@ -72,7 +77,7 @@ const join = (client: Duplex, server: Duplex): void => {
   server.on("error", () => client.destroy()).once("close", () => client.end())
 }
 
-const tunnel = async (gate: Gate, authority: string, client: Duplex, head: Buffer): Promise<void> => {
+const tunnel = async (gate: ProxyGate, authority: string, client: Duplex, head: Buffer): Promise<void> => {
   const signal = untilClosed(client.on("error", () => {}))
   try {
     const target = targetOf(authority)
@@ -94,7 +99,7 @@ const passedOn = (headers: http.IncomingHttpHeaders): http.IncomingHttpHeaders =
     Object.entries(headers).filter(([name]) => !/^(connection|keep-alive|proxy-.*|te|upgrade|expect)$/.test(name))
   )
 
-const relay = async (gate: Gate, request: http.IncomingMessage, response: http.ServerResponse): Promise<void> => {
+const relay = async (gate: ProxyGate, request: http.IncomingMessage, response: http.ServerResponse): Promise<void> => {
   const signal = untilClosed(response)
   try {
     const url = URL.canParse(request.url ?? "") ? new URL(request.url ?? "") : undefined
@@ -117,7 +122,7 @@ const relay = async (gate: Gate, request: http.IncomingMessage, response: http.S
 }
 
 /** Gives what serves one connection to the proxy. */
-export const makeProxy = (gate: Gate): ((client: Duplex) => void) => {
+export const makeProxy = (gate: ProxyGate): ((client: Duplex) => void) => {
   const server = http
     .createServer((request, response) => void relay(gate, request, response))
     .on("connect", ({ url = "" }, client, head) => void tunnel(gate, url, client, head))
@@ -125,7 +130,7 @@ export const makeProxy = (gate: Gate): ((client: Duplex) => void) => {
 }
 
 /** Serves a connection that speaks any protocol, such as a database's, and is meant for this one target. */
-export const forward = (gate: Gate, target: Target, client: Duplex): void =>
+export const forward = (gate: ProxyGate, target: ProxyTarget, client: Duplex): void =>
   void open(gate, target, "http", untilClosed(client)).then(
     ({ socket }) => join(client, socket),
     () => client.destroy()

@@ -17,10 +17,10 @@ import { findProgram } from "../programs.js"
 import { dialerOf } from "./dial.js"
 import { Gatekeeper } from "./Gatekeeper.js"
 import { makeNamespace } from "./namespace.js"
-import { forward, makeProxy, type Target } from "./proxy.js"
+import { forward, makeProxy, type ProxyTarget } from "./proxy.js"
 
 /** What one command needs to start on its session's network. */
-export interface Joined extends Pick<ShellProcess, "attend"> {
+export interface JoinedNetwork extends Pick<ShellProcess, "attend"> {
   /** Goes before bubblewrap's command line. Absent if the list cannot be enforced, and the network is off. */
   readonly enter?: readonly [string, ...Array<string>] | undefined
   readonly env: Readonly<Record<string, string>>
@@ -28,11 +28,11 @@ export interface Joined extends Pick<ShellProcess, "attend"> {
   readonly notes: (report: CommandReport) => ReadonlyArray<string>
 }
 
-type Join = (list: ReadonlyArray<string>) => Effect.Effect<Joined, never, Scope.Scope>
+type Join = (list: ReadonlyArray<string>) => Effect.Effect<JoinedNetwork, never, Scope.Scope>
 
 const switchedOff = (problem: string): Effect.Effect<Join> => {
   const text = `The allow-list cannot be enforced here, so commands have no network: ${problem}.`
-  const notes: Joined["notes"] = ({ failed, complaints }) =>
+  const notes: JoinedNetwork["notes"] = ({ failed, complaints }) =>
     failed || networkRefused.test(complaints) ? [`[sandbox: ${text}]`] : []
   return Effect.map(Effect.once(warnPerson(text)), (warn) => () => Effect.as(warn, { env: {}, notes }))
 }
@@ -55,7 +55,7 @@ const proxyVariables = (port: number, list: ReadonlyArray<string>): Record<strin
 }
 
 /** The listed ports of the host's loopback. Programs use no proxy for these, so they are put on the session's own. */
-const loopbackPorts = (list: ReadonlyArray<string>): Array<Target & { readonly address: string }> =>
+const loopbackPorts = (list: ReadonlyArray<string>): Array<ProxyTarget & { readonly address: string }> =>
   entriesOf(list).flatMap(({ host, port }) => {
     const [address = ""] = spelledOut(host)
     return port !== undefined && /^(127\.|::1$)/.test(address) ? [{ host, port, address }] : []
@@ -90,7 +90,7 @@ const openNetwork = Effect.fnUntraced(function* (bwrap: string, nsenter: string)
   if (bound === null || typeof bound === "string") return yield* Effect.fail("its proxy has no port")
 
   const forwarded = new Map<string, Effect.Effect<void>>()
-  const forwardOnce = ({ address, ...target }: Target & { readonly address: string }): Effect.Effect<void> =>
+  const forwardOnce = ({ address, ...target }: ProxyTarget & { readonly address: string }): Effect.Effect<void> =>
     Effect.suspend(() => {
       const key = `${address} ${target.port}`
       const listening = Effect.matchEffect(Scope.extend(namespace.listen(address, target.port), scope), {
@@ -119,7 +119,7 @@ const openNetwork = Effect.fnUntraced(function* (bwrap: string, nsenter: string)
         const refusals = takeRefusals().map((line) => `[sandbox: ${line}]`)
         return refusals.length === 0 ? hintsFor(complaints) : refusals
       }
-    } satisfies Joined
+    } satisfies JoinedNetwork
   })
   return join
 })
@@ -133,7 +133,7 @@ export interface Joining {
   readonly writable: ReadonlyArray<string>
 }
 
-export type JoinNetwork = (joining: Joining) => Effect.Effect<Joined, never, Scope.Scope>
+export type JoinNetwork = (joining: Joining) => Effect.Effect<JoinedNetwork, never, Scope.Scope>
 
 interface Key {
   readonly tempDir: string

@@ -3,8 +3,8 @@ import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
 import { decodeOutside, describeParseError } from "../../../services/decoding.js"
-import { definitionOf, Row as ServerRow } from "../../../layers/mcp/config/row.js"
-import type { Entry } from "../../../layers/mcp/config/serverFile.js"
+import { definitionOf, McpRow } from "../../../layers/mcp/config/row.js"
+import type { ServerEntry } from "../../../layers/mcp/config/serverFile.js"
 import { describeSkipped, readSources, type Selection, survey } from "../../../layers/mcp/config/sources.js"
 import * as McpConfig from "../../../layers/mcp/McpConfig.js"
 import { hostRows } from "../../../layers/presets/hostRows.js"
@@ -22,13 +22,16 @@ import { loadSetup } from "../setup.js"
 
 export interface Configured {
   /** The host's, then the preset's. Of two that load under one name, a session gets the later. */
-  readonly entries: ReadonlyArray<Entry>
+  readonly entries: ReadonlyArray<ServerEntry>
   readonly connector: McpConnectorService
 }
 
 const warn = (text: string): Effect.Effect<void> => printNotice({ level: "warning", text })
 
-const fromFiles = (selection: Selection, base: string): Effect.Effect<ReadonlyArray<Entry>, ConfigError, Settings> =>
+const fromFiles = (
+  selection: Selection,
+  base: string
+): Effect.Effect<ReadonlyArray<ServerEntry>, ConfigError, Settings> =>
   Effect.gen(function* () {
     const { entries, problems, skipped } = yield* survey(
       yield* readSources(selection, base),
@@ -39,10 +42,10 @@ const fromFiles = (selection: Selection, base: string): Effect.Effect<ReadonlyAr
   })
 
 /** A row's expressions are already evaluated, so only its program or its origin is shown. */
-const fromServerRow = ({ label, config, directory = "." }: Row): Entry => {
+const fromServerRow = ({ label, config, directory = "." }: Row): ServerEntry => {
   const name = asString(asObject(config)["serverName"]) ?? ""
   const blank = { name, file: label, files: [], warnings: [], credentials: [] }
-  return Either.match(decodeOutside(ServerRow)(config), {
+  return Either.match(decodeOutside(McpRow)(config), {
     onLeft: (error) => {
       const problems = [`${label}: ${describeParseError(error)}`]
       return { ...blank, transport: undefined, target: "", definition: undefined, problems }
@@ -56,7 +59,7 @@ const fromServerRow = ({ label, config, directory = "." }: Row): Entry => {
   })
 }
 
-const fromRow = (row: Row): Effect.Effect<ReadonlyArray<Entry>, unknown, Settings> => {
+const fromRow = (row: Row): Effect.Effect<ReadonlyArray<ServerEntry>, unknown, Settings> => {
   if (row.plugin.name === "mcp-client") return Effect.succeed([fromServerRow(row)])
   if (row.plugin.name !== "mcp-config") return Effect.succeed([])
   return Effect.flatMap(decodeOutside(McpConfig.Config)(row.config ?? {}), (selection) =>

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import type { Entry } from "../../../layers/mcp/config/serverFile.js"
+import type { ServerEntry } from "../../../layers/mcp/config/serverFile.js"
 import { oneLine } from "../../../layers/shared/text/clip.js"
 import type { HostFlags } from "../flags.js"
 import { printAside, printJson, printLine, printTable } from "../output.js"
@@ -8,7 +8,7 @@ import { configuredServers } from "./configured.js"
 
 const targetLength = 60
 
-const statusOf = (entry: Entry, later: ReadonlyArray<Entry>): string => {
+const statusOf = (entry: ServerEntry, later: ReadonlyArray<ServerEntry>): string => {
   if (entry.problems.length > 0) return "invalid"
   if (entry.definition === undefined) return "disabled"
   return later.some(({ name, definition }) => name === entry.name && definition !== undefined) ? "replaced" : "enabled"

@@ -12,7 +12,8 @@ import { type Content, toContent } from "../../../services/Message.js"
 import { Models } from "../../../services/Models.js"
 import { Presets } from "../../../services/Presets.js"
 import { BadRequest, type GatewayError, NotFound, SessionGateway } from "../../../services/SessionGateway.js"
-import type { Input, Operation, Output } from "../../../services/SessionOperations.js"
+import type { Input, Operation, Output, Overview } from "../../../services/SessionOperations.js"
+import type { SessionSearch } from "../../../services/SessionStore.js"
 import { Sessions } from "../../../services/Sessions.js"
 import type { Settings } from "../../../services/Settings.js"
 import { Schedules, type SchedulesService } from "../../../services/Schedules.js"
@@ -24,8 +25,14 @@ import { erase } from "./erase.js"
 import { Forbidden } from "./errors.js"
 import { eventStream } from "./eventStream.js"
 import { checkOwnImage, ownOverview as overview, saveOwnImage } from "./ownShare.js"
-import { pageSize, type PromptBody } from "./schemas.js"
-import { sessionsInState } from "./sessionsInState.js"
+import { pageSize, type PromptBody, type SessionState } from "./schemas.js"
+
+/** No log says whether its turn still runs, so a search by state goes by what the server has under way. */
+const sessionsInState = (state: SessionState, { live, waiting }: Overview): SessionSearch => {
+  const waits = new Set(waiting.map(({ sessionId }) => sessionId))
+  const runs = live.filter(({ id, status }) => status === "running" && !waits.has(id)).map(({ id }) => id)
+  return state === "idle" ? { exceptIds: [...waits, ...runs] } : { ids: state === "running" ? runs : [...waits] }
+}
 
 export type Requirements = SessionGateway | Sessions | Settings | Presets | Models | Attachments
 

@@ -17,7 +17,7 @@ import {
 } from "../../../services/DynamicPlugin.js"
 import type { Unanswered } from "../../../services/Waiting.js"
 import type { Run, RunIds, Version } from "./Run.js"
-import { record, type Surroundings } from "./Surroundings.js"
+import { record, type RunnerEnvironment } from "./RunnerEnvironment.js"
 
 export interface Setback {
   readonly code: Extract<DynamicError["code"], "host-half-failed" | "client-half-failed" | "rejected" | "cancelled">
@@ -25,7 +25,7 @@ export interface Setback {
 }
 
 /** The way of a run from being asked for to being ready: its approval, its host half, then its client half. */
-export class Attempt {
+export class RunAttempt {
   status: PendingRun["status"] = "starting-host"
   run: Run | undefined
   /** Succeeds with the run once that is the active one. */
@@ -41,7 +41,7 @@ export class Attempt {
     readonly ids: RunIds,
     readonly version: Version,
     readonly mode: RunMode,
-    private readonly around: Surroundings,
+    private readonly around: RunnerEnvironment,
     private readonly changed: () => void,
     private readonly awaitsPage: boolean
   ) {}

@@ -4,7 +4,7 @@ import type { McpServer, McpSupervisor } from "../../../services/McpSupervisor.j
 import type { Registry } from "../../../services/Registry.js"
 import type { Settings } from "../../../services/Settings.js"
 import { halted, type ServerDefinition } from "../ServerDefinition.js"
-import { makePool, type Plan, type Pooled, type User } from "./ServerPool.js"
+import { makePool, type ServerPlan, type Pooled, type User } from "./ServerPool.js"
 
 /** What a config says now. */
 export interface Configured {
@@ -34,7 +34,7 @@ export interface Membership {
 }
 
 /** Which sessions have which of one plugin's servers. */
-export interface Roster {
+export interface ServerRoster {
   readonly join: (member: Member) => Effect.Effect<Membership, never, Scope.Scope>
   /** Starts servers ahead of any session. */
   readonly borrow: (
@@ -43,7 +43,10 @@ export interface Roster {
   ) => Effect.Effect<Array<McpServer>, never, Scope.Scope>
 }
 
-const withHalted = ({ definitions, unusable }: Configured, before: ReadonlyArray<Plan>): Array<ServerDefinition> => [
+const withHalted = (
+  { definitions, unusable }: Configured,
+  before: ReadonlyArray<ServerPlan>
+): Array<ServerDefinition> => [
   ...definitions,
   ...before.flatMap(({ definition }) => {
     const problem = unusable?.get(definition.source ?? "")
@@ -51,7 +54,7 @@ const withHalted = ({ definitions, unusable }: Configured, before: ReadonlyArray
   })
 ]
 
-const isAmong = ({ plan }: Pooled, plans: ReadonlyArray<Plan>): boolean =>
+const isAmong = ({ plan }: Pooled, plans: ReadonlyArray<ServerPlan>): boolean =>
   plans.some(({ identity }) => identity === plan.identity)
 
 const inParallel = { concurrency: "unbounded", discard: true } as const
@@ -59,11 +62,11 @@ const inParallel = { concurrency: "unbounded", discard: true } as const
 export const makeRoster = ({
   reload = Effect.succeed(false),
   inWorkspace
-}: Config): Effect.Effect<Roster, never, Scope.Scope | McpSupervisor | Registry | Settings> =>
+}: Config): Effect.Effect<ServerRoster, never, Scope.Scope | McpSupervisor | Registry | Settings> =>
   Effect.gen(function* () {
     const members = new Map<Member, ReadonlyArray<Pooled>>()
     // A shared server has only its latest user's plan, which may be from another workspace's file.
-    const plansOf = new WeakMap<Member, ReadonlyArray<Plan>>()
+    const plansOf = new WeakMap<Member, ReadonlyArray<ServerPlan>>()
     const rereading = yield* Effect.makeSemaphore(1)
     const pool = yield* makePool((card) =>
       Effect.map(reread(card.plan.workspace, { card }), (now) => {
@@ -73,7 +76,11 @@ export const makeRoster = ({
       })
     )
 
-    const planFor = (user: User, configured: Configured, before: ReadonlyArray<Plan>): Effect.Effect<Array<Plan>> =>
+    const planFor = (
+      user: User,
+      configured: Configured,
+      before: ReadonlyArray<ServerPlan>
+    ): Effect.Effect<Array<ServerPlan>> =>
       pool.plan(withHalted(configured, before), {
         workspace: user.workspace,
         ...(user.sessionId !== undefined && { sessionId: user.sessionId })

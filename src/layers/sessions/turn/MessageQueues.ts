@@ -4,11 +4,11 @@ import type { TurnError, TurnResult } from "../../../services/Session.js"
 import { type CoreEventData, type InboxTarget, is } from "../../../services/SessionEvent.js"
 import { queueOf } from "../../shared/log/queueOf.js"
 import { jsonFault } from "../../shared/text/jsonFault.js"
-import type { SessionLog } from "../log/SessionLog.js"
+import type { LiveLog } from "../log/LiveLog.js"
 import { fromLogged, type Prompter, toLogged } from "./Prompter.js"
 
 /** Someone who waits for a turn's result. */
-export type Caller = Deferred.Deferred<TurnResult, TurnError>
+export type AwaitingCaller = Deferred.Deferred<TurnResult, TurnError>
 
 export interface InboxEntry {
   readonly message: UserMessage
@@ -18,7 +18,7 @@ export interface InboxEntry {
   /** Logged, so that it survives a crash. A prompt that someone waits for is not: it would outlive its caller. */
   durable: boolean
   readonly promised?: boolean | undefined
-  callers?: Array<Caller> | undefined
+  callers?: Array<AwaitingCaller> | undefined
   /** Gives a correction for a final answer that will not do. */
   readonly review?: ((text: string) => string | undefined) | undefined
   /** For an entry that can start a turn. */
@@ -28,10 +28,10 @@ export interface InboxEntry {
 type Removal = CoreEventData<"agent/inbox/spliced">["cause"]
 
 /** Messages that the model has not seen yet. */
-export class Inbox {
+export class MessageQueues {
   #entries: Array<InboxEntry> = []
 
-  constructor(private readonly log: SessionLog) {}
+  constructor(private readonly log: LiveLog) {}
 
   /** Brings back what was waiting when the log was last written. Only prompts behind an open turn will start one. */
   restore(): void {

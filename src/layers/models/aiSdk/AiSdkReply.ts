@@ -23,7 +23,7 @@ const toUsage = ({ inputTokens, outputTokens }: LanguageModelV3Usage): Usage => 
 })
 
 /** Gathers the parts of one reply. */
-export class Reply {
+export class AiSdkReply {
   readonly tally: Tally
   /** The size so far of each call whose arguments are streamed, by its id. */
   private readonly argumentBytes = new Map<string, number>()

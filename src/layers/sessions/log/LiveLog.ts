@@ -22,7 +22,7 @@ import { Subscription } from "./Subscription.js"
  * A live session's log. Appending is synchronous, since it happens several times a step; `flush` hands the store
  * whatever has gathered, in one batch.
  */
-export class SessionLog {
+export class LiveLog {
   readonly header: SessionHeader
   readonly events: Array<SessionEvent> = []
   readonly state: LogState

@@ -9,7 +9,7 @@ import type { Hub } from "./Hub.js"
 import type { Services } from "./Services.js"
 
 /** What one session's plugins have in common. */
-export interface Surroundings {
+export interface RunnerEnvironment {
   readonly hub: Hub
   readonly session: SessionHandle
   readonly services: Services

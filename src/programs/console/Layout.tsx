@@ -29,7 +29,7 @@ export const Brand = (): ReactNode => (
   </span>
 )
 
-export const Shell = ({ trouble }: { readonly trouble: string | undefined }): ReactNode => {
+export const Layout = ({ trouble }: { readonly trouble: string | undefined }): ReactNode => {
   const { waiting, mcpServers } = useServer().overview
   const [route, rest] = useRoute()
   const sessionId = route === "sessions" ? rest : undefined

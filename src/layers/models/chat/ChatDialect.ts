@@ -4,13 +4,13 @@ import type { GenerateOptions, ModelError } from "../../../services/Models.js"
 import type { Endpoint } from "../Endpoint.js"
 import { takesNoImages } from "../failures.js"
 import { isAt, type Provider } from "../providers.js"
-import type { ReasoningField } from "./Reply.js"
+import type { ReasoningField } from "./ChatReply.js"
 
 const refusesField =
   /unsupported|not supported|unknown|unrecognized|unexpected|not permitted|not allowed|extra_forbidden/i
 
 /** How one server differs from others: guessed from its address and the model's name, and corrected by its refusals. */
-export class Dialect {
+export class ChatDialect {
   readonly model: string
   /** Where the server wants reasoning back. If unknown, it goes back in the field that this model sent it in. */
   readonly reasoningField: ReasoningField | undefined

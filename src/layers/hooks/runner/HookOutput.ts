@@ -4,7 +4,7 @@ export const tooLong = (limit: number, partial?: HookExit): HookFailure =>
   new HookFailure({ message: `wrote more than the limit of ${limit} bytes (limits.hookOutputBytes)`, partial })
 
 /** The start of a hook's output, up to a limit. */
-export class Capture {
+export class HookOutput {
   readonly #chunks: Array<Uint8Array> = []
   #bytes = 0
 

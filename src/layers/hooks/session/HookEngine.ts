@@ -8,11 +8,11 @@ import { exportedBy } from "./envFiles.js"
 import type { HookSet } from "./HookSet.js"
 import { withHomeNames } from "./mcpNames.js"
 import { Replaceable } from "./Replaceable.js"
-import type { Launch } from "./runHook.js"
+import type { HookLaunch } from "./runHook.js"
 import type { SessionFiles } from "./SessionFiles.js"
 
 /** What the listeners remember of one session. A subagent has its own. */
-export interface SessionState {
+export interface HookSessionState {
   /** Context that waits for the next request, and causes none. */
   readonly pending: Array<UserMessage>
   /** A hook said stop while no turn was running. The next one ends before its first request. */
@@ -29,11 +29,11 @@ const isWithin = (session: SessionHandle, owner: SessionHandle): boolean =>
   session === owner || (session.parent !== undefined && isWithin(session.parent, owner))
 
 /** All the hooks of one session and its subagents, whichever rows and skills they come from. */
-export class Engine {
+export class HookEngine {
   /** In the order that they were loaded. */
   readonly sets = new Set<HookSet>()
   readonly #dispatcher: Dispatcher
-  readonly #states = new WeakMap<SessionHandle, SessionState>()
+  readonly #states = new WeakMap<SessionHandle, HookSessionState>()
   readonly #environment: Replaceable
 
   constructor(
@@ -49,7 +49,7 @@ export class Engine {
     return [...this.sets].filter(({ options }) => isWithin(session, options.owner))
   }
 
-  stateOf(session: SessionHandle): SessionState {
+  stateOf(session: SessionHandle): HookSessionState {
     const state = this.#states.get(session) ?? {
       pending: [],
       halt: undefined,
@@ -100,7 +100,7 @@ export class Engine {
   }
 
   #deliverLate(
-    { session, hook }: Launch,
+    { session, hook }: HookLaunch,
     texts: ReadonlyArray<string>,
     wakes: boolean
   ): Effect.Effect<void, never, Needs> {

@@ -62,7 +62,7 @@ const toUsage = (usage: JsonObject, reportsCost: boolean): Usage => {
 }
 
 /** Gathers the chunks of one reply. */
-export class Reply {
+export class ChatReply {
   fromOllama = false
   readonly tally: Tally
   private text = ""

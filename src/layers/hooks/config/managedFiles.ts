@@ -1,9 +1,0 @@
-import type { HookDialect } from "../../../services/HookRunner.js"
-
-const claudeCode = process.platform === "darwin" ? "/Library/Application Support/ClaudeCode" : "/etc/claude-code"
-
-/** Where an administrator puts each program's policy. */
-export const managedFiles: Readonly<Record<HookDialect, ReadonlyArray<string>>> = {
-  "claude-code": [`${claudeCode}/managed-settings.json`, `${claudeCode}/managed-settings.d`],
-  codex: ["/etc/codex/requirements.toml"]
-}
