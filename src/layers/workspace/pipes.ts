@@ -11,9 +11,25 @@ export interface Pipe {
   readonly writer: number
 }
 
-const open = (fifo: string): Pipe => {
-  const fd = fs.openSync(fifo, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK)
-  return { writer: fs.openSync(fifo, "w"), reader: new net.Socket({ fd, readable: true, writable: false }) }
+/** Both, or neither. */
+const open = (stdout: string, stderr: string): readonly [Pipe, Pipe] => {
+  const opened: Array<number> = []
+  const kept = (fd: number): number => (opened.push(fd), fd)
+  const ends = (fifo: string): readonly [number, number] => [
+    kept(fs.openSync(fifo, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK)),
+    kept(fs.openSync(fifo, "w"))
+  ]
+  const pipe = ([fd, writer]: readonly [number, number]): Pipe => ({
+    writer,
+    reader: new net.Socket({ fd, readable: true, writable: false })
+  })
+  try {
+    const [first, second] = [ends(stdout), ends(stderr)]
+    return [pipe(first), pipe(second)]
+  } catch (error) {
+    for (const fd of opened) fs.closeSync(fd)
+    throw error
+  }
 }
 
 /**
@@ -27,8 +43,15 @@ export const outputPipes = (mkfifo: string): Effect.Effect<readonly [Pipe, Pipe]
       const [stdout, stderr] = [path.join(folder, "stdout"), path.join(folder, "stderr")]
       return Effect.zipRight(
         outputOf(mkfifo, [stdout, stderr]),
-        Effect.try(() => [open(stdout), open(stderr)] as const)
+        Effect.try({ try: () => open(stdout, stderr), catch: (error) => error })
       )
     },
-    (folder) => Effect.sync(() => fs.rmSync(folder, { recursive: true, force: true }))
+    // By name, since listing the folder would need a descriptor, and there may be none left.
+    (folder) =>
+      Effect.ignore(
+        Effect.try(() => {
+          for (const name of ["stdout", "stderr"]) fs.rmSync(path.join(folder, name), { force: true })
+          fs.rmdirSync(folder)
+        })
+      )
   )

@@ -2,6 +2,8 @@ import { execFile } from "node:child_process"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import { isInside, resolveLinks, statOf } from "../shared/files/realPath.js"
+import { checkDescriptors } from "../shared/process/descriptors.js"
+import { describeError } from "../shared/text/describeError.js"
 
 /**
  * Finds a program that runs outside the sandbox. `npx` and direnv put workspace folders on the PATH, so a copy in a
@@ -29,6 +31,11 @@ export const bytesOf = (
 ): Effect.Effect<Buffer, string> =>
   Effect.async((resume, signal) => {
     const limits = { timeout: 20_000, killSignal: "SIGKILL", maxBuffer: 512 * 1024 * 1024 } as const
+    try {
+      checkDescriptors(3)
+    } catch (error) {
+      return resume(Effect.fail(describeError(error)))
+    }
     execFile(program, args, { ...limits, cwd: "/", signal, env, encoding: "buffer" }, (error, stdout, stderr) =>
       resume(error === null ? Effect.succeed(stdout) : Effect.fail(stderr.toString().trim() || error.message))
     )

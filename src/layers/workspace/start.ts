@@ -11,6 +11,7 @@ import * as Stream from "effect/Stream"
 import { type ExitStatus, ShellError, type ShellProcess } from "../../services/Shell.js"
 import { describeError } from "../shared/text/describeError.js"
 import { statOf } from "../shared/files/realPath.js"
+import { checkDescriptors } from "../shared/process/descriptors.js"
 import { descriptors, type Mounts } from "./bubblewrap.js"
 import { outputPipes, type Pipe } from "./pipes.js"
 import { endGroup, endNamespace } from "./processGroup.js"
@@ -77,11 +78,13 @@ const brief = async (child: ChildProcess, { options, files }: Mounts): Promise<n
 
 const spawnChild = (launch: Launch, pipes: readonly [Pipe, Pipe] | undefined): ChildProcess => {
   const { argv, cwd, env, bubblewrap } = launch
-  const empty = bubblewrap && fs.openSync("/dev/null", "r")
-  const more = bubblewrap
-    ? (["pipe", "pipe", ...bubblewrap.files.map((content) => (content === undefined ? empty : "pipe"))] as const)
-    : []
+  let empty: number | undefined
   try {
+    empty = bubblewrap && fs.openSync("/dev/null", "r")
+    const more = bubblewrap
+      ? (["pipe", "pipe", ...bubblewrap.files.map((content) => (content === undefined ? empty : "pipe"))] as const)
+      : []
+    checkDescriptors(3 + more.filter((stream) => stream === "pipe").length)
     return spawn(argv[0], argv.slice(1), {
       cwd,
       env,

@@ -7,6 +7,7 @@ import * as fs from "node:fs"
 import { Server } from "node:net"
 import * as Effect from "effect/Effect"
 import * as Scope from "effect/Scope"
+import { checkDescriptors } from "../../shared/process/descriptors.js"
 import { describeError } from "../../shared/text/describeError.js"
 import { isolation } from "../bubblewrap.js"
 import { outputOf } from "../programs.js"
@@ -33,13 +34,15 @@ const startListener = (
 ): Effect.Effect<Listening, string, Scope.Scope> =>
   Effect.acquireRelease(
     Effect.try({
-      try: () =>
-        spawn(program, [...args, process.execPath, "-e", listener, host, String(port)], {
+      try: () => {
+        checkDescriptors(2)
+        return spawn(program, [...args, process.execPath, "-e", listener, host, String(port)], {
           cwd: "/",
           env: {},
           timeout: 20_000,
           stdio: ["ignore", "ignore", "pipe", "ipc"]
-        }),
+        })
+      },
       catch: describeError
     }).pipe(
       Effect.map((child) => {
