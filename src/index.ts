@@ -197,12 +197,15 @@ export {
   type PendingSession,
   type SessionQuery,
   type SessionSearch,
+  type LogPage,
+  type PartialReads,
   SessionStore,
   type SessionStoreService,
   type SessionSummary,
   type StoredSession,
   StoreError
 } from "./services/SessionStore.js"
+export type { SessionOutline } from "./services/Outline.js"
 export { Settings, type SettingsService } from "./services/Settings.js"
 export {
   type CommandReport,

@@ -4,6 +4,7 @@ export * as ApiClient from "./programs/server/api/Client.js"
 export { Forbidden, TooLarge, Unauthorized } from "./programs/server/api/errors.js"
 export * as ConsoleApp from "./programs/server/ConsoleApp.js"
 export * as InboxLive from "./public/InboxLive.js"
+export * as Retention from "./programs/host/retention/Retention.js"
 export * as SessionGatewayLive from "./public/SessionGatewayLive.js"
 export {
   BadRequest,

@@ -2,6 +2,7 @@ import * as Context from "effect/Context"
 import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
+import type { SessionOutline } from "./Outline.js"
 import type { Pending } from "./Pending.js"
 import type { SessionEvent, SessionHeader } from "./SessionEvent.js"
 
@@ -44,13 +45,15 @@ export interface SessionQuery {
   /** Only this owner's. A store may ignore it, since `Sessions` checks for itself. */
   readonly owner?: string | undefined
   readonly workspace?: string | undefined
+  /** Only those with this `parentSession`. A store may ignore it too. */
+  readonly parent?: string | undefined
   /** Subagents' sessions are left out unless this is true. */
   readonly subagents?: boolean | undefined
   readonly offset?: number | undefined
   readonly limit?: number | undefined
 }
 
-/** A session must meet every field that is given. `workspace` is where it works now. Damaged logs are left out. */
+/** A session must meet every field that is given. `workspace` is where it works now. */
 export interface SessionSearch extends SessionQuery {
   /** Each word must start a word of its title, a prompt or an answer. Case, accents and punctuation do not count. */
   readonly text?: string | undefined
@@ -59,6 +62,23 @@ export interface SessionSearch extends SessionQuery {
   readonly idPrefix?: string | undefined
   readonly ids?: ReadonlyArray<string> | undefined
   readonly exceptIds?: ReadonlyArray<string> | undefined
+  /** Logs that a listing shows as damaged are left out unless this is true. */
+  readonly damaged?: boolean | undefined
+}
+
+/** Some events of a log, in order. It has none only at the log's end. */
+export interface LogPage extends StoredSession {
+  /** The store's own note of where the page ends. */
+  readonly bookmark?: string | undefined
+}
+
+/** Reads whose cost does not grow with the log. Each gives `undefined` where only `read` can tell, as for damage. */
+export interface PartialReads {
+  /** The `read` that these stand in for. They go unused in a copy of the store that has another. */
+  readonly of: SessionStoreService["read"]
+  readonly outline: (id: string) => Effect.Effect<SessionOutline | undefined, StoreError>
+  /** `last` is the page that this reader had before. */
+  readonly page: (id: string, from: number, last?: LogPage) => Effect.Effect<LogPage | undefined, StoreError>
 }
 
 export interface PendingSession {
@@ -85,6 +105,8 @@ export interface SessionStoreService {
   readonly search?: ((query: SessionSearch) => Effect.Effect<ReadonlyArray<SessionSummary>, StoreError>) | undefined
   /** Works while someone else writes. */
   readonly read: (id: string) => Effect.Effect<StoredSession, StoreError>
+  /** Without it, a server reads a whole log to describe it, and every ten seconds for each reader who follows it. */
+  readonly partial?: PartialReads | undefined
   /** Last written first. A damaged log hides no other. */
   readonly list: (query?: SessionQuery) => Effect.Effect<ReadonlyArray<SessionSummary>, StoreError>
   /** Refused while a writer has it. */

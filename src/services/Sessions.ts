@@ -5,12 +5,20 @@ import type * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import type { TurnLimits } from "./Limits.js"
 import type { ModelDefinition, ModelError } from "./Models.js"
+import type { SessionOutline } from "./Outline.js"
 import type { InvalidPermission, PermissionChange } from "./Permissions.js"
 import type { Preset } from "./Preset.js"
 import type { PresetError } from "./Presets.js"
 import type { SessionError, SessionHandle } from "./Session.js"
 import type { ToolFilter } from "./SessionEvent.js"
-import type { PendingSession, SessionSearch, SessionSummary, StoredSession, StoreError } from "./SessionStore.js"
+import type {
+  LogPage,
+  PendingSession,
+  SessionSearch,
+  SessionSummary,
+  StoredSession,
+  StoreError
+} from "./SessionStore.js"
 import type { Waiting } from "./Waiting.js"
 
 export type OpenError = PresetError | StoreError | SessionError | InvalidPermission | ModelError
@@ -27,6 +35,13 @@ export interface OwnerOptions {
 export interface ById<Result> {
   (id: string, options: OwnerOptions | undefined): Result
   (id: string): Result
+}
+
+export interface PageOptions extends OwnerOptions {
+  /** The first event's sequence number. */
+  readonly from: number
+  /** The page before, which spares the store a search. */
+  readonly last?: LogPage | undefined
 }
 
 /** On a resumed or forked session, whatever is given here changes what the log says. */
@@ -129,6 +144,10 @@ export interface SessionsService {
   readonly waiting: (options?: OwnerOptions) => Effect.Effect<ReadonlyArray<Waiting>, StoreError>
   /** The log, without mounting or starting anything. */
   readonly read: ById<Effect.Effect<StoredSession, StoreError>>
+  /** A stored log's title, totals and length, at a cost that does not grow with it. */
+  readonly outline: ById<Effect.Effect<SessionOutline, StoreError>>
+  /** The next events of a stored log: as many as the store likes, and none only at its end. */
+  readonly page: (id: string, options: PageOptions) => Effect.Effect<LogPage, StoreError>
   /** Closes the session if it is live here, then removes its log and saved tool output. */
   readonly delete: ById<Effect.Effect<void, StoreError>>
   /** The same service for code that works for all owners. Absent where it would be this very one. */

@@ -6,6 +6,8 @@ import type { ApprovalPolicy, PermissionChange, PermissionPreset } from "./Permi
 export interface SettingsService {
   /** Where Bridle keeps state (`BRIDLE_HOME`). Without it, nothing outlives the process. */
   readonly home: string | undefined
+  /** With no `home`, logs stay in memory. Past this many closed sessions, the one that was closed first is forgotten. */
+  readonly maxClosedSessions?: number | undefined
   /** Where to look for the user's own instructions, skills and hooks. Without it, none are loaded. */
   readonly userHome: string | undefined
   /** For a session that names none. */

@@ -85,6 +85,8 @@ export interface DeliveryHistory {
   readonly get: (id: string) => Effect.Effect<DeliveryDetail, WebhookError>
   /** Queues the rules that failed again, each in the session that it had. */
   readonly retry: (id: string) => Effect.Effect<DeliveryRecord, WebhookError>
+  /** The ids of the sessions that unfinished deliveries run in, or are to. */
+  readonly sessionsInUse?: Effect.Effect<ReadonlyArray<string>, WebhookError> | undefined
 }
 
 export interface WebhooksService extends DeliveryHistory {

@@ -5,12 +5,13 @@ import * as Stream from "effect/Stream"
 import type { WatchedEvent } from "../../services/Progress.js"
 import type { SessionHandle } from "../../services/Session.js"
 import type { SessionHeader } from "../../services/SessionEvent.js"
-import { StoreError } from "../../services/SessionStore.js"
+import { type LogPage, StoreError } from "../../services/SessionStore.js"
 import type { Parts } from "./handlers.js"
 
 const lookEvery = "200 millis"
 /** Another process may write the log, and a session may come and go between two looks. */
 const rereadAfter = "10 seconds"
+const mostAtOnce = 32
 
 /** An event that a crash could still lose would have its number given to another, so none is sent before it is stored. */
 const storedEvents = (
@@ -22,6 +23,10 @@ const storedEvents = (
     Chunk.every(events, ({ seq }) => seq === undefined) ? Effect.succeed(events) : Effect.as(session.flush, events)
   )
 
+/** Whoever sends events on makes one text of each chunk, which for a reader who is far behind would be the whole log. */
+const inPieces = <A, E>(events: Stream.Stream<A, E>): Stream.Stream<A, E> =>
+  Stream.flattenChunks(Stream.mapChunks(events, Chunk.chunksOf(mostAtOnce)))
+
 /** A session's events from a sequence number on, through every unloading and resuming. */
 export const follow = (
   { sessions, resumed }: Parts,
@@ -31,6 +36,7 @@ export const follow = (
 ): Stream.Stream<WatchedEvent, StoreError> =>
   Stream.suspend(() => {
     let next = from
+    let last: LogPage | undefined
     let first: SessionHeader | undefined
     /** The session may be deleted, and its id be taken by another owner's. */
     const checkOwner = ({ header }: { readonly header: SessionHeader }): Effect.Effect<void, StoreError> =>
@@ -41,20 +47,19 @@ export const follow = (
       Option.isSome(live) ? Effect.void : Effect.timeoutOption(resumed.await, lookEvery)
     )
     const loaded = Effect.repeat(look, { until: Option.isSome })
-    const unloaded = Stream.concat(
-      Stream.fromIterableEffect(
-        Effect.map(
-          Effect.suspend(() => Effect.tap(sessions.read(id), checkOwner)),
-          ({ events }) => events.slice(next)
-        )
-      ),
-      Stream.execute(Effect.timeoutOption(loaded, rereadAfter))
+    /** One page, or at the log's end a wait. */
+    const unloaded = Stream.fromIterableEffect(
+      Effect.gen(function* () {
+        last = yield* Effect.tap(sessions.page(id, { from: next, last }), checkOwner)
+        if (last.events.length === 0) yield* Effect.timeoutOption(loaded, rereadAfter)
+        return last.events
+      })
     )
     const stretch = Effect.map(
       Effect.tap(sessions.get(id), Option.match({ onNone: () => Effect.void, onSome: checkOwner })),
       Option.match({ onNone: () => unloaded, onSome: (session) => storedEvents(session, next, progress) })
     )
-    return Stream.mapChunks(Stream.forever(Stream.unwrap(stretch)), (events) => {
+    return Stream.mapChunks(Stream.forever(inPieces(Stream.unwrap(stretch))), (events) => {
       for (const event of events) if (event.seq !== undefined) next = event.seq + 1
       return events
     })

@@ -19,7 +19,7 @@ import { isPending, pendingAfter } from "../shared/log/pendingIn.js"
 import { widens } from "../shared/permissions/widens.js"
 import { queueOf } from "../shared/log/queueOf.js"
 import { resolutionOf } from "../shared/log/lookBack.js"
-import { describeLive, describeStored } from "./describe.js"
+import { describeStored, makeDescribeLive } from "./describe.js"
 import { goOn } from "./goOn.js"
 import { HostCalls } from "./HostCalls.js"
 import type { InboxService } from "./Inbox.js"
@@ -58,6 +58,8 @@ export const makeHandlers = ({
   loadedHere,
   resumed
 }: Parts): Handlers => {
+  const describeLive = makeDescribeLive()
+
   const load = (loading: Effect.Effect<SessionHandle, Failure>): Effect.Effect<SessionHandle, Failure> =>
     Effect.tap(loading, (session) =>
       Effect.zipRight(
@@ -90,7 +92,7 @@ export const makeHandlers = ({
     ifLive(
       id,
       (session) => Effect.succeed(describeLive(session)),
-      () => Effect.map(sessions.read(id), describeStored)
+      () => Effect.map(sessions.outline(id), describeStored)
     )
 
   const notDelegated = ({ origin, id }: SessionHeader): Effect.Effect<void, Conflict> =>
@@ -99,10 +101,8 @@ export const makeHandlers = ({
       : Effect.void
 
   const resume = (id: string): Effect.Effect<SessionHandle, Failure> =>
-    Effect.flatMap(sessions.read(id), (stored) =>
-      Effect.all([notDelegated(stored.header), served(workspaceOf(stored))]).pipe(
-        Effect.zipRight(load(sessions.revive(id)))
-      )
+    Effect.flatMap(sessions.outline(id), ({ header, workspace }) =>
+      Effect.all([notDelegated(header), served(workspace)]).pipe(Effect.zipRight(load(sessions.revive(id))))
     )
 
   /** Held meanwhile, so that it is not unloaded under the caller. */
@@ -173,8 +173,8 @@ export const makeHandlers = ({
       id,
       (session) => session.cancel(),
       () =>
-        Effect.flatMap(sessions.read(id), (stored) =>
-          isPending(pendingAfter(stored.header, stored.events)) || queueOf(stored).length > 0
+        Effect.flatMap(sessions.outline(id), ({ pending, queued }) =>
+          isPending(pending) || queued.length > 0
             ? attended(id, (session) => session.cancel())
             : Effect.succeed({ dropped: [] })
         )
@@ -226,7 +226,7 @@ export const makeHandlers = ({
       ),
     fork: (id, { from, title }) =>
       Effect.gen(function* () {
-        yield* served(workspaceOf(yield* sessions.read(from)))
+        yield* served((yield* sessions.outline(from)).workspace)
         return describeLive(yield* load(sessions.start({ forkOf: from, id, title })))
       }),
     delete: (id) => done(sessions.delete(id)),
@@ -238,7 +238,12 @@ export const makeHandlers = ({
       ifLive(
         id,
         ({ queue: { messages } }) => Effect.succeed({ messages }),
-        () => Effect.map(sessions.read(id), (stored) => ({ messages: queueOf(stored) }))
+        () =>
+          Effect.flatMap(sessions.outline(id), ({ queued }) =>
+            queued.length === 0
+              ? Effect.succeed({ messages: [] })
+              : Effect.map(sessions.read(id), (stored) => ({ messages: queueOf(stored) }))
+          )
       ),
     removeQueued: (id, { messageId }) =>
       loaded(id, ({ queue }) => Effect.map(queue.remove(messageId), (removed) => ({ removed }))),
@@ -303,7 +308,7 @@ export const makeHandlers = ({
         id,
         ({ list, clientHalves }) => Effect.succeed({ plugins: list, clientHalves }),
         Effect.as(
-          Effect.suspend(() => sessions.read(id)),
+          Effect.suspend(() => sessions.outline(id)),
           { plugins: [], clientHalves: [] }
         )
       ),

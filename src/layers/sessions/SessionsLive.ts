@@ -10,6 +10,7 @@ import { Attachments } from "../../services/Attachments.js"
 import { isSessionKey } from "../../services/Lifetime.js"
 import { Models } from "../../services/Models.js"
 import { Notices } from "../../services/Notices.js"
+import type { SessionOutline } from "../../services/Outline.js"
 import { type InvalidPermission, Permissions } from "../../services/Permissions.js"
 import { type PresetError, Presets, type Row } from "../../services/Presets.js"
 import { RequestDesk } from "../../services/Requests.js"
@@ -24,11 +25,13 @@ import {
   Sessions,
   type SessionsService
 } from "../../services/Sessions.js"
-import { SessionStore, type SessionSummary, type StoredSession, type StoreError } from "../../services/SessionStore.js"
+import { SessionStore, type StoredSession, type StoreError } from "../../services/SessionStore.js"
 import { Settings } from "../../services/Settings.js"
 import { hostRefs } from "../shared/effect/fiberState.js"
 import { transactionKey } from "../shared/effect/outsideTransaction.js"
 import { isSearch, searchIn } from "../shared/log/searchIn.js"
+import { outlineAfter } from "../shared/log/outline.js"
+import { partialReads } from "../shared/log/pages.js"
 import { pendingIn } from "../shared/log/pendingIn.js"
 import type { LiveSession } from "./LiveSession.js"
 import { LiveSessions, type LoadRequest } from "./LiveSessions.js"
@@ -85,6 +88,20 @@ const makeService = (
 
   const read = (id: string, options?: OwnerOptions): Effect.Effect<StoredSession, StoreError> =>
     Effect.flatMap(readOwned(store, id, options?.owner), checkEvents)
+
+  const outline = (id: string, options?: OwnerOptions): Effect.Effect<SessionOutline, StoreError> =>
+    Effect.flatMap(partialReads(store)?.outline(id) ?? Effect.succeed(undefined), (found) =>
+      found
+        ? Effect.as(checkOwner(options?.owner, found.header), found)
+        : Effect.map(read(id, options), ({ header, events }) => outlineAfter(header, events))
+    )
+
+  const page: SessionsService["page"] = (id, { from, last, owner }) =>
+    Effect.flatMap(partialReads(store)?.page(id, from, last) ?? Effect.succeed(undefined), (found) =>
+      found
+        ? Effect.zipRight(checkOwner(owner, found.header), checkEvents(found))
+        : Effect.map(read(id, { owner }), ({ header, events }) => ({ header, events: events.slice(from) }))
+    )
 
   /** Comes before anything that would disturb the session, or tell that it is there. */
   const checkOwned = (id: string, owner: string | undefined): Effect.Effect<void, StoreError> =>
@@ -166,15 +183,13 @@ const makeService = (
     )
 
   /** Its subagents' logs go too, since they hold parts of the conversation. A fork is a session in its own right. */
-  const remove = (id: string, all: ReadonlyArray<SessionSummary>): Effect.Effect<void, StoreError> => {
-    const children = all.filter(({ header }) => header?.origin === "subagent" && header.parentSession === id)
-    return store
-      .delete(id)
-      .pipe(
-        Effect.zipRight(removeKeptFolder(settings.home, id)),
-        Effect.zipRight(Effect.forEach(children, (child) => remove(child.id, all), { discard: true }))
-      )
-  }
+  const remove = (id: string, owner: string | undefined): Effect.Effect<void, StoreError> =>
+    Effect.gen(function* () {
+      const children = yield* listOwned(store, { subagents: true, owner, parent: id })
+      yield* store.delete(id)
+      yield* removeKeptFolder(settings.home, id)
+      for (const child of children) if (child.header && delegatorOf(child.header) === id) yield* remove(child.id, owner)
+    })
 
   return {
     open: (options = {}) => Effect.suspend(() => load(newSession(options), ownedByScope)),
@@ -215,6 +230,8 @@ const makeService = (
     pending: () => pendingIn(store),
     waiting: (options) => requests.all(options?.owner),
     read,
+    outline,
+    page,
     delete: (id: string, { owner }: OwnerOptions = {}) =>
       checkOwned(id, owner).pipe(
         // Only its owner is told that a log is damaged, and may still remove it.
@@ -224,8 +241,7 @@ const makeService = (
         ),
         Effect.zipRight(live.settled(id)),
         Effect.flatMap((session) => session?.close("other") ?? Effect.void),
-        Effect.zipRight(listOwned(store, { subagents: true, owner })),
-        Effect.flatMap((all) => remove(id, all))
+        Effect.zipRight(remove(id, owner))
       )
   }
 }

@@ -5,6 +5,9 @@ import * as Effect from "effect/Effect"
 
 const keptFolder = (home: string, sessionId: string): string => path.join(home, "tmp", sessionId)
 
+/** Each holds a folder for each session, named by its id. */
+export const keptFolders = (home: string): Array<string> => [path.join(home, "tmp"), path.join(home, "transcripts")]
+
 const remove = (target: string): Promise<void> => fs.rm(target, { recursive: true, force: true })
 
 /** Removes the tool output that a closed session kept, and the transcripts that were written for its hooks. */
@@ -12,9 +15,7 @@ export const removeKeptFolder = (home: string | undefined, sessionId: string): E
   home === undefined
     ? Effect.void
     : Effect.ignore(
-        Effect.tryPromise(() =>
-          Promise.all([keptFolder(home, sessionId), path.join(home, "transcripts", sessionId)].map(remove))
-        )
+        Effect.tryPromise(() => Promise.all(keptFolders(home).map((folder) => remove(path.join(folder, sessionId)))))
       )
 
 /**

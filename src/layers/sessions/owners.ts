@@ -115,6 +115,9 @@ const guarded = (sessions: SessionsService, requireOwner: boolean, acrossOwners:
     delegate: sessions.delegate,
     get: byId("get", sessions.get),
     read: byId("read", sessions.read),
+    outline: byId("outline", sessions.outline),
+    page: (id, options) =>
+      Effect.flatMap(owned("page", options), (given) => sessions.page(id, { ...options, ...given })),
     delete: byId("delete", sessions.delete),
     list: (query) => Effect.flatMap(owned("list", query), sessions.list),
     waiting: (options) => Effect.flatMap(owned("waiting", options), sessions.waiting),

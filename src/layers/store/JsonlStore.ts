@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync } from "node:fs"
+import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs"
 import * as fs from "node:fs/promises"
 import * as path from "node:path"
 import { setImmediate } from "node:timers/promises"
@@ -10,6 +10,8 @@ import * as Scope from "effect/Scope"
 import { SessionId } from "../../services/SessionEvent.js"
 import {
   type Claim,
+  type LogPage,
+  type PartialReads,
   type SessionQuery,
   SessionStore,
   type SessionStoreService,
@@ -24,7 +26,8 @@ import { ChangeMarks } from "./index/ChangeMarks.js"
 import type { Index } from "./index/FileIndex.js"
 import { pageOf } from "./listing.js"
 import { parseLog } from "./logFormat.js"
-import { lastTitle, summarise } from "./logSummary.js"
+import { readPage } from "./logPages.js"
+import { lastTitle, summarise, unlessUnreadable } from "./logSummary.js"
 import { LogWriter } from "./LogWriter.js"
 import { refuse } from "./refusals.js"
 
@@ -48,7 +51,7 @@ class LogFolder {
 
   constructor(private readonly home: string) {
     this.folder = path.join(home, "sessions")
-    this.marks = new ChangeMarks(path.join(home, "index", "changed"))
+    this.marks = new ChangeMarks(path.join(home, "index", "changed"), this.folder)
   }
 
   get isIndexed(): boolean {
@@ -88,7 +91,6 @@ class LogFolder {
       const [{ header, events }, log] = await open()
       const epoch = ++this.#epochs
       this.writers.set(id, { epoch, log })
-      this.marks.writing(id)
       return { header, events, epoch }
     } catch (error) {
       locks.release(id)
@@ -101,7 +103,7 @@ class LogFolder {
     const file = this.fileOf(id)
     return this.#hold(id, "exists", async () => {
       if (existsSync(file)) throw refuse("exists", id)
-      return [session, LogWriter.create(file, session)]
+      return [session, this.marks.changingFolder(id, () => LogWriter.create(file, session))]
     })
   }
 
@@ -110,6 +112,7 @@ class LogFolder {
     return this.#hold(id, "locked", async () => {
       const bytes = await fs.readFile(file)
       const parsed = Either.getOrThrowWith(parseLog(id, file, bytes), (error) => error)
+      this.marks.writing(id)
       return [parsed, LogWriter.reopen(file, bytes, parsed)]
     })
   }
@@ -130,6 +133,12 @@ class LogFolder {
     const file = this.#existing(id)
     const { header, events } = Either.getOrThrowWith(parseLog(id, file, await fs.readFile(file)), (error) => error)
     return { header, events }
+  }
+
+  async page(id: string, from: number, last: LogPage | undefined): Promise<LogPage | undefined> {
+    await setImmediate()
+    const file = this.#existing(id)
+    return unlessUnreadable(() => readPage(id, file, from, last))
   }
 
   async ids(): Promise<ReadonlyArray<string>> {
@@ -157,8 +166,12 @@ class LogFolder {
     const file = this.#existing(id)
     const locks = await this.#openLocks()
     if (!(await locks.take(id))) throw refuse("locked", id)
-    await fs.rm(file, { force: true }).finally(() => locks.release(id))
-    this.marks.written(id)
+    try {
+      this.marks.changingFolder(id, () => rmSync(file, { force: true }))
+    } finally {
+      this.marks.written(id)
+      locks.release(id)
+    }
   }
 
   async close(): Promise<void> {
@@ -167,7 +180,7 @@ class LogFolder {
   }
 }
 
-const make = (logs: LogFolder, index: Index): SessionStoreService => {
+const make = (logs: LogFolder, index: Effect.Effect<Index>): SessionStoreService => {
   const failure = (sessionId: string | undefined, cause: unknown): StoreError => {
     if (cause instanceof StoreError) return cause
     const message = `The session logs in ${logs.folder} cannot be used: ${describeError(cause)}`
@@ -180,8 +193,35 @@ const make = (logs: LogFolder, index: Index): SessionStoreService => {
   const held = (id: string, take: () => Promise<Claim>): Effect.Effect<Claim, StoreError, Scope.Scope> =>
     Effect.acquireRelease(attempt(id, take), () => Effect.ignoreLogged(attempt(id, () => logs.release(id))))
 
+  const ask = <A>(query: (index: Index) => Effect.Effect<A, unknown>, ifNoLogs: A): Effect.Effect<A, StoreError> =>
+    Effect.suspend(() => (existsSync(logs.folder) ? Effect.flatMap(index, query) : Effect.succeed(ifNoLogs))).pipe(
+      Effect.mapError((cause) => failure(undefined, cause))
+    )
+
+  const outline: PartialReads["outline"] = (id) =>
+    isSessionId(id)
+      ? Effect.orElseSucceed(
+          ask(({ outline }) => outline(id), undefined),
+          () => undefined
+        )
+      : Effect.succeed(undefined)
+
   // The index holds what was said, so it must not keep that until its next query.
-  const forgetDeleted = Effect.ignore(Effect.when(index.pending, () => logs.isIndexed))
+  const forget = (id: string): Effect.Effect<void> => Effect.ignore(Effect.when(outline(id), () => logs.isIndexed))
+
+  const read: SessionStoreService["read"] = (id) => attempt(id, () => logs.read(id))
+
+  /** A listing of every log gains nothing from the index, and one of a few can do without it. */
+  const list: SessionStoreService["list"] = (query = {}) => {
+    const fromLogs = attempt(undefined, () => logs.list(query))
+    const isNarrow = Number.isFinite(query.limit) || (query.parent !== undefined && logs.isIndexed)
+    return isNarrow
+      ? Effect.orElse(
+          ask(({ list }) => list(query), []),
+          () => fromLogs
+        )
+      : fromLogs
+  }
 
   return {
     create: (session) => held(session.header.id, () => logs.create(session)),
@@ -196,15 +236,16 @@ const make = (logs: LogFolder, index: Index): SessionStoreService => {
         catch: (cause) => failure(id, cause)
       }),
     sync: (id) => Effect.uninterruptible(attempt(id, async () => logs.writers.get(id)?.log.sync())),
-    pending: Effect.mapError(index.pending, (cause) => failure(undefined, cause)),
-    search: (query) => Effect.mapError(index.search(query), (cause) => failure(undefined, cause)),
-    read: (id) => attempt(id, () => logs.read(id)),
-    list: (query) => attempt(undefined, () => logs.list(query)),
+    pending: ask(({ pending }) => pending, []),
+    search: (query) => ask(({ search }) => search(query), []),
+    read,
+    partial: { of: read, outline, page: (id, from, last) => attempt(id, () => logs.page(id, from, last)) },
+    list: (query) => Effect.suspend(() => list(query)),
     delete: (id) =>
       Effect.uninterruptible(
-        Effect.zipRight(
+        Effect.zipLeft(
           attempt(id, () => logs.delete(id)),
-          forgetDeleted
+          forget(id)
         )
       )
   }
@@ -225,15 +266,6 @@ export const layer = (home: string): Layer.Layer<SessionStore> =>
         Effect.flatMap(({ make }) => Scope.extend(make(path.resolve(home, "index"), logs), scope)),
         Effect.cached
       )
-      const ask = <A>(
-        query: (index: Index) => Effect.Effect<ReadonlyArray<A>, unknown>
-      ): Effect.Effect<ReadonlyArray<A>, unknown> =>
-        Effect.suspend(() =>
-          existsSync(logs.folder) ? Effect.flatMap(Effect.uninterruptible(index), query) : Effect.succeed([])
-        )
-      return make(logs, {
-        pending: ask(({ pending }) => pending),
-        search: (query) => ask(({ search }) => search(query))
-      })
+      return make(logs, Effect.uninterruptible(index))
     })
   )

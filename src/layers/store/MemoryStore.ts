@@ -1,11 +1,11 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
-import type { Pending } from "../../services/Pending.js"
 import { is, type SessionEvent, type SessionHeader } from "../../services/SessionEvent.js"
 import { type Claim, SessionStore, type SessionStoreService, type StoreError } from "../../services/SessionStore.js"
 import { holdInScope } from "../shared/effect/holdInScope.js"
-import { isPending, pendingAfter } from "../shared/log/pendingIn.js"
+import { awaitsSomeone, isPending } from "../shared/log/pendingIn.js"
+import { outlineOf, type Reading, readOn } from "./index/reading.js"
 import { pageOf } from "./listing.js"
 import { refuse } from "./refusals.js"
 
@@ -14,12 +14,47 @@ export interface Stored {
   readonly events: Array<SessionEvent>
   epoch: number
   claimed: boolean
-  /** What was pending after the first `length` events, when that was last asked. */
-  indexed?: { readonly length: number; readonly pending: Pending }
+  /** As of when it was last asked for. */
+  reading?: Reading
 }
 
-export const make = (logs: Map<string, Stored> = new Map()): SessionStoreService => {
+const eventsInPage = 256
+
+const readingOf = (stored: Stored): Reading => {
+  const { header, events, reading } = stored
+  if (reading?.nextSeq === events.length) return reading
+  return (stored.reading = readOn(header, events.slice(reading?.nextSeq), reading))
+}
+
+const delegatorOf = ({ header }: Stored): string | undefined =>
+  header.origin === "subagent" ? header.parentSession : undefined
+
+/** Past `maxClosed`, the session that was closed first is forgotten, with its subagents. */
+export const make = (logs: Map<string, Stored> = new Map(), maxClosed = Infinity): SessionStoreService => {
   let epochs = 0
+  /** In the order of their closing, and without subagents, which count with their parents. */
+  const closed = new Set<Stored>()
+
+  const familyOf = (stored: Stored, subagents: ReadonlyArray<Stored>): Array<Stored> => [
+    stored,
+    ...subagents.filter((each) => delegatorOf(each) === stored.header.id).flatMap((each) => familyOf(each, subagents))
+  ]
+
+  const close = (stored: Stored): void => {
+    stored.claimed = false
+    if (maxClosed === Infinity || logs.has(delegatorOf(stored) ?? "")) return
+    closed.add(stored)
+    if (closed.size <= maxClosed) return
+    const subagents = [...logs.values()].filter((each) => delegatorOf(each) !== undefined)
+    for (const oldest of closed) {
+      if (closed.size <= maxClosed) break
+      const family = familyOf(oldest, subagents)
+      // One that waits stops counting, until it is next closed.
+      closed.delete(oldest)
+      if (family.some((each) => each.claimed || awaitsSomeone(readingOf(each).pending))) continue
+      for (const { header } of family) logs.delete(header.id)
+    }
+  }
 
   const find = (id: string): Effect.Effect<Stored, StoreError> =>
     Effect.suspend(() => {
@@ -36,8 +71,11 @@ export const make = (logs: Map<string, Stored> = new Map()): SessionStoreService
 
   const hold = (found: Effect.Effect<Stored, StoreError>): Effect.Effect<Claim, StoreError, Scope.Scope> =>
     holdInScope(
-      Effect.tap(found, (stored) => void (stored.claimed = true)),
-      (stored) => Effect.sync(() => (stored.claimed = false))
+      Effect.tap(found, (stored) => {
+        stored.claimed = true
+        closed.delete(stored)
+      }),
+      (stored) => Effect.sync(() => close(stored))
     ).pipe(
       Effect.map((stored) => ({
         header: stored.header,
@@ -45,6 +83,9 @@ export const make = (logs: Map<string, Stored> = new Map()): SessionStoreService
         epoch: (stored.epoch = ++epochs)
       }))
     )
+
+  const read: SessionStoreService["read"] = (id) =>
+    Effect.map(find(id), ({ header, events }) => ({ header, events: events.slice() }))
 
   return {
     create: ({ header, events }) =>
@@ -68,13 +109,17 @@ export const make = (logs: Map<string, Stored> = new Map()): SessionStoreService
       }),
     pending: Effect.sync(() =>
       [...logs.values()].flatMap((stored) => {
-        const { header, events, indexed } = stored
-        const pending = pendingAfter(header, events.slice(indexed?.length), indexed?.pending)
-        stored.indexed = { length: events.length, pending }
-        return isPending(pending) ? [{ header, pending }] : []
+        const { pending } = readingOf(stored)
+        return isPending(pending) ? [{ header: stored.header, pending }] : []
       })
     ),
-    read: (id) => Effect.map(find(id), ({ header, events }) => ({ header, events: events.slice() })),
+    read,
+    partial: {
+      of: read,
+      outline: (id) => Effect.map(find(id), (stored) => outlineOf(stored.header, readingOf(stored))),
+      page: (id, from) =>
+        Effect.map(find(id), ({ header, events }) => ({ header, events: events.slice(from, from + eventsInPage) }))
+    },
     list: (query) =>
       Effect.sync(() =>
         pageOf(
@@ -87,9 +132,16 @@ export const make = (logs: Map<string, Stored> = new Map()): SessionStoreService
           query
         )
       ),
-    delete: (id) => Effect.map(unclaimed(id), () => void logs.delete(id))
+    delete: (id) =>
+      Effect.map(unclaimed(id), (stored) => {
+        closed.delete(stored)
+        logs.delete(id)
+      })
   }
 }
 
 /** Logs last until they are deleted, or the host closes. */
 export const layer: Layer.Layer<SessionStore> = Layer.sync(SessionStore, make)
+
+export const layerCapped = (maxClosed: number | undefined): Layer.Layer<SessionStore> =>
+  Layer.sync(SessionStore, () => make(new Map(), maxClosed))

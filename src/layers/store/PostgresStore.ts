@@ -6,7 +6,7 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { SessionStoreService, StoredSession, StoreError } from "../../services/SessionStore.js"
 import { Integer, migrate, Placement, rowsOf } from "../shared/sql/sql.js"
-import { pendingSessions, searchSessions } from "./index/postgresIndex.js"
+import { outlineIn, pageIn, pendingSessions, searchSessions } from "./index/postgresIndex.js"
 import { insertEvents, listLogs, migrations, readLog, stored, titleIn } from "./postgresTables.js"
 import { refuse } from "./refusals.js"
 
@@ -133,6 +133,8 @@ export const make: Effect.Effect<SessionStoreService, unknown, SqlClient> = Effe
     if (gone.length === 0) return yield* refuse((yield* exists(id)) ? "locked" : "not-found", id)
   })
 
+  const read: SessionStoreService["read"] = (id) => readLog(sql, id)
+
   return {
     create: (session) =>
       Effect.map(hold(session.header.id, "exists", insert(session)), (epoch) => ({ ...session, epoch })),
@@ -141,7 +143,12 @@ export const make: Effect.Effect<SessionStoreService, unknown, SqlClient> = Effe
     append,
     pending: stored(undefined, pendingSessions(sql)),
     search: (query) => stored(undefined, searchSessions(sql, query)),
-    read: (id) => readLog(sql, id),
+    read,
+    partial: {
+      of: read,
+      outline: (id) => stored(id, outlineIn(sql, id)),
+      page: (id, from) => stored(id, pageIn(sql, id, from))
+    },
     list: (query) => listLogs(sql, query),
     delete: (id) => stored(id, remove(id))
   }

@@ -7,5 +7,7 @@ import { Settings } from "../../services/Settings.js"
 
 /** Files under the host's `home`, or memory if it has none. */
 export const layer: Layer.Layer<SessionStore, never, Settings> = Layer.unwrapEffect(
-  Effect.map(Settings, ({ home }) => (home === undefined ? MemoryStore.layer : JsonlStore.layer(home)))
+  Effect.map(Settings, ({ home, maxClosedSessions }) =>
+    home === undefined ? MemoryStore.layerCapped(maxClosedSessions) : JsonlStore.layer(home)
+  )
 )

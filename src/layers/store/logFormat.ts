@@ -7,6 +7,9 @@ import { type StoredSession, StoreError } from "../../services/SessionStore.js"
 
 export const newline = 0x0a
 
+/** About how much of a log is parsed at once, by a reader that does not need all of it. */
+export const pageBytes: number = 128 * 1024
+
 const utf8 = new TextDecoder("utf-8", { fatal: true })
 const validateHeader = Schema.validateEither(SessionHeader, { onExcessProperty: "preserve" })
 const isEvent = Schema.is(SessionEvent)

@@ -9,7 +9,7 @@ import { damaged, eventOf, headerOf, isBlank, newline } from "./logFormat.js"
 const firstReadBytes = 4096
 const longReadBytes = 1 << 20
 
-const readAt = (fd: number, start: number, end: number): Buffer => {
+export const readAt = (fd: number, start: number, end: number): Buffer => {
   const buffer = Buffer.allocUnsafe(end - start)
   return buffer.subarray(0, fs.readSync(fd, buffer, 0, buffer.length, start))
 }
@@ -45,12 +45,25 @@ function* linesFromEnd(fd: number, size: number, text: string): Generator<Buffer
   }
 }
 
-const withFile = <A>(file: string, use: (fd: number, stats: fs.Stats) => A): A => {
+export const withFile = <A>(file: string, use: (fd: number, stats: fs.Stats) => A): A => {
   const fd = fs.openSync(file, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK)
   try {
     return use(fd, fs.fstatSync(fd))
   } finally {
     fs.closeSync(fd)
+  }
+}
+
+/** A fault of the moment, which says nothing about the file. */
+export const isShortage = (error: unknown): boolean => /^E(MFILE|NFILE|NOMEM)$/.test(String(errorCode(error)))
+
+/** So that one log which cannot be read hides no other. */
+export const unlessUnreadable = <A>(read: () => A): A | undefined => {
+  try {
+    return read()
+  } catch (error) {
+    if (isShortage(error)) throw error
+    return undefined
   }
 }
 
@@ -75,6 +88,7 @@ export const summarise = (id: string, file: string): SessionSummary | undefined 
     })
   } catch (error) {
     if (errorCode(error) === "ENOENT") return undefined
+    if (isShortage(error)) throw error
     return { id, updatedAt: 0, damaged: `${file}: ${describeError(error)}` }
   }
 }

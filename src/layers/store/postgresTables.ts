@@ -7,7 +7,7 @@ import { type SessionEvent, SessionId } from "../../services/SessionEvent.js"
 import { type SessionQuery, type SessionSummary, type StoredSession, StoreError } from "../../services/SessionStore.js"
 import { outsideTransaction } from "../shared/effect/outsideTransaction.js"
 import { describeSqlError, Integer, rowsOf, Text } from "../shared/sql/sql.js"
-import { addIndex, addSearch } from "./index/postgresIndex.js"
+import { addIndex, addOutline, addSearch, hasParent } from "./index/postgresIndex.js"
 import { headerOf, parseLog } from "./logFormat.js"
 import { refuse } from "./refusals.js"
 
@@ -41,7 +41,8 @@ export const migrations = {
       )`
   }),
   "2_index": addIndex,
-  "3_search": addSearch
+  "3_search": addSearch,
+  "4_outline": addOutline
 }
 
 export const stored = <A>(
@@ -103,14 +104,14 @@ const summaryOf = ({ id, header, title, updated_at: updatedAt }: typeof Summary.
 
 export const listLogs = (
   sql: SqlClient,
-  { owner, workspace, subagents = false, offset = 0, limit = Infinity }: SessionQuery = {}
+  { owner, parent, workspace, subagents = false, offset = 0, limit = Infinity }: SessionQuery = {}
 ): Effect.Effect<ReadonlyArray<SessionSummary>, StoreError> => {
   // By the header's text, since the index's column lacks a log that is new or damaged.
   const ownerField = owner === undefined ? "" : `"owner":${JSON.stringify(owner)}`
   const query = sql`
     SELECT id, header, title, updated_at FROM bridle_sessions
     WHERE (${subagents} OR root IS NULL) AND workspace = COALESCE(${workspace ?? null}, workspace)
-      AND strpos(header, ${ownerField}) > 0
+      AND strpos(header, ${ownerField}) > 0 AND ${hasParent(sql, parent)}
     ORDER BY updated_at DESC, id COLLATE "C" LIMIT ${Number.isFinite(limit) ? limit : null} OFFSET ${offset}`
   return Effect.map(stored(undefined, rowsOf(Summary, query)), (rows) => rows.map(summaryOf))
 }

@@ -157,6 +157,7 @@ const make = (
         }),
       list: inbox.list,
       get: inbox.get,
+      sessionsInUse: inbox.sessionsInUse,
       retry: (id) => Effect.zipLeft(inbox.retry(id), wake)
     }
     const schedules = SchedulesLive.make({ inbox, registerRule: register, maxQueued, wake })

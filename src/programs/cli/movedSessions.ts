@@ -11,8 +11,14 @@ const isStillThere = (folder: string): boolean =>
   statOf(folder)?.isDirectory() === true && resolveLinks(folder) === folder
 
 /** A log that cannot be read is left for whoever opens it to report. */
-const loggedWorkspace = ({ id, header }: SessionSummary): Effect.Effect<string | undefined, never, Sessions> =>
-  Effect.match(Sessions.read(id), { onSuccess: workspaceOf, onFailure: () => header?.cwd })
+const loggedWorkspace = ({
+  id,
+  header,
+  workspace
+}: SessionSummary): Effect.Effect<string | undefined, never, Sessions> =>
+  workspace === undefined
+    ? Effect.match(Sessions.read(id), { onSuccess: workspaceOf, onFailure: () => header?.cwd })
+    : Effect.succeed(workspace)
 
 /** For listings: it reads the log only of a session whose first folder is gone. */
 export const listedWorkspace = (summary: SessionSummary): Effect.Effect<string | undefined, never, Sessions> =>
@@ -22,15 +28,7 @@ export const listedWorkspace = (summary: SessionSummary): Effect.Effect<string |
 
 /** The latest session that a person opened, of those that work in this folder now. */
 export const latestIn = (workspace: string): Effect.Effect<string | undefined, StoreError, Sessions> =>
-  Effect.gen(function* () {
-    for (const summary of yield* Sessions.list()) {
-      const { header } = summary
-      if (header === undefined || header.origin !== undefined) continue
-      if (header.cwd !== workspace && isStillThere(header.cwd)) continue
-      if ((yield* loggedWorkspace(summary)) === workspace) return summary.id
-    }
-    return undefined
-  })
+  Effect.map(Sessions.list({ workspace, origin: "person", damaged: true, limit: 1 }), ([latest]) => latest?.id)
 
 /** `given` is the folder of `--cwd`. It may differ from the session's only if that one is gone. */
 export const checkFolder = (

@@ -12,12 +12,13 @@ type Found<A> = Effect.Effect<A, ConfigError | StoreError, Sessions>
 
 /** The stored session whose id is, or starts with, `id`. */
 export const findSession = (id: string): Found<SessionSummary> =>
-  Effect.flatMap(Sessions.list({ subagents: true }), (all) => {
-    const matches = all.filter((session) => id !== "" && session.id.startsWith(id))
-    const found = matches.length === 1 ? matches[0] : matches.find((session) => session.id === id)
-    if (found !== undefined) return Effect.succeed(found)
+  Effect.gen(function* () {
+    const any = { subagents: true, damaged: true, limit: 2 }
+    const matches = id === "" ? [] : yield* Sessions.list({ ...any, idPrefix: id })
+    const [found] = matches.length < 2 ? matches : yield* Sessions.list({ ...any, ids: [id] })
+    if (found !== undefined) return found
     const problem = matches.length === 0 ? `There is no session "${id}".` : `Several sessions start with "${id}".`
-    return new ConfigError({ problem: `${problem} See "bridle sessions list".` })
+    return yield* new ConfigError({ problem: `${problem} See "bridle sessions list".` })
   })
 
 /** The id of the session that the flags say to go on with, if any. */

@@ -16,9 +16,9 @@ import { listedWorkspace } from "./movedSessions.js"
 
 type Input<More> = Partial<HostFlags> & DatabaseFlags & Readonly<More>
 
-const withSessions = <E>(
+export const withSessions = <E>(
   input: Partial<HostFlags> & DatabaseFlags,
-  use: (setup: Setup) => Effect.Effect<void, E, Sessions>
+  use: (setup: Setup) => Effect.Effect<void, E, Host.Services>
 ): Effect.Effect<void, unknown> =>
   Effect.flatMap(loadSetup(input), (setup) => {
     const url = databaseUrl(input)

@@ -34,10 +34,19 @@ const makeSettings = (options: SettingsOptions, preset: string): Effect.Effect<S
         problem: "That name is reserved. Choose another."
       })
     }
+    const { maxClosedSessions } = options
+    if (maxClosedSessions !== undefined && !(Number.isInteger(maxClosedSessions) && maxClosedSessions >= 0)) {
+      return yield* new ConfigError({ field: "maxClosedSessions", problem: "Give a whole number, 0 or more." })
+    }
+    if (maxClosedSessions !== undefined && options.home !== undefined) {
+      const problem = "It limits a host that has no home. For stored sessions, use Retention of bridle/server."
+      return yield* new ConfigError({ field: "maxClosedSessions", problem })
+    }
     const { permission, sandbox, approval, network, allowDomains, git, addDirs, rules } = options
     const secretEnv = [...(options.secretEnv ?? [])]
     return {
       home: options.home === undefined ? undefined : path.resolve(options.home),
+      maxClosedSessions,
       userHome: options.userHome === undefined ? undefined : path.resolve(options.userHome),
       workspace: path.resolve(options.workspace ?? "."),
       preset: options.preset ?? preset,

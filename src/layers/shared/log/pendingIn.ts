@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { foldPending, nothingPending, type Pending } from "../../../services/Pending.js"
+import { foldPending, isDurable, nothingPending, type Pending } from "../../../services/Pending.js"
 import type { SessionEvent, SessionHeader } from "../../../services/SessionEvent.js"
 import type { PendingSession, SessionStoreService, StoreError } from "../../../services/SessionStore.js"
 import { isSound } from "./isSound.js"
@@ -9,6 +9,10 @@ const bearsOnPending =
 
 export const isPending = ({ requests, answered, promised, owed, pausedAt }: Pending): boolean =>
   requests.length + answered.length + promised.length > 0 || (owed ?? pausedAt) !== undefined
+
+/** It waits for a person, or holds a person's answer or message that has not been acted on. Such a log is never cleared away. */
+export const awaitsSomeone = ({ requests, answered, promised }: Pending): boolean =>
+  requests.some(isDurable) || answered.length + promised.length > 0
 
 /** Folds stored events, which nothing has checked yet. What a fork copied stays its parent's. */
 export const pendingAfter = (

@@ -19,13 +19,14 @@ export const originOf = ({ origin = "person" }: SessionHeader): string => origin
 export const includesSubagents = ({ subagents, origin }: SessionSearch): boolean =>
   subagents === true || origin === "subagent"
 
-const fitsHeader = (header: SessionHeader | undefined, query: SessionSearch): boolean =>
-  header !== undefined &&
-  (query.owner ?? header.owner) === header.owner &&
-  (query.origin ?? originOf(header)) === originOf(header) &&
-  header.id.startsWith(query.idPrefix ?? "") &&
-  (query.ids?.includes(header.id) ?? true) &&
-  !query.exceptIds?.includes(header.id)
+const fitsHeader = ({ id, header }: SessionSummary, query: SessionSearch): boolean =>
+  (header !== undefined || query.damaged === true) &&
+  (query.owner ?? header?.owner) === header?.owner &&
+  (query.parent ?? header?.parentSession) === header?.parentSession &&
+  (query.origin === undefined || query.origin === (header && originOf(header))) &&
+  id.startsWith(query.idPrefix ?? "") &&
+  (query.ids?.includes(id) ?? true) &&
+  !query.exceptIds?.includes(id)
 
 const matchOf = (
   summary: SessionSummary,
@@ -50,13 +51,14 @@ const scan = (store: SessionStoreService, query: SessionSearch): Found =>
     if (terms === undefined) return found
     for (const summary of yield* store.list({ subagents: includesSubagents(query), owner: query.owner })) {
       if (found.length >= offset + limit) break
-      if (!fitsHeader(summary.header, query)) continue
+      if (!fitsHeader(summary, query)) continue
       const stored = yield* Effect.catchIf(
         store.read(summary.id),
         ({ reason }) => reason === "damaged" || reason === "not-found",
         () => Effect.succeed(undefined)
       )
-      const match = stored && matchOf(summary, stored, terms)
+      const isShown = query.damaged === true && summary.damaged !== undefined && terms.length === 0
+      const match = stored ? matchOf(summary, stored, terms) : isShown && { ...summary, workspace: summary.header?.cwd }
       if (match && (workspace ?? match.workspace) === match.workspace) found.push(match)
     }
     return found.slice(offset)
@@ -67,5 +69,5 @@ export const searchIn = (store: SessionStoreService, query: SessionSearch): Foun
   store.search === undefined
     ? scan(store, query)
     : Effect.flatMap(store.search(query), (found) =>
-        found.every(({ header }) => fitsHeader(header, query)) ? Effect.succeed(found) : scan(store, query)
+        found.every((summary) => fitsHeader(summary, query)) ? Effect.succeed(found) : scan(store, query)
       )

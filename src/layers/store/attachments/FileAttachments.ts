@@ -58,7 +58,14 @@ const make = (folder: string, maxBytes: number): AttachmentsService => {
     remove: (id) =>
       Effect.flatMap(fileOf(id), (file) =>
         Effect.tryPromise({
-          try: () => fs.rm(file, { force: true }),
+          try: async () => {
+            const [dir, name] = [path.dirname(file), path.basename(file)]
+            const names = existsSync(dir) ? await fs.readdir(dir) : []
+            // With the marks of its owners.
+            for (const each of names)
+              if (each === name || (each.startsWith(name) && each.endsWith(".owner")))
+                await fs.rm(path.join(dir, each), { force: true })
+          },
           catch: (cause) => failure("ATTACHMENT_WRITE_FAILED", `removed from ${folder}`, cause)
         })
       ),

@@ -49,7 +49,9 @@ export const make = (maxBytes: number): Effect.Effect<AttachmentsService, unknow
       ),
     remove: (id) =>
       Effect.mapError(
-        outsideTransaction(sql`DELETE FROM bridle_attachments WHERE id = ${id}`),
+        outsideTransaction(sql`
+          WITH owners AS (DELETE FROM bridle_attachment_owners WHERE id = ${id})
+          DELETE FROM bridle_attachments WHERE id = ${id}`),
         failing("ATTACHMENT_WRITE_FAILED", "removed from")
       ),
     read: (id) =>

@@ -11,17 +11,49 @@ const ended = ".ended"
  * cannot be made is no fault, since readers also look at every log now and then.
  */
 export class ChangeMarks {
-  constructor(private readonly folder: string) {}
+  readonly #stampFile: string
 
-  #touch(name: string): void {
-    const touch = (): void => fs.closeSync(fs.openSync(path.join(this.folder, name), "w", 0o600))
-    if (quietly(touch)) return
-    quietly(() => fs.mkdirSync(this.folder, { recursive: true, mode: 0o700 }))
-    quietly(touch)
+  /** `logs` is the folder of the logs. */
+  constructor(
+    private readonly folder: string,
+    private readonly logs: string
+  ) {
+    this.#stampFile = `${folder}.stamp`
   }
 
-  writing(id: string): void {
-    this.#touch(id)
+  /** It changes whenever a log comes or goes. */
+  #stamp(): string {
+    const { ino, ctimeNs } = fs.statSync(this.logs, { bigint: true })
+    return `${ino}:${ctimeNs}`
+  }
+
+  /** False once a log has come or gone with no mark, as when it is copied in by hand. */
+  get areComplete(): boolean {
+    return fs.existsSync(this.#stampFile) && fs.readFileSync(this.#stampFile, "utf8") === this.#stamp()
+  }
+
+  /** For a reader that is about to look at every log. */
+  setComplete(): void {
+    quietly(() => fs.writeFileSync(this.#stampFile, this.#stamp(), { mode: 0o600 }))
+  }
+
+  /** Marks a log, and makes or removes it. */
+  changingFolder<A>(id: string, change: () => A): A {
+    const wereComplete = this.writing(id) && this.areComplete
+    const result = change()
+    if (wereComplete) this.setComplete()
+    return result
+  }
+
+  #touch(name: string): boolean {
+    const touch = (): void => fs.closeSync(fs.openSync(path.join(this.folder, name), "w", 0o600))
+    if (quietly(touch)) return true
+    quietly(() => fs.mkdirSync(this.folder, { recursive: true, mode: 0o700 }))
+    return quietly(touch)
+  }
+
+  writing(id: string): boolean {
+    return this.#touch(id)
   }
 
   written(id: string): void {

@@ -1,81 +1,85 @@
 import * as fs from "node:fs"
 import * as path from "node:path"
+import { setImmediate } from "node:timers/promises"
 import type { SqlClient } from "@effect/sql/SqlClient"
-import * as Arr from "effect/Array"
+import type { SqlError } from "@effect/sql/SqlError"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
-import type { PendingSession, SessionSearch, SessionSummary } from "../../../services/SessionStore.js"
+import type { SessionOutline } from "../../../services/Outline.js"
+import type { PendingSession, SessionQuery, SessionSearch, SessionSummary } from "../../../services/SessionStore.js"
 import { outsideTransaction } from "../../shared/effect/outsideTransaction.js"
-import { describeSqlError, rowsOf } from "../../shared/sql/sql.js"
+import { describeSqlError, rowsOf, Text } from "../../shared/sql/sql.js"
 import { connect, inMemory } from "../../shared/sql/sqliteClient.js"
-import type { ChangeMarks } from "./ChangeMarks.js"
-import { createTables, pendingSessions, readingOf, searchSessions, Stamp, store } from "./fileTables.js"
-import { readOn } from "./readOn.js"
-
-/** The logs that an index is of. */
-export interface Logs {
-  readonly marks: ChangeMarks
-  ids(): Promise<ReadonlyArray<string>>
-  fileOf(id: string): string
-}
+import { isShortage } from "../logSummary.js"
+import { createTables, listSessions, outlineIn, pendingSessions, searchSessions } from "./fileTables.js"
+import { listLogs, type Logs } from "./listLogs.js"
+import { readBehind } from "./readBehind.js"
 
 /** A new layout gets a new file, since a cache needs no migration. */
-const fileName = "sessions-2.db"
-/** A log that was copied in, or that release 0.1 wrote to, has no mark. */
+const fileName = "sessions-3.db"
+/** A log that was changed by hand, or that release 0.1 added to, has no mark. */
 const lookAtAllEveryMs = 5 * 60_000
+/** So each listing also looks at this many of the latest logs. */
+const latestLooked = 100
 
 export interface Index {
   readonly pending: Effect.Effect<ReadonlyArray<PendingSession>, unknown>
+  readonly list: (query: SessionQuery) => Effect.Effect<ReadonlyArray<SessionSummary>, unknown>
   readonly search: (query: SessionSearch) => Effect.Effect<ReadonlyArray<SessionSummary>, unknown>
+  readonly outline: (id: string) => Effect.Effect<SessionOutline | undefined, unknown>
 }
 
-const stampOf = (logs: Logs, id: string): Stamp | undefined => {
-  const stats = fs.statSync(logs.fileOf(id), { throwIfNoEntry: false })
-  if (stats?.isFile() !== true) return undefined
-  return { id, file: `${stats.ino}:${stats.birthtimeMs}`, size: stats.size, changed_at: stats.ctimeMs }
+interface Open {
+  readonly sql: SqlClient
+  readonly scope: Scope.CloseableScope
+  /** It is the file, which other processes use too. */
+  readonly isShared: boolean
+  lookedAt: number | undefined
 }
 
-/** Brings the rows of these logs up to date. */
-const refresh = Effect.fnUntraced(function* (sql: SqlClient, logs: Logs, ids: Iterable<string>) {
-  for (const batch of Arr.chunksOf(new Set(ids), 500)) {
-    const rows = yield* rowsOf(Stamp, sql`SELECT id, file, size, changed_at FROM logs WHERE ${sql.in("id", batch)}`)
-    const known = new Map(rows.map((row) => [row.id, row]))
-    const writes: Array<Effect.Effect<unknown, unknown>> = []
-    for (const id of batch) {
-      const [was, now] = [known.get(id), stampOf(logs, id)]
-      if (was?.file === now?.file && was?.size === now?.size && was?.changed_at === now?.changed_at) continue
-      if (now === undefined) {
-        writes.push(sql`DELETE FROM logs WHERE id = ${id}`)
-        continue
-      }
-      const from = was?.file === now.file && was.size < now.size ? yield* readingOf(sql, id) : undefined
-      // One log that cannot be read hides no other.
-      writes.push(
-        store(sql, now, yield* Effect.promise(() => readOn(id, logs.fileOf(id), from).catch(() => undefined)))
-      )
-    }
-    if (writes.length > 0) yield* sql.withTransaction(Effect.all(writes, { discard: true }))
+const idsOf = (query: Effect.Effect<ReadonlyArray<unknown>, SqlError>): Effect.Effect<Array<string>, unknown> =>
+  Effect.map(rowsOf(Schema.Struct({ id: Schema.String }), query), (rows) => rows.map(({ id }) => id))
+
+/** The database's `user_version` is 1 once such a look has been finished. */
+const lookAtAll = Effect.fnUntraced(function* (open: Open, logs: Logs) {
+  const { sql, isShared } = open
+  if (isShared && !logs.marks.areComplete) {
+    yield* sql`PRAGMA user_version = 0`
+    logs.marks.setComplete()
   }
+  const all = yield* Effect.tryPromise({ try: () => logs.ids(), catch: (error) => error })
+  const [row] = yield* rowsOf(Schema.Struct({ ids: Text }), sql`SELECT group_concat(id, ' ') AS ids FROM logs`)
+  yield* listLogs(sql, logs, all.concat(row?.ids?.split(" ") ?? []))
+  yield* sql`PRAGMA user_version = 1`
+  open.lookedAt = yield* Clock.currentTimeMillis
 })
 
-const catchUp = Effect.fnUntraced(function* (sql: SqlClient, logs: Logs, lookAtAll: boolean) {
+/** Brings the listing up to date: for the logs that have marks and those in `also`, or for all. */
+const catchUp = Effect.fnUntraced(function* (open: Open, logs: Logs, also: ReadonlyArray<string> | "all") {
+  const { sql, isShared } = open
   const marks = logs.marks.list()
-  const all = lookAtAll ? yield* Effect.tryPromise(() => logs.ids()) : []
-  const indexed = lookAtAll ? yield* rowsOf(Stamp.pick("id"), sql`SELECT id FROM logs`) : []
-  yield* refresh(sql, logs, [...all, ...[...marks, ...indexed].map(({ id }) => id)])
+  const [version] = yield* sql`PRAGMA user_version`
+  if (also === "all" || !isShared || version?.["user_version"] !== 1 || !logs.marks.areComplete) {
+    yield* lookAtAll(open, logs)
+  } else yield* listLogs(sql, logs, [...also, ...marks.map(({ id }) => id)])
+  if (!isShared) return
   // A mark goes only once its log is in the index. The second look finds a writer that came and went meanwhile.
   const ended = marks.filter((mark) => mark.ended).map(({ id }) => id)
   for (const id of ended) logs.marks.clear(id)
-  yield* refresh(sql, logs, ended)
+  yield* listLogs(sql, logs, ended)
 })
 
 interface Query<A> {
+  /** Looks for changes. */
+  readonly look: (open: Open) => Effect.Effect<unknown, unknown>
+  /** The logs whose every event must be in the index first. */
+  readonly needs: "none" | "all" | { readonly id: string }
   readonly read: (sql: SqlClient) => Effect.Effect<A, unknown>
-  /** It looks for changes in every log, and not only in those that have marks. */
-  readonly thorough: boolean
 }
 
 /**
@@ -87,22 +91,18 @@ export const make = (folder: string, logs: Logs): Effect.Effect<Index, never, Sc
     const lifetime = yield* Effect.scope
     const turn = yield* Effect.makeSemaphore(1)
     const file = path.join(folder, fileName)
-    let open: { sql: SqlClient; scope: Scope.CloseableScope; lookedAt: number } | undefined
+    let open: Open | undefined
 
-    const queryAt = <A>(place: string, { read, thorough }: Query<A>): Effect.Effect<A, unknown> =>
+    const useAt = <A>(place: string, use: (open: Open) => Effect.Effect<A, unknown>): Effect.Effect<A, unknown> =>
       Effect.gen(function* () {
         if (open === undefined) {
           if (place === file) fs.mkdirSync(folder, { recursive: true, mode: 0o700 })
           const scope = yield* Scope.fork(lifetime, ExecutionStrategy.sequential)
           const connected = Effect.tap(Scope.extend(connect(place), scope), createTables)
           const sql = yield* Effect.onError(connected, () => Scope.close(scope, Exit.void))
-          open = { sql, scope, lookedAt: -Infinity }
+          open = { sql, scope, isShared: place === file, lookedAt: undefined }
         }
-        const now = yield* Clock.currentTimeMillis
-        const lookAtAll = thorough || now - open.lookedAt >= lookAtAllEveryMs
-        yield* catchUp(open.sql, logs, lookAtAll)
-        if (lookAtAll) open.lookedAt = now
-        return yield* read(open.sql)
+        return yield* use(open)
       }).pipe(
         Effect.catchAllDefect(Effect.fail),
         Effect.tapError(() => Effect.suspend(() => (open ? Scope.close(open.scope, Exit.void) : Effect.void))),
@@ -110,17 +110,57 @@ export const make = (folder: string, logs: Logs): Effect.Effect<Index, never, Sc
       )
 
     const discard = Effect.try(() => ["", "-wal", "-shm"].forEach((end) => fs.rmSync(file + end, { force: true })))
-    const ask = <A>(query: Query<A>): Effect.Effect<A, unknown> =>
-      queryAt(file, query).pipe(
-        Effect.catchAll((error) =>
-          Effect.zipRight(/locked|busy/i.test(describeSqlError(error)) ? Effect.void : discard, queryAt(file, query))
+    const isSound = (error: unknown): boolean => /locked|busy|unable to open/i.test(describeSqlError(error))
+    const isOwnFault = (error: unknown): boolean => !isShortage(error)
+    const inTurn = <A>(use: (open: Open) => Effect.Effect<A, unknown>): Effect.Effect<A, unknown> =>
+      useAt(file, use).pipe(
+        Effect.catchIf(isOwnFault, (error) =>
+          Effect.zipRight(isSound(error) ? Effect.void : discard, useAt(file, use))
         ),
-        Effect.orElse(() => queryAt(inMemory, query)),
+        Effect.catchIf(isOwnFault, () => useAt(inMemory, use)),
         turn.withPermits(1),
         outsideTransaction
       )
+
+    /** In steps, so that a query which has much to read holds up neither the process nor another query. */
+    const ask = <A>({ look, needs, read }: Query<A>): Effect.Effect<A, unknown> =>
+      Effect.gen(function* () {
+        let looked: Open | undefined
+        const step = Effect.fnUntraced(function* (open: Open) {
+          if (looked !== open) yield* look(open)
+          looked = open
+          const more = needs !== "none" && (yield* readBehind(open.sql, logs, needs === "all" ? undefined : needs.id))
+          return more ? Option.none() : Option.some(yield* read(open.sql))
+        })
+        for (;;) {
+          const answer = yield* inTurn(step)
+          if (Option.isSome(answer)) return answer.value
+          yield* Effect.promise(() => setImmediate())
+        }
+      })
+
+    const lookAtLatest = (open: Open): Effect.Effect<unknown, unknown> =>
+      Effect.flatMap(idsOf(open.sql`SELECT id FROM logs ORDER BY updated_at DESC LIMIT ${latestLooked}`), (latest) =>
+        catchUp(open, logs, latest.length < latestLooked ? "all" : latest)
+      )
+
     return {
-      pending: ask({ read: pendingSessions, thorough: false }),
-      search: (query) => ask({ read: (sql) => searchSessions(sql, query), thorough: true })
+      pending: ask({
+        look: (open) =>
+          Effect.flatMap(Clock.currentTimeMillis, (now) =>
+            catchUp(open, logs, now - (open.lookedAt ?? -Infinity) >= lookAtAllEveryMs ? "all" : [])
+          ),
+        needs: "all",
+        read: pendingSessions
+      }),
+      list: (query) => ask({ look: lookAtLatest, needs: "none", read: (sql) => listSessions(sql, query) }),
+      search: (query) =>
+        ask({
+          look: (query.limit ?? query.ids) === undefined ? (open) => catchUp(open, logs, "all") : lookAtLatest,
+          needs: query.text ? "all" : "none",
+          read: (sql) => searchSessions(sql, query)
+        }),
+      outline: (id) =>
+        ask({ look: ({ sql }) => listLogs(sql, logs, [id]), needs: { id }, read: (sql) => outlineIn(sql, id) })
     }
   })

@@ -1,42 +1,42 @@
 // The tables of the index in SQLite.
 import type { SqlClient } from "@effect/sql/SqlClient"
+import type { Fragment } from "@effect/sql/Statement"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { nothingPending, Pending } from "../../../services/Pending.js"
+import type { SessionOutline } from "../../../services/Outline.js"
+import { Pending } from "../../../services/Pending.js"
 import { SessionHeader } from "../../../services/SessionEvent.js"
-import type { PendingSession, SessionSearch, SessionSummary } from "../../../services/SessionStore.js"
-import { isPending } from "../../shared/log/pendingIn.js"
-import { excerptOf, termsOf, wordsOf } from "../../shared/log/searchable.js"
-import { originOf } from "../../shared/log/searchIn.js"
+import type { PendingSession, SessionQuery, SessionSearch, SessionSummary } from "../../../services/SessionStore.js"
+import { excerptOf, termsOf } from "../../shared/log/searchable.js"
 import { rowsOf } from "../../shared/sql/sql.js"
-import type { Gain, Reading } from "./readOn.js"
+import { outlineOf, StoredReading } from "./reading.js"
 import { asColumn, filtersOf } from "./searchFilter.js"
 
-const Header = Schema.parseJson(SessionHeader)
+/** As in a log, a header keeps the fields that this version does not know. */
+export const Header: Schema.Schema<SessionHeader, string> = Schema.parseJson(
+  SessionHeader.annotations({ parseOptions: { onExcessProperty: "preserve" } })
+)
 const JsonText = Schema.parseJson(Schema.String)
 
-export const Stamp = Schema.Struct({
-  id: Schema.String,
-  file: Schema.String,
-  size: Schema.Number,
-  changed_at: Schema.Number
-})
-export type Stamp = typeof Stamp.Type
-
-/** The passage that holds the present title. */
-const titleSeq = -1
-
+/** A log's columns up to `folder` are `listLogs`'s, and the rest are `readBehind`'s. */
 export const createTables = (sql: SqlClient): Effect.Effect<unknown, unknown> =>
   Effect.all([
+    // A power cut may cost a cache its last changes, since a server looks at every log when it starts.
+    sql`PRAGMA synchronous = NORMAL`,
     sql`CREATE TABLE IF NOT EXISTS logs (
-      id TEXT PRIMARY KEY, file TEXT NOT NULL, size INTEGER NOT NULL, changed_at REAL NOT NULL,
-      header TEXT, bytes INTEGER NOT NULL, next_seq INTEGER NOT NULL, pending TEXT,
-      owner TEXT, origin TEXT, folder TEXT, title TEXT, updated_at REAL
+      id TEXT PRIMARY KEY, file TEXT NOT NULL, size INTEGER NOT NULL, changed_at REAL NOT NULL, scanned INTEGER NOT NULL,
+      header TEXT, owner TEXT, origin TEXT, parent TEXT, cwd TEXT,
+      updated_at REAL NOT NULL, damaged TEXT, title TEXT, folder TEXT,
+      behind INTEGER NOT NULL DEFAULT 1, bytes INTEGER NOT NULL DEFAULT 0, read_size INTEGER, reading TEXT, pending TEXT
     )`,
+    sql`CREATE INDEX IF NOT EXISTS logs_behind ON logs (id) WHERE behind = 1`,
     sql`CREATE INDEX IF NOT EXISTS logs_pending ON logs (id) WHERE pending IS NOT NULL`,
+    sql`CREATE INDEX IF NOT EXISTS logs_parent ON logs (parent, updated_at DESC) WHERE parent IS NOT NULL`,
     sql`CREATE INDEX IF NOT EXISTS logs_updated ON logs (updated_at DESC)`,
-    sql`CREATE INDEX IF NOT EXISTS logs_owner ON logs (owner, updated_at DESC)`,
+    sql`CREATE INDEX IF NOT EXISTS logs_owner ON logs (owner, updated_at DESC) WHERE owner IS NOT NULL`,
+    sql`CREATE INDEX IF NOT EXISTS logs_cwd ON logs (cwd, updated_at DESC)`,
     sql`CREATE INDEX IF NOT EXISTS logs_folder ON logs (folder, updated_at DESC)`,
+    sql`CREATE INDEX IF NOT EXISTS logs_folder_origin ON logs (folder, origin, updated_at DESC)`,
     sql`CREATE TABLE IF NOT EXISTS passages (
       number INTEGER PRIMARY KEY, session TEXT NOT NULL REFERENCES logs (id) ON DELETE CASCADE, seq INTEGER NOT NULL,
       text TEXT NOT NULL, words TEXT NOT NULL, UNIQUE (session, seq)
@@ -51,50 +51,14 @@ export const createTables = (sql: SqlClient): Effect.Effect<unknown, unknown> =>
     END`
   ])
 
-const Row = Schema.Struct({
-  header: Schema.NullOr(Header),
-  bytes: Schema.Number,
-  next_seq: Schema.Number,
-  pending: Schema.NullOr(Schema.parseJson(Pending))
-})
-
-export const readingOf = (sql: SqlClient, id: string): Effect.Effect<Reading | undefined, unknown> =>
-  Effect.map(rowsOf(Row, sql`SELECT * FROM logs WHERE id = ${id}`), ([row]) =>
-    row?.header
-      ? { header: row.header, bytes: row.bytes, nextSeq: row.next_seq, pending: row.pending ?? nothingPending }
-      : undefined
+export const outlineIn = (sql: SqlClient, id: string): Effect.Effect<SessionOutline | undefined, unknown> =>
+  Effect.map(
+    rowsOf(
+      Schema.Struct({ header: Header, reading: StoredReading }),
+      sql`SELECT header, reading FROM logs WHERE id = ${id} AND reading IS NOT NULL AND damaged IS NULL`
+    ),
+    ([row]) => row && outlineOf(row.header, row.reading)
   )
-
-/** Call it in a transaction. Without a `gain`, the log is damaged. */
-export const store = Effect.fnUntraced(function* (sql: SqlClient, stamp: Stamp, gain: Gain | undefined) {
-  const { id, file, size, changed_at: changedAt } = stamp
-  // Another process may have stored a later reading meanwhile.
-  if ((yield* sql`SELECT 1 FROM logs WHERE id = ${id} AND file = ${file} AND changed_at > ${changedAt}`).length > 0)
-    return
-  if (gain?.whole !== false) {
-    const header = gain?.header
-    yield* sql`DELETE FROM logs WHERE id = ${id}`
-    yield* sql`
-      INSERT INTO logs (id, file, size, changed_at, bytes, next_seq, header, owner, origin, folder, updated_at)
-      VALUES (${id}, ${file}, ${size}, ${changedAt}, 0, 0, ${header ? JSON.stringify(header) : null},
-        ${asColumn(header?.owner)}, ${asColumn(header && originOf(header))}, ${asColumn(header?.cwd)}, ${header?.createdAt ?? null})`
-  }
-  if (gain === undefined) return
-  const { title, workspace, passages } = gain.digest
-  yield* sql`
-    UPDATE logs SET size = ${size}, changed_at = ${changedAt}, bytes = ${gain.bytes}, next_seq = ${gain.nextSeq},
-      pending = ${isPending(gain.pending) ? JSON.stringify(gain.pending) : null},
-      folder = COALESCE(${asColumn(workspace)}, folder), title = COALESCE(${asColumn(title)}, title),
-      updated_at = COALESCE(${gain.updatedAt ?? null}, updated_at)
-    WHERE id = ${id}`
-  if (title !== undefined && !gain.whole) yield* sql`DELETE FROM passages WHERE session = ${id} AND seq = ${titleSeq}`
-  const added = title === undefined ? passages : [...passages, { seq: titleSeq, text: title }]
-  if (added.length === 0) return
-  const rows = JSON.stringify(added.map(({ seq, text }) => [seq, asColumn(text), wordsOf(text).join(" ")]))
-  yield* sql`
-    INSERT OR IGNORE INTO passages (session, seq, text, words)
-    SELECT logs.id, value ->> 0, value ->> 1, value ->> 2 FROM logs, json_each(${rows}) WHERE logs.id = ${id}`
-})
 
 export const pendingSessions = (sql: SqlClient): Effect.Effect<ReadonlyArray<PendingSession>, unknown> =>
   rowsOf(
@@ -103,40 +67,72 @@ export const pendingSessions = (sql: SqlClient): Effect.Effect<ReadonlyArray<Pen
   )
 
 const Match = Schema.Struct({
-  header: Header,
+  id: Schema.String,
+  header: Schema.NullOr(Header),
   title: Schema.NullOr(JsonText),
-  folder: JsonText,
+  folder: Schema.NullOr(JsonText),
+  damaged: Schema.NullOr(JsonText),
   updated_at: Schema.Number,
   passage: Schema.NullOr(JsonText)
 })
+type Match = typeof Match.Type
+
+const select = (
+  sql: SqlClient,
+  { parent, offset = 0, limit = Infinity }: SessionQuery,
+  conditions: ReadonlyArray<Fragment>,
+  passage: Fragment = sql`NULL`
+): Effect.Effect<ReadonlyArray<Match>, unknown> =>
+  rowsOf(
+    Match,
+    sql`
+      SELECT id, header, title, folder, damaged, updated_at, ${passage} AS passage FROM logs
+      WHERE ${sql.and(parent === undefined ? conditions : [...conditions, sql`parent = ${parent}`])}
+      ORDER BY updated_at DESC, id LIMIT ${Number.isFinite(limit) ? limit : -1} OFFSET ${offset}`
+  )
+
+const summaryOf = ({ id, header, title, damaged, updated_at: updatedAt }: Match): SessionSummary => ({
+  id,
+  updatedAt,
+  ...(header && { header }),
+  title: title ?? undefined,
+  ...(damaged !== null && { damaged })
+})
+
+export const listSessions = (
+  sql: SqlClient,
+  query: SessionQuery
+): Effect.Effect<ReadonlyArray<SessionSummary>, unknown> => {
+  const { owner, subagents, workspace } = query
+  const conditions = filtersOf(sql, { owner, subagents, damaged: true })
+  if (workspace !== undefined) conditions.push(sql`cwd = ${asColumn(workspace)}`)
+  return Effect.map(select(sql, query, conditions), (found) => found.map(summaryOf))
+}
 
 export const searchSessions = (
   sql: SqlClient,
   query: SessionSearch
 ): Effect.Effect<ReadonlyArray<SessionSummary>, unknown> => {
-  const { offset = 0, limit = Infinity } = query
+  const { idPrefix, damaged } = query
   const terms = termsOf(query.text)
   if (terms === undefined) return Effect.succeed([])
   const withTerm = terms.map((term) => sql`(SELECT rowid FROM passage_words WHERE passage_words MATCH ${`"${term}"*`})`)
   const [first] = withTerm
   const conditions = [
     ...filtersOf(sql, query),
+    ...(damaged ? [] : [sql`damaged IS NULL`]),
+    // A range lets SQLite use the key. No id has a character past the tilde.
+    ...(idPrefix ? [sql`id BETWEEN ${idPrefix} AND ${`${idPrefix}~`}`] : []),
     ...withTerm.map((numbers) => sql`id IN (SELECT session FROM passages WHERE number IN ${numbers})`)
   ]
-  const passage = first
-    ? sql`(SELECT text FROM passages WHERE session = id AND seq >= 0 AND +number IN ${first} ORDER BY seq LIMIT 1)`
-    : sql`NULL`
-  const rows = sql`
-    SELECT header, title, folder, updated_at, ${passage} AS passage FROM logs WHERE ${sql.and(conditions)}
-    ORDER BY updated_at DESC, id LIMIT ${Number.isFinite(limit) ? limit : -1} OFFSET ${offset}`
-  return Effect.map(rowsOf(Match, rows), (found) =>
-    found.map(({ header, title, folder, updated_at: updatedAt, passage }) => ({
-      id: header.id,
-      header,
-      updatedAt,
-      workspace: folder,
-      title: title ?? undefined,
-      excerpt: passage === null ? undefined : excerptOf(passage, terms[0])
+  const passage =
+    first &&
+    sql`(SELECT text FROM passages WHERE session = id AND seq >= 0 AND +number IN ${first} ORDER BY seq LIMIT 1)`
+  return Effect.map(select(sql, query, conditions, passage), (found) =>
+    found.map((row) => ({
+      ...summaryOf(row),
+      workspace: row.folder ?? undefined,
+      excerpt: row.passage === null ? undefined : excerptOf(row.passage, terms[0])
     }))
   )
 }

@@ -148,6 +148,13 @@ export const makeHistory = (sql: SqlClient): DeliveryHistory => {
 
   return {
     list: (query = {}) => select(query.status === undefined ? sql`1 = 1` : hasStatus(query.status), query),
+    sessionsInUse: rowsOf(
+      Schema.Struct({ id: Schema.String }),
+      sql`SELECT COALESCE(thread_session, session_id) AS id FROM bridle_runs WHERE status IN ('queued', 'running')`
+    ).pipe(
+      Effect.map((rows) => rows.map(({ id }) => id)),
+      guarded
+    ),
     get: (id) =>
       Effect.gen(function* () {
         const record = yield* find(id)

@@ -7,7 +7,7 @@ import * as SqlInbox from "../../../layers/webhooks/inbox/SqlInbox.js"
 import * as SqliteInbox from "../../../layers/webhooks/inbox/SqliteInbox.js"
 import type { DeliveryQuery, DeliveryRecord, RunRecord } from "../../../services/WebhookDelivery.js"
 import { WebhookInbox, type WebhookInboxService } from "../../../services/WebhookInbox.js"
-import type { DeliveryHistory, WebhookError } from "../../../services/Webhooks.js"
+import type { DeliveryHistory } from "../../../services/Webhooks.js"
 import { type DatabaseFlags, databaseUrl } from "../database.js"
 import type { HostFlags } from "../flags.js"
 import { printAside, printJson, printLine, printTable } from "../output.js"
@@ -21,9 +21,9 @@ export const onPostgres = (url: Redacted.Redacted): Effect.Effect<WebhookInboxSe
     Effect.flatMap(({ connect }) => Effect.provideServiceEffect(SqlInbox.make, SqlClient, connect(url)))
   )
 
-const withHistory = (
+export const withHistory = (
   input: Partial<HostFlags> & DatabaseFlags,
-  use: (history: DeliveryHistory) => Effect.Effect<void, WebhookError>
+  use: (history: DeliveryHistory) => Effect.Effect<void, unknown>
 ): Effect.Effect<void, unknown, Scope.Scope> =>
   Effect.flatMap(loadSetup(input), ({ home }) => {
     const url = databaseUrl(input)

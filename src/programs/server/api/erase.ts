@@ -1,50 +1,35 @@
 import * as Effect from "effect/Effect"
 import { refusalOf } from "../../../layers/gateway/refusals.js"
 import { Attachments } from "../../../services/Attachments.js"
-import type { SessionEvent } from "../../../services/SessionEvent.js"
 import { type GatewayError, SessionGateway } from "../../../services/SessionGateway.js"
-import { Sessions } from "../../../services/Sessions.js"
-import type { SessionSummary, StoreError } from "../../../services/SessionStore.js"
+import { Sessions, type SessionsService } from "../../../services/Sessions.js"
+import type { StoreError } from "../../../services/SessionStore.js"
+import { imagesOf, unshown } from "../../host/retention/images.js"
 
-/** In any event, a plugin's included. Inside a string its quotes would be escaped, so nobody can type one. */
-const imagesIn = (events: ReadonlyArray<SessionEvent>): ReadonlyArray<string> =>
-  JSON.stringify(events).match(/(?<="attachmentId":")sha256:[0-9a-f]{64}/g) ?? []
-
-const withSubagents = (id: string, all: ReadonlyArray<SessionSummary>): Array<string> => [
-  id,
-  ...all
-    .filter(({ header }) => header?.origin === "subagent" && header.parentSession === id)
-    .flatMap((child) => withSubagents(child.id, all))
-]
+/** With its subagents'. */
+const imagesUnder = (sessions: SessionsService, id: string): Effect.Effect<ReadonlyArray<string>, StoreError> =>
+  Effect.gen(function* () {
+    const own = yield* Effect.orElseSucceed(imagesOf(sessions, id), () => [])
+    const children = (yield* sessions.list({ subagents: true, parent: id })).filter(
+      ({ header }) => header?.origin === "subagent" && header.parentSession === id
+    )
+    return [own, ...(yield* Effect.forEach(children, (child) => imagesUnder(sessions, child.id)))].flat()
+  })
 
 /** Deletes a session, and then those of its images that no other session shows. */
 export const erase = (id: string): Effect.Effect<void, GatewayError, SessionGateway | Sessions | Attachments> =>
   Effect.gen(function* () {
     const [sessions, gateway, { remove }] = yield* Effect.all([Sessions.acrossOwners, SessionGateway, Attachments])
-    const stored = (each: string): Effect.Effect<ReadonlyArray<string>, StoreError> =>
-      Effect.catchIf(
-        Effect.map(sessions.read(each), ({ events }) => imagesIn(events)),
-        ({ reason }) => reason === "not-found",
-        () => Effect.succeed([])
-      )
-
-    const going = withSubagents(id, yield* sessions.list({ subagents: true }))
-    const unused = new Set(
-      (yield* Effect.forEach(going, (each) => Effect.orElseSucceed(stored(each), () => []))).flat()
-    )
+    const images = yield* imagesUnder(sessions, id)
     yield* gateway.call(id, "delete", {})
-    if (remove === undefined || unused.size === 0) return
+    if (remove === undefined || images.length === 0) return
 
-    for (const other of yield* sessions.list({ subagents: true })) {
-      const shown = yield* Effect.option(stored(other.id))
-      // A log that cannot be read may name any of them.
-      if (shown._tag === "None")
-        return yield* Effect.logWarning(
-          `The images of session ${id} were kept, since session ${other.id} cannot be read.`
-        )
-      for (const image of shown.value) unused.delete(image)
-      if (unused.size === 0) return
-    }
-    for (const { log } of yield* sessions.live) for (const image of imagesIn(log)) unused.delete(image)
+    const others = (yield* sessions.list({ subagents: true })).map((other) => other.id)
+    const unused = yield* Effect.catchAll(unshown(sessions, images, others), ({ sessionId }) =>
+      Effect.as(
+        Effect.logWarning(`The images of session ${id} were kept, since session ${sessionId} cannot be read.`),
+        []
+      )
+    )
     yield* Effect.forEach(unused, (image) => remove(image), { discard: true })
   }).pipe(Effect.mapError(refusalOf), Effect.uninterruptible)

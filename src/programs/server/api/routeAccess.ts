@@ -61,7 +61,7 @@ const checkOwned = (sessions: SessionsService, id: string, { owner }: Caller): E
   Effect.flatMap(sessions.get(id, { owner }), (live) =>
     Option.isSome(live)
       ? Effect.void
-      : Effect.catchAll(sessions.read(id, { owner }), (error) =>
+      : Effect.catchAll(sessions.outline(id, { owner }), (error) =>
           error.reason === "damaged" ? Effect.void : Effect.fail(refusalOf(error))
         )
   )

@@ -1,0 +1,25 @@
+import * as Effect from "effect/Effect"
+import type { SessionsService } from "../../../services/Sessions.js"
+import type { LogPage, PartialReads, SessionStoreService, StoreError } from "../../../services/SessionStore.js"
+
+/** A program may copy a store and put its own `read` in the copy, as to decrypt. Nothing may then go round that. */
+export const partialReads = ({ partial, read }: SessionStoreService): PartialReads | undefined =>
+  partial?.of === read ? partial : undefined
+
+/** Folds over a stored log a page at a time, the last of which is empty. */
+export const foldPages = <A>(
+  sessions: Pick<SessionsService, "page">,
+  id: string,
+  start: A,
+  fold: (sum: A, page: LogPage) => A
+): Effect.Effect<A, StoreError> =>
+  Effect.gen(function* () {
+    let [sum, from] = [start, 0]
+    let last: LogPage | undefined
+    do {
+      last = yield* sessions.page(id, { from, last })
+      sum = fold(sum, last)
+      from += last.events.length
+    } while (last.events.length > 0)
+    return sum
+  })
