@@ -4,7 +4,7 @@ import * as Option from "effect/Option"
 import type { SessionHandle } from "../../services/Session.js"
 import { NotFound } from "../../services/SessionGateway.js"
 import type { Output } from "../../services/SessionOperations.js"
-import type { Failure } from "./refusals.js"
+import type { OperationError } from "./refusals.js"
 import { briefly } from "./submitCommand.js"
 
 /** For a page that went away before it collected its answer. */
@@ -12,9 +12,15 @@ const keptFor = "2 minutes"
 
 /** Calls of host halves that outlast their request. The caller gets a ticket, and asks again with it. */
 export class HostCalls {
-  readonly #slow = new Map<string, { readonly sessionId: string; readonly fiber: Fiber.Fiber<unknown, Failure> }>()
+  readonly #slow = new Map<
+    string,
+    { readonly sessionId: string; readonly fiber: Fiber.Fiber<unknown, OperationError> }
+  >()
 
-  start(session: SessionHandle, call: Effect.Effect<unknown, Failure>): Effect.Effect<Output<"callHost">, Failure> {
+  start(
+    session: SessionHandle,
+    call: Effect.Effect<unknown, OperationError>
+  ): Effect.Effect<Output<"callHost">, OperationError> {
     return Effect.gen(this, function* () {
       const ticket = crypto.randomUUID()
       const fiber = yield* Effect.forkIn(Effect.interruptible(call), session.scope)
@@ -29,7 +35,7 @@ export class HostCalls {
     })
   }
 
-  collect(sessionId: string, ticket: string): Effect.Effect<Output<"callHost">, Failure> {
+  collect(sessionId: string, ticket: string): Effect.Effect<Output<"callHost">, OperationError> {
     return Effect.gen(this, function* () {
       const slow = this.#slow.get(ticket)
       if (slow?.sessionId !== sessionId)

@@ -6,7 +6,7 @@ import type { WatchedEvent } from "../../services/Progress.js"
 import type { SessionHandle } from "../../services/Session.js"
 import type { SessionHeader } from "../../services/SessionEvent.js"
 import { type LogPage, StoreError } from "../../services/SessionStore.js"
-import type { Parts } from "./handlers.js"
+import type { GatewayState } from "./handlers.js"
 
 const lookEvery = "200 millis"
 /** Another process may write the log, and a session may come and go between two looks. */
@@ -29,7 +29,7 @@ const inPieces = <A, E>(events: Stream.Stream<A, E>): Stream.Stream<A, E> =>
 
 /** A session's events from a sequence number on, through every unloading and resuming. */
 export const follow = (
-  { sessions, resumed }: Parts,
+  { sessions, resumed }: GatewayState,
   id: string,
   from: number,
   progress: boolean

@@ -23,15 +23,15 @@ import { describeStored, makeDescribeLive } from "./describe.js"
 import { goOn } from "./goOn.js"
 import { HostCalls } from "./HostCalls.js"
 import type { InboxService } from "./Inbox.js"
-import type { Failure } from "./refusals.js"
+import type { OperationError } from "./refusals.js"
 import { submitCommand } from "./submitCommand.js"
 import { workspaceOf } from "../../services/workspaceMoves.js"
 
-export type Handlers = {
-  readonly [Name in Operation]: (id: string, input: Input<Name>) => Effect.Effect<Output<Name>, Failure>
+export type OperationHandlers = {
+  readonly [Name in Operation]: (id: string, input: Input<Name>) => Effect.Effect<Output<Name>, OperationError>
 }
 
-export interface Parts {
+export interface GatewayState {
   readonly sessions: SessionsService
   readonly settings: SettingsService
   readonly attachments: AttachmentsService
@@ -57,10 +57,10 @@ export const makeHandlers = ({
   workspaces,
   loadedHere,
   resumed
-}: Parts): Handlers => {
+}: GatewayState): OperationHandlers => {
   const describeLive = makeDescribeLive()
 
-  const load = (loading: Effect.Effect<SessionHandle, Failure>): Effect.Effect<SessionHandle, Failure> =>
+  const load = (loading: Effect.Effect<SessionHandle, OperationError>): Effect.Effect<SessionHandle, OperationError> =>
     Effect.tap(loading, (session) =>
       Effect.zipRight(
         Effect.sync(() => loadedHere.add(session)),
@@ -88,7 +88,7 @@ export const makeHandlers = ({
       Option.isSome(live) ? onLive(live.value) : otherwise()
     )
 
-  const describe: Handlers["describe"] = (id) =>
+  const describe: OperationHandlers["describe"] = (id) =>
     ifLive(
       id,
       (session) => Effect.succeed(describeLive(session)),
@@ -100,7 +100,7 @@ export const makeHandlers = ({
       ? new Conflict({ code: "subagent", message: `Session ${id} is a subagent's. Talk to its parent.` })
       : Effect.void
 
-  const resume = (id: string): Effect.Effect<SessionHandle, Failure> =>
+  const resume = (id: string): Effect.Effect<SessionHandle, OperationError> =>
     Effect.flatMap(sessions.outline(id), ({ header, workspace }) =>
       Effect.all([notDelegated(header), served(workspace)]).pipe(Effect.zipRight(load(sessions.revive(id))))
     )
@@ -108,8 +108,8 @@ export const makeHandlers = ({
   /** Held meanwhile, so that it is not unloaded under the caller. */
   const loaded = <A>(
     id: string,
-    use: (session: SessionHandle) => Effect.Effect<A, Failure>
-  ): Effect.Effect<A, Failure> =>
+    use: (session: SessionHandle) => Effect.Effect<A, OperationError>
+  ): Effect.Effect<A, OperationError> =>
     ifLive(id, Effect.succeed, () => resume(id)).pipe(
       Effect.tap((session) => Effect.zipRight(notDelegated(session.header), session.hold)),
       Effect.flatMap(use),
@@ -119,8 +119,8 @@ export const makeHandlers = ({
   /** For work that a server already took on, so also for a subagent, or in a workspace that a webhook rule named. */
   const attended = <A>(
     id: string,
-    use: (session: SessionHandle) => Effect.Effect<A, Failure>
-  ): Effect.Effect<A, Failure> =>
+    use: (session: SessionHandle) => Effect.Effect<A, OperationError>
+  ): Effect.Effect<A, OperationError> =>
     ifLive(id, Effect.succeed, () => load(sessions.revive(id))).pipe(
       Effect.tap((session) => session.hold),
       Effect.flatMap(use),
@@ -131,17 +131,17 @@ export const makeHandlers = ({
   const answered = (
     sessionId: string,
     id: string,
-    answer: Effect.Effect<boolean, Failure>
-  ): Effect.Effect<Output<"answerApproval">, Failure> => {
+    answer: Effect.Effect<boolean, OperationError>
+  ): Effect.Effect<Output<"answerApproval">, OperationError> => {
     const refused = (events: ReadonlyArray<SessionEvent>): Output<"answerApproval"> => {
       const winner = resolutionOf(events, id)
       return { accepted: false, ...(winner && { winner }) }
     }
-    const give = (session: SessionHandle): Effect.Effect<Output<"answerApproval">, Failure> =>
+    const give = (session: SessionHandle): Effect.Effect<Output<"answerApproval">, OperationError> =>
       Effect.flatMap(answer, (accepted) =>
         accepted ? Effect.as(session.flush, { accepted }) : Effect.succeed(refused(session.log))
       )
-    const toStored = (stored: StoredSession): Effect.Effect<Output<"answerApproval">, Failure> => {
+    const toStored = (stored: StoredSession): Effect.Effect<Output<"answerApproval">, OperationError> => {
       const open = pendingAfter(stored.header, stored.events).requests.find(({ waiting }) => waiting.id === id)
       if (open === undefined || !isDurable(open)) return Effect.succeed(refused(stored.events))
       // No server took on a request that was deferred, as by the CLI in some other folder.
@@ -168,7 +168,7 @@ export const makeHandlers = ({
       )
     })
 
-  const stop: Handlers["stop"] = (id) =>
+  const stop: OperationHandlers["stop"] = (id) =>
     ifLive(
       id,
       (session) => session.cancel(),
@@ -181,7 +181,7 @@ export const makeHandlers = ({
     )
 
   /** A session whose log names an image that is not there could never make another request. */
-  const checked = (block: Content): Effect.Effect<Content, Failure> =>
+  const checked = (block: Content): Effect.Effect<Content, OperationError> =>
     block.type === "text"
       ? Effect.succeed(block)
       : Effect.map(attachments.read(block.attachment.attachmentId), ({ bytes, mediaType }) => ({
@@ -190,7 +190,7 @@ export const makeHandlers = ({
         }))
 
   const send =
-    (how: "followup" | "steer"): Handlers["prompt"] =>
+    (how: "followup" | "steer"): OperationHandlers["prompt"] =>
     (id, { content, messageId }) =>
       Effect.flatMap(Effect.forEach(content, checked), (blocks) =>
         done(
@@ -203,12 +203,12 @@ export const makeHandlers = ({
   /** Dynamic plugins keep their session loaded, so one that is unloaded has none. */
   const withPlugins = <A>(
     id: string,
-    use: (plugins: SessionPlugins, session: SessionHandle) => Effect.Effect<A, Failure>,
-    otherwise: Effect.Effect<A, Failure> = new NotFound({
+    use: (plugins: SessionPlugins, session: SessionHandle) => Effect.Effect<A, OperationError>,
+    otherwise: Effect.Effect<A, OperationError> = new NotFound({
       code: "plugin-missing",
       message: `Session ${id} has no plugins.`
     })
-  ): Effect.Effect<A, Failure> =>
+  ): Effect.Effect<A, OperationError> =>
     ifLive(
       id,
       (session) => Effect.flatMap(runner.pluginsOf(session), (plugins) => use(plugins, session)),

@@ -9,12 +9,12 @@ import type { SessionHandle } from "../../services/Session.js"
 import type { SessionGatewayService } from "../../services/SessionGateway.js"
 import { mergeWaiting, type Waiting } from "../../services/Waiting.js"
 import { expiry, statusOf } from "./describe.js"
-import type { Parts } from "./handlers.js"
+import type { GatewayState } from "./handlers.js"
 import { refusalOf } from "./refusals.js"
 
 /** Keeps track until the scope closes, and gives the effect that reads this process's overview. */
 export const makeOverview = (
-  { sessions, runner, inbox }: Parts,
+  { sessions, runner, inbox }: GatewayState,
   mcp: McpSupervisorService
 ): Effect.Effect<SessionGatewayService["overview"], never, Scope.Scope> =>
   Effect.gen(function* () {

@@ -5,7 +5,7 @@ import { BadRequest, Conflict, type GatewayError, NotFound, Unavailable } from "
 import type { OpenError } from "../../services/Sessions.js"
 import type { WebhookError } from "../../services/Webhooks.js"
 
-export type Failure = OpenError | AttachmentError | UnknownCommand | DynamicError | WebhookError | GatewayError
+export type OperationError = OpenError | AttachmentError | UnknownCommand | DynamicError | WebhookError | GatewayError
 
 type Kind = new (fields: { readonly code: string; readonly message: string }) => GatewayError
 
@@ -23,7 +23,7 @@ const kinds: ReadonlyArray<readonly [Kind, ReadonlyArray<string>]> = [
 ]
 
 /** Any service's error, as the API's callers get it. */
-export const refusalOf = (error: Failure): GatewayError => {
+export const refusalOf = (error: OperationError): GatewayError => {
   const { message } = error
   switch (error._tag) {
     case "BadRequest":

@@ -6,7 +6,7 @@ import type { SessionHandle } from "../../services/Session.js"
 import { is } from "../../services/SessionEvent.js"
 import type { Output } from "../../services/SessionOperations.js"
 import { lastTraceOf } from "../shared/log/lookBack.js"
-import type { Failure } from "./refusals.js"
+import type { OperationError } from "./refusals.js"
 
 /** A browser has six connections to a server, so no request of the console's waits longer than this for slow work. */
 export const briefly = "300 millis"
@@ -16,7 +16,7 @@ export const submitCommand = (
   session: SessionHandle,
   line: string,
   { images, messageId }: { readonly images: ReadonlyArray<Content>; readonly messageId: string }
-): Effect.Effect<Output<"submitCommand">, Failure> =>
+): Effect.Effect<Output<"submitCommand">, OperationError> =>
   Effect.gen(function* () {
     const queued = (): boolean => lastTraceOf(session.log, messageId) !== undefined
     const isRepeat = session.log.some((event) => is(event, "command/run") && event.data.commandId === messageId)

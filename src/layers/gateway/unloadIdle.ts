@@ -1,12 +1,12 @@
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type { SessionHandle } from "../../services/Session.js"
-import type { Parts } from "./handlers.js"
+import type { GatewayState } from "./handlers.js"
 
 const looks = 4
 
 /** Closes each session that has logged nothing for `timeout` and holds nothing but its log. Never ends. */
-export const unloadIdle = ({ sessions, loadedHere }: Parts, timeout: Duration.Duration): Effect.Effect<never> =>
+export const unloadIdle = ({ sessions, loadedHere }: GatewayState, timeout: Duration.Duration): Effect.Effect<never> =>
   Effect.suspend(() => {
     const quiet = new WeakMap<SessionHandle, { readonly length: number; readonly looks: number }>()
 
