@@ -1,4 +1,5 @@
 // Builds the CLI: `bridle.cjs` prints help, and loads `main.bundle` to run a command, or the smaller `run.bundle`.
+// The help and the completion scripts are generated here, from the declarations of the commands.
 // src/programs/cli/bundle.ts is the other half of this.
 import { createHash } from "node:crypto"
 import * as fs from "node:fs"
@@ -37,6 +38,15 @@ const lazyFastCheck = {
     }))
 }
 
+/** `@effect/cli` imports parsers for options that read files. Bridle has no such option, so they may be left out. */
+const withoutFileParsers = {
+  name: "without-file-parsers",
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /@effect[\\/]cli[\\/]dist[\\/]esm[\\/]internal[\\/]files\.js$/ }, () => ({
+      contents: "export const read = undefined, readString = undefined, parse = undefined"
+    }))
+}
+
 /** Leaves out what the commands load, except for the one in `kept`. */
 const withoutHandlers = (kept) => ({
   name: "without-handlers",
@@ -63,26 +73,54 @@ const buildScript = async (name, plugins) => {
     define: { "import.meta.url": "importMetaUrl" },
     banner: { js: '(function(require,importMetaUrl,nativeImport){"use strict";const module={exports:{}};' },
     footer: { js: "return module.exports})" },
-    plugins: [keepNativeImport, lazyFastCheck, ...plugins]
+    plugins: [keepNativeImport, lazyFastCheck, withoutFileParsers, ...plugins]
   })
   const script = inAscii(outputFiles[0].text)
   fs.writeFileSync(`dist/cli/${name}.bundle`, script)
   return script
 }
 
+/** Evaluates the declarations of the commands, writes the help and the completions, and returns the outline. */
+const describeCommands = async () => {
+  const contents = `export * from "./root.ts"; export * from "./parsing/outline.ts"
+    export * from "./parsing/help.ts"; export * from "./parsing/completions.ts"`
+  const { outputFiles } = await build({
+    ...common,
+    format: "esm",
+    stdin: { contents, resolveDir: "src/programs/cli" },
+    write: false,
+    plugins: [withoutFileParsers, withoutHandlers()]
+  })
+  const cli = await import(`data:text/javascript;base64,${Buffer.from(outputFiles[0].contents).toString("base64")}`)
+  const outline = cli.outlineOf(cli.root, cli.fallback)
+  fs.writeFileSync("dist/cli/help.json", JSON.stringify(cli.helpPages(outline)))
+  for (const [shell, script] of Object.entries(cli.completionScripts(outline))) {
+    fs.writeFileSync(`dist/cli/completions.${shell}`, script)
+  }
+  return outline
+}
+
 export const bundleCli = async () => {
   fs.rmSync("dist/cli", { recursive: true, force: true })
   fs.mkdirSync("dist/cli")
-  const scripts = await Promise.all([buildScript("run", [withoutHandlers("run")]), buildScript("main", [])])
+  const [outline, ...scripts] = await Promise.all([
+    describeCommands(),
+    buildScript("run", [withoutHandlers("run")]),
+    buildScript("main", [])
+  ])
   const id = createHash("sha256").update(scripts.join()).digest("hex")
   // CommonJS, since Node has to load its own loader before it can run an ES module.
   await build({
     ...common,
     entryPoints: ["src/programs/cli/bin.ts"],
     outfile: "dist/cli/bridle.cjs",
-    define: { BUNDLE_ID: JSON.stringify(id), "import.meta.dirname": "__dirname", "import.meta.url": "importMetaUrl" },
-    banner: { js: '"use strict";const importMetaUrl=require("node:url").pathToFileURL(__filename).href;' },
-    plugins: [withoutHandlers()]
+    define: {
+      BUNDLE_ID: JSON.stringify(id),
+      OUTLINE: JSON.stringify(JSON.stringify(outline)),
+      "import.meta.dirname": "__dirname",
+      "import.meta.url": "importMetaUrl"
+    },
+    banner: { js: '"use strict";const importMetaUrl=require("node:url").pathToFileURL(__filename).href;' }
   })
   fs.chmodSync("dist/cli/bridle.cjs", 0o755)
 }

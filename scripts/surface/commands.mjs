@@ -1,15 +1,15 @@
-// The CLI's commands are plain data, so they are read from the same declarations that the parser uses.
+// The CLI's commands are read from the same declarations that the parser uses.
 import * as path from "node:path"
 import { pathToFileURL } from "node:url"
 
 const describeFlag = ({ name, placeholder, choices, range, repeats }) => {
-  const value = choices?.join("|") ?? range?.join("..") ?? placeholder
+  const value = choices?.join("|") ?? (range ? `${range.min}..${range.max ?? Infinity}` : placeholder)
   return `  --${name}${value === undefined ? "" : ` ${value}`}${repeats ? " (repeats)" : ""}`
 }
 
-const describeCommand = (words, { flags, arguments: required = [], rest }) => [
+const describeCommand = (words, { flags, arguments: required, rest }) => [
   [...words, ...required.map((name) => name.toUpperCase()), ...(rest ? [`[${rest.toUpperCase()}…]`] : [])].join(" "),
-  ...Object.values(flags).map(describeFlag).sort()
+  ...flags.map(describeFlag).sort()
 ]
 
 const describe = (words, node) =>
@@ -22,6 +22,8 @@ const describe = (words, node) =>
 
 /** A line for each command, and beneath it one for each flag. */
 export const readCommands = async (projectRoot) => {
-  const { root } = await import(pathToFileURL(path.join(projectRoot, "dist/programs/cli/root.js")).href)
-  return describe([root.name], root)
+  const load = (file) => import(pathToFileURL(path.join(projectRoot, "dist/programs/cli", file)).href)
+  const [{ root, fallback }, { outlineOf }] = await Promise.all([load("root.js"), load("parsing/outline.js")])
+  const outline = outlineOf(root, fallback)
+  return describe([outline.name], outline)
 }

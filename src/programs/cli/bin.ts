@@ -1,24 +1,29 @@
 #!/usr/bin/env node
 import { printable } from "../../layers/shared/text/printable.js"
 import { loadBundle } from "./bundle.js"
-import { run } from "./commands/run.js"
-import { helpFor } from "./parsing/help.js"
-import { scan } from "./parsing/scan.js"
-import { root } from "./root.js"
+import { normalise } from "./parsing/normalise.js"
+import type { GroupOutline } from "./parsing/outline.js"
 import { version } from "./version.js"
+
+/** The outline of the commands as JSON, which the build fills in. */
+declare const OUTLINE: string
+
+/** The build writes the pages beside this file. */
+const helpPage = (path: string): string =>
+  JSON.parse(process.getBuiltinModule("node:fs").readFileSync(`${import.meta.dirname}/help.json`, "utf8"))[path]
 
 // A reader that has had enough, such as `head`, is no fault.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {})
 
-const args = process.argv.slice(2)
-const scanned = scan(root, args)
-if (scanned.kind === "version") process.stdout.write(`${version()}\n`)
-else if (scanned.kind === "help") process.stdout.write(`${helpFor(scanned.path, scanned.target)}\n`)
-else if (scanned.kind === "run") {
+const outline: GroupOutline = JSON.parse(OUTLINE)
+const line = normalise(outline, process.argv.slice(2))
+if (line.kind === "version") process.stdout.write(`${version()}\n`)
+else if (line.kind === "help") process.stdout.write(`${helpPage(line.typedPath)}\n`)
+else if (line.kind === "command") {
+  const [, name = ""] = line.path
   // The cache should hold the code of a turn, which these commands run.
-  const keepsCode = scanned.command === root.fallback || ["run", "serve"].includes(scanned.command.name)
-  loadBundle(scanned.command === run ? "run" : "main", keepsCode).main(args)
+  loadBundle(name === "run" ? "run" : "main", ["chat", "run", "serve"].includes(name)).main(line)
 } else {
-  process.stderr.write(`error: ${printable(scanned.problem)}\n`)
+  process.stderr.write(`error: ${printable(line.problem)}\n`)
   process.exitCode = 2
 }

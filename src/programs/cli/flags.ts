@@ -2,15 +2,21 @@
 import {
   choiceFlag,
   dollarsFlag,
-  type Flag,
   type FlagValues,
   integerFlag,
-  repeated,
+  repeatedChoiceFlag,
+  repeatedTextFlag,
   switchFlag,
   textFlag
-} from "./parsing/command.js"
+} from "./parsing/options.js"
 
-export const jsonFlag: Flag<boolean> = switchFlag("json", "Print JSON.")
+export const jsonFlag = switchFlag("json", "Print JSON.")
+
+export const database = textFlag(
+  "database",
+  "URL",
+  "Use this PostgreSQL database, which several machines can share. Default: $BRIDLE_DATABASE_URL."
+)
 
 export const placeFlags = {
   cwd: textFlag("cwd", "DIR", "The workspace. Default: the current folder."),
@@ -25,20 +31,16 @@ export const trustFlags = {
 }
 
 export const presetRootFlags = {
-  presetRoots: repeated(textFlag("preset-root", "DIR", "Also look for presets in this folder."))
+  presetRoots: repeatedTextFlag("preset-root", "DIR", "Also look for presets in this folder.")
 }
 
 export const extensionFlags = {
-  mcpConfig: repeated(textFlag("mcp-config", "FILE", "Load the MCP servers of this file.")),
-  hooks: repeated(
-    choiceFlag("hooks", ["claude-code", "codex"], "Load the hooks of claude-code or of codex.", "PROGRAM")
-  ),
-  pluginDirs: repeated(
-    textFlag(
-      "plugin-dir",
-      "DIR",
-      "Load a Claude Code or Codex plugin: its folder, or NAME@MARKETPLACE if it is installed."
-    )
+  mcpConfig: repeatedTextFlag("mcp-config", "FILE", "Load the MCP servers of this file."),
+  hooks: repeatedChoiceFlag("hooks", ["claude-code", "codex"], "Load the hooks of claude-code or of codex.", "PROGRAM"),
+  pluginDirs: repeatedTextFlag(
+    "plugin-dir",
+    "DIR",
+    "Load a Claude Code or Codex plugin: its folder, or NAME@MARKETPLACE if it is installed."
   )
 }
 
@@ -61,14 +63,16 @@ export const hostFlags = {
   ),
   approval: choiceFlag("approval", ["ask", "never"], "With never, whatever would ask is refused."),
   network: choiceFlag("network", ["on", "off"], "Whether sandboxed commands reach the network."),
-  allowDomains: repeated(
-    textFlag("allow-domain", "HOST[:PORT]", 'Limit commands and the web tools to hosts such as "*.example.com".')
+  allowDomains: repeatedTextFlag(
+    "allow-domain",
+    "HOST[:PORT]",
+    'Limit commands and the web tools to hosts such as "*.example.com".'
   ),
   git: choiceFlag("git", ["read", "ask", "write"], "Whether sandboxed commands may write to git. Default: ask."),
-  addDirs: repeated(textFlag("add-dir", "DIR", "Let sandboxed commands and the file tools write in this folder too.")),
-  allow: repeated(textFlag("allow", "RULE", 'Run matching calls unasked, such as "mcp__docs__*".')),
-  ask: repeated(textFlag("ask", "RULE", 'Ask about matching calls, such as "edit(src/**)".')),
-  deny: repeated(textFlag("deny", "RULE", 'Refuse matching calls, such as "bash(git push*)".')),
+  addDirs: repeatedTextFlag("add-dir", "DIR", "Let sandboxed commands and the file tools write in this folder too."),
+  allow: repeatedTextFlag("allow", "RULE", 'Run matching calls unasked, such as "mcp__docs__*".'),
+  ask: repeatedTextFlag("ask", "RULE", 'Ask about matching calls, such as "edit(src/**)".'),
+  deny: repeatedTextFlag("deny", "RULE", 'Refuse matching calls, such as "bash(git push*)".'),
   ...extensionFlags,
   ...trustFlags,
   maxSteps: integerFlag("max-steps", [1, Infinity], "The most steps in a turn."),

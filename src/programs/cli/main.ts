@@ -8,8 +8,8 @@ import * as Option from "effect/Option"
 import { describeCause } from "../../layers/shared/text/describeError.js"
 import { exitCodeOf } from "./exitCode.js"
 import { printError } from "./output.js"
-import { decodeInput } from "./parsing/decode.js"
-import { scan } from "./parsing/scan.js"
+import type { CommandLine } from "./parsing/normalise.js"
+import { parse } from "./parsing/parse.js"
 import { root } from "./root.js"
 
 const report = (cause: Cause.Cause<unknown>): Effect.Effect<number> =>
@@ -23,15 +23,15 @@ const exit = (code: number): void =>
   void process.stdout.write("", () => process.stderr.write("", () => process.exit(code)))
 
 /** Runs a command to its end. A signal interrupts it, so that it cleans up; a second signal ends the process. */
-export const main = (args: ReadonlyArray<string>): void => {
-  // bin.ts has scanned them too, but its copy of the commands has no handlers.
-  const invocation = scan(root, args)
-  if (invocation.kind !== "run") throw new Error("These arguments name no command to run.")
-  const { load, runsUntilStopped } = invocation.command
+export const main = (line: CommandLine): void => {
+  let runsUntilStopped = false
   let signalCode: number | undefined
 
-  const fiber = Effect.zip(decodeInput(invocation), Effect.promise(load)).pipe(
-    Effect.flatMap(([input, handler]) => Effect.scoped(handler(input))),
+  const fiber = parse(root, line).pipe(
+    Effect.flatMap((parsed) => {
+      runsUntilStopped = parsed.runsUntilStopped
+      return Effect.scoped(parsed.run)
+    }),
     Effect.catchAllCause(report),
     Effect.provide(Logger.replace(Logger.defaultLogger, Logger.withConsoleError(Logger.logfmtLogger))),
     // A user's plugin brings its own copy of Effect, perhaps of another patch version.

@@ -1,5 +1,6 @@
 import { acp } from "./commands/acp.js"
 import { chat } from "./commands/chat.js"
+import { completions } from "./commands/completions.js"
 import { demo } from "./commands/demo.js"
 import { doctor } from "./commands/doctor.js"
 import { hooks } from "./commands/hooks.js"
@@ -14,9 +15,9 @@ import { serve } from "./commands/serve.js"
 import { sessions } from "./commands/sessions.js"
 import { trust } from "./commands/trust.js"
 import { webhooks } from "./commands/webhooks.js"
-import type { Group } from "./parsing/command.js"
+import { type Command, group } from "./parsing/command.js"
 
-export const root: Group = {
+export const root: Command = group({
   name: "bridle",
   summary: "Bridle runs agent sessions, with a sandbox, approvals, MCP servers and hooks.",
   commands: [
@@ -34,7 +35,11 @@ export const root: Group = {
     webhooks,
     schedules,
     trust,
-    doctor
-  ],
-  fallback: chat
-}
+    doctor,
+    completions,
+    chat
+  ]
+})
+
+/** Runs when no command is named. */
+export const fallback: Command = chat

@@ -1,4 +1,5 @@
-import { type Command, command, integerFlag, switchFlag } from "../parsing/command.js"
+import { type Command, command } from "../parsing/command.js"
+import { integerFlag, switchFlag } from "../parsing/options.js"
 
 export const demo: Command = command({
   name: "demo",

@@ -1,9 +1,10 @@
 import { hostFlags, jsonFlag } from "../flags.js"
-import { command, type Group, textFlag } from "../parsing/command.js"
+import { type Command, command, group } from "../parsing/command.js"
+import { textFlag } from "../parsing/options.js"
 
-export const listFlags = { ...hostFlags, json: jsonFlag }
+const listFlags = { ...hostFlags, json: jsonFlag }
 
-export const testFlags = {
+const testFlags = {
   tool: textFlag("tool", "NAME", "The tool, such as Bash, Edit or mcp__docs__search. Default: Bash."),
   command: textFlag("command", "LINE", "The shell command."),
   input: textFlag("input", "JSON", 'The tool\'s arguments, such as {"file_path":".env"}.'),
@@ -12,7 +13,7 @@ export const testFlags = {
   ...listFlags
 }
 
-export const hooks: Group = {
+export const hooks: Command = group({
   name: "hooks",
   summary: "Show Claude Code and Codex hooks, and try them out.",
   commands: [
@@ -30,4 +31,4 @@ export const hooks: Group = {
       load: async () => (await import("../inspectHooks.js")).test
     })
   ]
-}
+})

@@ -1,6 +1,6 @@
-import { hostFlags, jsonFlag } from "../flags.js"
-import { command, type FlagValues, type Group, switchFlag } from "../parsing/command.js"
-import { database } from "./databaseFlag.js"
+import { database, hostFlags, jsonFlag } from "../flags.js"
+import { type Command, command, group } from "../parsing/command.js"
+import { switchFlag } from "../parsing/options.js"
 
 const flags = {
   ...hostFlags,
@@ -8,11 +8,9 @@ const flags = {
   json: switchFlag("json", "Print the session's events, one JSON object a line.")
 }
 
-export type AnswerFlags = FlagValues<typeof flags>
-
 const reading = { json: jsonFlag, database, ...hostFlags }
 
-export const inbox: Group = {
+export const inbox: Command = group({
   name: "inbox",
   summary: "List or answer the requests that wait for a person.",
   commands: [
@@ -53,4 +51,4 @@ export const inbox: Group = {
       load: async () => (await import("../inbox/answer.js")).answer
     })
   ]
-}
+})

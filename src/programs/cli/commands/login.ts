@@ -1,5 +1,6 @@
 import { hostFlags } from "../flags.js"
-import { type Command, command, switchFlag } from "../parsing/command.js"
+import { type Command, command } from "../parsing/command.js"
+import { switchFlag } from "../parsing/options.js"
 
 export const login: Command = command({
   name: "login",

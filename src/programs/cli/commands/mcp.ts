@@ -1,10 +1,11 @@
 import { extensionFlags, hostFlags, jsonFlag, placeFlags, presetRootFlags, trustFlags } from "../flags.js"
-import { command, type Group, switchFlag } from "../parsing/command.js"
+import { type Command, command, group } from "../parsing/command.js"
+import { switchFlag } from "../parsing/options.js"
 
 const { mcpConfig, pluginDirs } = extensionFlags
 const flags = { mcpConfig, pluginDirs, preset: hostFlags.preset, ...presetRootFlags, ...trustFlags, ...placeFlags }
 
-export const mcp: Group = {
+export const mcp: Command = group({
   name: "mcp",
   summary: "List MCP servers, and log in to them.",
   commands: [
@@ -29,4 +30,4 @@ export const mcp: Group = {
       load: async () => (await import("../mcp/login.js")).logout
     })
   ]
-}
+})

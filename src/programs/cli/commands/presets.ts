@@ -1,9 +1,10 @@
 import { jsonFlag, placeFlags, presetRootFlags, trustFlags } from "../flags.js"
-import { command, type Group, switchFlag } from "../parsing/command.js"
+import { type Command, command, group } from "../parsing/command.js"
+import { switchFlag } from "../parsing/options.js"
 
 const flags = { ...presetRootFlags, ...trustFlags, ...placeFlags }
 
-export const presets: Group = {
+export const presets: Command = group({
   name: "presets",
   summary: "List, show, check or copy presets.",
   commands: [
@@ -38,4 +39,4 @@ export const presets: Group = {
       load: async () => (await import("../presets/copy.js")).copy
     })
   ]
-}
+})

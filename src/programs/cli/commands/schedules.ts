@@ -1,10 +1,9 @@
-import { jsonFlag, placeFlags } from "../flags.js"
-import { command, type Group } from "../parsing/command.js"
-import { database } from "./databaseFlag.js"
+import { database, jsonFlag, placeFlags } from "../flags.js"
+import { type Command, command, group } from "../parsing/command.js"
 
 const flags = { json: jsonFlag, database, profile: placeFlags.profile }
 
-export const schedules: Group = {
+export const schedules: Command = group({
   name: "schedules",
   summary: "List the profile's schedules, or fire one.",
   commands: [
@@ -22,4 +21,4 @@ export const schedules: Group = {
       load: async () => (await import("../serve/schedules.js")).run
     })
   ]
-}
+})

@@ -1,10 +1,10 @@
-import { jsonFlag, placeFlags } from "../flags.js"
-import { command, type Group, switchFlag, textFlag } from "../parsing/command.js"
-import { database } from "./databaseFlag.js"
+import { database, jsonFlag, placeFlags } from "../flags.js"
+import { type Command, command, group } from "../parsing/command.js"
+import { switchFlag, textFlag } from "../parsing/options.js"
 
 const { profile } = placeFlags
 
-export const sessions: Group = {
+export const sessions: Command = group({
   name: "sessions",
   summary: "List, search, show, delete or import stored sessions.",
   commands: [
@@ -55,4 +55,4 @@ export const sessions: Group = {
       load: async () => (await import("../importSessions.js")).importSessions
     })
   ]
-}
+})

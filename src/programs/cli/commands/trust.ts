@@ -1,5 +1,6 @@
 import { placeFlags } from "../flags.js"
-import { type Command, command, switchFlag } from "../parsing/command.js"
+import { type Command, command } from "../parsing/command.js"
+import { switchFlag } from "../parsing/options.js"
 
 export const trust: Command = command({
   name: "trust",

@@ -1,10 +1,10 @@
-import { jsonFlag, placeFlags } from "../flags.js"
-import { choiceFlag, command, type Group, integerFlag } from "../parsing/command.js"
-import { database } from "./databaseFlag.js"
+import { database, jsonFlag, placeFlags } from "../flags.js"
+import { type Command, command, group } from "../parsing/command.js"
+import { choiceFlag, integerFlag } from "../parsing/options.js"
 
 const flags = { json: jsonFlag, database, profile: placeFlags.profile }
 
-export const webhooks: Group = {
+export const webhooks: Command = group({
   name: "webhooks",
   summary: "List, show or retry webhook deliveries.",
   commands: [
@@ -38,4 +38,4 @@ export const webhooks: Group = {
       load: async () => (await import("../serve/deliveries.js")).retry
     })
   ]
-}
+})

@@ -8,8 +8,8 @@ import type { RequestAnswer } from "../../../services/Requests.js"
 import { Sessions } from "../../../services/Sessions.js"
 import type { StoreError } from "../../../services/SessionStore.js"
 import type { Waiting } from "../../../services/Waiting.js"
-import type { AnswerFlags } from "../commands/inbox.js"
 import { databaseUrl } from "../database.js"
+import type { HostFlags } from "../flags.js"
 import { hostLayer } from "../hostLayer.js"
 import { findTarget, openSession } from "../openSession.js"
 import type { Handler } from "../parsing/command.js"
@@ -21,7 +21,7 @@ import { deferring } from "./deferring.js"
 import { commandsFor, planReviewOf } from "./describe.js"
 import { findRequest } from "./list.js"
 
-type Input = AnswerFlags & { readonly id: string; readonly words: ReadonlyArray<string> }
+type Input = HostFlags & { readonly json: boolean; readonly id: string; readonly words: ReadonlyArray<string> }
 
 /** What a command's words mean for a request, or why they are no answer to it. */
 type Reading = (waiting: Waiting, words: ReadonlyArray<string>) => Either.Either<RequestAnswer, string>

@@ -1,70 +1,32 @@
-// Commands are plain data with a lazy handler, so that `--help` loads neither Effect nor any feature.
-import type * as Effect from "effect/Effect"
+// Builds `@effect/cli` commands whose handlers load lazily, so that a call loads only the feature that it uses.
+import * as Args from "@effect/cli/Args"
+import * as Descriptor from "@effect/cli/CommandDescriptor"
+import * as Options from "@effect/cli/Options"
+import * as Arr from "effect/Array"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
-
-export interface Flag<out Value = unknown> {
-  readonly name: string
-  readonly description: string
-  /** What stands for the value in the help. A switch has none. */
-  readonly placeholder?: string
-  readonly repeats?: boolean
-  readonly choices?: ReadonlyArray<string>
-  /** Makes the value a whole number in this range. */
-  readonly range?: readonly [min: number, max: number]
-  /** Makes the value an amount of money above zero. */
-  readonly dollars?: boolean
-  /** Never set: it carries the type. */
-  readonly value?: Value
-}
-
-export type Flags = Readonly<Record<string, Flag>>
-
-export type FlagValues<F extends Flags> = {
-  readonly [Key in keyof F]: F[Key] extends Flag<infer Value> ? Value : never
-}
-
-export const switchFlag = (name: string, description: string): Flag<boolean> => ({ name, description })
-
-export const textFlag = (name: string, placeholder: string, description: string): Flag<string | undefined> => ({
-  name,
-  placeholder,
-  description
-})
-
-export const choiceFlag = <const Choice extends string>(
-  name: string,
-  choices: ReadonlyArray<Choice>,
-  description: string,
-  placeholder: string = choices.join("|")
-): Flag<Choice | undefined> => ({ name, placeholder, description, choices })
-
-export const integerFlag = (
-  name: string,
-  range: readonly [min: number, max: number],
-  description: string
-): Flag<number | undefined> => ({ name, placeholder: "N", description, range })
-
-export const dollarsFlag = (name: string, description: string): Flag<number | undefined> => ({
-  name,
-  placeholder: "DOLLARS",
-  description,
-  dollars: true
-})
-
-/** May be given any number of times. */
-export const repeated = <Value>({
-  value: _,
-  ...flag
-}: Flag<Value | undefined>): Flag<ReadonlyArray<NonNullable<Value>>> => ({ ...flag, repeats: true })
+import type { Flags, FlagValues } from "./options.js"
 
 /** Succeeds with the exit code, or with nothing for 0. A failure is printed, and `exitCodeOf` gives its code. */
 export type Handler<Input> = (input: Input) => Effect.Effect<number | void, unknown, Scope.Scope>
 
 /** `words` are the arguments that `rest` takes. */
-export type Input<F extends Flags, Argument extends string = never> = FlagValues<F> &
+type Input<F extends Flags, Argument extends string = never> = FlagValues<F> &
   Readonly<Record<Argument, string>> & { readonly words: ReadonlyArray<string> }
 
-interface Declaration<F extends Flags, Argument extends string, In> {
+/** What a command line parses to. */
+export interface ParsedCommand {
+  readonly name: string
+  readonly input: unknown
+  /** Loads the command's handler, and gives it the input. */
+  readonly run: ReturnType<Handler<unknown>>
+  readonly runsUntilStopped: boolean
+}
+
+export type Command = Descriptor.Command<ParsedCommand>
+
+interface Declaration<F extends Flags, Argument extends string> {
   readonly name: string
   readonly summary: string
   readonly flags: F
@@ -74,21 +36,38 @@ interface Declaration<F extends Flags, Argument extends string, In> {
   readonly rest?: string
   /** A server: SIGTERM is its normal end, with exit code 0. */
   readonly runsUntilStopped?: boolean
-  readonly load: () => Promise<Handler<In>>
-}
-
-export type Command = Declaration<Flags, string, Input<Flags>>
-
-export interface Group {
-  readonly name: string
-  readonly summary: string
-  readonly commands: ReadonlyArray<Command | Group>
-  /** Runs when no command is named. */
-  readonly fallback?: Command
+  readonly load: () => Promise<Handler<Input<NoInfer<F>, NoInfer<Argument>>>>
 }
 
 export const command = <F extends Flags, const Argument extends string = never>(
-  declaration: Declaration<F, Argument, Input<NoInfer<F>, NoInfer<Argument>>>
-): Command =>
-  // The parser builds the input from this same declaration, which the compiler cannot follow through a list of commands.
-  declaration as Command
+  declaration: Declaration<F, Argument>
+): Command => {
+  const { name, summary, flags, arguments: required = [], rest, runsUntilStopped = false, load } = declaration
+  const options: Options.Options<object> =
+    Object.keys(flags).length === 0 ? Options.map(Options.none, () => ({})) : Options.all<Flags>(flags)
+  const args: Args.Args<object> = Args.all({
+    ...Object.fromEntries(required.map((name) => [name, Args.text({ name })])),
+    words: rest === undefined ? Args.map(Args.none, () => []) : Args.repeated(Args.text({ name: rest }))
+  })
+  return Descriptor.make(name, options, args).pipe(
+    Descriptor.withDescription(summary),
+    Descriptor.map((parsed) => {
+      // Both halves have the declaration's keys, which the compiler cannot follow while they are generic.
+      const input = { ...parsed.options, ...parsed.args } as Input<F, Argument>
+      const run = Effect.flatMap(Effect.promise(load), (handler) => handler(input))
+      return { name, input, run, runsUntilStopped }
+    })
+  )
+}
+
+export const group = (declaration: {
+  readonly name: string
+  readonly summary: string
+  readonly commands: Arr.NonEmptyReadonlyArray<Command>
+}): Command =>
+  Descriptor.make(declaration.name).pipe(
+    Descriptor.withDescription(declaration.summary),
+    Descriptor.withSubcommands(Arr.map(declaration.commands, (each, index) => [index, each] as const)),
+    // `normalise` has refused a group without a command.
+    Descriptor.map(({ subcommand }) => Option.getOrThrow(subcommand)[1])
+  )

@@ -1,4 +1,5 @@
-import type { Command, Flags, Group } from "./command.js"
+// The pages of `--help`, which the build writes out. Those of `@effect/cli` are long, and coloured even when piped.
+import { type FlagOutline, type Outline, walk } from "./outline.js"
 
 const width = 80
 const column = 28
@@ -15,22 +16,22 @@ const entry = (term: string, description: string): string => {
 const section = (title: string, entries: ReadonlyArray<string>): Array<string> =>
   entries.length === 0 ? [] : [`${title}:\n${entries.join("\n")}`]
 
-const options = (flags: Flags = {}): Array<string> =>
+const options = (flags: ReadonlyArray<FlagOutline> = []): Array<string> =>
   section(
     "Options",
-    Object.values(flags).map(({ name, placeholder, repeats, description }) =>
+    flags.map(({ name, placeholder, repeats, description }) =>
       entry(`--${name}${placeholder ? ` ${placeholder}` : ""}${repeats ? "..." : ""}`, description)
     )
   )
 
-const argumentsOf = (target: Command | Group): string =>
+const argumentsOf = (target: Outline): string =>
   "commands" in target
     ? ""
-    : [...(target.arguments ?? []), ...(target.rest ? [`[${target.rest}]`] : [])]
+    : [...target.arguments, ...(target.rest ? [`[${target.rest}]`] : [])]
         .map((name) => ` ${name.toUpperCase()}`)
         .join("")
 
-export const helpFor = (path: string, target: Command | Group): string => {
+const helpFor = (path: string, target: Outline): string => {
   const summary = wrap(target.summary, width).join("\n")
   if (!("commands" in target)) {
     return [summary, `Usage: ${path} [options]${argumentsOf(target)}`, ...options(target.flags)].join("\n\n")
@@ -49,3 +50,7 @@ export const helpFor = (path: string, target: Command | Group): string => {
     ...options(fallback?.flags)
   ].join("\n\n")
 }
+
+/** Each page, under the words that name its command. */
+export const helpPages = (root: Outline): Record<string, string> =>
+  Object.fromEntries(walk(root).map(([path, target]) => [path, helpFor(path, target)]))

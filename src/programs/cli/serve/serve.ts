@@ -12,7 +12,6 @@ import { Webhooks } from "../../../services/Webhooks.js"
 import * as ConsoleApp from "../../server/ConsoleApp.js"
 import { logAsJson } from "../../server/jsonLogs.js"
 import * as Server from "../../server/Server.js"
-import type { ServeFlags } from "../commands/serve.js"
 import { hostLayer } from "../hostLayer.js"
 import { printLine } from "../output.js"
 import type { Handler } from "../parsing/command.js"
@@ -25,6 +24,7 @@ import { checkRule } from "./checkRule.js"
 import { consoleAccess } from "./consoleLink.js"
 import { loadSchedules } from "./profileSchedules.js"
 import { loadWebhooks } from "./profileWebhooks.js"
+import type { ServeFlags } from "./serveFlags.js"
 
 const defaults = { host: "127.0.0.1", port: 3080, drain: 5 }
 

@@ -1,2 +1,0 @@
-/** One plain word is taken for a command's name, though mistyped. Anything else can only be a prompt. */
-export const looksLikeCommand = (word: string): boolean => /^[\w-]*$/.test(word)
