@@ -115,5 +115,34 @@ export const sessionStoreContract = (layer: Layer.Layer<SessionStore, unknown>) 
     expect(yield* ids({ subagents: true })).toEqual(["a", "b", "sub", "c"])
     expect(yield* ids({ workspace: "/project" })).toEqual(["a", "c"])
     expect(yield* ids({ offset: 1, limit: 1 })).toEqual(["b"])
+    expect(yield* store.list({ subagents: true, limit: 9 })).toEqual(yield* store.list({ subagents: true }))
+    yield* store.create({ header: header("child", { origin: "subagent", parentSession: "a" }), events: [] })
+    expect(yield* ids({ subagents: true, parent: "a" })).toEqual(["child"])
+  })
+
+  test("gives a long log in pages from any event, and its outline, as it grows", function* (store) {
+    const { page, outline } = store.partial
+    // One event is longer than a page.
+    const events = Array.from({ length: 1200 }, (_, seq) =>
+      seq % 500 === 7
+        ? event(seq, { type: "session/title", data: { title: `Title ${seq}` } })
+        : event(seq, { data: { text: "é".repeat(seq === 600 ? 200_000 : seq % 300) } })
+    )
+    const { epoch } = yield* store.create({ header: header("a"), events: events.slice(0, 1000) })
+    expect(yield* outline("a")).toMatchObject({ header: header("a"), title: "Title 507", nextSeq: 1000 })
+    const end = yield* page("a", 1000)
+    expect(end.events).toEqual([])
+
+    yield* store.append("a", { epoch, expectedSeq: 1000 }, events.slice(1000))
+    expect(yield* outline("a")).toMatchObject({ title: "Title 1007", nextSeq: 1200 })
+    expect((yield* page("a", 1000, end)).events[0]).toEqual(events[1000])
+    for (const from of [0, 1, 599, 600, 601, 1199, 1200, 5000]) {
+      const read = []
+      for (let last; last?.events.length !== 0; read.push(...last.events)) {
+        last = yield* page("a", from + read.length, last)
+        expect(last.events.length).toBeLessThan(1000)
+      }
+      expect(JSON.stringify(read) === JSON.stringify(events.slice(from)), `from ${from}`).toBe(true)
+    }
   })
 }

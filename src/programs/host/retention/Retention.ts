@@ -6,18 +6,19 @@ import * as Option from "effect/Option"
 import * as Schedule from "effect/Schedule"
 import { removeKeptFolder } from "../../../layers/sessions/TempFolder.js"
 import { resolveLinks } from "../../../layers/shared/files/realPath.js"
+import { outlineAfter } from "../../../layers/shared/log/outline.js"
 import { foldPages } from "../../../layers/shared/log/pages.js"
-import { awaitsSomeone, pendingAfter } from "../../../layers/shared/log/pendingIn.js"
+import { awaitsSomeone } from "../../../layers/shared/log/pendingIn.js"
+import { queueOf } from "../../../layers/shared/log/queueOf.js"
 import { workspaceKey } from "../../../layers/shared/process/workspaceState.js"
 import { describeCause, describeError } from "../../../layers/shared/text/describeError.js"
 import { type AttachmentError, Attachments } from "../../../services/Attachments.js"
 import { ConfigError } from "../../../services/ConfigError.js"
-import { nothingPending, type Pending } from "../../../services/Pending.js"
+import type { SessionOutline } from "../../../services/Outline.js"
 import { Sessions, type SessionsService } from "../../../services/Sessions.js"
 import { SessionStore, type SessionSummary, StoreError } from "../../../services/SessionStore.js"
 import { Settings } from "../../../services/Settings.js"
 import { type WebhookError, Webhooks } from "../../../services/Webhooks.js"
-import { familiesOf } from "./families.js"
 import { imagesIn, unshown } from "./images.js"
 import { pruneCheckpoints, removeOrphans } from "./leftovers.js"
 
@@ -41,16 +42,31 @@ export interface Pruned {
 }
 
 export type Requirements = Sessions | SessionStore | Attachments | Settings
-export type Error = ConfigError | StoreError | AttachmentError | WebhookError
+export type PruneError = ConfigError | StoreError | AttachmentError | WebhookError
 
 type Reason = Pruned["spared"][number]["reason"]
+
+/** Each session with its subagents and theirs, parents first. A subagent whose parent is gone leads a family. */
+const familiesOf = (all: ReadonlyArray<SessionSummary>): Array<Array<SessionSummary>> => {
+  const children = new Map(all.map(({ id }): [string, Array<SessionSummary>] => [id, []]))
+  const heads: Array<SessionSummary> = []
+  for (const summary of all) {
+    const { origin, parentSession = "" } = summary.header ?? {}
+    const siblings = origin === "subagent" ? children.get(parentSession) : undefined
+    ;(siblings ?? heads).push(summary)
+  }
+  const familyOf = (head: SessionSummary): Array<SessionSummary> => [
+    head,
+    ...(children.get(head.id) ?? []).flatMap(familyOf)
+  ]
+  return heads.map(familyOf)
+}
 
 /** What an old log holds that matters here. */
 interface Contents {
   readonly id: string
-  readonly length: number
   readonly updatedAt: number
-  readonly pending: Pending
+  readonly outline: SessionOutline | undefined
   readonly images: ReadonlyArray<string>
 }
 
@@ -58,15 +74,23 @@ const contentsOf = (sessions: SessionsService, id: string): Effect.Effect<Conten
   foldPages<Contents>(
     sessions,
     id,
-    { id, length: 0, updatedAt: 0, pending: nothingPending, images: [] },
+    { id, updatedAt: 0, outline: undefined, images: [] },
     (sum, { header, events }) => ({
       id,
-      length: sum.length + events.length,
       updatedAt: events.at(-1)?.time ?? sum.updatedAt,
-      pending: pendingAfter(header, events, sum.pending),
+      outline: outlineAfter(header, events, sum.outline),
       images: sum.images.concat(imagesIn(events))
     })
   )
+
+/** A notice that a plugin queued for the model's next turn keeps no session. */
+const isWaiting = (sessions: SessionsService, { id, outline }: Contents): Effect.Effect<boolean, StoreError> => {
+  if (outline !== undefined && awaitsSomeone(outline.pending)) return Effect.succeed(true)
+  if (!outline?.queued.length) return Effect.succeed(false)
+  return Effect.map(sessions.read(id), (stored) =>
+    queueOf(stored).some(({ message }) => message.source.kind === "user")
+  )
+}
 
 /** `undefined` for a session that someone else has deleted meanwhile. */
 const reasonOf = (error: StoreError): Effect.Effect<Reason | undefined, StoreError> => {
@@ -107,7 +131,11 @@ const beginnings = Effect.fnUntraced(function* (
  * Deletes every owner's old sessions, with their images, checkpoints and saved tool output. It spares one that is open,
  * that waits, or that an unfinished delivery of the `Webhooks` in its context is to run in.
  */
-export const prune = ({ olderThanDays, dryRun = false, spare }: Options): Effect.Effect<Pruned, Error, Requirements> =>
+export const prune = ({
+  olderThanDays,
+  dryRun = false,
+  spare
+}: Options): Effect.Effect<Pruned, PruneError, Requirements> =>
   Effect.gen(function* () {
     yield* checkDays(olderThanDays)
     const [sessions, store, { remove }, { home }] = yield* Effect.all([
@@ -126,10 +154,11 @@ export const prune = ({ olderThanDays, dryRun = false, spare }: Options): Effect
     for (const family of familiesOf(all)) {
       const id = family[0]?.id
       if (id === undefined || family.some(({ updatedAt }) => updatedAt >= before)) continue
-      const logs = yield* Effect.either(Effect.forEach(family, (each) => contentsOf(sessions, each.id)))
-      if (logs._tag === "Left") keep(id, yield* reasonOf(logs.left))
-      else if (logs.right.some(({ pending }) => awaitsSomeone(pending))) keep(id, "waiting")
-      else if (logs.right.every(({ updatedAt }) => updatedAt < before)) old.push({ id, logs: logs.right })
+      yield* Effect.gen(function* () {
+        const logs = yield* Effect.forEach(family, (each) => contentsOf(sessions, each.id))
+        if (yield* Effect.exists(logs, (log) => isWaiting(sessions, log))) keep(id, "waiting")
+        else if (logs.every(({ updatedAt }) => updatedAt < before)) old.push({ id, logs })
+      }).pipe(Effect.catchAll((error) => Effect.map(reasonOf(error), (why) => keep(id, why))))
     }
 
     // The slow search comes before any deletion, since only the old logs say which images to look for.
@@ -148,10 +177,10 @@ export const prune = ({ olderThanDays, dryRun = false, spare }: Options): Effect
     const deleted = new Set<string>()
     // The store refuses to delete an open session, where `Sessions.delete` would close it.
     const deleteFamily = Effect.fnUntraced(function* ({ id: head, logs }: (typeof old)[number]) {
-      for (const { id, length } of logs) {
+      for (const { id, outline } of logs) {
         if (needed.has(id)) return keep(head, "waiting")
         if (Option.isSome(yield* sessions.get(id))) return keep(head, "open")
-        if ((yield* sessions.page(id, { from: length })).events.length > 0) return
+        if ((yield* sessions.page(id, { from: outline?.nextSeq ?? 0 })).events.length > 0) return
       }
       for (const { id } of logs) {
         if (!dryRun) yield* Effect.zipRight(store.delete(id), removeKeptFolder(home, id))
