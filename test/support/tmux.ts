@@ -1,18 +1,17 @@
-// Runs the built CLI in a tmux server of its own, to see what is on the screen and in the scrollback.
+// Runs a program in a tmux server of its own, to see what is on the screen and in the scrollback.
 import { execFileSync } from "node:child_process"
 import * as path from "node:path"
 import { expect, onTestFinished } from "vitest"
 import { cliPath, type makeWorld } from "./cli.js"
 
-export const openTmux = (world: ReturnType<typeof makeWorld>, args: Array<string>) => {
+export const runInTmux = (world: ReturnType<typeof makeWorld>, command: Array<string>) => {
   const tmux = (...words: Array<string>) =>
     execFileSync("tmux", ["-u", "-f", "/dev/null", "-S", path.join(world.root, "tmux"), ...words], {
       env: world.env,
       cwd: world.workspace,
       encoding: "utf8"
     })
-  const shell = ["sh", "-c", 'echo "before the chat"; "$@"; read line', "sh", process.execPath, cliPath, ...args]
-  tmux("new-session", "-d", "-x", "80", "-y", "24", ...shell)
+  tmux("new-session", "-d", "-x", "80", "-y", "24", ...command)
   // The server ends with its one pane. A hang-up would let the chat write to a home that is being removed.
   const group = Number(tmux("display", "-p", "#{pane_pid}"))
   onTestFinished(() => void process.kill(-group, "SIGKILL"))
@@ -28,3 +27,7 @@ export const openTmux = (world: ReturnType<typeof makeWorld>, args: Array<string
     cursorColumn: () => Number(tmux("display", "-p", "#{cursor_x}"))
   }
 }
+
+/** Runs the built CLI. */
+export const openTmux = (world: ReturnType<typeof makeWorld>, args: Array<string>) =>
+  runInTmux(world, ["sh", "-c", 'echo "before the chat"; "$@"; read line', "sh", process.execPath, cliPath, ...args])

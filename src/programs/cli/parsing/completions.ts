@@ -3,7 +3,7 @@
 import { type FlagOutline, type GroupOutline, walk } from "./outline.js"
 
 /** What may be typed after the words in `path`. */
-interface Place {
+interface CompletionPoint {
   readonly path: string
   readonly commands: ReadonlyArray<{ readonly name: string; readonly summary: string }>
   readonly flags: ReadonlyArray<FlagOutline>
@@ -13,7 +13,7 @@ interface Place {
 
 const helpFlag: FlagOutline = { name: "help", description: "Show the help.", repeats: false }
 
-const placesOf = (root: GroupOutline): ReadonlyArray<Place> =>
+const pointsOf = (root: GroupOutline): ReadonlyArray<CompletionPoint> =>
   walk(root).map(([path, node]) =>
     "commands" in node
       ? { path, commands: node.commands, flags: [...(node.fallback?.flags ?? []), helpFlag], takesArguments: false }
@@ -36,7 +36,7 @@ const byValue = <Result>(
 /** For bash and zsh. */
 const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`
 
-const bashCase = ({ path, commands, flags, takesArguments }: Place): string => {
+const bashCase = ({ path, commands, flags, takesArguments }: CompletionPoint): string => {
   const values = flags
     .filter(({ placeholder }) => placeholder !== undefined)
     .map((flag) => {
@@ -51,13 +51,13 @@ const bashCase = ({ path, commands, flags, takesArguments }: Place): string => {
   return `    ${quoted(path)})\n      case $prev in\n${values.join("")}        *) ${otherwise} ;;\n      esac ;;`
 }
 
-const bash = (name: string, places: ReadonlyArray<Place>): string => `_${name}() {
+const bash = (name: string, points: ReadonlyArray<CompletionPoint>): string => `_${name}() {
   local cur=\${COMP_WORDS[COMP_CWORD]} prev=\${COMP_WORDS[COMP_CWORD-1]} at=${name} next=1 offer= paths= word IFS=$' \\n'
   # bash splits --flag=value into three words.
   if [[ $cur == = ]]; then cur=; elif [[ $prev == = ]]; then prev=\${COMP_WORDS[COMP_CWORD-2]}; fi
   while ((next < COMP_CWORD)); do
     case "$at \${COMP_WORDS[next]}" in
-      ${places.map(({ path }) => quoted(path)).join("|")}) at="$at \${COMP_WORDS[next++]}" ;;
+      ${points.map(({ path }) => quoted(path)).join("|")}) at="$at \${COMP_WORDS[next++]}" ;;
       *) break ;;
     esac
   done
@@ -65,11 +65,11 @@ const bash = (name: string, places: ReadonlyArray<Place>): string => `_${name}()
     if [[ $word == -- ]]; then at= paths=default; fi
   done
   case $at in
-${places.map(bashCase).join("\n")}
+${points.map(bashCase).join("\n")}
   esac
   COMPREPLY=($(compgen -W "$offer" -- "$cur"))
   # bash 3 has no compopt, and offers files whenever nothing else fits.
-  compopt +o default \${paths:+-o "$paths"} 2>/dev/null
+  compopt +o default 2>/dev/null && [[ $paths ]] && compopt -o "$paths"
   return 0
 }
 complete -o default -F _${name} ${name}
@@ -85,7 +85,7 @@ const zshFlag = (flag: FlagOutline): string => {
   return quoted(`${start}=[${escape(flag.description)}]:${escape(flag.placeholder)}:${action}`)
 }
 
-const zshFunction = ({ path, commands, flags, takesArguments }: Place): string => {
+const zshFunction = ({ path, commands, flags, takesArguments }: CompletionPoint): string => {
   const specs = [...flags.map(zshFlag), ...(takesArguments ? ["'*:argument:_files'"] : [])]
   const dispatch = `  if ((CURRENT == 2)) && [[ $PREFIX != -* ]]; then
     local -a choices=(
@@ -101,15 +101,15 @@ ${commands.map(({ name, summary }) => `      ${quoted(`${name}:${summary}`)}`).j
   return `${zshName(path)}() {\n${commands.length > 0 ? dispatch : ""}  _arguments -S \\\n    ${specs.join(" \\\n    ")}\n}`
 }
 
-const zsh = (name: string, places: ReadonlyArray<Place>): string => `#compdef ${name}
-${places.map(zshFunction).join("\n")}
+const zsh = (name: string, points: ReadonlyArray<CompletionPoint>): string => `#compdef ${name}
+${points.map(zshFunction).join("\n")}
 # From a file in $fpath, this script is itself the first call.
 if [[ $funcstack[1] == _${name} ]]; then _${name} "$@"; else compdef _${name} ${name}; fi
 `
 
 const fishQuoted = (text: string): string => `'${text.replace(/[\\']/g, "\\$&")}'`
 
-const fishLines = (name: string, { path, commands, flags, takesArguments }: Place): ReadonlyArray<string> => {
+const fishLines = (name: string, { path, commands, flags, takesArguments }: CompletionPoint): ReadonlyArray<string> => {
   const when = (test: "at" | "in"): string => `complete -c ${name} -n "__${name}_${test} '${path}'"`
   const value = (flag: FlagOutline): string =>
     flag.placeholder === undefined
@@ -127,7 +127,7 @@ const fishLines = (name: string, { path, commands, flags, takesArguments }: Plac
   ]
 }
 
-const fish = (name: string, places: ReadonlyArray<Place>): string => `complete -c ${name} -e
+const fish = (name: string, points: ReadonlyArray<CompletionPoint>): string => `complete -c ${name} -e
 function __${name}_at -d 'Whether the line so far is just this command'
     set -l words ${name} (commandline -opc)[2..]
     test "$words" = $argv[1]
@@ -135,15 +135,15 @@ end
 function __${name}_in -d 'Whether the line runs this command'
     set -l at ${name}
     for word in (commandline -opc)[2..]
-        contains -- "$at $word" ${places.map(({ path }) => fishQuoted(path)).join(" ")}; or break
+        contains -- "$at $word" ${points.map(({ path }) => fishQuoted(path)).join(" ")}; or break
         set at "$at $word"
     end
     test $at = $argv[1]
 end
-${places.flatMap((place) => fishLines(name, place)).join("\n")}
+${points.flatMap((point) => fishLines(name, point)).join("\n")}
 `
 
 export const completionScripts = (root: GroupOutline): Readonly<Record<"bash" | "zsh" | "fish", string>> => {
-  const places = placesOf(root)
-  return { bash: bash(root.name, places), zsh: zsh(root.name, places), fish: fish(root.name, places) }
+  const points = pointsOf(root)
+  return { bash: bash(root.name, points), zsh: zsh(root.name, points), fish: fish(root.name, points) }
 }

@@ -1,2 +1,0 @@
-export const version = (): string =>
-  String(process.getBuiltinModule("node:module").createRequire(import.meta.url)("bridle/package.json").version)
