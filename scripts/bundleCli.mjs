@@ -47,13 +47,13 @@ const withoutFileParsers = {
     }))
 }
 
-/** Leaves out what the commands load, except for the one in `kept`. */
+/** Leaves out what the commands load, except for the module `kept`. */
 const withoutHandlers = (kept) => ({
   name: "without-handlers",
   setup: ({ onResolve }) =>
-    onResolve({ filter: /^\./ }, ({ kind, importer }) => {
-      const command = /cli[\\/]commands[\\/](\w+)\.ts$/.exec(importer)?.[1]
-      return kind === "dynamic-import" && command !== undefined && command !== kept ? { external: true } : undefined
+    onResolve({ filter: /^\./ }, ({ kind, importer, path }) => {
+      const isHandler = kind === "dynamic-import" && /cli[\\/](root|commands[\\/]\w+)\.ts$/.test(importer)
+      return isHandler && path !== kept ? { external: true } : undefined
     })
 })
 
@@ -105,7 +105,7 @@ export const bundleCli = async () => {
   fs.mkdirSync("dist/cli")
   const [outline, ...scripts] = await Promise.all([
     describeCommands(),
-    buildScript("run", [withoutHandlers("run")]),
+    buildScript("run", [withoutHandlers("./run/runTurn.js")]),
     buildScript("main", [])
   ])
   const id = createHash("sha256").update(scripts.join()).digest("hex")

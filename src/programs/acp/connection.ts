@@ -7,9 +7,9 @@ import * as Exit from "effect/Exit"
 import * as FiberId from "effect/FiberId"
 import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
+import { version } from "../../layers/shared/files/version.js"
 import { describeCause, describeError } from "../../layers/shared/text/describeError.js"
 import { ConfigError } from "../../services/ConfigError.js"
-import { version } from "../cli/version.js"
 import { type Agent, type Editor, EditorError, Refusal } from "./Editor.js"
 
 const agentCapabilities: Acp.AgentCapabilities = {
@@ -82,7 +82,7 @@ export const serve = (
       .agent({ name: "bridle" })
       .onRequest("initialize", ({ params }) => {
         capabilities = params.clientCapabilities ?? {}
-        const agentInfo = { name: "bridle", title: "Bridle", version: version() }
+        const agentInfo = { name: "bridle", title: "Bridle", version }
         return { protocolVersion: sdk.PROTOCOL_VERSION, agentCapabilities, agentInfo, authMethods: [] }
       })
       .onRequest(

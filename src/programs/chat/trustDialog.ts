@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import type { ConfigError } from "../../services/ConfigError.js"
 import { defaultLimits } from "../../services/Limits.js"
 import type { Setup } from "../cli/setup.js"
-import { type Item, survey } from "../cli/trust/survey.js"
+import { type SurveyItem, survey } from "../cli/trust/survey.js"
 import { grant } from "../cli/trust/Trust.js"
 import { blank } from "./terminal/layout.js"
 import type { Terminal } from "./terminal/Terminal.js"
@@ -18,7 +18,8 @@ export const offerTrust = (setup: Setup, terminal: Terminal): Effect.Effect<bool
       return true
     }
     const found = surveyed.right
-    const wouldLoad = ({ kind }: Item): boolean => (kind !== "claude-code" && kind !== "codex") || hooks.includes(kind)
+    const wouldLoad = ({ kind }: SurveyItem): boolean =>
+      (kind !== "claude-code" && kind !== "codex") || hooks.includes(kind)
     if (!found.items.some(wouldLoad)) return true
     if (Object.keys(found.prompts).length === 0 && (yield* setup.trusts(workspace))) return true
 

@@ -1,9 +1,9 @@
 #!/usr/bin/env node
+import { version } from "../../layers/shared/files/version.js"
 import { printable } from "../../layers/shared/text/printable.js"
 import { loadBundle } from "./bundle.js"
 import { normalise } from "./parsing/normalise.js"
 import type { GroupOutline } from "./parsing/outline.js"
-import { version } from "./version.js"
 
 /** The outline of the commands as JSON, which the build fills in. */
 declare const OUTLINE: string
@@ -17,7 +17,7 @@ for (const stream of [process.stdout, process.stderr]) stream.on("error", () => 
 
 const outline: GroupOutline = JSON.parse(OUTLINE)
 const line = normalise(outline, process.argv.slice(2))
-if (line.kind === "version") process.stdout.write(`${version()}\n`)
+if (line.kind === "version") process.stdout.write(`${version}\n`)
 else if (line.kind === "help") process.stdout.write(`${helpPage(line.typedPath)}\n`)
 else if (line.kind === "command") {
   const [, name = ""] = line.path

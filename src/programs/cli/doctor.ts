@@ -3,6 +3,7 @@ import * as fs from "node:fs"
 import * as path from "node:path"
 import { promisify } from "node:util"
 import * as Effect from "effect/Effect"
+import { version } from "../../layers/shared/files/version.js"
 import { describeCause } from "../../layers/shared/text/describeError.js"
 import { defaultLimits } from "../../services/Limits.js"
 import { Models } from "../../services/Models.js"
@@ -19,7 +20,6 @@ import { sandboxProblem } from "./sandboxCheck.js"
 import { loadSetup, type Setup } from "./setup.js"
 import { describeUnused, findUnused } from "./setups/findUnused.js"
 import { survey } from "./trust/survey.js"
-import { version } from "./version.js"
 
 /** Succeeds with what was found, or with a warning. A failure is a fault. */
 type Check = Effect.Effect<string | { readonly warning: string }, unknown>
@@ -107,7 +107,7 @@ const report = ([name, check]: readonly [string, Check]): Effect.Effect<boolean>
 
 export const doctor: Handler<Partial<HostFlags>> = (flags) =>
   Effect.gen(function* () {
-    yield* printLine(`bridle ${version()}`, "bold")
+    yield* printLine(`bridle ${version}`, "bold")
     const setup = yield* Effect.either(loadSetup(flags))
     const checks: Record<string, Check> = {
       node,

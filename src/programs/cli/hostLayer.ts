@@ -2,6 +2,10 @@ import * as fs from "node:fs"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Hooks from "../../layers/hooks/plugins.js"
+import * as McpConfig from "../../layers/mcp/McpConfig.js"
+import * as Commands from "../../layers/plugins/commands/Commands.js"
+import * as PluginDirs from "../../layers/plugins/skills/PluginDirs.js"
 import type { ConfigError } from "../../services/ConfigError.js"
 import type { ModelDefinition } from "../../services/Models.js"
 import type { Notice, Notices } from "../../services/Notices.js"
@@ -12,13 +16,21 @@ import type { Settings } from "../../services/Settings.js"
 import { assemble, type HostRows } from "../host/assemble.js"
 import * as Host from "../host/Host.js"
 import type { SettingsOptions } from "../host/settings.js"
-import { extensionsOf } from "./extensions.js"
 import { modelOptions } from "./models.js"
 import { headerVariables } from "./modelSettings.js"
 import { printNotice } from "./output.js"
 import { webhookSecrets } from "./serve/profileSecrets.js"
 import type { Setup } from "./setup.js"
 import { unusedNotice } from "./setups/unusedNotice.js"
+
+/** The plugins that every session of the CLI has. Each loads its feature only once there is something to run. */
+const extensionsOf = ({ hooks, mcpConfig, pluginDirs }: Setup): ReadonlyArray<Plugin.Any> => [
+  Commands.plugin,
+  Hooks.skills,
+  ...(hooks.length > 0 || pluginDirs.length > 0 ? [Hooks.usual(hooks)] : []),
+  ...(pluginDirs.length > 0 ? [PluginDirs.plugin] : []),
+  McpConfig.configFiles({ files: mcpConfig, workspace: true, pluginDirs: true, toolSearch: "auto" })
+]
 
 export interface Extras<Out, E> {
   readonly overrides?: Layer.Layer<Out, E, Settings | Notices>

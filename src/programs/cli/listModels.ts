@@ -4,21 +4,21 @@ import { servedBy } from "../../layers/models/served.js"
 import { grouped } from "../../layers/shared/text/describeUsage.js"
 import type { ModelPrice } from "../../services/Models.js"
 import type { HostFlags } from "./flags.js"
-import { type Access, accessTo } from "./models.js"
+import { type ModelAccess, accessTo } from "./models.js"
 import { printAside, printJson, printNotice, printTable } from "./output.js"
 import type { Handler } from "./parsing/command.js"
 import { loadSetup, type Setup } from "./setup.js"
 
-type Input = Partial<HostFlags> & { readonly json: boolean; readonly words: ReadonlyArray<string> }
+type ModelsInput = Partial<HostFlags> & { readonly json: boolean; readonly words: ReadonlyArray<string> }
 
-interface Found {
+interface KnownModel {
   readonly name: string
   readonly source: "catalogue" | "profile" | "server"
   readonly contextWindow?: number | undefined
 }
 
 /** `null` is unknown. */
-interface Row extends Omit<Found, "contextWindow"> {
+interface ModelRow extends Omit<KnownModel, "contextWindow"> {
   readonly contextWindow: number | null
   readonly price: ModelPrice | null
 }
@@ -32,13 +32,13 @@ const split = (name: string): { readonly provider: string; readonly id: string }
 const fromServers = (
   { flags, model, profile }: Setup,
   named: ReadonlyArray<string>,
-  access: (name: string) => Access
-): Effect.Effect<Array<Found>> => {
+  access: (name: string) => ModelAccess
+): Effect.Effect<Array<KnownModel>> => {
   // A base URL that comes with no model can only be asked as a server of any kind.
   const isBare = model === undefined && (flags.baseUrl ?? profile.values.baseUrl) !== undefined
   const triesOllama = !isBare && flags.baseUrl === undefined && !named.some((name) => name.startsWith("ollama/"))
   const names = [...(isBare ? ["openai-compatible/"] : []), ...named, ...(triesOllama ? ["ollama/"] : [])]
-  const servers = new Map<string, Effect.Effect<Array<Found>>>()
+  const servers = new Map<string, Effect.Effect<Array<KnownModel>>>()
   for (const name of names) {
     const { provider } = split(name)
     const { options, withKeys } = access(name)
@@ -46,7 +46,11 @@ const fromServers = (
     const isGuess = name === "ollama/"
     const asked = withKeys(servedBy(provider, options)).pipe(
       Effect.map((served) =>
-        served.map(({ id, contextWindow }): Found => ({ name: `${provider}/${id}`, source: "server", contextWindow }))
+        served.map(({ id, contextWindow }): KnownModel => ({
+          name: `${provider}/${id}`,
+          source: "server",
+          contextWindow
+        }))
       ),
       Effect.catchAll(({ message }) =>
         Effect.as(isGuess ? Effect.void : printNotice({ level: "warning", text: message }), [])
@@ -58,7 +62,7 @@ const fromServers = (
   return Effect.map(Effect.all([...servers.values()], { concurrency: "unbounded" }), (lists) => lists.flat())
 }
 
-const toRow = ({ name, source, contextWindow }: Found, { options }: Access): Row => {
+const toRow = ({ name, source, contextWindow }: KnownModel, { options }: ModelAccess): ModelRow => {
   const baseUrl = URL.parse(options.baseUrl ?? "") ?? undefined
   const known = lookUp({ ...split(name), baseUrl })
   return {
@@ -69,7 +73,7 @@ const toRow = ({ name, source, contextWindow }: Found, { options }: Access): Row
   }
 }
 
-const toCells = ({ name, source, contextWindow, price }: Row): Array<string> => {
+const toCells = ({ name, source, contextWindow, price }: ModelRow): Array<string> => {
   const { input, output, cacheRead = input, cacheWrite = input } = price ?? {}
   const prices = [input, output, cacheRead, cacheWrite].map((each) =>
     each === undefined ? "unknown" : `$${each.toFixed(4).replace(/0{1,2}$/, "")}`
@@ -77,7 +81,7 @@ const toCells = ({ name, source, contextWindow, price }: Row): Array<string> => 
   return [name, contextWindow === null ? "unknown" : grouped(contextWindow), ...prices, source]
 }
 
-export const listModels: Handler<Input> = (input) =>
+export const listModels: Handler<ModelsInput> = (input) =>
   Effect.gen(function* () {
     const setup = yield* loadSetup(input)
     const { json, words } = input
@@ -89,11 +93,11 @@ export const listModels: Handler<Input> = (input) =>
     // OpenRouter's hundreds would bury the rest.
     const withOpenRouter = json || words.length > 0
     const hosted = ["anthropic", "openai", "google", "deepseek", ...(withOpenRouter ? ["openrouter"] : [])]
-    const found: Array<Found> = [
+    const found: Array<KnownModel> = [
       ...hosted.flatMap((provider) =>
-        idsAt(provider).map((id): Found => ({ name: `${provider}/${id}`, source: "catalogue" }))
+        idsAt(provider).map((id): KnownModel => ({ name: `${provider}/${id}`, source: "catalogue" }))
       ),
-      ...named.map((name): Found => ({ name, source: "profile" })),
+      ...named.map((name): KnownModel => ({ name, source: "profile" })),
       ...(yield* fromServers(setup, named, access))
     ]
     const rows = [...new Map(found.map((each) => [each.name, each])).values()]

@@ -25,7 +25,7 @@ const withoutSharedKey = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effec
   return Effect.withConfigProvider(effect, ConfigProvider.fromMap(new Map(others)))
 }
 
-export interface Access {
+export interface ModelAccess {
   readonly options: Model.Options
   /** Put around whatever reads the model's key. */
   readonly withKeys: <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
@@ -35,7 +35,7 @@ export interface Access {
  * A base URL and `BRIDLE_API_KEY` belong to the provider that they were given with. A session that changes to another
  * provider sends neither its prompts to that address nor that key to the other provider.
  */
-export const accessTo = ({ home, model, flags, profile: { values } }: Setup): ((name: string) => Access) => {
+export const accessTo = ({ home, model, flags, profile: { values } }: Setup): ((name: string) => ModelAccess) => {
   // With no model set, as when resuming, it is the provider of the first one that is used.
   let chosen = providerOf(model)
   return (name) => {

@@ -5,7 +5,7 @@ import { expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import { listen } from "../../../src/layers/cluster/transport.js"
-import { parseRunnerAddress } from "../../../src/programs/cli/serve/runnerAddress.js"
+import { parseRunnerAddress } from "../../../src/programs/cli/serve/backing.js"
 
 it.scopedLive("lets only a connection that has the key send anything to the runner", () =>
   Effect.gen(function* () {

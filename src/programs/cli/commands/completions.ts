@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { printLine } from "../output.js"
-import { type Command, command, group } from "../parsing/command.js"
+import { type CliCommand, command, group } from "../parsing/command.js"
 
 /** The build writes the scripts beside the bundle that this runs in. */
 const print = (shell: string): Effect.Effect<void> =>
@@ -9,10 +9,10 @@ const print = (shell: string): Effect.Effect<void> =>
     return printLine(process.getBuiltinModule("node:fs").readFileSync(file, "utf8").trimEnd())
   })
 
-const forShell = (shell: string, summary: string): Command =>
+const forShell = (shell: string, summary: string): CliCommand =>
   command({ name: shell, summary, flags: {}, load: async () => () => print(shell) })
 
-export const completions: Command = group({
+export const completions: CliCommand = group({
   name: "completions",
   summary: "Print a script that makes Tab complete commands and flags in your shell.",
   commands: [

@@ -1,5 +1,5 @@
 import { hostFlags, jsonFlag } from "../flags.js"
-import { type Command, command, group } from "../parsing/command.js"
+import { type CliCommand, command, group } from "../parsing/command.js"
 import { textFlag } from "../parsing/options.js"
 
 const listFlags = { ...hostFlags, json: jsonFlag }
@@ -13,7 +13,7 @@ const testFlags = {
   ...listFlags
 }
 
-export const hooks: Command = group({
+export const hooks: CliCommand = group({
   name: "hooks",
   summary: "Show Claude Code and Codex hooks, and try them out.",
   commands: [

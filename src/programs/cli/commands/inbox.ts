@@ -1,5 +1,5 @@
 import { database, hostFlags, jsonFlag } from "../flags.js"
-import { type Command, command, group } from "../parsing/command.js"
+import { type CliCommand, command, group } from "../parsing/command.js"
 import { switchFlag } from "../parsing/options.js"
 
 const flags = {
@@ -10,7 +10,7 @@ const flags = {
 
 const reading = { json: jsonFlag, database, ...hostFlags }
 
-export const inbox: Command = group({
+export const inbox: CliCommand = group({
   name: "inbox",
   summary: "List or answer the requests that wait for a person.",
   commands: [

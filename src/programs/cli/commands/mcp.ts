@@ -1,11 +1,11 @@
 import { extensionFlags, hostFlags, jsonFlag, placeFlags, presetRootFlags, trustFlags } from "../flags.js"
-import { type Command, command, group } from "../parsing/command.js"
+import { type CliCommand, command, group } from "../parsing/command.js"
 import { switchFlag } from "../parsing/options.js"
 
 const { mcpConfig, pluginDirs } = extensionFlags
 const flags = { mcpConfig, pluginDirs, preset: hostFlags.preset, ...presetRootFlags, ...trustFlags, ...placeFlags }
 
-export const mcp: Command = group({
+export const mcp: CliCommand = group({
   name: "mcp",
   summary: "List MCP servers, and log in to them.",
   commands: [

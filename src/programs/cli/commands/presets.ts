@@ -1,10 +1,10 @@
 import { jsonFlag, placeFlags, presetRootFlags, trustFlags } from "../flags.js"
-import { type Command, command, group } from "../parsing/command.js"
+import { type CliCommand, command, group } from "../parsing/command.js"
 import { switchFlag } from "../parsing/options.js"
 
 const flags = { ...presetRootFlags, ...trustFlags, ...placeFlags }
 
-export const presets: Command = group({
+export const presets: CliCommand = group({
   name: "presets",
   summary: "List, show, check or copy presets.",
   commands: [

@@ -1,9 +1,9 @@
 import { database, jsonFlag, placeFlags } from "../flags.js"
-import { type Command, command, group } from "../parsing/command.js"
+import { type CliCommand, command, group } from "../parsing/command.js"
 
 const flags = { json: jsonFlag, database, profile: placeFlags.profile }
 
-export const schedules: Command = group({
+export const schedules: CliCommand = group({
   name: "schedules",
   summary: "List the profile's schedules, or fire one.",
   commands: [

@@ -1,10 +1,10 @@
 import { database, jsonFlag, placeFlags } from "../flags.js"
-import { type Command, command, group } from "../parsing/command.js"
+import { type CliCommand, command, group } from "../parsing/command.js"
 import { switchFlag, textFlag } from "../parsing/options.js"
 
 const { profile } = placeFlags
 
-export const sessions: Command = group({
+export const sessions: CliCommand = group({
   name: "sessions",
   summary: "List, search, show, delete or import stored sessions.",
   commands: [

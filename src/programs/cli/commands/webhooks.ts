@@ -1,10 +1,10 @@
 import { database, jsonFlag, placeFlags } from "../flags.js"
-import { type Command, command, group } from "../parsing/command.js"
+import { type CliCommand, command, group } from "../parsing/command.js"
 import { choiceFlag, integerFlag } from "../parsing/options.js"
 
 const flags = { json: jsonFlag, database, profile: placeFlags.profile }
 
-export const webhooks: Command = group({
+export const webhooks: CliCommand = group({
   name: "webhooks",
   summary: "List, show or retry webhook deliveries.",
   commands: [

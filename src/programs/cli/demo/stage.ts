@@ -15,13 +15,13 @@ import { Sessions } from "../../../services/Sessions.js"
 import { hostLayer } from "../hostLayer.js"
 import { printLine } from "../output.js"
 import { describeStop } from "../render/describe.js"
-import { type Line, progressOf } from "../render/progress.js"
+import { type StyledLine, progressOf } from "../render/progress.js"
 import { loadSetup } from "../setup.js"
 import type { Stage } from "./Scene.js"
 
 const resultLines = 4
 
-const linesOf = (change: Change): ReadonlyArray<Line> => {
+const linesOf = (change: Change): ReadonlyArray<StyledLine> => {
   const result = change.item.kind === "call" ? change.item.result : undefined
   if (result === undefined) return [progressOf(change) ?? []].flat()
   const { content, isError, meta } = result

@@ -1,8 +1,30 @@
 import * as Effect from "effect/Effect"
 import { printLine } from "../output.js"
 import { sandboxProblem } from "../sandboxCheck.js"
-import { scenes } from "./scenes.js"
+import { approval } from "./approval.js"
+import { fixTest } from "./fixTest.js"
+import { hookGuard } from "./hookGuard.js"
+import { mcp } from "./mcp.js"
+import { ownPlugin } from "./ownPlugin.js"
+import { planAndSkill } from "./planAndSkill.js"
+import { sandbox } from "./sandbox.js"
+import type { Scene } from "./Scene.js"
 import { makeStage } from "./stage.js"
+import { undo } from "./undo.js"
+import { webhook } from "./webhook.js"
+
+/** In the order of the tour. */
+const scenes: ReadonlyArray<Scene> = [
+  fixTest,
+  undo,
+  ownPlugin,
+  sandbox,
+  approval,
+  planAndSkill,
+  mcp,
+  hookGuard,
+  webhook
+]
 
 export const tour: Effect.Effect<void, unknown> = Effect.gen(function* () {
   yield* printLine("A tour of Bridle, offline and in a temporary folder.", "bold")

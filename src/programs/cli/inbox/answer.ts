@@ -21,10 +21,10 @@ import { deferring } from "./deferring.js"
 import { commandsFor, planReviewOf } from "./describe.js"
 import { findRequest } from "./list.js"
 
-type Input = HostFlags & { readonly json: boolean; readonly id: string; readonly words: ReadonlyArray<string> }
+type AnswerInput = HostFlags & { readonly json: boolean; readonly id: string; readonly words: ReadonlyArray<string> }
 
 /** What a command's words mean for a request, or why they are no answer to it. */
-type Reading = (waiting: Waiting, words: ReadonlyArray<string>) => Either.Either<RequestAnswer, string>
+type AnswerReader = (waiting: Waiting, words: ReadonlyArray<string>) => Either.Either<RequestAnswer, string>
 
 const inDatabase = "Only this machine's sessions were looked at. Answer those in the database through their server."
 
@@ -42,7 +42,7 @@ const rootOf = (id: string): Effect.Effect<string, StoreError, Sessions> =>
   )
 
 const answering =
-  (read: Reading): Handler<Input> =>
+  (read: AnswerReader): Handler<AnswerInput> =>
   (input) =>
     Effect.gen(function* () {
       const setup = yield* loadSetup(input)
@@ -68,13 +68,13 @@ const answering =
 const otherCommand = (waiting: Waiting): Either.Either<never, string> =>
   Either.left(`That does not answer this request. Use: ${commandsFor(waiting)}`)
 
-export const allow: Handler<Input> = answering((waiting) => {
+export const allow: Handler<AnswerInput> = answering((waiting) => {
   if (waiting.kind === "approval") return Either.right({ outcome: "allowed-once" })
   const review = planReviewOf(waiting)
   return review?.intent ? Either.right([{ id: review.id, selected: [review.intent.approve] }]) : otherCommand(waiting)
 })
 
-export const reject: Handler<Input> = answering((waiting, words) => {
+export const reject: Handler<AnswerInput> = answering((waiting, words) => {
   const reason = words.join(" ").trim() || undefined
   return Either.right(
     waiting.kind === "questions"
@@ -93,7 +93,7 @@ const answerTo = ({ id, options = [], multiSelect }: Question, text: string): An
     : { id, selected: [], custom: text }
 }
 
-export const answer: Handler<Input> = answering((waiting, words) => {
+export const answer: Handler<AnswerInput> = answering((waiting, words) => {
   if (waiting.kind !== "questions") return otherCommand(waiting)
   const { questions } = waiting
   const texts = questions.length === 1 && words.length > 0 ? [words.join(" ")] : words

@@ -12,9 +12,9 @@ import type { Handler } from "../parsing/command.js"
 import { loadSetup } from "../setup.js"
 import { describeInFull, kindOf, summaryOf } from "./describe.js"
 
-type Input = HostFlags & DatabaseFlags & { readonly json: boolean }
+type InboxInput = HostFlags & DatabaseFlags & { readonly json: boolean }
 
-const stored = <A, E>(input: Input, read: Effect.Effect<A, E, Sessions>): Effect.Effect<A, unknown> =>
+const stored = <A, E>(input: InboxInput, read: Effect.Effect<A, E, Sessions>): Effect.Effect<A, unknown> =>
   Effect.flatMap(loadSetup(input), (setup) => {
     const url = databaseUrl(input)
     return Effect.provide(
@@ -51,14 +51,14 @@ const toRow = (waiting: Waiting): Array<string> => [
   summaryOf(waiting)
 ]
 
-export const list: Handler<Input> = (input) =>
+export const list: Handler<InboxInput> = (input) =>
   Effect.flatMap(stored(input, Sessions.waiting()), (all) => {
     if (input.json) return printJson(all.map(toJson))
     if (all.length === 0) return printAside("Nothing waits for an answer.")
     return printTable(["ID", "ASKED (UTC)", "SESSION", "KIND", "ABOUT"], all.map(toRow))
   })
 
-export const show: Handler<Input & { readonly id: string }> = (input) =>
+export const show: Handler<InboxInput & { readonly id: string }> = (input) =>
   Effect.flatMap(stored(input, findRequest(input.id)), (waiting) =>
     input.json ? printJson(toJson(waiting)) : printLine(describeInFull(waiting))
   )

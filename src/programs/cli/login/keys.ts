@@ -12,15 +12,15 @@ import { ConfigError } from "../../../services/ConfigError.js"
 import { variable } from "../setup.js"
 
 /** Without `baseUrl`, it is for the provider's own address. */
-const Stored = Schema.Struct({ key: Schema.String, baseUrl: Schema.optional(Schema.String) })
-type Stored = typeof Stored.Type
+const StoredKey = Schema.Struct({ key: Schema.String, baseUrl: Schema.optional(Schema.String) })
+type StoredKey = typeof StoredKey.Type
 
 const KeyFile = Schema.parseJson(
-  Schema.Struct({ version: Schema.Literal(1), keys: Schema.Record({ key: Schema.String, value: Stored }) }),
+  Schema.Struct({ version: Schema.Literal(1), keys: Schema.Record({ key: Schema.String, value: StoredKey }) }),
   { space: 2 }
 )
 
-type Keys = Readonly<Record<string, Stored>>
+type Keys = Readonly<Record<string, StoredKey>>
 
 export const keyFile = (home: string): string => path.join(home, "keys.json")
 
@@ -68,7 +68,7 @@ export const loginFor = (
 export const saveKey = (
   home: string,
   provider: string,
-  stored: Stored | undefined
+  stored: StoredKey | undefined
 ): Effect.Effect<boolean, ConfigError> =>
   Effect.flatMap(
     Effect.suspend(() => readKeys(home)),

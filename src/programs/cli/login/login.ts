@@ -12,7 +12,7 @@ import { loadSetup, variable } from "../setup.js"
 import { askKey, askProvider, keyFault } from "./dialogs.js"
 import { keyFile, saveKey } from "./keys.js"
 
-interface Input {
+interface LoginInput {
   readonly words: ReadonlyArray<string>
   readonly baseUrl: string | undefined
   readonly profile: string | undefined
@@ -24,7 +24,7 @@ const refuse = (problem: string): ConfigError => new ConfigError({ problem })
 const ask = <A>(use: (dialog: Dialog) => Effect.Effect<A>): Effect.Effect<A> =>
   Effect.scoped(Effect.flatMap(Terminal.make([]), (terminal) => terminal.dialog(use)))
 
-export const login: Handler<Input> = (input) =>
+export const login: Handler<LoginInput> = (input) =>
   Effect.gen(function* () {
     const setup = yield* loadSetup(input)
     const [named, extra] = input.words

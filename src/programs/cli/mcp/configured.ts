@@ -20,7 +20,7 @@ import { presetRootsOf, settingsOf } from "../hostLayer.js"
 import { printNotice } from "../output.js"
 import { loadSetup } from "../setup.js"
 
-export interface Configured {
+export interface ConfiguredServers {
   /** The host's, then the preset's. Of two that load under one name, a session gets the later. */
   readonly entries: ReadonlyArray<ServerEntry>
   readonly connector: McpConnectorService
@@ -68,7 +68,7 @@ const fromRow = (row: Row): Effect.Effect<ReadonlyArray<ServerEntry>, unknown, S
 }
 
 /** The servers that a session started with these flags would get. No plugin is mounted, and no server is started. */
-export const configuredServers = (flags: Partial<HostFlags>): Effect.Effect<Configured, unknown, Scope.Scope> =>
+export const configuredServers = (flags: Partial<HostFlags>): Effect.Effect<ConfiguredServers, unknown, Scope.Scope> =>
   Effect.gen(function* () {
     const setup = yield* loadSetup(flags)
     const { document, values } = setup.profile

@@ -11,10 +11,10 @@ import type { Handler } from "../parsing/command.js"
 import { variable } from "../setup.js"
 import { configuredServers } from "./configured.js"
 
-type Input = Partial<HostFlags> & { readonly server: string }
+type McpLoginInput = Partial<HostFlags> & { readonly server: string }
 
 const findTarget = (
-  input: Input
+  input: McpLoginInput
 ): Effect.Effect<
   { readonly target: McpTarget<HttpEndpoint>; readonly connector: McpConnectorService },
   unknown,
@@ -56,7 +56,7 @@ const openBrowser = (url: string): void => {
       .unref()
 }
 
-export const login: Handler<Input & { readonly noBrowser: boolean }> = (input) =>
+export const login: Handler<McpLoginInput & { readonly noBrowser: boolean }> = (input) =>
   Effect.gen(function* () {
     const { target, connector } = yield* findTarget(input)
     if (Object.keys(target.endpoint.headers).some((header) => header.toLowerCase() === "authorization")) {
@@ -74,7 +74,7 @@ export const login: Handler<Input & { readonly noBrowser: boolean }> = (input) =
     yield* printLine(`Logged in to ${target.name}.`)
   })
 
-export const logout: Handler<Input> = (input) =>
+export const logout: Handler<McpLoginInput> = (input) =>
   Effect.gen(function* () {
     const { target, connector } = yield* findTarget(input)
     const removed = yield* connector.logout(target)

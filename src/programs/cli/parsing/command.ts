@@ -12,7 +12,7 @@ import type { Flags, FlagValues } from "./options.js"
 export type Handler<Input> = (input: Input) => Effect.Effect<number | void, unknown, Scope.Scope>
 
 /** `words` are the arguments that `rest` takes. */
-type Input<F extends Flags, Argument extends string = never> = FlagValues<F> &
+type DeclaredInput<F extends Flags, Argument extends string = never> = FlagValues<F> &
   Readonly<Record<Argument, string>> & { readonly words: ReadonlyArray<string> }
 
 /** What a command line parses to. */
@@ -24,7 +24,7 @@ export interface ParsedCommand {
   readonly runsUntilStopped: boolean
 }
 
-export type Command = Descriptor.Command<ParsedCommand>
+export type CliCommand = Descriptor.Command<ParsedCommand>
 
 interface Declaration<F extends Flags, Argument extends string> {
   readonly name: string
@@ -36,12 +36,12 @@ interface Declaration<F extends Flags, Argument extends string> {
   readonly rest?: string
   /** A server: SIGTERM is its normal end, with exit code 0. */
   readonly runsUntilStopped?: boolean
-  readonly load: () => Promise<Handler<Input<NoInfer<F>, NoInfer<Argument>>>>
+  readonly load: () => Promise<Handler<DeclaredInput<NoInfer<F>, NoInfer<Argument>>>>
 }
 
 export const command = <F extends Flags, const Argument extends string = never>(
   declaration: Declaration<F, Argument>
-): Command => {
+): CliCommand => {
   const { name, summary, flags, arguments: required = [], rest, runsUntilStopped = false, load } = declaration
   const options: Options.Options<object> =
     Object.keys(flags).length === 0 ? Options.map(Options.none, () => ({})) : Options.all<Flags>(flags)
@@ -53,7 +53,7 @@ export const command = <F extends Flags, const Argument extends string = never>(
     Descriptor.withDescription(summary),
     Descriptor.map((parsed) => {
       // Both halves have the declaration's keys, which the compiler cannot follow while they are generic.
-      const input = { ...parsed.options, ...parsed.args } as Input<F, Argument>
+      const input = { ...parsed.options, ...parsed.args } as DeclaredInput<F, Argument>
       const run = Effect.flatMap(Effect.promise(load), (handler) => handler(input))
       return { name, input, run, runsUntilStopped }
     })
@@ -63,8 +63,8 @@ export const command = <F extends Flags, const Argument extends string = never>(
 export const group = (declaration: {
   readonly name: string
   readonly summary: string
-  readonly commands: Arr.NonEmptyReadonlyArray<Command>
-}): Command =>
+  readonly commands: Arr.NonEmptyReadonlyArray<CliCommand>
+}): CliCommand =>
   Descriptor.make(declaration.name).pipe(
     Descriptor.withDescription(declaration.summary),
     Descriptor.withSubcommands(Arr.map(declaration.commands, (each, index) => [index, each] as const)),

@@ -2,7 +2,7 @@
 // work from that data, so they need neither Effect nor a second list of commands.
 import type * as HelpDoc from "@effect/cli/HelpDoc"
 import * as Option from "effect/Option"
-import type { Command } from "./command.js"
+import type { CliCommand } from "./command.js"
 
 export interface FlagOutline {
   readonly name: string
@@ -155,7 +155,7 @@ const read = (node: CommandNode): Outline => {
 }
 
 /** `fallback` is the one of the root's commands that runs when none is named. Its own name is never typed. */
-export const outlineOf = (root: Command, fallback: Command): GroupOutline => {
+export const outlineOf = (root: CliCommand, fallback: CliCommand): GroupOutline => {
   // The library's public accessors drop the order of commands, nested groups and placeholders, so this reads its
   // private nodes. Its version is pinned, and a node that is not listed above fails the build.
   const [group, command] = [root, fallback].map((each) => read(each as unknown as CommandNode))

@@ -7,7 +7,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { didYouMean } from "../../../layers/shared/text/suggest.js"
 import { ConfigError } from "../../../services/ConfigError.js"
-import type { Command, ParsedCommand } from "./command.js"
+import type { CliCommand, ParsedCommand } from "./command.js"
 import { type CommandLine, withHelpHint } from "./normalise.js"
 import { quote } from "./options.js"
 import { type FlagOutline, textOf } from "./outline.js"
@@ -25,7 +25,10 @@ const spell = ({ path, given, words }: CommandLine): ReadonlyArray<string> => [
   ...words
 ]
 
-const attempt = (root: Command, line: CommandLine): Effect.Effect<CommandDirective<ParsedCommand>, ValidationError> =>
+const attempt = (
+  root: CliCommand,
+  line: CommandLine
+): Effect.Effect<CommandDirective<ParsedCommand>, ValidationError> =>
   // Only options that read files or prompt use the platform's services, and `outlineOf` refuses to build with those.
   // Leaving the services out keeps their code out of every start.
   Descriptor.parse(root, spell(line), config) as Effect.Effect<CommandDirective<ParsedCommand>, ValidationError>
@@ -40,7 +43,7 @@ const misuse = (line: CommandLine, problem: string): ConfigError =>
   new ConfigError({ problem: withHelpHint(problem, line.typedPath) })
 
 /** The parser does not say which flag it refused, so each is tried alone. */
-const explain = (root: Command, line: CommandLine, refusal: ValidationError): Effect.Effect<never, ConfigError> =>
+const explain = (root: CliCommand, line: CommandLine, refusal: ValidationError): Effect.Effect<never, ConfigError> =>
   Effect.gen(function* () {
     const missing = line.command.arguments[line.words.length]
     if (missing !== undefined) return yield* misuse(line, `${missing.toUpperCase()} is missing.`)
@@ -53,7 +56,7 @@ const explain = (root: Command, line: CommandLine, refusal: ValidationError): Ef
     return yield* misuse(line, textOf(refusal.error))
   })
 
-export const parse = (root: Command, line: CommandLine): Effect.Effect<ParsedCommand, ConfigError> =>
+export const parse = (root: CliCommand, line: CommandLine): Effect.Effect<ParsedCommand, ConfigError> =>
   Effect.matchEffect(attempt(root, line), {
     onFailure: (refusal) => explain(root, line, refusal),
     onSuccess: (directive) => {

@@ -20,7 +20,7 @@ import { printAside, printLine } from "../output.js"
 import type { Handler } from "../parsing/command.js"
 import { resolvePath } from "../paths.js"
 import { count } from "../render/describe.js"
-import { type Input, openRoster, warn } from "./roster.js"
+import { type PresetsInput, openRoster, warn } from "./roster.js"
 
 /** A folder is read as if its parent were the first root, so that it can extend a preset beside it. */
 const readTarget = (roster: Roster, target: string): Effect.Effect<PresetFolder, PresetError | ConfigError> => {
@@ -57,7 +57,7 @@ const mayTurnUp = (rows: ReadonlyArray<Row>, modules: ReadonlyArray<PlannedRow>,
     })
   )
 
-export const check: Handler<Input<{ preset: string; import: boolean }>> = (input) =>
+export const check: Handler<PresetsInput<{ preset: string; import: boolean }>> = (input) =>
   Effect.gen(function* () {
     const { setup, roster, services } = yield* openRoster(input)
     const preset = yield* readTarget(roster, input.preset)

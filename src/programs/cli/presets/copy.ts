@@ -10,7 +10,7 @@ import { ConfigError } from "../../../services/ConfigError.js"
 import { isId } from "../../../services/Preset.js"
 import { printAside, printLine } from "../output.js"
 import type { Handler } from "../parsing/command.js"
-import { type Input, openRoster, warn } from "./roster.js"
+import { type PresetsInput, openRoster, warn } from "./roster.js"
 
 /** Through links, so that the copy stands alone, and for its owner only. `above` finds a link that leads in a circle. */
 const copyTree = (from: string, to: string, above: ReadonlyArray<string>): void => {
@@ -32,7 +32,7 @@ const attempt = <A>(action: () => A): Effect.Effect<A, ConfigError> =>
     catch: (error) => new ConfigError({ problem: `Nothing was copied: ${describeError(error)}` })
   })
 
-export const copy: Handler<Input<{ from: string; to: string }>> = (input) =>
+export const copy: Handler<PresetsInput<{ from: string; to: string }>> = (input) =>
   Effect.gen(function* () {
     const { from, to } = input
     const { setup, roster } = yield* openRoster(input)

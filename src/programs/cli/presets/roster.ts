@@ -11,16 +11,16 @@ import { presetRootsOf } from "../hostLayer.js"
 import { printNotice } from "../output.js"
 import { loadSetup, type Setup } from "../setup.js"
 
-export type Input<More> = Partial<HostFlags> & Readonly<More>
+export type PresetsInput<More> = Partial<HostFlags> & Readonly<More>
 
-export interface Opened {
+export interface OpenedRoster {
   readonly setup: Setup
   readonly roster: Roster.Roster
   /** What a host offers to plugins. This one has none of its own, no model and no files. */
   readonly services: Context.Context<Host.Services>
 }
 
-export const openRoster = (flags: Partial<HostFlags>): Effect.Effect<Opened, unknown, Scope.Scope> =>
+export const openRoster = (flags: Partial<HostFlags>): Effect.Effect<OpenedRoster, unknown, Scope.Scope> =>
   Effect.gen(function* () {
     const setup = yield* loadSetup(flags)
     const services = yield* Layer.build(Host.layer({ limits: setup.profile.values.limits }))

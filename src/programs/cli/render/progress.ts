@@ -5,13 +5,13 @@ import { formatTodos } from "../../../services/Todos.js"
 import type { Style } from "../output.js"
 import { describeCall } from "./describe.js"
 
-export interface Line {
+export interface StyledLine {
   readonly text: string
   readonly style?: Style | undefined
 }
 
 /** What to show of the work on the way to an answer. The answer itself is not part of it. */
-export const progressOf = ({ item, previous }: Change): Line | undefined => {
+export const progressOf = ({ item, previous }: Change): StyledLine | undefined => {
   switch (item.kind) {
     case "reply": {
       if (item.state === "streaming" && item.retry) {

@@ -4,9 +4,9 @@ import { SessionView } from "../../../layers/shared/view/SessionView.js"
 import { textOf } from "../../../services/Message.js"
 import type { StoredSession } from "../../../services/SessionStore.js"
 import { describeOutcome } from "./describeOutcome.js"
-import { type Line, progressOf } from "./progress.js"
+import { type StyledLine, progressOf } from "./progress.js"
 
-const messageLine = ({ message: { source, content }, state }: MessageItem): Line =>
+const messageLine = ({ message: { source, content }, state }: MessageItem): StyledLine =>
   source.kind === "plugin"
     ? {
         text: `(${source.plugin}${state === "delivered" ? "" : `, ${state}`}) ${oneLine(textOf(content), 200)}`,
@@ -14,9 +14,9 @@ const messageLine = ({ message: { source, content }, state }: MessageItem): Line
       }
     : { text: `\n> ${state === "delivered" ? "" : `[${state}] `}${textOf(content)}\n`, style: "bold" }
 
-const requestLine = (request: RequestItem): Line => ({ text: `  ? ${describeOutcome(request)}`, style: "yellow" })
+const requestLine = (request: RequestItem): StyledLine => ({ text: `  ? ${describeOutcome(request)}`, style: "yellow" })
 
-const linesOf = (item: Item): Array<Line | undefined> => {
+const linesOf = (item: Item): Array<StyledLine | undefined> => {
   switch (item.kind) {
     case "message":
       return [messageLine(item)]
@@ -44,7 +44,7 @@ const linesOf = (item: Item): Array<Line | undefined> => {
 }
 
 /** A stored session as `bridle sessions show` prints it, with what still waits at the end. */
-export const transcriptOf = ({ header, events }: StoredSession): Array<Line> => {
+export const transcriptOf = ({ header, events }: StoredSession): Array<StyledLine> => {
   const { items, queue } = new SessionView(header, events)
   return [...items, ...queue].flatMap(linesOf).filter((line) => line !== undefined)
 }

@@ -9,10 +9,10 @@ import type { SessionHandle } from "../../../services/Session.js"
 import { isDelta, type LiveEvent } from "../../../services/SessionEvent.js"
 import { printAside, printJson } from "../output.js"
 import { describeUnasked } from "../render/describe.js"
-import { type Line, progressOf } from "../render/progress.js"
+import { type StyledLine, progressOf } from "../render/progress.js"
 
 /** For a call that nobody could be asked about, what would allow it. */
-const hintFor = ({ item }: Change, { permissions }: ViewState): Line | undefined => {
+const hintFor = ({ item }: Change, { permissions }: ViewState): StyledLine | undefined => {
   if (item.kind !== "request" || item.waiting.kind !== "approval") return undefined
   const outcome = item.resolution?.outcome
   const unasked = outcome === "unavailable" || (outcome === "rejected" && permissions.approval === "never")

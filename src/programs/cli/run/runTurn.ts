@@ -19,7 +19,7 @@ import { loadSetup } from "../setup.js"
 import { follow } from "./follow.js"
 import { readPrompt } from "./readPrompt.js"
 
-type Input = HostFlags &
+type RunInput = HostFlags &
   ResumeFlags & {
     readonly json: boolean
     readonly stdin: boolean
@@ -48,7 +48,7 @@ export const conclude = Effect.fnUntraced(function* (id: string, { kind, text, t
   return exitCodeAfter(turn.stopReason)
 })
 
-export const runTurn: Handler<Input> = (input) =>
+export const runTurn: Handler<RunInput> = (input) =>
   Effect.gen(function* () {
     const setup = yield* loadSetup(input)
     const prompt = yield* readPrompt(input.words, input.stdin)

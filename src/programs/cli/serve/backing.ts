@@ -10,15 +10,26 @@ import * as WebhooksLive from "../../../layers/webhooks/WebhooksLive.js"
 import { ClusterNode, Database } from "../../../services/Cluster.js"
 import { ConfigError } from "../../../services/ConfigError.js"
 import type { Schedules } from "../../../services/Schedules.js"
-import { Sessions } from "../../../services/Sessions.js"
 import type { SessionGateway } from "../../../services/SessionGateway.js"
+import { Sessions } from "../../../services/Sessions.js"
 import type { Settings } from "../../../services/Settings.js"
 import type { Webhooks } from "../../../services/Webhooks.js"
 import { type DatabaseFlags, databaseLayer, databaseUrl } from "../database.js"
 import { variable } from "../setup.js"
-import { parseRunnerAddress } from "./runnerAddress.js"
 
-interface Started {
+/** `HOST:PORT`, with an IPv6 host in brackets. */
+export const parseRunnerAddress = (
+  text: string
+): Effect.Effect<{ readonly host: string; readonly port: number }, ConfigError> => {
+  const refuse = (problem: string): ConfigError => new ConfigError({ field: "--runner-address", problem })
+  const [, name, bracketed, port] = /^(?:([\w.-]+)|\[([\da-f:.]+)\]):(\d{1,5})$/i.exec(text.trim()) ?? []
+  const host = name ?? bracketed
+  if (host === undefined || Number(port) > 65_535) return refuse("Expected HOST:PORT, such as 10.0.0.5:3090.")
+  if (/^[0.:]+$/.test(host)) return refuse(`Other nodes cannot connect to ${host}. Give this machine's own address.`)
+  return Effect.succeed({ host, port: Number(port) })
+}
+
+interface StartedBacking {
   readonly services: Context.Context<SessionGateway | Webhooks | Schedules>
   /** Until then it serves, but sessions may still move to it. */
   readonly settled: Effect.Effect<void>
@@ -30,7 +41,7 @@ export interface Backing {
   readonly start: (
     gateway: LocalGateway.Options,
     webhooks: WebhookOptions
-  ) => Effect.Effect<Started, unknown, LocalGateway.Requirements | Scope.Scope>
+  ) => Effect.Effect<StartedBacking, unknown, LocalGateway.Requirements | Scope.Scope>
 }
 
 const oneMachine: Backing = {

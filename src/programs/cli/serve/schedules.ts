@@ -19,7 +19,7 @@ import { loadSetup } from "../setup.js"
 import { onPostgres } from "./deliveries.js"
 import { loadSchedules } from "./profileSchedules.js"
 
-type Input = Partial<HostFlags> & DatabaseFlags & { readonly json: boolean }
+type SchedulesInput = Partial<HostFlags> & DatabaseFlags & { readonly json: boolean }
 
 const toJson = (status: ScheduleStatus): object => ({
   ...status,
@@ -34,7 +34,7 @@ const toRow = ({ id, cron, timezone, next }: ScheduleStatus): Array<string> => [
   next.map((time) => new Date(time).toLocaleString("sv", { timeZone: timezone })).join(", ")
 ]
 
-export const list: Handler<Input> = (input) =>
+export const list: Handler<SchedulesInput> = (input) =>
   Effect.gen(function* () {
     const { profile } = yield* loadSetup(input)
     const now = yield* Clock.currentTimeMillis
@@ -44,7 +44,7 @@ export const list: Handler<Input> = (input) =>
     return yield* printTable(["ID", "CRON", "TIME ZONE", "NEXT (IN THAT ZONE)"], all.map(toRow))
   })
 
-export const run: Handler<Input & { readonly id: string }> = (input) =>
+export const run: Handler<SchedulesInput & { readonly id: string }> = (input) =>
   Effect.gen(function* () {
     const { profile, home } = yield* loadSetup(input)
     const { id } = input

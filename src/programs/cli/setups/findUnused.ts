@@ -28,13 +28,13 @@ export interface Unused {
   readonly isOfHooks?: boolean | undefined
 }
 
-interface Place {
+interface SearchScope {
   readonly setup: Setup
   readonly workspace: string
   readonly maxBytes: number
 }
 
-interface Config {
+interface SetupFile {
   readonly program: HookDialect
   readonly file: string
   readonly isOwn: boolean
@@ -44,11 +44,11 @@ interface Config {
 
 const hasAny = (value: unknown): boolean => Object.keys(asObject(value)).length > 0
 
-const configsOf = ({ setup: { userHome }, workspace }: Place): Array<Config> => {
+const configsOf = ({ setup: { userHome }, workspace }: SearchScope): Array<SetupFile> => {
   const [claude, codex] = [userFolderOf("claude-code", userHome), userFolderOf("codex", userHome)]
-  const inCodex = (folder: string, isOwn: boolean): Array<Config> =>
+  const inCodex = (folder: string, isOwn: boolean): Array<SetupFile> =>
     ["hooks.json", "config.toml"].map((name) => ({ program: "codex", file: path.join(folder, name), isOwn }))
-  const inFolder = (folder: string): Array<Config> => [
+  const inFolder = (folder: string): Array<SetupFile> => [
     ...["settings.json", "settings.local.json"].map((name) => ({
       program: "claude-code" as const,
       file: path.join(folder, ".claude", name),
@@ -72,9 +72,9 @@ const configsOf = ({ setup: { userHome }, workspace }: Place): Array<Config> => 
 }
 
 const unusedIn = Effect.fnUntraced(function* (
-  { program, file, isOwn, above }: Config,
+  { program, file, isOwn, above }: SetupFile,
   content: JsonObject,
-  { setup, workspace }: Place
+  { setup, workspace }: SearchScope
 ) {
   const found: Array<Unused> = []
   const add = (what: string, remedy: string | undefined, key: string, values: Array<string>, isOfHooks = true): void =>
@@ -125,7 +125,7 @@ const unusedIn = Effect.fnUntraced(function* (
   return found
 })
 
-const unusedConfig = (config: Config, place: Place): Effect.Effect<Array<Unused>> =>
+const unusedConfig = (config: SetupFile, place: SearchScope): Effect.Effect<Array<Unused>> =>
   // Claude Code's state file grows far past any file that a person writes.
   Effect.matchEffect(readDocument(config.file, Math.max(place.maxBytes, 64_000_000)), {
     onFailure: ({ problem }) =>
@@ -134,7 +134,7 @@ const unusedConfig = (config: Config, place: Place): Effect.Effect<Array<Unused>
   })
 
 /** Of files that stand in for each other, those that are passed over and say something else. */
-const passedOver = Effect.fnUntraced(function* (files: ReadonlyArray<string>, { setup, maxBytes }: Place) {
+const passedOver = Effect.fnUntraced(function* (files: ReadonlyArray<string>, { setup, maxBytes }: SearchScope) {
   const present = files.filter((file) => statOf(file) !== undefined)
   if (present.length < 2) return []
   const texts = yield* Effect.forEach(present, (file) =>
@@ -156,7 +156,7 @@ const passedOver = Effect.fnUntraced(function* (files: ReadonlyArray<string>, { 
 })
 
 /** What no flag loads. */
-const foreign = ({ setup: { userHome, pluginDirs }, workspace }: Place): Array<Unused> => {
+const foreign = ({ setup: { userHome, pluginDirs }, workspace }: SearchScope): Array<Unused> => {
   const folders = foldersUpToRoot(workspace)
   const claude = [userFolderOf("claude-code", userHome), ...folders.map((folder) => path.join(folder, ".claude"))]
   const codex = [userFolderOf("codex", userHome), ...folders.map((folder) => path.join(folder, ".codex"))]

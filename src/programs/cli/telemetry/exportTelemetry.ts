@@ -4,11 +4,11 @@ import type * as Scope from "effect/Scope"
 import type { Sessions } from "../../../services/Sessions.js"
 import { Settings } from "../../../services/Settings.js"
 import { sampleGauges } from "../../host/gauges.js"
-import { headerVariables, type OtlpTarget, type Signal, targetOf } from "./otlpSettings.js"
+import { headerVariables, type OtlpTarget, type OtlpSignal, targetOf } from "./otlpSettings.js"
 
 const exporter = Effect.promise(() => import("./otlp.js"))
 
-const findTarget = (signal: Signal): Effect.Effect<OtlpTarget | undefined> =>
+const findTarget = (signal: OtlpSignal): Effect.Effect<OtlpTarget | undefined> =>
   Effect.catchAll(targetOf(signal, process.env), (problem) =>
     Effect.as(Effect.logWarning(`OTEL_EXPORTER_OTLP is set, but no ${signal} are exported: ${problem}`), undefined)
   )

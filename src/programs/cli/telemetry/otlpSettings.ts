@@ -1,7 +1,7 @@
 // OpenTelemetry's usual variables. Other programs read them too, so one that Bridle cannot use is a warning, not a stop.
 import * as Either from "effect/Either"
 
-export type Signal = "traces" | "metrics"
+export type OtlpSignal = "traces" | "metrics"
 
 export interface OtlpTarget {
   readonly url: string
@@ -29,7 +29,7 @@ const parseHeaders = (text: string): Either.Either<Record<string, string>, strin
   })
 
 /** Where a signal goes, if anywhere. On the left, why it cannot go where the variables say. */
-export const targetOf = (signal: Signal, env: Environment): Either.Either<OtlpTarget | undefined, string> => {
+export const targetOf = (signal: OtlpSignal, env: Environment): Either.Either<OtlpTarget | undefined, string> => {
   const read = (name: string): string | undefined => env[`OTEL_${name}`]?.trim() || undefined
   const own = (name: string): string | undefined => read(`EXPORTER_OTLP_${signal.toUpperCase()}_${name}`)
   const either = (name: string): string | undefined => own(name) ?? read(`EXPORTER_OTLP_${name}`)

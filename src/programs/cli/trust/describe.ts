@@ -8,7 +8,7 @@ import { parseMarkdown } from "../../../layers/shared/config/markdownFile.js"
 import { outsideImports } from "../../../layers/plugins/instructions/imports.js"
 import { inlineScriptsOf } from "../../../layers/plugins/skills/inlineShell.js"
 import { defaultLimits } from "../../../services/Limits.js"
-import type { Item, Survey } from "./survey.js"
+import type { SurveyItem, Survey } from "./survey.js"
 import { toText } from "../../../layers/shared/text/json.js"
 
 export interface Description {
@@ -17,7 +17,7 @@ export interface Description {
   readonly runs: ReadonlyArray<string>
 }
 
-const kinds: Readonly<Record<Item["kind"], string>> = {
+const kinds: Readonly<Record<SurveyItem["kind"], string>> = {
   "claude-code": "hooks, with --hooks claude-code",
   codex: "hooks, with --hooks codex",
   mcp: "MCP servers",
@@ -30,10 +30,10 @@ const kinds: Readonly<Record<Item["kind"], string>> = {
 
 const words = (value: unknown): string => [value ?? []].flat().map(toText).join(" ")
 
-type Fields = Record<string | symbol, unknown>
+type ConfigFields = Record<string | symbol, unknown>
 
 /** The variables whose values go out in a request's headers. */
-const sentVariables = (fields: Fields): Array<string> => {
+const sentVariables = (fields: ConfigFields): Array<string> => {
   const placeholders = words([fields["headers"], fields["http_headers"]]).matchAll(/(?:\$\{?(?:env:)?|\{env:)(\w+)/g)
   const named = Predicate.isRecord(fields["env_http_headers"]) ? Object.values(fields["env_http_headers"]) : []
   return [...Array.from(placeholders, ([, name]) => name), ...named, fields["bearer_token_env_var"]]
@@ -42,7 +42,7 @@ const sentVariables = (fields: Fields): Array<string> => {
 }
 
 /** What one hook or server does. Variables are named, since one can change what runs, but may hold secrets. */
-const actionsOf = (fields: Fields): Array<string> => {
+const actionsOf = (fields: ConfigFields): Array<string> => {
   const { command, args, env, url, prompt, server, tool } = fields
   const variables = Predicate.isRecord(env) ? Object.keys(env).map((name) => `${name}=…`) : []
   const sent = sentVariables(fields)
@@ -89,7 +89,7 @@ const presetRuns = ({ rows, problems }: PresetFolder, workspace: string): Array<
   ...problems.map((problem) => `broken: ${problem}`)
 ]
 
-const runsOf = (item: Item, workspace: string): Effect.Effect<Array<string>, unknown> => {
+const runsOf = (item: SurveyItem, workspace: string): Effect.Effect<Array<string>, unknown> => {
   if (item.kind === "preset") return Effect.try(() => presetRuns(item.preset, workspace))
   const { kind, text, path: file } = item
   if (kind === "instructions") {

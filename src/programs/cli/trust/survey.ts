@@ -13,7 +13,7 @@ import { ConfigError } from "../../../services/ConfigError.js"
 import type { Limits } from "../../../services/Limits.js"
 
 /** A config file with the text that was digested, or a preset. */
-export type Item =
+export type SurveyItem =
   | {
       readonly kind: "claude-code" | "codex" | "mcp" | "skill" | "named" | "prompt" | "instructions"
       readonly path: string
@@ -27,7 +27,7 @@ export interface Survey {
   readonly workspace: string
   /** By the system's clock, since it is compared with the times of files. */
   readonly takenAt: number
-  readonly items: ReadonlyArray<Item>
+  readonly items: ReadonlyArray<SurveyItem>
   /** The SHA-256 of each file, by its path from the workspace. */
   readonly files: Readonly<Record<string, string>>
   /** The same for Markdown files that do more than instruct. Apart, so that they neither gain nor undo older trust. */
@@ -51,7 +51,7 @@ const isScript = (file: string): boolean =>
 const isInstalled = (name: string): boolean => name === "node_modules" || name === ".venv"
 
 /** Reads within one budget, since a link in a stranger's repository can lead anywhere. */
-class Reader {
+class BudgetedReader {
   readonly digests = new Map<string, string>()
   #entries = 0
   #bytes = 0
@@ -82,7 +82,7 @@ class Reader {
   }
 
   /** Records the file, if there is one. */
-  item(kind: Exclude<Item["kind"], "preset">, file: string): Array<Item> {
+  item(kind: Exclude<SurveyItem["kind"], "preset">, file: string): Array<SurveyItem> {
     if (!statOf(file)?.isFile()) return []
     const bytes = this.read(file)
     this.record(file, bytes)
@@ -90,7 +90,7 @@ class Reader {
   }
 }
 
-const configItems = (workspace: string, skills: ReadonlyArray<string>, reader: Reader): Array<Item> => {
+const configItems = (workspace: string, skills: ReadonlyArray<string>, reader: BudgetedReader): Array<SurveyItem> => {
   const folders = foldersUpToRoot(workspace)
   for (const scripts of folders.flatMap((folder) =>
     [".claude", ".codex"].map((name) => path.join(folder, name, "hooks"))
@@ -104,7 +104,7 @@ const configItems = (workspace: string, skills: ReadonlyArray<string>, reader: R
   ]
 }
 
-const promptItems = (workspace: string, prompts: ReadonlyArray<string>, reader: Reader): Array<Item> => {
+const promptItems = (workspace: string, prompts: ReadonlyArray<string>, reader: BudgetedReader): Array<SurveyItem> => {
   const instructions = foldersUpToRoot(workspace)
     .flatMap((folder) => instructionNames.map((name) => path.join(folder, name)))
     .filter((file) => statOf(file)?.isFile() && outsideImports(String(reader.read(file)), file, workspace).length > 0)
@@ -123,7 +123,7 @@ export const survey = (given: string, limits: Limits): Effect.Effect<Survey, Con
       })
     const workspace = yield* attempt(() => fs.realpathSync.native(`${path.resolve(given)}${path.sep}`))
     const takenAt = Date.now()
-    const reader = new Reader(workspace)
+    const reader = new BudgetedReader(workspace)
     const { skills, prompts } = yield* filesToTrust(workspace, limits)
     const items = yield* attempt(() => configItems(workspace, skills, reader))
 
@@ -142,7 +142,7 @@ export const survey = (given: string, limits: Limits): Effect.Effect<Survey, Con
         items.push(...(yield* attempt(() => named.flatMap((file) => reader.item("named", file)))))
       }
     }
-    const second = new Reader(workspace)
+    const second = new BudgetedReader(workspace)
     items.push(...(yield* attempt(() => promptItems(workspace, prompts, second))))
     const digests = { files: Object.fromEntries(reader.digests), prompts: Object.fromEntries(second.digests) }
     return { workspace, takenAt, items, ...digests }

@@ -10,12 +10,12 @@ import { survey } from "./survey.js"
 import { surveyLines } from "./surveyLines.js"
 import * as Trust from "./Trust.js"
 
-type Input = Pick<HostFlags, "cwd" | "profile"> & { readonly show: boolean; readonly revoke: boolean }
+type TrustInput = Pick<HostFlags, "cwd" | "profile"> & { readonly show: boolean; readonly revoke: boolean }
 
 const print = (line: Line): Effect.Effect<void> =>
   printLine(rowsOf(line, process.stdout.columns || Infinity).join("\n"), line.style)
 
-export const trustCommand: Handler<Input> = (input) =>
+export const trustCommand: Handler<TrustInput> = (input) =>
   Effect.gen(function* () {
     if (input.show && input.revoke) return yield* new ConfigError({ problem: "Give --show or --revoke, not both." })
     const { home, workspace, profile, trusts } = yield* loadSetup(input)
