@@ -1,9 +1,11 @@
 import * as Context from "effect/Context"
-import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
 import type * as Stream from "effect/Stream"
 import type { Confinement, Location, ShellService } from "./Shell.js"
+import type { WorkspaceError } from "./WorkspaceError.js"
 import type { WorkspaceTree } from "./WorkspaceTree.js"
+
+export { WorkspaceError } from "./WorkspaceError.js"
 
 /** What `locate` found, and for whom. It need not exist. */
 export interface WorkspacePath extends Location {
@@ -26,23 +28,6 @@ export interface WriteOptions {
   /** Fails with `FILE_CHANGED` unless the file still has this version or, for null, still does not exist. */
   readonly ifVersion?: string | null | undefined
 }
-
-export class WorkspaceError extends Data.TaggedError("WorkspaceError")<{
-  readonly code:
-    | "NOT_FOUND"
-    | "NOT_A_FILE"
-    /** The path, or a part of it that must be a folder, is a file. */
-    | "NOT_A_FOLDER"
-    | "PERMISSION_DENIED"
-    /** The path's `access` does not allow this. */
-    | "SANDBOX_DENIED"
-    /** The path no longer leads where it did when it was located. */
-    | "PATH_CHANGED"
-    | "FILE_CHANGED"
-    | "IO_ERROR"
-  readonly message: string
-  readonly cause?: unknown
-}> {}
 
 /**
  * Two parts of a `Confinement` are on the host: `tempDir`, where long output is saved, and `readable`, such as a skill's

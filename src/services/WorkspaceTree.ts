@@ -1,6 +1,6 @@
 import type * as Effect from "effect/Effect"
 import type { Location } from "./Shell.js"
-import type { WorkspaceError } from "./Workspace.js"
+import type { WorkspaceError } from "./WorkspaceError.js"
 
 /** What is at a path. A link is not followed. */
 export interface TreeEntry {
