@@ -38,6 +38,7 @@ const ProfileValues = Schema.Struct({
   hide: Texts,
   maxCacheBytes: Schema.optional(Schema.Int.pipe(Schema.positive())),
   workspaces: Texts,
+  sessions: Schema.optional(Schema.Struct({ retentionDays: Schema.optional(Schema.Int.pipe(Schema.positive())) })),
   limits: Schema.optional(Schema.partialWith(Limits, { exact: true })),
   // These are decoded from the document by the features that they belong to.
   plugins: Schema.optional(Schema.Unknown),

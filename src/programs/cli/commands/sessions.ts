@@ -1,12 +1,12 @@
 import { database, jsonFlag, placeFlags } from "../flags.js"
 import { type CliCommand, command, group } from "../parsing/command.js"
-import { switchFlag, textFlag } from "../parsing/options.js"
+import { integerFlag, switchFlag, textFlag } from "../parsing/options.js"
 
 const { profile } = placeFlags
 
 export const sessions: CliCommand = group({
   name: "sessions",
-  summary: "List, search, show, delete or import stored sessions.",
+  summary: "List, search, show, delete, prune or import stored sessions.",
   commands: [
     command({
       name: "list",
@@ -47,6 +47,22 @@ export const sessions: CliCommand = group({
       flags: { database, profile },
       arguments: ["id"],
       load: async () => (await import("../storedSessions.js")).remove
+    }),
+    command({
+      name: "prune",
+      summary: "Delete old sessions with their images, checkpoints and saved tool output. Whatever waits is kept.",
+      flags: {
+        olderThan: integerFlag(
+          "older-than",
+          [1, 36_500],
+          "Days since a session last logged anything. By default, the profile's sessions.retentionDays."
+        ),
+        dryRun: switchFlag("dry-run", "Print the ids of the sessions that would go, and delete nothing."),
+        json: jsonFlag,
+        database,
+        profile
+      },
+      load: async () => (await import("../pruneSessions.js")).prune
     }),
     command({
       name: "import",

@@ -9,6 +9,7 @@ import { ConfigError } from "../../../services/ConfigError.js"
 import type { Notice } from "../../../services/Notices.js"
 import { Schedules } from "../../../services/Schedules.js"
 import { Webhooks } from "../../../services/Webhooks.js"
+import * as Retention from "../../host/retention/Retention.js"
 import * as ConsoleApp from "../../server/ConsoleApp.js"
 import { logAsJson } from "../../server/jsonLogs.js"
 import * as Server from "../../server/Server.js"
@@ -78,6 +79,8 @@ export const serve: Handler<ServeFlags> = (input) =>
     yield* Effect.gen(function* () {
       for (const { rule } of rules) yield* Webhooks.register(rule)
       for (const { schedule } of schedules) yield* Schedules.register(schedule)
+      const olderThanDays = setup.profile.values.sessions?.retentionDays
+      if (olderThanDays !== undefined) yield* Layer.build(Retention.layer({ olderThanDays }))
       const routes = new Map(sources.map(({ path, app }) => [path, app]))
       const allowedHosts = [...input.allowedHosts, ...(isIP(host) === 0 ? [host] : [])]
       const app = yield* ConsoleApp.make({ token: Redacted.make(token), allowedHosts })
