@@ -2,7 +2,7 @@ import * as Schema from "effect/Schema"
 import { type ReactNode, useState } from "react"
 import { SessionState } from "../server/api/schemas.js"
 import { useServer } from "./state/connection.js"
-import type { Slot } from "./state/Kept.js"
+import type { KeptSlot } from "./state/Kept.js"
 import { useKept } from "./state/useKept.js"
 import { Icon } from "./ui/Icon.js"
 
@@ -11,16 +11,16 @@ const Filters = Schema.partial(
 )
 export type Filters = typeof Filters.Type
 
-export const filters: Slot<Filters> = { key: "sessions", schema: Filters, empty: {} }
+export const filters: KeptSlot<Filters> = { key: "sessions", schema: Filters, empty: {} }
 
-interface ChoiceProps {
+interface FilterSelectProps {
   readonly name: string
   readonly value: string | undefined
   readonly options: ReadonlyArray<string>
   readonly choose: (value: string | undefined) => void
 }
 
-const Choice = ({ name, value, options, choose }: ChoiceProps): ReactNode => (
+const FilterSelect = ({ name, value, options, choose }: FilterSelectProps): ReactNode => (
   <select
     aria-label={`Filter by ${name}`}
     value={value ?? ""}
@@ -65,19 +65,19 @@ export const SessionFilters = ({
       </div>
       {open && (
         <>
-          <Choice
+          <FilterSelect
             name="workspace"
             value={workspace}
             options={[...host.workspaces, ...workspaces]}
             choose={(value) => change({ workspace: value })}
           />
-          <Choice
+          <FilterSelect
             name="origin"
             value={origin}
             options={["person", "webhook", "subagent", ...origins]}
             choose={(value) => change({ origin: value })}
           />
-          <Choice
+          <FilterSelect
             name="state"
             value={state}
             options={SessionState.literals}

@@ -3,13 +3,13 @@ import { Fragment, type ReactNode, useState } from "react"
 import type { SessionPage } from "../server/api/schemas.js"
 import { type Filters, filters, SessionFilters } from "./SessionFilters.js"
 import { sessionLink } from "./state/browser.js"
-import { type Request, useServer } from "./state/connection.js"
+import { type ApiCall, useServer } from "./state/connection.js"
 import { useResource } from "./state/requests.js"
 import { useKept } from "./state/useKept.js"
 import { Ago, folderName } from "./ui/parts.js"
 
 const firstPages =
-  (chosen: Filters, pages: number, offset = 0): Request<SessionPage> =>
+  (chosen: Filters, pages: number, offset = 0): ApiCall<SessionPage> =>
   (api) =>
     Effect.flatMap(api.sessions.list({ urlParams: { ...chosen, offset } }), (page) =>
       pages === 1 || page.nextOffset === undefined

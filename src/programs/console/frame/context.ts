@@ -7,17 +7,17 @@ export interface Seat {
   readonly Component: ComponentType
 }
 
-type Disposer = () => void
+type FrameDisposer = () => void
 
-const nothing: Disposer = () => {}
+const nothing: FrameDisposer = () => {}
 
-const effect = (run: () => unknown): Disposer => {
+const effect = (run: () => unknown): FrameDisposer => {
   const dispose = run()
   return typeof dispose === "function" ? () => void dispose() : nothing
 }
 
 export const styles = {
-  insert: (css: string): Disposer => {
+  insert: (css: string): FrameDisposer => {
     const element = document.head.appendChild(Object.assign(document.createElement("style"), { textContent: css }))
     return () => element.remove()
   }
@@ -32,8 +32,8 @@ const makeContext = (slotNames: ReadonlyArray<string>, onSeats: (seats: Readonly
     throw new Error(`There is no slot "${name}". The slots are ${slotNames.join(" and ")}.`)
   }
   const slots = {
-    inject: (name: string, run: () => unknown): Disposer => (slotNames.includes(name) ? effect(run) : nothing),
-    register: ({ name }: { readonly name: string }, Component: ComponentType): Disposer => {
+    inject: (name: string, run: () => unknown): FrameDisposer => (slotNames.includes(name) ? effect(run) : nothing),
+    register: ({ name }: { readonly name: string }, Component: ComponentType): FrameDisposer => {
       const seat = { id: registered++, slot: known(name), Component }
       onSeats([...seats.add(seat)])
       return () => {

@@ -6,7 +6,7 @@ import { applyPlugin, type Seat, styles } from "./context.js"
 import "./frame.css"
 import type { FromFrame, ToFrame } from "./protocol.js"
 
-type Phase = Extract<FromFrame, { type: "failed" }>["phase"]
+type FailurePhase = Extract<FromFrame, { type: "failed" }>["phase"]
 
 // A CSP does not govern WebRTC.
 for (const name of ["RTCPeerConnection", "webkitRTCPeerConnection"]) Reflect.deleteProperty(window, name)
@@ -21,7 +21,7 @@ const serve = (port: MessagePort): void => {
   const signals = new Map<string, string>()
   const listeners = new Set<{ readonly name: string; readonly hear: (value: unknown) => void }>()
 
-  const fail = (phase: Phase, error: unknown): void =>
+  const fail = (phase: FailurePhase, error: unknown): void =>
     send({
       type: "failed",
       phase,
@@ -58,7 +58,7 @@ const serve = (port: MessagePort): void => {
       )
     }
 
-    let phase: Phase = "client-load"
+    let phase: FailurePhase = "client-load"
     try {
       const plugin: unknown = await AsyncFunction("React", "host", "styles", code)(React, host, styles)
       phase = "client-apply"

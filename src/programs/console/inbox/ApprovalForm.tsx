@@ -6,7 +6,7 @@ import { isNarrow } from "../../../services/Permissions.js"
 import { Arguments } from "../session/ToolCard.js"
 import { Fold } from "../ui/parts.js"
 import { Code, Diff } from "../ui/text.js"
-import { type Choice, type Reply, YesOrNo } from "./Decision.js"
+import { type DecisionButton, type AnswerCall, YesOrNo } from "./Decision.js"
 
 const causes: Readonly<Record<ApprovalRequest["cause"], string>> = {
   listener: "A hook or plugin asked for approval.",
@@ -18,13 +18,15 @@ const causes: Readonly<Record<ApprovalRequest["cause"], string>> = {
 export const ApprovalForm = ({ request }: { readonly request: ApprovalRequest }): ReactNode => {
   const { id: key, sessionId: id, preview, escalation, grant, reason, cause } = request
   const reply =
-    (answer: Extract<ApprovalAnswer, { outcome: "allowed-once" | "rejected" }>): Reply =>
+    (answer: Extract<ApprovalAnswer, { outcome: "allowed-once" | "rejected" }>): AnswerCall =>
     ({ inbox }) =>
       // The typed client takes one member of a union at a time.
       answer.outcome === "rejected"
         ? inbox.answerApproval({ path: { id, key }, payload: answer })
         : inbox.answerApproval({ path: { id, key }, payload: answer })
-  const yes: Array<Choice> = [{ label: "Allow once", look: "primary", reply: reply({ outcome: "allowed-once" }) }]
+  const yes: Array<DecisionButton> = [
+    { label: "Allow once", look: "primary", reply: reply({ outcome: "allowed-once" }) }
+  ]
   if (grant || isNarrow(escalation))
     yes.push({ label: "Allow for this session", reply: reply({ outcome: "allowed-once", grant: true }) })
   if (request.offersAlways)

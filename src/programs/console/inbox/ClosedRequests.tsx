@@ -4,12 +4,12 @@ import { restoreFocus, sessionLink } from "../state/browser.js"
 import { useServer } from "../state/connection.js"
 import { useKeptUnder } from "../state/useKept.js"
 import { Code } from "../ui/text.js"
-import { type Answering, answeringOf, answeringPrefix, anyAnswering, enteredIn } from "./answers.js"
+import { type AnswerInProgress, answeringOf, answeringPrefix, anyAnswering, enteredIn } from "./answers.js"
 
 /** The requests that closed on a person who was answering them. */
-export const useClosedRequests = (): ReadonlyArray<Answering> => {
+export const useClosedRequests = (): ReadonlyArray<AnswerInProgress> => {
   const { waiting } = useServer().overview
-  const isOpen = ({ sessionId, id }: Answering): boolean =>
+  const isOpen = ({ sessionId, id }: AnswerInProgress): boolean =>
     waiting.some((open) => open.sessionId === sessionId && open.id === id)
   return useKeptUnder(answeringPrefix, anyAnswering).filter(
     (each) =>
@@ -17,10 +17,10 @@ export const useClosedRequests = (): ReadonlyArray<Answering> => {
   )
 }
 
-const whyClosed = ({ expiresAt }: Answering): string =>
+const whyClosed = ({ expiresAt }: AnswerInProgress): string =>
   expiresAt <= Date.now() ? "It expired before you answered." : "It was answered or closed meanwhile."
 
-export const ClosedRequests = ({ closed }: { readonly closed: ReadonlyArray<Answering> }): ReactNode => {
+export const ClosedRequests = ({ closed }: { readonly closed: ReadonlyArray<AnswerInProgress> }): ReactNode => {
   const { kept } = useServer().connection
   return (
     <div className="closed-requests">

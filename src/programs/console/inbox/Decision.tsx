@@ -3,20 +3,20 @@ import { createContext, type KeyboardEvent, type ReactNode, use, useEffect, useS
 import type { Output } from "../../../services/SessionOperations.js"
 import { describeResolution } from "../../cli/render/describeOutcome.js"
 import { restoreFocus } from "../state/browser.js"
-import { type Request, useConnection } from "../state/connection.js"
+import { type ApiCall, useConnection } from "../state/connection.js"
 import { useAction } from "../state/requests.js"
 import { Trouble } from "../ui/parts.js"
 import { answeringOf, enteredIn, useAnswering } from "./answers.js"
 
-export type Reply = Request<Output<"answerApproval">>
+export type AnswerCall = ApiCall<Output<"answerApproval">>
 
-export interface Choice {
+export interface DecisionButton {
   readonly label: string
   readonly look?: "primary" | "danger"
   /** It sends what the person has typed or chosen. */
   readonly takesInput?: boolean
   /** Absent while it cannot be chosen. */
-  readonly reply: Reply | undefined
+  readonly reply: AnswerCall | undefined
 }
 
 /** Differs whenever the request may have moved on the screen. */
@@ -44,20 +44,20 @@ export const answerOnEnter = ({ key, target, currentTarget, nativeEvent }: Keybo
 const tooLate = (label: string, { winner }: Output<"answerApproval">): string =>
   `Your “${label}” came too late, and did not count. ${winner ? `What held: ${describeResolution(winner)}.` : "The request had closed."}`
 
-interface Props {
-  readonly choices: ReadonlyArray<Choice>
+interface DecisionProps {
+  readonly choices: ReadonlyArray<DecisionButton>
   /** A field for the person's own words. Enter in it takes the last choice. */
   readonly field?: string
 }
 
-export const Decision = ({ choices, field }: Props): ReactNode => {
+export const Decision = ({ choices, field }: DecisionProps): ReactNode => {
   const { kept } = useConnection()
   const { run, busy, problem } = useAction()
   const [answering, change] = useAnswering()
   const [answered, setAnswered] = useState(false)
   const closed = !useSettled() || busy || answered
 
-  const choose = ({ label, reply, takesInput }: Choice): void => {
+  const choose = ({ label, reply, takesInput }: DecisionButton): void => {
     if (closed || reply === undefined) return
     change({ sentBy: performance.timeOrigin })
     run(
@@ -108,8 +108,8 @@ export const YesOrNo = ({
   yes,
   no
 }: {
-  readonly yes: ReadonlyArray<Choice>
-  readonly no: (feedback: string | undefined) => Reply
+  readonly yes: ReadonlyArray<DecisionButton>
+  readonly no: (feedback: string | undefined) => AnswerCall
 }): ReactNode => {
   const [{ words }] = useAnswering()
   return (

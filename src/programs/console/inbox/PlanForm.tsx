@@ -2,9 +2,9 @@ import type { ReactNode } from "react"
 import type { Answer, Question } from "../../../services/Questions.js"
 import { Markdown } from "../ui/text.js"
 import { useAnswering } from "./answers.js"
-import { Decision, type Reply } from "./Decision.js"
+import { Decision, type AnswerCall } from "./Decision.js"
 
-interface Props {
+interface PlanFormProps {
   readonly path: { readonly id: string; readonly key: string }
   readonly question: Question
   /** The label of the option that accepts it. */
@@ -12,10 +12,10 @@ interface Props {
 }
 
 /** A plan is long, so its choices are buttons that stay in view. */
-export const PlanForm = ({ path, question: { id, detail = "", options = [] }, approve }: Props): ReactNode => {
+export const PlanForm = ({ path, question: { id, detail = "", options = [] }, approve }: PlanFormProps): ReactNode => {
   const words = useAnswering()[0].words.trim()
   const reply =
-    (answer: Omit<Answer, "id">): Reply =>
+    (answer: Omit<Answer, "id">): AnswerCall =>
     (api) =>
       api.inbox.answerQuestions({ path, payload: { answers: [{ id, ...answer }] } })
   const refusal = options.map(({ label }) => label).filter((label) => label !== approve)

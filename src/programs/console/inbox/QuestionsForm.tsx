@@ -3,19 +3,19 @@ import type { Answer, Question } from "../../../services/Questions.js"
 import type { Waiting } from "../../../services/SessionOperations.js"
 import { Markdown } from "../ui/text.js"
 import { useAnswering } from "./answers.js"
-import { answerOnEnter, Decision, type Reply } from "./Decision.js"
+import { answerOnEnter, Decision, type AnswerCall } from "./Decision.js"
 
-interface FieldProps {
+interface QuestionFieldProps {
   readonly question: Question
   readonly answer: Answer
   readonly change: (answer: Answer) => void
 }
 
-const Field = ({
+const QuestionField = ({
   question: { header, question, detail, options = [], multiSelect },
   answer,
   change
-}: FieldProps): ReactNode => {
+}: QuestionFieldProps): ReactNode => {
   const name = useId()
   const { selected, custom = "" } = answer
   const toggle = (label: string): void =>
@@ -82,7 +82,7 @@ export const QuestionsForm = ({
         : { ...answer, custom }
   )
   const reply =
-    (answers: ReadonlyArray<Answer>): Reply =>
+    (answers: ReadonlyArray<Answer>): AnswerCall =>
     (api) =>
       api.inbox.answerQuestions({ path: { id, key }, payload: { answers } })
   const begun = answers.some(({ selected, custom }) => selected.length > 0 || custom?.trim())
@@ -93,7 +93,7 @@ export const QuestionsForm = ({
           const answer = answers[index]
           return (
             answer && (
-              <Field
+              <QuestionField
                 key={index}
                 question={question}
                 answer={answer}

@@ -4,7 +4,7 @@ import type { RunRequest } from "../../../services/DynamicPlugin.js"
 import { Source } from "../plugins/Source.js"
 import { useSessionPlugins } from "../plugins/useSessionPlugins.js"
 import { Trouble } from "../ui/parts.js"
-import { type Reply, YesOrNo } from "./Decision.js"
+import { type AnswerCall, YesOrNo } from "./Decision.js"
 
 /** It cannot be approved until its source is on the screen. */
 export const RunForm = ({ request }: { readonly request: RunRequest }): ReactNode => {
@@ -14,7 +14,7 @@ export const RunForm = ({ request }: { readonly request: RunRequest }): ReactNod
   const find = (wanted: string | undefined) => plugin?.packages.find((candidate) => candidate.packageId === wanted)
   const version = find(packageId)
   const path = { id, key }
-  const approve = (futureVersions: boolean): Reply | undefined =>
+  const approve = (futureVersions: boolean): AnswerCall | undefined =>
     version && ((api) => api.inbox.answerRun({ path, payload: { outcome: "approved", futureVersions } }))
 
   return (

@@ -2,19 +2,19 @@ import { type ReactNode, useId } from "react"
 import { printable } from "../../../layers/shared/text/printable.js"
 import type { Answer, Question } from "../../../services/Questions.js"
 import { useAnswering } from "./answers.js"
-import { Decision, type Reply } from "./Decision.js"
+import { Decision, type AnswerCall } from "./Decision.js"
 
-interface FieldProps {
+interface ServerFieldProps {
   readonly question: Question
   readonly answer: Answer
   readonly change: (answer: Answer) => void
 }
 
-const Field = ({
+const ServerField = ({
   question: { id, question, detail, options = [], multiSelect },
   answer,
   change
-}: FieldProps): ReactNode => {
+}: ServerFieldProps): ReactNode => {
   const name = useId()
   const { selected, custom = "" } = answer
   const toggle = (label: string): void => {
@@ -48,7 +48,7 @@ const Field = ({
   )
 }
 
-interface Props {
+interface ServerFormProps {
   readonly path: { readonly id: string; readonly key: string }
   /** The question that has `form`, whose options decide. */
   readonly lead: Question
@@ -56,7 +56,7 @@ interface Props {
 }
 
 /** A form of an MCP server's. All its words are the server's, and are shown as plain text. */
-export const ServerForm = ({ path, lead, fields }: Props): ReactNode => {
+export const ServerForm = ({ path, lead, fields }: ServerFormProps): ReactNode => {
   const [answering, change] = useAnswering()
   const answers =
     answering.answers.length > 0
@@ -65,7 +65,7 @@ export const ServerForm = ({ path, lead, fields }: Props): ReactNode => {
   const choices = (lead.options ?? []).map(({ label }) => {
     const submits = label === lead.form?.submit
     const payload = { answers: [{ id: lead.id, selected: [label] }, ...(submits ? answers : [])] }
-    const reply: Reply = (api) => api.inbox.answerQuestions({ path, payload })
+    const reply: AnswerCall = (api) => api.inbox.answerQuestions({ path, payload })
     return { label, reply, takesInput: submits, ...(submits && { look: "primary" as const }) }
   })
   return (
@@ -76,7 +76,7 @@ export const ServerForm = ({ path, lead, fields }: Props): ReactNode => {
           const question = fields[index]
           return (
             question && (
-              <Field
+              <ServerField
                 key={index}
                 question={question}
                 answer={answer}

@@ -38,7 +38,7 @@ const partsOf = (waiting: Waiting): readonly [title: string, form: ReactNode] =>
   }
 }
 
-interface Props {
+interface WaitingCardProps {
   readonly waiting: Waiting
   /** How many more wait behind it. */
   readonly behind?: number
@@ -46,7 +46,7 @@ interface Props {
   readonly children?: ReactNode
 }
 
-export const WaitingCard = ({ waiting, behind = 0, children }: Props): ReactNode => {
+export const WaitingCard = ({ waiting, behind = 0, children }: WaitingCardProps): ReactNode => {
   const [title, form] = partsOf(waiting)
   return (
     <section className="card waiting" aria-label={title}>

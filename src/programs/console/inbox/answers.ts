@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import { createContext, use } from "react"
 import { Answer } from "../../../services/Question.js"
 import { noExpiry } from "../../../services/Waiting.js"
-import type { Slot } from "../state/Kept.js"
+import type { KeptSlot } from "../state/Kept.js"
 import { useKept } from "../state/useKept.js"
 
 const Asked = Schema.Struct({
@@ -14,7 +14,7 @@ const Asked = Schema.Struct({
 })
 export type Asked = typeof Asked.Type
 
-const Answering = Schema.Struct({
+const AnswerInProgress = Schema.Struct({
   ...Asked.fields,
   answers: Schema.Array(Answer),
   /** A reason, or a note. */
@@ -24,29 +24,29 @@ const Answering = Schema.Struct({
   /** Why the person's answer, or part of it, did not count. It stays until they dismiss it. */
   notice: Schema.optional(Schema.String)
 })
-export type Answering = typeof Answering.Type
+export type AnswerInProgress = typeof AnswerInProgress.Type
 
 export const answeringPrefix = "answer:"
 
-export const anyAnswering: Omit<Slot<Answering>, "key"> = {
-  schema: Answering,
+export const anyAnswering: Omit<KeptSlot<AnswerInProgress>, "key"> = {
+  schema: AnswerInProgress,
   empty: { sessionId: "", id: "", title: "", expiresAt: noExpiry, answers: [], words: "" }
 }
 
-export const answeringOf = ({ sessionId, id, title, expiresAt }: Asked): Slot<Answering> => ({
+export const answeringOf = ({ sessionId, id, title, expiresAt }: Asked): KeptSlot<AnswerInProgress> => ({
   key: `${answeringPrefix}${sessionId} ${id}`,
-  schema: Answering,
+  schema: AnswerInProgress,
   empty: { sessionId, id, title, expiresAt, answers: [], words: "" }
 })
 
 /** The request whose form this is. */
 export const AskedContext = createContext<Asked>(anyAnswering.empty)
 
-export const useAnswering = (): readonly [Answering, (change: Partial<Answering>) => void] =>
+export const useAnswering = (): readonly [AnswerInProgress, (change: Partial<AnswerInProgress>) => void] =>
   useKept(answeringOf(use(AskedContext)))
 
 /** All that was typed or chosen, as text. */
-export const enteredIn = ({ answers, words }: Answering): string =>
+export const enteredIn = ({ answers, words }: AnswerInProgress): string =>
   [...answers.flatMap(({ selected, custom = "" }) => [...selected, custom]), words]
     .filter((text) => text.trim() !== "")
     .join("\n")

@@ -4,8 +4,8 @@ import type { ReactNode } from "react"
 import { type DeliveryRecord, DeliveryStatus, type RunRecord } from "../../../services/WebhookDelivery.js"
 import { count } from "../../cli/render/describe.js"
 import { restoreFocus, sessionLink } from "../state/browser.js"
-import type { Problem, Request } from "../state/connection.js"
-import type { Slot } from "../state/Kept.js"
+import type { Problem, ApiCall } from "../state/connection.js"
+import type { KeptSlot } from "../state/Kept.js"
 import { useAction, useResource } from "../state/requests.js"
 import { useKept } from "../state/useKept.js"
 import { Ago, Badge, Empty, Fold, Page, type Tone, Trouble } from "../ui/parts.js"
@@ -20,7 +20,12 @@ const tones: Readonly<Record<DeliveryStatus, Tone>> = {
   ignored: "plain"
 }
 
-const stateOf = ({ status, waiting, expired, nextTryAt }: DeliveryRecord | RunRecord): readonly [Tone, string] => {
+const deliveryStateOf = ({
+  status,
+  waiting,
+  expired,
+  nextTryAt
+}: DeliveryRecord | RunRecord): readonly [Tone, string] => {
   if (status === "running" && waiting?.length) return ["warn", "waiting for a person"]
   if (status === "queued" && nextTryAt !== undefined) return ["warn", "waiting for its next try"]
   return status === "failed" && expired ? ["warn", "expired"] : [tones[status], status]
@@ -32,7 +37,7 @@ const startsOver =
   "Its session was deleted, so a retry starts from the beginning, and may repeat what was already done. Retry?"
 
 const retry =
-  ({ id, runs }: DeliveryRecord): Request<unknown> =>
+  ({ id, runs }: DeliveryRecord): ApiCall<unknown> =>
   (api) =>
     Effect.gen(function* () {
       const isDeleted = (session: string): Effect.Effect<boolean, Problem> =>
@@ -57,7 +62,7 @@ const DeliveryCard = ({
   readonly changed: () => void
 }): ReactNode => {
   const { id, event, status, source, receivedAt, duplicates, reason, runs, repository, title, nextTryAt } = delivery
-  const [tone, word] = stateOf(delivery)
+  const [tone, word] = deliveryStateOf(delivery)
   const { run, busy, problem } = useAction()
   return (
     <section className="card" aria-label={`Delivery ${id}`}>
@@ -88,7 +93,7 @@ const DeliveryCard = ({
           <p key={each.rule} className="row">
             <span>
               Rule <code>{each.rule}</code>
-              {runs.length > 1 && `: ${stateOf(each)[1]}`}
+              {runs.length > 1 && `: ${deliveryStateOf(each)[1]}`}
             </span>
             {each.session && <a href={sessionLink(each.session)}>Open session</a>}
           </p>
@@ -105,7 +110,7 @@ const DeliveryCard = ({
 
 /** `offsets` are where each page that was turned to starts. */
 const Place = Schema.Struct({ status: Schema.optional(DeliveryStatus), offsets: Schema.Array(Schema.Number) })
-const place: Slot<typeof Place.Type> = { key: "deliveries", schema: Place, empty: { offsets: [] } }
+const place: KeptSlot<typeof Place.Type> = { key: "deliveries", schema: Place, empty: { offsets: [] } }
 
 export const DeliveriesScreen = (): ReactNode => {
   const [{ status, offsets }, change] = useKept(place)

@@ -3,11 +3,11 @@ import type { Firing, ScheduleStatus } from "../../../services/Schedules.js"
 import { useAction, useResource } from "../state/requests.js"
 import { Trouble } from "../ui/parts.js"
 
-interface Props {
+interface ScheduleCardsProps {
   readonly fired: () => void
 }
 
-const ScheduleCard = ({ schedule, fired }: Props & { readonly schedule: ScheduleStatus }): ReactNode => {
+const ScheduleCard = ({ schedule, fired }: ScheduleCardsProps & { readonly schedule: ScheduleStatus }): ReactNode => {
   const { id, cron, timezone, next } = schedule
   const { run, busy, problem } = useAction()
   const [firing, setFiring] = useState<Firing>()
@@ -38,7 +38,7 @@ const ScheduleCard = ({ schedule, fired }: Props & { readonly schedule: Schedule
   )
 }
 
-export const ScheduleCards = ({ fired }: Props): ReactNode =>
+export const ScheduleCards = ({ fired }: ScheduleCardsProps): ReactNode =>
   useResource((api) => api.schedules.list(), { everyMs: 10_000 }).value?.map((schedule) => (
     <ScheduleCard key={schedule.id} schedule={schedule} fired={fired} />
   ))

@@ -7,7 +7,7 @@ import { Trouble } from "../ui/parts.js"
 import { Bridge } from "./bridge.js"
 import { guardFocus } from "./guardFocus.js"
 
-interface Props {
+interface ClientFrameProps {
   readonly sessionId: string
   readonly half: ClientHalf
   /** Without one, the frame is only there to prove that the code loads and renders. */
@@ -15,7 +15,7 @@ interface Props {
 }
 
 /** Give it the run's id as its key: a frame holds one run for life. It takes no room while its slot is empty. */
-export const ClientFrame = ({ sessionId, half, slot }: Props): ReactNode => {
+export const ClientFrame = ({ sessionId, half, slot }: ClientFrameProps): ReactNode => {
   const connection = useConnection()
   const scheme = useScheme()
   const bridge = useRef<Bridge>(undefined)

@@ -3,7 +3,7 @@ import { type ReactNode, useState } from "react"
 import { printable } from "../../../layers/shared/text/printable.js"
 import type { Package, PluginInfo } from "../../../services/DynamicPlugin.js"
 import { restoreFocus } from "../state/browser.js"
-import { type Request, useServer } from "../state/connection.js"
+import { type ApiCall, useServer } from "../state/connection.js"
 import { useAction } from "../state/requests.js"
 import { Badge, Fold, Trouble } from "../ui/parts.js"
 import { Code } from "../ui/text.js"
@@ -11,7 +11,7 @@ import { SaveForm } from "./SaveForm.js"
 import { Source } from "./Source.js"
 import { stateOf } from "./stateOf.js"
 
-interface Props {
+interface PluginCardProps {
   readonly sessionId: string
   readonly plugin: PluginInfo
   readonly children: ReactNode
@@ -20,7 +20,7 @@ interface Props {
 /** The plugin's own `failure` tells of these, for as long as they hold. */
 const shownByPlugin = ["host-half-failed", "client-half-failed"]
 
-export const PluginCard = ({ sessionId, plugin, children }: Props): ReactNode => {
+export const PluginCard = ({ sessionId, plugin, children }: PluginCardProps): ReactNode => {
   const { pluginId, packages, activeRun, pendingRun, currentPackageId } = plugin
   const { run, busy, problem, dismiss } = useAction()
   const { waiting } = useServer().overview
@@ -55,7 +55,7 @@ export const PluginCard = ({ sessionId, plugin, children }: Props): ReactNode =>
 
   const start = ({ packageId, rejected }: Package): void => {
     if (rejected && !confirm(`${packageId} was rejected. Running it approves it. Run it?`)) return
-    const starting: Request<unknown> = (api) =>
+    const starting: ApiCall<unknown> = (api) =>
       request === undefined
         ? api.plugins.run({ path, payload: { packageId } })
         : Effect.filterOrFail(

@@ -7,7 +7,7 @@ import { Fold, Trouble } from "../ui/parts.js"
 
 const Typed = Schema.Struct({ preset: Schema.String })
 
-interface Props {
+interface SaveFormProps {
   readonly sessionId: string
   readonly pluginId: string
   /** The package that is running. */
@@ -15,7 +15,7 @@ interface Props {
 }
 
 /** `/plugins save`, as a form. */
-export const SaveForm = ({ sessionId, pluginId, packageId }: Props): ReactNode => {
+export const SaveForm = ({ sessionId, pluginId, packageId }: SaveFormProps): ReactNode => {
   const { run, busy, problem } = useAction()
   const [{ preset }, change] = useKept({ key: `save:${sessionId} ${pluginId}`, schema: Typed, empty: { preset: "" } })
   const [outcome, setOutcome] = useState("")

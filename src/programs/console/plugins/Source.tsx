@@ -22,14 +22,14 @@ const Changes = ({ before, after }: { readonly before: string; readonly after: s
   return patch === undefined ? <Code text={after} /> : <Diff text={patch} />
 }
 
-interface Props {
+interface SourceProps {
   readonly version: Package
   /** The version to compare it with. */
   readonly against: Package | undefined
   readonly startsWith: "source" | "changes"
 }
 
-export const Source = ({ version, against, startsWith }: Props): ReactNode => {
+export const Source = ({ version, against, startsWith }: SourceProps): ReactNode => {
   const [view, setView] = useState(startsWith)
   const other = against?.packageId === version.packageId ? undefined : against
   const base = view === "changes" ? other : undefined

@@ -12,7 +12,7 @@ import {
 } from "../../../services/DynamicPlugin.js"
 import type { Output } from "../../../services/SessionOperations.js"
 import type { SlotName, Theme, ToFrame } from "../frame/protocol.js"
-import type { Connection, Request } from "../state/connection.js"
+import type { Connection, ApiCall } from "../state/connection.js"
 
 const maxHeightPx = 480
 const maxCallsWaiting = 100
@@ -138,7 +138,7 @@ export class Bridge {
     const answer = await connection.send((api) => {
       const path = { id: sessionId, key: half.pluginId }
       // The server answers a slow call with a ticket, so that it holds no connection while it waits.
-      const ask = (ticket: string): ReturnType<Request<Output<"callHost">>> =>
+      const ask = (ticket: string): ReturnType<ApiCall<Output<"callHost">>> =>
         api.plugins
           .call({ path, payload: { pluginRunId: half.pluginRunId, method, ticket, ...(!ticket && { args }) } })
           .pipe(

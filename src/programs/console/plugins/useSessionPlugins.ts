@@ -4,12 +4,12 @@ import type { Output } from "../../../services/SessionOperations.js"
 import { useServer } from "../state/connection.js"
 import { type Resource, useResource } from "../state/requests.js"
 
-export type SessionPlugins = Output<"plugins"> & { readonly sessionId: string }
+export type PluginsOfSession = Output<"plugins"> & { readonly sessionId: string }
 
 /** Those of the session that is on the screen. */
-export const SessionPluginsContext = createContext<SessionPlugins | undefined>(undefined)
+export const SessionPluginsContext = createContext<PluginsOfSession | undefined>(undefined)
 
-export const useSessionPlugins = (sessionId: string): Resource<SessionPlugins> => {
+export const useSessionPlugins = (sessionId: string): Resource<PluginsOfSession> => {
   const revision = useServer().overview.live.find(({ id }) => id === sessionId)?.pluginsRevision
   const none = { plugins: [], clientHalves: [] }
   return useResource(

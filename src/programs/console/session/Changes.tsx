@@ -6,7 +6,7 @@ import { useAction } from "../state/requests.js"
 import { Badge, Fold, Trouble } from "../ui/parts.js"
 import { Diff } from "../ui/text.js"
 
-interface Shown extends TurnChanges {
+interface ShownTurn extends TurnChanges {
   readonly isUndone: boolean
   /** Absent while the turn runs, and for what a background subagent changed after it. */
   readonly summary: { readonly files: ReadonlyArray<FileDiff>; readonly more: number } | undefined
@@ -24,7 +24,7 @@ const File = ({ file }: { readonly file: FileDiff }): ReactNode => {
   return <Fold summary={summary}>{diff === "" ? <p className="gist">No lines to show.</p> : <Diff text={diff} />}</Fold>
 }
 
-const Turn = ({ shown: { turn, calls, summary, isUndone } }: { readonly shown: Shown }): ReactNode => {
+const Turn = ({ shown: { turn, calls, summary, isUndone } }: { readonly shown: ShownTurn }): ReactNode => {
   const leftOut = [...new Set(calls.flatMap((call) => call.leftOut ?? []))]
   return (
     <section aria-label={`Turn ${turn}`}>
@@ -43,7 +43,7 @@ const Turn = ({ shown: { turn, calls, summary, isUndone } }: { readonly shown: S
   )
 }
 
-interface Props {
+interface ChangesProps {
   readonly id: string
   /** The session's `checkpoint/` events. */
   readonly events: ReadonlyArray<SessionEvent>
@@ -51,12 +51,12 @@ interface Props {
 }
 
 /** What each turn did to the files, the latest first. The buttons send the commands, whose replies join the timeline. */
-export const Changes = ({ id, events, canRestore }: Props): ReactNode => {
+export const Changes = ({ id, events, canRestore }: ChangesProps): ReactNode => {
   const { run, busy, problem } = useAction()
   const { standing, undone, turns } = useMemo(() => {
     const state = checkpointsOf(events)
     const summaries = events.filter(checkpointSummary.is)
-    const show = (changes: TurnChanges, isUndone: boolean): Shown => ({
+    const show = (changes: TurnChanges, isUndone: boolean): ShownTurn => ({
       ...changes,
       isUndone,
       summary: summaries.find(({ seq, data }) => data.turn === changes.turn && seq > changes.seq)?.data

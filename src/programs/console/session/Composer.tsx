@@ -3,7 +3,7 @@ import { type KeyboardEvent, type ReactNode, useEffect, useEffectEvent, useRef, 
 import type { SessionInfo } from "../../../services/SessionOperations.js"
 import { maxImages } from "../../server/api/schemas.js"
 import { go, sessionLink } from "../state/browser.js"
-import { type Request, useConnection } from "../state/connection.js"
+import { type ApiCall, useConnection } from "../state/connection.js"
 import { useAction } from "../state/requests.js"
 import { useKept } from "../state/useKept.js"
 import { Icon } from "../ui/Icon.js"
@@ -13,14 +13,14 @@ import { afterStop, draftOf, unconfirmed } from "./drafts.js"
 import { sendDraft, type Sending, tooManyImages } from "./sendDraft.js"
 import { type CommandSource, useSuggestions } from "./Suggestions.js"
 
-interface Props {
+interface ComposerProps {
   /** A session's id, or the request that makes the session when the first message is sent. */
-  readonly to: string | Request<SessionInfo>
+  readonly to: string | ApiCall<SessionInfo>
   readonly commands: CommandSource
   readonly running?: boolean
 }
 
-export const Composer = ({ to, commands, running = false }: Props): ReactNode => {
+export const Composer = ({ to, commands, running = false }: ComposerProps): ReactNode => {
   const id = typeof to === "string" ? to : undefined
   const connection = useConnection()
   const { kept } = connection

@@ -2,8 +2,8 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { ReactNode } from "react"
 import type { SessionInfo } from "../../../services/SessionOperations.js"
-import { type Request, useServer } from "../state/connection.js"
-import type { Slot } from "../state/Kept.js"
+import { type ApiCall, useServer } from "../state/connection.js"
+import type { KeptSlot } from "../state/Kept.js"
 import { useKept } from "../state/useKept.js"
 import { Page } from "../ui/parts.js"
 import { Composer } from "./Composer.js"
@@ -12,7 +12,7 @@ import { PresetPicker } from "./PresetPicker.js"
 const Choices = Schema.partial(
   Schema.Struct({ workspace: Schema.String, permission: Schema.String, preset: Schema.String })
 )
-const choices: Slot<typeof Choices.Type> = { key: "choices", schema: Choices, empty: {} }
+const choices: KeptSlot<typeof Choices.Type> = { key: "choices", schema: Choices, empty: {} }
 
 /** A choice that the server no longer offers stays in the list, and is refused. It never turns into another. */
 const withChosen = (offered: ReadonlyArray<string>, chosen: string | undefined): Array<string> => [
@@ -23,7 +23,7 @@ const withChosen = (offered: ReadonlyArray<string>, chosen: string | undefined):
 export const NewSession = (): ReactNode => {
   const { host, connection } = useServer()
   const [{ workspace = host.workspaces[0], permission = "", preset }, choose] = useKept(choices)
-  const create: Request<SessionInfo> = (api) =>
+  const create: ApiCall<SessionInfo> = (api) =>
     Effect.tap(api.sessions.create({ payload: { workspace, preset, permission: permission || undefined } }), () =>
       connection.kept.clear(choices)
     )

@@ -3,12 +3,12 @@ import { useResource } from "../state/requests.js"
 import { Icon } from "../ui/Icon.js"
 import { Trouble } from "../ui/parts.js"
 
-interface Props {
+interface PresetPickerProps {
   readonly chosen: string
   readonly choose: (preset: string) => void
 }
 
-export const PresetPicker = ({ chosen, choose }: Props): ReactNode => {
+export const PresetPicker = ({ chosen, choose }: PresetPickerProps): ReactNode => {
   const { value: presets, problem } = useResource((api) => api.host.presets())
   return (
     <section className="stack" aria-label="Preset">

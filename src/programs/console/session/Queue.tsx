@@ -7,7 +7,7 @@ import { Icon } from "../ui/Icon.js"
 import { Trouble } from "../ui/parts.js"
 import { Said } from "./Entry.js"
 
-interface Props {
+interface QueueProps {
   readonly id: string
   readonly messages: ReadonlyArray<MessageItem>
   readonly running: boolean
@@ -16,7 +16,7 @@ interface Props {
 const tooLate = { _tag: "TooLate", message: "That message could not be removed: the agent already has it." }
 
 /** The messages that the agent has not been given yet. */
-export const Queue = ({ id, messages, running }: Props): ReactNode => {
+export const Queue = ({ id, messages, running }: QueueProps): ReactNode => {
   const { run, busy, problem } = useAction()
   const shown = messages.filter(({ message }) => message.source.kind !== "plugin")
   const remove = (key: string): void =>

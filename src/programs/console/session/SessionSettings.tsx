@@ -2,17 +2,19 @@ import * as Schema from "effect/Schema"
 import type { FormEvent, ReactNode } from "react"
 import type { ViewState } from "../../../layers/shared/view/state.js"
 import { useServer } from "../state/connection.js"
-import type { Slot } from "../state/Kept.js"
+import type { KeptSlot } from "../state/Kept.js"
 import { useAction } from "../state/requests.js"
 import { useKept } from "../state/useKept.js"
 import { Trouble } from "../ui/parts.js"
 
 /** Only what the person has touched, so that the rest follows the server and is not sent back to it. */
-const Changes = Schema.partial(Schema.Struct({ title: Schema.String, model: Schema.String, permission: Schema.String }))
+const SettingChanges = Schema.partial(
+  Schema.Struct({ title: Schema.String, model: Schema.String, permission: Schema.String })
+)
 
-const changesOf = (sessionId: string): Slot<typeof Changes.Type> => ({
+const changesOf = (sessionId: string): KeptSlot<typeof SettingChanges.Type> => ({
   key: `settings:${sessionId}`,
-  schema: Changes,
+  schema: SettingChanges,
   empty: {}
 })
 

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import { type KeyboardEvent, type ReactNode, useId, useState } from "react"
 import { clearInfo, exitInfo } from "../../../layers/plugins/commands/leaving.js"
 import type { Output } from "../../../services/SessionOperations.js"
-import type { Request } from "../state/connection.js"
+import type { ApiCall } from "../state/connection.js"
 import { useResource } from "../state/requests.js"
 
 const terminalOnly = [clearInfo.name, exitInfo.name]
@@ -12,10 +12,10 @@ const reveal = (option: HTMLElement | null): void => void option?.scrollIntoView
 export interface CommandSource {
   /** Differs when the commands may. */
   readonly key: string
-  readonly request: Request<Output<"commands">>
+  readonly request: ApiCall<Output<"commands">>
 }
 
-export interface Suggestions {
+export interface CommandSuggestions {
   readonly list: ReactNode
   /** The id of the highlighted one, for the field to name. */
   readonly active: string | undefined
@@ -24,7 +24,11 @@ export interface Suggestions {
 }
 
 /** The commands that start with what is typed. */
-export const useSuggestions = (source: CommandSource, typed: string, pick: (text: string) => void): Suggestions => {
+export const useSuggestions = (
+  source: CommandSource,
+  typed: string,
+  pick: (text: string) => void
+): CommandSuggestions => {
   const listId = useId()
   const wanted = /^\/\S*$/.test(typed)
   const { value } = useResource((api) => (wanted ? source.request(api) : Effect.succeed(undefined)), {

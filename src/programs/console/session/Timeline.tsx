@@ -7,7 +7,7 @@ import type { Item } from "../../../layers/shared/view/items.js"
 const windowSize = 120
 const nearEndPx = 60
 
-interface Props {
+interface TimelineProps {
   readonly items: ReadonlyArray<Item>
   readonly before: ReactNode
   readonly children: ReactNode
@@ -16,7 +16,7 @@ interface Props {
 }
 
 /** Follows the end of a transcript, unless the person has scrolled away from it. */
-export const Timeline = ({ items, before, children, follows }: Props): ReactNode => {
+export const Timeline = ({ items, before, children, follows }: TimelineProps): ReactNode => {
   const scroller = useRef<HTMLDivElement>(null)
   /** The first entry that is drawn. Set while the person reads back, so that nothing moves under them. */
   const [held, setHeld] = useState<number>()

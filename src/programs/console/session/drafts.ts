@@ -1,7 +1,7 @@
 // What is typed but not known to have arrived.
 import * as Schema from "effect/Schema"
 import { AttachmentRef, textOf, type UserMessage } from "../../../services/Message.js"
-import type { Slot } from "../state/Kept.js"
+import type { KeptSlot } from "../state/Kept.js"
 
 const Written = Schema.Struct({ text: Schema.String, images: Schema.Array(AttachmentRef) })
 export type Written = typeof Written.Type
@@ -9,7 +9,7 @@ export type Written = typeof Written.Type
 const Outgoing = Schema.Struct({ ...Written.fields, messageId: Schema.String })
 export type Outgoing = typeof Outgoing.Type
 
-const Draft = Schema.Struct({
+const MessageDraft = Schema.Struct({
   ...Written.fields,
   /** On their way, each from the page that was loaded at `page`. */
   sending: Schema.Array(Schema.Struct({ ...Outgoing.fields, page: Schema.Number })),
@@ -18,12 +18,12 @@ const Draft = Schema.Struct({
   /** Its session was made for it, and is to send it on opening. */
   sendNow: Schema.Boolean
 })
-export type Draft = typeof Draft.Type
+export type MessageDraft = typeof MessageDraft.Type
 
 /** Without a session, the draft of the new-session screen. */
-export const draftOf = (sessionId: string | undefined): Slot<Draft> => ({
+export const draftOf = (sessionId: string | undefined): KeptSlot<MessageDraft> => ({
   key: `draft:${sessionId ?? ""}`,
-  schema: Draft,
+  schema: MessageDraft,
   empty: { text: "", images: [], sending: [], unconfirmed: [], sendNow: false }
 })
 
@@ -33,7 +33,7 @@ const newId = (): string => crypto.getRandomValues(new Uint32Array(4)).join("-")
 const isBlank = ({ text, images }: Written): boolean => text.trim() === "" && images.length === 0
 
 /** The field as messages: each unconfirmed one that it still holds unchanged, then the rest. */
-export const messagesIn = (draft: Draft): Array<Outgoing> => {
+export const messagesIn = (draft: MessageDraft): Array<Outgoing> => {
   let { text, images } = draft
   const again: Array<Outgoing> = []
   for (const sent of draft.unconfirmed) {
@@ -47,7 +47,7 @@ export const messagesIn = (draft: Draft): Array<Outgoing> => {
 }
 
 /** Ahead of whatever has been typed since. */
-export const putBack = (draft: Draft, returned: ReadonlyArray<Written>): Draft => ({
+export const putBack = (draft: MessageDraft, returned: ReadonlyArray<Written>): MessageDraft => ({
   ...draft,
   text: [...returned, draft]
     .map(({ text }) => text)
@@ -56,12 +56,12 @@ export const putBack = (draft: Draft, returned: ReadonlyArray<Written>): Draft =
   images: [...returned, draft].flatMap(({ images }) => images)
 })
 
-export const settled = (draft: Draft, messages: ReadonlyArray<Outgoing>): Draft => ({
+export const settled = (draft: MessageDraft, messages: ReadonlyArray<Outgoing>): MessageDraft => ({
   ...draft,
   sending: draft.sending.filter(({ messageId }) => !messages.some((message) => message.messageId === messageId))
 })
 
-export const unconfirmed = (draft: Draft, messages: ReadonlyArray<Outgoing>): Draft => ({
+export const unconfirmed = (draft: MessageDraft, messages: ReadonlyArray<Outgoing>): MessageDraft => ({
   ...putBack(settled(draft, messages), messages),
   unconfirmed: [...messages, ...draft.unconfirmed]
 })
@@ -71,7 +71,7 @@ export const typedText = ({ content, source }: UserMessage): string =>
   typeof source["typed"] === "string" ? source["typed"] : textOf(content)
 
 /** Gives back the person's messages that Stop dropped. One that is in the field already is new again. */
-export const afterStop = (draft: Draft, dropped: ReadonlyArray<UserMessage>): Draft => {
+export const afterStop = (draft: MessageDraft, dropped: ReadonlyArray<UserMessage>): MessageDraft => {
   const isInField = ({ id }: UserMessage): boolean => draft.unconfirmed.some(({ messageId }) => messageId === id)
   const returned = dropped
     .filter((message) => message.source.kind === "user" && !isInField(message))

@@ -3,7 +3,7 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 
 /** One value. While it is `empty`, nothing is stored. */
-export interface Slot<A> {
+export interface KeptSlot<A> {
   readonly key: string
   readonly schema: Schema.Schema<A>
   readonly empty: A
@@ -15,7 +15,7 @@ const storedKeys = (): Array<string> => Object.keys(sessionStorage).filter((key)
 
 export const forgetKept = (): void => storedKeys().forEach((key) => sessionStorage.removeItem(key))
 
-export const decodeSlot = <A>({ schema, empty }: Omit<Slot<A>, "key">, json: string | undefined): A =>
+export const decodeSlot = <A>({ schema, empty }: Omit<KeptSlot<A>, "key">, json: string | undefined): A =>
   json === undefined ? empty : Option.getOrElse(Schema.decodeOption(Schema.parseJson(schema))(json), () => empty)
 
 export class Kept {
@@ -37,11 +37,11 @@ export class Kept {
     return [...this.#values].filter(([key]) => key.startsWith(start)).map(([, json]) => json)
   }
 
-  get<A>(slot: Slot<A>): A {
+  get<A>(slot: KeptSlot<A>): A {
     return decodeSlot(slot, this.json(slot.key))
   }
 
-  update<A>(slot: Slot<A>, change: (before: A) => A): void {
+  update<A>(slot: KeptSlot<A>, change: (before: A) => A): void {
     const json = JSON.stringify(change(this.get(slot)))
     sessionStorage.removeItem(prefix + slot.key)
     if (json === JSON.stringify(slot.empty)) this.#values.delete(slot.key)
@@ -49,7 +49,7 @@ export class Kept {
     for (const changed of this.#listeners) changed()
   }
 
-  clear<A>(slot: Slot<A>): void {
+  clear<A>(slot: KeptSlot<A>): void {
     this.update(slot, () => slot.empty)
   }
 

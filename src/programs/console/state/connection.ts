@@ -14,7 +14,7 @@ export interface Problem {
   readonly code?: string
 }
 
-export type Request<A> = (client: ApiClient.Client) => Effect.Effect<A, Problem>
+export type ApiCall<A> = (client: ApiClient.Client) => Effect.Effect<A, Problem>
 
 export interface Connection {
   readonly client: ApiClient.Client
@@ -23,7 +23,7 @@ export interface Connection {
   /** Messages go one at a time, so that they arrive in the order in which they were sent. */
   readonly messages: Effect.Semaphore
   readonly kept: Kept
-  readonly send: <A>(request: Request<A>) => Promise<Either.Either<A, Problem>>
+  readonly send: <A>(request: ApiCall<A>) => Promise<Either.Either<A, Problem>>
 }
 
 const inWords = (problem: Problem): Problem =>
@@ -44,7 +44,7 @@ export const connect = (token: string): Connection => {
 }
 
 /** What every screen knows of the server. */
-export interface Server {
+export interface ServerState {
   readonly connection: Connection
   readonly host: HostInfo
   readonly overview: Overview
@@ -54,11 +54,11 @@ export interface Server {
   readonly refresh: () => void
 }
 
-export const ServerContext = createContext<Server | undefined>(undefined)
+export const ServerContext = createContext<ServerState | undefined>(undefined)
 /** Apart from the rest, so that what only sends requests is not drawn again each second. */
 export const ConnectionContext = createContext<Connection | undefined>(undefined)
 
 const provided = <A>(value: A | undefined): A => Either.getOrThrow(Either.fromNullable(value, () => "Not signed in."))
 
-export const useServer = (): Server => provided(use(ServerContext))
+export const useServer = (): ServerState => provided(use(ServerContext))
 export const useConnection = (): Connection => provided(use(ConnectionContext))

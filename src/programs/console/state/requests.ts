@@ -1,7 +1,7 @@
 import * as Either from "effect/Either"
 import { useCallback, useEffect, useEffectEvent, useRef, useState } from "react"
 import { useVisible } from "./browser.js"
-import { type Problem, type Request, useConnection, useServer } from "./connection.js"
+import { type Problem, type ApiCall, useConnection, useServer } from "./connection.js"
 
 export interface Resource<A> {
   /** The last answer, which stays while a later request runs or fails. */
@@ -20,7 +20,7 @@ export interface Freshness {
 const retryMs = 2_000
 
 /** Keeps a request's answer fresh. One request runs at a time, so answers come in order. */
-export const useResource = <A>(request: Request<A>, { revision, everyMs }: Freshness = {}): Resource<A> => {
+export const useResource = <A>(request: ApiCall<A>, { revision, everyMs }: Freshness = {}): Resource<A> => {
   const connection = useConnection()
   const visible = useVisible()
   const [state, setState] = useState<{ readonly value?: A | undefined; readonly problem?: Problem }>({})
@@ -57,20 +57,20 @@ export const useResource = <A>(request: Request<A>, { revision, everyMs }: Fresh
   return { value: state.value, problem: state.problem, reload: useCallback(() => load.current(), []) }
 }
 
-export interface Action {
+export interface ApiAction {
   readonly busy: boolean
   readonly problem: Problem | undefined
   readonly dismiss: () => void
   /** `then` runs only on success. */
-  readonly run: <A>(request: Request<A>, then?: (value: A) => void) => void
+  readonly run: <A>(request: ApiCall<A>, then?: (value: A) => void) => void
 }
 
 /** A request that a person makes, with its progress and its failure. The next one clears that. */
-export const useAction = (): Action => {
+export const useAction = (): ApiAction => {
   const { connection, refresh } = useServer()
   const [underWay, setUnderWay] = useState(0)
   const [problem, setProblem] = useState<Problem>()
-  const run: Action["run"] = async (request, then) => {
+  const run: ApiAction["run"] = async (request, then) => {
     setUnderWay((count) => count + 1)
     setProblem(undefined)
     const answer = await connection.send(request)
