@@ -101,16 +101,11 @@ export const makeRoutes = ({ sharding }: Runner, placeOf: PlaceOf): Effect.Effec
 
     return {
       call: (sessionId, operation, input) => {
-        const request = Effect.flatMap(entityOf(sessionId), (client) =>
-          answered(
-            Effect.flatMap(
-              Effect.flatMap(actingUser, (user) =>
-                client.Call({ callId: crypto.randomUUID(), sessionId, operation, input, user })
-              ),
-              Schema.decodeUnknown(schemas[operation].output)
-            )
-          )
-        )
+        const request = Effect.flatMap(Effect.all([entityOf(sessionId), actingUser]), ([client, user]) => {
+          // It keeps its id when it follows a move, so that the next node knows it for a repeat.
+          const call = client.Call({ callId: crypto.randomUUID(), sessionId, operation, input, user })
+          return answered(Effect.flatMap(call, Schema.decodeUnknown(schemas[operation].output)))
+        })
         if (unbounded.includes(operation)) return request
         return request.pipe(
           Effect.retry({ while: isMisplaced, schedule: Schedule.upTo(Schedule.spaced(pause), "10 seconds") }),

@@ -12,6 +12,7 @@ import * as Stream from "effect/Stream"
 import { beforeAll, vi } from "vitest"
 import { ClusterLive, ClusterNode, DatabaseLive } from "../../../src/cluster.js"
 import { pool } from "../../../src/layers/cluster/postgres.js"
+import { makeRoutes } from "../../../src/layers/cluster/routing.js"
 import { Host, Preset, Session, Sessions, Tool } from "../../../src/index.js"
 import { InboxLive, SessionGateway } from "../../../src/server.js"
 import { McpSupervisor } from "../../../src/services/McpSupervisor.js"
@@ -23,6 +24,17 @@ const until = <A, E>(look: Effect.Effect<A, E>, done: (value: A) => boolean) =>
   Effect.repeat(Effect.delay(look, "50 millis"), { until: done })
 
 const say = (text: string) => ({ content: [{ type: "text", text }] }) as const
+
+it.live("a call that follows its session to another node keeps its id, so that it is not made twice", () =>
+  Effect.gen(function* () {
+    const ids: Array<string> = []
+    const Call = ({ callId }) => Effect.suspend(() => (ids.push(callId) === 1 ? Effect.interrupt : Effect.succeed({})))
+    const runner = { sharding: { makeClient: () => Effect.succeed(() => ({ Call })) } }
+    const routes = yield* makeRoutes(runner as never, (root) => Effect.succeed({ root, claimed: true }))
+    yield* routes.call("s", "prompt", say("Once."))
+    expect(ids).toEqual([ids[0], ids[0]])
+  })
+)
 
 describe.skipIf(!initdb)("two nodes", () => {
   let postgres: Awaited<ReturnType<typeof startPostgres>>

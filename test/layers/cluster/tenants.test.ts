@@ -193,7 +193,10 @@ describe.skipIf(!initdb)("on PostgreSQL", () => {
 
         const ids = yield* forAll(0, (tenant) =>
           Effect.gen(function* () {
-            const create = Effect.map(send(tenant, "POST /sessions", {}), ({ body }) => body.header.id)
+            const create = Effect.map(send(tenant, "POST /sessions", {}), ({ body, text }) => {
+              expect(body.header, text).toBeDefined()
+              return body.header.id
+            })
             const [chat, refund] = [yield* create, yield* create]
             yield* ask(tenant, refund, "refund")
             yield* until(send(tenant, "GET /inbox"), ({ body }) => body.length === 1)
