@@ -59,6 +59,10 @@ export const openOrResume = (
   options: OpenOptions<unknown>,
   load: { readonly stored: (own: Own) => Shared; readonly fresh: (own: Own) => Shared }
 ): Shared => {
+  // `open` makes up an id when it gets none, so each such call would start a session that nobody finds again.
+  if (typeof id !== "string") {
+    return new SessionError({ reason: "invalid-option", sessionId: "", message: "Sessions.openOrResume needs an id." })
+  }
   const attempt = (taken: boolean): Shared => {
     const fresh = taken
       ? notFound(id)

@@ -63,6 +63,18 @@ it.scopedLive("a key from Config or the environment is each prompter's, unless t
   })
 )
 
+it.scopedLive("names the variable that a tenant's key or services lack", () =>
+  Effect.gen(function* () {
+    const server = yield* Effect.promise(() => chatServer())
+    const apiKey = Effect.flatMap(Tenant, (tenant) => Config.redacted(`KEY_${tenant}`))
+    const model = Model.openaiCompatible("m", { baseUrl: server.baseUrl, apiKey })
+    const session = yield* (yield* hostOf({ model })).open({ owner: "east" })
+    expect((yield* Effect.flip(session.prompt("Hi."))).message).toContain("KEY_east is not set.")
+    const lacking = yield* hostOf({ model, sessionServices: () => Layer.effectDiscard(Config.redacted("CRM")) })
+    expect((yield* Effect.flip(lacking.open({ owner: "east" }))).message).toContain("CRM is not set.")
+  })
+)
+
 it.scopedLive("one key's rate limit neither holds up another's requests nor shows them its message", () =>
   Effect.gen(function* () {
     const limited = status(429, { error: { message: "north is over its quota" } }, { "retry-after": "86400" })

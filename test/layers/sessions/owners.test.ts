@@ -162,6 +162,7 @@ describe("openOrResume", () => {
       expect([kept.status, kept.permissions.sandbox]).toEqual(["idle", "read-only"])
       const other = sessions.openOrResume("chat", { ...north, limits: { maxSteps: 2 } })
       expect((yield* failureOf(Effect.scoped(other))).message).toContain("limits.maxSteps")
+      expect((yield* failureOf(sessions.openOrResume(undefined, north))).message).toContain("needs an id")
       yield* Scope.close(last, Exit.void)
       expect(kept.status).toBe("closed")
     })

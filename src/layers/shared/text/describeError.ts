@@ -1,9 +1,12 @@
 import * as Cause from "effect/Cause"
+import { isConfigError, isMissingData } from "effect/ConfigError"
 import * as Predicate from "effect/Predicate"
 
 /** A failure's own words, with no stack trace. */
 export const describeError = (error: unknown): string => {
   if (Cause.isUnknownException(error)) return describeError(error.error)
+  // Its message alone leaves out which setting it was, and for a secret is only "<redacted>".
+  if (isConfigError(error)) return isMissingData(error) ? `${error.path.join(".")} is not set.` : String(error)
   if (Predicate.hasProperty(error, "message") && typeof error.message === "string" && error.message !== "") {
     return error.message
   }
