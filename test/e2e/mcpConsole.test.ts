@@ -56,8 +56,8 @@ describe.skipIf(!chromiumPath)("MCP in the console", () => {
 
     await button(docs, "Reconnect").click()
     await docs.getByRole("alert").getByText("cuts any call").waitFor()
-    await button(docs, "Cancel").click()
-    await button(docs, "Reconnect").waitFor()
+    await button(docs, "Cancel").press("Enter")
+    await button(docs, "Reconnect").and(page.locator(":focus")).waitFor()
     expectNoFaults()
   })
 
@@ -74,7 +74,8 @@ describe.skipIf(!chromiumPath)("MCP in the console", () => {
     await form.getByRole("alert").getByText("Give an email address").waitFor()
     expect([await message.count(), await email.inputValue()]).toEqual([1, "ada"])
     await email.fill("ada@example.com")
-    await button(form, "Answer").click()
+    await button(form, "Answer").click({ trial: true })
+    await email.press("Enter")
     await form.getByRole("alert").waitFor({ state: "detached" })
     await button(form, "Cancel").click()
     await shows(page, "All done.")

@@ -1,4 +1,5 @@
-import { type ReactNode, useEffect, useRef, useState } from "react"
+import { type MouseEvent, type ReactNode, useEffect, useRef, useState } from "react"
+import { flushSync } from "react-dom"
 import { ClosedRequests, useClosedRequests } from "./inbox/ClosedRequests.js"
 import { InboxScreen } from "./inbox/InboxScreen.js"
 import { useNotifications } from "./inbox/notifications.js"
@@ -23,20 +24,32 @@ const screens = [
   { route: "mcp", name: "MCP servers", icon: "server", Screen: McpScreen }
 ] as const
 
+const forAdmins: ReadonlyArray<string> = ["deliveries", "mcp"]
+
 export const Brand = (): ReactNode => (
   <span className="brand">
     <img src="icon.svg" alt="" /> Bridle
   </span>
 )
 
+/** By the second click of a double one, the button under the pointer may be another, or may act on something else. */
+const dropSecondClick = (event: MouseEvent): void => {
+  if (event.detail < 2 || !(event.target instanceof Element && event.target.closest("button"))) return
+  event.preventDefault()
+  event.stopPropagation()
+}
+
 export const Layout = ({ trouble }: { readonly trouble: string | undefined }): ReactNode => {
-  const { waiting, mcpServers } = useServer().overview
+  const { host, overview } = useServer()
+  const { waiting, mcpServers } = overview
+  const offered = screens.filter(({ route }) => host.admin || !forAdmins.includes(route))
   const [route, rest] = useRoute()
   const sessionId = route === "sessions" ? rest : undefined
-  const screen = sessionId ? undefined : (screens.find((each) => each.route === route) ?? screens[0])
+  const screen = sessionId ? undefined : (offered.find((each) => each.route === route) ?? screens[0])
   const [menuOpen, setMenuOpen] = useState(false)
   const other = useScheme() === "dark" ? "light" : "dark"
   const main = useRef<HTMLElement>(null)
+  const menu = useRef<HTMLButtonElement>(null)
   const closed = useClosedRequests()
   const notifications = useNotifications(waiting)
   const failed = mcpServers.filter(({ state }) => state._tag === "Failed").length
@@ -49,31 +62,44 @@ export const Layout = ({ trouble }: { readonly trouble: string | undefined }): R
     document.title = waiting.length > 0 ? `(${waiting.length}) Bridle` : "Bridle"
   }, [waiting.length])
 
+  /** On a phone the menu hides the content, which cannot take the focus until it is drawn. */
+  const closeMenu = (next: HTMLElement | null): void => {
+    flushSync(() => setMenuOpen(false))
+    next?.focus()
+  }
+
   return (
     <div
       className={menuOpen ? "shell menu-open" : "shell"}
-      onKeyDown={({ key }) => key === "Escape" && setMenuOpen(false)}
+      onKeyDown={({ key }) => key === "Escape" && menuOpen && closeMenu(menu.current)}
+      onClickCapture={dropSecondClick}
     >
       <button className="skip" onClick={() => main.current?.focus()}>
         Skip to the content
       </button>
       <div className="top">
-        <button className="quiet" aria-label="Menu" aria-expanded={menuOpen} onClick={() => setMenuOpen(!menuOpen)}>
+        <button
+          ref={menu}
+          className="quiet"
+          aria-label="Menu"
+          aria-expanded={menuOpen}
+          onClick={() => setMenuOpen(!menuOpen)}
+        >
           <Icon name={menuOpen ? "close" : "menu"} />
         </button>
         <Brand />
         <span className="spacer" />
-        <a className="row" href="#/inbox" aria-label="Open the inbox" onClick={() => setMenuOpen(false)}>
+        <a className="row" href="#/inbox" aria-label="Open the inbox" onClick={() => closeMenu(main.current)}>
           <Icon name="inbox" /> {counts["inbox"]}
         </a>
       </div>
       <aside
         className="side"
-        onClick={({ target }) => target instanceof Element && target.closest("a") && setMenuOpen(false)}
+        onClick={({ target }) => target instanceof Element && target.closest("a") && closeMenu(main.current)}
       >
         <Brand />
         <nav aria-label="Screens">
-          {screens.map((each) => (
+          {offered.map((each) => (
             <a key={each.route} href={`#/${each.route}`} aria-current={each === screen ? "page" : undefined}>
               <Icon name={each.icon} />
               <span className="spacer">{each.name}</span>

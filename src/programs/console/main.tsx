@@ -1,3 +1,4 @@
+import { flushSync } from "react-dom"
 import { createRoot } from "react-dom/client"
 import { App } from "./App.js"
 import "./styles/base.css"
@@ -7,4 +8,5 @@ import "./styles/cards.css"
 import "./styles/changes.css"
 
 const root = document.getElementById("root")
-if (root) createRoot(root).render(<App />)
+// At once, so that a link's token is taken before anything else can change the address.
+if (root) flushSync(() => createRoot(root).render(<App />))

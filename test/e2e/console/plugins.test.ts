@@ -1,6 +1,6 @@
 import * as http from "node:http"
 import { describe, expect, it, vi } from "vitest"
-import { button, chromiumPath, say, shows, useBrowser } from "../../support/browser.js"
+import { button, chromiumPath, goTo, say, shows, useBrowser } from "../../support/browser.js"
 import { card, eventually, inCard, pluginWriter, serve } from "../../support/console.js"
 import { listen } from "../../support/modelServer.js"
 
@@ -130,6 +130,7 @@ describe.skipIf(!chromiumPath)("the console's plugins", () => {
   it("keeps a counter the same in two tabs and after a reload, beside calls that never end", async () => {
     const host = `let presses = 0
       harness.handle('press', () => harness.emit('presses', ++presses))
+      harness.handle('fail', () => { console.log('Before the fault'); throw new Error('Bad handler') })
       harness.handle('hang', () => new Promise(() => {}))
       let wait
       harness.handle('slow', () => wait(900).then(() => 'Slow answer'))
@@ -139,7 +140,7 @@ describe.skipIf(!chromiumPath)("the console's plugins", () => {
       const [slow, setSlow] = React.useState('')
       React.useEffect(() => host.on('presses', setPresses), [])
       React.useEffect(() => void host.call('slow').then(setSlow), [])
-      const press = () => [...(presses === 0 ? ['hang', 'hang', 'hang'] : []), 'press'].forEach((method) => host.call(method).catch(() => {}))
+      const press = () => [...(presses === 0 ? ['hang', 'hang', 'hang'] : ['fail']), 'press'].forEach((method) => host.call(method).catch(() => {}))
       return React.createElement('button', { onClick: press }, 'Pressed ' + presses + ' ' + slow)
     }`)
     const { link } = await serve(pluginWriter({ counter: { host, client } }), {}, ["--preset", "cordis"])
@@ -154,5 +155,7 @@ describe.skipIf(!chromiumPath)("the console's plugins", () => {
     await page.reload()
     await card(page).getByText("Pressed 2").waitFor()
     expect(await page.locator(".timeline iframe").count()).toBe(0)
+    await goTo(page, "Plugins")
+    for (const text of ["running, with errors", "Bad handler", "Before the fault"]) await shows(page, text)
   })
 })

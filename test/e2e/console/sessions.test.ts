@@ -60,7 +60,9 @@ describe.skipIf(!chromiumPath)("the console's sessions", () => {
 
   it("shows a command's coloured output, changes settings, and follows a deletion, an old link and a sign-out", async () => {
     const command = "printf '\\033[31m<b>red</b>\\033[0m 1%%\\n'; until [ -e go ]; do sleep 0.05; done"
-    const { link, origin, world, model, heard } = await serve([{ tool: "bash", input: { command } }], {}, [
+    const facts = "{ contextWindow: 1000000, price: { input: 1, output: 1 } }"
+    const priced = { "home/.bridle/profile.yml": `models: { openai-compatible/scripted: ${facts} }` }
+    const { link, origin, world, model, heard } = await serve([{ tool: "bash", input: { command } }], priced, [
       "--permission",
       "danger-full-access"
     ])
@@ -72,7 +74,8 @@ describe.skipIf(!chromiumPath)("the console's sessions", () => {
     await expectAccessible(page)
     world.put({ "workspace/go": "" })
     await shows(page, "done")
-    await shows(page, /of context/)
+    await shows(page, /^\s*\d+% of context$/)
+    await shows(page, /out, \$0\.\d+$/)
 
     await button(page, "Settings").click()
     const settings = page.getByRole("form", { name: "Session settings" })

@@ -178,7 +178,11 @@ it.scopedLive("a caller starts sessions only within their workspaces, presets an
       preset: "other",
       permissions: { sandbox: "read-only", network: "off" }
     })
-    expect((yield* send("pat", "GET /api/host")).body).toMatchObject({ workspaces: [second], preset: "other" })
+    expect((yield* send("pat", "GET /api/host")).body).toMatchObject({
+      workspaces: [second],
+      preset: "other",
+      admin: false
+    })
     expect(Object.keys((yield* send("pat", "GET /api/host")).body.permissionPresets)).toEqual(["read-only"])
     expect((yield* send("ann", "GET /api/presets")).body.map(({ id }) => id)).toEqual(["ops"])
 

@@ -2,7 +2,7 @@ import { type ReactNode, useId } from "react"
 import { printable } from "../../../layers/shared/text/printable.js"
 import type { Answer, Question } from "../../../services/Questions.js"
 import { useAnswering } from "./answers.js"
-import { Decision, type AnswerCall } from "./Decision.js"
+import { answerOnEnter, Decision, type AnswerCall } from "./Decision.js"
 
 interface ServerFieldProps {
   readonly question: Question
@@ -70,7 +70,7 @@ export const ServerForm = ({ path, lead, fields }: ServerFormProps): ReactNode =
   })
   return (
     <>
-      <div className="waiting-body">
+      <div className="waiting-body" onKeyDown={answerOnEnter}>
         <p style={{ whiteSpace: "pre-wrap" }}>{printable(lead.question)}</p>
         {answers.map((answer, index) => {
           const question = fields[index]

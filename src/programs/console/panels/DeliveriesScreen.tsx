@@ -98,7 +98,7 @@ const DeliveryCard = ({
             {each.session && <a href={sessionLink(each.session)}>Open session</a>}
           </p>
         ))}
-      {nextTryAt !== undefined && <p>Next try at {new Date(nextTryAt).toLocaleTimeString()}.</p>}
+      {nextTryAt !== undefined && <p>Next try at {new Date(nextTryAt).toLocaleString()}.</p>}
       {reason && <p className={status === "failed" ? "callout bad" : "muted"}>{reason}</p>}
       <Trouble problem={runs.some(isRetried) ? problem : undefined} />
       <Fold className="aside" summary="Payload">

@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from "react"
 import type { McpServerStatus } from "../../../services/SessionOperations.js"
 import { count } from "../../cli/render/describe.js"
-import { sessionLink } from "../state/browser.js"
+import { restoreFocus, sessionLink } from "../state/browser.js"
 import { useServer } from "../state/connection.js"
 import { useAction } from "../state/requests.js"
 import { Ago, Badge, Empty, folderName, Page, type Tone, Trouble } from "../ui/parts.js"
@@ -30,18 +30,11 @@ const ServerCard = ({ server }: { readonly server: McpServerStatus }): ReactNode
         <h2>{name}</h2>
         <Badge tone={tones[state._tag]}>{state._tag.toLowerCase()}</Badge>
         <span className="spacer" />
-        {isWarning ? (
-          <>
-            <button onClick={reconnect}>Reconnect anyway</button>
-            <button autoFocus onClick={() => setWarned(false)}>
-              Cancel
-            </button>
-          </>
-        ) : (
-          <button disabled={busy} onClick={state._tag === "Connected" ? () => setWarned(true) : reconnect}>
-            Reconnect
-          </button>
-        )}
+        {isWarning && <button onClick={() => (reconnect(), restoreFocus())}>Reconnect anyway</button>}
+        {/* One button for both, so that it keeps the focus. */}
+        <button disabled={busy} onClick={state._tag === "Connected" ? () => setWarned(!warned) : reconnect}>
+          {isWarning ? "Cancel" : "Reconnect"}
+        </button>
       </header>
       {isWarning && (
         <p role="alert">

@@ -34,13 +34,12 @@ export const Queue = ({ id, messages, running }: QueueProps): ReactNode => {
       {shown.map(({ key, message, state }) => (
         <div key={key} className="queued">
           <Said message={message} label={state === "queued" ? "Queued" : "Steering: for the next step"} />
-          {/* The second click of a double one would land on the next message's button. */}
           <button
             className="quiet"
             aria-label="Remove from the queue"
             title="Remove from the queue"
             disabled={busy}
-            onClick={({ detail }) => detail < 2 && remove(message.id)}
+            onClick={() => remove(message.id)}
           >
             <Icon name="close" />
           </button>

@@ -26,22 +26,27 @@ const activityOf = (draft: ReplyItem | undefined): string => {
   return draft?.reasoning && !draft.text ? "Thinking" : "Working"
 }
 
-const Missing = ({ id }: { readonly id: string }): ReactNode => {
+/** For a screen that has lost its composer. */
+const Unsent = ({ id }: { readonly id: string }): ReactNode => {
   const [{ text }] = useKept(draftOf(id))
   return (
-    <Page title="Session">
-      <Empty icon="close" title="There is no such session">
-        It may have been deleted. Pick another from the list, or <a href="#/">start a new one</a>.
-      </Empty>
-      {text !== "" && (
-        <>
-          <p className="label">You had typed this, and it was not sent</p>
-          <Code text={text} />
-        </>
-      )}
-    </Page>
+    text !== "" && (
+      <>
+        <p className="label">You had typed this, and it was not sent</p>
+        <Code text={text} />
+      </>
+    )
   )
 }
+
+const Missing = ({ id }: { readonly id: string }): ReactNode => (
+  <Page title="Session">
+    <Empty icon="close" title="There is no such session">
+      It may have been deleted. Pick another from the list, or <a href="#/">start a new one</a>.
+    </Empty>
+    <Unsent id={id} />
+  </Page>
+)
 
 const Recompose = ({ id, preset }: { readonly id: string; readonly preset: string }): ReactNode => {
   const { run, busy, problem } = useAction()
@@ -102,6 +107,7 @@ const Conversation = ({ info }: { readonly info: SessionInfo }): ReactNode => {
           </p>
         )}
         <Trouble problem={problem} />
+        {closedTo && <Unsent id={id} />}
       </Timeline>
       {/* Outside the timeline, so that no client half can move an approval, let alone cover it. */}
       <footer className="column dock">

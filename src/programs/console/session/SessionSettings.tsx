@@ -40,7 +40,12 @@ export const SessionSettings = ({
     run((api) => api.sessions.configure({ path: { id }, payload }), done)
   }
   return (
-    <form className="settings" aria-label="Session settings" onSubmit={save}>
+    <form
+      className="settings"
+      aria-label="Session settings"
+      onSubmit={save}
+      onKeyDown={({ key }) => key === "Escape" && close()}
+    >
       <div className="fields">
         <label>
           Title

@@ -1,4 +1,8 @@
 import * as FetchHttpClient from "@effect/platform/FetchHttpClient"
+import * as HttpClient from "@effect/platform/HttpClient"
+import { RequestError } from "@effect/platform/HttpClientError"
+import type { HttpClientRequest } from "@effect/platform/HttpClientRequest"
+import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Redacted from "effect/Redacted"
@@ -31,9 +35,26 @@ const inWords = (problem: Problem): Problem =>
     ? { _tag: "Unreachable", message: "The server did not answer. Check that bridle serve is running, then try again." }
     : problem
 
+/** The overview is what notices a lost server, and an image may be large. */
+const patienceFor = ({ url }: HttpClientRequest): Duration.DurationInput =>
+  url.endsWith("/overview") ? "10 seconds" : url.endsWith("/attachments") ? "10 minutes" : "1 minute"
+
+/** A connection can die with no error, and a request that never ends would hold up each one that waits behind it. */
+const givingUp = (http: HttpClient.HttpClient): HttpClient.HttpClient =>
+  HttpClient.transform(http, (response, request) =>
+    Effect.timeoutFail(response, {
+      duration: patienceFor(request),
+      onTimeout: () => new RequestError({ request, reason: "Transport" })
+    })
+  )
+
 export const connect = (token: string): Connection => {
   const options = { baseUrl: new URL(".", location.href).href, token: Redacted.make(token) }
-  const client = Effect.runSync(Effect.provide(ApiClient.make(options), FetchHttpClient.layer))
+  const client = ApiClient.make(options).pipe(
+    Effect.updateService(HttpClient.HttpClient, givingUp),
+    Effect.provide(FetchHttpClient.layer),
+    Effect.runSync
+  )
   return {
     client,
     hostCalls: Effect.unsafeMakeSemaphore(2),

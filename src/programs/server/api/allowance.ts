@@ -91,15 +91,16 @@ export const checkFork = (source: StoredSession): Effect.Effect<void, Forbidden,
 
 /** The choices that `allowedCreate` would take. */
 export const choices: Effect.Effect<Omit<HostInfo, "model">, never, Needs> = Effect.map(
-  Effect.all([allowance, Settings, SessionGateway]),
-  ([allowed, settings, { workspaces: served }]) => {
+  Effect.all([currentCaller, allowance, Settings, SessionGateway]),
+  ([{ admin }, allowed, settings, { workspaces: served }]) => {
     const { workspaces, ceiling } = allowed
     const fits = ([permission]: readonly [string, unknown]): boolean =>
       ceiling === undefined || !exceeds(knobsAfter(settings, ceiling, { permission }), ceiling)
     return {
       workspaces: workspaces?.filter((folder) => served.includes(folder)) ?? served,
       preset: defaultPreset(allowed, settings),
-      permissionPresets: Object.fromEntries(Object.entries(settings.permissionPresets).filter(fits))
+      permissionPresets: Object.fromEntries(Object.entries(settings.permissionPresets).filter(fits)),
+      admin: admin === true
     }
   }
 )

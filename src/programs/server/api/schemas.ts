@@ -70,6 +70,8 @@ export const HostInfo = Schema.Struct({
   workspaces: Schema.Array(Schema.String),
   preset: Schema.String,
   model: optionalString,
-  permissionPresets: Schema.Record({ key: Schema.String, value: PermissionPreset })
+  permissionPresets: Schema.Record({ key: Schema.String, value: PermissionPreset }),
+  /** Whether the caller may use deliveries, schedules and MCP servers. */
+  admin: Schema.optional(Schema.Boolean)
 })
 export type HostInfo = typeof HostInfo.Type
