@@ -1,5 +1,6 @@
 import { describe, expect, it, vi } from "vitest"
 import { button, chromiumPath, goTo, say, shows, useBrowser } from "../../support/browser.js"
+import { toolResults } from "../../support/cli.js"
 import { expectAccessible, field, holds, serve } from "../../support/console.js"
 
 vi.setConfig({ testTimeout: 240_000 })
@@ -79,7 +80,7 @@ describe.skipIf(!chromiumPath)("the console's requests", () => {
 
   it("keeps a long plan's choices in view on a phone, and passes on a refusal and an acceptance", async () => {
     const present = (plan: string) => ({ tool: "exit_plan_mode", input: { plan } })
-    const { link, heard } = await serve([present("- A step\n".repeat(80)), present("One step."), "Done."])
+    const { link, heard, model } = await serve([present("- A step\n".repeat(80)), present("One step."), "Done."])
     const { page } = await open(link, { width: 390, height: 720 })
     await say(page, "/plan Fix it")
     const review = page.getByRole("region", { name: "Review the plan" })
@@ -92,7 +93,7 @@ describe.skipIf(!chromiumPath)("the console's requests", () => {
     await review.getByLabel("Note for the agent").fill("Keep the old name")
     await button(review, "Accept").click()
     await heard("Plan mode is off")
-    await heard("Keep the old name")
+    expect(toolResults(model).at(-1)).toContain("They add: Keep the old name")
     await shows(page, "Not accepted: “Too long”")
     await shows(page, "Accepted: “Keep the old name”")
   })
