@@ -188,6 +188,16 @@ describe("the asked and decided pair", () => {
 })
 
 describe("a grant", () => {
+  it.scoped("is not made by an answer that says `grant: false`", () => {
+    const { requests, provide } = world({ ...allow, grant: false })
+    return Effect.gen(function* () {
+      const session = yield* Sessions.open()
+      yield* session.prompt("npm test")
+      yield* session.prompt("npm test")
+      expect([requests.length, session.permissions.grants]).toEqual([2, []])
+    }).pipe(provide)
+  })
+
   it.scoped("covers that command, survives resume, and stays in its session", () => {
     const { ran, requests, provide } = world({ ...allow, grant: true })
     return Effect.gen(function* () {

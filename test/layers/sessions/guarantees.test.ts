@@ -22,6 +22,16 @@ it.effect("a running subagent loses the network as soon as its parent does", () 
   })
 })
 
+it.effect("a subagent loses git as soon as its parent does", () =>
+  inSession([], [], function* (parent) {
+    yield* parent.setPermissions({ git: "write" })
+    const child = yield* Sessions.delegate(parent)
+    expect(child.permissions.git).toBe("write")
+    yield* parent.setPermissions({ git: "read" })
+    expect(child.permissions.git).toBe("read")
+  })
+)
+
 it.effect("a resumed fork leaves its parent's queue to the parent", () =>
   inSession([], ["One.", "Two."], function* (parent, model) {
     yield* parent.inject("For the parent.")

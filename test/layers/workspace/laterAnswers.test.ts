@@ -58,6 +58,34 @@ describe.skipIf(!hasSandbox)("an escalation that is answered after a restart", (
   )
 })
 
+describe.skipIf(!hasSandbox)("an answer of `always` about git", () => {
+  const always = { outcome: "allowed-once", always: true } as const
+  const commit = JSON.stringify({ tool: "bash", input: { command: "git commit -q --allow-empty -m more" } })
+
+  it.scopedLive("opens nothing if git was set to `read` while the question waited", () =>
+    Effect.gen(function* () {
+      const { open, git } = makeRepository()
+      const { session, host } = yield* open({ git: "ask", answer: { outcome: "deferred" } })
+      const [request] = (yield* session.prompt(commit)).waiting
+      yield* session.setPermissions({ git: "read" })
+      yield* session.answer(request.id, always)
+      const next = yield* Effect.provide(Sessions.open(), host)
+      expect([session.permissions.git ?? "read", next.permissions.git]).toEqual(["read", "ask"])
+      expect(Number(git("rev-list", "--count", "HEAD"))).toBe(1)
+    })
+  )
+
+  it.scopedLive("holds for its owner alone", () =>
+    Effect.gen(function* () {
+      const { host } = yield* makeRepository().open({ git: "ask", answer: always })
+      const openFor = (owner?: string) => Effect.provide(Sessions.open({ owner }), host)
+      yield* (yield* openFor("north")).prompt(commit)
+      const later = yield* Effect.forEach(["north", "south", undefined], openFor)
+      expect(later.map(({ permissions }) => permissions.git)).toEqual(["write", "ask", "ask"])
+    })
+  )
+})
+
 it.scopedLive("what to ask is worked out from the session's Workspace, and not from the host's disk", () =>
   Effect.gen(function* () {
     const { at, open } = makeWorld()

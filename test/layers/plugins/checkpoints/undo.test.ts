@@ -132,6 +132,18 @@ it.scopedLive("rewinds files, the conversation or both, past a compaction, and t
   })
 )
 
+it.scopedLive("redoing a rewind brings back the files, and keeps what has been said since", () =>
+  Effect.gen(function* () {
+    const { bash, run, text, session } = yield* undoWorld({ a: "0\n" })
+    yield* bash("echo 1 >> a")
+    yield* run("/rewind 1")
+    yield* bash("cat a")
+    const since = [...session.history]
+    expect(yield* run("/redo")).toContain("The conversation has gone on since")
+    expect([text("a"), session.history.slice(0, since.length)]).toEqual(["0\n1\n", since])
+  })
+)
+
 it.scopedLive("a step that cannot write takes no snapshot", () =>
   Effect.gen(function* () {
     const { call, bash, run, shadows } = yield* undoWorld({ a: "a" }, { more: [PlanMode.plugin] })
