@@ -9,7 +9,7 @@ import type { HostFlags, ResumeFlags } from "../cli/flags.js"
 import { hostLayer } from "../cli/hostLayer.js"
 import { noModelHelp } from "../cli/models.js"
 import { findTarget, openSession } from "../cli/openSession.js"
-import type { Handler } from "../cli/parsing/command.js"
+import type { CliHandler } from "../cli/parsing/command.js"
 import { looksLikeCommand } from "../cli/parsing/normalise.js"
 import { requireModel } from "../cli/requireModel.js"
 import { loadSetup, type Setup } from "../cli/setup.js"
@@ -110,7 +110,7 @@ const chatOn = (
   }).pipe(Effect.scoped, Effect.provide(hostLayer(first, { overrides: inbox, onNotice, subagentApproval: "ask" })))
 }
 
-export const chat: Handler<HostFlags & ResumeFlags & { readonly words: ReadonlyArray<string> }> = (input) =>
+export const chat: CliHandler<HostFlags & ResumeFlags & { readonly words: ReadonlyArray<string> }> = (input) =>
   Effect.gen(function* () {
     const [word] = input.words
     if (word !== undefined && looksLikeCommand(word)) {

@@ -15,7 +15,7 @@ import type { HostFlags } from "./flags.js"
 import { presetRootsOf, settingsOf } from "./hostLayer.js"
 import { modelOptions, noModelHelp } from "./models.js"
 import { printLine, type Style } from "./output.js"
-import type { Handler } from "./parsing/command.js"
+import type { CliHandler } from "./parsing/command.js"
 import { sandboxProblem } from "./sandboxCheck.js"
 import { loadSetup, type Setup } from "./setup.js"
 import { describeUnused, findUnused } from "./setups/findUnused.js"
@@ -105,7 +105,7 @@ const report = ([name, check]: readonly [string, Check]): Effect.Effect<boolean>
       )
   })
 
-export const doctor: Handler<Partial<HostFlags>> = (flags) =>
+export const doctor: CliHandler<Partial<HostFlags>> = (flags) =>
   Effect.gen(function* () {
     yield* printLine(`bridle ${version}`, "bold")
     const setup = yield* Effect.either(loadSetup(flags))

@@ -6,10 +6,10 @@ import { type DatabaseFlags, databaseLayer, databaseUrl } from "./database.js"
 import { exitCodes } from "./exitCode.js"
 import type { HostFlags } from "./flags.js"
 import { printError, printLine } from "./output.js"
-import type { Handler } from "./parsing/command.js"
+import type { CliHandler } from "./parsing/command.js"
 import { loadSetup } from "./setup.js"
 
-export const importSessions: Handler<Partial<HostFlags> & DatabaseFlags> = (input) =>
+export const importSessions: CliHandler<Partial<HostFlags> & DatabaseFlags> = (input) =>
   Effect.gen(function* () {
     const url = databaseUrl(input)
     if (url === undefined)

@@ -20,7 +20,7 @@ import type * as Host from "../host/Host.js"
 import type { HostFlags } from "./flags.js"
 import { hostLayer } from "./hostLayer.js"
 import { printAside, printJson, printLine, printTable } from "./output.js"
-import type { Handler } from "./parsing/command.js"
+import type { CliHandler } from "./parsing/command.js"
 import { loadSetup } from "./setup.js"
 
 type HooksListInput = HostFlags & { readonly json: boolean }
@@ -71,7 +71,7 @@ const columns = ({ dialect, matcher, handler, label }: Hook): Array<string> => [
   `${handler.type === "command" ? "" : `${handler.type}: `}${oneLine(label, 100)}`
 ]
 
-export const list: Handler<HooksListInput> = Effect.fnUntraced(function* (flags) {
+export const list: CliHandler<HooksListInput> = Effect.fnUntraced(function* (flags) {
   const [session] = yield* rehearsal(flags, noServers)
   const { hooks, rules, searched } = yield* loadedIn(session)
   if (flags.json) return yield* printJson(hooks.map(describe))
@@ -120,7 +120,7 @@ const printTrial = Effect.fnUntraced(function* ({ payloads, hooks, outcome }: Tr
   yield* printLine(`\n${describeOutcome(outcome).join("\n")}`)
 })
 
-export const test: Handler<HooksTestInput> = Effect.fnUntraced(function* (flags) {
+export const test: CliHandler<HooksTestInput> = Effect.fnUntraced(function* (flags) {
   const { event, command } = flags
   const given = parseObject(flags.input ?? "{}")
   if (given === undefined) return yield* new ConfigError({ field: "--input", problem: "It must be a JSON object." })

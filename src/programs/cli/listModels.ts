@@ -6,7 +6,7 @@ import type { ModelPrice } from "../../services/Models.js"
 import type { HostFlags } from "./flags.js"
 import { type ModelAccess, accessTo } from "./models.js"
 import { printAside, printJson, printNotice, printTable } from "./output.js"
-import type { Handler } from "./parsing/command.js"
+import type { CliHandler } from "./parsing/command.js"
 import { loadSetup, type Setup } from "./setup.js"
 
 type ModelsInput = Partial<HostFlags> & { readonly json: boolean; readonly words: ReadonlyArray<string> }
@@ -81,7 +81,7 @@ const toCells = ({ name, source, contextWindow, price }: ModelRow): Array<string
   return [name, contextWindow === null ? "unknown" : grouped(contextWindow), ...prices, source]
 }
 
-export const listModels: Handler<ModelsInput> = (input) =>
+export const listModels: CliHandler<ModelsInput> = (input) =>
   Effect.gen(function* () {
     const setup = yield* loadSetup(input)
     const { json, words } = input

@@ -8,10 +8,10 @@ import type { ResumeFlags } from "./flags.js"
 import type { Setup } from "./setup.js"
 import { checkFolder, latestIn } from "./movedSessions.js"
 
-type Found<A> = Effect.Effect<A, ConfigError | StoreError, Sessions>
+type SessionLookup<A> = Effect.Effect<A, ConfigError | StoreError, Sessions>
 
 /** The stored session whose id is, or starts with, `id`. */
-export const findSession = (id: string): Found<SessionSummary> =>
+export const findSession = (id: string): SessionLookup<SessionSummary> =>
   Effect.gen(function* () {
     const any = { subagents: true, damaged: true, limit: 2 }
     const matches = id === "" ? [] : yield* Sessions.list({ ...any, idPrefix: id })
@@ -22,7 +22,7 @@ export const findSession = (id: string): Found<SessionSummary> =>
   })
 
 /** The id of the session that the flags say to go on with, if any. */
-export const findTarget = (setup: Setup, flags: ResumeFlags): Found<string | undefined> =>
+export const findTarget = (setup: Setup, flags: ResumeFlags): SessionLookup<string | undefined> =>
   Effect.gen(function* () {
     const { workspace } = setup
     if (flags.resume !== undefined) {

@@ -4,11 +4,11 @@ import * as Retention from "../host/retention/Retention.js"
 import type { DatabaseFlags } from "./database.js"
 import type { HostFlags } from "./flags.js"
 import { printAside, printJson, printLine } from "./output.js"
-import type { Handler } from "./parsing/command.js"
+import type { CliHandler } from "./parsing/command.js"
 import { withHistory } from "./serve/deliveries.js"
 import { withSessions } from "./storedSessions.js"
 
-interface Flags extends Partial<HostFlags>, DatabaseFlags {
+interface PruneInput extends Partial<HostFlags>, DatabaseFlags {
   readonly olderThan: number | undefined
   readonly dryRun: boolean
   readonly json: boolean
@@ -18,7 +18,7 @@ const reasons = { waiting: "it is waiting", open: "it is open", damaged: "its lo
 
 const count = (number: number, noun: string): string => `${number} ${noun}${number === 1 ? "" : "s"}`
 
-export const prune: Handler<Flags> = (input) =>
+export const prune: CliHandler<PruneInput> = (input) =>
   withHistory(input, ({ sessionsInUse: spare }) =>
     withSessions(input, ({ profile }) =>
       Effect.gen(function* () {

@@ -8,13 +8,13 @@ import type { HostFlags } from "./flags.js"
 import { storageLayer } from "./hostLayer.js"
 import { findSession } from "./openSession.js"
 import { printAside, printJson, printLine, printTable } from "./output.js"
-import type { Handler } from "./parsing/command.js"
+import type { CliHandler } from "./parsing/command.js"
 import { transcriptOf } from "./render/transcript.js"
 import { loadSetup, type Setup } from "./setup.js"
 import { workspaceOf } from "../../services/workspaceMoves.js"
 import { listedWorkspace } from "./movedSessions.js"
 
-type Input<More> = Partial<HostFlags> & DatabaseFlags & Readonly<More>
+type SessionsInput<More> = Partial<HostFlags> & DatabaseFlags & Readonly<More>
 
 export const withSessions = <E>(
   input: Partial<HostFlags> & DatabaseFlags,
@@ -30,9 +30,12 @@ export const withSessions = <E>(
 
 const isoTime = (time: number): string => new Date(time).toISOString()
 
-type Listed = SessionSummary & { readonly workspace: string | undefined }
+type ListedSession = SessionSummary & { readonly workspace: string | undefined }
 
-const listIn = (only: string | undefined, subagents: boolean): Effect.Effect<Array<Listed>, StoreError, Sessions> =>
+const listIn = (
+  only: string | undefined,
+  subagents: boolean
+): Effect.Effect<Array<ListedSession>, StoreError, Sessions> =>
   Sessions.list({ subagents }).pipe(
     Effect.flatMap(
       Effect.forEach((each) => Effect.map(listedWorkspace(each), (workspace) => ({ ...each, workspace })))
@@ -40,7 +43,7 @@ const listIn = (only: string | undefined, subagents: boolean): Effect.Effect<Arr
     Effect.map((all) => all.filter(({ workspace }) => only === undefined || workspace === only))
   )
 
-const toJson = ({ id, title, workspace, updatedAt, header, damaged, excerpt }: Listed): object => ({
+const toJson = ({ id, title, workspace, updatedAt, header, damaged, excerpt }: ListedSession): object => ({
   id,
   title,
   workspace,
@@ -52,14 +55,14 @@ const toJson = ({ id, title, workspace, updatedAt, header, damaged, excerpt }: L
   excerpt
 })
 
-const toRow = ({ id, title = "", updatedAt, workspace, damaged }: Listed): Array<string> => [
+const toRow = ({ id, title = "", updatedAt, workspace, damaged }: ListedSession): Array<string> => [
   id,
   isoTime(updatedAt).slice(0, 16).replace("T", " "),
   workspace ?? "",
   damaged === undefined ? oneLine(title, 60) : `damaged: ${damaged}`
 ]
 
-export const list: Handler<Input<{ json: boolean; subagents: boolean }>> = (input) =>
+export const list: CliHandler<SessionsInput<{ json: boolean; subagents: boolean }>> = (input) =>
   withSessions(input, ({ workspace }) =>
     Effect.flatMap(listIn(input.cwd && workspace, input.subagents), (found) => {
       if (input.json) return printJson(found.map(toJson))
@@ -68,8 +71,8 @@ export const list: Handler<Input<{ json: boolean; subagents: boolean }>> = (inpu
     })
   )
 
-export const search: Handler<
-  Input<{ query: string; origin?: string | undefined; json: boolean; subagents: boolean }>
+export const search: CliHandler<
+  SessionsInput<{ query: string; origin?: string | undefined; json: boolean; subagents: boolean }>
 > = (input) =>
   withSessions(input, ({ workspace }) =>
     Effect.gen(function* () {
@@ -85,7 +88,7 @@ export const search: Handler<
     })
   )
 
-export const show: Handler<Input<{ id: string; json: boolean }>> = (input) =>
+export const show: CliHandler<SessionsInput<{ id: string; json: boolean }>> = (input) =>
   withSessions(input, () =>
     Effect.gen(function* () {
       const { header, events } = yield* Sessions.read((yield* findSession(input.id)).id)
@@ -98,7 +101,7 @@ export const show: Handler<Input<{ id: string; json: boolean }>> = (input) =>
     })
   )
 
-export const remove: Handler<Input<{ id: string }>> = (input) =>
+export const remove: CliHandler<SessionsInput<{ id: string }>> = (input) =>
   withSessions(input, () =>
     Effect.flatMap(findSession(input.id), ({ id }) =>
       Effect.zipRight(Sessions.delete(id), printAside(`Deleted ${id}.`))

@@ -12,7 +12,7 @@ import { databaseUrl } from "../database.js"
 import type { HostFlags } from "../flags.js"
 import { hostLayer } from "../hostLayer.js"
 import { findTarget, openSession } from "../openSession.js"
-import type { Handler } from "../parsing/command.js"
+import type { CliHandler } from "../parsing/command.js"
 import { count } from "../render/describe.js"
 import { follow } from "../run/follow.js"
 import { conclude } from "../run/runTurn.js"
@@ -42,7 +42,7 @@ const rootOf = (id: string): Effect.Effect<string, StoreError, Sessions> =>
   )
 
 const answering =
-  (read: AnswerReader): Handler<AnswerInput> =>
+  (read: AnswerReader): CliHandler<AnswerInput> =>
   (input) =>
     Effect.gen(function* () {
       const setup = yield* loadSetup(input)
@@ -68,13 +68,13 @@ const answering =
 const otherCommand = (waiting: Waiting): Either.Either<never, string> =>
   Either.left(`That does not answer this request. Use: ${commandsFor(waiting)}`)
 
-export const allow: Handler<AnswerInput> = answering((waiting) => {
+export const allow: CliHandler<AnswerInput> = answering((waiting) => {
   if (waiting.kind === "approval") return Either.right({ outcome: "allowed-once" })
   const review = planReviewOf(waiting)
   return review?.intent ? Either.right([{ id: review.id, selected: [review.intent.approve] }]) : otherCommand(waiting)
 })
 
-export const reject: Handler<AnswerInput> = answering((waiting, words) => {
+export const reject: CliHandler<AnswerInput> = answering((waiting, words) => {
   const reason = words.join(" ").trim() || undefined
   return Either.right(
     waiting.kind === "questions"
@@ -93,7 +93,7 @@ const answerTo = ({ id, options = [], multiSelect }: Question, text: string): An
     : { id, selected: [], custom: text }
 }
 
-export const answer: Handler<AnswerInput> = answering((waiting, words) => {
+export const answer: CliHandler<AnswerInput> = answering((waiting, words) => {
   if (waiting.kind !== "questions") return otherCommand(waiting)
   const { questions } = waiting
   const texts = questions.length === 1 && words.length > 0 ? [words.join(" ")] : words

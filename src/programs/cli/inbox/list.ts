@@ -8,7 +8,7 @@ import { type DatabaseFlags, databaseLayer, databaseUrl } from "../database.js"
 import type { HostFlags } from "../flags.js"
 import { storageLayer } from "../hostLayer.js"
 import { printAside, printJson, printLine, printTable } from "../output.js"
-import type { Handler } from "../parsing/command.js"
+import type { CliHandler } from "../parsing/command.js"
 import { loadSetup } from "../setup.js"
 import { describeInFull, kindOf, summaryOf } from "./describe.js"
 
@@ -51,14 +51,14 @@ const toRow = (waiting: Waiting): Array<string> => [
   summaryOf(waiting)
 ]
 
-export const list: Handler<InboxInput> = (input) =>
+export const list: CliHandler<InboxInput> = (input) =>
   Effect.flatMap(stored(input, Sessions.waiting()), (all) => {
     if (input.json) return printJson(all.map(toJson))
     if (all.length === 0) return printAside("Nothing waits for an answer.")
     return printTable(["ID", "ASKED (UTC)", "SESSION", "KIND", "ABOUT"], all.map(toRow))
   })
 
-export const show: Handler<InboxInput & { readonly id: string }> = (input) =>
+export const show: CliHandler<InboxInput & { readonly id: string }> = (input) =>
   Effect.flatMap(stored(input, findRequest(input.id)), (waiting) =>
     input.json ? printJson(toJson(waiting)) : printLine(describeInFull(waiting))
   )

@@ -6,7 +6,7 @@ import { type Dialog, Terminal } from "../../chat/terminal/Terminal.js"
 import { exitCodes } from "../exitCode.js"
 import { accessTo } from "../models.js"
 import { printLine, printNotice } from "../output.js"
-import type { Handler } from "../parsing/command.js"
+import type { CliHandler } from "../parsing/command.js"
 import { readInput } from "../run/readPrompt.js"
 import { loadSetup, variable } from "../setup.js"
 import { askKey, askProvider, keyFault } from "./dialogs.js"
@@ -24,7 +24,7 @@ const refuse = (problem: string): ConfigError => new ConfigError({ problem })
 const ask = <A>(use: (dialog: Dialog) => Effect.Effect<A>): Effect.Effect<A> =>
   Effect.scoped(Effect.flatMap(Terminal.make([]), (terminal) => terminal.dialog(use)))
 
-export const login: Handler<LoginInput> = (input) =>
+export const login: CliHandler<LoginInput> = (input) =>
   Effect.gen(function* () {
     const setup = yield* loadSetup(input)
     const [named, extra] = input.words

@@ -3,7 +3,7 @@ import type { ServerEntry } from "../../../layers/mcp/config/serverFile.js"
 import { oneLine } from "../../../layers/shared/text/clip.js"
 import type { HostFlags } from "../flags.js"
 import { printAside, printJson, printLine, printTable } from "../output.js"
-import type { Handler } from "../parsing/command.js"
+import type { CliHandler } from "../parsing/command.js"
 import { configuredServers } from "./configured.js"
 
 const targetLength = 60
@@ -14,7 +14,7 @@ const statusOf = (entry: ServerEntry, later: ReadonlyArray<ServerEntry>): string
   return later.some(({ name, definition }) => name === entry.name && definition !== undefined) ? "replaced" : "enabled"
 }
 
-export const list: Handler<Partial<HostFlags> & { readonly json: boolean }> = (input) =>
+export const list: CliHandler<Partial<HostFlags> & { readonly json: boolean }> = (input) =>
   Effect.gen(function* () {
     const { entries } = yield* configuredServers(input)
     const servers = entries.map((entry, index) => ({

@@ -7,7 +7,7 @@ import type { HttpEndpoint, McpConnectorService, McpTarget } from "../../../serv
 import { toServerName } from "../../../services/McpSupervisor.js"
 import type { HostFlags } from "../flags.js"
 import { printAside, printLine } from "../output.js"
-import type { Handler } from "../parsing/command.js"
+import type { CliHandler } from "../parsing/command.js"
 import { variable } from "../setup.js"
 import { configuredServers } from "./configured.js"
 
@@ -56,7 +56,7 @@ const openBrowser = (url: string): void => {
       .unref()
 }
 
-export const login: Handler<McpLoginInput & { readonly noBrowser: boolean }> = (input) =>
+export const login: CliHandler<McpLoginInput & { readonly noBrowser: boolean }> = (input) =>
   Effect.gen(function* () {
     const { target, connector } = yield* findTarget(input)
     if (Object.keys(target.endpoint.headers).some((header) => header.toLowerCase() === "authorization")) {
@@ -74,7 +74,7 @@ export const login: Handler<McpLoginInput & { readonly noBrowser: boolean }> = (
     yield* printLine(`Logged in to ${target.name}.`)
   })
 
-export const logout: Handler<McpLoginInput> = (input) =>
+export const logout: CliHandler<McpLoginInput> = (input) =>
   Effect.gen(function* () {
     const { target, connector } = yield* findTarget(input)
     const removed = yield* connector.logout(target)

@@ -9,7 +9,7 @@ import type * as Scope from "effect/Scope"
 import type { Flags, FlagValues } from "./options.js"
 
 /** Succeeds with the exit code, or with nothing for 0. A failure is printed, and `exitCodeOf` gives its code. */
-export type Handler<Input> = (input: Input) => Effect.Effect<number | void, unknown, Scope.Scope>
+export type CliHandler<Input> = (input: Input) => Effect.Effect<number | void, unknown, Scope.Scope>
 
 /** `words` are the arguments that `rest` takes. */
 type DeclaredInput<F extends Flags, Argument extends string = never> = FlagValues<F> &
@@ -20,7 +20,7 @@ export interface ParsedCommand {
   readonly name: string
   readonly input: unknown
   /** Loads the command's handler, and gives it the input. */
-  readonly run: ReturnType<Handler<unknown>>
+  readonly run: ReturnType<CliHandler<unknown>>
   readonly runsUntilStopped: boolean
 }
 
@@ -36,7 +36,7 @@ interface Declaration<F extends Flags, Argument extends string> {
   readonly rest?: string
   /** A server: SIGTERM is its normal end, with exit code 0. */
   readonly runsUntilStopped?: boolean
-  readonly load: () => Promise<Handler<DeclaredInput<NoInfer<F>, NoInfer<Argument>>>>
+  readonly load: () => Promise<CliHandler<DeclaredInput<NoInfer<F>, NoInfer<Argument>>>>
 }
 
 export const command = <F extends Flags, const Argument extends string = never>(

@@ -4,7 +4,7 @@ import { oneLine } from "../../../layers/shared/text/clip.js"
 import { formatYaml } from "../../../layers/shared/config/yamlFile.js"
 import { PresetError, type PresetInfo } from "../../../services/Presets.js"
 import { printJson, printLine, printTable } from "../output.js"
-import type { Handler } from "../parsing/command.js"
+import type { CliHandler } from "../parsing/command.js"
 import { type PresetsInput, openRoster, warn } from "./roster.js"
 
 const toRow = ({ id, name = "", description = "", broken }: PresetInfo): Array<string> => [
@@ -13,14 +13,14 @@ const toRow = ({ id, name = "", description = "", broken }: PresetInfo): Array<s
   broken === undefined ? description : `broken: ${broken}`
 ]
 
-export const list: Handler<PresetsInput<{ json: boolean }>> = (input) =>
+export const list: CliHandler<PresetsInput<{ json: boolean }>> = (input) =>
   Effect.gen(function* () {
     const presets = yield* (yield* openRoster(input)).roster.list
     yield* input.json ? printJson(presets) : printTable(["ID", "NAME", "DESCRIPTION"], presets.map(toRow))
   })
 
 /** As YAML, with each `!!js` as it was written, so that no value from the environment is printed. */
-export const show: Handler<PresetsInput<{ id: string }>> = (input) =>
+export const show: CliHandler<PresetsInput<{ id: string }>> = (input) =>
   Effect.gen(function* () {
     const { info, folders, written, problems, warnings } = yield* (yield* openRoster(input)).roster.find(input.id)
     const { id, name, description, model, path } = info

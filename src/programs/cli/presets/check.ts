@@ -17,7 +17,7 @@ import type { PresetError, Row } from "../../../services/Presets.js"
 import { Registry } from "../../../services/Registry.js"
 import { exitCodes } from "../exitCode.js"
 import { printAside, printLine } from "../output.js"
-import type { Handler } from "../parsing/command.js"
+import type { CliHandler } from "../parsing/command.js"
 import { resolvePath } from "../paths.js"
 import { count } from "../render/describe.js"
 import { type PresetsInput, openRoster, warn } from "./roster.js"
@@ -57,7 +57,7 @@ const mayTurnUp = (rows: ReadonlyArray<Row>, modules: ReadonlyArray<PlannedRow>,
     })
   )
 
-export const check: Handler<PresetsInput<{ preset: string; import: boolean }>> = (input) =>
+export const check: CliHandler<PresetsInput<{ preset: string; import: boolean }>> = (input) =>
   Effect.gen(function* () {
     const { setup, roster, services } = yield* openRoster(input)
     const preset = yield* readTarget(roster, input.preset)

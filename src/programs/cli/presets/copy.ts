@@ -9,7 +9,7 @@ import { formatYaml, readYamlFile } from "../../../layers/shared/config/yamlFile
 import { ConfigError } from "../../../services/ConfigError.js"
 import { isId } from "../../../services/Preset.js"
 import { printAside, printLine } from "../output.js"
-import type { Handler } from "../parsing/command.js"
+import type { CliHandler } from "../parsing/command.js"
 import { type PresetsInput, openRoster, warn } from "./roster.js"
 
 /** Through links, so that the copy stands alone, and for its owner only. `above` finds a link that leads in a circle. */
@@ -32,7 +32,7 @@ const attempt = <A>(action: () => A): Effect.Effect<A, ConfigError> =>
     catch: (error) => new ConfigError({ problem: `Nothing was copied: ${describeError(error)}` })
   })
 
-export const copy: Handler<PresetsInput<{ from: string; to: string }>> = (input) =>
+export const copy: CliHandler<PresetsInput<{ from: string; to: string }>> = (input) =>
   Effect.gen(function* () {
     const { from, to } = input
     const { setup, roster } = yield* openRoster(input)

@@ -12,7 +12,7 @@ import { describeQueue, describeWaiting } from "../inbox/describe.js"
 import { noModelHelp } from "../models.js"
 import { findTarget, openSession } from "../openSession.js"
 import { printAside, printError, printLine } from "../output.js"
-import type { Handler } from "../parsing/command.js"
+import type { CliHandler } from "../parsing/command.js"
 import { count, describeStop, describeUsage } from "../render/describe.js"
 import { requireModel } from "../requireModel.js"
 import { loadSetup } from "../setup.js"
@@ -48,7 +48,7 @@ export const conclude = Effect.fnUntraced(function* (id: string, { kind, text, t
   return exitCodeAfter(turn.stopReason)
 })
 
-export const runTurn: Handler<RunInput> = (input) =>
+export const runTurn: CliHandler<RunInput> = (input) =>
   Effect.gen(function* () {
     const setup = yield* loadSetup(input)
     const prompt = yield* readPrompt(input.words, input.stdin)

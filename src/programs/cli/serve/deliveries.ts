@@ -11,10 +11,10 @@ import type { DeliveryHistory } from "../../../services/Webhooks.js"
 import { type DatabaseFlags, databaseUrl } from "../database.js"
 import type { HostFlags } from "../flags.js"
 import { printAside, printJson, printLine, printTable } from "../output.js"
-import type { Handler } from "../parsing/command.js"
+import type { CliHandler } from "../parsing/command.js"
 import { loadSetup } from "../setup.js"
 
-type Input<More> = Partial<HostFlags> & DatabaseFlags & { readonly json: boolean } & Readonly<More>
+type DeliveriesInput<More> = Partial<HostFlags> & DatabaseFlags & { readonly json: boolean } & Readonly<More>
 
 export const onPostgres = (url: Redacted.Redacted): Effect.Effect<WebhookInboxService, unknown, Scope.Scope> =>
   Effect.promise(() => import("../../../layers/cluster/postgres.js")).pipe(
@@ -47,7 +47,7 @@ const toRow = (record: DeliveryRecord): Array<string> => [
   record.reason === undefined ? record.sessions.join(" ") : oneLine(record.reason, 80)
 ]
 
-export const list: Handler<Input<DeliveryQuery>> = (input) =>
+export const list: CliHandler<DeliveriesInput<DeliveryQuery>> = (input) =>
   withHistory(input, (history) =>
     Effect.flatMap(history.list({ status: input.status, limit: input.limit }), (found) => {
       if (input.json) return printJson(found.map(toJson))
@@ -73,14 +73,14 @@ const describe = (record: DeliveryRecord): string =>
     ])
   ].join("\n")
 
-export const show: Handler<Input<{ id: string }>> = (input) =>
+export const show: CliHandler<DeliveriesInput<{ id: string }>> = (input) =>
   withHistory(input, (history) =>
     Effect.flatMap(history.get(input.id), (found) =>
       input.json ? printJson(toJson(found)) : printLine(describe(found))
     )
   )
 
-export const retry: Handler<Input<{ id: string }>> = (input) =>
+export const retry: CliHandler<DeliveriesInput<{ id: string }>> = (input) =>
   withHistory(input, (history) =>
     Effect.flatMap(history.retry(input.id), (record) =>
       input.json ? printJson(toJson(record)) : printAside(`Queued ${record.id} again, for "bridle serve" to run.`)

@@ -14,7 +14,7 @@ import { type DatabaseFlags, databaseUrl } from "../database.js"
 import { exitCodes } from "../exitCode.js"
 import type { HostFlags } from "../flags.js"
 import { printAside, printJson, printLine, printTable } from "../output.js"
-import type { Handler } from "../parsing/command.js"
+import type { CliHandler } from "../parsing/command.js"
 import { loadSetup } from "../setup.js"
 import { onPostgres } from "./deliveries.js"
 import { loadSchedules } from "./profileSchedules.js"
@@ -34,7 +34,7 @@ const toRow = ({ id, cron, timezone, next }: ScheduleStatus): Array<string> => [
   next.map((time) => new Date(time).toLocaleString("sv", { timeZone: timezone })).join(", ")
 ]
 
-export const list: Handler<SchedulesInput> = (input) =>
+export const list: CliHandler<SchedulesInput> = (input) =>
   Effect.gen(function* () {
     const { profile } = yield* loadSetup(input)
     const now = yield* Clock.currentTimeMillis
@@ -44,7 +44,7 @@ export const list: Handler<SchedulesInput> = (input) =>
     return yield* printTable(["ID", "CRON", "TIME ZONE", "NEXT (IN THAT ZONE)"], all.map(toRow))
   })
 
-export const run: Handler<SchedulesInput & { readonly id: string }> = (input) =>
+export const run: CliHandler<SchedulesInput & { readonly id: string }> = (input) =>
   Effect.gen(function* () {
     const { profile, home } = yield* loadSetup(input)
     const { id } = input

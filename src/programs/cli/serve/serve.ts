@@ -15,7 +15,7 @@ import { logAsJson } from "../../server/jsonLogs.js"
 import * as Server from "../../server/Server.js"
 import { hostLayer } from "../hostLayer.js"
 import { printLine } from "../output.js"
-import type { Handler } from "../parsing/command.js"
+import type { CliHandler } from "../parsing/command.js"
 import { existingFolder } from "../paths.js"
 import { profileError } from "../profile.js"
 import { loadSetup, type Setup } from "../setup.js"
@@ -51,7 +51,7 @@ const workspacesOf = (
   })
 
 /** Each part closes in the reverse of this order: intake stops first, then the sessions, left resumable. */
-export const serve: Handler<ServeFlags> = (input) =>
+export const serve: CliHandler<ServeFlags> = (input) =>
   Effect.gen(function* () {
     yield* logAsJson
     const setup = yield* loadSetup(input)

@@ -3,7 +3,7 @@ import { defaultLimits } from "../../../services/Limits.js"
 import { type Line, rowsOf } from "../../chat/terminal/layout.js"
 import type { HostFlags } from "../flags.js"
 import { printLine } from "../output.js"
-import type { Handler } from "../parsing/command.js"
+import type { CliHandler } from "../parsing/command.js"
 import { ConfigError } from "../../../services/ConfigError.js"
 import { loadSetup } from "../setup.js"
 import { survey } from "./survey.js"
@@ -15,7 +15,7 @@ type TrustInput = Pick<HostFlags, "cwd" | "profile"> & { readonly show: boolean;
 const print = (line: Line): Effect.Effect<void> =>
   printLine(rowsOf(line, process.stdout.columns || Infinity).join("\n"), line.style)
 
-export const trustCommand: Handler<TrustInput> = (input) =>
+export const trustCommand: CliHandler<TrustInput> = (input) =>
   Effect.gen(function* () {
     if (input.show && input.revoke) return yield* new ConfigError({ problem: "Give --show or --revoke, not both." })
     const { home, workspace, profile, trusts } = yield* loadSetup(input)
