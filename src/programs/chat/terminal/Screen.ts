@@ -25,6 +25,9 @@ const nothing: Frame = { text: "", above: [], cursorRow: "", cursorColumn: 0 }
 const csi = "\x1b["
 const up = (rows: number): string => (rows > 0 ? `${csi}${rows}A` : "")
 
+/** Erases this row and those below. Not from its first column: in the top row, tmux would keep them as scrollback. */
+const eraseDown = `\r${csi}K${csi}C${csi}J\r`
+
 /** Most terminals break their rows again when they get narrower. These cut them off. */
 const rewraps = ({ TERM = "", XTERM_VERSION }: NodeJS.ProcessEnv): boolean =>
   /^(tmux|screen)/.test(TERM) || (TERM !== "linux" && XTERM_VERSION === undefined)
@@ -57,7 +60,7 @@ export class Screen {
   }
 
   clear(): void {
-    this.output.write(`${csi}H${csi}2J`)
+    this.output.write(`${this.#erase(false)}${csi}H${csi}2J`)
     this.#drawn = nothing
     this.refresh()
   }
@@ -81,13 +84,13 @@ export class Screen {
   #erase(isResized: boolean): string {
     const { text, above, cursorRow, cursorColumn } = this.#drawn
     if (text === "") return ""
-    if (!isResized || !rewraps(process.env)) return `${up(above.length)}\r${csi}J`
+    if (!isResized || !rewraps(process.env)) return up(above.length) + eraseDown
     const rewrapped = (row: string): Array<string> => split(stripVTControlCharacters(row), this.columns)
     let reached = 0
     const beforeCursor = rewrapped(cursorRow)
       .slice(0, -1)
       .filter((row) => (reached += visibleWidth(row)) <= cursorColumn)
-    return `${up(above.flatMap(rewrapped).length + beforeCursor.length)}\r${csi}J`
+    return up(above.flatMap(rewrapped).length + beforeCursor.length) + eraseDown
   }
 
   #plainIfAsked(rows: ReadonlyArray<string>): Array<string> {
