@@ -2,7 +2,7 @@ import type * as Acp from "@agentclientprotocol/sdk"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
-import { clearInfo, exitInfo } from "../../layers/plugins/commands/leaving.js"
+import { chatOnly } from "../../layers/plugins/commands/leaving.js"
 import type { CallItem, Change } from "../../layers/shared/view/items.js"
 import { SessionView } from "../../layers/shared/view/SessionView.js"
 import { Attachments } from "../../services/Attachments.js"
@@ -29,7 +29,7 @@ export interface Feed {
 
 const commandsOf = ({ commands }: SessionHandle): Array<Acp.AvailableCommand> =>
   commands
-    .filter(({ description }) => description !== clearInfo.description && description !== exitInfo.description)
+    .filter(({ description }) => description !== chatOnly)
     .map(({ name, description, hint }) => ({ name, description, ...(hint !== undefined && { input: { hint } }) }))
 
 export const makeFeed = (

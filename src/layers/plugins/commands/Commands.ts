@@ -8,12 +8,10 @@ import { Registry } from "../../../services/Registry.js"
 import { Session } from "../../../services/Session.js"
 import { Settings } from "../../../services/Settings.js"
 import { oneLine } from "../../shared/text/clip.js"
-import { clearInfo, exitInfo } from "./leaving.js"
+import { chatOnly, clearInfo, exitInfo } from "./leaving.js"
 import { permissionCommand } from "./permission.js"
 import { choices, table } from "./table.js"
 import { usageCommand } from "./usage.js"
-
-const chatOnly = "Works only in the terminal chat."
 
 const help: Command<Session> = {
   name: "help",
