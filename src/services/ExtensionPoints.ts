@@ -118,6 +118,12 @@ export interface ExtensionPoints {
     | { readonly outcome: "rejected"; readonly feedback?: string | undefined }
   >
 
+  /**
+   * Raised by a plugin that is about to work on what the turn has changed, outside any call, as a hook that formats
+   * files does. Once it has finished, it runs what each listener returned.
+   */
+  "workspace/rework": Point<void, Effect.Effect<void>>
+
   /** A background job has ended, and its notice, if it gets one, is queued. */
   "job/end": Point<{ readonly id: string }>
 

@@ -34,6 +34,12 @@ const contextWindowOf = ({ model }: SessionHandle): Effect.Effect<number | undef
     Effect.match({ onSuccess: ({ contextWindow }) => contextWindow, onFailure: () => undefined })
   )
 
+/** Where hooks format or fix what the model wrote. */
+const mayRework = (occurrence: Occurrence): boolean =>
+  occurrence.kind === "result"
+    ? occurrence.executed && occurrence.call.access !== "read"
+    : occurrence.kind === "batch" || occurrence.kind === "stop"
+
 /** Runs the hooks that match an occurrence, all at once, and merges what they say. */
 export class Dispatcher {
   readonly #shellFolders = new WeakMap<SessionHandle, string | undefined>()
@@ -84,13 +90,14 @@ export class Dispatcher {
       )
       if (hooks.length === 0) return {}
       const payload = yield* this.payload(dialect, event, session)
+      const afterwards = mayRework(occurrence) ? yield* session.emit("workspace/rework", undefined) : []
       const finished: Array<HookOutcome> = []
       const listed = yield* Effect.forEach(
         hooks,
         ({ set, hook }) =>
           Effect.tap(this.#start(set, { hook, occurrence, session }, payload), (outcome) => finished.push(outcome)),
         { concurrency: "unbounded" }
-      )
+      ).pipe(Effect.ensuring(Effect.all(afterwards)))
       return merge(finished, dialect.traits.replyOrder, listed)
     })
   }

@@ -8,7 +8,7 @@ import { Session } from "../../../services/Session.js"
 import type { Settings } from "../../../services/Settings.js"
 import type { Shell } from "../../../services/Shell.js"
 import { diff, type Handler, redo, rewind, undo } from "./commands.js"
-import { recordCall, recordTurn } from "./record.js"
+import { recordCall, recordRework, recordTurn } from "./record.js"
 import { makeShadows } from "./Shadows.js"
 import { Limits } from "./snapshot.js"
 
@@ -22,6 +22,7 @@ const commands: ReadonlyArray<readonly [CommandInfo, Handler]> = [
 const register = Effect.fnUntraced(function* (limits: Limits) {
   const [shadows, registry] = yield* Effect.all([makeShadows(limits), Registry])
   yield* registry.on("tools/execute", (input) => recordCall(shadows, input))
+  yield* registry.on("workspace/rework", () => recordRework(shadows))
   yield* registry.on("agent/turn-end", ({ turn }) => recordTurn(shadows, turn))
   for (const [info, run] of commands) {
     const handler = (args: string): Effect.Effect<string, unknown, Session> =>

@@ -17,8 +17,12 @@ const refuse = (message: string): CheckpointError => new CheckpointError({ messa
 const idsOf = (turns: ReadonlyArray<TurnChanges>): Array<string> =>
   turns.flatMap(({ calls }) => calls.flatMap(({ changes }) => changes ?? []))
 
-const nothingChanged = (shadows: Shadows, what: string): CheckpointError =>
-  shadows.workspace.tree === undefined ? unsupported() : refuse(`There are no changes to ${what}.`)
+/** Says so if the session is new, as it is for a headless command that lacks `--continue`. */
+const noChanges = ({ turn }: SessionHandle, what: string): string =>
+  `There are no changes to ${what}${turn === 0 ? ": this is a new session" : ""}.`
+
+const nothingChanged = (shadows: Shadows, session: SessionHandle, what: string): CheckpointError =>
+  shadows.workspace.tree === undefined ? unsupported() : refuse(noChanges(session, what))
 
 export const diff: Handler = Effect.fnUntraced(function* (shadows, session, args) {
   const isAll = args.toLowerCase() === "all"
@@ -27,7 +31,7 @@ export const diff: Handler = Effect.fnUntraced(function* (shadows, session, args
   const { standing } = checkpointsOf(session.log)
   const turns = isAll ? standing : standing.slice(-1)
   const [first] = turns
-  if (first === undefined) return "There are no changes to show."
+  if (first === undefined) return noChanges(session, "show")
   const shadow = shadows.of(session)
   const changes = yield* shadow.changes(idsOf(turns))
   const { files, more } = yield* diffsOf(shadow, changes, { files: 500, characters: 200_000 })
@@ -108,20 +112,25 @@ const carryOut = Effect.fnUntraced(function* (shadows: Shadows, session: Session
     yield* session.inject(pluginMessage("checkpoints", `${lines.join("\n")}\nRead a file again before you edit it.`))
   }
   const didNothing = restoration.done.length === 0 && !rewinds
-  return [
+  const next = checkpointsOf(session.log).standing.at(-1)
+  const report = [
     didNothing ? `No file could be restored for ${plan.subject}.` : `${plan.verb} ${plan.subject}.`,
     ...(historyAt !== undefined && !rewinds ? ["A new turn has begun, so the conversation stays as it is."] : []),
     ...describeRestoration(restoration, true),
     ...plan.notes,
-    ...(action === "undo" && !didNothing ? ["/redo puts it back."] : [])
+    ...(action === "undo" && !didNothing ? ["/redo puts it back."] : []),
+    ...(action === "undo" && didNothing && next
+      ? [`Another /undo takes back ${describeTurn(session.log, next.turn)}.`]
+      : [])
   ].join("\n")
+  return didNothing ? yield* refuse(report) : report
 })
 
 export const undo: Handler = exclusive(
   Effect.fnUntraced(function* (shadows, session, args) {
     if (args !== "") return yield* refuse("/undo takes no argument. /rewind goes back several turns.")
     const last = checkpointsOf(session.log).standing.at(-1)
-    if (last === undefined) return yield* nothingChanged(shadows, "undo")
+    if (last === undefined) return yield* nothingChanged(shadows, session, "undo")
     const turn = describeTurn(session.log, last.turn)
     return yield* carryOut(shadows, session, {
       action: "undo",
@@ -139,7 +148,7 @@ export const redo: Handler = exclusive(
   Effect.fnUntraced(function* (shadows, session, args) {
     if (args !== "") return yield* refuse("/redo takes no argument.")
     const last = checkpointsOf(session.log).undone.at(-1)
-    if (last === undefined) return yield* nothingChanged(shadows, "redo")
+    if (last === undefined) return yield* nothingChanged(shadows, session, "redo")
     const { conversation, taken, changes, seq } = last
     const wentOn = conversation !== undefined && session.log.slice(seq).some(is("turn/start"))
     const first = conversation ?? taken[0]?.turn ?? 0
@@ -176,7 +185,7 @@ const rewindTo: Handler = exclusive(
     if (prompt === undefined) return yield* refuse(`There is no prompt ${number}. /rewind lists them.`)
     const later = checkpointsOf(session.log).standing.filter(({ turn }) => turn >= prompt.turn)
     const taken = part === "conversation" ? [] : later
-    if (part === "files" && taken.length === 0) return yield* nothingChanged(shadows, "undo from there on")
+    if (part === "files" && taken.length === 0) return yield* nothingChanged(shadows, session, "undo from there on")
     const turn = describeTurn(session.log, prompt.turn)
     const forModel = {
       files: `The user undid the changes that you made to files from ${turn} on. Do not make them again unasked.`,

@@ -8,11 +8,13 @@ import { Notices } from "../../../services/Notices.js"
 import { Session, type SessionHandle } from "../../../services/Session.js"
 import { is } from "../../../services/SessionEvent.js"
 import type { Outcome } from "../../../services/Tool.js"
+import type { WorkspaceTree } from "../../../services/WorkspaceTree.js"
 import { isInside } from "../../shared/files/realPath.js"
 import { describeCause } from "../../shared/text/describeError.js"
 import { diffsOf } from "./diffs.js"
+import type { Shadow } from "./Shadow.js"
 import type { Shadows } from "./Shadows.js"
-import { compare, type Difference, lookAt, movedInSince } from "./snapshot.js"
+import { compare, type Difference, lookAt, movedInSince, pacer } from "./snapshot.js"
 
 /** A subagent's tool is `think`: the subagent's own calls are recorded one by one. */
 const changesNothing: ReadonlyArray<ToolKind | undefined> = ["read", "search", "fetch", "think"]
@@ -21,6 +23,9 @@ const changesNothing: ReadonlyArray<ToolKind | undefined> = ["read", "search", "
 const fileTools = ["write", "edit", "str_replace_editor"]
 
 const mostLeftOut = 20
+
+/** Each is read twice for every run of the hooks. */
+const mostReworked = 1000
 
 /** A subagent's changes belong to the turn of the person's own session. */
 const topOf = (session: SessionHandle): SessionHandle => (session.parent ? topOf(session.parent) : session)
@@ -38,9 +43,22 @@ const watchAll = (shadows: Shadows, session: SessionHandle): Watch =>
     }))
   })
 
+const watchPaths = ({ objects, limits }: Shadow, tree: WorkspaceTree, names: ReadonlyArray<string>): Watch => {
+  const pace = pacer()
+  const look = Effect.forEach(names, (name) => Effect.tap(lookAt(tree, objects, limits, name), pace))
+  return Effect.map(look, (before) =>
+    Effect.map(look, (after) =>
+      names.reduce<Difference>((found, name, at) => compare(name, before[at], after[at], found), {
+        changes: [],
+        leftOut: []
+      })
+    )
+  )
+}
+
 const watchFile = (shadows: Shadows, session: SessionHandle, given: string): Watch =>
   Effect.gen(function* () {
-    const [{ objects, limits }, { tree }] = [shadows.of(session), yield* shadows.sourceOf(session)]
+    const { tree } = yield* shadows.sourceOf(session)
     const place = yield* shadows.workspace.locate(given, { ...(yield* session.confinement), mode: "read-only" })
     if (!isInside(tree.root, place.path)) {
       const version = Effect.orElseSucceed(shadows.workspace.stat(place), () => undefined)
@@ -55,14 +73,7 @@ const watchFile = (shadows: Shadows, session: SessionHandle, given: string): Wat
     const parts = path.relative(tree.root, place.path).split("/")
     // With the folders above it, which the tool may make.
     const names = parts.map((_, index) => parts.slice(0, index + 1).join("/"))
-    const look = Effect.forEach(names, (name) => lookAt(tree, objects, limits, name))
-    const before = yield* look
-    return Effect.map(look, (after) =>
-      names.reduce<Difference>((found, name, at) => compare(name, before[at], after[at], found), {
-        changes: [],
-        leftOut: []
-      })
-    )
+    return yield* watchPaths(shadows.of(session), tree, names)
   })
 
 const warn = (text: string): Effect.Effect<void, never, Notices> => Notices.warn(`checkpoints: ${text}`)
@@ -81,6 +92,37 @@ const tidy = (shadows: Shadows, session: SessionHandle): Effect.Effect<void, nev
     warn(`Old snapshots could not be cleared. ${describeCause(cause)}`)
   )
 
+/** Takes the first look. What it gives takes the second, and logs the difference. */
+const startRecording = (
+  shadows: Shadows,
+  session: SessionHandle,
+  watch: Watch
+): Effect.Effect<Effect.Effect<void, never, Notices>> =>
+  Effect.gen(function* () {
+    const top = topOf(session)
+    yield* shadows.lockOf(top).withPermits(1)(Effect.void)
+    const second = yield* Effect.either(shadows.inTime(watch))
+
+    const describe = (found: Effect.Effect.Success<Effect.Effect.Success<Watch>>): Omit<Changed, "turn"> => {
+      const changes = shadows.of(session).keep(found)
+      return {
+        ...(changes && { changes }),
+        ...(found.leftOut.length > 0 && { leftOut: found.leftOut.slice(0, mostLeftOut) }),
+        ...(found.committed && { committed: true })
+      }
+    }
+    return Effect.flatMap(second, (look) => shadows.inTime(Effect.map(look, describe))).pipe(
+      Effect.matchEffect({
+        onFailure: ({ message }) => recordFailure(top, message),
+        onSuccess: (data) =>
+          Object.keys(data).length === 0 ? Effect.void : top.append(checkpointChanged, { turn: top.turn, ...data })
+      }),
+      // A log that cannot be stored fails the turn by itself.
+      Effect.ignore,
+      Effect.tap(() => (shadows.of(session).hasGrown ? tidy(shadows, session) : Effect.void))
+    )
+  })
+
 export const recordCall = (
   shadows: Shadows,
   { call, next, sandbox }: PointInput<"tools/execute">
@@ -96,31 +138,31 @@ export const recordCall = (
       logged && (is(logged, "tool/call") || is(logged, "tool/rewritten")) ? logged.data.display : undefined
     if (changesNothing.includes(display?.kind)) return undefined
 
-    const top = topOf(session)
     const [file] = fileTools.includes(call.name) && display?.paths?.length === 1 ? display.paths : []
     const watch = file === undefined ? watchAll(shadows, session) : watchFile(shadows, session, file)
-    yield* shadows.lockOf(top).withPermits(1)(Effect.void)
-    const second = yield* Effect.either(shadows.inTime(watch))
+    return yield* Effect.ensuring(next, yield* startRecording(shadows, session, watch))
+  })
 
-    const describe = (found: Effect.Effect.Success<Effect.Effect.Success<Watch>>): Omit<Changed, "turn"> => {
-      const changes = shadows.of(session).keep(found)
-      return {
-        ...(changes && { changes }),
-        ...(found.leftOut.length > 0 && { leftOut: found.leftOut.slice(0, mostLeftOut) }),
-        ...(found.committed && { committed: true })
-      }
-    }
-    const record = Effect.flatMap(second, (look) => shadows.inTime(Effect.map(look, describe))).pipe(
-      Effect.matchEffect({
-        onFailure: ({ message }) => recordFailure(top, message),
-        onSuccess: (data) =>
-          Object.keys(data).length === 0 ? Effect.void : top.append(checkpointChanged, { turn: top.turn, ...data })
-      }),
-      // A log that cannot be stored fails the turn by itself.
-      Effect.ignore,
-      Effect.tap(() => (shadows.of(session).hasGrown ? tidy(shadows, session) : Effect.void))
-    )
-    return yield* Effect.ensuring(next, record)
+/**
+ * What a hook does to a file that the turn changed is the turn's too. Otherwise a formatter would make every file look
+ * like one that the person has edited since. No other file is looked at, since a hook may run for minutes.
+ */
+export const recordRework = (
+  shadows: Shadows
+): Effect.Effect<Effect.Effect<void> | undefined, never, Session | Notices> =>
+  Effect.gen(function* () {
+    const [session, notices] = [yield* Session, yield* Effect.context<Notices>()]
+    const [shadow, { log, turn }] = [shadows.of(session), topOf(session)]
+    if (log.findLast(checkpointChanged.is)?.data.turn !== turn) return undefined
+    const latest = checkpointsOf(log).standing.at(-1)
+    if (latest?.turn !== turn) return undefined
+    const watch = Effect.gen(function* () {
+      const changes = yield* shadow.changes(latest.calls.map(({ changes }) => changes))
+      const names = changes.flatMap(({ path, after }) => (after?.kind === "file" ? path : []))
+      const { tree } = yield* shadows.sourceOf(session)
+      return yield* watchPaths(shadow, tree, [...new Set(names.reverse())].slice(0, mostReworked))
+    })
+    return Effect.provide(yield* startRecording(shadows, session, watch), notices)
   })
 
 /** Logs the turn's diff for front ends, and keeps the shadow within its limits. */
