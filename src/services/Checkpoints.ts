@@ -4,7 +4,7 @@ import { define, type EventType, type SessionEvent } from "./SessionEvent.js"
 
 const ignorable = { ignorable: true }
 
-const Changed = Schema.Struct({
+const CallChanges = Schema.Struct({
   turn: Schema.Number,
   /** Names the list of changes in the shadow repository. */
   changes: Schema.optional(Schema.String),
@@ -15,10 +15,10 @@ const Changed = Schema.Struct({
   /** Why what the call changed is not known. */
   failure: Schema.optional(Schema.String)
 })
-export type Changed = typeof Changed.Type
+export type CallChanges = typeof CallChanges.Type
 
 /** What one call, perhaps a subagent's, did to the workspace. */
-export const checkpointChanged: EventType<Changed> = define("checkpoint/changed", Changed, ignorable)
+export const checkpointChanged: EventType<CallChanges> = define("checkpoint/changed", CallChanges, ignorable)
 
 export const FileDiff = Schema.Struct({
   path: Schema.String,
@@ -55,7 +55,7 @@ export const checkpointRestored: EventType<Restored> = define("checkpoint/restor
 export interface TurnChanges {
   readonly seq: number
   readonly turn: number
-  readonly calls: Array<Changed>
+  readonly calls: Array<CallChanges>
 }
 
 export interface Undone extends Restored {

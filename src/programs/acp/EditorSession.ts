@@ -17,9 +17,9 @@ import { findSession, openSession } from "../cli/openSession.js"
 import { printNotice } from "../cli/output.js"
 import { requireModel } from "../cli/requireModel.js"
 import type { Setup } from "../cli/setup.js"
-import { type Editor, Refusal } from "./Editor.js"
+import { type EditorClient, RequestRefused } from "./EditorClient.js"
 import { makeFeed } from "./Feed.js"
-import { knownModels, type Options, optionsOf } from "./options.js"
+import { knownModels, type SessionOptionLists, optionsOf } from "./options.js"
 import { askApproval, type Asker, askQuestions } from "./requests.js"
 import { runPrompt } from "./turn.js"
 
@@ -27,7 +27,7 @@ import { runPrompt } from "./turn.js"
 export interface EditorSession {
   readonly id: string
   readonly workspace: string
-  readonly options: () => Options
+  readonly options: () => SessionOptionLists
   readonly replay: Effect.Effect<void>
   /** Starts the updates, with the notices that came while the session opened. */
   readonly announce: Effect.Effect<void>
@@ -47,7 +47,7 @@ const configOf = (server: Acp.McpServer): McpClient.ServerConfig | undefined => 
 }
 
 const findExactly = Effect.fnUntraced(function* (id: string, workspace: string) {
-  const missing = new Refusal({ reason: "not-found", message: `There is no session "${id}".` })
+  const missing = new RequestRefused({ reason: "not-found", message: `There is no session "${id}".` })
   const found = yield* Effect.catchTag(findSession(id), "ConfigError", () => missing)
   if (found.id !== id) return yield* missing
   return yield* Effect.mapError(checkFolder(found, workspace), ({ problem }) => new ConfigError({ problem }))
@@ -58,7 +58,7 @@ const findExactly = Effect.fnUntraced(function* (id: string, workspace: string) 
  * servers for each session, and the folder decides which presets and config there are.
  */
 export const openEditorSession = (
-  editor: Editor,
+  editor: EditorClient,
   setup: Setup,
   servers: ReadonlyArray<Acp.McpServer>,
   target: string | undefined
@@ -86,7 +86,7 @@ export const openEditorSession = (
       if (session.model === undefined) return yield* new ConfigError({ problem: noModelHelp })
       const settings = yield* Settings
       const models = knownModels(setup, session.model)
-      const options = (): Options => optionsOf(session, settings, models)
+      const options = (): SessionOptionLists => optionsOf(session, settings, models)
       const feed = yield* makeFeed(session, editor, options)
       const asker: Asker = { session, editor, feed }
       const scope = yield* Effect.scope
@@ -126,7 +126,7 @@ export const openEditorSession = (
       const setOption: EditorSession["setOption"] = (id, value) =>
         Effect.gen(function* () {
           if (typeof value !== "string" || (id !== "model" && id !== "permission")) {
-            return yield* new Refusal({
+            return yield* new RequestRefused({
               reason: "invalid",
               message: 'The options are "model" and "permission", as text.'
             })
@@ -138,7 +138,7 @@ export const openEditorSession = (
           Effect.catchTag(
             "ModelError",
             "InvalidPermission",
-            ({ message }) => new Refusal({ reason: "invalid", message })
+            ({ message }) => new RequestRefused({ reason: "invalid", message })
           )
         )
 

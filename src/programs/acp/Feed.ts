@@ -10,8 +10,8 @@ import { Models } from "../../services/Models.js"
 import type { Notice } from "../../services/Notices.js"
 import type { WatchedEvent } from "../../services/Progress.js"
 import type { SessionHandle } from "../../services/Session.js"
-import type { Editor } from "./Editor.js"
-import type { Options } from "./options.js"
+import type { EditorClient } from "./EditorClient.js"
+import type { SessionOptionLists } from "./options.js"
 import { noticeUpdates, updatesFor } from "./updates.js"
 
 /** Keeps the editor up to date with one session. */
@@ -34,8 +34,8 @@ const commandsOf = ({ commands }: SessionHandle): Array<Acp.AvailableCommand> =>
 
 export const makeFeed = (
   session: SessionHandle,
-  editor: Editor,
-  options: () => Options
+  editor: EditorClient,
+  options: () => SessionOptionLists
 ): Effect.Effect<Feed, never, Scope.Scope | Attachments | Models> =>
   Effect.gen(function* () {
     const attachments = yield* Attachments

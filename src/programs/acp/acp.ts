@@ -13,7 +13,7 @@ import { printNotice } from "../cli/output.js"
 import { existingFolder } from "../cli/paths.js"
 import { loadSetup, type Setup } from "../cli/setup.js"
 import { serve } from "./connection.js"
-import { type Agent, type Editor, Refusal } from "./Editor.js"
+import { type AcpAgent, type EditorClient, RequestRefused } from "./EditorClient.js"
 import { type EditorSession, openEditorSession } from "./EditorSession.js"
 
 const pageSize = 100
@@ -29,7 +29,7 @@ const listSessions = (
 ): Effect.Effect<Acp.ListSessionsResponse, unknown> =>
   Effect.gen(function* () {
     if (!/^\d{1,9}$/.test(cursor ?? "0"))
-      return yield* new Refusal({ reason: "invalid", message: "That is no cursor." })
+      return yield* new RequestRefused({ reason: "invalid", message: "That is no cursor." })
     const offset = Number(cursor ?? 0)
     const workspace = cwd ? yield* Effect.orElseSucceed(folderOf(cwd), () => cwd) : undefined
     const page = yield* Sessions.list({ workspace, offset, limit: pageSize + 1 })
@@ -44,7 +44,7 @@ const listSessions = (
     return { sessions, nextCursor: page.length > pageSize ? String(offset + pageSize) : null }
   }).pipe(Effect.provide(storageLayer(setup)))
 
-const makeAgent = (flags: HostFlags, first: Setup, editor: Editor): Effect.Effect<Agent, never, Scope.Scope> =>
+const makeAgent = (flags: HostFlags, first: Setup, editor: EditorClient): Effect.Effect<AcpAgent, never, Scope.Scope> =>
   Effect.gen(function* () {
     const all = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.parallel)
     const open = new Map<string, EditorSession & { readonly close: Effect.Effect<void> }>()
@@ -53,9 +53,11 @@ const makeAgent = (flags: HostFlags, first: Setup, editor: Editor): Effect.Effec
     const withSession = <A, E>(
       id: string,
       use: (session: EditorSession & { readonly close: Effect.Effect<void> }) => Effect.Effect<A, E>
-    ): Effect.Effect<A, E | Refusal> => {
+    ): Effect.Effect<A, E | RequestRefused> => {
       const session = open.get(id)
-      return session ? use(session) : new Refusal({ reason: "not-found", message: `Session "${id}" is not open.` })
+      return session
+        ? use(session)
+        : new RequestRefused({ reason: "not-found", message: `Session "${id}" is not open.` })
     }
 
     const start = Effect.fnUntraced(function* (
@@ -65,7 +67,10 @@ const makeAgent = (flags: HostFlags, first: Setup, editor: Editor): Effect.Effec
       const setup = yield* loadSetup({ ...flags, cwd: yield* folderOf(cwd) })
       const before = open.get(target ?? "")
       if (before !== undefined && before.workspace !== setup.workspace) {
-        return yield* new Refusal({ reason: "invalid", message: `Session ${before.id} works in ${before.workspace}.` })
+        return yield* new RequestRefused({
+          reason: "invalid",
+          message: `Session ${before.id} works in ${before.workspace}.`
+        })
       }
       if (before !== undefined) yield* before.close
       const scope = yield* Scope.fork(all, ExecutionStrategy.sequential)

@@ -10,7 +10,7 @@ import type * as Scope from "effect/Scope"
 import { version } from "../../layers/shared/files/version.js"
 import { describeCause, describeError } from "../../layers/shared/text/describeError.js"
 import { ConfigError } from "../../services/ConfigError.js"
-import { type Agent, type Editor, EditorError, Refusal } from "./Editor.js"
+import { type AcpAgent, type EditorClient, EditorError, RequestRefused } from "./EditorClient.js"
 
 const agentCapabilities: Acp.AgentCapabilities = {
   loadSession: true,
@@ -22,7 +22,7 @@ const agentCapabilities: Acp.AgentCapabilities = {
 const codes = { invalid: -32602, "not-found": -32002, internal: -32603 } as const
 
 const codeOf = (error: unknown): number =>
-  codes[error instanceof Refusal ? error.reason : error instanceof ConfigError ? "invalid" : "internal"]
+  codes[error instanceof RequestRefused ? error.reason : error instanceof ConfigError ? "invalid" : "internal"]
 
 /** From now on, whatever else is printed to standard output, as by a plugin, goes to standard error. */
 const takeStandardOutput: Effect.Effect<WritableStream<Uint8Array>, never, Scope.Scope> = Effect.gen(function* () {
@@ -42,7 +42,7 @@ const ask = <A>(send: (options: Acp.SendRequestOptions) => Promise<A>): Effect.E
 
 /** Speaks the protocol on standard input and output, until the editor closes them. */
 export const serve = (
-  makeAgent: (editor: Editor) => Effect.Effect<Agent, never, Scope.Scope>
+  makeAgent: (editor: EditorClient) => Effect.Effect<AcpAgent, never, Scope.Scope>
 ): Effect.Effect<void, EditorError, Scope.Scope> =>
   Effect.gen(function* () {
     const output = yield* takeStandardOutput

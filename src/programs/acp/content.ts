@@ -6,7 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { Attachments } from "../../services/Attachments.js"
 import type { Content } from "../../services/Message.js"
-import { Refusal } from "./Editor.js"
+import { RequestRefused } from "./EditorClient.js"
 
 export const text = (words: string): { readonly type: "text"; readonly text: string } => ({ type: "text", text: words })
 
@@ -28,9 +28,9 @@ const placeOf = (uri: string): string =>
     () => uri
   )
 
-const invalid = (message: string): Refusal => new Refusal({ reason: "invalid", message })
+const invalid = (message: string): RequestRefused => new RequestRefused({ reason: "invalid", message })
 
-const image = (data: string, uri: string | null | undefined): Effect.Effect<Content, Refusal, Attachments> =>
+const image = (data: string, uri: string | null | undefined): Effect.Effect<Content, RequestRefused, Attachments> =>
   Effect.flatMap(Attachments, ({ save }) =>
     save({ bytes: Buffer.from(data, "base64"), name: uri ? path.basename(placeOf(uri)).slice(0, 255) : undefined })
   ).pipe(
@@ -41,7 +41,7 @@ const image = (data: string, uri: string | null | undefined): Effect.Effect<Cont
   )
 
 /** A link is only named, so the model reads it with its tools, under the sandbox and the rules. */
-export const fromBlock = (block: Acp.ContentBlock): Effect.Effect<Content, Refusal, Attachments> => {
+export const fromBlock = (block: Acp.ContentBlock): Effect.Effect<Content, RequestRefused, Attachments> => {
   if (block.type === "text") return Effect.succeed(text(block.text))
   if (block.type === "image") return image(block.data, block.uri)
   if (block.type === "resource_link") return Effect.succeed(text(`<file path=${JSON.stringify(placeOf(block.uri))} />`))

@@ -5,7 +5,7 @@ import type { SessionHandle } from "../../services/Session.js"
 import type { SettingsService } from "../../services/Settings.js"
 import type { Setup } from "../cli/setup.js"
 
-export interface Options {
+export interface SessionOptionLists {
   readonly configOptions: Array<Acp.SessionConfigOption>
   /** The permissions again, for an editor that knows no config options. */
   readonly modes: Acp.SessionModeState
@@ -24,7 +24,7 @@ export const optionsOf = (
   { model = "", permissions }: SessionHandle,
   { permissionPresets }: SettingsService,
   models: ReadonlyArray<string>
-): Options => {
+): SessionOptionLists => {
   const { preset, sandbox, approval } = permissions
   const presets = { ...permissionPresets, [preset]: permissionPresets[preset] ?? { sandbox, approval } }
   const availableModes = Object.entries(presets).map(([id, each]) => ({

@@ -12,20 +12,20 @@ import { isNarrow, modeUnder } from "../../services/Permissions.js"
 import { type Answer, type Question, QuestionError } from "../../services/Questions.js"
 import type { SessionHandle } from "../../services/Session.js"
 import { fenced, showDiff, text } from "./content.js"
-import type { Editor } from "./Editor.js"
+import type { EditorClient } from "./EditorClient.js"
 import type { Feed } from "./Feed.js"
 import { callFields } from "./updates.js"
 
 export interface Asker {
   readonly session: SessionHandle
-  readonly editor: Editor
+  readonly editor: EditorClient
   readonly feed: Feed
 }
 
-type Choice<A> = Acp.PermissionOption & { readonly answer: A }
+type PermissionChoice<A> = Acp.PermissionOption & { readonly answer: A }
 
-const choicesFor = ({ grant, escalation, offersAlways }: ApprovalRequest): Array<Choice<ApprovalAnswer>> => {
-  const choices: Array<Choice<ApprovalAnswer>> = []
+const choicesFor = ({ grant, escalation, offersAlways }: ApprovalRequest): Array<PermissionChoice<ApprovalAnswer>> => {
+  const choices: Array<PermissionChoice<ApprovalAnswer>> = []
   const allow = (optionId: string, kind: Acp.PermissionOptionKind, name: string, more = {}): void =>
     void choices.push({ optionId, kind, name: verbatim(name), answer: { outcome: "allowed-once", ...more } })
   const leavesSandbox = escalation !== undefined && modeUnder(escalation) === "danger-full-access"
@@ -59,7 +59,7 @@ const contentOf = (request: ApprovalRequest, workspace: string): Array<Acp.ToolC
 const choose = <A>(
   { session, editor }: Asker,
   toolCall: Acp.ToolCallUpdate,
-  choices: ReadonlyArray<Choice<A>>
+  choices: ReadonlyArray<PermissionChoice<A>>
 ): Effect.Effect<A | undefined, unknown> =>
   Effect.flatMap(
     editor.requestPermission({

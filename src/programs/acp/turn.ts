@@ -9,7 +9,7 @@ import type { StopReason, TurnResult } from "../../services/Session.js"
 import type { Waiting } from "../../services/Waiting.js"
 import { describeStop } from "../cli/render/describe.js"
 import { fromBlock } from "./content.js"
-import { Refusal } from "./Editor.js"
+import { RequestRefused } from "./EditorClient.js"
 import { askApproval, type Asker, askQuestions } from "./requests.js"
 
 const stopReasons: Readonly<Record<StopReason, Acp.StopReason>> = {
@@ -24,7 +24,7 @@ const stopReasons: Readonly<Record<StopReason, Acp.StopReason>> = {
 const answerTo = (asker: Asker, waiting: Waiting): Effect.Effect<RequestAnswer, unknown> => {
   if (waiting.kind === "approval") return askApproval(asker, waiting.request)
   if (waiting.kind === "questions") return askQuestions(asker, waiting.questions)
-  return new Refusal({ reason: "invalid", message: "A plugin's run waits for an answer in the console." })
+  return new RequestRefused({ reason: "invalid", message: "A plugin's run waits for an answer in the console." })
 }
 
 /** A loaded session may have requests that an earlier process left open. Its turn must end before the next. */
@@ -35,7 +35,7 @@ const finishEarlierTurn = (asker: Asker): Effect.Effect<void, unknown> =>
       if (waiting === undefined) return
       const answer = yield* Effect.catchAll(answerTo(asker, waiting), () => {
         const message = 'This session waits for an answer that was not given here. See "bridle inbox list".'
-        return new Refusal({ reason: "invalid", message })
+        return new RequestRefused({ reason: "invalid", message })
       })
       yield* asker.session.requests.answer(waiting.id, answer)
     }
@@ -52,18 +52,18 @@ export const runPrompt = (
     const line = content.flatMap((part) => (part.type === "text" ? part.text : [])).join(" ")
     const hasImage = content.some(({ type }) => type === "image")
     if (line.trim() === "" && !hasImage)
-      return yield* new Refusal({ reason: "invalid", message: "The prompt is empty." })
+      return yield* new RequestRefused({ reason: "invalid", message: "The prompt is empty." })
 
     let turn: TurnResult | undefined
     if (parseCommand(line, session.commands) === undefined) {
       yield* finishEarlierTurn(asker)
       turn = yield* session.prompt(userMessage(content))
     } else {
-      if (hasImage) return yield* new Refusal({ reason: "invalid", message: "A command takes no image." })
+      if (hasImage) return yield* new RequestRefused({ reason: "invalid", message: "A command takes no image." })
       const result = yield* Effect.catchTag(
         session.command(line),
         "UnknownCommand",
-        ({ message }) => new Refusal({ reason: "invalid", message })
+        ({ message }) => new RequestRefused({ reason: "invalid", message })
       )
       if (result.kind === "blocked") return "refusal"
       turn = result.turn

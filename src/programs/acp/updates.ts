@@ -10,7 +10,7 @@ import type { Notice } from "../../services/Notices.js"
 import { describeCall } from "../cli/render/describe.js"
 import { fence, fenced, showDiff, text, toBlock } from "./content.js"
 
-export interface Audience {
+export interface UpdateContext {
   readonly workspace: string
   readonly takesNotices: boolean
   /** The editor shows what the person has just typed by itself, so that is sent only in a replay. */
@@ -94,7 +94,10 @@ const callUpdates = (call: CallItem, previous: CallItem | undefined, workspace: 
       : [{ sessionUpdate: "tool_call_update", toolCallId: call.callId, ...outcome }]
   })
 
-export const updatesFor = ({ item, previous }: Change, { workspace, takesNotices, isReplay }: Audience): Updates => {
+export const updatesFor = (
+  { item, previous }: Change,
+  { workspace, takesNotices, isReplay }: UpdateContext
+): Updates => {
   const said = (content: Acp.ContentBlock): Acp.SessionUpdate => ({
     sessionUpdate: "user_message_chunk",
     messageId: item.key,

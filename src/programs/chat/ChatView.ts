@@ -12,7 +12,7 @@ import { liveLines } from "./results.js"
 import { suggestionsFor } from "./suggestions.js"
 import type { Block, Line } from "./terminal/layout.js"
 import type { Terminal, View } from "./terminal/Terminal.js"
-import { Transcript } from "./Transcript.js"
+import { ChatTranscript } from "./ChatTranscript.js"
 
 const spinner = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
@@ -23,13 +23,13 @@ const longWorkMs = 10_000
 
 /** A session and its subagents on the terminal. */
 export class ChatView implements View {
-  readonly main: Transcript
+  readonly main: ChatTranscript
   /** The calls that have ended, a subagent's too, oldest first. */
   readonly results: Array<CallItem> = []
   /** The person's own commands that are running. */
   readonly ownCommands = new Set<{ readonly output: string }>()
   readonly suggest: View["suggest"]
-  readonly #subagents = new Map<SessionHandle, Transcript>()
+  readonly #subagents = new Map<SessionHandle, ChatTranscript>()
   #working = 0
   #busyTicks = 0
   #window: { readonly model: string; readonly tokens: number | undefined } | undefined
@@ -38,7 +38,7 @@ export class ChatView implements View {
     private readonly session: SessionHandle,
     private readonly terminal: Terminal
   ) {
-    this.main = new Transcript(session, terminal, { results: this.results })
+    this.main = new ChatTranscript(session, terminal, { results: this.results })
     this.suggest = suggestionsFor(session, () => (terminal.editor.suggestAgain(), terminal.refresh()))
   }
 
@@ -64,7 +64,7 @@ export class ChatView implements View {
     })
   }
 
-  #follow(session: SessionHandle, transcript: Transcript): Effect.Effect<unknown, never, Scope.Scope> {
+  #follow(session: SessionHandle, transcript: ChatTranscript): Effect.Effect<unknown, never, Scope.Scope> {
     const events = session.watch(transcript.view.nextSeq)
     return Effect.zipRight(
       Effect.addFinalizer(() => Effect.sync(() => transcript.catchUp())),
@@ -74,7 +74,7 @@ export class ChatView implements View {
 
   #followSubagent(child: SessionHandle): Effect.Effect<void> {
     if (this.#subagents.has(child) || child.status === "closed") return Effect.void
-    const transcript = new Transcript(child, this.terminal, {
+    const transcript = new ChatTranscript(child, this.terminal, {
       subagent: child.title ?? "subagent",
       results: this.results
     })

@@ -44,12 +44,12 @@ export const requestLines = (request: ApprovalRequest): Array<Line> => [
   ...(request.grant ?? []).map((text): Line => ({ ...quoted, text, style: "dim" }))
 ]
 
-type Offer = Pick<ApprovalRequest, "grant" | "escalation" | "offersAlways">
+type ApprovalOffer = Pick<ApprovalRequest, "grant" | "escalation" | "offersAlways">
 
-const offersSession = ({ grant, escalation }: Offer): boolean => grant !== undefined || isNarrow(escalation)
+const offersSession = ({ grant, escalation }: ApprovalOffer): boolean => grant !== undefined || isNarrow(escalation)
 
 /** Only a whole word allows, so that text which was meant for the model never does. */
-export const parseAnswer = (typed: string, offer: Offer): ApprovalAnswer | undefined => {
+export const parseAnswer = (typed: string, offer: ApprovalOffer): ApprovalAnswer | undefined => {
   const text = typed.trim()
   if (/^y(es)?$/i.test(text)) return { outcome: "allowed-once" }
   if (/^(w|always)$/i.test(text) && offer.offersAlways) return { outcome: "allowed-once", always: true }

@@ -10,7 +10,7 @@ import type { SessionHandle } from "../../services/Session.js"
 import { count } from "../cli/render/describe.js"
 import { wholeReply } from "./markdown/StreamedMarkdown.js"
 import { blank, type Block, type Line } from "./terminal/layout.js"
-import { stopLines, todoLines } from "./Transcript.js"
+import { stopLines, todoLines } from "./ChatTranscript.js"
 
 export const saidLine = (text: string): Line => ({ lead: "> ", text, style: "bold" })
 

@@ -19,10 +19,10 @@ import { editOutside } from "./externalEditor.js"
 import { remember } from "./history.js"
 import { pickModel } from "./modelChoices.js"
 import { ownCommandIn, runOwnCommand } from "./ownCommand.js"
-import { type Answering, showRequests } from "./requests.js"
+import { type RequestServices, showRequests } from "./requests.js"
 import { expandResult } from "./results.js"
 import { blank, type Line } from "./terminal/layout.js"
-import type { Input, Terminal } from "./terminal/Terminal.js"
+import type { TerminalInput, Terminal } from "./terminal/Terminal.js"
 
 export interface Conversation {
   readonly setup: Setup
@@ -33,7 +33,7 @@ export interface Conversation {
   readonly opening?: string | undefined
 }
 
-type Needs = Answering | Jobs | Settings | Workspace | Scope.Scope
+type ChatServices = RequestServices | Jobs | Settings | Workspace | Scope.Scope
 
 export const errorLines = (error: unknown): Array<Line> => [
   { text: `error: ${describeError(error)}`, style: "red" },
@@ -50,7 +50,7 @@ export const converse = ({
   terminal,
   view,
   opening
-}: Conversation): Effect.Effect<Ending, never, Needs> =>
+}: Conversation): Effect.Effect<Ending, never, ChatServices> =>
   Effect.gen(function* () {
     const ended = yield* Deferred.make<Ending>()
     const working = yield* FiberSet.make()
@@ -66,7 +66,7 @@ export const converse = ({
     const report = (error: unknown): Effect.Effect<void> => Effect.sync(() => view.print(errorLines(error)))
 
     /** Most work is instant, and a line typed ahead should see what it did. */
-    const start = (work: Effect.Effect<unknown, unknown, Needs>): Effect.Effect<unknown, never, Needs> =>
+    const start = (work: Effect.Effect<unknown, unknown, ChatServices>): Effect.Effect<unknown, never, ChatServices> =>
       Effect.flatMap(
         FiberSet.run(working, view.whileBusy(work.pipe(Effect.catchAll(report), Effect.catchAllDefect(report)))),
         (fiber) => Effect.timeoutOption(fiber.await, "200 millis")
@@ -98,7 +98,7 @@ export const converse = ({
         inOrder
       )
 
-    const say = (text: string, command: string | undefined): Effect.Effect<unknown, never, Needs> => {
+    const say = (text: string, command: string | undefined): Effect.Effect<unknown, never, ChatServices> => {
       if (text.trim() === "") return Effect.void
       view.print([saidLine(text.trimEnd())])
       if (command !== undefined) return start(inOrder(runOwnCommand(session, view, command)))
@@ -107,7 +107,7 @@ export const converse = ({
 
     const stop = requests.cancelAfter(Effect.all([session.cancel(), FiberSet.clear(working)], { concurrency: 2 }))
 
-    const handle = (input: Input): Effect.Effect<unknown, never, Needs> => {
+    const handle = (input: TerminalInput): Effect.Effect<unknown, never, ChatServices> => {
       switch (input.kind) {
         case "line":
           return say(input.text, ownCommandIn(input.text))

@@ -12,19 +12,19 @@ const History = Schema.parseJson(Schema.Struct({ version: Schema.Literal(1), pro
 /** A pasted log is not worth recalling, and would slow every start. */
 const maxPromptLength = 10_000
 
-type Place = Pick<Setup, "home" | "workspace">
+type HistoryKey = Pick<Setup, "home" | "workspace">
 
-const fileOf = ({ home, workspace }: Place): string =>
+const fileOf = ({ home, workspace }: HistoryKey): string =>
   path.join(home, "history", `${createHash("sha256").update(workspace).digest("hex")}.json`)
 
 /** The workspace's earlier prompts, oldest first. History is a convenience, so a fault in it stops nothing. */
-export const loadHistory = (place: Place): Effect.Effect<ReadonlyArray<string>> =>
+export const loadHistory = (place: HistoryKey): Effect.Effect<ReadonlyArray<string>> =>
   Effect.tryPromise(() => fs.readFile(fileOf(place), "utf8")).pipe(
     Effect.flatMap(Schema.decode(History)),
     Effect.match({ onFailure: () => [], onSuccess: ({ prompts }) => prompts })
   )
 
-export const remember = (place: Place, prompt: string): Effect.Effect<void> =>
+export const remember = (place: HistoryKey, prompt: string): Effect.Effect<void> =>
   Effect.gen(function* () {
     if (prompt.length > maxPromptLength) return
     const prompts = [...(yield* loadHistory(place)).filter((known) => known !== prompt), prompt].slice(-historySize)

@@ -5,7 +5,7 @@ import type { ModelError } from "../../services/Models.js"
 import { storedKey } from "../cli/login/keys.js"
 import { accessTo } from "../cli/models.js"
 import { type Setup, variable } from "../cli/setup.js"
-import type { Choice } from "./terminal/Menu.js"
+import type { MenuChoice } from "./terminal/Menu.js"
 import type { Terminal } from "./terminal/Terminal.js"
 
 /** What a local server says that it has, or the catalogue's models of a hosted provider. */
@@ -37,7 +37,7 @@ export const pickModel = (
       })
     })
     const names = [...(current ? [current] : []), ...Object.keys(setup.profile.values.models ?? {}), ...listed.flat()]
-    const choices = [...new Set(names)].map((name): Choice => ({
+    const choices = [...new Set(names)].map((name): MenuChoice => ({
       value: name,
       label: name,
       description: name === current ? "in use" : undefined

@@ -18,7 +18,7 @@ import type { Dialog, Terminal } from "./terminal/Terminal.js"
 /** For the host's `overrides`. */
 export const inbox: Layer.Layer<InboxLive.Inbox | Approval> = InboxLive.layer({ answerTimeout: 0 })
 
-export type Answering = InboxLive.Inbox | Sessions
+export type RequestServices = InboxLive.Inbox | Sessions
 
 /** Before a session opens, since a resumed turn may ask at once. */
 export const parkQuestions: Effect.Effect<void, never, InboxLive.Inbox | Questions | Scope.Scope> = Effect.flatMap(
@@ -47,7 +47,7 @@ export interface RequestDialogs {
 export const showRequests = (
   terminal: Terminal,
   view: ChatView
-): Effect.Effect<RequestDialogs, never, Answering | Scope.Scope> =>
+): Effect.Effect<RequestDialogs, never, RequestServices | Scope.Scope> =>
   Effect.gen(function* () {
     const [{ approvals, questions }, sessions] = [yield* InboxLive.Inbox, yield* Sessions]
     const open = (): Array<Waiting> => mergeWaiting([...approvals.waiting, ...questions.waiting])

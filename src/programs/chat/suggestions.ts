@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process"
 import type { SessionHandle } from "../../services/Session.js"
-import type { Suggestions } from "./terminal/Editor.js"
-import type { Choice } from "./terminal/Menu.js"
+import type { Completions } from "./terminal/Editor.js"
+import type { MenuChoice } from "./terminal/Menu.js"
 
 const staleAfterMs = 5000
 
@@ -16,7 +16,7 @@ const filesIn = async (cwd: string): Promise<Array<string>> => {
   return files.filter((file) => !/["\n]/.test(file)).sort((a, b) => a.length - b.length || (a < b ? -1 : 1))
 }
 
-const fileChoices = (files: ReadonlyArray<string>, query: string): Array<Choice> => {
+const fileChoices = (files: ReadonlyArray<string>, query: string): Array<MenuChoice> => {
   const wanted = query.toLowerCase()
   const found = files.filter((file) => file.toLowerCase().includes(wanted))
   const isNamed = (file: string): boolean => `/${file.toLowerCase()}`.includes(`/${wanted}`)
@@ -29,7 +29,7 @@ const fileChoices = (files: ReadonlyArray<string>, query: string): Array<Choice>
 export const suggestionsFor = (
   session: Pick<SessionHandle, "commands" | "workspace">,
   onListed: () => void
-): ((beforeCursor: string) => Suggestions | undefined) => {
+): ((beforeCursor: string) => Completions | undefined) => {
   let files: ReadonlyArray<string> = []
   let listedAt = -Infinity
   const list = async (): Promise<void> => {

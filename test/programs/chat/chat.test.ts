@@ -6,7 +6,7 @@ import { StreamedMarkdown, wholeReply } from "../../../src/programs/chat/markdow
 import { Editor } from "../../../src/programs/chat/terminal/Editor.js"
 import { render, shown } from "../../../src/programs/chat/terminal/layout.js"
 import { visibleWidth as widthOf } from "../../../src/programs/chat/terminal/piTui.js"
-import { Transcript } from "../../../src/programs/chat/Transcript.js"
+import { ChatTranscript } from "../../../src/programs/chat/ChatTranscript.js"
 
 const pieces = [
   "word",
@@ -163,7 +163,7 @@ describe("streamed Markdown", () => {
 
 it("a reply is shown once, though the transcript caught up before its deltas came", () => {
   const [log, printed] = [[], []]
-  const transcript = new Transcript(
+  const transcript = new ChatTranscript(
     { log, header: {} },
     { columns: 40, print: (lines) => printed.push(...draw(lines)) }
   )
@@ -183,7 +183,7 @@ it("a reply is shown once, though the transcript caught up before its deltas cam
 
 it("a hook can ring the bell or set the title, and do nothing else to the terminal", () => {
   const signalled = []
-  const transcript = new Transcript(
+  const transcript = new ChatTranscript(
     { log: [], header: {} },
     { columns: 40, print: () => {}, signal: (text) => signalled.push(text) }
   )

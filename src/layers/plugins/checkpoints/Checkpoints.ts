@@ -7,19 +7,19 @@ import { Registry } from "../../../services/Registry.js"
 import { Session } from "../../../services/Session.js"
 import type { Settings } from "../../../services/Settings.js"
 import type { Shell } from "../../../services/Shell.js"
-import { diff, type Handler, redo, rewind, undo } from "./commands.js"
+import { diff, type CheckpointCommand, redo, rewind, undo } from "./commands.js"
 import { recordCall, recordRework, recordTurn } from "./record.js"
 import { makeShadows } from "./Shadows.js"
-import { Limits } from "./snapshot.js"
+import { CheckpointLimits } from "./snapshot.js"
 
-const commands: ReadonlyArray<readonly [CommandInfo, Handler]> = [
+const commands: ReadonlyArray<readonly [CommandInfo, CheckpointCommand]> = [
   [{ name: "diff", description: "Show what the last turn changed, or the whole session", hint: "[all]" }, diff],
   [{ name: "undo", description: "Take back the last turn's changes to files" }, undo],
   [{ name: "redo", description: "Put back what /undo or /rewind took back" }, redo],
   [{ name: "rewind", description: "Return to an earlier prompt", hint: "[number [files | conversation]]" }, rewind]
 ]
 
-const register = Effect.fnUntraced(function* (limits: Limits) {
+const register = Effect.fnUntraced(function* (limits: CheckpointLimits) {
   const [shadows, registry] = yield* Effect.all([makeShadows(limits), Registry])
   yield* registry.on("tools/execute", (input) => recordCall(shadows, input))
   yield* registry.on("workspace/rework", () => recordRework(shadows))
@@ -32,5 +32,12 @@ const register = Effect.fnUntraced(function* (limits: Limits) {
 })
 
 /** The `checkpoints` row: records what each call changes in the workspace, for `/diff`, `/undo`, `/redo` and `/rewind`. */
-export const plugin: Plugin.Configurable<typeof Limits.Encoded, never, Registry | Settings | Shell | Notices> =
-  Plugin.make({ name: "checkpoints", config: Limits, standing: (limits) => Layer.scopedDiscard(register(limits)) })
+export const plugin: Plugin.Configurable<
+  typeof CheckpointLimits.Encoded,
+  never,
+  Registry | Settings | Shell | Notices
+> = Plugin.make({
+  name: "checkpoints",
+  config: CheckpointLimits,
+  standing: (limits) => Layer.scopedDiscard(register(limits))
+})

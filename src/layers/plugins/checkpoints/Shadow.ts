@@ -5,9 +5,17 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { WorkspaceError } from "../../../services/Workspace.js"
 import { entriesOf, statOf } from "../../shared/files/fileTree.js"
-import { Change, CheckpointError } from "./changes.js"
+import { PathChange, CheckpointError } from "./changes.js"
 import { ObjectStore, writeWhole } from "./ObjectStore.js"
-import { type Difference, idsIn, type Limits, type Node, type Snapshot, type Source, takeSnapshot } from "./snapshot.js"
+import {
+  type Difference,
+  idsIn,
+  type CheckpointLimits,
+  type SnapshotEntry,
+  type TreeSnapshot,
+  type VisibleTree,
+  takeSnapshot
+} from "./snapshot.js"
 
 const day = 24 * 60 * 60 * 1000
 
@@ -26,16 +34,16 @@ const nodeFields = {
   rules: Schema.optional(Schema.String)
 }
 
-const StoredNode: Schema.Schema<Node, StoredNode> = Schema.Struct({
+const StoredEntry: Schema.Schema<SnapshotEntry, StoredEntry> = Schema.Struct({
   ...nodeFields,
-  children: Schema.optional(Schema.Array(Schema.suspend(() => StoredNode)))
+  children: Schema.optional(Schema.Array(Schema.suspend(() => StoredEntry)))
 })
-interface StoredNode extends Omit<Node, "stamp" | "children"> {
+interface StoredEntry extends Omit<SnapshotEntry, "stamp" | "children"> {
   readonly stamp: number | null
-  readonly children?: ReadonlyArray<StoredNode> | undefined
+  readonly children?: ReadonlyArray<StoredEntry> | undefined
 }
 
-const Usage = Schema.Struct({ bytes: Schema.Number, prunedAt: Schema.Number })
+const DiskUse = Schema.Struct({ bytes: Schema.Number, prunedAt: Schema.Number })
 
 const decode = <A, I>(schema: Schema.Schema<A, I>, bytes: Buffer | undefined): A | undefined =>
   bytes && Option.getOrUndefined(Schema.decodeOption(Schema.parseJson(schema))(bytes.toString()))
@@ -48,7 +56,7 @@ const readJson = <A, I>(schema: Schema.Schema<A, I>, file: string): A | undefine
 export class Shadow {
   readonly objects: ObjectStore
   readonly #one = Effect.unsafeMakeSemaphore(1)
-  #last: Node | undefined
+  #last: SnapshotEntry | undefined
   /** Of the folder. Another means that it was removed, with all that `#last` names. */
   #birth: string | undefined
   #files = 0
@@ -57,18 +65,18 @@ export class Shadow {
 
   constructor(
     private readonly folder: string,
-    readonly limits: Limits
+    readonly limits: CheckpointLimits
   ) {
     this.objects = new ObjectStore(path.join(folder, "objects"))
   }
 
   /** `after` is the snapshot from before a call, for the one that is to be compared with it. */
-  snapshot(source: Source, after?: Snapshot): Effect.Effect<Snapshot, WorkspaceError | CheckpointError> {
+  snapshot(source: VisibleTree, after?: TreeSnapshot): Effect.Effect<TreeSnapshot, WorkspaceError | CheckpointError> {
     return Effect.gen(this, function* () {
       if (this.#tooLarge && Date.now() < this.#tooLarge.until) return yield* this.#tooLarge.error
       fs.mkdirSync(path.join(this.folder, "objects"), { recursive: true, mode: 0o700 })
       const birth = this.#identify()
-      if (birth !== this.#birth) this.#last = readJson(StoredNode, path.join(this.folder, "index.json"))
+      if (birth !== this.#birth) this.#last = readJson(StoredEntry, path.join(this.folder, "index.json"))
       const last = after && birth === this.#birth ? after.root : this.#last
       this.#birth = birth
       const { snapshot, files, read } = yield* Effect.tapErrorTag(
@@ -100,11 +108,11 @@ export class Shadow {
     return whole.length === 0 ? undefined : this.objects.put(Buffer.from(JSON.stringify(whole)), durable)
   }
 
-  changes(ids: ReadonlyArray<string | undefined>): Effect.Effect<Array<Change>, CheckpointError> {
+  changes(ids: ReadonlyArray<string | undefined>): Effect.Effect<Array<PathChange>, CheckpointError> {
     const message =
       "That checkpoint is no longer stored. It has expired, or was taken on another machine or in another folder."
     return Effect.suspend(() => {
-      const lists = ids.map((id) => (id === undefined ? [] : decode(Schema.Array(Change), this.objects.get(id))))
+      const lists = ids.map((id) => (id === undefined ? [] : decode(Schema.Array(PathChange), this.objects.get(id))))
       return lists.includes(undefined)
         ? new CheckpointError({ message })
         : Effect.succeed(lists.flatMap((list) => list ?? []))
@@ -122,14 +130,14 @@ export class Shadow {
       if (!fs.existsSync(this.folder)) return
       const { maxBytes, maxAgeDays } = this.limits
       const [now, file] = [Date.now(), path.join(this.folder, "usage.json")]
-      const stored = readJson(Usage, file)
+      const stored = readJson(DiskUse, file)
       let { bytes, prunedAt } = stored ?? { bytes: 0, prunedAt: now }
       bytes += this.objects.written
       const isDue = bytes > maxBytes || now - prunedAt > day
       const sweeps = isDue || stored === undefined || this.hasGrown
       this.objects.written = 0
       if (isDue) {
-        const kept = idsIn(this.#last ?? readJson(StoredNode, path.join(this.folder, "index.json")))
+        const kept = idsIn(this.#last ?? readJson(StoredEntry, path.join(this.folder, "index.json")))
         bytes = await this.objects.prune(kept, now - maxAgeDays * day, maxBytes * 0.8)
         prunedAt = now
       }
@@ -153,7 +161,7 @@ export class Shadow {
       .map((folder) => ({ folder, usedAt: statOf(folder)?.mtimeMs ?? 0 }))
     let total = ownBytes
     for (const { folder, usedAt } of others.sort((a, b) => b.usedAt - a.usedAt)) {
-      total += readJson(Usage, path.join(folder, "usage.json"))?.bytes ?? 0
+      total += readJson(DiskUse, path.join(folder, "usage.json"))?.bytes ?? 0
       if (usedAt >= oldest && total <= this.limits.maxTotalBytes) continue
       // The index goes first, so that a removal which is cut short leaves none that names what is gone.
       for (const name of ["index.json", "id", ""]) {

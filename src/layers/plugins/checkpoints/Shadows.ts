@@ -15,7 +15,7 @@ import { workspaceKey } from "../../shared/process/workspaceState.js"
 import { describeCause } from "../../shared/text/describeError.js"
 import { CheckpointError } from "./changes.js"
 import { Shadow } from "./Shadow.js"
-import type { Limits, Source } from "./snapshot.js"
+import type { CheckpointLimits, VisibleTree } from "./snapshot.js"
 
 /** Each holds a snapshot in memory. */
 const mostLoaded = 16
@@ -25,7 +25,7 @@ export interface Shadows {
   readonly workspace: WorkspaceService
   readonly of: (session: SessionHandle) => Shadow
   /** The files as a confined command may see them, whatever the session's mode. */
-  readonly sourceOf: (session: SessionHandle) => Effect.Effect<Source, CheckpointError>
+  readonly sourceOf: (session: SessionHandle) => Effect.Effect<VisibleTree, CheckpointError>
   /** Waits for a snapshot until `maxWaitMs`. It then goes on by itself, so that the next one is quick. */
   readonly inTime: <A>(work: Effect.Effect<A, unknown>) => Effect.Effect<A, CheckpointError>
   /** Held while a session's files are being restored. */
@@ -35,7 +35,7 @@ export interface Shadows {
 export const unsupported = (): CheckpointError =>
   new CheckpointError({ message: "This host's Workspace or Shell does not support checkpoints." })
 
-export const makeShadows = (limits: Limits): Effect.Effect<Shadows, never, Settings | Shell | Scope.Scope> =>
+export const makeShadows = (limits: CheckpointLimits): Effect.Effect<Shadows, never, Settings | Shell | Scope.Scope> =>
   Effect.gen(function* () {
     const [{ home, hide }, workspace, scope] = yield* Effect.all([Settings, currentWorkspace, Effect.scope])
     const folder = path.join(home ?? os.tmpdir(), home ? "checkpoints" : `bridle-checkpoints-${crypto.randomUUID()}`)

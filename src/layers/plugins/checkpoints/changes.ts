@@ -4,33 +4,33 @@ import * as Schema from "effect/Schema"
 export class CheckpointError extends Data.TaggedError("CheckpointError")<{ readonly message: string }> {}
 
 /** What is at a path. `id` names a file's content or a link's target, and is empty for a folder. */
-export const State = Schema.Struct({
+export const PathState = Schema.Struct({
   kind: Schema.Literal("file", "folder", "link"),
   mode: Schema.Number,
   id: Schema.String
 })
-export type State = typeof State.Type
+export type PathState = typeof PathState.Type
 
 /** A side that is absent means that nothing is there. */
-export const Change = Schema.Struct({
+export const PathChange = Schema.Struct({
   path: Schema.String,
-  before: Schema.optional(State),
-  after: Schema.optional(State)
+  before: Schema.optional(PathState),
+  after: Schema.optional(PathState)
 })
-export type Change = typeof Change.Type
+export type PathChange = typeof PathChange.Type
 
-export const isSame = (a: State | undefined, b: State | undefined): boolean =>
+export const isSame = (a: PathState | undefined, b: PathState | undefined): boolean =>
   a?.kind === b?.kind && a?.id === b?.id && (a?.kind === "link" || a?.mode === b?.mode)
 
 /** A run of changes to one path with nobody else's in between. */
-export interface Run extends Change {
+export interface UnbrokenChange extends PathChange {
   /** Someone else changed the path before this run, and after an earlier one. */
   readonly isResumed: boolean
 }
 
 /** Joins changes, given oldest first, that follow on from each other. The result is sorted by path, then by age. */
-export const runsOf = (changes: ReadonlyArray<Change>): Array<Run> => {
-  const byPath = new Map<string, Array<Run>>()
+export const runsOf = (changes: ReadonlyArray<PathChange>): Array<UnbrokenChange> => {
+  const byPath = new Map<string, Array<UnbrokenChange>>()
   for (const change of changes) {
     const runs = byPath.get(change.path) ?? []
     const last = runs.at(-1)

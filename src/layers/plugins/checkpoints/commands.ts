@@ -10,7 +10,11 @@ import { diffsOf } from "./diffs.js"
 import { type Restoration, takeBack } from "./restore.js"
 import { type Shadows, unsupported } from "./Shadows.js"
 
-export type Handler = (shadows: Shadows, session: SessionHandle, args: string) => Effect.Effect<string, unknown>
+export type CheckpointCommand = (
+  shadows: Shadows,
+  session: SessionHandle,
+  args: string
+) => Effect.Effect<string, unknown>
 
 const refuse = (message: string): CheckpointError => new CheckpointError({ message })
 
@@ -24,7 +28,7 @@ const noChanges = ({ turn }: SessionHandle, what: string): string =>
 const nothingChanged = (shadows: Shadows, session: SessionHandle, what: string): CheckpointError =>
   shadows.workspace.tree === undefined ? unsupported() : refuse(noChanges(session, what))
 
-export const diff: Handler = Effect.fnUntraced(function* (shadows, session, args) {
+export const diff: CheckpointCommand = Effect.fnUntraced(function* (shadows, session, args) {
   const isAll = args.toLowerCase() === "all"
   if (!isAll && args !== "") return yield* refuse("Use /diff for the last turn, or /diff all for the session.")
   if (shadows.workspace.tree === undefined) return yield* unsupported()
@@ -54,7 +58,7 @@ const requireRest = ({ log, status }: SessionHandle): Effect.Effect<void, Checkp
 
 /** Only one at a time, and never cut short, so that the log says what was done. */
 const exclusive =
-  (handler: Handler): Handler =>
+  (handler: CheckpointCommand): CheckpointCommand =>
   (shadows, session, args) =>
     Effect.suspend(() => Effect.zipRight(requireRest(session), handler(shadows, session, args))).pipe(
       Effect.uninterruptible,
@@ -78,7 +82,7 @@ const restoreFiles = Effect.fnUntraced(function* (
   return yield* takeBack(yield* shadows.workspace.tree(confinement), shadow, yield* shadow.changes(ids))
 })
 
-interface Plan extends Omit<Restored, "changes"> {
+interface RestorePlan extends Omit<Restored, "changes"> {
   /** The lists of changes to take back. */
   readonly ids: ReadonlyArray<string>
   /** The conversation returns to how it was just before this event. */
@@ -90,7 +94,7 @@ interface Plan extends Omit<Restored, "changes"> {
   readonly notes: ReadonlyArray<string>
 }
 
-const carryOut = Effect.fnUntraced(function* (shadows: Shadows, session: SessionHandle, plan: Plan) {
+const carryOut = Effect.fnUntraced(function* (shadows: Shadows, session: SessionHandle, plan: RestorePlan) {
   const { action, turns, conversation, historyAt, forModel } = plan
   const restoration = yield* restoreFiles(shadows, session, plan.ids)
   const changes = shadows.of(session).keep({ changes: [...restoration.done], leftOut: [] }, true)
@@ -126,7 +130,7 @@ const carryOut = Effect.fnUntraced(function* (shadows: Shadows, session: Session
   return didNothing ? yield* refuse(report) : report
 })
 
-export const undo: Handler = exclusive(
+export const undo: CheckpointCommand = exclusive(
   Effect.fnUntraced(function* (shadows, session, args) {
     if (args !== "") return yield* refuse("/undo takes no argument. /rewind goes back several turns.")
     const last = checkpointsOf(session.log).standing.at(-1)
@@ -144,7 +148,7 @@ export const undo: Handler = exclusive(
   })
 )
 
-export const redo: Handler = exclusive(
+export const redo: CheckpointCommand = exclusive(
   Effect.fnUntraced(function* (shadows, session, args) {
     if (args !== "") return yield* refuse("/redo takes no argument.")
     const last = checkpointsOf(session.log).undone.at(-1)
@@ -177,7 +181,7 @@ const listPrompts = ({ log }: SessionHandle): string => {
   return lines.length === 0 ? "There is no prompt to return to." : [...lines, rewindUsage].join("\n")
 }
 
-const rewindTo: Handler = exclusive(
+const rewindTo: CheckpointCommand = exclusive(
   Effect.fnUntraced(function* (shadows, session, args) {
     const [, number, part = "both"] = /^(\d+)(?:\s+(files|conversation|both))?$/.exec(args.toLowerCase()) ?? []
     if (number === undefined) return yield* refuse(rewindUsage)
@@ -206,5 +210,5 @@ const rewindTo: Handler = exclusive(
   })
 )
 
-export const rewind: Handler = (shadows, session, args) =>
+export const rewind: CheckpointCommand = (shadows, session, args) =>
   args === "" ? Effect.sync(() => listPrompts(session)) : rewindTo(shadows, session, args)

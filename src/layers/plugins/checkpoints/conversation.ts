@@ -5,7 +5,7 @@ import type { SessionHandle, TurnError } from "../../../services/Session.js"
 import { is, type SessionEvent } from "../../../services/SessionEvent.js"
 import { oneLine } from "../../shared/text/clip.js"
 
-export interface Prompt {
+export interface TurnPrompt {
   readonly turn: number
   readonly seq: number
   /** Its start, on one line. */
@@ -13,8 +13,8 @@ export interface Prompt {
 }
 
 /** The message that began each turn: the person's if there is one. */
-export const promptsOf = (log: ReadonlyArray<SessionEvent>): Array<Prompt> => {
-  const prompts: Array<Prompt> = []
+export const promptsOf = (log: ReadonlyArray<SessionEvent>): Array<TurnPrompt> => {
+  const prompts: Array<TurnPrompt> = []
   let turn = 0
   for (const event of log) {
     if (is(event, "turn/start")) turn = event.data.turn
@@ -27,7 +27,7 @@ export const promptsOf = (log: ReadonlyArray<SessionEvent>): Array<Prompt> => {
 }
 
 /** Without those that `/rewind` took out of the conversation. */
-export const standingPrompts = (log: ReadonlyArray<SessionEvent>): Array<Prompt> => {
+export const standingPrompts = (log: ReadonlyArray<SessionEvent>): Array<TurnPrompt> => {
   const { undone } = checkpointsOf(log)
   return promptsOf(log).filter(
     ({ turn, seq }) => !undone.some((it) => it.conversation !== undefined && it.conversation <= turn && seq < it.seq)

@@ -2,23 +2,23 @@ import { isUtf8 } from "node:buffer"
 import * as Effect from "effect/Effect"
 import type { FileDiff } from "../../../services/Checkpoints.js"
 import { hunksOf, unifiedDiff } from "../../shared/text/diff.js"
-import { type Change, isSame, runsOf, type State } from "./changes.js"
+import { type PathChange, isSame, runsOf, type PathState } from "./changes.js"
 import type { Shadow } from "./Shadow.js"
 
 const maxComparedBytes = 1024 ** 2
 
-const isFolder = (state: State | undefined): boolean => state === undefined || state.kind === "folder"
+const isFolder = (state: PathState | undefined): boolean => state === undefined || state.kind === "folder"
 
 /** Folders come and go with their files, so only one that is changed by itself is worth a line. */
-export const worthNaming = <A extends Change>(changes: ReadonlyArray<A>): Array<A> => {
+export const worthNaming = <A extends PathChange>(changes: ReadonlyArray<A>): Array<A> => {
   const parents = new Set(changes.map(({ path }) => path.slice(0, Math.max(0, path.lastIndexOf("/")))))
   return changes.filter(({ path, before, after }) => !(isFolder(before) && isFolder(after) && parents.has(path)))
 }
 
-export const nameOf = ({ path, before, after }: Change): string =>
+export const nameOf = ({ path, before, after }: PathChange): string =>
   isFolder(before) && isFolder(after) ? `${path}/` : path
 
-const formOf = ({ before, after }: Change): string | undefined => {
+const formOf = ({ before, after }: PathChange): string | undefined => {
   if (before && after && before.kind !== after.kind) return `a ${before.kind}, now a ${after.kind}`
   if ((before ?? after)?.kind === "link") return "a link"
   return before && after && before.mode !== after.mode
@@ -26,7 +26,7 @@ const formOf = ({ before, after }: Change): string | undefined => {
     : undefined
 }
 
-const diffOf = Effect.fnUntraced(function* ({ objects }: Shadow, change: Change, room: number) {
+const diffOf = Effect.fnUntraced(function* ({ objects }: Shadow, change: PathChange, room: number) {
   const { before, after } = change
   const file = (more: Partial<FileDiff>, ...notes: Array<string>): FileDiff => {
     const note = [formOf(change) ?? [], notes].flat().join("; ")
@@ -48,7 +48,7 @@ const diffOf = Effect.fnUntraced(function* ({ objects }: Shadow, change: Change,
 /** What the changes come to, file by file. A file that someone else changed in between is there twice. */
 export const diffsOf = (
   shadow: Shadow,
-  changes: ReadonlyArray<Change>,
+  changes: ReadonlyArray<PathChange>,
   most: { readonly files: number; readonly characters: number }
 ): Effect.Effect<{ readonly files: ReadonlyArray<FileDiff>; readonly more: number }> =>
   Effect.gen(function* () {

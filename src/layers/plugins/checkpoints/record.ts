@@ -2,7 +2,7 @@
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import type { ToolKind } from "../../../services/CallDisplay.js"
-import { type Changed, checkpointChanged, checkpointsOf, checkpointSummary } from "../../../services/Checkpoints.js"
+import { type CallChanges, checkpointChanged, checkpointsOf, checkpointSummary } from "../../../services/Checkpoints.js"
 import type { PointInput } from "../../../services/ExtensionPoints.js"
 import { Notices } from "../../../services/Notices.js"
 import { Session, type SessionHandle } from "../../../services/Session.js"
@@ -103,7 +103,7 @@ const startRecording = (
     yield* shadows.lockOf(top).withPermits(1)(Effect.void)
     const second = yield* Effect.either(shadows.inTime(watch))
 
-    const describe = (found: Effect.Effect.Success<Effect.Effect.Success<Watch>>): Omit<Changed, "turn"> => {
+    const describe = (found: Effect.Effect.Success<Effect.Effect.Success<Watch>>): Omit<CallChanges, "turn"> => {
       const changes = shadows.of(session).keep(found)
       return {
         ...(changes && { changes }),

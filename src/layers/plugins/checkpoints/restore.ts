@@ -1,12 +1,12 @@
 import * as Effect from "effect/Effect"
 import type { WorkspaceTree } from "../../../services/WorkspaceTree.js"
 import { describeError } from "../../shared/text/describeError.js"
-import { type Change, CheckpointError, isSame, type Run, runsOf, type State } from "./changes.js"
+import { type PathChange, CheckpointError, isSame, type UnbrokenChange, runsOf, type PathState } from "./changes.js"
 import type { Shadow } from "./Shadow.js"
 import { lookAt, pacer, stateOf } from "./snapshot.js"
 
 export interface Skipped {
-  readonly change: Change
+  readonly change: PathChange
   readonly reason: string
   /** Where the content is that would have been put there. */
   readonly copy: string | undefined
@@ -14,18 +14,19 @@ export interface Skipped {
 
 export interface Restoration {
   /** What was done to the files. */
-  readonly done: ReadonlyArray<Change>
+  readonly done: ReadonlyArray<PathChange>
   readonly skipped: ReadonlyArray<Skipped>
   /** Taken back only as far as what someone else wrote between two calls. */
   readonly partly: ReadonlyArray<string>
 }
 
-const isFolder = (state: State | undefined): boolean => state?.kind === "folder"
+const isFolder = (state: PathState | undefined): boolean => state?.kind === "folder"
 
 /** A folder is emptied before it goes, made before it is filled, and made read-only last. */
-const inOrder = (runs: ReadonlyArray<Run>): Array<Run> => {
-  const goes = ({ before, after }: Run): boolean => before === undefined || (isFolder(after) && !isFolder(before))
-  const opens = ({ before, after }: Run): boolean => isFolder(before) && isFolder(after)
+const inOrder = (runs: ReadonlyArray<UnbrokenChange>): Array<UnbrokenChange> => {
+  const goes = ({ before, after }: UnbrokenChange): boolean =>
+    before === undefined || (isFolder(after) && !isFolder(before))
+  const opens = ({ before, after }: UnbrokenChange): boolean => isFolder(before) && isFolder(after)
   return [...runs.filter(opens), ...runs.filter(goes).reverse(), ...runs.filter((run) => !opens(run) && !goes(run))]
 }
 
@@ -36,16 +37,16 @@ const inOrder = (runs: ReadonlyArray<Run>): Array<Run> => {
 export const takeBack = (
   tree: WorkspaceTree,
   shadow: Shadow,
-  changes: ReadonlyArray<Change>
+  changes: ReadonlyArray<PathChange>
 ): Effect.Effect<Restoration> =>
   Effect.gen(function* () {
     const { objects, limits } = shadow
     const latest = [...new Map(runsOf(changes).map((run) => [run.path, run])).values()]
-    const [done, skipped]: [Array<Change>, Array<Skipped>] = [[], []]
+    const [done, skipped]: [Array<PathChange>, Array<Skipped>] = [[], []]
     const closing: Array<Effect.Effect<void, unknown>> = []
     const pace = pacer()
 
-    const restore = Effect.fnUntraced(function* ({ path, before, after }: Run) {
+    const restore = Effect.fnUntraced(function* ({ path, before, after }: UnbrokenChange) {
       const refuse = (message: string): CheckpointError => new CheckpointError({ message })
       if (tree.access(path) !== "write") return yield* refuse("the sandbox allows no change to it")
       const found = yield* lookAt(tree, objects, limits, path, true)

@@ -3,26 +3,26 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { WorkspaceError } from "../../../services/Workspace.js"
 import type { TreeEntry, WorkspaceTree } from "../../../services/WorkspaceTree.js"
-import { type Change, CheckpointError, isSame, type State } from "./changes.js"
+import { type PathChange, CheckpointError, isSame, type PathState } from "./changes.js"
 import { IgnoreRules } from "./IgnoreRules.js"
 import { type ObjectStore, onDiskBytes } from "./ObjectStore.js"
 
-export interface Node extends TreeEntry {
+export interface SnapshotEntry extends TreeEntry {
   /** Of its saved content. Absent if the snapshot left it out. */
   id?: string | undefined
   /** For a folder that was not left out. */
-  children?: ReadonlyArray<Node> | undefined
+  children?: ReadonlyArray<SnapshotEntry> | undefined
   /** The key of the ignore rules that its children were judged by. */
   rules?: string | undefined
 }
 
-export interface Snapshot {
-  readonly root: Node
+export interface TreeSnapshot {
+  readonly root: SnapshotEntry
   readonly head: string
   readonly takenAt: number
 }
 
-export const Limits = Schema.Struct({
+export const CheckpointLimits = Schema.Struct({
   maxFileBytes: Schema.optionalWith(Schema.Positive, { default: () => 10 * 1024 ** 2 }),
   maxFiles: Schema.optionalWith(Schema.Positive, { default: () => 200_000 }),
   /** For one workspace. A snapshot may take half of it. */
@@ -32,9 +32,9 @@ export const Limits = Schema.Struct({
   /** How long a call waits for a snapshot. */
   maxWaitMs: Schema.optionalWith(Schema.Positive, { default: () => 15_000 })
 })
-export type Limits = typeof Limits.Type
+export type CheckpointLimits = typeof CheckpointLimits.Type
 
-export interface Source {
+export interface VisibleTree {
   readonly tree: WorkspaceTree
   /** Differs when the sandbox hides other paths. */
   readonly hiding: string
@@ -65,25 +65,25 @@ const unlessUnreadable = <A>(read: Effect.Effect<A, WorkspaceError>): Effect.Eff
     () => Effect.succeed(undefined)
   )
 
-const save = (tree: WorkspaceTree, objects: ObjectStore, path: string, node: Node, durable = false) =>
+const save = (tree: WorkspaceTree, objects: ObjectStore, path: string, node: SnapshotEntry, durable = false) =>
   Effect.map(unlessUnreadable(tree.read(path)), (bytes) => void (node.id = bytes && objects.put(bytes, durable)))
 
 /** With `follows`, what `last` saved stays saved, although the rules may have come to ignore it. */
 export const takeSnapshot = Effect.fnUntraced(function* (
-  { tree, hiding }: Source,
+  { tree, hiding }: VisibleTree,
   objects: ObjectStore,
-  limits: Limits,
-  { last, follows }: { readonly last: Node | undefined; readonly follows: boolean }
+  limits: CheckpointLimits,
+  { last, follows }: { readonly last: SnapshotEntry | undefined; readonly follows: boolean }
 ) {
   const [pace, takenAt] = [pacer(), Date.now()]
-  const unread: Array<readonly [string, Node]> = []
+  const unread: Array<readonly [string, SnapshotEntry]> = []
   let [files, bytes] = [0, 0]
 
   const walk: (
-    folder: Node,
+    folder: SnapshotEntry,
     prefix: string,
     outer: IgnoreRules,
-    old: Node | undefined
+    old: SnapshotEntry | undefined
   ) => Effect.Effect<void, WorkspaceError | CheckpointError> = Effect.fnUntraced(
     function* (folder, prefix, outer, old) {
       const listing = tree.list(prefix.slice(0, -1))
@@ -93,7 +93,7 @@ export const takeSnapshot = Effect.fnUntraced(function* (
       const text = hasRules ? yield* unlessUnreadable(tree.read(`${prefix}.gitignore`)) : undefined
       const rules = text ? outer.with({ prefix: "", text: new TextDecoder().decode(text) }, prefix) : outer
       const known = lookUp(old?.children ?? [])
-      const children: Array<Node> = (folder.children = [])
+      const children: Array<SnapshotEntry> = (folder.children = [])
       folder.id = ""
       folder.rules = rules.key
 
@@ -111,7 +111,7 @@ export const takeSnapshot = Effect.fnUntraced(function* (
             if (isSaved) folder.rules = undefined
           }
         }
-        const node: Node = isSaved && wasSaved && !isFolder && isUnchanged(was, entry) ? was : entry
+        const node: SnapshotEntry = isSaved && wasSaved && !isFolder && isUnchanged(was, entry) ? was : entry
         children.push(node)
         if (!isSaved) continue
         files++
@@ -134,15 +134,17 @@ export const takeSnapshot = Effect.fnUntraced(function* (
     (outer, file) => outer.with(file),
     new IgnoreRules(hiding)
   )
-  const root: Node = { name: "", kind: "folder", mode: 0, size: 0, stamp: 0, inode: 0 }
+  const root: SnapshotEntry = { name: "", kind: "folder", mode: 0, size: 0, stamp: 0, inode: 0 }
   yield* walk(root, "", rules, last)
   for (const [path, node] of unread) yield* Effect.zipRight(save(tree, objects, path, node), pace())
-  return { snapshot: { root, head, takenAt } satisfies Snapshot, files, read: unread.length }
+  return { snapshot: { root, head, takenAt } satisfies TreeSnapshot, files, read: unread.length }
 })
 
 /** Finds a node by name. Most are where they were in the last listing, and then no index is built. */
-const lookUp = (nodes: ReadonlyArray<Node>): ((name: string, likelyAt: number) => Node | undefined) => {
-  let byName: Map<string, Node> | undefined
+const lookUp = (
+  nodes: ReadonlyArray<SnapshotEntry>
+): ((name: string, likelyAt: number) => SnapshotEntry | undefined) => {
+  let byName: Map<string, SnapshotEntry> | undefined
   return (name, likelyAt) =>
     nodes[likelyAt]?.name === name
       ? nodes[likelyAt]
@@ -153,48 +155,48 @@ const lookUp = (nodes: ReadonlyArray<Node>): ((name: string, likelyAt: number) =
 export const lookAt = (
   tree: WorkspaceTree,
   objects: ObjectStore,
-  { maxFileBytes }: Limits,
+  { maxFileBytes }: CheckpointLimits,
   path: string,
   durable = false
-): Effect.Effect<Node | undefined, WorkspaceError> =>
-  Effect.tap(tree.entry(path), (node: Node | undefined) => {
+): Effect.Effect<SnapshotEntry | undefined, WorkspaceError> =>
+  Effect.tap(tree.entry(path), (node: SnapshotEntry | undefined) => {
     if (node === undefined || node.kind === "other" || path.split("/").some(isGit)) return Effect.void
     if (node.kind === "folder") return Effect.sync(() => void (node.id = ""))
     return node.size > maxFileBytes ? Effect.void : save(tree, objects, path, node, durable)
   })
 
-export const stateOf = (node: Node | undefined): State | undefined =>
+export const stateOf = (node: SnapshotEntry | undefined): PathState | undefined =>
   node?.id === undefined || node.kind === "other" ? undefined : { kind: node.kind, mode: node.mode, id: node.id }
 
 export interface Difference {
-  readonly changes: Array<Change>
+  readonly changes: Array<PathChange>
   /** Changed, but left out on one side or both. A path that a snapshot left out is never taken for a new one. */
   readonly leftOut: Array<string>
 }
 
-const seemsChanged = (a: Node | undefined, b: Node | undefined): boolean =>
+const seemsChanged = (a: SnapshotEntry | undefined, b: SnapshotEntry | undefined): boolean =>
   a === undefined ||
   b === undefined ||
   (!isGit(a.name) && (a.inode !== b.inode || a.size !== b.size || (!Number.isNaN(a.stamp) && a.stamp !== b.stamp)))
 
-const savedInodes = (node: Node, inodes = new Set<number>()): Set<number> => {
+const savedInodes = (node: SnapshotEntry, inodes = new Set<number>()): Set<number> => {
   if (node.id !== undefined) inodes.add(node.inode)
   for (const child of node.children ?? []) savedInodes(child, inodes)
   return inodes
 }
 
 /** Whether it is older than the snapshot, which did not save it: as after `mv .env notes`. It is not the call's own. */
-export const movedInSince = ({ root, takenAt }: Snapshot): ((node: Node) => boolean) => {
+export const movedInSince = ({ root, takenAt }: TreeSnapshot): ((node: SnapshotEntry) => boolean) => {
   let saved: Set<number> | undefined
   return ({ madeBy = Infinity, inode }) => madeBy < takenAt && !(saved ??= savedInodes(root)).has(inode)
 }
 
 export const compare = (
   path: string,
-  a: Node | undefined,
-  b: Node | undefined,
+  a: SnapshotEntry | undefined,
+  b: SnapshotEntry | undefined,
   found: Difference,
-  isMovedIn: (node: Node) => boolean = () => false
+  isMovedIn: (node: SnapshotEntry) => boolean = () => false
 ): Difference => {
   if (a === b) return found
   if ((a && a.id === undefined) || (b && (b.id === undefined || (a?.inode !== b.inode && isMovedIn(b))))) {
@@ -216,7 +218,7 @@ export const compare = (
   return found
 }
 
-export const idsIn = (node: Node | undefined, ids = new Set<string>()): Set<string> => {
+export const idsIn = (node: SnapshotEntry | undefined, ids = new Set<string>()): Set<string> => {
   if (node?.id) ids.add(node.id)
   for (const child of node?.children ?? []) idsIn(child, ids)
   return ids

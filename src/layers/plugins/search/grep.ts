@@ -18,7 +18,7 @@ export interface GrepLimits {
 /** `lines` are as the model sees them. */
 export type Grepped = GrepValue & { readonly lines: ReadonlyArray<string>; readonly complaints: string }
 
-interface Line {
+interface MatchLine {
   readonly path: string
   readonly line: number
   readonly text: string
@@ -29,7 +29,7 @@ interface Line {
 /** Stands between lines that do not follow each other, when lines around matches are shown. */
 export const gap = "--"
 
-const shown = (lines: ReadonlyArray<Line>, hasContext: boolean): Array<string> =>
+const shown = (lines: ReadonlyArray<MatchLine>, hasContext: boolean): Array<string> =>
   lines.flatMap(({ path, line, text, mark }, index) => {
     const previous = lines[index - 1]
     const isApart = hasContext && previous !== undefined && (previous.path !== path || previous.line !== line - 1)
@@ -78,7 +78,7 @@ export const grep = (
           "--max-columns-preview"
         ],
         record: /([^\0]*)\0(\d+)([:-])([^\n]*?)\r?\n/gy,
-        parse: ([, , line, mark = ":", text = ""], path): Line => ({ path, line: Number(line), text, mark })
+        parse: ([, , line, mark = ":", text = ""], path): MatchLine => ({ path, line: Number(line), text, mark })
       })
       const matches = items.flatMap(({ mark, ...match }) => (mark === ":" ? [match] : []))
       return { matches, lines: shown(items, before + after > 0), ...remarks }

@@ -1,27 +1,27 @@
-import { Draft, type DraftView } from "./Draft.js"
-import { type Choice, matching, Menu } from "./Menu.js"
+import { TypedText, type TypedTextView } from "./TypedText.js"
+import { type MenuChoice, matching, Menu } from "./Menu.js"
 import { type KeyId, matchesKey, visibleWidth } from "./piTui.js"
 
 export const historySize = 500
 
 /** What could take the place of the text from `start` to the cursor. */
-export interface Suggestions {
+export interface Completions {
   readonly start: number
-  readonly choices: ReadonlyArray<Choice>
+  readonly choices: ReadonlyArray<MenuChoice>
 }
 
 export interface EditorOptions {
   /** Oldest first. */
   readonly history?: ReadonlyArray<string>
-  readonly suggest?: (beforeCursor: string) => Suggestions | undefined
+  readonly suggest?: (beforeCursor: string) => Completions | undefined
   /** Makes it a picker: the text narrows these down, and Enter gives the value of one. */
-  readonly choices?: ReadonlyArray<Choice> | undefined
+  readonly choices?: ReadonlyArray<MenuChoice> | undefined
   /** The text itself is the picker's last choice. */
   readonly orTyped?: boolean | undefined
   readonly secret?: boolean | undefined
 }
 
-export interface EditorView extends Pick<DraftView, "rows" | "cursor"> {
+export interface EditorView extends Pick<TypedTextView, "rows" | "cursor"> {
   readonly menu: ReadonlyArray<string>
 }
 
@@ -34,9 +34,9 @@ const menuRows = 8
 export class Editor {
   /** Oldest first. */
   history: ReadonlyArray<string>
-  #draft = new Draft()
+  #draft = new TypedText()
   /** While earlier prompts are shown: which one, and what was being typed. */
-  #recall: { readonly index: number; readonly draft: Draft } | undefined
+  #recall: { readonly index: number; readonly draft: TypedText } | undefined
   #menu: Menu | undefined
   #suggestFrom: number | undefined
   #size = { prompt: "> ", columns: 80, rows: 24 }
@@ -51,7 +51,7 @@ export class Editor {
   }
 
   set text(text: string) {
-    this.#draft = new Draft(text.length > 10_000 ? "" : text)
+    this.#draft = new TypedText(text.length > 10_000 ? "" : text)
     if (text.length > 10_000) this.#draft.paste(text)
     this.#recall = undefined
     this.closeMenu()

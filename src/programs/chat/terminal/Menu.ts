@@ -2,7 +2,7 @@ import { oneLine } from "../../../layers/shared/text/clip.js"
 import { shown, styled } from "./layout.js"
 import { SelectList, type SelectListTheme } from "./piTui.js"
 
-export interface Choice {
+export interface MenuChoice {
   readonly value: string
   readonly label: string
   readonly description?: string | undefined
@@ -19,7 +19,7 @@ export const menuTheme: SelectListTheme = {
 const maxChoices = 500
 
 /** Those whose label has every word of the query, in their order, but an exact match first. */
-export const matching = (choices: ReadonlyArray<Choice>, query: string): Array<Choice> => {
+export const matching = (choices: ReadonlyArray<MenuChoice>, query: string): Array<MenuChoice> => {
   const words = query.toLowerCase().split(/\s+/)
   const found = choices.filter(({ label }) => words.every((word) => label.toLowerCase().includes(word)))
   return found.sort((a, b) => Number(b.label === query) - Number(a.label === query))
@@ -27,14 +27,14 @@ export const matching = (choices: ReadonlyArray<Choice>, query: string): Array<C
 
 /** Choices under the text being typed, one of them marked. */
 export class Menu {
-  readonly #choices: ReadonlyArray<Choice>
+  readonly #choices: ReadonlyArray<MenuChoice>
   #index = 0
 
-  constructor(choices: ReadonlyArray<Choice>) {
+  constructor(choices: ReadonlyArray<MenuChoice>) {
     this.#choices = choices.slice(0, maxChoices)
   }
 
-  get selected(): Choice | undefined {
+  get selected(): MenuChoice | undefined {
     return this.#choices[this.#index]
   }
 

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Queue from "effect/Queue"
 import type * as Scope from "effect/Scope"
-import { Editor, type EditorOptions, isKey, type Suggestions } from "./Editor.js"
+import { Editor, type EditorOptions, isKey, type Completions } from "./Editor.js"
 import { Keyboard } from "./Keyboard.js"
 import type { Block, Line } from "./layout.js"
 import { type Footer, Screen } from "./Screen.js"
@@ -10,7 +10,7 @@ import { type Footer, Screen } from "./Screen.js"
  * `interrupt` is Esc or Ctrl-C, and `again` says that this is a second Ctrl-C. `end` is Ctrl-D on an empty line.
  * `expand` is Ctrl-O, and `edit` is Ctrl-G.
  */
-export type Input =
+export type TerminalInput =
   | { readonly kind: "line"; readonly text: string }
   | { readonly kind: "interrupt"; readonly again: boolean }
   | { readonly kind: "end" | "expand" | "edit" }
@@ -20,7 +20,7 @@ export interface View {
   readonly prompt: () => string
   readonly lines: () => ReadonlyArray<Block>
   readonly status: () => Line
-  readonly suggest: (beforeCursor: string) => Suggestions | undefined
+  readonly suggest: (beforeCursor: string) => Completions | undefined
 }
 
 export type ReadOptions = Pick<EditorOptions, "choices" | "orTyped" | "secret">
@@ -32,7 +32,7 @@ export interface Dialog {
   readonly read: (hint: ReadonlyArray<Line>, prompt: string, options?: ReadOptions) => Effect.Effect<string | undefined>
 }
 
-interface Reading extends Footer {
+interface OpenField extends Footer {
   readonly answer: (text: string | undefined) => void
   /** Esc, Ctrl-C and Ctrl-D go to the conversation, and do not dismiss it. */
   readonly isRequest: boolean
@@ -49,8 +49,8 @@ export class Terminal {
   /** The conversation's own. */
   readonly editor: Editor
   #view: View | undefined
-  #reading: Reading | undefined
-  #search: Reading | undefined
+  #reading: OpenField | undefined
+  #search: OpenField | undefined
   /** What was printed during a dialog. It waits, so that nothing comes between a request and its answer. */
   #held: Array<Block> | undefined
   #waiting = 0
@@ -58,7 +58,7 @@ export class Terminal {
   #open = false
 
   private constructor(
-    readonly inputs: Queue.Queue<Input>,
+    readonly inputs: Queue.Queue<TerminalInput>,
     history: ReadonlyArray<string>
   ) {
     this.editor = new Editor({ history, suggest: (text) => this.#view?.suggest(text) })
@@ -66,7 +66,7 @@ export class Terminal {
 
   static make(history: ReadonlyArray<string>): Effect.Effect<Terminal, never, Scope.Scope> {
     return Effect.acquireRelease(
-      Effect.map(Queue.unbounded<Input>(), (inputs) => new Terminal(inputs, history).#start()),
+      Effect.map(Queue.unbounded<TerminalInput>(), (inputs) => new Terminal(inputs, history).#start()),
       (terminal) => Effect.sync(() => terminal.release())
     )
   }
@@ -148,7 +148,7 @@ export class Terminal {
     this.#waiting = count
   }
 
-  get #focus(): Reading | undefined {
+  get #focus(): OpenField | undefined {
     return this.#reading ?? this.#search
   }
 
@@ -172,7 +172,7 @@ export class Terminal {
 
   #onKey(key: string): void {
     const [again, focus] = [this.#interrupted, this.#focus]
-    const send = (input: Input): void => void this.inputs.unsafeOffer(input)
+    const send = (input: TerminalInput): void => void this.inputs.unsafeOffer(input)
     this.#edit((editor) => {
       const ends = isKey(key, "ctrl+d") && editor.text === ""
       if (focus?.isRequest === false && (ends || isKey(key, "escape", "ctrl+c"))) focus.answer(undefined)

@@ -12,7 +12,7 @@ import { StreamedMarkdown } from "./markdown/StreamedMarkdown.js"
 import { lastLines, liveLines, moreLines } from "./results.js"
 import { blank, type Block, type Line } from "./terminal/layout.js"
 
-export interface Page {
+export interface Printer {
   readonly columns: number
   print(blocks: ReadonlyArray<Block>): void
   /** A control sequence that draws nothing, such as a bell. */
@@ -43,7 +43,7 @@ export interface TranscriptOptions {
 }
 
 /** Shows one session's events. Of a subagent's it shows the calls, under its title, and not the text. */
-export class Transcript {
+export class ChatTranscript {
   readonly view: SessionView
   private readonly subagent: string | undefined
   readonly #results: Array<CallItem>
@@ -58,7 +58,7 @@ export class Transcript {
 
   constructor(
     private readonly session: Pick<SessionHandle, "header" | "log">,
-    private readonly page: Page,
+    private readonly page: Printer,
     { subagent, results = [] }: TranscriptOptions = {}
   ) {
     this.subagent = subagent

@@ -3,7 +3,7 @@ import { printable } from "../../../layers/shared/text/printable.js"
 import { menuTheme } from "./Menu.js"
 import { CURSOR_MARKER, TextArea, type TUI, visibleWidth } from "./piTui.js"
 
-export interface DraftView {
+export interface TypedTextView {
   readonly rows: ReadonlyArray<string>
   readonly cursor: { readonly row: number; readonly column: number }
   /** Whether the text goes on above or below the cursor's row. */
@@ -19,7 +19,7 @@ const standIns = /[\u{10f000}-\u{10ffff}]/gu
  * Text with a cursor, in pi-tui's editor. That would change tabs to spaces and draw control characters as they are, so
  * it gets a stand-in for each.
  */
-export class Draft {
+export class TypedText {
   readonly #area: TextArea
   readonly #replaced: Array<string> = []
   #screenRows = 24
@@ -80,7 +80,7 @@ export class Draft {
     this.insert(text)
   }
 
-  view(prompt: string, columns: number, screenRows: number): DraftView {
+  view(prompt: string, columns: number, screenRows: number): TypedTextView {
     this.#screenRows = screenRows
     const indent = visibleWidth(prompt)
     const [top = "", ...body] = this.#area.render(Math.max(8, columns - indent))
