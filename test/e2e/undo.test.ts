@@ -30,6 +30,26 @@ it.skipIf(!hasSandbox)("undoes and redoes a sandboxed command, each in a process
   expect([(await run("/redo")).code, files()]).toEqual([0, ["old\n<b>new</b>\n"]])
 })
 
+it.skipIf(!hasSandbox)(
+  "after kill -9 in a command, /undo does not take back an earlier turn in its place",
+  async () => {
+    const { world } = await setUp()
+    const stuck = { tool: "bash", input: { command: "touch begun; sleep 600" } }
+    const flags = modelFlags(await chatServer([tidy, "Tidied.", stuck]))
+    const run = (line: string) => world.start(["run", ...flags, "--continue", line])
+    await world.bridle(["run", ...flags, "Tidy up."])
+    const killed = run("Go on.")
+    await expect.poll(() => fs.existsSync(path.join(world.workspace, "begun")), { timeout: 60_000 }).toBe(true)
+    killed.child.kill("SIGKILL")
+    await killed.done
+
+    const { code, stderr } = await run("/undo").done
+    expect(stderr).toMatch(/for turn 2[^]*stopped while a call was running[^]*Another \/undo takes back turn 1/)
+    expect([code, world.read("workspace/notes")]).toEqual([1, "old\n<b>new</b>\n"])
+    expect([(await run("/undo").done).code, world.read("workspace/notes")]).toEqual([0, "old\n"])
+  }
+)
+
 describe.skipIf(!chromiumPath || !hasSandbox)("the console", () => {
   const open = useBrowser()
 

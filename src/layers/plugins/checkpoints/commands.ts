@@ -108,14 +108,14 @@ const carryOut = Effect.fnUntraced(function* (shadows: Shadows, session: Session
   })
   if (rewinds) yield* returnTo(session, historyAt)
 
+  const didNothing = restoration.done.length === 0 && !rewinds
   const isPartial = restoration.skipped.length + restoration.partly.length + plan.notes.length > 0
   const news =
     forModel ?? (isPartial || !rewinds ? "The user changed which of your edits are in the files." : undefined)
-  if (news !== undefined) {
+  if (news !== undefined && !didNothing) {
     const lines = [news, ...describeRestoration(restoration, false), ...plan.notes]
     yield* session.inject(pluginMessage("checkpoints", `${lines.join("\n")}\nRead a file again before you edit it.`))
   }
-  const didNothing = restoration.done.length === 0 && !rewinds
   const next = checkpointsOf(session.log).standing.at(-1)
   const report = [
     didNothing ? `No file could be restored for ${plan.subject}.` : `${plan.verb} ${plan.subject}.`,

@@ -49,7 +49,6 @@ export const describeGaps = (
 ): Array<string> => {
   const calls = turns.flatMap((each) => each.calls)
   const since = log.slice(log.findLast((event) => is(event, "turn/start") && event.data.turn <= first)?.seq)
-  const crashed = since.some((event) => is(event, "turn/end") && event.data.reason.kind === "interrupted")
   return [
     ...listed(
       "Changed too, but not covered (ignored, hidden, too large or outside the workspace):",
@@ -59,8 +58,7 @@ export const describeGaps = (
       ...new Set(calls.flatMap(({ failure }) => failure ?? []))
     ]),
     ...(calls.some(({ committed }) => committed) ? ["Git's HEAD moved. Commits and checkouts are not undone."] : []),
-    ...(since.some(JobStarted.is) ? ["What a background job changed between calls is not covered."] : []),
-    ...(crashed ? ["Bridle stopped in the middle of a turn. A call that was running then is not covered."] : [])
+    ...(since.some(JobStarted.is) ? ["What a background job changed between calls is not covered."] : [])
   ]
 }
 

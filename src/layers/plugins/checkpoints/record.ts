@@ -1,12 +1,12 @@
 /** Looks at the files just before a call runs and just after. So what changes while it waits for approval is not its doing. */
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
-import type { ToolKind } from "../../../services/CallDisplay.js"
+import type { CallDisplay, ToolKind } from "../../../services/CallDisplay.js"
 import { type CallChanges, checkpointChanged, checkpointsOf, checkpointSummary } from "../../../services/Checkpoints.js"
 import type { PointInput } from "../../../services/ExtensionPoints.js"
 import { Notices } from "../../../services/Notices.js"
 import { Session, type SessionHandle } from "../../../services/Session.js"
-import { is } from "../../../services/SessionEvent.js"
+import { is, type SessionEvent } from "../../../services/SessionEvent.js"
 import type { Outcome } from "../../../services/Tool.js"
 import type { WorkspaceTree } from "../../../services/WorkspaceTree.js"
 import { isInside } from "../../shared/files/realPath.js"
@@ -29,6 +29,13 @@ const mostReworked = 1000
 
 /** A subagent's changes belong to the turn of the person's own session. */
 const topOf = (session: SessionHandle): SessionHandle => (session.parent ? topOf(session.parent) : session)
+
+const displayOf = (log: ReadonlyArray<SessionEvent>, callId: string): CallDisplay | undefined => {
+  const logged = log.findLast(
+    (event) => (is(event, "tool/call") || is(event, "tool/rewritten")) && event.data.callId === callId
+  )
+  return logged && (is(logged, "tool/call") || is(logged, "tool/rewritten")) ? logged.data.display : undefined
+}
 
 /** Takes the first look, and gives the second. */
 type Watch = Effect.Effect<Effect.Effect<Difference & { readonly committed?: boolean }, unknown>, unknown>
@@ -131,11 +138,7 @@ export const recordCall = (
     const cannotWrite = call.access === "read" || (call.access === "confined" && sandbox === "read-only")
     if (cannotWrite || shadows.workspace.tree === undefined) return undefined
     const session = yield* Session
-    const logged = session.log.findLast(
-      (event) => (is(event, "tool/call") || is(event, "tool/rewritten")) && event.data.callId === call.callId
-    )
-    const display =
-      logged && (is(logged, "tool/call") || is(logged, "tool/rewritten")) ? logged.data.display : undefined
+    const display = displayOf(session.log, call.callId)
     if (changesNothing.includes(display?.kind)) return undefined
 
     const [file] = fileTools.includes(call.name) && display?.paths?.length === 1 ? display.paths : []
@@ -183,4 +186,30 @@ export const recordTurn = (shadows: Shadows, turn: number): Effect.Effect<void, 
       )
     }
     if (shadow.objects.written > 0) yield* tidy(shadows, session)
+  })
+
+const crashFailure = "Bridle stopped while a call was running."
+
+/**
+ * A call that was running when the process died never got its second look. Logging that keeps `/undo` from passing
+ * over its turn, and taking back an earlier one in its place.
+ */
+export const recordCrash = (shadows: Shadows): Effect.Effect<void, unknown, Session | Notices> =>
+  Effect.gen(function* () {
+    const session = yield* Session
+    if (session.parent !== undefined || shadows.workspace.tree === undefined) return
+    const { log, turn } = session
+    const events = log.slice(Math.max(0, log.findLastIndex(is("turn/start"))))
+    const end = events.find(is("turn/end"))
+    if (end !== undefined && end.data.reason.kind !== "interrupted") return
+    const cut = events.findLast((event) => {
+      if (!is(event, "tool/result") || event.data.error?.code !== "ABORTED") return false
+      const kind = displayOf(events, event.data.message.callId)?.kind
+      return kind === "think" || !changesNothing.includes(kind)
+    })
+    const isLogged = (event: SessionEvent): boolean =>
+      checkpointChanged.is(event) && event.data.failure === crashFailure
+    if (cut === undefined || log.slice(cut.seq).some(isLogged)) return
+    yield* session.append(checkpointChanged, { turn, failure: crashFailure })
+    if (end !== undefined) yield* recordTurn(shadows, turn)
   })

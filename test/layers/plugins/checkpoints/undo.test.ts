@@ -214,3 +214,17 @@ it.scopedLive("says so if the workspace is too large, or lies elsewhere", () =>
     expect(yield* fake.run("/undo")).toContain("does not support checkpoints")
   })
 )
+
+it.scopedLive("an undo that restores nothing fails, names the next turn, and tells the model nothing", () =>
+  Effect.gen(function* () {
+    const { bash, edit, session } = yield* undoWorld({ a: "0", b: "0" })
+    yield* bash("echo 1 > a")
+    yield* bash("echo 1 > b")
+    edit({ b: "mine" })
+    expect(yield* session.command("/undo")).toMatchObject({
+      kind: "error",
+      text: expect.stringMatching(/^No file could be restored for turn 2[^]*Another \/undo takes back turn 1/)
+    })
+    expect(session.queue.messages).toEqual([])
+  })
+)
