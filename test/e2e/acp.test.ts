@@ -35,7 +35,9 @@ it.skipIf(!node)(
     const agent = [process.execPath, cliPath, "acp", ...modelFlags(model), "--ask", "edit"].join(" ")
     const acpx = path.join(projectRoot, "node_modules/.bin/acpx")
     const args = [acpx, "--approve-all", "--format", "json", "--agent", agent, "exec", "Edit a.txt"]
-    const frames = jsonLines((await promisify(execFile)(node!, args, { cwd: world.workspace, env: world.env })).stdout)
+    const frames = jsonLines(
+      (await promisify(execFile)(node ?? "", args, { cwd: world.workspace, env: world.env })).stdout
+    )
 
     expect(faultsIn(frames)).toEqual([])
     expect(world.read("workspace/a.txt")).toBe("one\nthree\n")
@@ -188,5 +190,24 @@ it("asks about git, the editor's MCP tools, plans, questions and what was deferr
   await editor.prompt(sessionId, "/plan Think.")
   expect(editor.asked.at(-1).toolCall.content[0].content.text).toBe("# Do it")
   expect(editor.updates("tool_call_update").at(-1).status).toBe("completed")
+  await editor.quit()
+})
+
+it("opens a session whatever MCP servers the editor lists, warns once of each fault, and lists a server's models", async () => {
+  const routes = { "/v1/models": () => status(200, { data: [{ id: "scripted" }, { id: "bigger" }] }) }
+  const model = await chatServer(["Hello."], { routes })
+  const editor = await startEditor(makeWorld(), modelFlags(model))
+  const args = [path.join(projectRoot, "test/support/mcp/sdkServer.mjs"), "{}"]
+  const id = await editor.open([
+    ...["a b", "a_b", ""].map((name) => ({ name, command: process.execPath, args, env: [] })),
+    { name: "gone", command: "/no/such/program", args: [], env: [] },
+    { name: "odd", type: "http", url: "nonsense", headers: [] }
+  ])
+  expect(await editor.prompt(id, "Hi.")).toBe("end_turn")
+  const tools = model.requests[0].tools.map((tool) => tool.function.name).filter((name) => name.endsWith("__plain"))
+  expect(tools.sort()).toEqual(["mcp__a_b-2__plain", "mcp__a_b__plain", "mcp__server__plain"])
+  expect(editor.said().match(/MCP server \w+ is \w+/g)).toEqual(["MCP server odd is left", "MCP server gone is down"])
+  const { configOptions } = editor.frames.find(({ result }) => result?.sessionId).result
+  expect(configOptions[1].options.map(({ value }) => value)).toContain("openai-compatible/bigger")
   await editor.quit()
 })

@@ -115,3 +115,20 @@ it("takes a quoted prompt, never runs it as a command, and refuses a mistyped co
   await terminal.sees("Only text.")
   expect([lastSaid(server), fs.readdirSync(world.workspace)]).toEqual(["!touch never.txt", []])
 })
+
+it("does not recap a prompt that was rewound, and lists the keys", async () => {
+  const world = makeWorld()
+  const flags = [...modelFlags(await chatServer(["First answer.", "Second answer."])), ...unconfined]
+  await world.bridle(["run", ...flags, "First question"])
+  await world.bridle(["run", ...flags, "--continue", "Second question"])
+  await world.bridle(["run", ...flags, "--continue", "/rewind 2"])
+  const terminal = openTerminal(world, [...flags, "--continue"])
+  await terminal.sees("> First question\n\nFirst answer.")
+  terminal.enter("/keys")
+  await terminal.sees("Ctrl-G")
+  terminal.enter("/rewind 1")
+  await terminal.sees("Rewound")
+  terminal.press(keys.ctrlD)
+  await terminal.exited
+  await openTerminal(world, [...flags, "--continue"]).sees("rewound to its start")
+})

@@ -7,20 +7,21 @@ import * as McpClient from "../../layers/mcp/McpClient.js"
 import * as QuestionsLive from "../../layers/requests/QuestionsLive.js"
 import { Approval } from "../../services/Approval.js"
 import { ConfigError } from "../../services/ConfigError.js"
-import { toServerName } from "../../services/McpSupervisor.js"
 import type { Notice } from "../../services/Notices.js"
 import { Settings } from "../../services/Settings.js"
 import { hostLayer } from "../cli/hostLayer.js"
 import { noModelHelp } from "../cli/models.js"
 import { checkFolder } from "../cli/movedSessions.js"
+import { offeredModels } from "../cli/offeredModels.js"
 import { findSession, openSession } from "../cli/openSession.js"
 import { printNotice } from "../cli/output.js"
 import { requireModel } from "../cli/requireModel.js"
 import type { Setup } from "../cli/setup.js"
 import { type EditorClient, RequestRefused } from "./EditorClient.js"
 import { makeFeed } from "./Feed.js"
-import { knownModels, type SessionOptionLists, optionsOf } from "./options.js"
+import { type SessionOptionLists, optionsOf } from "./options.js"
 import { askApproval, type Asker, askQuestions } from "./requests.js"
+import { editorServers } from "./servers.js"
 import { runPrompt } from "./turn.js"
 
 /** A session that the editor has open. */
@@ -35,15 +36,6 @@ export interface EditorSession {
   readonly prompt: (blocks: ReadonlyArray<Acp.ContentBlock>) => Effect.Effect<Acp.StopReason, unknown>
   readonly cancel: Effect.Effect<void>
   readonly setOption: (id: string, value: unknown) => Effect.Effect<void, unknown>
-}
-
-const valuesOf = (pairs: ReadonlyArray<Acp.EnvVariable>): Record<string, string> =>
-  Object.fromEntries(pairs.map(({ name, value }) => [name, value]))
-
-const configOf = (server: Acp.McpServer): McpClient.ServerConfig | undefined => {
-  const serverName = toServerName(server.name).slice(0, 32)
-  if ("command" in server) return { serverName, command: server.command, args: server.args, env: valuesOf(server.env) }
-  return server.type === "http" ? { serverName, url: server.url, headers: valuesOf(server.headers) } : undefined
 }
 
 const findExactly = Effect.fnUntraced(function* (id: string, workspace: string) {
@@ -70,10 +62,9 @@ export const openEditorSession = (
     let show = (notice: Notice): Effect.Effect<void> => Effect.sync(() => void early.push(notice))
     const onNotice = (notice: Notice): Effect.Effect<void> => Effect.flatMap(printNotice(notice), () => show(notice))
 
-    for (const { name } of servers.filter((server) => configOf(server) === undefined)) {
-      yield* onNotice({ level: "warning", text: `MCP server ${name} is left out: only stdio and HTTP servers work.` })
-    }
-    const plugins = servers.flatMap((server) => configOf(server) ?? []).map((config) => McpClient.server(config))
+    const { configs, warnings } = editorServers(servers)
+    for (const text of warnings) yield* onNotice({ level: "warning", text })
+    const plugins = configs.map((config) => McpClient.server(config))
     const overrides = Layer.merge(
       Approval.layer((request) => Effect.flatMap(announced, (asker) => askApproval(asker, request))),
       QuestionsLive.layerWith(({ questions }) => Effect.flatMap(announced, (asker) => askQuestions(asker, questions)))
@@ -85,7 +76,8 @@ export const openEditorSession = (
       const session = yield* openSession(setup, target)
       if (session.model === undefined) return yield* new ConfigError({ problem: noModelHelp })
       const settings = yield* Settings
-      const models = knownModels(setup, session.model)
+      // OpenRouter's hundreds would bury the rest.
+      const models = yield* offeredModels(setup, session.model, ["openrouter"])
       const options = (): SessionOptionLists => optionsOf(session, settings, models)
       const feed = yield* makeFeed(session, editor, options)
       const asker: Asker = { session, editor, feed }

@@ -22,6 +22,7 @@ export interface Feed {
   readonly catchUp: Effect.Effect<void>
   /** Looks up the model's window, without which usage cannot be sent. */
   readonly measure: Effect.Effect<void>
+  /** After all that is logged. */
   readonly notice: (notice: Notice) => Effect.Effect<void>
   /** The calls that have not ended, oldest first. */
   readonly calls: () => ReadonlyArray<CallItem>
@@ -51,7 +52,7 @@ export const makeFeed = (
     const sendChanges = (changes: ReadonlyArray<Change>, isReplay: boolean): Effect.Effect<void> =>
       Effect.forEach(
         changes,
-        (change) => Effect.flatMap(updatesFor(change, { workspace: session.workspace, takesNotices, isReplay }), send),
+        (change) => Effect.flatMap(updatesFor(change, { workspace: session.workspace, isReplay }), send),
         { discard: true }
       ).pipe(Effect.provideService(Attachments, attachments))
 
@@ -97,6 +98,7 @@ export const makeFeed = (
       const changes = session.log.slice(view.nextSeq).flatMap((event) => view.apply(event))
       return Effect.zipRight(sendChanges(changes, false), sendStatus)
     })
+    const catchUp = Effect.zipRight(start, inOrder(Effect.uninterruptible(sendLogged)))
     return {
       replay: Effect.suspend(() =>
         sendChanges(
@@ -104,7 +106,7 @@ export const makeFeed = (
           true
         )
       ),
-      catchUp: Effect.zipRight(start, inOrder(Effect.uninterruptible(sendLogged))),
+      catchUp,
       measure: Effect.suspend(() => models.get(session.model ?? "")).pipe(
         Effect.flatMap(({ info }) => info),
         Effect.timeout("2 seconds"),
@@ -113,7 +115,7 @@ export const makeFeed = (
           onFailure: () => void (contextWindow = undefined)
         })
       ),
-      notice: (notice) => inOrder(send(noticeUpdates(notice, takesNotices))),
+      notice: (notice) => Effect.zipRight(catchUp, inOrder(send(noticeUpdates(notice, takesNotices)))),
       calls: () => view.unfinished.filter((item) => item.kind === "call")
     }
   })

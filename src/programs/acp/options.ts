@@ -1,23 +1,12 @@
 // The choices that an editor offers beside its prompt box.
 import type * as Acp from "@agentclientprotocol/sdk"
-import { idsAt } from "../../layers/models/catalogue.js"
 import type { SessionHandle } from "../../services/Session.js"
 import type { SettingsService } from "../../services/Settings.js"
-import type { Setup } from "../cli/setup.js"
 
 export interface SessionOptionLists {
   readonly configOptions: Array<Acp.SessionConfigOption>
   /** The permissions again, for an editor that knows no config options. */
   readonly modes: Acp.SessionModeState
-}
-
-/** The profile's models, and the catalogue's for the providers that they and the session use. */
-export const knownModels = ({ model, profile }: Setup, current: string | undefined): Array<string> => {
-  const named = [model?.trim(), current, ...Object.keys(profile.values.models ?? {})].flatMap((name) => name ?? [])
-  const providers = new Set(named.flatMap((name) => name.split("/", 1)))
-  // OpenRouter's hundreds would bury the rest.
-  const hosted = ["anthropic", "openai", "google", "deepseek"].filter((provider) => providers.has(provider))
-  return [...named, ...hosted.flatMap((provider) => idsAt(provider).map((id) => `${provider}/${id}`))]
 }
 
 export const optionsOf = (

@@ -72,7 +72,7 @@ export const runPrompt = (
     turn = (yield* afterBackground(session)) ?? turn
 
     const why = turn.stopReason === "aborted" ? undefined : describeStop(turn)
-    if (why !== undefined) yield* Effect.zipRight(feed.catchUp, feed.notice({ level: "warning", text: why }))
+    if (why !== undefined) yield* feed.notice({ level: "warning", text: why })
     // To an editor, `refusal` means that the model will never see the prompt.
     return turn.stopReason === "blocked" && turn.steps === 0 ? "refusal" : stopReasons[turn.stopReason]
   })

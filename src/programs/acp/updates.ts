@@ -12,7 +12,6 @@ import { fence, fenced, showDiff, text, toBlock } from "./content.js"
 
 export interface UpdateContext {
   readonly workspace: string
-  readonly takesNotices: boolean
   /** The editor shows what the person has just typed by itself, so that is sent only in a replay. */
   readonly isReplay: boolean
 }
@@ -94,10 +93,7 @@ const callUpdates = (call: CallItem, previous: CallItem | undefined, workspace: 
       : [{ sessionUpdate: "tool_call_update", toolCallId: call.callId, ...outcome }]
   })
 
-export const updatesFor = (
-  { item, previous }: Change,
-  { workspace, takesNotices, isReplay }: UpdateContext
-): Updates => {
+export const updatesFor = ({ item, previous }: Change, { workspace, isReplay }: UpdateContext): Updates => {
   const said = (content: Acp.ContentBlock): Acp.SessionUpdate => ({
     sessionUpdate: "user_message_chunk",
     messageId: item.key,
@@ -120,8 +116,7 @@ export const updatesFor = (
       return Effect.succeed([
         { sessionUpdate: "plan", entries: item.todos.map((todo) => ({ ...todo, priority: "medium" })) }
       ])
-    case "notice":
-      return Effect.succeed(noticeUpdates(item, takesNotices))
+    // The host reports each notice as it comes, logged or not, so the log's are not sent as well.
     default:
   }
   return Effect.succeed([])

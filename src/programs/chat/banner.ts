@@ -1,12 +1,14 @@
 // What the chat says of the session itself: at its start, and in the status line.
+import { promptsOf, standingPrompts } from "../../layers/plugins/checkpoints/conversation.js"
 import { describeNetwork } from "../../layers/shared/network/allowList.js"
 import { describeCost, grouped } from "../../layers/shared/text/describeUsage.js"
 import type { Item } from "../../layers/shared/view/items.js"
-import type { SessionView } from "../../layers/shared/view/SessionView.js"
+import { SessionView } from "../../layers/shared/view/SessionView.js"
 import type { ViewState } from "../../layers/shared/view/state.js"
 import { hasTokens, textOf } from "../../services/Message.js"
 import type { PermissionState } from "../../services/Permissions.js"
 import type { SessionHandle } from "../../services/Session.js"
+import { is } from "../../services/SessionEvent.js"
 import { count } from "../cli/render/describe.js"
 import { wholeReply } from "./markdown/StreamedMarkdown.js"
 import { blank, type Block, type Line } from "./terminal/layout.js"
@@ -35,6 +37,16 @@ const recap = ({ items, state }: SessionView): Array<Block> => {
   ]
 }
 
+/** Without the prompts at the end that `/rewind` took out of the conversation. */
+const standingRecap = ({ header, log }: SessionHandle, view: SessionView): Array<Block> => {
+  const last = standingPrompts(log).at(-1)
+  const rewound = promptsOf(log).find(({ seq }) => seq > (last?.seq ?? -1))
+  if (rewound === undefined) return recap(view)
+  if (last === undefined) return [{ text: "Resumed. The conversation was rewound to its start.", style: "dim" }, blank]
+  const end = log.findIndex((event) => is(event, "turn/start") && event.data.turn === rewound.turn)
+  return recap(new SessionView(header, log.slice(0, end)))
+}
+
 const describePermissions = (permissions: PermissionState): Array<string> => {
   const { preset, sandbox, approval } = permissions
   const network = describeNetwork(permissions)
@@ -50,7 +62,7 @@ export const bannerOf = (session: SessionHandle, view: SessionView): Array<Block
     { text: ["Bridle", model, preset, ...describePermissions(permissions)].join(" · "), style: "bold" },
     { text: `${workspace} · /help lists the commands`, style: "dim" },
     blank,
-    ...(turn > 0 ? recap(view) : [])
+    ...(turn > 0 ? standingRecap(session, view) : [])
   ]
 }
 

@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { clearInfo, exitInfo } from "../../layers/plugins/commands/leaving.js"
+import { table } from "../../layers/plugins/commands/table.js"
 import { oneLine } from "../../layers/shared/text/clip.js"
 import type { Command } from "../../services/Command.js"
 import { Jobs } from "../../services/Jobs.js"
@@ -44,6 +45,25 @@ const jobs: Command<Jobs | Session> = {
     })
 }
 
+const keys: Command = {
+  name: "keys",
+  description: "List the keys.",
+  handler: () =>
+    Effect.succeed(
+      table([
+        ["Enter", "Send. During a turn, steer."],
+        ["Ctrl-J, Shift-Enter", "Start a new line."],
+        ["Up, Down, Ctrl-R", "Recall or search earlier prompts."],
+        ["Ctrl-G", "Edit the prompt in $EDITOR."],
+        ["Ctrl-O", "Show all of a call's result."],
+        ["@path", "Attach a file or an image."],
+        ["!command", "Run your own command, with no sandbox."],
+        ["Esc", "Stop the turn."],
+        ["Ctrl-D", "Leave."]
+      ])
+    )
+}
+
 const when = (time: number): string => new Date(time).toLocaleString("sv").slice(0, 16)
 
 const resume = (terminal: Terminal, leave: (ending: Ending) => void): Command<Sessions | Session> => ({
@@ -57,7 +77,7 @@ const resume = (terminal: Terminal, leave: (ending: Ending) => void): Command<Se
       if (id === "") {
         const choices = (yield* Sessions.list({ workspace }))
           .filter((each) => each.id !== current && each.header !== undefined && each.header.origin === undefined)
-          .map((each) => ({ value: each.id, label: each.title ?? each.id, description: when(each.updatedAt) }))
+          .map((each) => ({ value: each.id, label: each.title ?? "(no prompt)", description: when(each.updatedAt) }))
         if (choices.length === 0) return "This workspace has no other session."
         id = yield* terminal.dialog((dialog) => dialog.read([], "Resume: ", { choices }))
       }
@@ -78,7 +98,7 @@ export const registerCommands = (
     const commands: ReadonlyArray<Command<Jobs | Sessions | Session>> = [
       { ...clearInfo, handler: () => Effect.sync(() => leave("clear")) },
       { ...exitInfo, handler: () => Effect.sync(() => leave("exit")) },
-      ...[init, jobs, resume(terminal, leave)].filter(isFree)
+      ...[init, jobs, keys, resume(terminal, leave)].filter(isFree)
     ]
     for (const command of commands) yield* Effect.ignore(session.registry.command(command))
   })

@@ -9,6 +9,7 @@ import { userMessage } from "../../services/Message.js"
 import type { SessionHandle } from "../../services/Session.js"
 import type { Settings } from "../../services/Settings.js"
 import type { Workspace } from "../../services/Workspace.js"
+import { offeredModels } from "../cli/offeredModels.js"
 import type { Setup } from "../cli/setup.js"
 import { withAttachments } from "./attach.js"
 import { saidLine } from "./banner.js"
@@ -17,7 +18,6 @@ import { type Ending, registerCommands } from "./commands.js"
 import { diffLines } from "./diffLines.js"
 import { editOutside } from "./externalEditor.js"
 import { remember } from "./history.js"
-import { pickModel } from "./modelChoices.js"
 import { ownCommandIn, runOwnCommand } from "./ownCommand.js"
 import { type RequestServices, showRequests } from "./requests.js"
 import { expandResult } from "./results.js"
@@ -42,6 +42,16 @@ export const errorLines = (error: unknown): Array<Line> => [
 
 const replyLines = (text: string): Array<Line> =>
   text === "" ? [] : [...(/^@@ -\d/m.test(text) ? diffLines(text, { fit: "none" }) : [{ text }]), blank]
+
+const pickModel = (setup: Setup, terminal: Terminal, current: string | undefined): Effect.Effect<string | undefined> =>
+  Effect.flatMap(offeredModels(setup, current), (names) => {
+    const choices = names.map((name) => ({
+      value: name,
+      label: name,
+      description: name === current ? "in use" : undefined
+    }))
+    return terminal.dialog((dialog) => dialog.read([], "Model: ", { choices, orTyped: true }))
+  })
 
 /** Takes the person's input until they leave this session. Turns and commands run meanwhile. */
 export const converse = ({
