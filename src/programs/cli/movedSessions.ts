@@ -1,6 +1,8 @@
 // A header never changes, so only its log tells that a session's folder has moved.
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
 import { ConfigError } from "../../services/ConfigError.js"
+import { is, type SessionEvent } from "../../services/SessionEvent.js"
 import { Sessions } from "../../services/Sessions.js"
 import type { SessionSummary, StoreError } from "../../services/SessionStore.js"
 import { workspaceOf } from "../../services/workspaceMoves.js"
@@ -26,9 +28,31 @@ export const listedWorkspace = (summary: SessionSummary): Effect.Effect<string |
     ? Effect.succeed(summary.header?.cwd)
     : loggedWorkspace(summary)
 
-/** The latest session that a person opened, of those that work in this folder now. */
+const mostBlank = 100
+
+/** In a new session, these leave nothing to go on with. */
+const idleCommands = ["diff", "undo", "redo", "rewind", "help", "keys", "usage", "jobs", "resume", "clear", "exit"]
+
+const isUse = (event: SessionEvent): boolean => {
+  if (is(event, "command/run")) return !idleCommands.includes(event.data.name)
+  // Not the context that a hook adds to every new session.
+  if (is(event, "agent/inbox/spliced")) return event.data.inserted.some(({ source }) => source.kind !== "plugin")
+  return is(event, "turn/start")
+}
+
+/**
+ * The latest session that a person opened, of those that work in this folder now. A blank one, as an editor leaves, or
+ * `/undo` without `--continue`, is taken only if there is no other.
+ */
 export const latestIn = (workspace: string): Effect.Effect<string | undefined, StoreError, Sessions> =>
-  Effect.map(Sessions.list({ workspace, origin: "person", damaged: true, limit: 1 }), ([latest]) => latest?.id)
+  Effect.gen(function* () {
+    const latest = yield* Sessions.list({ workspace, origin: "person", damaged: true, limit: mostBlank })
+    const isUsed = ({ id, title }: SessionSummary): Effect.Effect<boolean, never, Sessions> =>
+      title === undefined
+        ? Effect.match(Sessions.read(id), { onSuccess: ({ events }) => events.some(isUse), onFailure: () => true })
+        : Effect.succeed(true)
+    return (Option.getOrUndefined(yield* Effect.findFirst(latest, isUsed)) ?? latest[0])?.id
+  })
 
 /** `given` is the folder of `--cwd`. It may differ from the session's only if that one is gone. */
 export const checkFolder = (
