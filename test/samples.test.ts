@@ -9,6 +9,7 @@ import { DatabaseLive } from "../dist/cluster.js"
 import { Attachments, Presets, SessionEvent, Sessions } from "../dist/index.js"
 import { describeSessions, placeholder, sampleHost } from "../scripts/samples/describe.mjs"
 import { makeLoginStore } from "../src/layers/mcp/oauth/LoginStore.js"
+import { workspaceKey } from "../src/layers/shared/process/workspaceState.js"
 import { loadHistory } from "../src/programs/chat/history.js"
 import { loadProfile } from "../src/programs/cli/profile.js"
 import { forRun } from "../src/programs/cli/trust/Trust.js"
@@ -41,7 +42,8 @@ const unpack = (release: string) => {
   for (const name of filesIn(path.join(samples, release))) {
     const bytes = fs.readFileSync(path.join(samples, release, name))
     const moved = bytes.includes(placeholder) ? bytes.toString().replaceAll(placeholder, world.root) : bytes
-    world.put({ [name.replace("WORKSPACE", sha256(world.workspace))]: moved })
+    const shadow = workspaceKey(world.workspace, undefined)
+    world.put({ [name.replace("WORKSPACE", sha256(world.workspace)).replace("SHADOW", shadow)]: moved })
   }
   const env = { BRIDLE_HOME: world.home, HOME: path.join(world.root, "user") }
   return { ...world, env, expected: JSON.parse(world.read("expected.json")) }
@@ -61,6 +63,11 @@ const checkSessions = ({ root, home, expected }: Sample, overrides = []) =>
       const session = yield* Sessions.revive(sessionId)
       expect((yield* session.answer(id, { outcome: "allowed-once" })).stopMessage).toBe("That is enough.")
       expect(session.history.findLast(({ role }) => role === "tool")).toMatchObject({ name: "publish", isError: false })
+    }
+
+    if ("undone" in expected.sessions) {
+      yield* (yield* Sessions.resume("undone")).command("/redo")
+      expect(fs.readFileSync(path.join(root, "workspace/notes.md"), "utf8")).toBe("Notes\n")
     }
 
     const [image] = filesIn(path.join(home, "attachments")).map((file) => path.basename(file))

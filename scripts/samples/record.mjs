@@ -65,6 +65,8 @@ for (const name of fs.readdirSync(path.join(home, "sessions"))) {
 for (const folder of ["attachments", "mcp-logins"]) {
   fs.cpSync(path.join(home, folder), path.join(sample, "home", folder), { recursive: true })
 }
+const [shadow] = fs.readdirSync(path.join(home, "checkpoints"))
+fs.cpSync(path.join(home, "checkpoints", shadow), path.join(sample, "home/checkpoints/SHADOW"), { recursive: true })
 run("sqlite3", path.join(home, "webhooks.db"), "PRAGMA wal_checkpoint(TRUNCATE)")
 save("home/webhooks.db", fs.readFileSync(path.join(home, "webhooks.db")))
 

@@ -96,6 +96,12 @@ export const recordSessions = (root) => {
     yield* Fiber.join(running)
   })
 
+  const undone = Effect.gen(function* () {
+    const session = yield* Sessions.open({ id: "undone", preset: "writer", sandbox: "danger-full-access" })
+    yield* turn(session, "Write notes.", call("write", { file_path: "notes.md", content: "Notes\n" }), "Written.")
+    yield* session.command("/undo")
+  })
+
   /** A log as a crash leaves it: after a `tool/call`, with a torn last line. */
   const crash = (id) =>
     Effect.gen(function* () {
@@ -107,7 +113,7 @@ export const recordSessions = (root) => {
     })
 
   const overrides = [model.layer, person.layer, FakeHookRunner.make().layer]
-  return Effect.all([whole, endings, crash("crashed"), crash("recovered"), Sessions.resume("recovered")]).pipe(
+  return Effect.all([whole, endings, undone, crash("crashed"), crash("recovered"), Sessions.resume("recovered")]).pipe(
     Effect.scoped,
     Effect.provide(sampleHost(root, overrides))
   )

@@ -12,6 +12,8 @@
     - name: command-compact
     - name: compaction-basic
 - name: plan-mode
+- name: tool-fs
+- name: checkpoints
 - name: tool-ask-user
 - name: skill-filesystem
 - name: tool-skill
