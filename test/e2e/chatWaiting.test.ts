@@ -1,3 +1,5 @@
+import * as fs from "node:fs"
+import * as path from "node:path"
 import { expect, it } from "vitest"
 import { chatServer, chunk, textOfMessage } from "../support/chatServer.js"
 import { makeWorld, modelFlags, toolResults } from "../support/cli.js"
@@ -64,8 +66,9 @@ it.each(["r", "d"])("offers to run or drop the queue that was left: %s", async (
   await first.sees("Never ending")
   first.enter("And more.")
   await first.sees("> And more.\n")
-  first.enter("/usage")
-  await first.sees("> /usage\n")
+  const sessions = path.join(world.bridleHome, "sessions")
+  const stored = () => fs.readdirSync(sessions).map((name) => fs.readFileSync(path.join(sessions, name), "utf8"))
+  await expect.poll(() => stored().join(), { timeout: 60_000 }).toContain("And more.")
   first.kill()
   await first.exited
 
