@@ -132,3 +132,15 @@ it("does not recap a prompt that was rewound, and lists the keys", async () => {
   await terminal.exited
   await openTerminal(world, [...flags, "--continue"]).sees("rewound to its start")
 })
+
+it("says what Esc dropped from behind a command of the person's", async () => {
+  const server = await chatServer([])
+  const terminal = openTerminal(makeWorld(), [...modelFlags(server), ...unconfined])
+  await terminal.sees("/help lists the commands")
+  for (const line of ["!sleep 600", "!echo later", "And then this."]) terminal.enter(line)
+  await terminal.sees("> And then this.\n")
+  terminal.press(keys.esc)
+  await expect.poll(terminal.text, { timeout: 60_000 }).toContain("Not sent. Up brings it back.")
+  await expect.poll(terminal.text, { timeout: 60_000 }).toContain("Not run: echo later")
+  expect([server.requests, /^later$/m.test(terminal.text())]).toEqual([[], false])
+})

@@ -24,6 +24,8 @@ it.skipIf(!hasSandbox)("undoes and redoes a sandboxed command, each in a process
   const { world, files, flags } = await setUp()
   const run = (line: string) => world.start(["run", ...flags, "--continue", line]).done
   await world.start(["run", ...flags, "Tidy up."]).done
+  // It leaves a blank session, which --continue passes over.
+  expect((await world.bridle(["run", ...flags, "/undo"])).stderr).toContain("this is a new session")
   expect((await run("/diff")).stdout).toContain('Changes in turn 1 ("Tidy up."): 2 files, +1 -1')
   expect([(await run("/undo")).code, files()]).toEqual([0, ["kept\n", "old\n"]])
   expect(await run("/undo")).toMatchObject({ code: 1, stderr: expect.stringContaining("no changes to undo") })

@@ -1,5 +1,6 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
 import { describeError } from "../../layers/shared/text/describeError.js"
@@ -65,6 +66,7 @@ export const converse = ({
     const ended = yield* Deferred.make<Ending>()
     const working = yield* FiberSet.make()
     const inOrder = (yield* Effect.makeSemaphore(1)).withPermits(1)
+    const oneWriter = (yield* Effect.makeSemaphore(1)).withPermits(1)
     // Before the commands are interrupted, which would cancel a turn that one of them started and that waits.
     yield* Effect.addFinalizer(() => session.close())
     // Acted on once the command is over and logged, since ending the session would interrupt it.
@@ -95,27 +97,38 @@ export const converse = ({
         // A turn's failure is shown with its end.
       }).pipe(Effect.catchTag("ModelError", () => Effect.void))
 
+    const warn = (text: string): Effect.Effect<void> => Effect.sync(() => view.print([{ text, style: "yellow" }]))
+
     const send = (text: string): Effect.Effect<void, unknown, Workspace> =>
       withAttachments(session, text, setup.userHome).pipe(
         Effect.map(userMessage),
         Effect.flatMap((message) =>
           session.status === "running" ? session.steer(message) : session.followup(message)
         ),
-        Effect.onError(() =>
-          Effect.sync(() => view.print([{ text: "Not sent. Up brings it back.", style: "yellow" }]))
-        ),
-        Effect.ensuring(remember(setup, text)),
-        inOrder
+        inOrder,
+        // Also if Esc comes while it waits behind a command of the person's.
+        Effect.onError(() => warn("Not sent. Up brings it back.")),
+        Effect.ensuring(oneWriter(remember(setup, text)))
       )
+
+    const runOwn = (command: string): Effect.Effect<void, unknown, ChatServices> => {
+      let hasBegun = false
+      return Effect.suspend(() => ((hasBegun = true), runOwnCommand(session, view, command))).pipe(
+        inOrder,
+        Effect.onInterrupt(() => (hasBegun ? Effect.void : warn(`Not run: ${command}`)))
+      )
+    }
 
     const say = (text: string, command: string | undefined): Effect.Effect<unknown, never, ChatServices> => {
       if (text.trim() === "") return Effect.void
       view.print([saidLine(text.trimEnd())])
-      if (command !== undefined) return start(inOrder(runOwnCommand(session, view, command)))
+      if (command !== undefined) return start(runOwn(command))
       return start(parseCommand(text, session.commands) === undefined ? send(text) : runCommand(text))
     }
 
-    const stop = requests.cancelAfter(Effect.all([session.cancel(), FiberSet.clear(working)], { concurrency: 2 }))
+    // All at once. If they ended one by one, each would let the next begin.
+    const stopWork = Effect.suspend(() => Fiber.interruptAll([...working]))
+    const stop = requests.cancelAfter(Effect.all([session.cancel(), stopWork], { concurrency: 2 }))
 
     const handle = (input: TerminalInput): Effect.Effect<unknown, never, ChatServices> => {
       switch (input.kind) {
