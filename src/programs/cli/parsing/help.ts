@@ -1,5 +1,5 @@
 // The pages of `--help`, which the build writes out. Those of `@effect/cli` are long, and coloured even when piped.
-import { type FlagOutline, type Outline, walk } from "./outline.js"
+import { type FlagOutline, type CliOutline, walk } from "./outline.js"
 
 const width = 80
 const column = 28
@@ -24,14 +24,14 @@ const options = (flags: ReadonlyArray<FlagOutline> = []): Array<string> =>
     )
   )
 
-const argumentsOf = (target: Outline): string =>
+const argumentsOf = (target: CliOutline): string =>
   "commands" in target
     ? ""
     : [...target.arguments, ...(target.rest ? [`[${target.rest}]`] : [])]
         .map((name) => ` ${name.toUpperCase()}`)
         .join("")
 
-const helpFor = (path: string, target: Outline): string => {
+const helpFor = (path: string, target: CliOutline): string => {
   const summary = wrap(target.summary, width).join("\n")
   if (!("commands" in target)) {
     return [summary, `Usage: ${path} [options]${argumentsOf(target)}`, ...options(target.flags)].join("\n\n")
@@ -52,5 +52,5 @@ const helpFor = (path: string, target: Outline): string => {
 }
 
 /** Each page, under the words that name its command. */
-export const helpPages = (root: Outline): Record<string, string> =>
+export const helpPages = (root: CliOutline): Record<string, string> =>
   Object.fromEntries(walk(root).map(([path, target]) => [path, helpFor(path, target)]))

@@ -1,7 +1,7 @@
 // Sorts the arguments before `@effect/cli` parses them. Left to itself, it takes a mistyped or repeated flag for
 // prompt text, and reads `--json no way` as switching JSON off. This runs without Effect, so that `--help` is quick.
 import { didYouMean } from "../../../layers/shared/text/suggest.js"
-import type { CommandOutline, FlagOutline, GroupOutline, Outline } from "./outline.js"
+import type { CommandOutline, FlagOutline, GroupOutline, CliOutline } from "./outline.js"
 
 export interface CommandLine {
   readonly kind: "command"
@@ -60,7 +60,7 @@ const sortArguments = (
   return { kind: "command", ...target, given, words }
 }
 
-const descend = (node: Outline, path: ReadonlyArray<string>, args: ReadonlyArray<string>): Normalised => {
+const descend = (node: CliOutline, path: ReadonlyArray<string>, args: ReadonlyArray<string>): Normalised => {
   const typedPath = path.join(" ")
   const [first, ...rest] = args
   const names = "commands" in node ? node.commands.map(({ name }) => name) : []

@@ -26,12 +26,12 @@ export interface CommandOutline {
 export interface GroupOutline {
   readonly name: string
   readonly summary: string
-  readonly commands: ReadonlyArray<Outline>
+  readonly commands: ReadonlyArray<CliOutline>
   /** Runs when no command is named. */
   readonly fallback?: CommandOutline
 }
 
-export type Outline = CommandOutline | GroupOutline
+export type CliOutline = CommandOutline | GroupOutline
 
 type Primitive =
   | { readonly _tag: "Bool" | "Text" | "Integer" }
@@ -130,7 +130,7 @@ const argumentsOf = (node: ArgsNode, repeats: boolean): ReadonlyArray<{ name: st
   }
 }
 
-const read = (node: CommandNode): Outline => {
+const read = (node: CommandNode): CliOutline => {
   switch (node._tag) {
     case "Map":
       return read(node.command)
@@ -166,7 +166,10 @@ export const outlineOf = (root: CliCommand, fallback: CliCommand): GroupOutline 
 }
 
 /** The node and everything below it, each with the words that name it. */
-export const walk = (node: Outline, path: string = node.name): ReadonlyArray<readonly [path: string, Outline]> => [
+export const walk = (
+  node: CliOutline,
+  path: string = node.name
+): ReadonlyArray<readonly [path: string, CliOutline]> => [
   [path, node],
   ...("commands" in node ? node.commands.flatMap((each) => walk(each, `${path} ${each.name}`)) : [])
 ]
