@@ -3,12 +3,12 @@ import * as fs from "node:fs"
 import * as path from "node:path"
 import { projectRoot, put } from "./files.js"
 
-/** Makes `folder` a project that has the built package, Effect and Vitest installed. */
+/** Makes `folder` a project that has the built package, Effect, zod and Vitest installed. */
 export const linkPackages = (folder: string) => {
   put(folder, { "package.json": { type: "module" } })
   fs.mkdirSync(path.join(folder, "node_modules"))
   fs.symlinkSync(projectRoot, path.join(folder, "node_modules/bridle"))
-  for (const name of ["effect", "@effect", "@types", "@ai-sdk", "@opentelemetry", "vitest"]) {
+  for (const name of ["effect", "@effect", "@types", "@ai-sdk", "@opentelemetry", "vitest", "zod"]) {
     fs.symlinkSync(path.join(projectRoot, "node_modules", name), path.join(folder, "node_modules", name))
   }
   return folder

@@ -6,7 +6,7 @@ import * as Redacted from "effect/Redacted"
 import * as QuestionsLive from "../../layers/requests/QuestionsLive.js"
 import { describeError } from "../../layers/shared/text/describeError.js"
 import { Approval, type Deferral } from "../../services/Approval.js"
-import { notEffect4 } from "../../services/effect/effect4.js"
+import { explainWrongEffect, notEffect4 } from "../../services/effect/effect4.js"
 import type { Notice } from "../../services/Notices.js"
 import type { Settings } from "../../services/Settings.js"
 import type { ModelDefinition } from "../../services/Models.js"
@@ -118,7 +118,8 @@ const overridesOf = async (options: Options): Promise<Array<Layer.Layer<never, u
   if ("database" in options) {
     // An unset variable would otherwise keep every session in memory without a word.
     if (typeof database !== "string") throw new TypeError('"database" must be a URL. Leave it out to use none.')
-    overrides.push((await import("../host/cluster/DatabaseLive.js")).layer(Redacted.make(database)))
+    const { layer } = await import("../host/cluster/DatabaseLive.js").catch(explainWrongEffect)
+    overrides.push(layer(Redacted.make(database)))
   }
   const message = 'Each of "fakes" must come from "bridle/testing", as in FakeShell.make().'
   return [...overrides, ...fakes.map(({ layer }) => demand(layer, isOverride, message))]

@@ -19,3 +19,13 @@ export const notEffect4 = <A>(value: A, what: string): A => {
   }
   return value
 }
+
+/** For a failed import. pnpm can link an `@effect` package to the application's Effect 4, which lacks what it imports. */
+export const explainWrongEffect = (cause: unknown): never => {
+  if (!(cause instanceof Error && /[/\\]\.pnpm[/\\].*effect[/\\]dist[/\\]|module 'effect\//.test(cause.message)))
+    throw cause
+  throw new Error(
+    'One of Bridle\'s dependencies was linked to Effect 4. With pnpm, put "autoInstallPeers: false" in pnpm-workspace.yaml and install again.',
+    { cause }
+  )
+}
