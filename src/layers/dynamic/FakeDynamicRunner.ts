@@ -3,6 +3,7 @@ import * as Layer from "effect/Layer"
 import { DynamicRunner } from "../../services/DynamicRunner.js"
 import type { Settings } from "../../services/Settings.js"
 import type { Tool } from "../../services/Tool.js"
+import { awaited, type Eventual } from "../shared/effect/awaited.js"
 import { describeError } from "../shared/text/describeError.js"
 import type { Engine } from "./runner/Engine.js"
 import { makeRunner } from "./runner/makeRunner.js"
@@ -29,7 +30,7 @@ export interface FakeDynamicRunner {
 }
 
 /** Keeps versions, approvals and client halves as the real runner does, but runs no source and starts no worker. */
-export const make = (reply: Reply | ((start: Start) => Reply | Effect.Effect<Reply>) = {}): FakeDynamicRunner => {
+export const make = (reply: Reply | ((start: Start) => Eventual<Reply>) = {}): FakeDynamicRunner => {
   const starts: Array<Start> = []
 
   const engine: Engine = (host, source) =>
@@ -37,7 +38,7 @@ export const make = (reply: Reply | ((start: Start) => Reply | Effect.Effect<Rep
       const start = { pluginId: host.pluginId, packageId: host.packageId, source }
       starts.push(start)
       const given = typeof reply === "function" ? reply(start) : reply
-      const { tools = [], handlers = {}, failure } = Effect.isEffect(given) ? yield* given : given
+      const { tools = [], handlers = {}, failure } = yield* awaited<Reply>(given)
       const apply = Effect.gen(function* () {
         if (failure !== undefined) return yield* Effect.fail({ message: failure })
         for (const tool of tools) yield* host.tool(tool)

@@ -11,6 +11,7 @@ import {
   McpError
 } from "../../services/McpConnector.js"
 import type { JsonObject } from "../../services/Message.js"
+import { awaited, type Eventual } from "../shared/effect/awaited.js"
 import { asObject } from "../shared/text/json.js"
 
 export interface Call {
@@ -21,7 +22,7 @@ export interface Call {
 /** A string is a result with that text. An object is the protocol's result. */
 export type Reply = string | JsonObject
 
-export type Tool = (args: JsonObject, call: Call) => Reply | Effect.Effect<Reply, McpError>
+export type Tool = (args: JsonObject, call: Call) => Eventual<Reply, McpError>
 
 export interface Server {
   readonly tools?: Readonly<Record<string, Tool>>
@@ -52,8 +53,6 @@ const refused = (message: string): McpError => new McpError({ reason: "refused",
 
 const end = (lost: Deferred.Deferred<McpError>, message: string): Effect.Effect<boolean> =>
   Deferred.succeed(lost, new McpError({ reason: "lost", message }))
-
-const isPending = (outcome: ReturnType<Tool>): outcome is Effect.Effect<Reply, McpError> => Effect.isEffect(outcome)
 
 /** Servers in memory, by name. Their commands and addresses are ignored. */
 export const make = (given: Readonly<Record<string, Server>> = {}): FakeMcpConnector => {
@@ -86,7 +85,7 @@ export const make = (given: Readonly<Record<string, Server>> = {}): FakeMcpConne
       const args = asObject(params["arguments"])
       calls.push({ server: options.name, tool: String(name), args })
       const outcome = tool(args, { progress: Effect.sync(() => onProgress?.()), elicit: options.onElicitation })
-      const reply = yield* isPending(outcome) ? outcome : Effect.succeed(outcome)
+      const reply = yield* awaited<Reply, McpError>(outcome)
       return typeof reply === "string" ? { content: [{ type: "text", text: reply }] } : reply
     })
 

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import { Approval, type ApprovalAnswer, type ApprovalRequest, type Deferral } from "../../services/Approval.js"
+import { awaited, type Eventual } from "../shared/effect/awaited.js"
 
 export interface FakeApproval {
   readonly layer: Layer.Layer<Approval>
@@ -12,7 +13,7 @@ type Reply = ApprovalAnswer | Deferral
 
 /** A scripted person. By default they refuse everything. */
 export const make = (
-  answer: Reply | ((request: ApprovalRequest) => Reply | Effect.Effect<Reply>) = {
+  answer: Reply | ((request: ApprovalRequest) => Eventual<Reply>) = {
     outcome: "rejected"
   }
 ): FakeApproval => {
@@ -21,7 +22,7 @@ export const make = (
     Effect.suspend(() => {
       requests.push(request)
       const given = typeof answer === "function" ? answer(request) : answer
-      return Effect.isEffect(given) ? given : Effect.succeed(given)
+      return awaited<Reply>(given)
     })
   )
   return { layer, requests }

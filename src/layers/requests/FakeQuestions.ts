@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import type { Deferral } from "../../services/Approval.js"
 import type { Answer, Question, QuestionError, QuestionRequest, Questions } from "../../services/Questions.js"
+import { awaited, type Eventual } from "../shared/effect/awaited.js"
 import { layerWith } from "./QuestionsLive.js"
 
 export interface FakeQuestions {
@@ -20,7 +21,7 @@ const toAnswer = ({ id, options = [] }: Question, reply: Reply): Answer => {
 
 /** The live service, with all its checks, and a scripted person. */
 export const make = (
-  reply?: Reply | Deferral | ((question: Question) => Reply | Effect.Effect<Reply, QuestionError>)
+  reply?: Reply | Deferral | ((question: Question) => Eventual<Reply, QuestionError>)
 ): FakeQuestions => {
   const requests: Array<QuestionRequest> = []
   const layer = layerWith((request) => {
@@ -28,7 +29,7 @@ export const make = (
     if (typeof reply === "object" && "outcome" in reply) return Effect.succeed(reply)
     return Effect.forEach(request.questions, (question) => {
       const given = typeof reply === "function" ? reply(question) : reply
-      return Effect.map(Effect.isEffect(given) ? given : Effect.succeed(given), (said) => toAnswer(question, said))
+      return Effect.map(awaited<Reply | undefined, QuestionError>(given), (said) => toAnswer(question, said))
     })
   })
   return { layer, requests }

@@ -4,6 +4,7 @@ import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
 import { Settings } from "../../services/Settings.js"
 import { type ExitStatus, type SandboxStatus, Shell, type ShellError, type SpawnRequest } from "../../services/Shell.js"
+import { awaited, type Eventual } from "../shared/effect/awaited.js"
 import * as Policy from "./Policy.js"
 
 /** A string is the standard output of a process that succeeds. */
@@ -31,7 +32,7 @@ export interface FakeShell {
 
 /** Runs nothing, and answers each process from `reply`. The file tools still use real files, under the real limits. */
 export const make = (
-  reply: Reply | ((request: Spawned) => Reply | Effect.Effect<Reply, ShellError>) = "",
+  reply: Reply | ((request: Spawned) => Eventual<Reply, ShellError>) = "",
   sandbox: SandboxStatus = { usable: true, backend: "fake" }
 ): FakeShell => {
   const spawned: Array<Spawned> = []
@@ -40,7 +41,7 @@ export const make = (
     const record = { ...request, command: request.argv.at(-1) ?? "", input: "", running: false }
     const pid = spawned.push(record)
     const given = typeof reply === "function" ? reply(record) : reply
-    const answer = Effect.isEffect(given) ? yield* given : given
+    const answer = yield* awaited<Reply, ShellError>(given)
     const { stdout = "", stderr = "", exitCode = 0 } = typeof answer === "string" ? { stdout: answer } : answer
 
     const exited = yield* Deferred.make<ExitStatus>()
