@@ -133,7 +133,7 @@ it("an Effect 4 value that is handed to the Effect API is named, with the way ou
     const turn = async (options) => {
       // A tool's defect is logged, and not shown to the model.
       const logged = []
-      console.error = console.warn = console.log = (line) => logged.push(line)
+      process.stderr.write = (line) => logged.push(line)
       await (await (await createHost(options)).open()).prompt("Go.")
       return logged.join()
     }
@@ -245,6 +245,7 @@ describe.skipIf(!chromiumPath)("the browser chat example", () => {
     await shows(page, /^One two$/)
     await button(page, "Stop").click()
     await stopped.opened
+    await shows(page, "Stopped.")
 
     await button(page, "Send").click({ trial: true })
     await say(page, "Again.")
@@ -253,7 +254,8 @@ describe.skipIf(!chromiumPath)("the browser chat example", () => {
     await page.getByRole("alert").waitFor()
     await server.done
     await start(server.port)
-    await Promise.all([page.waitForResponse(/stream$/).then((response) => response.finished()), page.reload()])
+    await page.reload()
+    await shows(page, "The server went down during this reply.")
     await button(page, "Send").click({ trial: true })
     await say(page, "Hello?")
     await shows(page, "Still here.")

@@ -6,16 +6,12 @@ type Message = UIMessage<{ status: string }>
 
 const id = "support"
 
-const transport = Object.assign(
-  new DefaultChatTransport<Message>({
-    // The server has the rest.
-    prepareSendMessagesRequest: ({ id, messages, trigger, messageId }) => ({
-      body: { id, trigger, messageId, messages: messages.slice(-1) }
-    })
-  }),
-  // A reconnection gets the whole reply again, and not just what was missed.
-  { resumeStreamIsReplay: true }
-)
+const transport = new DefaultChatTransport<Message>({
+  // The server has the rest.
+  prepareSendMessagesRequest: ({ id, messages, trigger, messageId }) => ({
+    body: { id, trigger, messageId, messages: messages.slice(-1) }
+  })
+})
 
 const Chat = ({ stored }: { stored: Array<Message> }) => {
   const chat = useChat({ id, transport, messages: stored, resume: true })
@@ -57,6 +53,8 @@ const Chat = ({ stored }: { stored: Array<Message> }) => {
         <article key={message.id}>
           <b>{message.role === "user" ? "You" : "Shop"}</b>
           {message.parts.map(show)}
+          {message.metadata?.status === "aborted" && <small>Stopped.</small>}
+          {message.metadata?.status === "interrupted" && <small>The server went down during this reply.</small>}
         </article>
       ))}
       {isWaiting && (

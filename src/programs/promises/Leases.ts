@@ -10,7 +10,7 @@ import type * as Sessions from "../../services/Sessions.js"
 import type { StoredSession, StoreError } from "../../services/SessionStore.js"
 import { modelOf } from "./hostLayer.js"
 import type { Lease } from "./OpenSession.js"
-import { checkKeys, permissionKeys } from "./options.js"
+import { checkKeys, checkNested, permissionKeys } from "./options.js"
 import { asOpener } from "./run.js"
 import type { OpenOptions, Tool } from "./types.js"
 
@@ -33,6 +33,9 @@ type Load = (options: Sessions.OpenOptions) => Effect.Effect<SessionHandle, Sess
 
 /** Opens sessions for callers that have no Scope. Each gets one of its own, inside the host's. */
 export class Leases {
+  /** By id. A session from `open` or `fork` closes with its creator's Scope, so that waits for its last user. */
+  readonly #uses = new Map<string, { users: number; close: Effect.Effect<void> }>()
+
   constructor(
     readonly sessions: Sessions.SessionsService,
     readonly attachments: AttachmentsService,
@@ -49,9 +52,10 @@ export class Leases {
     return Effect.forEach(this.tools, checkFor, { discard: true })
   }
 
-  take(load: Load, given: LeaseOptions): Effect.Effect<Lease, Sessions.OpenError> {
+  #take(load: Load, given: LeaseOptions): Effect.Effect<Lease, Sessions.OpenError> {
     return Effect.gen(this, function* () {
       checkKeys(given, sessionKeys, "A session")
+      checkNested(given, "session")
       const { context, model, signal: _, ...options } = given
       yield* this.#checkContext(options.id ?? "", context ?? {})
       const opening = load({ ...options, model: typeof model === "object" ? modelOf(model) : model })
@@ -62,8 +66,36 @@ export class Leases {
     })
   }
 
+  /** Counts one more user. Gives the way to leave, which takes what to close once nobody is left. */
+  #enter(id: string): (close?: Effect.Effect<void>) => Effect.Effect<void> {
+    const use = this.#uses.get(id) ?? { users: 0, close: Effect.void }
+    this.#uses.set(id, use)
+    use.users++
+    return (close) =>
+      Effect.suspend(() => {
+        if (close) use.close = Effect.zipRight(use.close, close)
+        if (--use.users > 0) return Effect.void
+        this.#uses.delete(id)
+        return use.close
+      })
+  }
+
+  create(load: Load, options: LeaseOptions): Effect.Effect<Lease, Sessions.OpenError> {
+    return Effect.map(this.#take(load, options), (lease) => ({
+      ...lease,
+      release: this.#enter(lease.handle.id)(lease.release)
+    }))
+  }
+
   share(id: string, options: LeaseOptions): Effect.Effect<Lease, Sessions.OpenError> {
-    return this.take((given) => this.sessions.openOrResume(id, given), { ...options, id })
+    return Effect.suspend(() => {
+      // Counted first, so that its creator cannot close it while this caller joins.
+      const leave = this.#enter(id)()
+      return this.#take((given) => this.sessions.openOrResume(id, given), { ...options, id }).pipe(
+        Effect.onError(() => leave),
+        Effect.map((lease) => ({ ...lease, release: Effect.ensuring(lease.release, leave) }))
+      )
+    })
   }
 
   /** The log as it is now, which for a live session is ahead of the store. */

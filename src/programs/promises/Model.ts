@@ -8,6 +8,7 @@ import { describeError } from "../../layers/shared/text/describeError.js"
 import { ModelError } from "../../services/Models.js"
 import { Session } from "../../services/Session.js"
 import type { JsonObject, Message } from "./data.js"
+import { checkKeys } from "./options.js"
 import { callUser } from "./run.js"
 import type { ModelDefinition, Tool } from "./types.js"
 
@@ -35,16 +36,35 @@ export interface Options extends CommonOptions {
     string | ((session: { readonly owner: string | undefined }) => string | PromiseLike<string>) | undefined
 }
 
+const commonKeys: ReadonlyArray<keyof CommonOptions> = [
+  "contextWindow",
+  "images",
+  "stallTimeout",
+  "providerOptions",
+  "headers",
+  "price",
+  "fallback",
+  "maxConcurrent"
+]
+
 const hidingHeaders = <Given extends CommonOptions>({ headers, ...options }: Given) => ({
   ...options,
   headers: headers && Record.map(headers, Redacted.make)
 })
 
-const toCore = ({ apiKey, ...options }: Options = {}): Models.Options => {
+const toCore = (given: Options = {}): Models.Options => {
+  // With the AI SDK's spelling, `baseURL`, prompts that were meant for a gateway would go to the provider.
+  checkKeys(given, [...commonKeys, "baseUrl", "apiKey"], "A model")
+  const { apiKey, ...options } = given
   if (apiKey === undefined) return hidingHeaders(options)
   if (typeof apiKey === "string") return { ...hidingHeaders(options), apiKey: Redacted.make(apiKey) }
   if (typeof apiKey !== "function") throw new TypeError('"apiKey" must be a string, or a function that gives one.')
-  const key = Effect.flatMap(Session, ({ header }) => callUser(() => apiKey({ owner: header.owner })))
+  const key = Effect.flatMap(Session, ({ header }) => callUser(() => apiKey({ owner: header.owner }))).pipe(
+    Effect.filterOrFail(
+      (found) => typeof found === "string",
+      () => new TypeError('The "apiKey" function gave no string.')
+    )
+  )
   return { ...hidingHeaders(options), apiKey: Effect.map(key, Redacted.make) }
 }
 
@@ -70,9 +90,11 @@ export const fromName = (name: string, options?: Options): ModelDefinition => {
 export const fromAiSdk = (
   model: { readonly specificationVersion: "v3" | "v4"; readonly provider: string; readonly modelId: string },
   options: CommonOptions & { readonly name?: string | undefined } = {}
-): ModelDefinition =>
+): ModelDefinition => {
+  checkKeys(options, [...commonKeys, "name"], "A model")
   // The full type is left out, so that it need not be the same copy of `@ai-sdk/provider` as the caller's.
-  Models.fromAiSdk(model as Parameters<typeof Models.fromAiSdk>[0], hidingHeaders(options))
+  return Models.fromAiSdk(model as Parameters<typeof Models.fromAiSdk>[0], hidingHeaders(options))
+}
 
 export interface ScriptedRequest {
   readonly system: string

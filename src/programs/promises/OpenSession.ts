@@ -6,7 +6,7 @@ import { demandStandard, jsonSchemaOf, settle, toEffectSchema } from "../../laye
 import { NoTypedAnswer, SessionError, type SessionHandle } from "../../services/Session.js"
 import type { Answer, ApprovalAnswer, PermissionOptions, SessionEvent, TurnResult } from "./data.js"
 import { follow } from "./follow.js"
-import { checkKeys, permissionKeys } from "./options.js"
+import { checkKeys, checkNested, permissionKeys } from "./options.js"
 import { asPrompter, run } from "./run.js"
 import type { Abortable, Prompt, SendOptions, Session, TypedOptions } from "./types.js"
 
@@ -58,6 +58,25 @@ export class OpenSession implements Session {
     )
   }
 
+  #send(how: "followup" | "steer" | "inject", message: Prompt, options: SendOptions = {}): Promise<void> {
+    return this.#run((handle) => {
+      checkKeys(options, ["messageId"], how)
+      return handle[how](checked(message), options)
+    })
+  }
+
+  /** For a call whose only option is `signal`. */
+  #abortable<A, E>(
+    name: string,
+    use: (handle: SessionHandle) => Effect.Effect<A, E>,
+    options: Abortable = {}
+  ): Promise<A> {
+    return this.#run((handle) => {
+      checkKeys(options, ["signal"], name)
+      return use(handle)
+    }, options)
+  }
+
   get title(): Session["title"] {
     return this.#lease.handle.title
   }
@@ -103,19 +122,19 @@ export class OpenSession implements Session {
   }
 
   answer(id: string, answer: ApprovalAnswer | ReadonlyArray<Answer>, options?: Abortable): Promise<TurnResult> {
-    return this.#run((handle) => handle.answer(id, answer), options)
+    return this.#abortable("answer", (handle) => handle.answer(id, answer), options)
   }
 
   followup(message: Prompt, options?: SendOptions): Promise<void> {
-    return this.#run((handle) => handle.followup(checked(message), options))
+    return this.#send("followup", message, options)
   }
 
   steer(message: Prompt, options?: SendOptions): Promise<void> {
-    return this.#run((handle) => handle.steer(checked(message), options))
+    return this.#send("steer", message, options)
   }
 
   inject(message: Prompt, options?: SendOptions): Promise<void> {
-    return this.#run((handle) => handle.inject(checked(message), options))
+    return this.#send("inject", message, options)
   }
 
   cancel(): Promise<void> {
@@ -123,10 +142,12 @@ export class OpenSession implements Session {
   }
 
   idle(options?: Abortable): Promise<void> {
-    return this.#run((handle) => handle.idle, options)
+    return this.#abortable("idle", (handle) => handle.idle, options)
   }
 
-  events({ from, signal }: Abortable & { readonly from?: number | undefined } = {}): AsyncIterable<SessionEvent> {
+  events(options: Abortable & { readonly from?: number | undefined } = {}): AsyncIterable<SessionEvent> {
+    checkKeys(options, ["from", "signal"], "events")
+    const { from, signal } = options
     const { handle } = this.#lease
     const start = from ?? handle.log.length
     if (!Number.isInteger(start) || start < 0) throw new TypeError('"from" must be the number of an event, 0 or more.')
@@ -140,7 +161,7 @@ export class OpenSession implements Session {
   }
 
   command(line: string, options?: Abortable): ReturnType<Session["command"]> {
-    return this.#run((handle) => handle.command(line), options)
+    return this.#abortable("command", (handle) => handle.command(line), options)
   }
 
   setModel(name: string): Promise<void> {
@@ -150,6 +171,7 @@ export class OpenSession implements Session {
   setPermissions(change: PermissionOptions): Promise<void> {
     return this.#run((handle) => {
       checkKeys(change, permissionKeys, "setPermissions")
+      checkNested(change, "session")
       return handle.setPermissions(change)
     })
   }

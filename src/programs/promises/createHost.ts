@@ -42,13 +42,13 @@ const hostOver = (leases: Leases, shutDown: Effect.Effect<void>, canDefer: boole
     )
 
   return {
-    open: (options = {}) => opened(leases.take(sessions.open, options), options),
+    open: (options = {}) => opened(leases.create(sessions.open, options), options),
     resume: (id, options = {}) =>
       opened(Effect.zipRight(leases.read(id, options.owner), leases.share(id, options)), options),
     openOrResume: (id, options = {}) => opened(leases.share(id, options), options),
     fork: (id, options = {}) =>
       opened(
-        leases.take((given) => sessions.fork(id, given), options),
+        leases.create((given) => sessions.fork(id, given), options),
         options
       ),
     list: (query) => whileOpen(checking(query, () => sessions.list(query), "offset", "limit")),
@@ -57,6 +57,12 @@ const hostOver = (leases: Leases, shutDown: Effect.Effect<void>, canDefer: boole
     delete: (id, options) => whileOpen(checking(options, () => sessions.delete(id, options))),
     chatHandler: (options = {}) => {
       checkKeys(options, ["path", "mayAnswer", "describeFailure", "maxBodyBytes"], "chatHandler")
+      if (options.maxBodyBytes !== undefined && !(Number.isInteger(options.maxBodyBytes) && options.maxBodyBytes > 0)) {
+        throw new TypeError('"maxBodyBytes" must be a number of bytes.')
+      }
+      if (options.mayAnswer !== undefined && typeof options.mayAnswer !== "function") {
+        throw new TypeError('"mayAnswer" must be a function of the request.')
+      }
       if (options.mayAnswer && !canDefer) {
         throw new TypeError('"mayAnswer" needs a host that leaves requests open. Give createHost approve: "defer".')
       }

@@ -19,7 +19,7 @@ import type { Session } from "../../services/Session.js"
 import type { Sessions } from "../../services/Sessions.js"
 import type { Attachments } from "../../services/Attachments.js"
 import { assemble } from "../host/assemble.js"
-import { checkKeys, permissionKeys } from "./options.js"
+import { checkKeys, checkNested, permissionKeys } from "./options.js"
 import { callUser, currentCaller } from "./run.js"
 import type * as Promises from "./types.js"
 
@@ -127,6 +127,7 @@ const overridesOf = async (options: Options): Promise<Array<Layer.Layer<never, u
 
 export const hostLayer = async (options: Options): Promise<Layer.Layer<Sessions | Attachments, unknown>> => {
   checkKeys(options, hostKeys, "createHost")
+  checkNested(options, "host")
   const { model, models, onNotice, presets = {} } = options
   const settings = {
     ...options,

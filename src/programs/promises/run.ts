@@ -1,4 +1,5 @@
 // Where promises meet Effect, in both directions.
+import { isGeneratorObject } from "node:util/types"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -47,11 +48,12 @@ export const currentCaller: Effect.Effect<Omit<Caller<object | JsonObject>, "sig
   })
 )
 
-/** Runs a user's function. An Effect that it returns would never run, and would pass for its result. */
+/** Runs a user's function. An Effect or a generator that it returns would never run, and would pass for its result. */
 export const callUser = <A>(call: (signal: AbortSignal) => A | PromiseLike<A>): Effect.Effect<A, unknown> =>
   Effect.tryPromise({
     try: async (signal) => {
       const result = await call(signal)
+      if (isGeneratorObject(result)) throw new TypeError('A function for "bridle/promises" cannot be a generator.')
       if (!Effect.isEffect(result) && !Predicate.hasProperty(result, "~effect/Effect")) return result
       throw new TypeError('A function for "bridle/promises" returned an Effect. Run it with Effect.runPromise.')
     },

@@ -1,5 +1,6 @@
 // The handler, driven by the AI SDK's own client. test/install.test.ts has `useChat` in a browser.
 import { once } from "node:events"
+import * as fs from "node:fs"
 import {
   AbstractChat,
   DefaultChatTransport,
@@ -208,6 +209,25 @@ it("a turn outlasts its reader, and a reconnection gets the whole reply", async 
   finish.open()
   await resumed
   expect(shown(chat.messages)).toEqual(["slow 1", "tool-slow output-available | Result: Slow."])
+})
+
+it("a reconnection after a crash tells how the reply ended, and the chat goes on", async () => {
+  const [home, copy] = [tempFolder(), tempFolder()]
+  const before = await setUp({ home })
+  void (await before.openTab()).sendMessage({ text: "slow 1" })
+  await before.started.opened
+  fs.cpSync(home, copy, { recursive: true, filter: (file) => !file.includes("lock") })
+
+  const chat = await (await setUp({ home: copy })).openTab()
+  await chat.resumeStream()
+  expect([chat.status, chat.lastMessage.metadata]).toEqual(["ready", { status: "interrupted" }])
+  await chat.sendMessage({ text: "find 2" })
+  expect(shown(chat.messages)).toEqual([
+    "slow 1",
+    "tool-slow output-error",
+    "find 2",
+    expect.stringContaining("Result")
+  ])
 })
 
 it("stop cancels a running turn, or a waiting one, and the chat goes on", async () => {

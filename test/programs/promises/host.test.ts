@@ -48,6 +48,42 @@ it("callers who share a session each have their own context, and it closes with 
   expect((await bob.prompt("who 1")).text).toBe("Result: bob")
 })
 
+it.each(["open", "fork"])("a session from %s stays open for one who resumed it", async (how) => {
+  const host = await hostWith({ model: model(), tools: [shopTool("find")] })
+  const first = await (how === "open" ? host.open(north) : host.fork((await host.open(north)).id, north))
+  await expect(host.resume(first.id, { ...north, owner: "south" })).rejects.toMatchObject({ reason: "not-found" })
+  const second = await host.resume(first.id, north)
+  await first.close()
+  expect((await second.prompt("find 7")).text).toBe("Result: north 7")
+  await second.close()
+  // Only a session that has closed can be given another limit.
+  await host.resume(first.id, { ...north, limits: { maxSteps: 3 } })
+})
+
+it("a deferred turn has its prompter's context while the session is open, and then its next opener's", async () => {
+  const tools = [shopTool("refund", { access: "external" })]
+  const host = await hostWith({ model: model(), tools, approve: "defer" })
+  const customer = await host.open(north)
+  const allow = async () => {
+    const staff = await host.resume(customer.id, { owner: "north", context: { shop: "staff" } })
+    const { text } = await staff.answer(staff.waiting[0].id, { outcome: "allowed-once" })
+    return staff.close().then(() => text)
+  }
+  await customer.prompt("refund 7")
+  expect(await allow()).toBe("Result: north 7")
+  await customer.prompt("refund 8")
+  await customer.close()
+  expect(await allow()).toBe("Result: staff 8")
+})
+
+it("a key function that finds no key for an owner fails that owner's turn", async () => {
+  const { baseUrl, requests } = await chatServer()
+  const host = await hostWith({ model: Model.deepseek("m", { baseUrl, apiKey: () => undefined }) })
+  const failure = { _tag: "ModelError", message: expect.stringContaining("gave no string") }
+  await expect((await host.open()).prompt("Hi.")).rejects.toMatchObject(failure)
+  expect(requests).toEqual([])
+})
+
 it("a subagent's tools have the context too", async () => {
   const delegate = { tool: "subagent", input: { description: "Find", prompt: "find 7", run_in_background: false } }
   const scripted = Model.scripted([delegate, obedient, obedient, obedient])
@@ -130,12 +166,25 @@ it("events end when their caller closes, even if another has the session, or on 
 })
 
 it("rejects with Errors that have their tag, and tells the model what a tool threw", async () => {
-  const scripted = Model.scripted([["bad", "lazy"].map((tool) => ({ tool, input: { id: "1" } })), "Sorry."])
-  const tools = [make("bad", () => Promise.reject(new Error("No such order."))), make("lazy", () => Effect.void)]
+  const scripted = Model.scripted([
+    ["bad", "lazy", "streaming"].map((tool) => ({ tool, input: { id: "1" } })),
+    "Sorry."
+  ])
+  const tools = [
+    make("bad", () => Promise.reject(new Error("No such order."))),
+    make("lazy", () => Effect.void),
+    make("streaming", async function* () {
+      yield "Done."
+    })
+  ]
   const host = await hostWith({ model: scripted, tools, requireOwner: true })
   const session = await host.open({ owner: "north" })
   await session.prompt("Go.")
-  expect(resultsOf(scripted)).toEqual(["Error: No such order.", expect.stringContaining("returned an Effect")])
+  expect(resultsOf(scripted)).toEqual([
+    "Error: No such order.",
+    expect.stringContaining("returned an Effect"),
+    expect.stringContaining("generator")
+  ])
 
   const failures = {
     ModelError: () => session.prompt("Past the script."),
@@ -161,16 +210,23 @@ it("refuses an option that it does not know, wherever it is given", async () => 
   await expect(createHost({ tools: { find: shopTool("find") } })).rejects.toThrow("must be a list")
   await expect(createHost({ model: "deepseek/flash" })).rejects.toThrow("must come from Model")
   await expect(createHost({ database: undefined })).rejects.toThrow("must be a URL")
+  await expect(createHost({ rules: { denied: ["pay"] } })).rejects.toThrow('no option "denied"')
+  await expect(createHost({ limits: { maxStep: 1 } })).rejects.toThrow('no option "maxStep"')
+  expect(() => Model.openai("m", { baseURL: "http://localhost" })).toThrow(/no option "baseURL".*baseUrl/)
   const host = await hostWith({ model: model() })
+  expect(() => host.chatHandler({ maxBodyBytes: "1mb" })).toThrow("must be a number")
+  await expect(host.open({ limits: { imageBytes: 1 } })).rejects.toThrow('no option "imageBytes"')
   await expect(host.open({ ownr: "north" })).rejects.toThrow('no option "ownr"')
   await expect(host.list({ ownr: "north" })).rejects.toThrow('no option "ownr"')
   const session = await host.open()
   await expect(session.prompt("Hi.", { abortSignal: null })).rejects.toThrow('no option "abortSignal"')
+  await expect(session.followup("Hi.", { signal: null })).rejects.toThrow('no option "signal"')
+  await expect(session.setPermissions({ rules: { denied: [] } })).rejects.toThrow('no option "denied"')
   await expect(session.prompt(undefined)).rejects.toThrow("A prompt is a string")
 })
 
 it("has presets, MCP servers and hooks, on fakes", async () => {
-  const hooks = FakeHookRunner.make({ code: 2, stderr: "Not on Fridays." })
+  const hooks = FakeHookRunner.make(async () => ({ code: 2, stderr: "Not on Fridays." }))
   const host = await hostWith({
     model: model(),
     tools: [make("everywhere", () => "Here.")],
@@ -179,7 +235,7 @@ it("has presets, MCP servers and hooks, on fakes", async () => {
       guarded: { claudeCodeHooks: { hooks: { PreToolUse: [{ hooks: [{ type: "command", command: "guard" }] }] } } }
     },
     rules: { allow: ["mcp__tracker"] },
-    fakes: [hooks, FakeMcpSupervisor.make({ tracker: { tools: { close: ({ id }) => `Closed ${id}.` } } })]
+    fakes: [hooks, FakeMcpSupervisor.make({ tracker: { tools: { close: async ({ id }) => `Closed ${id}.` } } })]
   })
   expect((await (await host.open()).prompt("mcp__tracker__close 4")).text).toBe("Result: Closed 4.")
   const guarded = await host.open({ preset: "guarded" })
