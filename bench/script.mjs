@@ -8,3 +8,6 @@ export const wordsOf = (session, deltas) => Array.from({ length: deltas }, (_, i
 
 export const shellPrompt = "Use the shell once."
 export const shellAnswer = "The shell said 42."
+
+/** Added to a prompt, it makes each step a `read` of the next numbered file. */
+export const readingPrompt = "Read each file."

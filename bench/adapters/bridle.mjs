@@ -1,19 +1,21 @@
 import * as Effect from "effect/Effect"
 import * as ManagedRuntime from "effect/ManagedRuntime"
+import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { Host, Model, Persona, Preset, Sessions, Tool } from "../../dist/index.js"
 import { description, maxSteps, persona, toolNames } from "../agent.mjs"
 
 /** With `home`, the log is written there as JSONL. With `onText`, a subscriber gets every delta. */
-export default ({ baseURL, execute, home, onText }) => {
+export default ({ baseURL, protocol, execute, home, onText }) => {
+  const model = { chat: Model.openaiCompatible, messages: Model.anthropic, responses: Model.openai }[protocol]
   const parameters = Schema.Struct({ n: Schema.Number })
   const tools = toolNames.map((name) =>
     Tool.make(name, { description, parameters, execute: ({ n }) => Effect.promise(async () => execute({ n })) })
   )
   const runtime = ManagedRuntime.make(
     Host.layer({
-      model: Model.openaiCompatible("scripted", { baseUrl: baseURL }),
+      model: model("scripted", { baseUrl: baseURL, apiKey: Redacted.make("none") }),
       presets: [Preset.make("bench", [Persona.make(persona), ...tools])],
       limits: { maxSteps },
       home

@@ -1,15 +1,16 @@
-import { Agent, OpenAIChatCompletionsModel, run, setTracingDisabled, tool } from "@openai/agents"
+import { Agent, OpenAIChatCompletionsModel, OpenAIResponsesModel, run, setTracingDisabled, tool } from "@openai/agents"
 import OpenAI from "openai"
 import { z } from "zod"
 import { description, maxSteps, persona, toolNames } from "../agent.mjs"
 
-export default ({ baseURL, execute, onText }) => {
+export default ({ baseURL, protocol, execute, onText }) => {
+  const Model = { chat: OpenAIChatCompletionsModel, responses: OpenAIResponsesModel }[protocol]
   // Otherwise it uploads traces.
   setTracingDisabled(true)
   const agent = new Agent({
     name: "bench",
     instructions: persona,
-    model: new OpenAIChatCompletionsModel(new OpenAI({ baseURL, apiKey: "none" }), "scripted"),
+    model: new Model(new OpenAI({ baseURL, apiKey: "none" }), "scripted"),
     tools: toolNames.map((name) => tool({ name, description, parameters: z.object({ n: z.number() }), execute }))
   })
 

@@ -1,14 +1,19 @@
 import { Agent } from "@earendil-works/pi-agent-core"
-import { streamSimple } from "@earendil-works/pi-ai/api/openai-completions"
 import { description, parameters, persona, toolNames } from "../agent.mjs"
+import { job } from "../workers/worker.mjs"
+
+const api = { chat: "openai-completions", messages: "anthropic-messages", responses: "openai-responses" }[
+  job.protocol ?? "chat"
+]
+const { streamSimple } = await import(`@earendil-works/pi-ai/api/${api}`)
 
 export default ({ baseURL, execute, onText }) => {
   const model = {
     id: "scripted",
     name: "scripted",
-    api: "openai-completions",
+    api,
     provider: "local",
-    baseUrl: baseURL,
+    baseUrl: api === "anthropic-messages" ? new URL(baseURL).origin : baseURL,
     reasoning: false,
     input: ["text"],
     cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },

@@ -5,7 +5,7 @@ import * as os from "node:os"
 import { execute, promptFor, wordsOf } from "../script.mjs"
 import { cpuMs, finish, job } from "./worker.mjs"
 
-const { adapter, baseURL, sessions = 1, steps = 0, deltas = 5, subscribe, jsonl } = job
+const { adapter, baseURL, protocol = "chat", sessions = 1, steps = 0, deltas = 5, subscribe, jsonl } = job
 const { default: make } = await import(`../adapters/${adapter}.mjs`)
 const load = cpuMs()
 
@@ -13,6 +13,7 @@ let calls = 0
 let streamed = ""
 const run = make({
   baseURL,
+  protocol,
   execute: (input) => (calls++, execute(input)),
   onText: subscribe ? (text) => (streamed += text) : undefined,
   home: jsonl ? os.homedir() : undefined
