@@ -12,7 +12,7 @@ export type { LanguageModelV4 } from "./aiSdk/specification.js"
 export type { AiSdkOptions, Options } from "./Endpoint.js"
 
 const aiSdk = Effect.promise(() => import("./aiSdk/AiSdk.js"))
-const hosted = Effect.promise(() => import("./aiSdk/hosted.js"))
+const hosted = Effect.promise(() => import("./hosted.js"))
 
 const define = (provider: Provider, id: string, options: Options = {}): ModelDefinition => ({
   name: `${provider}/${id}`,

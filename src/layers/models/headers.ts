@@ -45,3 +45,13 @@ export const resolveHeaders = (
 
 export const revealed = ({ values }: Headers): Record<string, string> =>
   Object.fromEntries([...values].map(([name, value]) => [name, Redacted.value(value)]))
+
+/** An AI SDK package sends its header for the key even with no key to put in it. */
+export const withoutEmptyKey = (
+  sent: globalThis.Headers,
+  { key, headers }: { readonly key?: unknown; readonly headers: Headers }
+): globalThis.Headers => {
+  if (key === undefined)
+    for (const name of ["authorization", "x-api-key"]) if (!headers.values.has(name)) sent.delete(name)
+  return sent
+}

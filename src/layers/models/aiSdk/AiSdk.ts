@@ -2,11 +2,12 @@ import {
   APICallError,
   type LanguageModelV3CallOptions,
   type LanguageModelV3FunctionTool,
+  type LanguageModelV3Prompt,
   LoadAPIKeyError
 } from "@ai-sdk/provider"
 import * as Effect from "effect/Effect"
 import { Attachments } from "../../../services/Attachments.js"
-import type { JsonObject } from "../../../services/Message.js"
+import type { AttachmentRef, JsonObject } from "../../../services/Message.js"
 import { type ModelClient, ModelError, type ModelReply, type ModelRequest } from "../../../services/Models.js"
 import { describeError } from "../../shared/text/describeError.js"
 import { asObject } from "../../shared/text/json.js"
@@ -16,13 +17,13 @@ import { failure, refused, stalled, unreachable } from "../failures.js"
 import { revealed } from "../headers.js"
 import { fittingImages } from "../images/fitting.js"
 import { ImageLoader, imagesIn } from "../images/ImageLoader.js"
-import { bindsThinking, isPing, refusesBinding, withThinkingDefaults } from "./claude.js"
-import { toPrompt, toProviderOptions, wellFormed } from "./prompt.js"
+import { bindsThinking, progressOf, refusesBinding, withThinkingDefaults } from "./claude.js"
+import { type Reader, toPrompt, toProviderOptions, wellFormed } from "./prompt.js"
 import { AiSdkReply } from "./AiSdkReply.js"
 import { type LanguageModel, openStream } from "./specification.js"
 
 /** The SDK's own `isRetryable` is not used: it is set for an account with no credit. */
-const toModelError = (target: Target, error: unknown, streaming: boolean): ModelError => {
+export const toModelError = (target: Target, error: unknown, streaming: boolean): ModelError => {
   if (LoadAPIKeyError.isInstance(error)) return failure(target, "authentication", error.message)
   if (APICallError.isInstance(error)) {
     const { statusCode: status, responseBody, responseHeaders: headers, message } = error
@@ -35,9 +36,6 @@ const toModelError = (target: Target, error: unknown, streaming: boolean): Model
     ? unreachable(target, error)
     : failure(target, "invalid-request", describeError(error))
 }
-
-/** How long pings alone keep a request alive, while Claude thinks without showing it. */
-const longestSilentThinkingMs = 60 * 60_000
 
 const streamReply = (
   model: LanguageModel,
@@ -61,19 +59,11 @@ const streamReply = (
     const read = async (): Promise<ModelReply | ModelError> => {
       const stream = await openStream(model, { ...call, abortSignal: abort.signal })
       streaming = true
-      let mayBeThinking = bindsThinking(model)
-      let lastData = performance.now()
+      const isProgress = progressOf(model)
       for await (const part of stream) {
         if (abort.signal.aborted) break
         if (part.type === "error") return toModelError(target, part.error, streaming)
-        if (part.type !== "raw" && part.type !== "ping") {
-          timer.refresh()
-          lastData = performance.now()
-          if (part.type.startsWith("reasoning")) mayBeThinking = true
-          else if (/^(text|tool)/.test(part.type)) mayBeThinking = false
-        } else if (mayBeThinking && isPing(part) && performance.now() - lastData < longestSilentThinkingMs) {
-          timer.refresh()
-        }
+        if (isProgress(part)) timer.refresh()
         reply.add(part)
         if (reply.tally.excess !== undefined) return reply.tally.excess
       }
@@ -100,7 +90,52 @@ const withCacheKey = (byProvider: JsonObject, { provider }: LanguageModel, conve
   return { ...byProvider, [name]: { promptCacheKey: cacheKeyOf(conversationId), ...asObject(byProvider[name]) } }
 }
 
-export const connect = (model: LanguageModel, target: Target): Effect.Effect<ModelClient, ModelError, Attachments> =>
+export const toCall = (
+  model: LanguageModel,
+  target: Target,
+  { tools, maxOutputTokens }: ModelRequest,
+  prompt: LanguageModelV3Prompt,
+  byProvider: JsonObject
+): LanguageModelV3CallOptions => ({
+  prompt,
+  providerOptions: toProviderOptions(byProvider),
+  headers: revealed(target.headers),
+  // Pings, and the tokens that a reply starts with, come no other way.
+  includeRawChunks: model.provider.includes("anthropic"),
+  ...(tools.length > 0 && { tools: toTools(model, tools) }),
+  ...(maxOutputTokens !== undefined && { maxOutputTokens })
+})
+
+export interface Attempt {
+  readonly model: LanguageModel
+  readonly request: ModelRequest
+  /** The same object for as long as the options stay the same. */
+  readonly byProvider: JsonObject
+  readonly conversationId: string | undefined
+  /** Loads these images, for writing the messages that hold them. */
+  readonly readerFor: (images: ReadonlyArray<AttachmentRef>) => Effect.Effect<Reader>
+  readonly reply: AiSdkReply
+  readonly onSent: () => void
+}
+
+/** Sends one request, and reads the answer into its `reply`. */
+export type Sender = (attempt: Attempt) => Effect.Effect<ModelReply, ModelError>
+
+const throughSdk =
+  (target: Target): Sender =>
+  ({ model, request, byProvider, conversationId, readerFor, reply, onSent }) =>
+    Effect.flatMap(readerFor(imagesIn(request.messages)), (reader) => {
+      const options = withCacheKey(byProvider, model, conversationId)
+      const call = toCall(model, target, request, toPrompt(request, reader), options)
+      onSent()
+      return streamReply(model, target, call, reply)
+    })
+
+export const connect = (
+  model: LanguageModel,
+  target: Target,
+  send: Sender = throughSdk(target)
+): Effect.Effect<ModelClient, ModelError, Attachments> =>
   Effect.gen(function* () {
     const version: string = model.specificationVersion
     if (version !== "v3" && version !== "v4") {
@@ -112,21 +147,27 @@ export const connect = (model: LanguageModel, target: Target): Effect.Effect<Mod
     const plain = target.providerOptions
     let byProvider = bindsThinking(model) ? withThinkingDefaults(plain) : plain
 
+    const withoutImages = Effect.succeed<Reader>({ model: target.name, takesImages, images: new Map() })
+    const readerFor: Attempt["readerFor"] = (wanted) =>
+      takesImages && wanted.length > 0
+        ? Effect.map(loader.load(wanted), (images) => ({ model: target.name, takesImages, images }))
+        : withoutImages
+
     const generate: ModelClient["generate"] = (request, onDelta, options) =>
-      Effect.flatMap(loader.load(takesImages ? imagesIn(request.messages) : []), (images) => {
+      Effect.suspend(() => {
         const used = byProvider
-        const call: LanguageModelV3CallOptions = {
-          prompt: toPrompt(request, { model: target.name, takesImages, images }),
-          providerOptions: toProviderOptions(withCacheKey(used, model, options?.conversationId)),
-          headers: revealed(target.headers),
-          // Pings, and the tokens that a reply starts with, come no other way.
-          includeRawChunks: model.provider.includes("anthropic"),
-          ...(request.tools.length > 0 && { tools: toTools(model, request.tools) }),
-          ...(request.maxOutputTokens !== undefined && { maxOutputTokens: request.maxOutputTokens })
-        }
         const reply = new AiSdkReply(target, onDelta, options?.onWarning)
-        options?.onSent?.(reply.tally)
-        return Effect.catchAll(streamReply(model, target, call, reply), (error) => {
+        const onSent = (): void => options?.onSent?.(reply.tally)
+        const sent = send({
+          model,
+          request,
+          byProvider,
+          conversationId: options?.conversationId,
+          readerFor,
+          reply,
+          onSent
+        })
+        return Effect.catchAll(sent, (error) => {
           if (used === plain || !refusesBinding(error)) return error
           byProvider = plain
           return generate(request, onDelta, options)

@@ -15,6 +15,8 @@ interface Passage {
   providerMetadata: Record<string, JsonObject>
 }
 
+const maxUnreadKinds = 10
+
 const toUsage = ({ inputTokens, outputTokens }: LanguageModelV3Usage): Usage => ({
   inputTokens: inputTokens.total ?? 0,
   outputTokens: outputTokens.total ?? 0,
@@ -58,7 +60,7 @@ export class AiSdkReply {
           this.tally.addArguments(this.argumentBytes.get(part.id) ?? 0, part.delta)
         )
       case "tool-call":
-        if (part.providerExecuted === true) return void this.unread.add("a call that the provider ran itself")
+        if (part.providerExecuted === true) return this.leaveOut("a call that the provider ran itself")
         if (!this.argumentBytes.delete(part.toolCallId)) this.tally.addArguments(0, part.input)
         this.tally.addOverhead(callOverheadBytes)
         return void this.content.push({
@@ -72,7 +74,7 @@ export class AiSdkReply {
       case "reasoning-file":
       case "source":
       case "custom":
-        return void this.unread.add(part.type)
+        return this.leaveOut(part.type)
       case "raw":
         this.tally.usage ??= usageAtStart(part.rawValue)
         return
@@ -80,6 +82,15 @@ export class AiSdkReply {
         this.finish = part
         if (part.usage.outputTokens.total !== undefined) this.tally.usage = toUsage(part.usage)
     }
+  }
+
+  /** Notes content of a kind that a session cannot hold. */
+  leaveOut(kind: string): void {
+    if (this.unread.size < maxUnreadKinds) this.unread.add(kind)
+  }
+
+  isFinished(): boolean {
+    return this.finish !== undefined
   }
 
   result(): ModelReply | ModelError {

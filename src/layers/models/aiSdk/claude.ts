@@ -28,8 +28,26 @@ export const refusesBinding = ({ reason, message }: ModelError): boolean =>
   /block_binding|thinking-binding/.test(message) &&
   !message.includes("bound to a different")
 
-export const isPing = (part: StreamPart): boolean =>
+const isPing = (part: StreamPart): boolean =>
   part.type === "ping" || (part.type === "raw" && asObject(part.rawValue)["type"] === "ping")
+
+/** How long pings alone keep a request alive, while Claude thinks without showing it. */
+const longestSilentThinkingMs = 60 * 60_000
+
+/** Tells, for each part of one reply in turn, whether it shows that the model is still at work. */
+export const progressOf = (model: LanguageModel): ((part: StreamPart) => boolean) => {
+  let mayBeThinking = bindsThinking(model)
+  let lastData = performance.now()
+  return (part) => {
+    if (part.type === "raw" || part.type === "ping") {
+      return mayBeThinking && isPing(part) && performance.now() - lastData < longestSilentThinkingMs
+    }
+    lastData = performance.now()
+    if (part.type.startsWith("reasoning")) mayBeThinking = true
+    else if (/^(text|tool)/.test(part.type)) mayBeThinking = false
+    return true
+  }
+}
 
 /** The prompt's tokens, which Claude reports before its first word. */
 export const usageAtStart = (event: unknown): Usage | undefined => {

@@ -10,6 +10,9 @@ import { asObject, parseJson } from "../../shared/text/json.js"
 import { imageNote, type LoadedImages, whyNotLoaded } from "../images/ImageLoader.js"
 import { replayedArguments, wellFormedJson } from "../json.js"
 
+/** A message of the conversation. */
+export type Said = Exclude<LanguageModelV3Message, { role: "system" }>
+
 type AssistantPart = Extract<LanguageModelV3Message, { role: "assistant" }>["content"][number]
 
 type Shown =
@@ -69,7 +72,8 @@ const toAssistantParts = (block: AssistantBlock, model: string): Array<Assistant
   return kept ? [{ type: block.type, text: block.text.toWellFormed(), ...handedBack }] : []
 }
 
-const toMessages = (message: Message, reader: Reader): Array<LanguageModelV3Message> => {
+/** Gives nothing for a reply that holds nothing to hand back. */
+export const toSaid = (message: Message, reader: Reader): Array<Said> => {
   switch (message.role) {
     case "user": {
       const content = toShown(message.content, reader)
@@ -86,20 +90,23 @@ const toMessages = (message: Message, reader: Reader): Array<LanguageModelV3Mess
   }
 }
 
+/** The previous request's end is marked too, so that it is found however many blocks have come since. */
+export const withCacheMarkers = <M extends LanguageModelV3Message>(messages: ReadonlyArray<M>): Array<M> => {
+  const marked = [messages.findLastIndex(({ role }) => role === "assistant") - 1, messages.length - 1]
+  return messages.map((message, position) =>
+    marked.includes(position) ? { ...message, providerOptions: cacheMarker } : message
+  )
+}
+
 export const toPrompt = ({ system, messages }: ModelRequest, reader: Reader): LanguageModelV3Prompt => {
   const prompt: Array<LanguageModelV3Message> = []
   if (system.trim() !== "")
     prompt.push({ role: "system", content: system.toWellFormed(), providerOptions: cacheMarker })
-  for (const message of messages.flatMap((each) => toMessages(each, reader))) {
+  for (const message of messages.flatMap((each) => toSaid(each, reader))) {
     const last = prompt.at(-1)
     // Some providers want the results of one step in one message.
     if (message.role === "tool" && last?.role === "tool") last.content.push(...message.content)
     else prompt.push(message)
   }
-  // The previous request's end is marked too, so that it is found however many blocks have come since.
-  const previousEnd = prompt[prompt.findLastIndex(({ role }) => role === "assistant") - 1]
-  for (const message of [previousEnd, prompt.at(-1)]) {
-    if (message !== undefined) message.providerOptions = cacheMarker
-  }
-  return prompt
+  return withCacheMarkers(prompt)
 }

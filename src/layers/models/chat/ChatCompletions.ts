@@ -11,8 +11,8 @@ import * as Encoder from "./Encoder.js"
 import * as OllamaGuard from "./OllamaGuard.js"
 import * as Probes from "./probes.js"
 import { ChatReply } from "./ChatReply.js"
-import { streamReply } from "./stream.js"
-import * as Transport from "./Transport.js"
+import { streamReply } from "../wire/stream.js"
+import * as Transport from "../wire/Transport.js"
 
 export const connect = (endpoint: Endpoint): Effect.Effect<ModelClient, ModelError, Scope.Scope | Attachments> =>
   Effect.gen(function* () {

@@ -83,12 +83,13 @@ export class ChatReply {
     this.tally = new Tally(target)
   }
 
-  get finished(): boolean {
+  isFinished(): boolean {
     return this.finishReason !== ""
   }
 
   /** Takes one chunk, or a whole completion. Gives an error if it spoils the reply. */
-  add(data: string): ModelError | undefined {
+  add(data: string, event?: string): ModelError | "keep-alive" | undefined {
+    if (event === "ping") return "keep-alive"
     const { plain } = this
     const piece = plain?.open(data)
     if (plain === undefined || piece === undefined) return this.addChunk(data) ?? this.tally.excess
@@ -98,7 +99,7 @@ export class ChatReply {
 
   result(): ModelReply | ModelError {
     const { target, finishReason, reasoning } = this
-    if (!this.finished) return unfinished(target)
+    if (!this.isFinished()) return unfinished(target)
     if (failedFinish.test(finishReason)) return failure(target, "busy", `the reply ended with "${finishReason}"`)
     if (finishReason.startsWith("content_filter")) return filtered(target)
     if (finishReason === "model_context_window_exceeded") {

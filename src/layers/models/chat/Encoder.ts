@@ -5,6 +5,7 @@ import type { Endpoint } from "../Endpoint.js"
 import { cacheKeyOf } from "../cacheKey.js"
 import { type ImageLoader, imagesIn, type LoadedImages } from "../images/ImageLoader.js"
 import { wellFormedJson } from "../json.js"
+import { HeadCache } from "../wire/HeadCache.js"
 import type { ChatDialect } from "./ChatDialect.js"
 import { History } from "./History.js"
 import { portableSchema } from "./portableSchema.js"
@@ -14,19 +15,9 @@ export type Body = readonly [head: Buffer, history: Buffer, tail: Buffer]
 
 export type Encoder = (request: ModelRequest, options: GenerateOptions | undefined) => Effect.Effect<Body>
 
-interface Head extends Omit<ModelRequest, "messages"> {
-  readonly bytes: Buffer
-}
-
-const fits = (head: Head | undefined, { system, tools, maxOutputTokens }: ModelRequest): boolean =>
-  head?.system === system &&
-  head.maxOutputTokens === maxOutputTokens &&
-  head.tools.length === tools.length &&
-  head.tools.every((tool, index) => tool === tools[index])
-
 export const make = (endpoint: Endpoint, dialect: ChatDialect, loader: ImageLoader): Encoder => {
   const histories = new WeakMap<ReadonlyArray<Message>, History>()
-  const heads = new WeakMap<ReadonlyArray<ToolSpec>, Head>()
+  const heads = new HeadCache<Buffer>()
   const noImages: LoadedImages = new Map()
   const tail = Buffer.from("]}")
 
@@ -39,7 +30,7 @@ export const make = (endpoint: Endpoint, dialect: ChatDialect, loader: ImageLoad
     }
   })
 
-  const encodeHead = ({ system, tools, maxOutputTokens }: ModelRequest): Head => {
+  const encodeHead = ({ system, tools, maxOutputTokens }: ModelRequest): Buffer => {
     const { messages: _, ...extra } = endpoint.providerOptions
     const json = wellFormedJson({
       ...(dialect.marksCache && dialect.accepted({ cache_control: { type: "ephemeral" } })),
@@ -52,16 +43,7 @@ export const make = (endpoint: Endpoint, dialect: ChatDialect, loader: ImageLoad
       ...(tools.length > 0 && { tools: tools.map(encodeTool) }),
       messages: system === "" ? [] : [{ role: "system", content: system }]
     })
-    const bytes = Buffer.from(json.slice(0, -tail.length) + (system === "" ? "" : ","))
-    return { system, tools, maxOutputTokens, bytes }
-  }
-
-  // Sessions of one preset list the same tools, so a new one can mostly share the latest head.
-  let latest: Head | undefined
-  const headOf = (request: ModelRequest): Buffer => {
-    latest = [heads.get(request.tools), latest].find((head) => fits(head, request)) ?? encodeHead(request)
-    heads.set(request.tools, latest)
-    return latest.bytes
+    return Buffer.from(json.slice(0, -tail.length) + (system === "" ? "" : ","))
   }
 
   const tailOf = (conversationId: string | undefined): Buffer =>
@@ -76,7 +58,7 @@ export const make = (endpoint: Endpoint, dialect: ChatDialect, loader: ImageLoad
     const encode = (loaded: LoadedImages): Body => {
       history.add(messages.slice(history.count), loaded)
       const { bytes } = history
-      const head = headOf(request)
+      const head = heads.get(request, encodeHead)
       return [
         bytes.length === 0 && request.system !== "" ? head.subarray(0, -1) : head,
         bytes,

@@ -9,6 +9,7 @@ import {
 import { asObject } from "../../shared/text/json.js"
 import { imageNote, type LoadedImages, whyNotLoaded } from "../images/ImageLoader.js"
 import { replayedArguments, wellFormedJson } from "../json.js"
+import { JsonList } from "../wire/JsonList.js"
 import type { ChatDialect } from "./ChatDialect.js"
 import type { ReasoningField } from "./ChatReply.js"
 
@@ -26,8 +27,7 @@ const textIn = (parts: ReadonlyArray<Part>): string =>
 export class History {
   /** How many of the conversation's messages have been added. */
   count = 0
-  private buffer = Buffer.alloc(0)
-  private length = 0
+  private readonly list = new JsonList()
   private reasoningField: ReasoningField | undefined
 
   constructor(private readonly dialect: ChatDialect) {
@@ -36,7 +36,7 @@ export class History {
 
   /** The messages' JSON, with commas between. Later additions never change these bytes. */
   get bytes(): Buffer {
-    return this.buffer.subarray(0, this.length)
+    return this.list.bytes
   }
 
   add(messages: ReadonlyArray<Message>, images: LoadedImages): void {
@@ -47,15 +47,16 @@ export class History {
       else {
         const parts = message.content.map((block) => this.toPart(block, images))
         const pictures = parts.filter((part) => part.type === "image_url")
-        if (message.role === "user") this.write({ role: "user", content: pictures.length > 0 ? parts : textIn(parts) })
+        if (message.role === "user")
+          this.list.add({ role: "user", content: pictures.length > 0 ? parts : textIn(parts) })
         else {
           const content = textIn(parts) || (pictures.length > 0 ? "The image follows." : "")
-          this.write({ role: "tool", tool_call_id: message.callId, content })
+          this.list.add({ role: "tool", tool_call_id: message.callId, content })
           if (pictures.length > 0) shown.push({ type: "text", text: `From tool call ${message.callId}:` }, ...pictures)
         }
       }
       if (shown.length > 0 && messages[position + 1]?.role !== "tool") {
-        this.write({ role: "user", content: shown })
+        this.list.add({ role: "user", content: shown })
         shown = []
       }
     }
@@ -109,17 +110,6 @@ export class History {
       message[this.reasoningField] = reasoning
     }
     if (calls.length > 0) message["tool_calls"] = calls
-    this.write(message)
-  }
-
-  private write(message: JsonObject): void {
-    const json = (this.length === 0 ? "" : ",") + wellFormedJson(message)
-    const needed = this.length + Buffer.byteLength(json)
-    if (needed > this.buffer.length) {
-      const larger = Buffer.allocUnsafeSlow(Math.max(1024, Math.ceil(needed * 1.5)))
-      this.buffer.copy(larger, 0, 0, this.length)
-      this.buffer = larger
-    }
-    this.length += this.buffer.write(json, this.length)
+    this.list.add(message)
   }
 }

@@ -7,7 +7,7 @@ import { failure, refused } from "../failures.js"
 import { stringOr } from "../json.js"
 import type { Body } from "./Encoder.js"
 import type { Probes } from "./probes.js"
-import type { Transport } from "./Transport.js"
+import type { Transport } from "../wire/Transport.js"
 
 /**
  * Ollama's Chat Completions route drops what does not fit and answers as if nothing had happened. Its native route can

@@ -3,7 +3,7 @@ import type { JsonObject } from "../../../services/Message.js"
 import { asList, asObject, parseJson } from "../../shared/text/json.js"
 import type { Endpoint } from "../Endpoint.js"
 import { numberOr } from "../json.js"
-import type { Transport } from "./Transport.js"
+import type { Transport } from "../wire/Transport.js"
 
 /** What llama.cpp and Ollama tell of themselves, outside Chat Completions. `undefined`: the server did not say. */
 export interface Probes {

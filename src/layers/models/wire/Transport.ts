@@ -20,8 +20,12 @@ export interface HttpAnswer {
 
 /** Plain `node:http`, which costs a third of the CPU that `fetch` does. Paths start at the server's root. */
 export interface Transport {
-  /** Sends the pieces as one body; with none, it is a GET. */
-  readonly send: (path: string, body: ReadonlyArray<Uint8Array>) => Http.ClientRequest
+  /** Sends the pieces as one body; with none, it is a GET. `headers` replace the usual ones. */
+  readonly send: (
+    path: string,
+    body: ReadonlyArray<Uint8Array>,
+    headers?: Readonly<Record<string, string>>
+  ) => Http.ClientRequest
   /** For a request whose answer is small. */
   readonly ask: (path: string, json?: string) => Effect.Effect<HttpAnswer, ModelError>
 }
@@ -58,14 +62,14 @@ export const make = (endpoint: Endpoint): Effect.Effect<Transport, ModelError, S
       (made) => Effect.sync(() => made.destroy())
     )
     const { hostname, port, auth } = urlToHttpOptions(baseUrl)
-    const headers = {
+    const usualHeaders = {
       "content-type": "application/json",
       "user-agent": "bridle",
       ...(key && { authorization: `Bearer ${Redacted.value(key.value)}` }),
       ...revealed(endpoint.headers)
     }
 
-    const send: Transport["send"] = (path, body) => {
+    const send: Transport["send"] = (path, body, headers = usualHeaders) => {
       const outgoing = request({
         agent,
         hostname,

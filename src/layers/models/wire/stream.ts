@@ -6,8 +6,16 @@ import { parseJson } from "../../shared/text/json.js"
 import type { Target } from "../Endpoint.js"
 import { failure, refused, stalled, unreachable } from "../failures.js"
 import { maxBodyLength } from "../Tally.js"
-import type { ChatReply } from "./ChatReply.js"
 import { readBody } from "./Transport.js"
+
+/** Gathers the events of one reply. */
+export interface EventReader {
+  /** Gives an error if the event spoils the reply, and `keep-alive` if it shows no progress. */
+  readonly add: (data: string, event?: string) => ModelError | "keep-alive" | undefined
+  /** Whether the reply has said why it ends. */
+  readonly isFinished: () => boolean
+  readonly result: () => ModelReply | ModelError
+}
 
 /** How long a server has to end its response after `[DONE]`, which keeps the connection fit for another request. */
 const closingMs = 1000
@@ -16,7 +24,7 @@ const closingMs = 1000
 export const streamReply = (
   target: Target,
   send: () => ClientRequest,
-  reply: ChatReply
+  reply: EventReader
 ): Effect.Effect<ModelReply, ModelError> =>
   Effect.async((resume) => {
     const request = send()
@@ -36,7 +44,7 @@ export const streamReply = (
       settle(outcome)
     }
     /** After the finish reason, a broken connection loses at most the usage. */
-    const broken = (error: () => ModelError): void => abandon(reply.finished ? reply.result() : error())
+    const broken = (error: () => ModelError): void => abandon(reply.isFinished() ? reply.result() : error())
     let timer = setTimeout(() => broken(() => stalled(target)), target.stallMs)
 
     const readEvents = (response: IncomingMessage): void => {
@@ -48,11 +56,11 @@ export const streamReply = (
           if (type === "max-buffer-size-exceeded") abandon(failure(target, "invalid-request", message))
         },
         onEvent: ({ data, event }) => {
-          if (settled || done || data === "" || event === "ping") return
-          progressed = true
+          if (settled || done || data === "") return
           done = data === "[DONE]"
-          const error = done ? undefined : reply.add(data)
-          if (error !== undefined) abandon(error)
+          const outcome = done ? undefined : reply.add(data, event)
+          if (outcome === undefined) progressed = true
+          else if (outcome !== "keep-alive") abandon(outcome)
         }
       })
       response.setEncoding("utf8")
@@ -83,7 +91,8 @@ export const streamReply = (
       else {
         readBody(response, (body) => {
           const isCompletion = status === 200 && (!response.complete || parseJson(body) !== undefined)
-          settle(isCompletion ? (reply.add(body) ?? reply.result()) : refused(target, { status, body, headers }))
+          const outcome = isCompletion ? reply.add(body) : refused(target, { status, body, headers })
+          settle(outcome instanceof ModelError ? outcome : reply.result())
         })
       }
     })
