@@ -44,7 +44,7 @@ export const casesFor = ({ baseURL, cliNode }) => {
     ...everyone("responses", { steps: 200, protocol: "responses" }, peers),
     "standard/usual": () => worker("standard", { baseURL, steps: 200 }),
     "standard/tenfold": () => worker("standard", { baseURL, steps: 2000 }),
-    "import/bridle": () => worker("imports", { modules: ["../../dist/index.js"] }),
+    "import/bridle": () => worker("imports", { modules: ["../../dist/node/index.js"] }),
     "import/effect": () =>
       worker("imports", { modules: ["Effect", "Layer", "Schema", "Stream"].map((name) => `effect/${name}`) }),
     ...everyone("sessions", { sessions: 1000, steps: 5 }),

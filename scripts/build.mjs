@@ -4,6 +4,7 @@ import * as fs from "node:fs"
 import * as path from "node:path"
 import { buildConsole } from "./buildConsole.mjs"
 import { bundleCli } from "./bundleCli.mjs"
+import { bundleLibrary } from "./bundleLibrary.mjs"
 
 process.chdir(path.resolve(import.meta.dirname, ".."))
 
@@ -14,6 +15,7 @@ if (!process.argv.includes("--cli")) {
   } catch {
     process.exit(1)
   }
+  await bundleLibrary()
 }
 
 await buildConsole()

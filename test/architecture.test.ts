@@ -67,17 +67,21 @@ it("only the two effect folders reach into Effect's internals", () => {
   expect([...new Set(folders)].sort()).toEqual(["layers/shared/effect", "services/effect"])
 })
 
-it("importing bridle loads no subpath's feature and no outside SDK", () => {
+it.each([
+  ["bridle", "dist/node/parts/core.js"],
+  ["./dist/index.js", "dist/layers/sessions/"]
+])("importing %s loads no subpath's feature and no outside SDK", (specifier, part) => {
   const hook = "export const load = (url, context, next) => (process._rawDebug(url), next(url, context))"
   const script = `import { register } from "node:module"
     register("data:text/javascript," + encodeURIComponent(${JSON.stringify(hook)}))
-    await import("bridle")`
+    await import("${specifier}")`
   const loaded = execFileSync("sh", ["-c", '"$0" --input-type=module -e "$1" 2>&1', process.execPath, script], {
     cwd: projectRoot,
     encoding: "utf8"
   }).split("\n")
-  expect(loaded).toContainEqual(expect.stringContaining("dist/layers/sessions/"))
-  const subpaths = /dist\/(mcp|hooks|dynamic|webhooks|server|cluster|testing)\.js|dist\/programs\/(server|cli)\//
+  expect(loaded).toContainEqual(expect.stringContaining(part))
+  const subpaths =
+    /dist\/(node\/)?(mcp|hooks|dynamic|webhooks|server|cluster|testing)\.js|dist\/programs\/(server|cli)\//
   const sdks = /node_modules\/(@modelcontextprotocol|@ai-sdk|quickjs|@effect\/(sql|cluster|cli)|@libsql|yaml|undici)/
   expect(loaded.filter((url) => subpaths.test(url) || sdks.test(url))).toEqual([])
 })

@@ -3,19 +3,29 @@ import * as ManagedRuntime from "effect/ManagedRuntime"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
-import { Host, Model, Persona, Preset, Sessions, Tool } from "../../dist/index.js"
+import { Host, Model, Persona, Preset, Sessions, Tool } from "../../dist/node/index.js"
 import { description, maxSteps, persona, toolNames } from "../agent.mjs"
+import { job } from "../workers/worker.mjs"
+
+// Bridle imports a provider's package on first use. The peers import theirs at the start, where it is not counted.
+const sdk = { messages: "anthropic", responses: "openai" }[job.protocol]
+if (sdk) await import(`../../node_modules/@ai-sdk/${sdk}/dist/index.mjs`)
 
 /** With `home`, the log is written there as JSONL. With `onText`, a subscriber gets every delta. */
 export default ({ baseURL, protocol, execute, home, onText }) => {
-  const model = { chat: Model.openaiCompatible, messages: Model.anthropic, responses: Model.openai }[protocol]
+  const keyed = { baseUrl: baseURL, apiKey: Redacted.make("none") }
+  const model = {
+    chat: () => Model.openaiCompatible("scripted", { baseUrl: baseURL }),
+    messages: () => Model.anthropic("scripted", keyed),
+    responses: () => Model.openai("scripted", keyed)
+  }[protocol]()
   const parameters = Schema.Struct({ n: Schema.Number })
   const tools = toolNames.map((name) =>
     Tool.make(name, { description, parameters, execute: ({ n }) => Effect.promise(async () => execute({ n })) })
   )
   const runtime = ManagedRuntime.make(
     Host.layer({
-      model: model("scripted", { baseUrl: baseURL, apiKey: Redacted.make("none") }),
+      model,
       presets: [Preset.make("bench", [Persona.make(persona), ...tools])],
       limits: { maxSteps },
       home

@@ -5,8 +5,8 @@ import * as os from "node:os"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { Checkpoints, Host, Preset, Sessions, Tool } from "../../dist/index.js"
-import { ScriptedModel } from "../../dist/testing.js"
+import { Checkpoints, Host, Preset, Sessions, Tool } from "../../dist/node/index.js"
+import { ScriptedModel } from "../../dist/node/testing.js"
 import { cpuMs, finish, job } from "./worker.mjs"
 
 const steps = 10

@@ -1,6 +1,6 @@
 // The heap that one more open session on `standard` holds.
 import * as Effect from "effect/Effect"
-import { Host, Model, Sessions } from "../../dist/index.js"
+import { Host, Model, Sessions } from "../../dist/node/index.js"
 import { finish, job } from "./worker.mjs"
 
 const count = 1000

@@ -2,9 +2,9 @@
 import assert from "node:assert/strict"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
-import { Host, Preset, Sessions } from "../../dist/index.js"
-import * as Mcp from "../../dist/mcp.js"
-import { ScriptedModel } from "../../dist/testing.js"
+import { Host, Preset, Sessions } from "../../dist/node/index.js"
+import * as Mcp from "../../dist/node/mcp.js"
+import { ScriptedModel } from "../../dist/node/testing.js"
 import { cpuMs, finish, job } from "./worker.mjs"
 
 const offer = async (count) => {

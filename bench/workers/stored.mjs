@@ -2,8 +2,8 @@
 import assert from "node:assert/strict"
 import * as os from "node:os"
 import * as Effect from "effect/Effect"
-import { Host, Preset, Sessions } from "../../dist/index.js"
-import { ScriptedModel } from "../../dist/testing.js"
+import { Host, Preset, Sessions } from "../../dist/node/index.js"
+import { ScriptedModel } from "../../dist/node/testing.js"
 import { cpuMs, finish, job } from "./worker.mjs"
 
 const { action, sessions = 1, turns = 1 } = job

@@ -6,8 +6,8 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
-import { Host, Preset, Sessions, Tool } from "../../dist/index.js"
-import { InboxLive, SessionGateway, SessionGatewayLive } from "../../dist/server.js"
+import { Host, Preset, Sessions, Tool } from "../../dist/node/index.js"
+import { InboxLive, SessionGateway, SessionGatewayLive } from "../../dist/node/server.js"
 import { finish, job } from "./worker.mjs"
 
 const [warmUp, count] = [200, 1000]

@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { lastIn } from "./lastIn.js"
 import type { SessionHandle } from "./Session.js"
 import * as SessionEvent from "./SessionEvent.js"
 
@@ -10,6 +11,8 @@ export const planModeChanged: SessionEvent.EventType<{
   ignorable: false
 })
 
+const lastChange = lastIn(planModeChanged.is)
+
 /** A subagent is in plan mode for as long as its parent is. */
 export const isPlanning = ({ parent, log }: Pick<SessionHandle, "parent" | "log">): boolean =>
-  parent === undefined ? (log.findLast(planModeChanged.is)?.data.active ?? false) : isPlanning(parent)
+  parent === undefined ? (lastChange(log)?.data.active ?? false) : isPlanning(parent)

@@ -24,7 +24,8 @@ const conceal = (message: string, secrets: PlannedRow["secrets"]): string =>
 /** The same plugin, except that it takes a number or a flag that was written as text. */
 const lenient = (plugin: Plugin.Any): Plugin.Any => ({
   ...plugin,
-  configure: (config) => Either.orElse(plugin.configure(config), (problem) => plugin.configure(retype(config, typesWantedIn(problem))))
+  configure: (config) =>
+    Either.orElse(plugin.configure(config), (problem) => plugin.configure(retype(config, typesWantedIn(problem))))
 })
 
 /** The same plugin, except that its complaints do not repeat what came from the environment. */

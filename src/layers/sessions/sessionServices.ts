@@ -48,7 +48,7 @@ export const servicesFor = (
     Effect.mapInputContext((_: Context.Context<never>) => contextOf(new Map(host.services))),
     Effect.catchAllCause((cause) => refuse(`failed for session ${header.id}: ${describeCause(cause)}`)),
     Effect.map(servicesIn),
- Effect.flatMap((built) => {
+    Effect.flatMap((built) => {
       const stray = [...built.keys()].find((key) => !isOpenersKey(key))
       if (stray !== undefined) return refuse(`provides ${serviceName(stray)}, which is not a Session.Tag service.`)
       const others = given.filter(([key]) => !built.has(key))

@@ -21,12 +21,18 @@ const plainName = (ast: AST.AST): string => {
 }
 
 const asText = (value: unknown): string =>
-  typeof value === "string" || typeof value === "object" ? Inspectable.stringifyCircular(value) : Inspectable.toStringUnknown(value)
+  typeof value === "string" || typeof value === "object"
+    ? Inspectable.stringifyCircular(value)
+    : Inspectable.toStringUnknown(value)
 
 const keysOf = (ast: AST.AST | undefined): Array<string> =>
   ast !== undefined && AST.isTypeLiteral(ast) ? ast.propertySignatures.map(({ name }) => String(name)) : []
 
-const visit = (issue: ParseResult.ParseIssue, path: ReadonlyArray<PropertyKey>, parent?: AST.AST): Array<ParseFault> => {
+const visit = (
+  issue: ParseResult.ParseIssue,
+  path: ReadonlyArray<PropertyKey>,
+  parent?: AST.AST
+): Array<ParseFault> => {
   const described = (): Array<ParseFault> =>
     ParseResult.ArrayFormatter.formatIssueSync(issue).map((each) => ({
       _tag: "Described",

@@ -1,7 +1,10 @@
+import { lastIn } from "../../../services/lastIn.js"
 import type { Message } from "../../../services/Message.js"
 import type { SessionHandle } from "../../../services/Session.js"
 import { is } from "../../../services/SessionEvent.js"
 import { blockTokens, bytesPerToken, textTokens } from "../../shared/text/tokens.js"
+
+const lastHeader = lastIn(is("request/header"))
 
 /** Estimates sizes in one session's tokens, with no tokenizer: from bytes, corrected by what the provider reports. */
 export class Gauge {
@@ -23,7 +26,7 @@ export class Gauge {
   }
 
   #guessHeader(): number {
-    const event = this.session.log.findLast((each) => is(each, "request/header"))
+    const event = lastHeader(this.session.log)
     return event === undefined ? 0 : this.#guess(event, ({ data }) => textTokens(JSON.stringify(data.header)))
   }
 

@@ -55,7 +55,8 @@ export const modelsKnowledge: Effect.Effect<
   never,
   Session | ToolCall
 > = Effect.zipWith(Session, ToolCall, ({ log }, { callId }) => {
-  const call = log.filter(is("tool/call")).findLast(({ data }) => data.callId === callId)?.data
+  const logged = log.findLast((event) => is(event, "tool/call") && event.data.callId === callId)
+  const call = logged && is(logged, "tool/call") ? logged.data : undefined
   if (call?.caller !== undefined) return undefined
   const sighting = (event: SessionEvent, name: string): Array<Seen> => {
     if (!is(event, "tool/result") || event.data.caller !== undefined) return []

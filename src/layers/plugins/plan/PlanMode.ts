@@ -3,6 +3,7 @@ import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import type { Command } from "../../../services/Command.js"
 import type { CallInfo, Verdict } from "../../../services/ExtensionPoints.js"
+import { lastIn } from "../../../services/lastIn.js"
 import { type Message, pluginMessage, type UserMessage, userMessage } from "../../../services/Message.js"
 import { isPlanning, planModeChanged } from "../../../services/PlanMode.js"
 import * as Plugin from "../../../services/Plugin.js"
@@ -99,13 +100,15 @@ const restated = ({ log }: SessionHandle): Array<UserMessage> => {
 const modeToldBy = (message: Message): unknown =>
   message.role === "user" && message.source.plugin === "plan-mode" ? message.source["mode"] : undefined
 
+const lastTold = lastIn((message: Message) => modeToldBy(message) !== undefined)
+
 /**
  * The mode, if it is not the one that the model's history last told of. It is a message and not part of the system
  * prompt, so that the request's prefix stays as it was.
  */
 const news = (session: SessionHandle, section: string): Array<UserMessage> => {
   const mode = !isPlanning(session) ? "off" : session.parent ? "subagent" : "on"
-  const told = session.history.findLast(modeToldBy)
+  const told = lastTold(session.history)
   if (mode === (told === undefined ? "off" : modeToldBy(told))) return []
   const text = { off: "Plan mode is off.", subagent: forSubagents, on: section.trim() || "Plan mode is on." }[mode]
   return [userMessage(text, { kind: "plugin", plugin: "plan-mode", mode })]

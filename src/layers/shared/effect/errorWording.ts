@@ -10,5 +10,8 @@ export const missingServiceKey = (message: string): string | undefined =>
  */
 export const typesWantedIn = (problems: string): ReadonlyMap<string, string> =>
   new Map(
-    [...problems.matchAll(/^(.*): Expected (number|boolean), actual "/gm)].map(([, field = "", type = ""]) => [field, type])
+    [...problems.matchAll(/^(.*): Expected (number|boolean), actual "/gm)].map(([, field = "", type = ""]) => [
+      field,
+      type
+    ])
   )

@@ -6,7 +6,9 @@ import * as FiberRefs from "effect/FiberRefs"
 import { isBound, withoutContext } from "./asyncContext.js"
 
 /** The FiberRefs come without the services, so that keeping them for days does not keep a whole request in memory. */
-export const readFiber = <A>(read: (context: Context.Context<never>, refs: FiberRefs.FiberRefs) => A): Effect.Effect<A> =>
+export const readFiber = <A>(
+  read: (context: Context.Context<never>, refs: FiberRefs.FiberRefs) => A
+): Effect.Effect<A> =>
   Effect.withFiberRuntime((fiber) =>
     Effect.succeed(read(fiber.currentContext, FiberRefs.delete(fiber.getFiberRefs(), FiberRef.currentContext)))
   )

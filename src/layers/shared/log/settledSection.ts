@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import { lastIn } from "../../../services/lastIn.js"
 import { type Message, textOf, userMessage } from "../../../services/Message.js"
 import { Registry } from "../../../services/Registry.js"
 import { Session, type SessionHandle } from "../../../services/Session.js"
@@ -49,13 +50,14 @@ export const settledSection = Effect.fnUntraced(function* ({ name, order, text, 
   yield* Registry.section({ name, order, text: current })
   if (news === undefined) return
 
+  const lastNews = lastIn((message: Message) => message.role === "user" && message.source["section"] === name)
   yield* Registry.on("agent/pre-step", ({ messages }) =>
     Effect.gen(function* () {
       const session = yield* Session
       const first = known(session)
       if (first === undefined) return undefined
       const now = yield* text
-      const last = session.history.findLast((each) => each.role === "user" && each.source["section"] === name)
+      const last = lastNews(session.history)
       if (last === undefined ? now === first : textOf(last.content) === news(now)) return undefined
       const message = userMessage(news(now), { kind: "plugin", plugin: name, section: name })
       return { kind: "enter" as const, messages: [message, ...messages] }

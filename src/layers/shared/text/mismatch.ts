@@ -80,7 +80,12 @@ export const mismatch = (root: unknown, given: unknown, name: string, foreign?: 
     const properties = isFields(schema["properties"]) ? schema["properties"] : {}
     const others = "patternProperties" in schema ? true : schema["additionalProperties"]
     for (const key of Object.keys(value).filter(has)) {
-      const fault = check(Object.hasOwn(properties, key) ? properties[key] : others, value[key], `${path}.${key}`, depth)
+      const fault = check(
+        Object.hasOwn(properties, key) ? properties[key] : others,
+        value[key],
+        `${path}.${key}`,
+        depth
+      )
       if (fault !== undefined || stepsLeft < 0) return fault
     }
     return undefined

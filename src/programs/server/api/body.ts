@@ -40,5 +40,7 @@ export const withBoundedBody = (request: Request, { imageBytes }: Limits): Readi
       return as("application/octet-stream", yield* read(request, imageBytes, "limits.imageBytes"))
     }
     // The route decodes `json` itself, so it gets the value that was made safe to decode.
-    return Object.defineProperty(as("application/json", null), "json", { value: Effect.succeed(yield* readJson(request)) })
+    return Object.defineProperty(as("application/json", null), "json", {
+      value: Effect.succeed(yield* readJson(request))
+    })
   })
