@@ -26,7 +26,7 @@ export const serve = async () => {
     get: async (route, options) => {
       const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" }
       const response = await fetch(origin + route, { headers, ...options })
-      if (!response.ok) assert.fail(await response.text())
+      if (!response.ok) assert.fail(`${route}: ${response.status} ${await response.text()}`)
       return response
     },
     /** The server's CPU time for one request, once it is warm. */

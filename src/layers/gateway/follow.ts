@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises"
 import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
@@ -23,9 +24,14 @@ const storedEvents = (
     Chunk.every(events, ({ seq }) => seq === undefined) ? Effect.succeed(events) : Effect.as(session.flush, events)
   )
 
-/** Whoever sends events on makes one text of each chunk, which for a reader who is far behind would be the whole log. */
+/**
+ * Whoever sends events on makes one text of each chunk, which for a reader who is far behind would be the whole log.
+ * A socket that keeps up never makes its writer wait, so other requests are let in before each full piece.
+ */
 const inPieces = <A, E>(events: Stream.Stream<A, E>): Stream.Stream<A, E> =>
-  Stream.flattenChunks(Stream.mapChunks(events, Chunk.chunksOf(mostAtOnce)))
+  Stream.mapChunksEffect(Stream.flattenChunks(Stream.mapChunks(events, Chunk.chunksOf(mostAtOnce))), (piece) =>
+    piece.length < mostAtOnce ? Effect.succeed(piece) : Effect.promise(() => setImmediate(piece))
+  )
 
 /** A session's events from a sequence number on, through every unloading and resuming. */
 export const follow = (

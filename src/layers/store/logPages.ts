@@ -7,6 +7,8 @@ import { eventOf, headerOf, isBlank, newline, pageBytes } from "./logFormat.js"
 import { readAt, withFile } from "./logSummary.js"
 
 const probeBytes = 4096
+/** Less than an index takes at once, since many readers may each parse a page in one turn of the event loop. */
+const readerBytes = pageBytes / 2
 
 /** Another means that the log was deleted, or replaced. */
 export const identityOf = ({ ino, birthtimeMs }: fs.Stats): string => `${ino}:${birthtimeMs}`
@@ -78,7 +80,7 @@ export const readPage = (id: string, file: string, from: number, last: LogPage |
       ? { offset: Number(offset), seq: from }
       : seek(fd, { offset: first.length, seq: 0 }, stats.size, from)
     for (;;) {
-      const read = eventsIn(linesAt(fd, place.offset, stats.size), place.seq)
+      const read = eventsIn(linesAt(fd, place.offset, stats.size, readerBytes), place.seq)
       if (read === undefined) return undefined
       const events = read.events.slice(Math.max(0, from - place.seq))
       place = { offset: place.offset + read.length, seq: place.seq + read.events.length }
