@@ -73,6 +73,7 @@ describe("Retention", () => {
       })
       expect(yield* stored).toEqual(before.filter((id) => !deleted.includes(id)))
       expect(fs.readdirSync(path.join(home, "tmp"))).toEqual(["recent"])
+      expect(fs.readdirSync(home, { recursive: true }).filter((name) => name.includes("/old"))).toEqual([])
       expect(yield* Sessions.waiting()).toMatchObject([{ sessionId: "asking" }])
       expect((yield* Retention.prune(options)).deleted).toEqual([])
     }).pipe(Effect.provide(host({ home })))

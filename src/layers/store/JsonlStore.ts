@@ -163,13 +163,16 @@ class LogFolder {
   }
 
   async delete(id: string): Promise<void> {
-    const file = this.#existing(id)
+    this.#existing(id)
     const locks = await this.#openLocks()
     if (!(await locks.take(id))) throw refuse("locked", id)
     try {
-      this.marks.changingFolder(id, () => rmSync(file, { force: true }))
+      // Another process may have deleted it before the lock was taken.
+      this.marks.changingFolder(id, () => rmSync(this.#existing(id)))
     } finally {
       this.marks.written(id)
+      // Only an index clears marks, and one that is built later never sees this log.
+      if (!this.isIndexed) this.marks.clear(id)
       locks.release(id)
     }
   }
