@@ -27,17 +27,20 @@ it("every TypeScript snippet compiles", () => {
   expect(compile(tempFolder(), Object.fromEntries(files))).toEqual({})
 })
 
-it("the README's example runs", async () => {
+it.each([
+  ["README.md", '{"id":"7","status":"shipped"}'],
+  ["docs/promises.md", '{"id":"7","shop":"north","status":"shipped"}']
+])("the first example of %s runs", async (page, result) => {
   const model = await chatServer([{ tool: "find_order", input: { id: "7" } }, "It has shipped."], {
     dialect: "deepseek"
   })
   const folder = tempFolder()
-  const example = snippetsOf("README.md")[0].replace('"deepseek-flash"', `$&, { baseUrl: "${model.baseUrl}" }`)
+  const example = snippetsOf(page)[0].replace('"deepseek-flash"', `$&, { baseUrl: "${model.baseUrl}" }`)
   compile(folder, { "example.ts": example })
   const env = { ...process.env, DEEPSEEK_API_KEY: "key" }
   const output = await promisify(execFile)(process.execPath, ["out/example.js"], { cwd: folder, env })
   expect(output).toEqual({ stdout: "It has shipped.\n", stderr: "" })
-  expect(toolResults(model)).toEqual(['{"id":"7","status":"shipped"}'])
+  expect(toolResults(model)).toEqual([result])
   expect(fs.readdirSync(process.env.HOME)).toEqual([])
 })
 
