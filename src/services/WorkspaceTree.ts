@@ -38,7 +38,14 @@ export interface WorkspaceTree {
   readonly root: string
   /** What the sandbox allows there. `read` and `put` keep to it. */
   readonly access: (path: string) => Location["access"]
-  readonly list: (folder: string) => Effect.Effect<ReadonlyArray<TreeEntry>, WorkspaceError>
+  /**
+   * `known` is what the folder held when it last had its present stamp. So only those names need be looked at, and an
+   * entry that has not changed may be given back as it is.
+   */
+  readonly list: (
+    folder: string,
+    known?: ReadonlyArray<TreeEntry>
+  ) => Effect.Effect<ReadonlyArray<TreeEntry>, WorkspaceError>
   readonly entry: (path: string) => Effect.Effect<TreeEntry | undefined, WorkspaceError>
   /** A file's content, or a link's target. */
   readonly read: (path: string) => Effect.Effect<Uint8Array, WorkspaceError>

@@ -59,6 +59,7 @@ export class Shadow {
   #last: SnapshotEntry | undefined
   /** Of the folder. Another means that it was removed, with all that `#last` names. */
   #birth: string | undefined
+  #listedIn: string | undefined
   #files = 0
   #unindexed = 0
   #tooLarge: { readonly error: CheckpointError; readonly until: number } | undefined
@@ -70,8 +71,15 @@ export class Shadow {
     this.objects = new ObjectStore(path.join(folder, "objects"))
   }
 
-  /** `after` is the snapshot from before a call, for the one that is to be compared with it. */
-  snapshot(source: VisibleTree, after?: TreeSnapshot): Effect.Effect<TreeSnapshot, WorkspaceError | CheckpointError> {
+  /**
+   * `after` is the snapshot from before a call, for the one that is to be compared with it. `turn` names the turn. Its
+   * first snapshot lists every folder, since some file systems do not change a folder's time with its names.
+   */
+  snapshot(
+    source: VisibleTree,
+    turn: string,
+    after?: TreeSnapshot
+  ): Effect.Effect<TreeSnapshot, WorkspaceError | CheckpointError> {
     return Effect.gen(this, function* () {
       if (this.#tooLarge && Date.now() < this.#tooLarge.until) return yield* this.#tooLarge.error
       fs.mkdirSync(path.join(this.folder, "objects"), { recursive: true, mode: 0o700 })
@@ -80,11 +88,16 @@ export class Shadow {
       const last = after && birth === this.#birth ? after.root : this.#last
       this.#birth = birth
       const { snapshot, files, read } = yield* Effect.tapErrorTag(
-        takeSnapshot(source, this.objects, this.limits, { last, follows: after !== undefined }),
+        takeSnapshot(source, this.objects, this.limits, {
+          last,
+          follows: after !== undefined,
+          relists: turn !== this.#listedIn
+        }),
         "CheckpointError",
         (error) => Effect.sync(() => (this.#tooLarge = { error, until: Date.now() + 60_000 }))
       )
       this.#last = snapshot.root
+      this.#listedIn = turn
       this.#files = files
       this.#unindexed += read
       return snapshot

@@ -43,8 +43,9 @@ type Watch = Effect.Effect<Effect.Effect<Difference & { readonly committed?: boo
 const watchAll = (shadows: Shadows, session: SessionHandle): Watch =>
   Effect.gen(function* () {
     const [shadow, source] = [shadows.of(session), yield* shadows.sourceOf(session)]
-    const before = yield* shadow.snapshot(source)
-    return Effect.map(shadow.snapshot(source, before), (after) => ({
+    const turn = `${topOf(session).id} ${topOf(session).turn}`
+    const before = yield* shadow.snapshot(source, turn)
+    return Effect.map(shadow.snapshot(source, turn, before), (after) => ({
       ...compare("", before.root, after.root, { changes: [], leftOut: [] }, movedInSince(before)),
       committed: before.head !== after.head
     }))

@@ -45,6 +45,8 @@ export const isGit = (name: string): boolean => name.toLowerCase() === ".git"
 const isUnchanged = (a: TreeEntry, b: TreeEntry): boolean =>
   a.stamp === b.stamp && a.inode === b.inode && a.size === b.size && a.mode === b.mode
 
+const isSavedFile = ({ kind, id }: SnapshotEntry): boolean => kind === "file" && id !== undefined
+
 /** Lets other sessions run, if this one has had the thread for a while. */
 export const pacer = (): (() => Effect.Effect<void>) => {
   let since = performance.now()
@@ -68,12 +70,19 @@ const unlessUnreadable = <A>(read: Effect.Effect<A, WorkspaceError>): Effect.Eff
 const save = (tree: WorkspaceTree, objects: ObjectStore, path: string, node: SnapshotEntry, durable = false) =>
   Effect.map(unlessUnreadable(tree.read(path)), (bytes) => void (node.id = bytes && objects.put(bytes, durable)))
 
-/** With `follows`, what `last` saved stays saved, although the rules may have come to ignore it. */
+export interface SnapshotBasis {
+  readonly last: SnapshotEntry | undefined
+  /** What `last` saved stays saved, although the rules may have come to ignore it. */
+  readonly follows: boolean
+  /** Reads each folder's names again, even if its stamp says that they are the same. */
+  readonly relists: boolean
+}
+
 export const takeSnapshot = Effect.fnUntraced(function* (
   { tree, hiding }: VisibleTree,
   objects: ObjectStore,
   limits: CheckpointLimits,
-  { last, follows }: { readonly last: SnapshotEntry | undefined; readonly follows: boolean }
+  { last, follows, relists }: SnapshotBasis
 ) {
   const [pace, takenAt] = [pacer(), Date.now()]
   const unread: Array<readonly [string, SnapshotEntry]> = []
@@ -86,7 +95,8 @@ export const takeSnapshot = Effect.fnUntraced(function* (
     old: SnapshotEntry | undefined
   ) => Effect.Effect<void, WorkspaceError | CheckpointError> = Effect.fnUntraced(
     function* (folder, prefix, outer, old) {
-      const listing = tree.list(prefix.slice(0, -1))
+      const hasSameNames = !relists && prefix !== "" && old !== undefined && isUnchanged(old, folder)
+      const listing = tree.list(prefix.slice(0, -1), hasSameNames ? old.children : undefined)
       const entries = yield* prefix === "" ? listing : unlessUnreadable(listing)
       if (entries === undefined) return
       const hasRules = entries.some(({ name, kind }) => name === ".gitignore" && kind === "file")
@@ -97,8 +107,20 @@ export const takeSnapshot = Effect.fnUntraced(function* (
       folder.id = ""
       folder.rules = rules.key
 
-      for (const entry of entries) {
-        const was = known(entry.name, children.length)
+      // Most of a large workspace: a folder of saved files, none of which has changed.
+      const olds = old?.rules === rules.key ? old.children : undefined
+      if (olds?.length === entries.length && olds.every((was, at) => was === entries[at] && isSavedFile(was))) {
+        folder.children = olds
+        files += olds.length
+        bytes += olds.reduce((sum, { size }) => sum + onDiskBytes(size), 0)
+        return yield* pace()
+      }
+
+      for (const listed of entries) {
+        const was = known(listed.name, children.length)
+        // An earlier snapshot's entry is never changed, since a call may still be compared with it.
+        const entry: SnapshotEntry =
+          listed === was ? { ...was, id: undefined, children: undefined, rules: undefined } : listed
         const wasSaved = was?.id !== undefined && was.kind === entry.kind
         const isFolder = entry.kind === "folder"
         let isSaved = entry.kind !== "other" && (isFolder || entry.size <= limits.maxFileBytes)
@@ -205,6 +227,7 @@ export const compare = (
   }
   const [before, after] = [stateOf(a), stateOf(b)]
   if (!isSame(before, after)) found.changes.push({ path, before, after })
+  if (a?.children === b?.children) return found
   const [olds, news] = [a?.children ?? [], b?.children ?? []]
   const [oldOne, newOne] = [lookUp(olds), lookUp(news)]
   const prefix = path === "" ? "" : `${path}/`

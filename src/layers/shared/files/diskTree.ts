@@ -14,12 +14,14 @@ const noThrow = { throwIfNoEntry: false } as const
 /** File times move in ticks: of milliseconds, or on some file systems of up to two seconds. */
 const endOfTick = (time: number): number => time + (time % 1000 === 0 ? 2100 : 25)
 
+const stampOf = ({ ctimeMs, mtimeMs }: fs.Stats): number => ctimeMs + mtimeMs
+
 const entryOf = (name: string, stats: fs.Stats, now: number): TreeEntry => ({
   name,
   kind: stats.isFile() ? "file" : stats.isDirectory() ? "folder" : stats.isSymbolicLink() ? "link" : "other",
   mode: stats.mode & 0o7777,
   size: stats.size,
-  stamp: now < endOfTick(stats.ctimeMs) ? NaN : stats.ctimeMs + stats.mtimeMs,
+  stamp: now < endOfTick(stats.ctimeMs) ? NaN : stampOf(stats),
   inode: stats.ino,
   madeBy: stats.birthtimeMs > 0 ? endOfTick(stats.birthtimeMs) : undefined
 })
@@ -30,15 +32,20 @@ const entryAt = (file: string): TreeEntry | undefined => {
   return stats && entryOf(path.basename(file), stats, now)
 }
 
-const list = (folder: string): Array<TreeEntry> => {
-  const now = Date.now()
+const isAsKnown = ({ stamp, inode, size, mode }: TreeEntry, stats: fs.Stats): boolean =>
+  stamp === stampOf(stats) && inode === stats.ino && size === stats.size && mode === (stats.mode & 0o7777)
+
+const list = (folder: string, known: ReadonlyArray<TreeEntry> | undefined): Array<TreeEntry> => {
+  const [now, prefix] = [Date.now(), `${folder}/`]
   const entries: Array<TreeEntry> = []
-  for (const name of fs.readdirSync(folder)) {
-    const stats = fs.lstatSync(`${folder}/${name}`, noThrow)
-    if (stats !== undefined) entries.push(entryOf(name, stats, now))
+  const look = (name: string, was?: TreeEntry): void => {
+    const stats = fs.lstatSync(prefix + name, noThrow)
+    if (stats !== undefined) entries.push(was && isAsKnown(was, stats) ? was : entryOf(name, stats, now))
     // A name that is not UTF-8 cannot be asked for.
     else if (name.includes("\uFFFD")) entries.push({ name, kind: "other", mode: 0, size: 0, stamp: 0, inode: 0 })
   }
+  if (known === undefined) for (const name of fs.readdirSync(folder)) look(name)
+  else for (const was of known) look(was.name, was)
   return entries
 }
 
@@ -151,7 +158,7 @@ export const diskTree = (root: string, accessTo: (file: string) => Location["acc
   return {
     root,
     access,
-    list: (name) => look(name, list),
+    list: (name, known) => look(name, (folder) => list(folder, known)),
     entry: (name) =>
       look(name, (file) => {
         // Behind a link or a file there is nothing of this tree.

@@ -228,3 +228,28 @@ it.scopedLive("an undo that restores nothing fails, names the next turn, and tel
     expect(session.queue.messages).toEqual([])
   })
 )
+
+it.scopedLive("sees each change in folders that had come to rest, from one call of a turn to the next", () =>
+  Effect.gen(function* () {
+    const files = {
+      "a/edited": "0",
+      "b/gone": "0",
+      "c/kept": "0",
+      "d/e/mode": "0",
+      "f/x.log": "0",
+      ".gitignore": "*.log"
+    }
+    const { session, run, workspace } = yield* undoWorld(files)
+    const before = picture(workspace)
+    // The pause lets the files' times settle, so that the next look trusts them.
+    const commands = ["sleep 0.1", "echo 1 > a/edited; rm b/gone; echo 1 > c/new; chmod 700 d/e/mode; sleep 0.1"]
+    commands.push(": > .gitignore; sleep 0.1", "echo 1 > f/x.log; mv c/kept c/moved")
+    yield* session.prompt(JSON.stringify(commands.map((command) => ({ tool: "bash", input: { command } }))))
+    const after = picture(workspace)
+    expect(Object.keys(after)).toEqual(expect.arrayContaining(["c/new", "c/moved"]))
+    yield* run("/undo")
+    expect(picture(workspace)).toEqual(before)
+    yield* run("/redo")
+    expect(picture(workspace)).toEqual(after)
+  })
+)
