@@ -85,7 +85,7 @@ export interface GenerateOptions {
   readonly onUnfinished?: ((usage: Usage, model: string) => void) | undefined
   /** For the person, as when a reply holds content that cannot be shown. */
   readonly onWarning?: ((text: string) => void) | undefined
-  /** What the client's own `account` gave for this request, so that it need not look again. */
+  /** What the client's own `withAccount` gave for this request, so that it need not look again. */
   readonly account?: object | undefined
   /** A client calls this as it sends a try. It lets `Models` work out what an unfinished one used. */
   readonly onSent?: ((progress: ReplyProgress) => void) | undefined
@@ -102,10 +102,11 @@ export interface ModelClient {
   /** What one request with this usage costs now, in dollars. Absent if the price is unknown. */
   readonly cost?: ((usage: Usage) => number) | undefined
   /**
-   * For a client whose key depends on the caller: an object that stands for the caller's key. Requests with different
-   * accounts wait in different lines, so that one's rate limit does not hold up the others.
+   * For a client whose key depends on the caller: runs `use` with an object that stands for the caller's key. Requests
+   * with different accounts wait in different lines, so that one's rate limit does not hold up the others.
    */
-  readonly account?: Effect.Effect<object, ModelError, Scope.Scope> | undefined
+  readonly withAccount?:
+    (<A>(use: (account: object) => Effect.Effect<A, ModelError>) => Effect.Effect<A, ModelError>) | undefined
   /** The models that a request may go on with. */
   readonly fallback?: ReadonlyArray<string> | undefined
 }

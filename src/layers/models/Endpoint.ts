@@ -1,4 +1,4 @@
-import * as Config from "effect/Config"
+import type * as Config from "effect/Config"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
@@ -9,6 +9,7 @@ import { defaultReplyLimits, type ReplyLimits } from "../../services/Limits.js"
 import type { JsonObject } from "../../services/Message.js"
 import { ModelError, type ModelPrice } from "../../services/Models.js"
 import { Settings } from "../../services/Settings.js"
+import { configText } from "../shared/effect/configText.js"
 import { describeCause } from "../shared/text/describeError.js"
 import { type HeaderValue, type Headers, resolveHeaders } from "./headers.js"
 import { factsOf } from "./facts.js"
@@ -169,7 +170,7 @@ const findKey = Effect.fnUntraced(function* (
   const variables = ["BRIDLE_API_KEY", ...(keyVariables ?? [])]
   const sources =
     given === undefined
-      ? variables.map((name) => [name, Config.withDefault(Config.redacted(name), Redacted.make(""))] as const)
+      ? variables.map((name) => [name, Effect.map(configText(name), Redacted.make)] as const)
       : [[keySource, Redacted.isRedacted(given) ? Effect.succeed(given) : given] as const]
 
   for (const [source, config] of sources) {

@@ -93,7 +93,7 @@ export const layer = ({
           return Effect.map(
             Effect.mapInputContext(definition.connect, (_: Context.Context<never>) => services),
             (raw) => {
-              const connected = { ...metered(name, survivingRefusals(raw)), account: raw.account }
+              const connected = { ...metered(name, survivingRefusals(raw)), withAccount: raw.withAccount }
               return { ...withRetries(connected, modelRetry, definition.maxConcurrent), fallback: definition.fallback }
             }
           )

@@ -25,17 +25,39 @@ export class Pool<Key, A> {
 
   /** It stays open at least until the caller's scope closes. `make` is given the scope that it is to live in. */
   get<E>(key: Key, make: (scope: Scope.Scope) => Effect.Effect<A, E>): Effect.Effect<A, E, Scope.Scope> {
-    const enter = Effect.sync(() => {
-      const entry = this.#entries.get(key) ?? { users: 0, making: Effect.unsafeMakeSemaphore(1) }
-      this.#entries.set(key, entry)
-      this.#unused.delete(key)
-      entry.users++
-      return entry
-    })
     return Effect.flatMap(
-      holdInScope(enter, (entry) => Effect.suspend(() => this.#leave(key, entry))),
-      (entry) => (entry.made ? Effect.succeed(entry.made.value) : entry.making.withPermits(1)(this.#make(entry, make)))
+      holdInScope(
+        Effect.sync(() => this.#enter(key)),
+        (entry) => Effect.suspend(() => this.#leave(key, entry))
+      ),
+      (entry) => this.#valueOf(entry, make)
     )
+  }
+
+  /** The same for as long as `work` runs, which spares each request a scope. */
+  use<B, E>(
+    key: Key,
+    make: (scope: Scope.Scope) => Effect.Effect<A, E>,
+    work: (value: A) => Effect.Effect<B, E>
+  ): Effect.Effect<B, E> {
+    return Effect.uninterruptibleMask((restore) => {
+      const entry = this.#enter(key)
+      return Effect.flatMap(Effect.exit(restore(Effect.flatMap(this.#valueOf(entry, make), work))), (exit) =>
+        Effect.zipRight(this.#leave(key, entry), exit)
+      )
+    })
+  }
+
+  #enter(key: Key): Entry<A> {
+    const entry = this.#entries.get(key) ?? { users: 0, making: Effect.unsafeMakeSemaphore(1) }
+    this.#entries.set(key, entry)
+    this.#unused.delete(key)
+    entry.users++
+    return entry
+  }
+
+  #valueOf<E>(entry: Entry<A>, make: (scope: Scope.Scope) => Effect.Effect<A, E>): Effect.Effect<A, E> {
+    return entry.made ? Effect.succeed(entry.made.value) : entry.making.withPermits(1)(this.#make(entry, make))
   }
 
   #make<E>(entry: Entry<A>, make: (scope: Scope.Scope) => Effect.Effect<A, E>): Effect.Effect<A, E> {

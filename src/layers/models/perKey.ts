@@ -36,22 +36,19 @@ export const connectPerKey = (endpoint: Endpoint, options: Options, connect: Con
     const pool = new Pool<string, ModelClient>(yield* Effect.scope)
     const clients = new WeakMap<object, ModelClient>()
 
-    const account = Effect.flatMap(credentials, (found) =>
-      pool.get(identityOf(found), (scope) =>
-        Scope.extend(withAttachments(connect({ ...endpoint, ...found })), scope).pipe(
-          Effect.tap((client) => void clients.set(client, client))
-        )
+    const open = (found: Credentials, scope: Scope.Scope): Effect.Effect<ModelClient, ModelError> =>
+      Scope.extend(withAttachments(connect({ ...endpoint, ...found })), scope).pipe(
+        Effect.tap((client) => void clients.set(client, client))
       )
-    )
-    // A missing key shows at once. An Effect has to wait for a session.
-    if (!Effect.isEffect(options.apiKey) || Config.isConfig(options.apiKey)) yield* Effect.scoped(account)
-
     const using = <A>(use: (client: ModelClient) => Effect.Effect<A, ModelError>): Effect.Effect<A, ModelError> =>
-      Effect.scopedWith((scope) => Effect.flatMap(Scope.extend(account, scope), use))
+      Effect.flatMap(credentials, (found) => pool.use(identityOf(found), (scope) => open(found, scope), use))
+    // A missing key shows at once. An Effect has to wait for a session.
+    if (!Effect.isEffect(options.apiKey) || Config.isConfig(options.apiKey)) yield* using(() => Effect.void)
+
     const { cost, contextWindow, images = true } = endpoint
     return {
       cost,
-      account,
+      withAccount: using,
       info: Effect.orElseSucceed(
         using(({ info }) => info),
         () => ({ contextWindow, images })

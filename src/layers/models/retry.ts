@@ -3,7 +3,6 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Random from "effect/Random"
 import * as Schedule from "effect/Schedule"
-import * as Scope from "effect/Scope"
 import {
   type GenerateOptions,
   type ModelClient,
@@ -140,16 +139,14 @@ const inOneLine = (client: ModelClient, schedule: RetrySchedule, maxConcurrent: 
 
 /** A client's requests with one key wait in one line, and each is tried again while that may help. */
 export const withRetries = (client: ModelClient, schedule: RetrySchedule, maxConcurrent = Infinity): ModelClient => {
-  const { account: findAccount } = client
-  if (findAccount === undefined) return inOneLine(client, schedule, maxConcurrent)
+  const { withAccount } = client
+  if (withAccount === undefined) return inOneLine(client, schedule, maxConcurrent)
   const lines = new WeakMap<object, ModelClient>()
   const generate: ModelClient["generate"] = (request, onDelta, given) =>
-    Effect.scopedWith((scope) =>
-      Effect.flatMap(Scope.extend(findAccount, scope), (account) => {
-        const line = lines.get(account) ?? inOneLine(client, schedule, maxConcurrent)
-        lines.set(account, line)
-        return line.generate(request, onDelta, { ...given, account })
-      })
-    )
+    withAccount((account) => {
+      const line = lines.get(account) ?? inOneLine(client, schedule, maxConcurrent)
+      lines.set(account, line)
+      return line.generate(request, onDelta, { ...given, account })
+    })
   return { ...client, generate }
 }

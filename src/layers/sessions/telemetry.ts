@@ -30,8 +30,25 @@ const turnTime = Metric.histogram(
   "A turn, up to its end or a wait for a person."
 )
 
-const labels = (values: Readonly<Record<string, string>>): Array<MetricLabel.MetricLabel> =>
-  Object.entries(values).map(([key, value]) => MetricLabel.make(key, value))
+type Labels = ReadonlyArray<MetricLabel.MetricLabel>
+
+/** Labels with these names, by their values. Effect finds a series at once if it is given the same array again. */
+const labelled = (...names: ReadonlyArray<string>): ((...values: ReadonlyArray<string>) => Labels) => {
+  const made = new Map<string, Labels>()
+  return (...values) => {
+    const key = values.join("\n")
+    const labels = made.get(key) ?? names.map((name, position) => MetricLabel.make(name, values[position] ?? ""))
+    made.set(key, labels)
+    return labels
+  }
+}
+
+const byModel = labelled("model")
+const byModelAndType = labelled("model", "type")
+const byModelAndOutcome = labelled("model", "outcome")
+const byOutcome = labelled("outcome")
+const byTool = labelled("tool")
+const byToolAndCode = labelled("tool", "code")
 
 const errorType = (cause: Cause.Cause<unknown>): string => {
   if (Cause.isInterruptedOnly(cause)) return "interrupted"
@@ -66,9 +83,9 @@ export const toolAttributes = ({ header }: LiveLog, call: { name: string; callId
 export const countUsage = (usage: Usage, model = "unknown"): void => {
   const { inputTokens: input, outputTokens: output, cacheReadTokens: cache_read, cacheWriteTokens: cache_write } = usage
   for (const [type, count] of Object.entries({ input, output, cache_read, cache_write })) {
-    if (count) tokens.unsafeUpdate(count, labels({ model, type }))
+    if (count) tokens.unsafeUpdate(count, byModelAndType(model, type))
   }
-  if (usage.cost) cost.unsafeUpdate(usage.cost, labels({ model }))
+  if (usage.cost) cost.unsafeUpdate(usage.cost, byModel(model))
 }
 
 /** `stopReason` is absent if the turn only waits. */
@@ -79,7 +96,7 @@ export const recordTurn = (
 ): void => {
   if (Exit.isFailure(exit)) span.attribute("error.type", errorType(exit.cause))
   const outcome = Exit.isFailure(exit) ? "error" : (exit.value?.stopReason ?? "waiting")
-  turnTime.unsafeUpdate(ms / 1000, labels({ outcome }))
+  turnTime.unsafeUpdate(ms / 1000, byOutcome(outcome))
 }
 
 export const recordRequest = (
@@ -89,7 +106,7 @@ export const recordRequest = (
   ms: number
 ): void => {
   const outcome = Exit.isSuccess(exit) ? "ok" : errorType(exit.cause)
-  modelTime.unsafeUpdate(ms / 1000, labels({ model, outcome }))
+  modelTime.unsafeUpdate(ms / 1000, byModelAndOutcome(model, outcome))
   if (Exit.isFailure(exit)) return span.attribute("error.type", outcome)
   const { usage, finish, content, model: answeredBy = model } = exit.value
   const calls = finish === "stop" && content.some(({ type }) => type === "tool-call")
@@ -105,8 +122,8 @@ export const recordCall = (span: Tracer.Span, { call, outcome, executed, duratio
   const { isError, code = "TOOL_FAILED" } = outcome
   // The model may make up any number of names.
   const tool = isError && code === "UNKNOWN_TOOL" ? "(unknown)" : call.name
-  if (executed) toolTime.unsafeUpdate(durationMs / 1000, labels({ tool }))
+  if (executed) toolTime.unsafeUpdate(durationMs / 1000, byTool(tool))
   if (!isError) return
   if (span.status._tag === "Started") span.attribute("error.type", code)
-  toolFailures.unsafeUpdate(1, labels({ tool, code }))
+  toolFailures.unsafeUpdate(1, byToolAndCode(tool, code))
 }
