@@ -7,8 +7,9 @@ process.chdir(path.resolve(import.meta.dirname, ".."))
 
 const read = (file) => (fs.existsSync(file) ? JSON.parse(fs.readFileSync(file, "utf8")) : {})
 const { dependencies, devDependencies } = read("package.json")
+// An alias is written `npm:NAME@VERSION`.
 const missing = Object.entries({ ...dependencies, ...devDependencies }).some(
-  ([name, version]) => read(`node_modules/${name}/package.json`).version !== version
+  ([name, version]) => read(`node_modules/${name}/package.json`).version !== version.split("@").at(-1)
 )
 
 if (missing) {
