@@ -1,11 +1,13 @@
 // Turns the options of `createHost` into those of the one host that there is.
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import * as Redacted from "effect/Redacted"
 import * as QuestionsLive from "../../layers/requests/QuestionsLive.js"
 import { describeError } from "../../layers/shared/text/describeError.js"
 import { Approval, type Deferral } from "../../services/Approval.js"
+import { ConfigError } from "../../services/ConfigError.js"
 import { explainWrongEffect, notEffect4 } from "../../services/effect/effect4.js"
 import type { Notice } from "../../services/Notices.js"
 import type { Settings } from "../../services/Settings.js"
@@ -64,6 +66,14 @@ const isOverride = (value: unknown): value is Layer.Layer<never, unknown> => Lay
 const instructing = (name: string, order: number, text: string): Plugin.Any =>
   Plugin.make({ name, standing: Layer.scopedDiscard(Registry.section({ name, order, text })) })
 
+/** A config file's unknown key is a warning, which a program may never hear. Here it could switch a guard off. */
+const strictly = (plugin: Plugin.Any, where: string): Plugin.Any => {
+  const configured = plugin.configure(plugin.config)
+  const [fault] = Either.isLeft(configured) ? [configured.left] : configured.right.warnings
+  if (fault !== undefined) throw new TypeError(`${where}: ${fault}`)
+  return plugin
+}
+
 /** MCP and hooks load only for an agent that has some. */
 const pluginsOf = async (agent: Promises.Agent, level: "host" | "preset"): Promise<Array<Plugin.Any>> => {
   const { instructions, tools = [], plugins = [], mcpServers = {}, mcpFiles, claudeCodeHooks, codexHooks } = agent
@@ -78,11 +88,15 @@ const pluginsOf = async (agent: Promises.Agent, level: "host" | "preset"): Promi
   if (instructions !== undefined)
     parts.push(instructing(`${level}-instructions`, level === "host" ? 1 : 2, instructions))
   for (const [serverName, server] of Object.entries(mcpServers)) {
-    parts.push((await import("../../layers/mcp/McpClient.js")).server({ ...server, serverName }))
+    const McpClient = await import("../../layers/mcp/McpClient.js")
+    parts.push(strictly(McpClient.server({ ...server, serverName }), `MCP server "${serverName}"`))
   }
   if (mcpFiles) parts.push((await import("../../layers/mcp/McpConfig.js")).configFiles({ files: mcpFiles }))
-  if (claudeCodeHooks) parts.push((await import("../../layers/hooks/plugins.js")).claudeCode.with(claudeCodeHooks))
-  if (codexHooks) parts.push((await import("../../layers/hooks/plugins.js")).codex.with(codexHooks))
+  if (claudeCodeHooks ?? codexHooks) {
+    const { claudeCode, codex } = await import("../../layers/hooks/plugins.js")
+    if (claudeCodeHooks) parts.push(strictly(claudeCode.with(claudeCodeHooks), '"claudeCodeHooks"'))
+    if (codexHooks) parts.push(strictly(codex.with(codexHooks), '"codexHooks"'))
+  }
   return Plugin.fromParts(parts)
 }
 
@@ -119,7 +133,11 @@ const overridesOf = async (options: Options): Promise<Array<Layer.Layer<never, u
     // An unset variable would otherwise keep every session in memory without a word.
     if (typeof database !== "string") throw new TypeError('"database" must be a URL. Leave it out to use none.')
     const { layer } = await import("../host/cluster/DatabaseLive.js").catch(explainWrongEffect)
-    overrides.push(layer(Redacted.make(database)))
+    overrides.push(
+      Layer.mapError(layer(Redacted.make(database)), (error) =>
+        error._tag === "ConfigError" ? new ConfigError({ field: "database", problem: error.problem }) : error
+      )
+    )
   }
   const message = 'Each of "fakes" must come from "bridle/testing", as in FakeShell.make().'
   return [...overrides, ...fakes.map(({ layer }) => demand(layer, isOverride, message))]

@@ -33,6 +33,9 @@ export function tool(name: string, options: ToolOptions<unknown, unknown>): Tool
   if (![undefined, "read", "confined", "external"].includes(options.access)) {
     throw new TypeError(`"access" of tool "${name}" must be "read", "confined" or "external".`)
   }
+  if (options.timeout !== undefined && !(typeof options.timeout === "number" && options.timeout > 0)) {
+    throw new TypeError(`"timeout" of tool "${name}" must be a number of milliseconds.`)
+  }
   if (typeof execute !== "function") throw new TypeError(`"execute" of tool "${name}" must be a function.`)
 
   const contextFrom = (given: object): Effect.Effect<unknown, ToolError> =>

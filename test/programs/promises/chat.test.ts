@@ -230,6 +230,21 @@ it("a reconnection after a crash tells how the reply ended, and the chat goes on
   ])
 })
 
+it("a stored chat moves to the model that its caller names", async () => {
+  const home = tempFolder()
+  const before = await setUp({ home })
+  await (await before.openTab()).sendMessage({ text: "find 1" })
+  await before.host.close()
+  const { baseUrl } = await chatServer(["From the new model."])
+  const model = Model.openaiCompatible("new", { baseUrl })
+  const { handler } = await setUp({ home, model })
+  const body = JSON.stringify({ id: "c", messages: [said("Hi.")] })
+  const request = new Request(api, { method: "POST", headers: { "content-type": "application/json" }, body })
+  await (await handler(request, { owner: "north", context: {}, model: model.name })).text()
+  const stored = await (await handler(new Request(`${api}/c`), { owner: "north" })).json()
+  expect(shown(stored).at(-1)).toBe("From the new model.")
+})
+
 it("stop cancels a running turn, or a waiting one, and the chat goes on", async () => {
   const { openTab, started, fetch, host, ran } = await setUp()
   const stop = () => fetch(`${api}/c/stream`, { method: "DELETE" })
