@@ -25,7 +25,7 @@ import { expandResult } from "./results.js"
 import { blank, type Line } from "./terminal/layout.js"
 import type { TerminalInput, Terminal } from "./terminal/Terminal.js"
 
-export interface Conversation {
+export interface OpenChat {
   readonly setup: Setup
   readonly session: SessionHandle
   readonly terminal: Terminal
@@ -61,7 +61,7 @@ export const converse = ({
   terminal,
   view,
   opening
-}: Conversation): Effect.Effect<Ending, never, ChatServices> =>
+}: OpenChat): Effect.Effect<Ending, never, ChatServices> =>
   Effect.gen(function* () {
     const ended = yield* Deferred.make<Ending>()
     const working = yield* FiberSet.make()
