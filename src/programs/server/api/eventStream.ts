@@ -10,14 +10,17 @@ const frameOf = (event: WatchedEvent): string =>
 /** The first sends the headers. The rest keep proxies from closing a quiet stream. */
 const heartbeats = Stream.as(Stream.tick("15 seconds"), ":\n\n")
 
+const textOf = (item: WatchedEvent | string): string => (typeof item === "string" ? item : frameOf(item))
+const utf8 = new TextEncoder()
+
 /** A failure just ends the response: the client asks again from where it was, and gets the error as a status. */
 export const eventStream = (events: Stream.Stream<WatchedEvent, unknown>): HttpServerResponse.HttpServerResponse =>
   HttpServerResponse.stream(
     events.pipe(
-      Stream.mapChunks((batch) => Chunk.of(Chunk.join(Chunk.map(batch, frameOf), ""))),
       Stream.catchAll(() => Stream.empty),
       Stream.merge(heartbeats, { haltStrategy: "left" }),
-      Stream.encodeText
+      // Last, and in one step: text that passes through a stream is kept until the next full garbage collection.
+      Stream.mapChunks((batch) => Chunk.of(utf8.encode(Chunk.toReadonlyArray(batch).map(textOf).join(""))))
     ),
     { contentType: "text/event-stream", headers: { "x-accel-buffering": "no" } }
   )
