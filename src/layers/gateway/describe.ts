@@ -1,4 +1,6 @@
+import { setImmediate } from "node:timers/promises"
 import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
 import type { SessionOutline } from "../../services/Outline.js"
 import type { SessionHandle } from "../../services/Session.js"
 import type { SessionInfo, SessionStatus } from "../../services/SessionOperations.js"
@@ -13,15 +15,21 @@ export const describeStored = (outline: SessionOutline): SessionInfo => {
   return { header, status: "unloaded", title, preset, model, turn, usage, nextSeq, waiting }
 }
 
-/** Each call folds in only the events since the last. */
-export const makeDescribeLive = (): ((session: SessionHandle) => SessionInfo) => {
+const foldedAtOnce = 2048
+
+/** Each call folds in only the events since the last, and lets other requests in while there are many. */
+export const makeDescribeLive = (): ((session: SessionHandle) => Effect.Effect<SessionInfo>) => {
   const outlines = new WeakMap<SessionHandle, SessionOutline>()
-  return (session) => {
-    const known = outlines.get(session)
-    const outline = outlineAfter(session.header, session.log.slice(known?.nextSeq), known)
-    outlines.set(session, outline)
-    return { ...describeStored(outline), status: statusOf(session) }
-  }
+  return Effect.fnUntraced(function* (session: SessionHandle) {
+    for (;;) {
+      const known = outlines.get(session)
+      const from = known?.nextSeq ?? 0
+      const outline = outlineAfter(session.header, session.log.slice(from, from + foldedAtOnce), known)
+      outlines.set(session, outline)
+      if (outline.nextSeq === session.log.length) return { ...describeStored(outline), status: statusOf(session) }
+      yield* Effect.promise(() => setImmediate())
+    }
+  })
 }
 
 export const expiry = (askedAt: number, timeout: Duration.Duration): number =>

@@ -89,11 +89,7 @@ export const makeHandlers = ({
     )
 
   const describe: OperationHandlers["describe"] = (id) =>
-    ifLive(
-      id,
-      (session) => Effect.succeed(describeLive(session)),
-      () => Effect.map(sessions.outline(id), describeStored)
-    )
+    ifLive(id, describeLive, () => Effect.map(sessions.outline(id), describeStored))
 
   const notDelegated = ({ origin, id }: SessionHeader): Effect.Effect<void, Conflict> =>
     origin === "subagent"
@@ -222,12 +218,12 @@ export const makeHandlers = ({
     describe,
     create: (id, { workspace = workspaces[0] ?? "", knobs, ...options }) =>
       Effect.flatMap(served(workspace), (real) =>
-        Effect.map(load(sessions.start({ ...options, ...knobs, id, workspace: real })), describeLive)
+        Effect.flatMap(load(sessions.start({ ...options, ...knobs, id, workspace: real })), describeLive)
       ),
     fork: (id, { from, title }) =>
       Effect.gen(function* () {
         yield* served((yield* sessions.outline(from)).workspace)
-        return describeLive(yield* load(sessions.start({ forkOf: from, id, title })))
+        return yield* describeLive(yield* load(sessions.start({ forkOf: from, id, title })))
       }),
     delete: (id) => done(sessions.delete(id)),
     prompt: send("followup"),
@@ -251,7 +247,7 @@ export const makeHandlers = ({
     attend: (id, { startQueue }) =>
       done(attended(id, (session) => Effect.zipRight(goOn(session), startQueue ? session.queue.start : Effect.void))),
     recompose: (id, { preset }) =>
-      loaded(id, (session) => Effect.map(session.recompose(preset), () => describeLive(session))),
+      loaded(id, (session) => Effect.zipRight(session.recompose(preset), describeLive(session))),
     commands: (id) => loaded(id, ({ commands }) => Effect.succeed({ commands })),
     command: (id, { line }) =>
       loaded(id, (session) =>
@@ -280,7 +276,7 @@ export const makeHandlers = ({
           if (model !== undefined) yield* session.setModel(model)
           if (permission !== undefined) yield* session.setPermissions({ permission })
           if (title !== undefined) yield* session.setTitle(title)
-          return describeLive(session)
+          return yield* describeLive(session)
         })
       ),
     answerApproval: (sessionId, { id, answer }) =>

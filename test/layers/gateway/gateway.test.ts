@@ -137,3 +137,23 @@ it.effect("a follower joins a session as soon as a call resumes it, with no time
     expect(Option.getOrThrow(yield* Fiber.join(following)).data).toMatchObject(hello)
   }).pipe(Effect.provide(served(["Hi."])))
 )
+
+it.effect("a long log is described and followed whole, unloaded and then loaded", () =>
+  Effect.gen(function* () {
+    const gateway = yield* SessionGateway
+    const header = { version: 1, id: "long", createdAt: 0, cwd: process.cwd(), agentPreset: "test" } as const
+    const events = Array.from({ length: 5000 }, (_, seq) => ({
+      type: "session/title",
+      seq,
+      time: 0,
+      data: { title: `Title ${seq}` }
+    }))
+    yield* Effect.scoped((yield* SessionStore).create({ header, events }))
+    for (const status of ["unloaded", "idle"]) {
+      const described = yield* Effect.all(Array(3).fill(gateway.call("long", "describe", {})), { concurrency: 3 })
+      expect(described).toMatchObject(Array(3).fill({ status, title: "Title 4999" }))
+      expect([...(yield* Stream.runCollect(Stream.take(gateway.events("long", 7), 4993)))]).toEqual(events.slice(7))
+      yield* Sessions.revive("long")
+    }
+  }).pipe(Effect.provide(served([])))
+)
