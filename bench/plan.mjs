@@ -1,13 +1,14 @@
 // What is run, and how each row of the table is made from it.
 import * as fs from "node:fs"
 import * as path from "node:path"
+import { ageCases, ageRows } from "./age.mjs"
 import { program, worker } from "./measure.mjs"
 import { shellAnswer, shellPrompt } from "./script.mjs"
 
 export const peers = ["pi-agent-core", "openai-agents", "ai"]
 
 /** These would take half of every round, and the first two are far from the best peer. */
-export const measuredOnce = ["sessions/openai-agents", "sessions/ai", "checkpoint/large"]
+export const measuredOnce = ["sessions/openai-agents", "sessions/ai", "checkpoint/large", ...Object.keys(ageCases())]
 
 /** These are short, and so vary the most. Each round goes through them three times. */
 export const measuredThrice = /^(deltas|import|help|run|first-run)\//
@@ -60,6 +61,7 @@ export const casesFor = ({ baseURL, cliNode }) => {
     "resume/tenfold": () => worker("stored", { action: "resume", turns: 2000 }),
     "list/usual": () => worker("stored", { action: "list", sessions: 100 }),
     "list/tenfold": () => worker("stored", { action: "list", sessions: 1000 }),
+    ...ageCases(baseURL),
     "checkpoint/usual": () => worker("checkpoint", { files: 1000 }),
     "checkpoint/large": () => worker("checkpoint", { files: 50_000 }),
     "mcp/usual": () => worker("mcp", { tools: 200 }),
@@ -112,5 +114,6 @@ export const rows = [
     against: []
   }),
   row("The same in 50,000 files", "checkpoint", "cpu", "ms", 400, { ours: "large", against: [] }),
+  ...ageRows(row),
   row("Starting Node and importing the library: CPU", "steps", "load", "ms", undefined)
 ]
