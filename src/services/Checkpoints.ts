@@ -43,7 +43,7 @@ const Restored = Schema.Struct({
   changes: Schema.optional(Schema.String),
   /** The conversation went back to before this turn's prompt, or with `redo` came back from there. */
   conversation: Schema.optional(Schema.Number),
-  /** Which of the standing changes, by the `seq` of each turn's first. */
+  /** The turns whose changes it restored, each named by the `seq` of its first change. */
   turns: Schema.Array(Schema.Number)
 })
 export type Restored = typeof Restored.Type

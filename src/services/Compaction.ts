@@ -14,7 +14,7 @@ const Done = Schema.Struct({
 
 export const compactionDone: EventType<typeof Done.Type> = define("compaction/done", Done, { ignorable: true })
 
-/** The history is as it was. */
+/** Compaction failed, and left the history as it was. */
 export class CompactionError extends Data.TaggedError("CompactionError")<{ readonly message: string }> {}
 
 /** Estimates of the whole request's size, in tokens. */

@@ -21,7 +21,7 @@ import type {
 } from "./DynamicPlugin.js"
 import type { SessionHandle } from "./Session.js"
 
-/** What the person does is reported to the model at its next step. */
+/** Who acts on a plugin. What the person does is reported to the model at its next step. */
 export type Actor = "model" | "person"
 
 export interface RunOptions {
@@ -29,7 +29,7 @@ export interface RunOptions {
   readonly packageId: string
   /** Without it, whichever fits. To roll back, run an older package. */
   readonly mode?: RunMode | undefined
-  /** The person's run is its own approval. For the model's, only a client half is asked about here. */
+  /** A run by the person needs no approval. For one by the model, the runner asks only if there is a client half. */
   readonly by: Actor
 }
 

@@ -80,7 +80,7 @@ export interface ExtensionPoints {
     | { readonly kind: "enter"; readonly messages: ReadonlyArray<UserMessage> }
     | { readonly kind: "reject"; readonly reason?: string | undefined }
   >
-  /** A turn that waited for a person goes on, perhaps in a new process. Its calls' tools must be there afterwards. */
+  /** A turn that waited for a person goes on, perhaps in a new process. Register any tool that its calls need now. */
   "agent/turn-resume": Point<{ readonly turn: number }>
   /** A request failed for good. `retry` sends it again with the history as it is now, at most three times a step. */
   "agent/request-error": Point<{ readonly error: ModelError }, "retry">

@@ -110,7 +110,7 @@ declare module "./ExtensionPoints.js" {
   interface ExtensionPoints {
     /** A hook says that it has changed the skills on disk. */
     "skill/reload": { readonly input: Record<string, never>; readonly output: never }
-    /** A plugin has looked for the session's skills, and answers for them from now on. */
+    /** A plugin has looked for the session's skills, and can answer `skill/recall` from now on. */
     "skill/scanned": { readonly input: Record<string, never>; readonly output: never }
     /** Asks for the header of the skill in this file as it is now, without invoking it. */
     "skill/recall": { readonly input: { readonly path: string }; readonly output: PointInput<"skill/invoked"> }

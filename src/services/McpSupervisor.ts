@@ -123,7 +123,7 @@ export interface McpServer {
    * that attempt. If the config has changed, this server is closed, and the state is that of its `successor`.
    */
   readonly reconnect: Effect.Effect<McpState>
-  /** The same, with the config that it has. */
+  /** Like `reconnect`, but without reading the config again. */
   readonly restart?: Effect.Effect<McpState> | undefined
   readonly successor?: McpServer | undefined
   /** The requests in flight, which reconnecting would cut. */
@@ -187,7 +187,7 @@ export class McpSupervisor extends Context.Tag("bridle/host/McpSupervisor")<McpS
       const byName = new Map<string, McpServer>()
       for (const server of answers.flat()) {
         const { state } = server.status
-        // An entry that cannot be loaded takes no other server's name.
+        // An entry with a broken config does not replace another server of the same name.
         if (!(state._tag === "Failed" && state.inConfig && byName.has(server.name))) byName.set(server.name, server)
       }
       return [...byName.values()]

@@ -6,25 +6,34 @@ export const OpenRequest = Schema.Struct({
   waiting: Waiting,
   /** The call that asked. */
   callId: Schema.optional(Schema.String),
-  /** Set once no answerer has it in hand. A `durable` one outlasts its process; a `deferred` one holds no caller. */
+  /**
+   * Set once it is left for a person to find. A `durable` one outlasts a restart. For a `deferred` one, `prompt`
+   * returns.
+   */
   parked: Schema.optional(
     Schema.Struct({ seq: Schema.Number, durable: Schema.Boolean, deferred: Schema.Boolean, relayed: Schema.Boolean })
   ),
-  /** An approval that has all that its call needs to run from the log. Release 0.1 logged less. */
+  /** Whether enough is logged to run the approved call after a restart. Release 0.1 logged too little. */
   complete: Schema.optional(Schema.Boolean)
 })
 export type OpenRequest = typeof OpenRequest.Type
 
 const Since = Schema.Struct({ id: Schema.String, since: Schema.Number })
 
-/** What a session still owes, or is owed. It is plain JSON, so that an index can keep it and fold on from there. */
+/**
+ * A session's unfinished business: open requests, answered calls, queued messages and a cut turn. It is plain JSON, so
+ * that an index can store it and update it from later events.
+ */
 export const Pending = Schema.Struct({
   requests: Schema.Array(OpenRequest),
   /** Calls that were approved, or whose durable request has closed, and which have not gone on yet. */
   answered: Schema.Array(Since),
   /** Waiting messages that a server promised to deliver. */
   promised: Schema.Array(Schema.Struct({ ...Since.fields, steers: Schema.Boolean })),
-  /** A turn that a server promised to finish. It is `cut` once the log has it as ended with its process. */
+  /**
+   * A turn that a server must finish, even after a restart. It is `cut` once the log says that a crash or a stop ended
+   * it.
+   */
   owed: Schema.optional(Schema.Struct({ since: Schema.Number, cut: Schema.Boolean })),
   /** When the open turn was left between two steps, for another process. */
   pausedAt: Schema.optional(Schema.Number)
@@ -59,7 +68,7 @@ const foldTurn = (pending: Pending, event: CoreEvent): Pending => {
       return { ...pending, owed: renewed, pausedAt: event.time }
     case "step/start":
       return pausedAt === undefined ? pending : { ...pending, pausedAt: undefined }
-    // The time that it waited for a person does not age it.
+    // Time spent waiting for a person does not count towards the day after which a turn is not resumed.
     case "approval/decided":
     case "request/closed":
       return owed && pending.requests.some(isDurable) ? { ...pending, owed: renewed } : pending

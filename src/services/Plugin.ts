@@ -38,7 +38,7 @@ export interface Plugin<
   readonly events: ReadonlyArray<{ readonly type: string }>
   /** The config that it has in a TypeScript preset. */
   readonly config: unknown
-  /** Runs no Layer. On the left, what is wrong with the config. */
+  /** Runs no Layer. A `Left` says what is wrong with the config. */
   readonly configure: (config: unknown) => Either.Either<Parts, string>
   /** Never set: it carries the types. */
   readonly wiring?: {

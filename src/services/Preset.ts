@@ -63,7 +63,7 @@ type Violation<P> = unknown extends ProvidedBy<P> | Needed<P>
     | `standing part captures per-session service ${ServiceName<Extract<Wiring<P, "needs">, PerSession<P>>>}`
     | `standing part provides per-session service ${ServiceName<Extract<Wiring<P, "provides">, SessionService>>}`
 
-/** Demands each violation as a property that no list has, so that the compiler's message spells it out. */
+/** Turns each violation into a required property that is always missing, so that the compiler's error names it. */
 export type Demand<Violations extends string> = [Violations] extends [never]
   ? unknown
   : { readonly [V in Violations]: never }

@@ -13,8 +13,8 @@ export const Question = Schema.Struct({
   /** `approve` is the label of the option that accepts the plan in `detail`. */
   intent: Schema.optional(Schema.Struct({ kind: Schema.Literal("plan-review"), approve: Schema.String })),
   /**
-   * On a first question: it has the message of a form from `header`, and the other questions are the form's fields.
-   * They count only with the option `submit`. With `again` that was chosen before, and they are there to be corrected.
+   * Marks the first question of an MCP form: `header` names the server, and the other questions are the form's fields.
+   * They are sent only if the option `submit` is chosen. `again` means that earlier answers need correcting.
    */
   form: Schema.optional(Schema.Struct({ submit: Schema.String, again: Schema.optional(Schema.Boolean) })),
   /** What the person typed before, to start from. */

@@ -41,7 +41,9 @@ export interface SandboxPaths {
   readonly protect?: ReadonlyArray<string> | undefined
   readonly hide?: ReadonlyArray<string> | undefined
   readonly state?: ReadonlyArray<string> | undefined
-  /** Holds only for the calls that `callTool` makes for this caller. `state` needs one: the model never gets it. */
+  /**
+   * Limits these paths to one plugin's own `callTool` calls. `state` requires it, so the model's calls never get that.
+   */
   readonly caller?: string | undefined
 }
 

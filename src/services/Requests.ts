@@ -52,7 +52,7 @@ export interface RequestsService {
 /** The requests of the session that a plugin is running for. The same as `session.requests`. */
 export class Requests extends Context.Tag("bridle/session/core/Requests")<Requests, RequestsService>() {}
 
-/** The requests of a host's loaded sessions that no answerer has in hand. */
+/** The requests of a host's loaded sessions that wait for a person, and not for an answerer. */
 export interface LoadedRequests {
   readonly waiting: ReadonlyArray<Waiting>
   /** False unless this is the first answer to one of them. */

@@ -96,7 +96,7 @@ export const coreEvents = {
   "turn/start": Schema.Struct({ turn, services, promised: Schema.optional(Schema.Boolean) }),
   /** Its process is stopping, and the turn stands between two steps. A server goes on with the next. */
   "turn/paused": Schema.Struct({ turn }),
-  /** A promised turn that was cut short is not to go on after all. */
+  /** An interrupted turn that a server would have gone on with was cancelled, so no server will. */
   "turn/abandoned": Schema.Struct({ turn }),
   "turn/end": Schema.Struct({ turn, reason: TurnEndReason }),
   "step/start": Schema.Struct({ turn, step }),
@@ -188,7 +188,10 @@ export const coreEvents = {
     source
   }),
   "approval/policy": Schema.Struct({ policy: ApprovalPolicy, source }),
-  /** With `allowDomains`, `mode` is `off`, for a reader that knows no lists. `open` says that the list is in force. */
+  /**
+   * With `allowDomains`, `mode` is `off`, so that an older Bridle gives no network. `open` says that the list is in
+   * force.
+   */
   "network/mode": Schema.Struct({
     mode: NetworkMode,
     allowDomains: Schema.optional(Schema.Array(Schema.String)),

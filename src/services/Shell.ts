@@ -24,7 +24,10 @@ export interface Confinement {
   readonly git?: GitMode | undefined
   /** More folders that `workspace-write` may write, as real paths. */
   readonly addDirs?: ReadonlyArray<string> | undefined
-  /** Real folders that `workspace-write` may write even if they are protected. What `protect` names in them stays so. */
+  /**
+   * Folders for a plugin's state, as real paths. `workspace-write` may write them even if they are protected, except
+   * for what `protect` names inside them.
+   */
   readonly state?: ReadonlyArray<string> | undefined
   /** Whose session it is. Sessions share package caches only with the same workspace and owner. */
   readonly owner?: string | undefined

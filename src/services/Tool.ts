@@ -96,7 +96,7 @@ export interface Tool<out R = never> {
   readonly resumable?: boolean | undefined
   readonly timeout: Duration.DurationInput | undefined
   readonly needs: ReadonlyArray<{ readonly key: string }>
-  /** On the left, what is wrong with the arguments. */
+  /** A `Left` says what is wrong with the arguments. */
   readonly invoke: (args: unknown) => Either.Either<Invocation<R>, string>
 }
 

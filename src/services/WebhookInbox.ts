@@ -19,7 +19,7 @@ export interface RunClaim {
 
 export interface ClaimOptions {
   readonly leaseMs: number
-  /** Runs that this worker has in hand, however their leases stand. */
+  /** Runs that this worker is already working on. They are not claimed again, even if their leases have ended. */
   readonly except: ReadonlyArray<number>
 }
 

@@ -20,7 +20,10 @@ export const SessionPlan = Schema.Struct({
   allowDomains: Schema.optional(Schema.Array(Schema.String)),
   rules: Schema.optional(Rules),
   model: Schema.optional(Schema.String),
-  /** `sessionId` is then the thread's. `runId` is the id that a session of this run's own would have had. */
+  /**
+   * For a delivery in a thread, whose session is `sessionId`. `runId` is the id that a session of its own would have
+   * had.
+   */
   thread: Schema.optional(Schema.Struct({ name: Schema.String, runId: Schema.String })),
   /** 0 is for good. */
   answerTimeoutMs: Schema.optional(Schema.Number),

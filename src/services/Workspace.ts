@@ -7,7 +7,7 @@ import type { WorkspaceTree } from "./WorkspaceTree.js"
 
 export { WorkspaceError } from "./WorkspaceError.js"
 
-/** What `locate` found, and for whom. It need not exist. */
+/** A path as `locate` resolved it, with the sandbox that it was judged under. It need not exist. */
 export interface WorkspacePath extends Location {
   readonly confinement: Confinement
 }

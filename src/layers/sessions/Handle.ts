@@ -171,7 +171,7 @@ export class Handle implements SessionHandle {
     return Effect.zipRight(this.#session.checkOpen(), this.#forCaller(runCommand(this.#session, line, options)))
   }
 
-  /** For plugins' code that runs in its caller's fiber, and not in a turn's. */
+  /** Under `requireOwner`, keeps plugin code that runs outside a turn from seeing another request's async context. */
   #forCaller<A, E>(effect: Effect.Effect<A, E>): Effect.Effect<A, E> {
     return this.#session.host.requireOwner ? inOwnContextOrNone(effect) : effect
   }

@@ -48,9 +48,9 @@ const registerDelegated = (own: Registrations, { persona, toolFilters }: Delegat
 export interface SessionParts {
   readonly host: SessionHost
   readonly log: LiveLog
-  /** Holds the claim on the log, so it closes last. */
+  /** The outermost scope. It holds the right to write the log, so it closes last. */
   readonly lifetime: Scope.CloseableScope
-  /** Inside `lifetime`. It retains the generation. */
+  /** Inside `lifetime`. It keeps the preset's generation mounted. */
   readonly presetScope: Scope.CloseableScope
   readonly generation: Generation
   /** Inside `lifetime`. It holds the session parts of the host's plugins, which the preset's may use. */
@@ -84,7 +84,7 @@ export class LiveSession implements SessionInternals {
   closing: Deferred.Deferred<void> | undefined
   children: Set<LiveSession> | undefined
   holds = 0
-  /** A caller's Scope will close it, and that caller may use its handle until then. */
+  /** Whether a caller's Scope will close the session. That caller may use its handle until then. */
   ownedByScope = false
   /** If `openOrResume` loaded it, how many of its callers' scopes are open. */
   sharers: number | undefined
@@ -191,7 +191,7 @@ export class LiveSession implements SessionInternals {
       return new PresetError({ reason: "locked", preset: id, problems: [problem] })
     }).pipe(Effect.zipRight(this.checkOpen()))
 
-    // Such an event may stand for a restriction, as plan mode's does, which the new preset would not enforce.
+    // Refuses a preset that does not know an event in the log. The event may be a restriction, such as plan mode.
     const keepsEvents = ({ eventTypes }: Generation): Effect.Effect<void, PresetError> => {
       const lost = composition.preset.mount.eventTypes.find(
         (type) => !eventTypes.includes(type) && log.events.some((event) => event.type === type && !event.ignorable)

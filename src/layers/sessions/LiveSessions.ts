@@ -113,7 +113,7 @@ export class LiveSessions {
             live.turns.restore()
           }
           if (change) yield* live.handle.setPermissions(change)
-          // What a plugin takes up again is not for whoever happens to load the session.
+          // Work that a plugin restarts on resume must not get the turn services of whoever loaded the session.
           yield* source === "resume" ? withTurnServices(live.start(source)) : live.start(source)
           if (parent) yield* parent.checkOpen()
           return live

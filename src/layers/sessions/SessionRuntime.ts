@@ -32,7 +32,7 @@ export interface SessionHost extends MountHost {
   /** Opened when a loaded session has a request that will expire. */
   readonly newDeadline: Effect.Latch
   readonly clock: Clock.Clock
-  /** Those that the host was built with, for a turn whose prompter is gone. */
+  /** The FiberRefs that the host was built with. A turn uses them when its prompter is gone, as after a restart. */
   readonly refs: FiberRefs.FiberRefs
   readonly requireOwner: boolean
   readonly sessionServices: RebuildServices | undefined
@@ -59,7 +59,7 @@ export interface TurnControl {
   /** No further step or turn is to start in this process. */
   readonly draining: boolean
   wake(): Effect.Effect<void>
-  /** Lets go of the turn's fibers if all that it does is wait for a person. */
+  /** Ends the turn's fibers if the turn is only waiting for a person. It stays open in the log. */
   pauseIfWaiting(): void
 }
 
@@ -78,7 +78,7 @@ export interface SessionRuntime {
   turn: ActiveTurn | undefined
   /** Why its work is being cut short, if it is. */
   readonly interruption: Interruption | undefined
-  /** Its own, or its parent's. */
+  /** How long a request may wait: the session's own setting, or else its parent's. */
   readonly answerTimeoutMs: number | undefined
   /** For a subagent: its parent, and the turn that was running there when it was opened. */
   readonly delegator: { readonly runtime: SessionRuntime; readonly turn: ActiveTurn | undefined } | undefined

@@ -65,7 +65,7 @@ export interface Opened {
   readonly services: SessionServices
   /** It is checked, and for a resumed session logged, once the session's services are there. */
   readonly model: ModelChoice
-  /** Made on the live session, so that the model is told of it. */
+  /** Permissions to change once the session is live, so that the model is told of the change. */
   readonly change?: PermissionChange | undefined
   /** For a subagent, the live session that delegated to it. */
   readonly parent?: LiveSession | undefined
@@ -96,7 +96,7 @@ const resolveWorkspace = (id: string, workspace: string): Effect.Effect<string, 
     catch: () => refuse(id, "invalid-option", `The workspace ${workspace} is not a folder that can be read.`)
   })
 
-/** The header has a new session's preset, unless there is more to say than its id. */
+/** Logs the preset if the log does not already say the same. A new session's header has its id. */
 const logPreset = (log: LiveLog, { id, unregistered }: Generation): void => {
   if (id === log.state.preset && unregistered === log.state.unregisteredPreset) return
   log.append("agent-preset/selected", { agentPreset: id, ...(unregistered && { unregistered }) })
@@ -127,7 +127,7 @@ const logChoices = Effect.fnUntraced(function* (
   { title, ...limits }: Pick<ForkOptions, "title" | "limits" | "answerTimeout">
 ) {
   yield* logLimits(log, limits)
-  // The host's own limit on cost is logged too, so that going on without it lifts nothing.
+  // The host's `maxCost` is logged too, so that it still holds if the session is resumed on a host without one.
   const maxCost = log.state.limits?.maxCost ?? host.settings.limits.maxCost
   if (maxCost !== undefined) yield* logLimits(log, { limits: { maxCost } })
   if (title !== undefined) log.append("session/title", { title })
@@ -225,7 +225,7 @@ export const openResumed = (
     )
     if (options.movedTo !== undefined) moveWorkspace(log, yield* resolveWorkspace(id, options.movedTo))
     const parent = yield* findParent(claim.header)
-    // A caller who did not name the session's owner may be working for another, so its services stay out.
+    // A caller who did not name the session's owner may belong to another tenant, so its services are not used.
     const services = claim.header.owner === options.owner ? opening.services : []
     const joined = yield* rejoin({ ...opening, services }, claim, log, options, parent)
     log.attach(host.store, claim.epoch, claim.events.length)
@@ -253,7 +253,7 @@ export const openFork = (opening: Opening, source: StoredSession, options: ForkO
     return { ...joined, log, change: options }
   })
 
-/** With the tools that its parent lacks, so that it does not regain them if it is resumed by itself. */
+/** Logs what a subagent was given. It includes the tools hidden from its parent, so they stay hidden after a resume. */
 const logDelegated = (
   log: LiveLog,
   parent: LiveSession,

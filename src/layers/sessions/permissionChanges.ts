@@ -43,7 +43,9 @@ const checkKnobs = Schema.validateEither(
   })
 )
 
-/** The given name if it still matches both knobs, else the first preset that does. */
+/**
+ * The permission preset to show: the given one if it still matches the sandbox and policy, else the first that does.
+ */
 const presetName = (settings: SettingsService, { preset, sandbox, approval }: Knobs): string => {
   const matching = Object.entries(settings.permissionPresets)
     .filter(([, pair]) => pair.sandbox === sandbox && pair.approval === approval)
@@ -99,7 +101,7 @@ const freshRules = ({ rules: sets }: PermissionState, rules: Rules): Rules | und
 
 const gitRank = ({ git = "read" }: Knobs): number => GitMode.literals.indexOf(git)
 
-/** A subagent has no more than its parent has now, and nobody to ask unless it `mayAsk` its parent's person. */
+/** Narrows a subagent's permissions to its parent's present ones. It cannot ask for approval unless `mayAsk`. */
 export const withinParent = (
   settings: SettingsService,
   own: PermissionState,
@@ -134,7 +136,7 @@ const sandboxEventOf = ({
 const networkEventOf = ({ network = "off", allowDomains }: Partial<Knobs>): CoreEventData<"network/mode"> =>
   allowDomains === undefined ? { mode: network } : { mode: "off", allowDomains, open: network === "on" }
 
-/** Logs the knobs that differ from the log's, or all of them to pin a new session. Gives whether any did. */
+/** Logs the permission settings that changed, or all of them for a new session. Returns whether it logged any. */
 export const logKnobs = (log: LiveLog, next: Knobs, mode: "pin" | "delegation" | "change"): boolean => {
   const before = log.events.length
   const current: Partial<Knobs> = mode === "change" ? log.state.permissions : {}

@@ -120,7 +120,7 @@ const takeTurn = (
     Effect.gen(function* () {
       const { inbox, turns } = session
       const prompter = yield* prompterOf(session)
-      // A host with no inbox has no timer.
+      // Expire overdue requests here, since a host with no inbox has no timer to do it.
       if (turns.busy) yield* session.requests.expire()
       yield* session.checkOpen()
       const earlier = messageId === undefined ? undefined : repeated(session, messageId)

@@ -15,7 +15,7 @@ const hasReason =
   (error: OpenError): boolean =>
     (error._tag === "SessionError" || error._tag === "StoreError") && error.reason === reason
 
-/** It counts as it is called, so that nobody can leave between the look-up and the count. */
+/** Counts the caller at once, and not when the Effect runs, so that the session cannot close in between. */
 const share: Own = (session) => {
   const counted = session.sharers !== undefined
   session.holds++
@@ -33,7 +33,7 @@ const shareFirst: Own = (session) => {
   return share(session)
 }
 
-/** What a later caller asks for holds as it would on a resume, or is refused. */
+/** Applies a later caller's options as a resume would, or refuses those that a live session cannot change. */
 const applyOptions = (session: LiveSession, options: OpenOptions<unknown>): Effect.Effect<void, OpenError> => {
   const { handle } = session
   const refuse = (problem: string): SessionError =>

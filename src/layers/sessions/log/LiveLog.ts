@@ -32,7 +32,9 @@ export class LiveLog {
   batching = false
   #writer: { readonly store: SessionStoreService; readonly epoch: number; stored: number } | undefined
   #subscriptions: Set<Subscription> | undefined
-  /** While a batch is being stored, whoever waits for it. A Semaphore would be most of the cost of a flush. */
+  /**
+   * Those who wait for the batch that is being stored. A plain list, since a Semaphore would be most of a flush's cost.
+   */
   #waiting: Array<() => void> | undefined
 
   constructor(

@@ -7,9 +7,12 @@ import { foldPermissions, leastPermissions } from "../../shared/log/foldPermissi
 
 export interface OpenCall {
   readonly name: string
-  /** The model `asked-for` it, the pipeline has it as `called`, its tool `started`, or that is `paused` for a person. */
+  /**
+   * `asked-for`: it is in the model's reply. `called`: the pipeline has it. `started`: its tool runs. `paused`: its
+   * tool waits for a person.
+   */
   readonly stage: "asked-for" | "called" | "started" | "paused"
-  /** Release 0.1 logged it, and no start. So it counts as started, except while it lacks an approval. */
+  /** From a log of release 0.1, which has no `tool/start`. It counts as started unless it is waiting for approval. */
   readonly unmarked?: boolean | undefined
   readonly caller?: string | undefined
 }

@@ -37,7 +37,7 @@ export class Subscription {
   ) {
     if (!withProgress) return
     this.#outputRead = new Map()
-    // Also an empty one, since a reader that comes back may hold words that a failed try has voided.
+    // Sent even if empty: a reader that reconnects may still show the text of a try that has since failed.
     const { text = "", reasoning = "" } = log.inProgress ?? {}
     if (log.inProgress) this.#deltas.push({ position: log.events.length, delta: { kind: "draft", text, reasoning } })
   }

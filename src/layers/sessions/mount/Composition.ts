@@ -86,11 +86,11 @@ export class Composition {
     return this.#assembled
   }
 
-  /** Sessions that have registered nothing of their own all see the same, so their generation keeps it for them. */
+  /** Sessions with no registrations of their own see the same tools and prompt, so they share one cached copy. */
   #sharedOrOwn(stamp: number): Assembled {
     const standing = this.preset.mount.registrations
     const plain = this.parent === undefined && stamp === this.host.mount.registrations.version + standing.version
-    // A filter is code, and may answer otherwise for a later session.
+    // Never shared if there is a tool filter, since that function may answer differently for another session.
     if (!plain || this.#entries("hideTools").length + this.#entries("unlistTools").length > 0)
       return this.#assemble(stamp)
     if (standing.assembled?.stamp !== stamp) standing.assembled = this.#assemble(stamp)

@@ -13,7 +13,7 @@ import { invalid, type Mount, mount, type MountHost } from "./Mount.js"
 
 export interface Generation extends Mount {
   readonly model: string | undefined
-  /** It is of an object that the host's roster does not have. */
+  /** The preset was given as an object, and is not one of the host's. */
   readonly unregistered: boolean
   /** Keeps this very generation mounted until the scope closes. */
   readonly retain: Effect.Effect<void, never, Scope.Scope>

@@ -48,7 +48,7 @@ export class Joined<M extends Mount = Mount> {
     return contextOf(services)
   }
 
-  /** Builds the session parts. Until one session has, a part that needs a later one's service waits for it. */
+  /** Builds the session parts. The first session finds an order in which they can start, and later ones reuse it. */
   start(): Effect.Effect<void, PresetError> {
     const into = { provided: this.#provided, scope: this.options.scope, perSession: [] }
     const { proven, sessionRows } = this.mount

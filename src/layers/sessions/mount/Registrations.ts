@@ -66,9 +66,9 @@ export interface Assembled {
 export class Registrations {
   /** Goes up with every change, so that what was assembled from it can be kept until then. */
   version = 0
-  /** On a generation: what its sessions see until they register something of their own. */
+  /** On a generation: the cached tools and prompt for sessions that have registered nothing of their own. */
   assembled: Assembled | undefined
-  /** For a session's own: it has started, so what is registered from now on is not part of resuming it. */
+  /** On a session: it has started. A resume would not repeat what is registered from now on. */
   started = false
   /** How many entries would be lost if the session were unloaded. */
   pins = 0

@@ -79,7 +79,7 @@ export const startInOrder = <E, R>(
       const started = yield* start(row)
       if ("missing" in started) {
         early.set(row, started)
-        // It lacks what is already there, as when it makes a context of its own, so waiting would not help.
+        // The service that it lacks has been provided, so waiting would not help. It may be using a Context of its own.
         if (!stillEarly(row)) return { order, problems: [started.problem] }
         continue
       }

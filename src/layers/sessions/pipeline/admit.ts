@@ -26,7 +26,7 @@ import { afterRefusal } from "../../shared/text/afterRefusal.js"
 import { displayOf } from "./displayOf.js"
 import { keepsToList } from "../sandbox/hosts.js"
 
-/** Judges a call, and first denies one that goes beyond what a subagent's `only` leaves of its tool. */
+/** Judges a call. A subagent's call is denied first if it does not match the `only` rules of its tool filter. */
 const judgeWithinFilters = ({ host, log }: SessionRuntime, query: PermissionQuery): Effect.Effect<Judgement> => {
   const filters = log.state.delegated?.toolFilters
   if (filters === undefined) return host.permissions.judge(query)
@@ -49,7 +49,7 @@ export type CallAdmission = { readonly call: DecodedCall } & (
 interface Heard {
   call: DecodedCall
   verdict: PermissionQuery["listener"]
-  /** The mode that a listener holds this call to. */
+  /** The widest sandbox mode that the listeners allow this call. */
   ceiling: SandboxMode | undefined
   invalid: Outcome | undefined
 }
@@ -167,9 +167,9 @@ const staleDiff = failure(
   "This call was not run: what it changes was altered while it waited for approval. Read that again first."
 )
 
-/** What was settled before a call's wait, and how that ended. */
+/** What was known of a call before it waited for a person, and the answer. */
 export interface Waited {
-  /** The mode that it was asked about, or started in. */
+  /** The sandbox mode that the person was asked about, or that the tool started in. */
   readonly sandbox: SandboxMode
   /** Absent for a call that needed no approval, and waited only for its own questions. */
   readonly asked: Pick<ApprovalRequest, "reason" | "preview" | "escalation" | "offersAlways"> | undefined
@@ -201,7 +201,7 @@ export const admitAfterWaiting: (
   if (asked?.escalation !== undefined && ceiling !== undefined && isWider(mode, ceiling)) {
     return refuse(denied(`Calls are held to ${ceiling} for now, and cannot leave that sandbox.`))
   }
-  // A call that named no escalation itself was asked about git alone, so it keeps to the session's present mode.
+  // A call that was only asked about git wanted no wider mode, so it keeps to the session's present one.
   const held = ceiling !== undefined && isWider(mode, ceiling) ? ceiling : mode
   const sandbox = asked?.escalation && call.invocation.escalation ? mode : narrowest(runtime, held)
   const again = yield* judge(runtime, call, verdict?.kind === "deny" ? verdict : { kind: "allow" }, sandbox)
@@ -226,7 +226,7 @@ const ask = Effect.fnUntraced(function* (
   if (Either.isLeft(previewed)) return { call, refusal: previewed.left }
   const { callId, name: toolName, arguments: args, caller } = call.info
   const asked = { id: crypto.randomUUID(), toolName, callId, arguments: args, preview: previewed.right, ...question }
-  // A plugin's own call returns to code that no log can bring back.
+  // Only the model's calls can wait across a restart. The code behind a plugin's own call would be gone.
   const how = caller === undefined ? { durable: true, sandbox } : { durable: false }
   const decision = yield* requestApproval(runtime, asked, how)
   return yield* admitAfterWaiting(runtime, call, { sandbox, asked, decision })

@@ -14,7 +14,7 @@ import type { SessionRuntime } from "../SessionRuntime.js"
 
 const code = "TOOL_FAILED"
 
-/** The call has an outcome like any other, so its span would otherwise end well. */
+/** Marks the tool's span as failed. A crash becomes an ordinary result, so the span would otherwise show success. */
 const failSpan = (cause: Cause.Cause<unknown>): Effect.Effect<void> =>
   Effect.zipWith(Effect.option(Effect.currentSpan), Clock.currentTimeNanos, (current, now) => {
     let span = Option.getOrUndefined(current)

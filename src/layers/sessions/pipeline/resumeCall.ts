@@ -26,7 +26,7 @@ const withFinalArguments = (runtime: SessionRuntime, raw: RawCall): RawCall => {
   return rewritten === undefined ? raw : { ...raw, arguments: JSON.stringify(rewritten.data.arguments) }
 }
 
-/** Goes on with a call from where the log left it: it waits for its request, and is then judged against the present. */
+/** Goes on with a call from the log: waits for its request's answer, then judges it by the present permissions. */
 export const resumeCall: (runtime: SessionRuntime, raw: RawCall) => Effect.Effect<FinishedCall, StoreError> =
   Effect.fnUntraced(function* (runtime: SessionRuntime, raw: RawCall) {
     const { log, requests, turns, turn } = runtime

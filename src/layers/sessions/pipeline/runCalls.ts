@@ -24,7 +24,7 @@ const groupsOf = ({ composition }: SessionRuntime, calls: ReadonlyArray<RawCall>
   return groups
 }
 
-/** Whether every call that is under way waits for a person, in a way that needs no fiber. */
+/** Whether all running calls are waiting for a person and can go on from the log, so that the turn can pause. */
 export const allCallsWait = ({ log, host }: SessionRuntime, { group, finished }: ActiveTurn): boolean => {
   const { pending, openCalls } = log.state
   if (group === undefined || pending.requests.length === 0) return false
@@ -48,7 +48,7 @@ export const runCalls: (
   const calls = all.filter(({ callId }) => openCalls.has(callId))
 
   const logFinished = (): void => {
-    // A result does not wait in memory for a person. The history still has them in call order.
+    // While a request is open, log results at once, so that a restart loses none. The history keeps call order.
     const inOrder = log.state.pending.requests.length === 0
     for (const call of calls) {
       const outcome = turn.finished.get(call.callId)

@@ -36,7 +36,7 @@ export class HostRequests implements LoadedRequests {
       const session = this.live.get(sessionId)
       if (session === undefined || isRelayed(session)) return Effect.succeed(false)
       const { requests } = session
-      // One that an answerer has in hand is that answerer's to settle.
+      // A request that an answerer is still deciding cannot be answered from here.
       const isParked = Effect.map(requests.placed(id), () => requests.find(id)?.parked !== undefined)
       return Effect.if(isParked, {
         onFalse: () => Effect.succeed(false),

@@ -22,7 +22,9 @@ const expired = ({ kind, askedAt, expiresAt }: Waiting): Resolution => ({
   ...(kind === "questions" && { waitedMs: expiresAt - askedAt })
 })
 
-/** Inside a session, as when a parent passes an answer on, the acting user is the one who prompted and did not answer. */
+/**
+ * Who to log as having answered. Nobody inside a session, where the acting user is the prompter and not the answerer.
+ */
 const answeringUser = Effect.zipWith(Effect.serviceOption(Session), actingUser, (session, user) =>
   session._tag === "None" ? user?.name : undefined
 )
@@ -38,7 +40,7 @@ export class OpenRequests implements RequestControl {
     return this.runtime.log.state.pending.requests.find(({ waiting }) => waiting.id === id)
   }
 
-  /** Those that a person may see. One that was parked shows once that is stored, so that a crash cannot take it back. */
+  /** The requests to show. A parked one shows only once it is stored, so that a crash cannot lose one that was seen. */
   get listed(): Array<Waiting> {
     const { log } = this.runtime
     return log.state.pending.requests
@@ -67,7 +69,7 @@ export class OpenRequests implements RequestControl {
     this.release()
   }
 
-  /** For a request whose asker has gone. One that is durable needs none. */
+  /** Closes a request whose asker has gone. A durable one stays open, since it can go on from the log. */
   withdraw(id: string): void {
     const open = this.find(id)
     if (open === undefined || isDurable(open)) return
@@ -97,7 +99,7 @@ export class OpenRequests implements RequestControl {
     })
   }
 
-  /** Logs that a request waits with no answerer. */
+  /** Parks a request: logs that no answerer is deciding it, and that it waits for a person to find it. */
   park(id: string, how: { durable: boolean; deferred: boolean }, timeout: Duration.DurationInput | undefined): void {
     const askedAt = this.find(id)?.waiting.askedAt
     if (askedAt === undefined) return
@@ -134,7 +136,7 @@ export class OpenRequests implements RequestControl {
       yield* log.flush()
       const screened = yield* screen ?? Effect.succeed(undefined)
       if (screened !== undefined) return this.close(id, screened)
-      // Whoever waits to answer goes on only once an answerer that is quick has had its say.
+      // Forked, so that an answerer which replies at once is heard before anyone else can answer.
       const given = yield* Effect.zipRight(Effect.fork(show), ask)
       this.#take(id, durable, given)
       yield* show

@@ -47,7 +47,7 @@ export class SessionRequests implements RequestsService {
       if (callId === undefined || call === undefined) return ask(undefined, false)
       const alone = !log.state.pending.requests.some((open) => open.callId === callId)
       const durable = alone && call.caller === undefined && composition.tool(call.name)?.value.resumable === true
-      // With its answer the tool goes on, and from then on it is no longer safe to run again.
+      // Once answered, the tool is no longer safe to run again. So its start is stored before it goes on.
       const goOn = Effect.suspend(() => {
         if (log.state.openCalls.get(callId)?.stage !== "paused") return Effect.void
         log.append("tool/start", { callId })
@@ -57,7 +57,7 @@ export class SessionRequests implements RequestsService {
     })
   }
 
-  /** The logged end of the next questions that a resumed call asks, if they are those that it asked before. */
+  /** For a tool that is run again after a wait: the logged answer, if it asks the same questions as before. */
   #replayed(callId: string | undefined, questions: ReadonlyArray<Question>): Resolution | undefined {
     const { turn, log } = this.#runtime
     const earlier = callId === undefined ? undefined : turn?.replays?.get(callId)?.shift()

@@ -16,7 +16,9 @@ const readAnswer = Schema.decodeUnknownOption(ApprovalAnswer)
 const isDeferral = (answer: unknown): answer is Deferral =>
   Predicate.hasProperty(answer, "outcome") && answer.outcome === "deferred"
 
-/** A listener's refusal, or an allow that counts. */
+/**
+ * Asks the `approval/request` listeners. Any may refuse. An allow counts only if a rule or `access` caused the request.
+ */
 export const askListeners: (runtime: SessionRuntime, request: ApprovalRequest) => Effect.Effect<Decision | undefined> =
   Effect.fnUntraced(function* (runtime: SessionRuntime, input: ApprovalRequest) {
     const point = "approval/request"
@@ -38,7 +40,7 @@ const hostSite = { level: "host", realms: {}, origin: { preset: undefined, direc
 
 const unavailable = { outcome: "unavailable" } as const
 
-/** The host's answerer, or for some subagents whoever prompted them. */
+/** Asks the host's answerer. A subagent whose parent relays its requests defers instead. */
 export const askPerson = (
   runtime: SessionRuntime,
   request: ApprovalRequest

@@ -40,7 +40,7 @@ const sometimesWrite = new Map<string, (args: Words) => boolean>([
   ["symbolic-ref", (args) => operands(args).length > 1 || has(args, /^(-d|--delete)$/)],
   ["tag", (args) => operands(args).length > 0 && !has(args, filtersList) && !has(args, /^-(l|v|n\d*)+$/)],
   ["worktree", actionIsNot("list", "list")],
-  // It moves the remote's branch here too.
+  // A push also updates the local copy of the remote's branch.
   ["push", (args) => !has(args, /^(-n|--dry-run)$/)]
 ])
 
@@ -51,7 +51,7 @@ const writes = (name: string, args: Words): boolean => {
 
 const optionsWithValue = names("-C -c --git-dir --work-tree --namespace --config-env")
 
-/** A folder that only the shell knows counts as the one that it was in. */
+/** The folder after a change to `to`. If only the running shell can know it, assume that it did not change. */
 const moved = (from: string, to: string | undefined): string =>
   to === undefined || /\0|^[-~]/.test(to) ? from : path.resolve(from, to)
 
@@ -89,7 +89,7 @@ const writesIn = (commands: ReadonlyArray<Words>, cwd: string): Array<Write> => 
     if (program === "cd" || program === "pushd") here = moved(here, operands(args)[0])
     if (program !== "git") continue
     const { folder, name, rest } = parseGit(args, here)
-    // `git -C x add` is followed by its own reading without the options.
+    // The parser gives `git -C x add` twice, the second time without its options. Count it once.
     const isRepeat = JSON.stringify(args) === JSON.stringify(previous)
     previous = args[0] === name ? [] : [name, ...rest]
     followsInit ||= name === "init" || name === "clone"

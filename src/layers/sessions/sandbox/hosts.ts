@@ -22,7 +22,7 @@ const questionAbout = (host: string): HostQuestion => {
 const reachedBy = (subject: Subject | undefined): string | undefined =>
   subject?.kind === "labels" ? subject.reaches : undefined
 
-/** Whether the allow-list holds this call, as the sandbox holds a command. */
+/** Whether the session has an allow-list and this call names a host, so that the list decides about it. */
 export const keepsToList = ({ handle }: SessionRuntime, subject: Subject | undefined): boolean =>
   reachedBy(subject) !== undefined && listInForce(handle.permissions) !== undefined
 
@@ -35,7 +35,7 @@ export const hostQuestion = (runtime: SessionRuntime, subject: Subject | undefin
   return target !== undefined && isListed(list, target) ? undefined : questionAbout(host)
 }
 
-/** The person may have lifted the list while the question waited, and this must not start a new one. */
+/** Adds the host to the allow-list. If the list was removed while the question waited, no new one is started. */
 export const grantHost = ({ log, handle }: SessionRuntime, host: string): void => {
   const now = log.state.permissions
   const list = now.allowDomains ?? handle.permissions.allowDomains

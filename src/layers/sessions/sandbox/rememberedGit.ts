@@ -13,7 +13,10 @@ export const choiceFileOf = (
 ): string | undefined =>
   home === undefined || header.origin !== undefined ? undefined : gitChoiceFile(home, workspace, header.owner)
 
-/** A new session that would ask about git does not, if the person has answered "always" here. Naming `git` beats that. */
+/**
+ * Turns a new session's `git: ask` into `write` if the person once answered "always" here. An explicit `git` option
+ * wins.
+ */
 export const withRememberedGit = (
   settings: SettingsService,
   header: SessionHeader,

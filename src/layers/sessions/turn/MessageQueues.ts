@@ -15,7 +15,7 @@ export interface InboxEntry {
   readonly target: InboxTarget
   /** Starts a turn if none is running. */
   wakes: boolean
-  /** Logged, so that it survives a crash. A prompt that someone waits for is not: it would outlive its caller. */
+  /** Logged, so that it survives a crash. A prompt whose caller is waiting is not, since that caller dies too. */
   durable: boolean
   readonly promised?: boolean | undefined
   callers?: Array<AwaitingCaller> | undefined
@@ -33,7 +33,7 @@ export class MessageQueues {
 
   constructor(private readonly log: LiveLog) {}
 
-  /** Brings back what was waiting when the log was last written. Only prompts behind an open turn will start one. */
+  /** Restores the queue from the log. These messages start no turn, except prompts that wait behind an open one. */
   restore(): void {
     const { turnOpen, pending } = this.log.state
     this.#entries = queueOf(this.log).map(({ message, target }) => ({

@@ -23,7 +23,7 @@ import { runSteps } from "./steps.js"
 
 type StepsExit = Exit.Exit<TurnEndReason, TurnError>
 
-/** One turn, from its `turn/start` to its `turn/end`. It runs in stretches, and between them it waits for a person. */
+/** One turn, from `turn/start` to `turn/end`. It pauses to wait for a person. Each run between pauses is a stretch. */
 export class OpenTurn {
   readonly callers: Array<AwaitingCaller>
   readonly ended: Deferred.Deferred<void> = Deferred.unsafeMake(FiberId.none)
@@ -67,7 +67,7 @@ export class OpenTurn {
     return restored
   }
 
-  /** Whether a stretch would get anywhere. */
+  /** Whether the turn can make progress: a new answer has come, or no request holds it up. */
   get canGoOn(): boolean {
     const { answered, requests } = this.runtime.log.state.pending
     return (answered.length > 0 && answered !== this.#pausedWith) || !requests.some(isDurable)
@@ -102,12 +102,15 @@ export class OpenTurn {
     this.abort(cause)
   }
 
-  /** Runs one stretch, and leaves the fiber as the prompter's. If the turn ends in it, `onEnd` is called before anyone is told. */
+  /**
+   * Runs the turn until it pauses or ends, leaving the prompter's FiberRefs on this fiber. `onEnd` is called before any
+   * caller learns of the end.
+   */
   run(onEnd: () => void): Effect.Effect<void> {
     const { runtime } = this
     const { log, host } = runtime
     const turn = this.#turn
-    // Whoever lets a paused turn go on may be anybody.
+    // Anyone may have woken a paused turn, so it must not keep their async context.
     const asPrompter = actAs(this.prompter, host.refs, host.requireOwner || turn.paused)
     const startedAt = host.clock.unsafeCurrentTimeMillis()
     log.batching = true
@@ -186,7 +189,7 @@ export class OpenTurn {
     if (first !== undefined && !(this.#shuttingDown && first.durable)) {
       inbox.remove([first], [], reason.kind === "aborted" && !this.#shuttingDown ? "cancelled" : undefined)
     }
-    // Otherwise a listener that always steers would start turn after turn, past every limit.
+    // After a turn that did not complete, steering starts no new one. A listener could otherwise loop past every limit.
     if (reason.kind !== "completed") for (const entry of inbox.nextStep) entry.wakes = false
 
     return emit(runtime, "agent/turn-end", { turn: turn.number, text: turn.text, reason, error }).pipe(

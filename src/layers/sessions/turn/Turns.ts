@@ -45,7 +45,7 @@ export class Turns implements TurnControl {
     return this.#driving ? this.#open !== undefined || this.runtime.inbox.wakes : this.#waitsInInbox
   }
 
-  /** Nothing runs, and nobody waits for anything to. */
+  /** No turn is running, and no caller is waiting for one. */
   get atRest(): boolean {
     const awaited = this.#open?.callers.length || this.runtime.inbox.entries.some(({ callers }) => callers)
     return !this.#driving && this.#watchers === 0 && !awaited
@@ -103,7 +103,7 @@ export class Turns implements TurnControl {
     return this.#open?.callers.push(caller) !== undefined
   }
 
-  /** This caller does not wait while a request does, even in the inbox. */
+  /** Makes this caller return as soon as a request waits, even in an inbox, where callers usually go on waiting. */
   releaseOnWait(caller: AwaitingCaller): void {
     ;(this.#impatient ??= new WeakSet()).add(caller)
   }
@@ -143,7 +143,7 @@ export class Turns implements TurnControl {
     })
   }
 
-  /** If the open turn waits for an answer that may never come to this process, its callers are told so now. */
+  /** Runs when the driver has no work. Callers get `blocked` if the answer may never come to this process. */
   #comeToRest(): Effect.Effect<void> {
     const { inbox, log } = this.runtime
     const [open, rest] = [this.#open, this.#rest]
@@ -214,7 +214,9 @@ export class Turns implements TurnControl {
     })
   }
 
-  /** For good. Durable messages, and a turn that waits for a person, stay in the log for whoever resumes it. */
+  /**
+   * Stops the session's turns for good. Logged messages, and a turn that waits for a person, stay for a later resume.
+   */
   stop(cause: AbortCause): Effect.Effect<void> {
     return Effect.suspend(() => {
       const { inbox, log } = this.runtime

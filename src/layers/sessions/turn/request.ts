@@ -37,7 +37,7 @@ const logHeader = (log: LiveLog, model: string, { system, tools, maxOutputTokens
     last.config.maxOutputTokens === maxOutputTokens &&
     (last.tools === tools || JSON.stringify(last.tools) === JSON.stringify(tools))
   const header = { config: { model, ...(maxOutputTokens !== undefined && { maxOutputTokens }) }, system, tools }
-  // Keeping the live array spares the next step the comparison by content.
+  // Keep this very object, so that the next step can compare by identity and not by content.
   if (unchanged) log.state.requestHeader = header
   else log.append("request/header", { header, reason: last === undefined ? "initial" : "change" })
 }

@@ -17,7 +17,7 @@ const candidates = (text: string): Array<string> => {
 
 const parseJson = Schema.decodeUnknownEither(Schema.parseJson())
 
-/** On the left, what is wrong with the answer. */
+/** Decodes the answer. A `Left` says what is wrong with it. */
 export const readAnswer = <A, I>(output: Schema.Schema<A, I>, text: string): Either.Either<A, string> => {
   const json = candidates(text)
     .map((candidate) => parseJson(candidate))
