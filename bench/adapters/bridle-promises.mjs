@@ -1,5 +1,5 @@
 import { z } from "zod"
-import { createHost, isEvent, Model, tool } from "../../dist/promises.js"
+import { createHost, isEvent, Model, tool } from "../../dist/node/promises.js"
 import { description, maxSteps, persona, toolNames } from "../agent.mjs"
 
 /** The agent of `bridle.mjs`, through `bridle/promises` and zod. */
