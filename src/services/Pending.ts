@@ -30,10 +30,7 @@ export const Pending = Schema.Struct({
   answered: Schema.Array(Since),
   /** Waiting messages that a server promised to deliver. */
   promised: Schema.Array(Schema.Struct({ ...Since.fields, steers: Schema.Boolean })),
-  /**
-   * A turn that a server must finish, even after a restart. It is `cut` once the log says that a crash or a stop ended
-   * it.
-   */
+  /** A turn that a server must finish, even after a restart. It is `cut` once the log has it as interrupted. */
   owed: Schema.optional(Schema.Struct({ since: Schema.Number, cut: Schema.Boolean })),
   /** When the open turn was left between two steps, for another process. */
   pausedAt: Schema.optional(Schema.Number)
