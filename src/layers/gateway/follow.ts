@@ -12,7 +12,8 @@ import type { GatewayState } from "./handlers.js"
 const lookEvery = "200 millis"
 /** Another process may write the log, and a session may come and go between two looks. */
 const rereadAfter = "10 seconds"
-const mostAtOnce = 32
+/** Each piece costs a stream tens of kilobytes of garbage, and the time to make its text holds up the process. */
+const mostAtOnce = 256
 
 /** An event that a crash could still lose would have its number given to another, so none is sent before it is stored. */
 const storedEvents = (
