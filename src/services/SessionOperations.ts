@@ -47,9 +47,6 @@ const Delta = Schema.Struct({
   )
 })
 
-/** The Schema of a `LiveEvent`. */
-export const StreamedEvent = Schema.Union(SessionEvent, Delta)
-
 /** The Schema of a `WatchedEvent`. */
 export const WatchedEventSchema = Schema.Union(SessionEvent, Delta, ProgressEvent)
 

@@ -5,7 +5,7 @@ import type { JsonObject } from "../../services/Message.js"
 
 export type ListLimits = Pick<Limits, "mcpListPages" | "mcpListEntries">
 
-export interface Gathered {
+export interface GatheredPages {
   readonly entries: ReadonlyArray<unknown>
   /** Set if a limit ended the list early. It names the limit. */
   readonly cutBy?: string
@@ -22,7 +22,7 @@ export const gatherPages = (
   fetchPage: (params: JsonObject) => Effect.Effect<JsonObject, McpError>,
   key: string,
   { mcpListPages, mcpListEntries }: ListLimits
-): Effect.Effect<Gathered, McpError> =>
+): Effect.Effect<GatheredPages, McpError> =>
   Effect.gen(function* () {
     const seen = new Set<string>()
     let entries: Array<unknown> = []

@@ -58,7 +58,7 @@ export interface AiSdkOptions extends CommonOptions {
   readonly name?: string | undefined
 }
 
-export interface Key {
+export interface ApiKey {
   readonly value: Redacted.Redacted
   /** Where it came from, for messages. */
   readonly source: string
@@ -80,7 +80,7 @@ export interface Target {
   readonly hasOwnPrice: boolean
   readonly provider?: Provider
   readonly baseUrl?: URL
-  readonly key?: Key | undefined
+  readonly key?: ApiKey | undefined
 }
 
 /** A model that Bridle itself connects to. */

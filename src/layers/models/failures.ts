@@ -9,7 +9,7 @@ import { numberOr, stringOr } from "./json.js"
 type Reason = ModelError["reason"]
 
 /** What a provider said, in an error status or inside a stream. */
-export interface Refusal {
+export interface ProviderRefusal {
   readonly status?: number | undefined
   readonly body: string
   readonly headers?: Readonly<Record<string, string | ReadonlyArray<string> | undefined>> | undefined
@@ -112,7 +112,7 @@ export const failure = (
 const withoutKey = (text: string, key: string): string =>
   /^\w{1,7}$/.test(key) ? text.replace(new RegExp(`\\b${key}\\b`, "g"), "<key>") : text.replaceAll(key, "<key>")
 
-const retryAfterOf = ({ headers = {}, body }: Refusal): number | undefined => {
+const retryAfterOf = ({ headers = {}, body }: ProviderRefusal): number | undefined => {
   const after = stringOr(headers["retry-after"])
   const waits = [
     Number.parseFloat(stringOr(headers["retry-after-ms"])),
@@ -131,7 +131,7 @@ const errorIn = (body: string): { readonly error: JsonObject; readonly detail: s
   return { error, detail: stringOr(error["message"]) || stringOr(parsed["error"]) || body }
 }
 
-export const refused = (target: Target, refusal: Refusal): ModelError => {
+export const refused = (target: Target, refusal: ProviderRefusal): ModelError => {
   const { status, body } = refusal
   const { error, detail } = errorIn(body)
   const code = status ?? [error["code"], error["statusCode"]].map(numberOr).find((n) => n && n >= 400 && n < 600)

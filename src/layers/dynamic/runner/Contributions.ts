@@ -7,10 +7,10 @@ import type { Failure } from "../sandbox/protocol.js"
 import type { Contributed } from "./Engine.js"
 import type { Services } from "./Services.js"
 
-export type Kind = "tool" | "command" | "section" | "service" | "listener"
+export type ContributionKind = "tool" | "command" | "section" | "service" | "listener"
 
 interface Entry {
-  readonly kind: Kind
+  readonly kind: ContributionKind
   readonly name: string
   readonly install: Contributed
   installed?: Scope.CloseableScope | undefined
@@ -19,7 +19,7 @@ interface Entry {
 /** Tools that may come later, or that `shell` and `fs` call by name. */
 const reservedTool = /^(mcp__|cordis_|(bash|read|write)$)/
 
-const nameFault = (kind: Kind, name: string): string | undefined => {
+const nameFault = (kind: ContributionKind, name: string): string | undefined => {
   if (kind === "tool" && !/^[\w-]+$/.test(name)) return 'Use letters, digits, "_" or "-".'
   if (kind === "tool" && reservedTool.test(name)) return "That name is reserved: a plugin cannot shadow a tool."
   if (kind === "command" && !isCommandName(name))
@@ -39,11 +39,11 @@ export class Contributions {
     private readonly predecessor: () => Contributions | undefined
   ) {}
 
-  names(kind: Kind): Array<string> {
+  names(kind: ContributionKind): Array<string> {
     return [...this.#entries].filter((entry) => entry.kind === kind).map(({ name }) => name)
   }
 
-  add(kind: Kind, name: string, install: Contributed): Contributed {
+  add(kind: ContributionKind, name: string, install: Contributed): Contributed {
     const entry: Entry = { kind, name, install }
     const admit = Effect.suspend(() => {
       const fault = nameFault(kind, name)

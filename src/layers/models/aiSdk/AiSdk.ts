@@ -106,7 +106,7 @@ export const toCall = (
   ...(maxOutputTokens !== undefined && { maxOutputTokens })
 })
 
-export interface Attempt {
+export interface Exchange {
   readonly model: LanguageModel
   readonly request: ModelRequest
   /** The same object for as long as the options stay the same. */
@@ -119,7 +119,7 @@ export interface Attempt {
 }
 
 /** Sends one request, and reads the answer into its `reply`. */
-export type Sender = (attempt: Attempt) => Effect.Effect<ModelReply, ModelError>
+export type Sender = (attempt: Exchange) => Effect.Effect<ModelReply, ModelError>
 
 const throughSdk =
   (target: Target): Sender =>
@@ -148,7 +148,7 @@ export const connect = (
     let byProvider = bindsThinking(model) ? withThinkingDefaults(plain) : plain
 
     const withoutImages = Effect.succeed<Reader>({ model: target.name, takesImages, images: new Map() })
-    const readerFor: Attempt["readerFor"] = (wanted) =>
+    const readerFor: Exchange["readerFor"] = (wanted) =>
       takesImages && wanted.length > 0
         ? Effect.map(loader.load(wanted), (images) => ({ model: target.name, takesImages, images }))
         : withoutImages

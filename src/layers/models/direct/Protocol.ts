@@ -2,12 +2,12 @@ import type { JsonObject } from "../../../services/Message.js"
 import type { ToolSpec } from "../../../services/Models.js"
 import type { Said } from "../aiSdk/prompt.js"
 import type { StreamPart } from "../aiSdk/specification.js"
-import type { Refusal } from "../failures.js"
+import type { ProviderRefusal } from "../failures.js"
 
 /** What an event of a reply amounts to. */
-export type Reading =
+export type ReplyEvent =
   | StreamPart
-  | { readonly type: "refusal"; readonly refusal: Refusal }
+  | { readonly type: "refusal"; readonly refusal: ProviderRefusal }
   | { readonly type: "unreadable"; readonly kind: string }
 
 /** The two parts of a provider's protocol that a step repeats: writing the conversation, and reading a reply. */
@@ -21,7 +21,7 @@ export interface Protocol {
   /** More fields for one conversation's requests. */
   readonly fieldsFor?: (conversationId: string, settings: JsonObject) => JsonObject
   /** Makes the reader of one reply. */
-  readonly reader: (tools: ReadonlyArray<ToolSpec>, emit: (reading: Reading) => void) => (event: JsonObject) => void
+  readonly reader: (tools: ReadonlyArray<ToolSpec>, emit: (reading: ReplyEvent) => void) => (event: JsonObject) => void
 }
 
 type Tokens = { readonly [Kind in "input" | "output" | "cacheRead" | "cacheWrite"]: number | undefined }

@@ -15,7 +15,7 @@ import { currentWorkspace, kindAt } from "../../shared/files/workspace.js"
 import { TextWindow } from "../../shared/text/TextWindow.js"
 import { runToEnd } from "../../shared/process/commands.js"
 import { locateToShow, type Place } from "../../shared/files/access.js"
-import { applyChange, type Change, type Changed, defaultMaxBytes, previewChange, renderChange } from "./change.js"
+import { applyChange, type FileChange, type Changed, defaultMaxBytes, previewChange, renderChange } from "./change.js"
 import { openFile } from "./openFile.js"
 import { numbered, readLines } from "./lines.js"
 import { insert, replace } from "./replace.js"
@@ -87,7 +87,7 @@ const usesAll = ({ command, path: _path, ...rest }: EditorArguments): true | str
   return unused === undefined || `${command} does not take ${unused}. It takes ${takenBy[command].join(" and ")}.`
 }
 
-const changeOf = (args: EditorArguments): Either.Either<Change<{ readonly after: string }>, Tool.ToolError> => {
+const changeOf = (args: EditorArguments): Either.Either<FileChange<{ readonly after: string }>, Tool.ToolError> => {
   const { command, path, file_text: content, old_str: old, new_str: text, insert_line: line } = args
   const common = { path, kind: "edit", escalates: false, maxBytes: defaultMaxBytes } as const
   if (command === "create") {

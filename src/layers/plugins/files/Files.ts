@@ -23,7 +23,7 @@ import { outputBudget } from "../../shared/text/TextWindow.js"
 import { locateToRead } from "../../shared/files/access.js"
 import {
   applyChange,
-  type Change,
+  type FileChange,
   defaultMaxBytes,
   mayShow,
   oncePerCall,
@@ -99,7 +99,7 @@ const renderRead = (value: Read): Tool.Rendered => {
 
 const register = Effect.fnUntraced(function* (config: Config) {
   const common = { escalates: true, maxBytes: config.editMaxBytes }
-  const writing = oncePerCall(({ file_path, content }: WriteArguments): Change<{ readonly after: string }> => ({
+  const writing = oncePerCall(({ file_path, content }: WriteArguments): FileChange<{ readonly after: string }> => ({
     ...common,
     path: file_path,
     kind: "overwrite",
@@ -107,7 +107,7 @@ const register = Effect.fnUntraced(function* (config: Config) {
     make: () => Either.right({ after: content })
   }))
   const editing = oncePerCall(
-    (args: EditArguments): Change<{ readonly after: string; readonly replacements: number }> => ({
+    (args: EditArguments): FileChange<{ readonly after: string; readonly replacements: number }> => ({
       ...common,
       path: args.file_path,
       kind: "edit",

@@ -22,7 +22,7 @@ import { digestOf, modelsKnowledge, type Seen } from "./seen.js"
 /** `changed` refuses a file that changed since the model read it. `unread` also refuses one that it never read. */
 export type WriteGuard = "off" | "changed" | "unread"
 
-export interface Change<Made> {
+export interface FileChange<Made> {
   readonly path: string
   /** `edit` needs a UTF-8 file, `create` needs there to be none, and `overwrite` takes what it finds. */
   readonly kind: "edit" | "create" | "overwrite"
@@ -37,9 +37,9 @@ export interface Change<Made> {
 
 /** Gives a call's preview and its run one Change, so that a link made in between cannot move an approved write. */
 export const oncePerCall = <Args extends object, Made>(
-  make: (args: Args) => Change<Made>
-): ((args: Args) => Change<Made>) => {
-  const changes = new WeakMap<Args, Change<Made>>()
+  make: (args: Args) => FileChange<Made>
+): ((args: Args) => FileChange<Made>) => {
+  const changes = new WeakMap<Args, FileChange<Made>>()
   return (args) => {
     const change = changes.get(args) ?? make(args)
     changes.set(args, change)
@@ -58,22 +58,26 @@ export type Changed<Made> = Made &
 
 type Needs = Shell | Settings | ToolCall | Session
 
-const load = Effect.fnUntraced(function* (place: Place, { kind, maxBytes }: Change<unknown>, needsText: boolean) {
+const load = Effect.fnUntraced(function* (place: Place, { kind, maxBytes }: FileChange<unknown>, needsText: boolean) {
   const file = yield* kind === "edit" ? openFile(place) : openIfThere(place)
   if (file === undefined) return undefined
   const refuse = (code: string, why: string): ToolError => new ToolError({ code, message: `${place.name} ${why}.` })
-  if (kind === "create") return yield* refuse("ALREADY_EXISTS", "exists already. Change it with str_replace or insert")
+  if (kind === "create")
+    return yield* refuse("ALREADY_EXISTS", "exists already. FileChange it with str_replace or insert")
   if (file.size > maxBytes) {
-    return yield* refuse("FILE_TOO_LARGE", `has ${file.size} bytes, and the limit is ${maxBytes}. Change it with bash`)
+    return yield* refuse(
+      "FILE_TOO_LARGE",
+      `has ${file.size} bytes, and the limit is ${maxBytes}. FileChange it with bash`
+    )
   }
   const bytes = yield* file.bytes
   if (needsText && (!isUtf8(bytes) || bytes.includes(0))) {
-    return yield* refuse("NOT_UTF8", "is not UTF-8 text, so this would damage it. Change it with bash")
+    return yield* refuse("NOT_UTF8", "is not UTF-8 text, so this would damage it. FileChange it with bash")
   }
   return { version: file.version, text: bytes.toString() }
 })
 
-const plan = Effect.fnUntraced(function* <Made extends NewText>(change: Change<Made>) {
+const plan = Effect.fnUntraced(function* <Made extends NewText>(change: FileChange<Made>) {
   const place = yield* locateToWrite(change.path, change.escalates)
   if ((change.reached ??= place.path) !== place.path) {
     const message = `${change.path} now leads to another file than the one that was approved. Nothing was written.`
@@ -106,7 +110,7 @@ const plan = Effect.fnUntraced(function* <Made extends NewText>(change: Change<M
 })
 
 export const applyChange = <Made extends NewText>(
-  change: Change<Made>
+  change: FileChange<Made>
 ): Effect.Effect<Changed<Made>, ToolError, Needs> =>
   Effect.gen(function* () {
     const { place, old, changed } = yield* plan(change)
@@ -140,7 +144,7 @@ export const mayShow = (given: string): Effect.Effect<boolean, never, Shell | To
  * For such a file the person is shown `asked`, the change as the arguments give it.
  */
 export const previewChange = <Made extends NewText>(
-  change: Change<Made>,
+  change: FileChange<Made>,
   asked: { readonly old: string; readonly new: string }
 ): Effect.Effect<Preview, ToolError, Needs> =>
   plan(change).pipe(

@@ -11,7 +11,7 @@ import * as Tool from "../../../services/Tool.js"
 import { countOr } from "../../shared/config/countOr.js"
 import { locateToRead } from "../../shared/files/access.js"
 import { gap, grep } from "./grep.js"
-import { type Found, pathRecord, ripgrep } from "./ripgrep.js"
+import { type SearchOutput, pathRecord, ripgrep } from "./ripgrep.js"
 import { globNames, grepNames } from "../../shared/tools/otherNames.js"
 
 const Config = Schema.Struct({
@@ -28,7 +28,7 @@ const subject = ({ path = "." }: { readonly path?: string | undefined }): Subjec
 const listing = (
   lines: ReadonlyArray<string>,
   none: string,
-  { truncated, complaints }: Omit<Found<unknown>, "items">
+  { truncated, complaints }: Omit<SearchOutput<unknown>, "items">
 ): string =>
   [
     ...(lines.length === 0

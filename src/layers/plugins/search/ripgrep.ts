@@ -58,7 +58,7 @@ export interface Search<A> {
   readonly most: number
 }
 
-export interface Found<A> {
+export interface SearchOutput<A> {
   readonly items: ReadonlyArray<A>
   readonly truncated: boolean
   /** What ripgrep could not read. */
@@ -84,7 +84,7 @@ const recordsIn = (output: Stream.Stream<Uint8Array>, record: RegExp): Stream.St
 /** Runs ripgrep in the sandbox, so that it sees what the shell sees, and stops it as soon as there is enough. */
 export const ripgrep = <A>(
   search: Search<A>
-): Effect.Effect<Found<A>, ToolError | ShellError, Shell | Settings | ToolCall | Scope.Scope> =>
+): Effect.Effect<SearchOutput<A>, ToolError | ShellError, Shell | Settings | ToolCall | Scope.Scope> =>
   Effect.gen(function* () {
     const { root, most } = search
     const { confinement } = root

@@ -13,7 +13,7 @@ import { describeOpening } from "../../shared/text/describeOpening.js"
 import { logKnobs } from "../permissionChanges.js"
 import type { DecodedCall } from "../pipeline/Call.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
-import type { Place } from "./gitWrites.js"
+import type { GitPlace } from "./gitWrites.js"
 import { grantHost, hostQuestion } from "./hosts.js"
 import { lookAt } from "./lookAt.js"
 import { choiceFileOf } from "./rememberedGit.js"
@@ -51,7 +51,7 @@ const blockedGitCommands = (runtime: SessionRuntime, call: DecodedCall): Effect.
   const { workspace } = runtime.handle
   const { workdir } = call.info.arguments
   const cwd = path.resolve(workspace, typeof workdir === "string" ? workdir : ".")
-  const kindAt: Place["kindAt"] = (file) => Effect.map(lookAt(runtime, call, file), ({ kind }) => kind)
+  const kindAt: GitPlace["kindAt"] = (file) => Effect.map(lookAt(runtime, call, file), ({ kind }) => kind)
   return Effect.gen(function* () {
     const commands = yield* permissions.commandsIn?.(subject.command) ?? Effect.succeed([])
     const { blockedGitWrites } = yield* Effect.promise(() => import("./gitWrites.js"))

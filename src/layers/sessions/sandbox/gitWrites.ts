@@ -64,7 +64,7 @@ const parseGit = (args: Words, cwd: string): { folder: string; name: string; res
   return { folder, name: args[index] ?? "", rest: args.slice(index + 1) }
 }
 
-export interface Place {
+export interface GitPlace {
   readonly workspace: string
   readonly cwd: string
   /** The profile's `writable`. */
@@ -98,7 +98,7 @@ const writesIn = (commands: ReadonlyArray<Words>, cwd: string): Array<Write> => 
   return found
 }
 
-const nearestGit = (folder: string, kindAt: Place["kindAt"]): Effect.Effect<string | undefined> =>
+const nearestGit = (folder: string, kindAt: GitPlace["kindAt"]): Effect.Effect<string | undefined> =>
   Effect.gen(function* () {
     for (const above of selfAndAncestors(folder)) {
       const entry = path.join(above, ".git")
@@ -110,7 +110,7 @@ const nearestGit = (folder: string, kindAt: Place["kindAt"]): Effect.Effect<stri
 /** Such as `git commit`. A repository of the command's own, in `/tmp` or nested in the workspace, needs no opening. */
 export const blockedGitWrites = (
   commands: ReadonlyArray<Words>,
-  { workspace, cwd, writable, kindAt }: Place
+  { workspace, cwd, writable, kindAt }: GitPlace
 ): Effect.Effect<Words> =>
   Effect.gen(function* () {
     const all = writesIn(commands, cwd)

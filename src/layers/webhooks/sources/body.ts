@@ -9,16 +9,16 @@ import type { JsonObject } from "../../../services/Message.js"
 import { readRequestBody } from "../../shared/network/requestBody.js"
 
 /** The answer to a request that is not taken. `message` is sent and logged, so it never quotes the request. */
-export class Refusal extends Data.TaggedError("Refusal")<{
+export class BodyRefusal extends Data.TaggedError("Refusal")<{
   readonly status: number
   readonly message: string
   readonly headers?: Readonly<Record<string, string>>
 }> {}
 
-export const refuse = (status: number, message: string): Refusal => new Refusal({ status, message })
+export const refuse = (status: number, message: string): BodyRefusal => new BodyRefusal({ status, message })
 
-export const tryLater = (message: string): Refusal =>
-  new Refusal({ status: 503, message, headers: { "retry-after": "60" } })
+export const tryLater = (message: string): BodyRefusal =>
+  new BodyRefusal({ status: 503, message, headers: { "retry-after": "60" } })
 
 export interface BodyLimits {
   readonly maxBytes: number
@@ -35,7 +35,7 @@ const smallBodyBytes = 256 * 1024
 export const readBody = (
   request: HttpServerRequest,
   { maxBytes, timeout, held }: BodyLimits
-): Effect.Effect<Buffer, Refusal, Scope.Scope> =>
+): Effect.Effect<Buffer, BodyRefusal, Scope.Scope> =>
   Effect.gen(function* () {
     if (!/^\d+$/.test(request.headers["content-length"] ?? "0"))
       return yield* refuse(400, "Content-Length is malformed.")
@@ -56,7 +56,7 @@ export const readBody = (
     const message = `The body did not arrive within ${Duration.format(timeout)}.`
     const body = yield* Effect.timeoutFail(Effect.interruptible(read), {
       duration: timeout,
-      onTimeout: () => new Refusal({ status: 408, message, headers: { connection: "close" } })
+      onTimeout: () => new BodyRefusal({ status: 408, message, headers: { connection: "close" } })
     })
     return isUtf8(body) ? body : yield* refuse(400, "The body is not UTF-8.")
   })
@@ -66,7 +66,7 @@ const refuseInfinity = (_: string, value: unknown): unknown => {
   return value
 }
 
-export const parseObject = (text: string): Effect.Effect<JsonObject, Refusal> =>
+export const parseObject = (text: string): Effect.Effect<JsonObject, BodyRefusal> =>
   Effect.try((): unknown => JSON.parse(text, refuseInfinity)).pipe(
     Effect.filterOrFail(Predicate.isRecord),
     Effect.mapError(() => refuse(400, "The payload is not a JSON object."))

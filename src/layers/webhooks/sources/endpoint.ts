@@ -15,7 +15,7 @@ import { type Delivery, unsafeVerified } from "../../../services/WebhookDelivery
 import { Webhooks } from "../../../services/Webhooks.js"
 import { describeCause } from "../../shared/text/describeError.js"
 import { log } from "../log.js"
-import { readBody, Refusal, refuse, tryLater } from "./body.js"
+import { readBody, BodyRefusal, refuse, tryLater } from "./body.js"
 
 /** Runs for each request, so a change takes effect at once. `Config.redacted("NAME")` is one. */
 export type Secret = Effect.Effect<Redacted.Redacted, unknown>
@@ -39,9 +39,9 @@ export interface SignedRequest {
   readonly body: Buffer
   readonly now: number
   /** Refuses a header that is missing, blank or repeated, or that does not fit the pattern. */
-  readonly header: (name: string, pattern?: RegExp) => Effect.Effect<string, Refusal>
+  readonly header: (name: string, pattern?: RegExp) => Effect.Effect<string, BodyRefusal>
   /** At least one. */
-  readonly secrets: Effect.Effect<ReadonlyArray<string>, Refusal>
+  readonly secrets: Effect.Effect<ReadonlyArray<string>, BodyRefusal>
 }
 
 /** How one kind of sender signs and shapes its requests. */
@@ -52,7 +52,7 @@ export interface Scheme<Kind extends string> {
   /** Checks the signature, and only then decodes the body. */
   readonly verify: (
     request: SignedRequest
-  ) => Effect.Effect<Omit<Delivery<Kind>, "kind" | "source" | "receivedAt">, Refusal>
+  ) => Effect.Effect<Omit<Delivery<Kind>, "kind" | "source" | "receivedAt">, BodyRefusal>
 }
 
 export const deliveryIdPattern = /^[\x21-\x7e]{1,200}$/
@@ -103,7 +103,7 @@ export const endpoint = <Kind extends string>(scheme: Scheme<Kind>, options: Sou
     const request = yield* HttpServerRequest
     yield* Effect.annotateCurrentSpan(redacted)
     if (request.method !== "POST") {
-      return yield* new Refusal({ status: 405, message: "Send a POST.", headers: { allow: "POST" } })
+      return yield* new BodyRefusal({ status: 405, message: "Send a POST.", headers: { allow: "POST" } })
     }
     const mediaType = mediaTypeOf(request) ?? ""
     if (!mediaTypes.includes(mediaType)) return yield* refuse(415, `Send ${mediaTypes.join(" or ")}, in UTF-8.`)
@@ -123,7 +123,7 @@ export const endpoint = <Kind extends string>(scheme: Scheme<Kind>, options: Sou
   return Effect.catchAllCause(take, (cause) => {
     if (Cause.isInterruptedOnly(cause)) return Effect.interrupt
     const error = Cause.squash(cause)
-    const { status, message, headers } = error instanceof Refusal ? error : tryLater("The delivery was not stored.")
+    const { status, message, headers } = error instanceof BodyRefusal ? error : tryLater("The delivery was not stored.")
     return Effect.as(
       log("Warning", "request refused", { source, status, reason: describeCause(cause) }),
       HttpServerResponse.text(`${message}\n`, { status, headers })

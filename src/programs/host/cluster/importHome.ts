@@ -14,7 +14,7 @@ import type { Database } from "../../../services/Cluster.js"
 import { SessionStore, type SessionStoreService, type StoreError } from "../../../services/SessionStore.js"
 import type { Settings } from "../../../services/Settings.js"
 
-export interface Tally {
+export interface ImportCounts {
   readonly copied: number
   /** Those that the database had already. */
   readonly present: number
@@ -25,7 +25,7 @@ export interface Tally {
 /** True if it was copied, false if it was there, or why neither. */
 type Outcome = boolean | string
 
-const tally = (outcomes: ReadonlyArray<Outcome>): Tally => ({
+const tally = (outcomes: ReadonlyArray<Outcome>): ImportCounts => ({
   copied: outcomes.filter((outcome) => outcome === true).length,
   present: outcomes.filter((outcome) => outcome === false).length,
   problems: outcomes.filter((outcome) => typeof outcome === "string")
@@ -82,7 +82,7 @@ const copyAttachment = (
 export const importHome = (
   home: string
 ): Effect.Effect<
-  Readonly<Record<"attachments" | "sessions" | "deliveries", Tally>>,
+  Readonly<Record<"attachments" | "sessions" | "deliveries", ImportCounts>>,
   unknown,
   Database | SessionStore | Attachments | Settings
 > =>
