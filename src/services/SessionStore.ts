@@ -74,7 +74,7 @@ export interface LogPage extends StoredSession {
 
 /** Reads whose cost does not grow with the log. Each gives `undefined` where only `read` can tell, as for damage. */
 export interface PartialReads {
-  /** The `read` that these stand in for. They go unused in a copy of the store that has another. */
+  /** The `read` that these shortcuts agree with. If a wrapper of the store replaces `read`, they are not used. */
   readonly of: SessionStoreService["read"]
   readonly outline: (id: string) => Effect.Effect<SessionOutline | undefined, StoreError>
   /** `last` is the page that this reader had before. */

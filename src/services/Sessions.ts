@@ -150,7 +150,7 @@ export interface SessionsService {
   readonly page: (id: string, options: PageOptions) => Effect.Effect<LogPage, StoreError>
   /** Closes the session if it is live here, then removes its log and saved tool output. */
   readonly delete: ById<Effect.Effect<void, StoreError>>
-  /** The same service for code that works for all owners. Absent where it would be this very one. */
+  /** The same service for code that works for all owners. Absent if this one already is that. */
   readonly acrossOwners?: SessionsService | undefined
 }
 

@@ -9,7 +9,7 @@ export interface TreeEntry {
   /** The permission bits. */
   readonly mode: number
   readonly size: number
-  /** With `inode` and `size`, it differs after a change. NaN while the last change is too recent to be sure of that. */
+  /** Changes when the entry does, taken with `inode` and `size`. NaN if the last change is too recent to rely on it. */
   readonly stamp: number
   readonly inode: number
   /** A time by which it existed, under whatever name, if the file system says. */
@@ -24,7 +24,7 @@ export interface TreeContent {
 }
 
 export interface IgnoreFile {
-  /** The way from the folder that its patterns start at down to the workspace, such as `packages/app/`. */
+  /** The workspace's path from the folder where these patterns start, such as `packages/app/`. */
   readonly prefix: string
   readonly text: string
 }

@@ -103,7 +103,7 @@ const makeService = (
         : Effect.map(read(id, { owner }), ({ header, events }) => ({ header, events: events.slice(from) }))
     )
 
-  /** Comes before anything that would disturb the session, or tell that it is there. */
+  /** Run it first, so that another owner can neither disturb the session nor learn that it exists. */
   const checkOwned = (id: string, owner: string | undefined): Effect.Effect<void, StoreError> =>
     Effect.suspend(() => {
       if (owner === undefined) return Effect.void

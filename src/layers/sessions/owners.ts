@@ -33,7 +33,7 @@ export const listOwned = (
   const end = limit === undefined ? undefined : offset + limit
   const isOwn = ({ header }: SessionSummary): boolean => isVisibleTo(query.owner, header)
   return store.list({ ...filter, limit: end }).pipe(
-    // A stranger's session shows that the store does not filter, so its page may be short of the owner's.
+    // Another owner's session in the page means that the store does not filter by owner. Then list them all.
     Effect.flatMap((first) => (end === undefined || first.every(isOwn) ? Effect.succeed(first) : store.list(filter))),
     Effect.map((all) => all.filter(isOwn).slice(offset, end))
   )
@@ -81,7 +81,7 @@ const withOwner = <Options extends OwnerOptions>(
     )
   })
 
-/** `sessions` checks an owner that it is given. This decides which it is given, and whether it must be given one. */
+/** Fills in each call's owner, and refuses a call that lacks one under `requireOwner`. `sessions` does the checking. */
 const guarded = (sessions: SessionsService, requireOwner: boolean, acrossOwners: boolean): SessionsService => {
   const implied = acrossOwners ? Effect.succeed(undefined) : ownerOfCurrentSession
   const toCreate = { implied, required: requireOwner }
