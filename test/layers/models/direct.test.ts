@@ -9,7 +9,7 @@ import type { ModelDefinition } from "../../../src/index.js"
 import { anthropicEvents } from "../../support/anthropicServer.js"
 import { type Body, events, type Part, serveModel } from "../../support/modelServer.js"
 import { responsesEvents } from "../../support/responsesServer.js"
-import { apiKey, failureOf, inSession, Model, png } from "./harness.js"
+import { apiKey, converse, failureOf, inSession, Model, png } from "./harness.js"
 
 const key = Redacted.value(apiKey)
 
@@ -209,6 +209,15 @@ it("leaves an option that changes the conversation's form to the package", async
   const pair = anthropic("claude-sonnet-5-5", { sendReasoning: false })
   const { requests } = await compare(pair, [anthropicEvents([{ reasoning: "Hmm." }, "A."]), anthropicEvents(["B."])], 2)
   expect(JSON.stringify(requests[1])).not.toContain("Hmm.")
+})
+
+it.each([{}, { sendReasoning: false }])("sends the base URL's query, with the options %j", async (options) => {
+  const urls: Array<string | undefined> = []
+  const reply = events(...anthropicEvents(["Done."]))
+  const noting = { raw: (response) => (urls.push(response.req.url), reply.raw(response)) }
+  const { baseUrl } = await serveModel({ path: claude.path, fault: () => undefined, stream: () => "" }, [noting])
+  await converse(anthropic("claude-sonnet-5-5", options).direct(`${baseUrl}?api-version=1`), "Go.")
+  expect(urls).toEqual(["/v1/messages?api-version=1"])
 })
 
 it("refuses a wrong option before anything is sent", async () => {

@@ -123,7 +123,7 @@ it.scopedLive("bad requests get a status and a reason, and start nothing", () =>
       ["POST /api/sessions", { title: "x".repeat(5 << 20) }, 413, "over 4194304 bytes"],
       [`POST /api/sessions/${id}/prompt`, { text: " " }, 400, "empty-prompt"],
       [`POST /api/sessions/${id}/prompt`, { text: "See", images: [image] }, 404, "ATTACHMENT_NOT_FOUND"],
-      [`POST /api/sessions/${id}/approvals/a`, { outcome: { toString: 1 } }, 400, "kind"],
+      [`POST /api/sessions/${id}/approvals/a`, { outcome: { toString: 1 } }, 400, '["outcome"]'],
       [`POST /api/sessions/${id}/commands`, { line: "/nope" }, 400, "unknown-command"],
       [`POST /api/sessions/${id}/plugins/nope-1/stop`, undefined, 404, "plugin-missing"],
       [`GET /api/sessions/${id}/events?from=999`, undefined, 400, "past-the-end"],

@@ -41,7 +41,8 @@ export const makeFetch: (endpoint: Endpoint) => Effect.Effect<Fetch, ModelError,
     // Following a redirect would hand the key to another server.
     return async (input: unknown, init?: RequestInit): Promise<Response> => {
       const headers = withoutEmptyKey(new Headers(init?.headers), endpoint)
-      return bounded(await send(input, { ...init, headers: [...headers], dispatcher, redirect: "manual" }))
+      const url = String(input) + endpoint.baseUrl.search
+      return bounded(await send(url, { ...init, headers: [...headers], dispatcher, redirect: "manual" }))
     }
   }
 )
