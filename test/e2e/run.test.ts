@@ -181,6 +181,9 @@ it.skipIf(!bubblewrap)("demo plays every scene and doctor passes, without touchi
   expect(demo).toMatchObject({ code: 0, stdout: expect.stringContaining("ok: the total is 5") })
   expect(demo.stdout).toContain("scripted")
   expect(demo.stdout).not.toContain("Left out")
+  expect(demo.stdout).toMatch(
+    /host has stopped, and VERSION is not written[^]*finds 1 request[^]*Version 1.1.0 is set[^]*VERSION holds "1.1.0\\n"/
+  )
   expect(await world.bridle(["doctor"])).toMatchObject({ code: 0, stdout: expect.stringMatching(/^ok +sandbox/m) })
   expect([fs.readdirSync(world.home), fs.readdirSync(world.workspace)]).toEqual([[], []])
 })

@@ -30,6 +30,8 @@ export interface Stage {
   readonly open: <Out = never>(cast: Cast<Out>) => Effect.Effect<SessionHandle, unknown, Scope.Scope>
   /** Sends a prompt or a slash command, and shows each call, its result and the answer. */
   readonly ask: (session: SessionHandle, prompt: string) => Effect.Effect<void, unknown>
+  /** Allows a request that waits, and shows the rest of its turn. */
+  readonly allow: (session: SessionHandle, requestId: string) => Effect.Effect<void, unknown>
 }
 
 export interface Scene {

@@ -10,7 +10,7 @@ import type { Change } from "../../../layers/shared/view/items.js"
 import { SessionView } from "../../../layers/shared/view/SessionView.js"
 import { parseCommand } from "../../../services/Command.js"
 import { textOf } from "../../../services/Message.js"
-import type { SessionHandle } from "../../../services/Session.js"
+import type { SessionHandle, TurnResult } from "../../../services/Session.js"
 import { Sessions } from "../../../services/Sessions.js"
 import { hostLayer } from "../hostLayer.js"
 import { printLine } from "../output.js"
@@ -31,16 +31,29 @@ const linesOf = (change: Change): ReadonlyArray<StyledLine> => {
   return shown.map((line) => ({ text: `    ${oneLine(line, 110)}`, style: isError ? "red" : "dim" }))
 }
 
-const ask = Effect.fnUntraced(function* (session: SessionHandle, prompt: string) {
-  yield* printLine(`> ${prompt}`, "bold")
+interface Ending {
+  readonly text: string
+  readonly turn?: TurnResult | undefined
+}
+
+const endingOf = (turn: TurnResult): Ending => ({ text: turn.text, turn })
+
+const show = Effect.fnUntraced(function* (session: SessionHandle, work: Effect.Effect<Ending, unknown>) {
   const view = new SessionView(session.header, session.log)
-  const { text, turn } = yield* parseCommand(prompt) === undefined
-    ? Effect.map(session.prompt(prompt), (done) => ({ text: done.text, turn: done }))
-    : session.command(prompt)
+  const { text, turn } = yield* work
   const changes = session.log.slice(view.nextSeq).flatMap((event) => view.apply(event))
   for (const line of changes.flatMap(linesOf)) yield* printLine(line.text, line.style)
   yield* printLine((turn && describeStop(turn)) ?? text)
 })
+
+const ask: Stage["ask"] = Effect.fnUntraced(function* (session, prompt) {
+  yield* printLine(`> ${prompt}`, "bold")
+  const isCommand = parseCommand(prompt) !== undefined
+  yield* show(session, isCommand ? session.command(prompt) : Effect.map(session.prompt(prompt), endingOf))
+})
+
+const allow: Stage["allow"] = (session, requestId) =>
+  show(session, Effect.map(session.answer(requestId, { outcome: "allowed-once" }), endingOf))
 
 /** Nothing of the user's is read or written: no profile, key or session. The folders go with the scope. */
 export const makeStage: Effect.Effect<Stage, never, Scope.Scope> = Effect.gen(function* () {
@@ -72,6 +85,7 @@ export const makeStage: Effect.Effect<Stage, never, Scope.Scope> = Effect.gen(fu
     say: (text) => printLine(text, "green"),
     host,
     open: (cast) => Effect.flatMap(host(cast), (services) => Effect.provide(Sessions.open(), services)),
-    ask
+    ask,
+    allow
   }
 })

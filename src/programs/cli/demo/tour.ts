@@ -7,6 +7,7 @@ import { hookGuard } from "./hookGuard.js"
 import { mcp } from "./mcp.js"
 import { ownPlugin } from "./ownPlugin.js"
 import { planAndSkill } from "./planAndSkill.js"
+import { restart } from "./restart.js"
 import { sandbox } from "./sandbox.js"
 import type { Scene } from "./Scene.js"
 import { makeStage } from "./stage.js"
@@ -20,6 +21,7 @@ const scenes: ReadonlyArray<Scene> = [
   ownPlugin,
   sandbox,
   approval,
+  restart,
   planAndSkill,
   mcp,
   hookGuard,
