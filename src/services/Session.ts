@@ -95,12 +95,13 @@ export interface SessionHandle extends SessionStateService, SessionLogService, S
   readonly requests: RequestsService
   /**
    * Interrupts the open turn, closes its requests, and waits for its end. Queued prompts and steering are dropped
-   * unless `keepInbox` is set; injected context always stays.
+   * unless `keepInbox` is set; injected context always stays. The result is also a `void`, so a caller may still
+   * return it as a `Promise<void>`.
    */
   cancel(options?: {
     readonly cause?: AbortCause
     readonly keepInbox?: boolean
-  }): Effect.Effect<{ readonly dropped: ReadonlyArray<UserMessage> }>
+  }): Effect.Effect<void & { readonly dropped: ReadonlyArray<UserMessage> }>
   /** Lets the running step finish, then ends the turn as `blocked`. */
   stopTurn(reason?: string): Effect.Effect<void>
   /** Waits until no turn is running or queued, or until a request is deferred. */

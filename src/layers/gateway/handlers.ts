@@ -172,7 +172,7 @@ export const makeHandlers = ({
         Effect.flatMap(sessions.outline(id), ({ pending, queued }) =>
           isPending(pending) || queued.length > 0
             ? attended(id, (session) => session.cancel())
-            : Effect.succeed({ dropped: [] })
+            : Effect.succeed<Output<"stop">>({ dropped: [] })
         )
     )
 

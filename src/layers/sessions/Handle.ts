@@ -147,7 +147,8 @@ export class Handle implements SessionHandle {
   }
 
   cancel(options: Parameters<SessionHandle["cancel"]>[0] = {}): Of<"cancel"> {
-    return this.#session.turns.cancel(options.cause ?? "user", options.keepInbox ?? false)
+    // No value has the type `void & {…}`. It only says that the result may be ignored.
+    return this.#session.turns.cancel(options.cause ?? "user", options.keepInbox ?? false) as Of<"cancel">
   }
 
   stopTurn(message?: string): Effect.Effect<void> {

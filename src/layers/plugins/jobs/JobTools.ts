@@ -1,9 +1,9 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { JobKillArguments, JobOutputArguments } from "../../../services/BuiltInTools.js"
 import { Jobs } from "../../../services/Jobs.js"
-import type { Notices } from "../../../services/Notices.js"
 import * as Plugin from "../../../services/Plugin.js"
 import { Registry } from "../../../services/Registry.js"
 import { Settings } from "../../../services/Settings.js"
@@ -22,8 +22,10 @@ const Config = Schema.Struct({
 
 const register = Effect.fnUntraced(function* ({ waitTimeoutMs, maxWaitTimeoutMs, wake }: typeof Config.Type) {
   const jobs = yield* Jobs
+  // Every host has it. It is not required, since programs spell out what their presets require.
+  const settings = Option.getOrUndefined(yield* Effect.serviceOption(Settings))
   yield* reportCutShort
-  if (wake ?? (yield* Settings).wake) yield* wakeOnEnd
+  if (wake ?? settings?.wake) yield* wakeOnEnd
   yield* Registry.tool(
     Tool.make("job_list", {
       otherNames: {},
@@ -63,9 +65,8 @@ const register = Effect.fnUntraced(function* ({ waitTimeoutMs, maxWaitTimeoutMs,
 })
 
 /** The `tool-jobs` row: `job_list`, `job_output` and `job_kill`. */
-export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Registry | Jobs | Settings | Notices> =
-  Plugin.make({
-    name: "tool-jobs",
-    config: Config,
-    standing: (config) => Layer.scopedDiscard(register(config))
-  })
+export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Registry | Jobs> = Plugin.make({
+  name: "tool-jobs",
+  config: Config,
+  standing: (config) => Layer.scopedDiscard(register(config))
+})

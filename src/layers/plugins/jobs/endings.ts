@@ -1,22 +1,22 @@
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
-import { Notices } from "../../../services/Notices.js"
 import { Registry } from "../../../services/Registry.js"
 import { Session } from "../../../services/Session.js"
 import { dataOf, JobEnded, JobStarted } from "../../shared/background/events.js"
 import { wakeFor } from "../../shared/background/wake.js"
+import { warnPerson } from "../../shared/process/warnPerson.js"
 import { jobNotice } from "./JobTable.js"
 
-type Listening = Effect.Effect<void, never, Registry | Notices | Scope.Scope>
+type Listening = Effect.Effect<void, never, Registry | Scope.Scope>
 
 const unended = Effect.map(Session, (session) => {
   const ended = new Set(dataOf(session, JobEnded).map(({ id }) => id))
   return dataOf(session, JobStarted).filter(({ id, announces }) => !ended.has(id) && announces !== true)
 })
 
-const warnPerson = Effect.fnUntraced(function* () {
+const tellPerson = Effect.fnUntraced(function* () {
   for (const { id, label } of yield* unended) {
-    yield* Notices.warn(`Background job ${id} (${label}) was still running, and was ended with its session.`)
+    yield* warnPerson(`Background job ${id} (${label}) was still running, and was ended with its session.`)
   }
 })
 
@@ -31,7 +31,7 @@ const tellModel = Effect.fnUntraced(function* () {
 
 /** Names each job that ends with its session: to the person at once, and to the model after a resume. */
 export const reportCutShort: Listening = Effect.zipRight(
-  Registry.on("agent/session-end", warnPerson),
+  Registry.on("agent/session-end", tellPerson),
   Registry.on("agent/session-start", ({ source }) => (source === "resume" ? tellModel() : Effect.void))
 )
 

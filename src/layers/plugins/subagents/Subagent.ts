@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { type JobInfo, Jobs } from "../../../services/Jobs.js"
@@ -103,11 +104,12 @@ const makeTool = (config: Config, toolName: string): Tool.Tool<Needs> => {
 }
 
 const register = Effect.fnUntraced(function* (row: Config) {
-  const settings = yield* Settings
+  // Every host has it. It is not required, since programs spell out what their presets require.
+  const settings = Option.getOrUndefined(yield* Effect.serviceOption(Settings))
   const config: Config = {
     ...row,
-    approval: row.approval ?? settings.subagentApproval,
-    wake: row.wake ?? settings.wake
+    approval: row.approval ?? settings?.subagentApproval,
+    wake: row.wake ?? settings?.wake
   }
   const { provider, toolName = provider === "fork" ? "subagent_fork" : "subagent" } = config
   yield* Registry.tool(makeTool(config, toolName))
@@ -117,14 +119,11 @@ const register = Effect.fnUntraced(function* (row: Config) {
 })
 
 /** The `tool-subagent` row. List it once for each tool. */
-export const plugin: Plugin.Configurable<
-  typeof Config.Encoded,
-  never,
-  Registry | Sessions | Notices | Jobs | Settings
-> = Plugin.make({
-  name: "tool-subagent",
-  config: Config,
-  warnings: warningsOf,
-  needs: [Sessions, Jobs],
-  standing: (config) => Layer.scopedDiscard(register(config))
-})
+export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Registry | Sessions | Notices | Jobs> =
+  Plugin.make({
+    name: "tool-subagent",
+    config: Config,
+    warnings: warningsOf,
+    needs: [Sessions, Jobs],
+    standing: (config) => Layer.scopedDiscard(register(config))
+  })

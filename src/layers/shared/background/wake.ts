@@ -1,9 +1,9 @@
 import * as Effect from "effect/Effect"
 import type { UserMessage } from "../../../services/Message.js"
-import { Notices } from "../../../services/Notices.js"
 import type { SessionHandle, TurnError } from "../../../services/Session.js"
 import { is, type SessionEvent } from "../../../services/SessionEvent.js"
 import { lastTraceOf } from "../log/lookBack.js"
+import { warnPerson } from "../process/warnPerson.js"
 import { startsWork } from "./events.js"
 
 /** Each woken turn has limits of its own, so without this a model could keep itself going for good. */
@@ -54,13 +54,13 @@ const isQueued = ({ queue }: SessionHandle, id: string): boolean =>
  * Sees that the model reads a notice that was injected. An idle session starts a turn. A running turn reads it by
  * itself, or is followed by another if it completes first. One that is stopped or hits a limit leaves it queued.
  */
-export const wakeFor = (session: SessionHandle, notice: UserMessage): Effect.Effect<void, never, Notices> =>
+export const wakeFor = (session: SessionHandle, notice: UserMessage): Effect.Effect<void> =>
   Effect.suspend(() => {
     // A subagent's turns are all started by whoever waits for their answer.
     if (session.header.origin === "subagent") return Effect.void
     const start = Effect.suspend(() => {
       if (!isQueued(session, notice.id) || session.status !== "idle") return Effect.void
-      return isRunaway(session) ? Notices.warn(runawayWarning) : Effect.ignore(startTurnFor(session, notice))
+      return isRunaway(session) ? warnPerson(runawayWarning) : Effect.ignore(startTurnFor(session, notice))
     })
     if (session.status !== "running") return session.requests.waiting.some(isOfTurn) ? Effect.void : start
     const later = Effect.flatMap(session.settled, (turn) => (turn?.stopReason === "completed" ? start : Effect.void))
