@@ -18,7 +18,26 @@ hooks:
 mcpConfig:
   - mcp.json
   - servers.toml
-pluginDirs: [../../kit]
+pluginDirs: [../../kit, shop@market]
+models:
+  openai-compatible/scripted:
+    contextWindow: 200000
+    providerOptions:
+      temperature: 0.5
+modelAliases:
+  haiku: openai-compatible/small
+git: read
+allowDomains:
+  - "*.example.com:443"
+sessions:
+  retentionDays: 90
+schedules:
+  - id: nightly
+    cron: 30 2 * * MON-FRI
+    timezone: Europe/Berlin
+    session:
+      workspace: ../../workspace
+      prompt: Sweep the café.
 limits:
   maxSteps: 20
 `,
@@ -46,8 +65,32 @@ ${Object.entries(server)
 env = { GREETING = "from TOML" }
 `,
   "home/.claude/settings.json": json({
-    hooks: { SessionStart: [{ hooks: [{ type: "command", command: "echo één", timeout: 60 }] }] }
+    hooks: { SessionStart: [{ hooks: [{ type: "command", command: "echo één", timeout: 60 }] }] },
+    permissions: { deny: ["Read(./café.key)"] },
+    enabledPlugins: { "shop@market": true }
   }),
+  "home/.bridle/keys.json": json({ keys: { "openai-compatible": { key: "stored", baseUrl: "$MODEL" } }, version: 1 }),
+  "home/.claude/plugins/installed_plugins.json": json({
+    version: 2,
+    plugins: { "shop@market": [{ scope: "user", installPath: "$ROOT/shop" }] }
+  }),
+  "shop/agents/buyer.md": "---\ndescription: Buys for the café\n---\nYou buy.\n",
+  "workspace/.claude/agents/reviewer.md": `---
+description: Reviews the café
+tools:
+  - Read
+  - Grep
+disallowedTools: Grep
+model: haiku
+maxTurns: 5
+---
+You review menus.
+`,
+  "home/.claude/commands/fix.md":
+    "---\ndescription: Fix one\nargument-hint: [number]\n---\nFix table $0 of the café.\n",
+  "workspace/.claude/rules/menus.md": '---\npaths:\n  - "**/*.menu"\n---\nMenus rhyme.\n',
+  "workspace/.claude/rules/others.md": "---\npaths: *.other\n---\nNever shown.\n",
+  "workspace/docs/style.md": "Imported manners.\n",
   "home/.codex/config.toml": `[[hooks.UserPromptSubmit]]
 [[hooks.UserPromptSubmit.hooks]]
 type = "command"
@@ -55,23 +98,40 @@ command = "echo twee"
 `,
   "kit/.claude-plugin/plugin.json": json({ name: "toolkit", skills: ["./extra"] }),
   "kit/extra/tidy/SKILL.md": "---\nname: tidy\ndescription: Tidy the café\n---\nTidy up.\n",
-  "workspace/AGENTS.md": "# Rules\nUse the café's style.\n"
+  "workspace/AGENTS.md": "# Rules\nUse the café's style.\nSee @docs/style.md\n"
 }
 
 const mcpServer = `import { serve } from ${JSON.stringify(path.join(projectRoot, "test/support/mcp/serve.mjs"))}
 await serve({ instructions: process.argv[2] + " " + process.env.GREETING + "." })`
 
-/** All that the model is sent, and the warnings and errors. */
+const script = [
+  ["day.menu", "café.key"].map((file_path) => ({ tool: "read", input: { file_path } })),
+  { tool: "subagent", input: { description: "Review", prompt: "Review it.", subagent_type: "reviewer" } },
+  "It is fine.",
+  "Done."
+]
+const profileFile = "home/.bridle/profile.yml"
+
+/** All that the model is sent, the schedules if the profile is given, and the warnings and errors. */
 const observe = async (changed: Record<string, unknown>) => {
-  const world = makeWorld({ ...clean, "server.mjs": mcpServer, ...changed })
-  const model = await chatServer()
-  const { code, stderr } = await world.bridle(["run", "--base-url", model.baseUrl, "Hello."])
-  const [{ messages = [], tools = [] } = {}] = model.requests
-  const sent = [...messages.map(textOfMessage), ...tools.map((tool) => tool.function.name)].join("\n")
+  const world = makeWorld({ "server.mjs": mcpServer, "workspace/day.menu": "Soup", "workspace/café.key": "Secret" })
+  const model = await chatServer(script, { apiKey: "stored" })
+  for (const [file, content] of Object.entries({ ...clean, ...changed })) {
+    const isText = typeof content === "string"
+    world.put({ [file]: isText ? content.replace("$ROOT", world.root).replace("$MODEL", model.baseUrl) : content })
+  }
+  const { code, stderr } = await world.bridle(["run", "--base-url", model.baseUrl, "/fix 7"])
+  const sent = model.requests
+    .flatMap(({ model: name, temperature, messages, tools = [] }) => [
+      `${name} ${temperature}: ${tools.map((tool) => tool.function.name).join(" ")}.`,
+      ...messages.map(textOfMessage)
+    ])
+    .concat(code === 0 && profileFile in changed ? (await world.bridle(["schedules", "list"])).stdout : [])
+    .join("\n")
   return {
     code,
     sent: sent.replaceAll(world.root, "").replace(/^Session started.*| +$/gm, ""),
-    complaints: stderr.replace(/^session .*\n/m, "").replaceAll(`${world.root}/`, "")
+    complaints: stderr.replace(/^(session |\s*[→✓✗] ).*\n/gm, "").replaceAll(`${world.root}/`, "")
   }
 }
 
@@ -90,8 +150,11 @@ const harmless: Record<string, Save> = {
   "mixed line endings": (text) => text.replace(/\n(.*\n)/g, "\r\n$1"),
   "blank lines before and after": (text) => `\n\n${text}\n  \n\n`,
   "spaces at the ends of lines": (text) => text.replaceAll("\n", "  \n"),
-  comments: only(/\.(json|yml|toml|env)$/, (text, file) => `${file.endsWith(".json") ? "//" : "#"} Ours\n${text}`),
-  "JSON with tabs and trailing commas": only(/\.json$/, (text) =>
+  comments: only(
+    /(?<!keys)\.(json|yml|toml|env)$/,
+    (text, file) => `${file.endsWith(".json") ? "//" : "#"} Ours\n${text}`
+  ),
+  "JSON with tabs and trailing commas": only(/(?<!keys)\.json$/, (text) =>
     text.replaceAll("  ", "\t").replace(/(\n\s*[\]}])/g, ",$1")
   ),
   "JSON on one line, with escapes": only(/\.json$/, (text) =>
@@ -102,11 +165,15 @@ const harmless: Record<string, Save> = {
   "YAML and TOML pasted with an indent": only(/\.(yml|toml)$/, (text) => text.replace(/^(?=.)/gm, "    "))
 }
 
+/** The key file is strict JSON, since Bridle writes it. */
+const notParsed = /:\d+: |keys\.json: This is not valid JSON/
+
 const refused: Record<string, readonly [save: Save, cause: RegExp]> = {
   "UTF-16, as Windows PowerShell saves": [(text) => Buffer.from(`\ufeff${crlf(text)}`, "utf16le"), /Save it as UTF-8/],
   "Windows-1252": [(text) => Buffer.from(`${text}\né`, "latin1"), /Save it as UTF-8/],
-  "inside a Markdown fence": [only(/\.(json|yml|toml)$/, (text) => `\`\`\`\n${text}\`\`\`\n`), /:\d+: /],
-  "curly quotes": [only(/\.(json|toml)$/, (text) => text.replace(/"(.*?)"/g, "“$1”")), /:\d+: /],
+  "inside a Markdown fence": [only(/\.(json|yml|toml)$/, (text) => `\`\`\`\n${text}\`\`\`\n`), notParsed],
+  "curly quotes": [only(/\.(json|toml)$/, (text) => text.replace(/"(.*?)"/g, "“$1”")), notParsed],
+  "a comment in the key file": [only(/keys\.json$/, (text) => `// Ours\n${text}`), /no comments/],
   "YAML indented with tabs": [only(/\.yml$/, (text) => text.replace(/^ {2}/gm, "\t")), /:\d+: .*not tabs/]
 }
 
@@ -115,14 +182,18 @@ const saved = (save: Save) => Object.entries(clean).map(([file, text]) => [file,
 let expected: Awaited<ReturnType<typeof observe>>
 
 it("every clean file reaches the model", async () => {
-  expected = await observe({})
+  expected = await observe(clean)
   expect(expected).toMatchObject({ code: 0, complaints: "", sent: expect.not.stringContaining("todo_write") })
   const traces = ["café team", "Network: off", "café from a file.", "café from TOML.", "één", "twee", "toolkit:tidy"]
-  for (const trace of [...traces, "café's style"]) expect(expected.sent).toContain(trace)
+  const instructions = ["café's style", "Imported manners", "Menus rhyme", "Fix table 7 of the café."]
+  const agents = ["shop:buyer", "Reviews the café", "You review menus", "small undefined: read."]
+  const settings = ["scripted 0.5", "denies this call", "30 2 * * MON-FRI", "Europe/Berlin"]
+  for (const trace of [...traces, ...instructions, ...agents, ...settings]) expect(expected.sent).toContain(trace)
+  expect(expected.sent).not.toMatch(/Never shown|Secret/)
 })
 
 it.each(Object.entries(harmless))("the same with %s", async (_, save) => {
-  const { sent } = expected ?? (await observe({}))
+  const { sent } = expected ?? (await observe(clean))
   expect(await observe(Object.fromEntries(saved(save)))).toEqual({ code: 0, complaints: "", sent })
 })
 

@@ -54,4 +54,7 @@ it("a stored key goes to its own server alone, gives way to a variable, and is h
   fs.writeFileSync(keysOf(world), '{"keys": "right-key')
   const { stderr } = await run()
   expect([stderr.includes("keys.json"), stderr.includes("right-key")]).toEqual([true, false])
+  expect(stderr).toContain("not valid JSON")
+  fs.writeFileSync(keysOf(world), '\ufeff{"version": 1, "keys": {}}', "utf16le")
+  expect((await run()).stderr).toContain("Save it as UTF-8")
 })

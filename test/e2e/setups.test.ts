@@ -42,6 +42,18 @@ it("one notice names each file that is not used with its flag, doctor lists them
   expect([quiet.stderr, quiet.stdout]).toEqual(["", expect.stringContaining("/kit:go")])
 })
 
+it("a list of installed plugins may have a trailing comma, and one that cannot be read is named", async () => {
+  const world = theirs()
+  const list = "home/.claude/plugins/installed_plugins.json"
+  const help = (...flags: Array<string>) => world.bridle(["run", "/help", ...flags])
+  world.put({ [list]: world.read(list).replace(/\}\s*$/, ",}") })
+  expect((await help("--plugin-dir", "kit@market")).stdout).toContain("/kit:go")
+  world.put({ [list]: "{ “plugins”: {} }" })
+  for (const { stderr } of [await help("--plugin-dir", "kit@market"), await help()]) {
+    expect(stderr).toContain("installed_plugins.json:1: This is not valid JSON")
+  }
+})
+
 it.each(["y", "n"])("chat offers once to take a set-up over (%s)", async (answer) => {
   const world = theirs()
   const profile = "# Mine\nhooks: codex\nrules:\n"

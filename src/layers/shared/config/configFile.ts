@@ -7,6 +7,8 @@ import { describeError } from "../text/describeError.js"
 
 export const errorCode = (error: unknown): unknown => (Predicate.hasProperty(error, "code") ? error.code : undefined)
 
+export const notUtf8 = "The file is not UTF-8 text. Save it as UTF-8."
+
 export interface TextStart {
   readonly text: string
   /** Of the whole file. */
@@ -35,9 +37,7 @@ export const readTextStart = (file: string, maxBytes: number): Effect.Effect<Tex
       const code = errorCode(error)
       if (code === "ENOENT" || code === "ENOTDIR") return Effect.succeed(undefined)
       const problem =
-        code === "ERR_ENCODING_INVALID_ENCODED_DATA"
-          ? "The file is not UTF-8 text. Save it as UTF-8."
-          : `The file cannot be read: ${describeError(error)}`
+        code === "ERR_ENCODING_INVALID_ENCODED_DATA" ? notUtf8 : `The file cannot be read: ${describeError(error)}`
       return new ConfigError({ file, problem })
     }
   })

@@ -1,4 +1,5 @@
 // Keys that `bridle login` stored. They are under Bridle's home, which the sandbox hides.
+import { isUtf8 } from "node:buffer"
 import * as fs from "node:fs"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
@@ -7,7 +8,9 @@ import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import type { Options } from "../../../layers/models/Endpoint.js"
 import { isProvider, providers } from "../../../layers/models/providers.js"
+import { notUtf8 } from "../../../layers/shared/config/configFile.js"
 import { describeError } from "../../../layers/shared/text/describeError.js"
+import { parseJson } from "../../../layers/shared/text/json.js"
 import { ConfigError } from "../../../services/ConfigError.js"
 import { variable } from "../setup.js"
 
@@ -24,14 +27,25 @@ type Keys = Readonly<Record<string, StoredKey>>
 
 export const keyFile = (home: string): string => path.join(home, "keys.json")
 
+/** No message quotes the file, since it holds keys. */
+const decodeKeys = (bytes: Uint8Array): Either.Either<Keys, string> => {
+  if (!isUtf8(bytes)) return Either.left(notUtf8)
+  const text = new TextDecoder().decode(bytes)
+  return Either.mapBoth(Schema.decodeEither(KeyFile)(text), {
+    onRight: ({ keys }) => keys,
+    onLeft: () =>
+      parseJson(text) === undefined
+        ? 'This is not valid JSON, which has no comments or trailing commas. Mend it, or delete it and run "bridle login".'
+        : 'It is not a key file that this version can read. Delete it, and run "bridle login" again.'
+  })
+}
+
 const readKeys = (home: string): Either.Either<Keys, ConfigError> => {
   const file = keyFile(home)
   if (!fs.existsSync(file)) return Either.right({})
-  // The parser's own message would quote the keys.
-  const damaged = 'It is not a key file that this version can read. Delete it, and run "bridle login" again.'
-  return Either.try({ try: () => new TextDecoder().decode(fs.readFileSync(file)), catch: describeError }).pipe(
-    Either.flatMap((text) => Either.mapLeft(Schema.decodeEither(KeyFile)(text), () => damaged)),
-    Either.mapBoth({ onLeft: (problem) => new ConfigError({ file, problem }), onRight: ({ keys }) => keys })
+  return Either.try({ try: () => fs.readFileSync(file), catch: describeError }).pipe(
+    Either.flatMap(decodeKeys),
+    Either.mapLeft((problem) => new ConfigError({ file, problem }))
   )
 }
 

@@ -114,13 +114,11 @@ const unusedIn = Effect.fnUntraced(function* (
     )
   ]
   for (const [id] of enabled.filter(([id]) => !isPluginLoaded(id, setup.pluginDirs))) {
-    const isInstalled = (yield* installedPlugin(id, setup.userHome, workspace)) !== undefined
-    add(
-      `the plugin ${id}${isInstalled ? "" : ", which is not installed"}`,
-      isInstalled ? `--plugin-dir ${id}` : undefined,
-      "pluginDirs",
-      [id]
-    )
+    const obstacle = yield* Effect.match(installedPlugin(id, setup.userHome, workspace), {
+      onSuccess: (folder) => (folder === undefined ? ", which is not installed" : ""),
+      onFailure: ({ message }) => `, which cannot be looked up. ${message}`
+    })
+    add(`the plugin ${id}${obstacle}`, obstacle === "" ? `--plugin-dir ${id}` : undefined, "pluginDirs", [id])
   }
   return found
 })

@@ -1,23 +1,28 @@
 /** Where Claude Code and Codex keep a plugin that they have installed. The folder changes with each update. */
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
-import { readConfigFile } from "../../../layers/shared/config/configFile.js"
+import * as Either from "effect/Either"
+import { readDocument } from "../../../layers/shared/config/configDocument.js"
 import { userFolderOf } from "../../../layers/shared/config/pluginFolder.js"
 import { entriesOf, statOf } from "../../../layers/shared/files/fileTree.js"
-import { asObject, objectsIn, parseObject, stringsIn } from "../../../layers/shared/text/json.js"
+import { asObject, objectsIn, stringsIn } from "../../../layers/shared/text/json.js"
 import { ConfigError } from "../../../services/ConfigError.js"
 import { defaultLimits } from "../../../services/Limits.js"
 import { existingFolder } from "../paths.js"
 
 const isPluginId = (text: string): boolean => /^\w[\w.-]*@\w[\w.-]*$/.test(text)
 
-/** `id` is `NAME@MARKETPLACE`. */
-export const installedPlugin = (id: string, userHome: string, workspace: string): Effect.Effect<string | undefined> =>
+/** `id` is `NAME@MARKETPLACE`. Fails if Claude Code's list cannot be read and Codex does not have the plugin. */
+export const installedPlugin = (
+  id: string,
+  userHome: string,
+  workspace: string
+): Effect.Effect<string | undefined, ConfigError> =>
   Effect.gen(function* () {
     if (!isPluginId(id)) return undefined
     const record = path.join(userFolderOf("claude-code", userHome), "plugins", "installed_plugins.json")
-    const text = yield* Effect.orElseSucceed(readConfigFile(record, defaultLimits.configFileBytes), () => undefined)
-    const installs = objectsIn([asObject(parseObject(text ?? "")?.["plugins"])[id]].flat())
+    const list = yield* Effect.either(readDocument(record, defaultLimits.configFileBytes))
+    const installs = objectsIn([asObject(Either.getOrUndefined(list)?.value["plugins"])[id]].flat())
     const preferred = [workspace, undefined].flatMap((project) =>
       installs.filter((each) => each["projectPath"] === project)
     )
@@ -27,7 +32,8 @@ export const installedPlugin = (id: string, userHome: string, workspace: string)
       .map(({ name }) => path.join(cache, name))
       .sort((a, b) => b.localeCompare(a, "en", { numeric: true }))
     const folders = [...stringsIn([...preferred, ...installs].map((each) => each["installPath"])), ...versions]
-    return folders.find((folder) => statOf(folder)?.isDirectory())
+    const found = folders.find((folder) => statOf(folder)?.isDirectory())
+    return found === undefined && Either.isLeft(list) ? yield* list.left : found
   })
 
 /** An installed plugin's `NAME@MARKETPLACE`, unless a folder has that name, or else a folder. `field` is to blame. */
