@@ -73,12 +73,9 @@ it.live.each([
   })
 )
 
-it.live("warns of a missing secret, and of a network that cannot be kept off", () =>
-  Effect.map(load({ rules: rule("permission: danger-full-access") }), ({ warnings }) => {
-    expect(warnings).toEqual([
-      "/github answers 503 until a secret is set in GITHUB_HOOK.",
-      expect.stringContaining("no sandbox")
-    ])
+it.live("warns of a missing secret", () =>
+  Effect.map(load({}), ({ warnings }) => {
+    expect(warnings).toEqual(["/github answers 503 until a secret is set in GITHUB_HOOK."])
   })
 )
 

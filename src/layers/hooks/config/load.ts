@@ -14,15 +14,8 @@ import { claudeCode } from "../claudeCode/dialect.js"
 import { codex } from "../codex/dialect.js"
 import { type Hook, placeOf, type HookSource } from "../protocol.js"
 import { type Applied, type FileRule, Loader, type Switch, type LoadingDialect } from "./Loader.js"
+import { managedFiles } from "./managedFiles.js"
 import { asHooksFile, loadPlugin } from "./pluginDirs.js"
-
-const claudeCodeFolder = process.platform === "darwin" ? "/Library/Application Support/ClaudeCode" : "/etc/claude-code"
-
-/** Where an administrator puts each program's policy. */
-const managedFiles: Readonly<Record<HookDialect, ReadonlyArray<string>>> = {
-  "claude-code": [`${claudeCodeFolder}/managed-settings.json`, `${claudeCodeFolder}/managed-settings.d`],
-  codex: ["/etc/codex/requirements.toml"]
-}
 
 const dialects: Readonly<Record<HookDialect, LoadingDialect>> = { "claude-code": claudeCode, codex }
 
