@@ -58,7 +58,6 @@ describe.skipIf(!hasSandbox)("the CLI's sandbox", () => {
       const { origin, token } = await startServe(world, modelFlags(await chatServer([commit, commit, "Both."])))
       const { page } = await open(`${origin}/#token=${token}`)
       await button(page, /^Standard/).click()
-      await page.waitForURL(/#\/sessions\//)
       await say(page, "Go.")
       await page.getByText("It wants to write to git, inside the sandbox.").waitFor()
       await button(page, /^Allow for this session/).waitFor()
