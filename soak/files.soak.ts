@@ -69,7 +69,7 @@ env = { GREETING = "from TOML" }
     permissions: { deny: ["Read(./café.key)"] },
     enabledPlugins: { "shop@market": true }
   }),
-  "home/.bridle/keys.json": json({ keys: { "openai-compatible": { key: "stored", baseUrl: "$MODEL" } }, version: 1 }),
+  "home/.bridle/keys.json": json({ version: 1, keys: { "openai-compatible": { key: "stored", baseUrl: "$MODEL" } } }),
   "home/.claude/plugins/installed_plugins.json": json({
     version: 2,
     plugins: { "shop@market": [{ scope: "user", installPath: "$ROOT/shop" }] }

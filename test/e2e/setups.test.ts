@@ -49,7 +49,9 @@ it("a list of installed plugins may have a trailing comma, and one that cannot b
   world.put({ [list]: world.read(list).replace(/\}\s*$/, ",}") })
   expect((await help("--plugin-dir", "kit@market")).stdout).toContain("/kit:go")
   world.put({ [list]: "{ “plugins”: {} }" })
-  for (const { stderr } of [await help("--plugin-dir", "kit@market"), await help()]) {
+  const runs = [await help("--plugin-dir", "kit@market"), await help()]
+  world.put({ "home/.bridle/profile.yml": "pluginDirs: [kit@market]" })
+  for (const { stderr } of [...runs, await help()]) {
     expect(stderr).toContain("installed_plugins.json:1: This is not valid JSON")
   }
 })

@@ -56,7 +56,9 @@ export const loadSetup = (
       Effect.forEach(given, (folder) => folderOf(folder, flag))
     const profileFolders = (key: "presetRoots" | "pluginDirs"): Effect.Effect<Array<string>, ConfigError> =>
       Effect.forEach(profile.values[key] ?? [], (folder, index) =>
-        Effect.mapError(folderOf(folder, key), ({ problem }) => profileError(profile, [key, index], problem))
+        Effect.mapError(folderOf(folder, key), ({ file, message, problem }) =>
+          profileError(profile, [key, index], file === undefined ? problem : message)
+        )
       )
 
     return {
