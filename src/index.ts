@@ -187,6 +187,7 @@ export {
   type OpenError,
   type OpenOptions,
   type OwnerOptions,
+  type PageOptions,
   type ResumeOptions,
   Sessions,
   type SessionsService,
