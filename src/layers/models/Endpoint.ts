@@ -1,4 +1,4 @@
-import type * as Config from "effect/Config"
+import * as Config from "effect/Config"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
@@ -9,7 +9,6 @@ import { defaultReplyLimits, type ReplyLimits } from "../../services/Limits.js"
 import type { JsonObject } from "../../services/Message.js"
 import { ModelError, type ModelPrice } from "../../services/Models.js"
 import { Settings } from "../../services/Settings.js"
-import { configText } from "../shared/effect/configText.js"
 import { describeCause } from "../shared/text/describeError.js"
 import { type HeaderValue, type Headers, resolveHeaders } from "./headers.js"
 import { factsOf } from "./facts.js"
@@ -156,6 +155,12 @@ export const baseUrlOf = (
   return Effect.succeed(url)
 }
 
+/** Where a key that was not given is looked for, in order. */
+export const keyVariablesOf = (provider: Provider): ReadonlyArray<string> => [
+  "BRIDLE_API_KEY",
+  ...(providers[provider].keyVariables ?? [])
+]
+
 const findKey = Effect.fnUntraced(function* (
   { name: model, headers }: Pick<Target, "name" | "headers">,
   provider: Provider,
@@ -167,10 +172,10 @@ const findKey = Effect.fnUntraced(function* (
   const keyHeaders = provider === "anthropic" ? ["x-api-key", "api-key"] : ["authorization", "api-key"]
   if (given === undefined && keyHeaders.some(isSent)) return undefined
   const { keyVariables } = providers[provider]
-  const variables = ["BRIDLE_API_KEY", ...(keyVariables ?? [])]
+  const variables = keyVariablesOf(provider)
   const sources =
     given === undefined
-      ? variables.map((name) => [name, Effect.map(configText(name), Redacted.make)] as const)
+      ? variables.map((name) => [name, Config.withDefault(Config.redacted(name), Redacted.make(""))] as const)
       : [[keySource, Redacted.isRedacted(given) ? Effect.succeed(given) : given] as const]
 
   for (const [source, config] of sources) {

@@ -2,6 +2,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type { ModelError } from "../../services/Models.js"
+import { afterwards } from "../shared/effect/within.js"
 
 /** After a pause this many go at once, and the number doubles at each step, so that the line does not stampede. */
 const ramp = { first: 8, stepMs: 100 }
@@ -71,7 +72,7 @@ export class Gate {
           const running = { since: clock.unsafeCurrentTimeMillis() }
           this.#running.add(running)
           if (this.#pause !== undefined) this.#pause.admitted++
-          return Effect.flatMap(Effect.exit(restore(attempt)), (exit) => {
+          return afterwards(restore(attempt), (exit) => {
             this.#running.delete(running)
             if (Exit.isSuccess(exit)) this.successes++
             else if (exit.cause._tag === "Fail") onFailure(exit.cause.error, clock.unsafeCurrentTimeMillis())

@@ -3,6 +3,7 @@ import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 import { holdInScope } from "../shared/effect/holdInScope.js"
+import { afterwards } from "../shared/effect/within.js"
 
 const maxUnused = 256
 
@@ -42,9 +43,8 @@ export class Pool<Key, A> {
   ): Effect.Effect<B, E> {
     return Effect.uninterruptibleMask((restore) => {
       const entry = this.#enter(key)
-      return Effect.flatMap(Effect.exit(restore(Effect.flatMap(this.#valueOf(entry, make), work))), (exit) =>
-        Effect.zipRight(this.#leave(key, entry), exit)
-      )
+      const working = Effect.flatMap(this.#valueOf(entry, make), work)
+      return afterwards(restore(working), (exit) => Effect.flatMap(this.#leave(key, entry), () => exit))
     })
   }
 

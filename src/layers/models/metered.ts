@@ -1,7 +1,8 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import { hasTokens, type Message, type Usage } from "../../services/Message.js"
-import type { ModelClient, ModelDelta, ModelRequest, ReplyProgress } from "../../services/Models.js"
+import type { ModelClient, ModelDelta, ModelReply, ModelRequest, ReplyProgress } from "../../services/Models.js"
+import { afterwards } from "../shared/effect/within.js"
 import { blockTokens, bytesPerToken, textTokens } from "../shared/text/tokens.js"
 import { priced } from "./prices.js"
 
@@ -38,8 +39,16 @@ export const metered = (name: string, client: ModelClient): ModelClient => {
     return priced({ ...prompt, outputTokens, estimated: true }, cost)
   }
 
+  const withCost = (request: ModelRequest, reply: ModelReply): ModelReply => {
+    if (cost === undefined && !hasTokens(reply.usage)) return reply
+    // A server that reports no tokens has not answered for nothing.
+    if (!hasTokens(reply.usage)) return { ...reply, usage: estimate(request, tokensIn([reply])) }
+    counted.set(request.messages, { messages: request.messages.length, usage: reply.usage })
+    return cost === undefined ? reply : { ...reply, usage: priced(reply.usage, cost) }
+  }
+
   const generate: ModelClient["generate"] = (request, onDelta, options) =>
-    Effect.suspend(() => {
+    Effect.uninterruptibleMask((restore) => {
       let progress: ReplyProgress | undefined
       /** For a client that reports no progress of its own. */
       let streamed = 0
@@ -49,22 +58,21 @@ export const metered = (name: string, client: ModelClient): ModelClient => {
       }
       const onSent = (sent: ReplyProgress): void => void (progress = sent)
 
-      return client.generate(request, watch, { ...options, onSent }).pipe(
-        Effect.onError((cause) => {
-          const bytes = progress?.bytes ?? streamed
-          // A refusal is free. A prompt that was sent and then cancelled is charged for, however little came back.
-          const wasCharged = bytes > 0 || progress?.usage !== undefined || (progress && Cause.isInterrupted(cause))
-          if (wasCharged)
-            options?.onUnfinished?.(estimate(request, Math.ceil(bytes / bytesPerToken), progress?.usage), name)
-          return Effect.void
-        }),
-        Effect.map((reply) => {
-          if (cost === undefined && !hasTokens(reply.usage)) return reply
-          // A server that reports no tokens has not answered for nothing.
-          if (!hasTokens(reply.usage)) return { ...reply, usage: estimate(request, tokensIn([reply])) }
-          counted.set(request.messages, { messages: request.messages.length, usage: reply.usage })
-          return cost === undefined ? reply : { ...reply, usage: priced(reply.usage, cost) }
-        })
+      const report = (cause: Cause.Cause<unknown>): void => {
+        const bytes = progress?.bytes ?? streamed
+        // A refusal is free. A prompt that was sent and then cancelled is charged for, however little came back.
+        const wasCharged = bytes > 0 || progress?.usage !== undefined || (progress && Cause.isInterrupted(cause))
+        if (wasCharged)
+          options?.onUnfinished?.(estimate(request, Math.ceil(bytes / bytesPerToken), progress?.usage), name)
+      }
+
+      return afterwards(
+        restore(Effect.suspend(() => client.generate(request, watch, { ...options, onSent }))),
+        (exit) => {
+          if (exit._tag === "Success") return Effect.succeed(withCost(request, exit.value))
+          report(exit.cause)
+          return exit
+        }
       )
     })
   return { info: client.info, cost, generate }

@@ -1,13 +1,14 @@
 // A key that comes from `Config` or an Effect is read for each request, and each key has a connection of its own.
 import * as Config from "effect/Config"
-import type * as ConfigProvider from "effect/ConfigProvider"
+import * as ConfigProvider from "effect/ConfigProvider"
 import * as Context from "effect/Context"
+import * as DefaultServices from "effect/DefaultServices"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import * as Scope from "effect/Scope"
 import { Attachments } from "../../services/Attachments.js"
 import type { ModelClient, ModelError } from "../../services/Models.js"
-import { type Credentials, credentialsFor, type Endpoint, type Options } from "./Endpoint.js"
+import { type Credentials, credentialsFor, type Endpoint, keyVariablesOf, type Options } from "./Endpoint.js"
 import { Pool } from "./Pool.js"
 
 /** The `ConfigProvider` of whoever has caused a model to connect. */
@@ -20,14 +21,36 @@ type Connect = (endpoint: Endpoint) => Effect.Effect<ModelClient, ModelError, Sc
 const identityOf = ({ key, headers }: Credentials): string =>
   [key?.value, ...headers.values.values()].map((secret) => secret && Redacted.value(secret)).join("\n")
 
-const isFixed = ({ apiKey, headers = {} }: Options): boolean =>
-  Redacted.isRedacted(apiKey) && !Object.values(headers).some(Config.isConfig)
+const environment = Context.get(DefaultServices.liveServices, ConfigProvider.ConfigProvider)
+
+/**
+ * For credentials that come from these variables alone. Effect's default provider makes an exception, stack and all, for
+ * each that is not set. So while a caller has that provider and the variables stay the same, the last reading holds.
+ */
+const whileUnchanged = (
+  variables: ReadonlyArray<string>,
+  read: Effect.Effect<Credentials, ModelError>
+): Effect.Effect<Credentials, ModelError> => {
+  let last: { readonly values: string; readonly found: Credentials } | undefined
+  return Effect.configProviderWith((provider) => {
+    if (provider !== environment) return read
+    const values = JSON.stringify(variables.map((name) => process.env[name]))
+    if (last?.values === values) return Effect.succeed(last.found)
+    return Effect.tap(read, (found) => void (last = { values, found }))
+  })
+}
 
 /** `endpoint` has no credentials yet. */
 export const connectPerKey = (endpoint: Endpoint, options: Options, connect: Connect): ReturnType<Connect> =>
   Effect.gen(function* () {
-    const read = credentialsFor(endpoint, options)
-    if (isFixed(options)) return yield* connect({ ...endpoint, ...(yield* read) })
+    const readAfresh = credentialsFor(endpoint, options)
+    const hasFixedHeaders = !Object.values(options.headers ?? {}).some(Config.isConfig)
+    if (hasFixedHeaders && Redacted.isRedacted(options.apiKey))
+      return yield* connect({ ...endpoint, ...(yield* readAfresh) })
+    const read =
+      hasFixedHeaders && options.apiKey === undefined
+        ? whileUnchanged(keyVariablesOf(endpoint.provider), readAfresh)
+        : readAfresh
 
     // A program that wraps `connect` in a ConfigProvider has chosen where this model's key comes from.
     const provider = yield* Effect.configProviderWith(Effect.succeed)

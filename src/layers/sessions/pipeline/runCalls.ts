@@ -73,7 +73,8 @@ export const runCalls: (
   for (const group of groupsOf(runtime, calls)) {
     turn.group = group
     const concurrency = Math.min(group.length, runtime.host.settings.limits.parallelToolCalls)
-    finished.push(...(yield* Effect.forEach(group, run, { concurrency })))
+    if (concurrency > 1) finished.push(...(yield* Effect.forEach(group, run, { concurrency })))
+    else for (const call of group) finished.push(yield* run(call))
   }
   turn.group = undefined
   const whole = (call: RawCall): FinishedCall =>

@@ -1,4 +1,4 @@
-// `Effect.withSpan` and `Effect.mapInputContext`, at less than half their cost. Every step uses them three times.
+// `Effect.withSpan`, `Effect.mapInputContext` and `Effect.onExit` in fewer operations, since every step needs them.
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
@@ -7,6 +7,16 @@ import * as FiberRef from "effect/FiberRef"
 import * as Tracer from "effect/Tracer"
 
 type Services = Context.Context<never>
+
+/** Goes on from an effect however it ends. Call it uninterruptibly, or an interruption would skip `next`. */
+export const afterwards = <A, E, R>(
+  effect: Effect.Effect<A, E, R>,
+  next: (exit: Exit.Exit<A, E>) => Effect.Effect<A, E>
+): Effect.Effect<A, E, R> =>
+  Effect.matchCauseEffect(effect, {
+    onSuccess: (value) => next(Exit.succeed(value)),
+    onFailure: (cause) => next(Exit.failCause(cause))
+  })
 
 /** Call it uninterruptibly. `inner` must hold whatever `effect` requires. */
 const swapping = <A, E, R>(
@@ -20,9 +30,9 @@ const swapping = <A, E, R>(
       onExit?.(exit)
       return exit
     })
-  return Effect.matchCauseEffect(
+  return afterwards(
     Effect.flatMap(FiberRef.set(FiberRef.currentContext, inner), () => effect),
-    { onSuccess: (value) => leave(Exit.succeed(value)), onFailure: (cause) => leave(Exit.failCause(cause)) }
+    leave
   )
 }
 
