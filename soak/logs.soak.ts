@@ -15,7 +15,7 @@ import { report, scaled } from "./support/run.js"
 const id = "cut"
 
 /** Records a session on `standard`, then runs `use` on the same host, whose model refuses any invalid history. */
-const withLog = async (use: (world: { log: Buffer; file: string; goOn; list }) => Promise<void>) => {
+const withLog = async (use: (world: { log: Buffer; file: string; marks: string; goOn; list }) => Promise<void>) => {
   const root = tempFolder({ "workspace/é.txt": "naïve 😀\n" })
   const script = [
     [{ reasoning: "Hmm…" }, "Reading 😀", { tool: "read", input: { file_path: "é.txt" } }, { tool: "nothing" }],
@@ -54,14 +54,14 @@ const withLog = async (use: (world: { log: Buffer; file: string; goOn; list }) =
       )
     const file = path.join(root, "home/sessions", `${id}.jsonl`)
     yield* Effect.promise(() =>
-      use({ log: fs.readFileSync(file), file, goOn, list: () => Effect.runPromise(sessions.list()) })
+      use({ log: fs.readFileSync(file), file, marks, goOn, list: () => Effect.runPromise(sessions.list()) })
     )
     expect(fs.existsSync(marks), "A tool ran again").toBe(false)
   }).pipe(Effect.scoped, Effect.provide(host), Effect.runPromise)
 }
 
 it("a log cut at every byte", () =>
-  withLog(async ({ log, file, goOn, list }) => {
+  withLog(async ({ log, file, marks, goOn, list }) => {
     const text = log.toString("latin1")
     // The request's header is mostly the tools' schemas, so only its ends are cut.
     const header = /^.*"request\/header".*$/m.exec(text)
@@ -71,10 +71,17 @@ it("a log cut at every byte", () =>
     const stride = Math.ceil(cuts.length / scaled(cuts.length))
     const lastEvents = text.length - text.split("\n").slice(-6).join("\n").length
     const chosen = cuts.filter((cut, index) => index % stride === 0 || text[cut] === "\n" || cut >= lastEvents)
+    // The write was the one call that asked. It is still owed if the log has its approval, and not yet its start.
+    const approved = text.indexOf("\n", text.indexOf('"approval/decided"'))
+    const started = text.indexOf("\n", text.indexOf('"tool/start"', approved))
     for (const cut of chosen) {
       fs.writeFileSync(file, log.subarray(0, cut))
       expect((await list())[0].damaged, `cut at ${cut}`).toBeUndefined()
       expect(Either.merge(await goOn()), `cut at ${cut}`).toMatchObject({ text: "Resumed." })
+      // A line that lacks only its newline may count or not.
+      if (cut !== approved && cut !== started)
+        expect(fs.existsSync(marks), `ran, cut at ${cut}`).toBe(cut > approved && cut < started)
+      fs.rmSync(marks, { force: true })
 
       const after = fs.readFileSync(file)
       const kept = text.lastIndexOf("\n", cut)
