@@ -12,8 +12,6 @@ import { projectRoot, put } from "../../support/files.js"
 import { hasSandbox } from "../../support/tools.js"
 import { makeWorld, secret } from "./world.js"
 
-const pnpm = path.join(projectRoot, "node_modules/pnpm/bin/pnpm.cjs")
-
 /** With a package as a tarball, and a registry that is never reached. */
 const withPackage = (npmrc = "") => {
   const world = makeWorld("/var/tmp", {
@@ -62,6 +60,9 @@ describe.skipIf(!hasSandbox)("package managers", () => {
   it.scopedLive("pnpm goes on from the person's install, and theirs from its, with their store unchanged", () =>
     Effect.gen(function* () {
       const { at, open, exists, workspace } = withPackage()
+      // A copy, since the project may be under /tmp, which the sandbox does not show.
+      fs.cpSync(path.join(projectRoot, "node_modules/pnpm"), at("outside/pnpm"), { recursive: true })
+      const pnpm = at("outside/pnpm/bin/pnpm.cjs")
       const outside = (...args: Array<string>) =>
         execFileSync(process.execPath, [pnpm, ...args], { cwd: workspace, stdio: "pipe" })
       const store = () => fs.readdirSync(at("home/.local/share/pnpm/store/v10/files"), { recursive: true }).length
