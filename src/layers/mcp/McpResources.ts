@@ -1,3 +1,4 @@
+// A module of its own, since the catalog of built-in rows imports each plugin only when a preset names it.
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Plugin from "../../services/Plugin.js"

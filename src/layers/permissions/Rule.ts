@@ -3,7 +3,7 @@ import { claudeCodeTools } from "../shared/text/claudeCodeTools.js"
 import { oneLine } from "../shared/text/clip.js"
 import * as Wildcard from "./wildcard.js"
 
-export interface Rule {
+export interface PermissionRule {
   /** As it was written. */
   readonly text: string
   /** Names and globs. */
@@ -26,7 +26,7 @@ const isMcpServer = (name: string): boolean => name.startsWith("mcp__") && !name
 const maxLength = 16_384
 
 /** On the left, what is wrong with it. */
-export const parse = (text: string): Either.Either<Rule, string> => {
+export const parse = (text: string): Either.Either<PermissionRule, string> => {
   if (text.length > maxLength) return Either.left(`The rule "${oneLine(text, 40)}" has over ${maxLength} characters.`)
   const [, name, argument] = /^([\w*.:-]+)(?:\(([^]*)\))?$/.exec(text.trim()) ?? []
   if (name === undefined) {
@@ -52,18 +52,18 @@ export const parse = (text: string): Either.Either<Rule, string> => {
 export const specificity = { none: 0, glob: 1, name: 2, pattern: 3 } as const
 
 /** How closely the rule names this tool, leaving its pattern aside. */
-export const naming = ({ tools }: Rule, toolName: string): number => {
+export const naming = ({ tools }: PermissionRule, toolName: string): number => {
   if (tools.includes(toolName)) return specificity.name
   return tools.some((tool) => tool.includes("*") && Wildcard.matches(tool, toolName))
     ? specificity.glob
     : specificity.none
 }
 
-export interface Patterned extends Rule {
+export interface Patterned extends PermissionRule {
   readonly pattern: string
 }
 
-export const hasPattern = (rule: Rule): rule is Patterned => rule.pattern !== undefined
+export const hasPattern = (rule: PermissionRule): rule is Patterned => rule.pattern !== undefined
 
 /** `maybe`: the call does not show enough to tell. */
 export type Match = "yes" | "maybe" | "no"

@@ -7,10 +7,10 @@ import { withinCpuTime } from "./withinCpuTime.js"
 
 const { specificity } = Rule
 
-const hasNoPattern = (rule: Rule.Rule): boolean => !Rule.hasPattern(rule)
+const hasNoPattern = (rule: Rule.PermissionRule): boolean => !Rule.hasPattern(rule)
 
 /** A deny or ask rule that cannot be read holds for every call. An allow rule holds for none. */
-const readRules = (texts: ReadonlyArray<string>, kind: keyof Rules, toolName: string): Array<Rule.Rule> =>
+const readRules = (texts: ReadonlyArray<string>, kind: keyof Rules, toolName: string): Array<Rule.PermissionRule> =>
   texts.flatMap((text) =>
     Either.match(Rule.parse(text), {
       onRight: (rule) => (Rule.naming(rule, toolName) === specificity.none ? [] : [rule]),
@@ -18,7 +18,11 @@ const readRules = (texts: ReadonlyArray<string>, kind: keyof Rules, toolName: st
     })
   )
 
-const denial = ({ text }: Rule.Rule, { toolName, subject }: PermissionQuery, match: Rule.Match): Judgement => {
+const denial = (
+  { text }: Rule.PermissionRule,
+  { toolName, subject }: PermissionQuery,
+  match: Rule.Match
+): Judgement => {
   if (match === "yes") return { kind: "deny", reason: `The rule ${text} denies this call.` }
   const doubt =
     subject === undefined
@@ -38,7 +42,7 @@ const narrowRules = ({ toolName, subject }: PermissionQuery, matcher: Rule.Match
 /** Strongest first: any deny; a listener's ask; its allow, or a grant; the more specific rule; the tool's access. */
 export const decide = (query: PermissionQuery): Judgement => {
   const { toolName, listener, grants } = query
-  const rules = (kind: keyof Rules): Array<Rule.Rule> =>
+  const rules = (kind: keyof Rules): Array<Rule.PermissionRule> =>
     readRules(
       query.rules.flatMap((set) => set[kind] ?? []),
       kind,
@@ -46,8 +50,9 @@ export const decide = (query: PermissionQuery): Judgement => {
     )
   let made: Rule.Matcher | undefined
   const matcher = (): Rule.Matcher => (made ??= matcherFor(query))
-  const match = (rule: Rule.Rule): Rule.Match => (Rule.hasPattern(rule) ? matcher().touches(rule) : "yes")
-  const rank = (rule: Rule.Rule): number => (Rule.hasPattern(rule) ? specificity.pattern : Rule.naming(rule, toolName))
+  const match = (rule: Rule.PermissionRule): Rule.Match => (Rule.hasPattern(rule) ? matcher().touches(rule) : "yes")
+  const rank = (rule: Rule.PermissionRule): number =>
+    Rule.hasPattern(rule) ? specificity.pattern : Rule.naming(rule, toolName)
 
   if (listener?.kind === "deny") return { kind: "deny", reason: listener.reason ?? "A listener denied this call." }
   const denying = rules("deny").map((rule) => ({ rule, match: match(rule) }))
@@ -62,7 +67,7 @@ export const decide = (query: PermissionQuery): Judgement => {
     .sort((a, b) => rank(b) - rank(a))
   if (asking === undefined && !needsApproval(query)) return { kind: "allow" }
 
-  const outranksAsk = (allowing: ReadonlyArray<Rule.Rule>): boolean => {
+  const outranksAsk = (allowing: ReadonlyArray<Rule.PermissionRule>): boolean => {
     const patterned = allowing.filter(Rule.hasPattern)
     const counted = patterned.length > 0 && matcher().coveredBy(patterned) ? allowing : allowing.filter(hasNoPattern)
     return counted.some((rule) => rank(rule) > (asking ? rank(asking) : specificity.none))

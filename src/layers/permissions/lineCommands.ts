@@ -1,3 +1,4 @@
+// A module of its own, so that the Bash parser is imported only when a line has to be read.
 import { parseLine } from "./shellLine.js"
 import { readingsOf } from "./wrappedCommands.js"
 

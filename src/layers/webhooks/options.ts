@@ -1,6 +1,6 @@
 import type * as Duration from "effect/Duration"
 import * as Schema from "effect/Schema"
-import type { RetrySchedule } from "./retries.js"
+import type { DeliveryRetrySchedule } from "./retries.js"
 
 export interface Options {
   /** Sessions that run at once. 4 by default. */
@@ -10,7 +10,7 @@ export interface Options {
   /** How long a finished delivery is kept, and so known as a duplicate. 14 by default, and at least 7. */
   readonly retentionDays?: number | undefined
   /** For transient faults. By default 20 more tries, over about an hour. */
-  readonly retry?: RetrySchedule | undefined
+  readonly retry?: DeliveryRetrySchedule | undefined
   /** For one call of a rule. 30 seconds by default. */
   readonly ruleTimeout?: Duration.DurationInput | undefined
   /** When it stops, how long each running step gets to finish, so that its turn goes on unbroken. None by default. */

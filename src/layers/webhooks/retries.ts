@@ -5,10 +5,10 @@ import * as Intervals from "effect/ScheduleIntervals"
 import type { Settlement } from "../../services/WebhookInbox.js"
 import type { RunFailure } from "../../services/WebhookRunner.js"
 
-export type RetrySchedule = Schedule.Schedule<unknown, RunFailure>
+export type DeliveryRetrySchedule = Schedule.Schedule<unknown, RunFailure>
 
 /** From 1 s, doubling up to 5 minutes, 20 times: about an hour in all. */
-export const defaultRetry: RetrySchedule = Schedule.exponential("1 second").pipe(
+export const defaultRetry: DeliveryRetrySchedule = Schedule.exponential("1 second").pipe(
   Schedule.union(Schedule.spaced("5 minutes")),
   Schedule.jittered,
   Schedule.intersect(Schedule.recurs(20))
@@ -19,7 +19,7 @@ export const defaultRetry: RetrySchedule = Schedule.exponential("1 second").pipe
  * to it: the wait then holds no slot and survives a restart.
  */
 export const afterFailure = (
-  schedule: RetrySchedule,
+  schedule: DeliveryRetrySchedule,
   failure: RunFailure,
   retries: number
 ): Effect.Effect<Settlement> =>

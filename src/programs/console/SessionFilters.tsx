@@ -1,13 +1,13 @@
 import * as Schema from "effect/Schema"
 import { type ReactNode, useState } from "react"
-import { SessionState } from "../server/api/schemas.js"
+import { StateFilter } from "../server/api/schemas.js"
 import { useServer } from "./state/connection.js"
 import type { KeptSlot } from "./state/Kept.js"
 import { useKept } from "./state/useKept.js"
 import { Icon } from "./ui/Icon.js"
 
 const Filters = Schema.partial(
-  Schema.Struct({ q: Schema.String, workspace: Schema.String, origin: Schema.String, state: SessionState })
+  Schema.Struct({ q: Schema.String, workspace: Schema.String, origin: Schema.String, state: StateFilter })
 )
 export type Filters = typeof Filters.Type
 
@@ -80,8 +80,8 @@ export const SessionFilters = ({
           <FilterSelect
             name="state"
             value={state}
-            options={SessionState.literals}
-            choose={(value) => change({ state: SessionState.literals.find((known) => known === value) })}
+            options={StateFilter.literals}
+            choose={(value) => change({ state: StateFilter.literals.find((known) => known === value) })}
           />
         </>
       )}

@@ -1,3 +1,4 @@
+// The page's entry point, from which scripts/buildConsole.mjs bundles the console.
 import { flushSync } from "react-dom"
 import { createRoot } from "react-dom/client"
 import { App } from "./App.js"

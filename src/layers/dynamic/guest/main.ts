@@ -1,3 +1,5 @@
+// The functions in this folder run inside QuickJS. They get there as source text, so none can use anything from outside
+// its own body: the files import types alone, and `startGuest` hands each what it needs.
 import type { HarnessMember } from "../facade/builtIns.js"
 import type { GuestDelivery, Guest, Natives, Quotas, GuestTarget } from "../sandbox/protocol.js"
 import type { Application, makeContext } from "./context.js"

@@ -5,7 +5,7 @@ import { isCommandName } from "../../../services/Command.js"
 import type { SessionHandle } from "../../../services/Session.js"
 import type { Failure } from "../sandbox/protocol.js"
 import type { Contributed } from "./Engine.js"
-import type { Services } from "./Services.js"
+import type { ServiceTable } from "./ServiceTable.js"
 
 export type ContributionKind = "tool" | "command" | "section" | "service" | "listener"
 
@@ -34,7 +34,7 @@ export class Contributions {
 
   constructor(
     private readonly session: SessionHandle,
-    private readonly services: Services,
+    private readonly services: ServiceTable,
     /** Those of the run that this one would replace, whose names it may take over. */
     private readonly predecessor: () => Contributions | undefined
   ) {}

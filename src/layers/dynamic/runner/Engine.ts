@@ -8,7 +8,7 @@ import type { SessionHandle } from "../../../services/Session.js"
 import type { Tool } from "../../../services/Tool.js"
 import type { ToolCall } from "../../../services/ToolCall.js"
 import type { Failure } from "../sandbox/protocol.js"
-import type { Service } from "./Services.js"
+import type { Service } from "./ServiceTable.js"
 
 export type GuestHandler = (args: unknown) => Effect.Effect<unknown, Failure>
 

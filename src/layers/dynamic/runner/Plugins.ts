@@ -24,7 +24,7 @@ import { inspect, inspectProviders } from "./inspection.js"
 import { LivePlugin } from "./LivePlugin.js"
 import { packageAskedFor } from "./Rejections.js"
 import type { Run } from "./Run.js"
-import { fromExposed } from "./Services.js"
+import { fromExposed } from "./ServiceTable.js"
 import { describeDiagnostic, record, type RunnerEnvironment, tell } from "./RunnerEnvironment.js"
 
 type Of<Member extends "define" | "run" | "undefine" | "answer" | "expose"> = ReturnType<SessionPlugins[Member]>

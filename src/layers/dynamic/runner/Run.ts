@@ -15,7 +15,7 @@ import type { ToolCall } from "../../../services/ToolCall.js"
 import { type Failure, quotas } from "../sandbox/protocol.js"
 import { Contributions } from "./Contributions.js"
 import type { Contributed, Engine, GuestHandler, HostHalf, RunHost } from "./Engine.js"
-import type { Service, Services } from "./Services.js"
+import type { Service, ServiceTable } from "./ServiceTable.js"
 
 export type Version = Omit<Package, "approved" | "rejected" | "hasRun">
 
@@ -28,7 +28,7 @@ export interface RunIds {
 export interface RunOwner {
   readonly session: SessionHandle
   readonly limits: Limits
-  readonly services: Services
+  readonly services: ServiceTable
   readonly active: () => Run | undefined
   readonly changed: () => void
   readonly report: (diagnostic: Diagnostic) => Effect.Effect<void>

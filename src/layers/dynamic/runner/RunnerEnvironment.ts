@@ -6,13 +6,13 @@ import type { SessionHandle } from "../../../services/Session.js"
 import type { EventType } from "../../../services/SessionEvent.js"
 import { insideListeners } from "../sandbox/Task.js"
 import type { Hub } from "./Hub.js"
-import type { Services } from "./Services.js"
+import type { ServiceTable } from "./ServiceTable.js"
 
 /** What one session's plugins have in common. */
 export interface RunnerEnvironment {
   readonly hub: Hub
   readonly session: SessionHandle
-  readonly services: Services
+  readonly services: ServiceTable
   /** Closes with the session, once every plugin has stopped. */
   readonly scope: Scope.Scope
 }

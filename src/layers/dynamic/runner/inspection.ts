@@ -11,7 +11,7 @@ import {
 import { JsonObject } from "../../../services/Message.js"
 import { contextMembers, globals, harnessMembers } from "../facade/builtIns.js"
 import { dynamicEvents } from "../facade/events.js"
-import { jsonSchemaOf } from "./Services.js"
+import { jsonSchemaOf } from "./ServiceTable.js"
 import type { RunnerEnvironment } from "./RunnerEnvironment.js"
 
 interface Item {

@@ -14,7 +14,7 @@ import { retireEarlierPlugins } from "./earlierPlugins.js"
 import type { Engine } from "./Engine.js"
 import { Hub } from "./Hub.js"
 import { Plugins } from "./Plugins.js"
-import { Services } from "./Services.js"
+import { ServiceTable } from "./ServiceTable.js"
 
 const openPlugins = Effect.fnUntraced(function* (hub: Hub, session: SessionHandle) {
   const scope = yield* Scope.fork(session.scope, ExecutionStrategy.sequential)
@@ -24,7 +24,7 @@ const openPlugins = Effect.fnUntraced(function* (hub: Hub, session: SessionHandl
     Effect.sync(() => hub.sessions.delete(session))
   )
   const servicesChanged = yield* Queue.dropping<void>(1)
-  const services = new Services(() => servicesChanged.unsafeOffer(undefined))
+  const services = new ServiceTable(() => servicesChanged.unsafeOffer(undefined))
   const around = { hub, session, services, scope }
 
   const oneAtATime = yield* Effect.makeSemaphore(1)

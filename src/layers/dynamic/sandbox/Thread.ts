@@ -7,7 +7,13 @@ import type * as Scope from "effect/Scope"
 import type { Limits } from "../../../services/Limits.js"
 import { resolveInstalled } from "../../shared/files/packageRoot.js"
 import { describeError } from "../../shared/text/describeError.js"
-import { guestSource, sourceOf } from "../guest/source.js"
+import { mismatch } from "../../shared/text/mismatch.js"
+import { makeContext } from "../guest/context.js"
+import { makeGlobals } from "../guest/globals.js"
+import { makeHarness } from "../guest/harness.js"
+import { makeLink } from "../guest/link.js"
+import { type GuestParts, startGuest } from "../guest/main.js"
+import { makeTimers } from "../guest/timers.js"
 import { type Failure, quotas, type WorkerMessage } from "./protocol.js"
 import { type Wasm, type WorkerData, workerMain } from "./worker.js"
 
@@ -34,6 +40,17 @@ export interface Thread {
 
 /** How long past its deadline QuickJS gets to stop by itself. Some of its built-ins never look at the time. */
 const graceMs = 2000
+
+/** Compilers that keep function names, as tsx does, wrap inner functions in calls to `__name`. */
+const sourceOf = (code: (...args: never) => unknown): string => `((__name) => ${code.toString()})((named) => named)`
+
+const parts: GuestParts = { makeContext, makeGlobals, makeHarness, makeLink, makeTimers, mismatch }
+
+/** Evaluates to a function from `Natives` to a `Guest`. */
+const guestSource = (): string => {
+  const members = Object.entries(parts).map(([name, part]) => `${name}: ${sourceOf(part)}`)
+  return `"use strict"; (natives) => ${sourceOf(startGuest)}(natives, ${JSON.stringify(quotas)}, { ${members.join(", ")} })`
+}
 
 // Source text needs no file of its own, so the worker starts the same from the build, a bundle or the TypeScript.
 const workerSource = (): string =>

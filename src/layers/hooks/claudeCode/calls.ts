@@ -5,7 +5,7 @@ import { generalPurpose } from "../../shared/tools/agentType.js"
 import { fileCall, filePathOf, isSubagentTool, renamed, renamedBack } from "../payloads.js"
 import type { ToolUse } from "../protocol.js"
 
-export interface NativeCall {
+export interface ClaudeCodeCall {
   readonly name: string
   readonly input: JsonObject
   /** Bridle's arguments for a hook's `updatedInput`. The tool's own Schema then judges them. */
@@ -20,7 +20,7 @@ const otherNames: Readonly<Record<string, string>> = {
   read_mcp_resource: "ReadMcpResourceTool"
 }
 
-const bash = (args: JsonObject): NativeCall => {
+const bash = (args: JsonObject): ClaudeCodeCall => {
   const keys = {
     command: "command",
     description: "description",
@@ -56,13 +56,13 @@ const grepKeys = {
 }
 
 /** Claude Code has one query, so each of Bridle's is a line of it. */
-const search = (args: JsonObject): NativeCall => ({
+const search = (args: JsonObject): ClaudeCodeCall => ({
   name: "WebSearch",
   input: { query: stringsIn(args["queries"]).join("\n") },
   back: ({ query }) => ({ queries: asString(query)?.split("\n") })
 })
 
-const questions = (args: JsonObject): NativeCall => {
+const questions = (args: JsonObject): ClaudeCodeCall => {
   const asked = asList(args["questions"]).map(asObject)
   return {
     name: "AskUserQuestion",
@@ -86,9 +86,9 @@ const questions = (args: JsonObject): NativeCall => {
   }
 }
 
-export const nativeCall = (call: ToolUse, workspace: string): NativeCall => {
+export const nativeCall = (call: ToolUse, workspace: string): ClaudeCodeCall => {
   const { name, arguments: args } = call
-  const byKeys = (theirs: string, keys: Record<string, string>, defaults: JsonObject = {}): NativeCall => ({
+  const byKeys = (theirs: string, keys: Record<string, string>, defaults: JsonObject = {}): ClaudeCodeCall => ({
     name: theirs,
     input: { ...defaults, ...renamed(args, keys) },
     back: (input) => renamedBack(args, keys, input)

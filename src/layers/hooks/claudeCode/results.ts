@@ -7,11 +7,11 @@ import type { Outcome } from "../../../services/Tool.js"
 import { asList, asObject, asString, parseObject } from "../../shared/text/json.js"
 import { fileCall, isMcpTool, mcpContent, textOfBlocks } from "../payloads.js"
 import type { ToolUse } from "../protocol.js"
-import { type NativeCall, nativeCall } from "./calls.js"
+import { type ClaudeCodeCall, nativeCall } from "./calls.js"
 
 const chomp = (text: string): string => text.replace(/\n$/, "")
 
-const fileResponse = ({ name, input }: NativeCall, value: unknown, text: string): JsonObject => {
+const fileResponse = ({ name, input }: ClaudeCodeCall, value: unknown, text: string): JsonObject => {
   const filePath = input["file_path"]
   if (name === "Read") {
     const read = Schema.is(ReadValue)(value) ? value : undefined

@@ -9,7 +9,7 @@ import { fileCall, isMcpTool, isSubagentTool, mcpContent, renamed, renamedBack }
 import type { ToolUse } from "../protocol.js"
 import { fromPatch, patchPath, toPatch } from "./patch.js"
 
-export interface NativeCall {
+export interface CodexCall {
   readonly name: string
   /** Other names that a matcher may use. */
   readonly aliases: ReadonlyArray<string>
@@ -18,13 +18,13 @@ export interface NativeCall {
   readonly back: (input: JsonObject) => Either.Either<JsonObject, string>
 }
 
-export const nativeCall = (call: ToolUse, workspace: string): NativeCall => {
+export const nativeCall = (call: ToolUse, workspace: string): CodexCall => {
   const { name, arguments: args } = call
   const withText =
-    (key: string, use: (text: string) => Either.Either<JsonObject, string>): NativeCall["back"] =>
+    (key: string, use: (text: string) => Either.Either<JsonObject, string>): CodexCall["back"] =>
     (input) =>
       typeof input[key] === "string" ? use(input[key]) : Either.left(`${key} must be a string`)
-  const byKey = (theirs: string, ours: string): Pick<NativeCall, "input" | "back"> => ({
+  const byKey = (theirs: string, ours: string): Pick<CodexCall, "input" | "back"> => ({
     input: renamed(args, { [theirs]: ours }),
     back: withText(theirs, (text) => Either.right(renamedBack(args, { [theirs]: ours }, { [theirs]: text })))
   })

@@ -7,7 +7,7 @@ import { Dispatcher, type Needs } from "./Dispatcher.js"
 import { exportedBy } from "./envFiles.js"
 import type { HookSet } from "./HookSet.js"
 import { withHomeNames } from "./mcpNames.js"
-import { Replaceable } from "./Replaceable.js"
+import { LatestRegistrations } from "./LatestRegistrations.js"
 import type { HookLaunch } from "./runHook.js"
 import type { SessionFiles } from "./SessionFiles.js"
 
@@ -34,14 +34,14 @@ export class HookEngine {
   readonly sets = new Set<HookSet>()
   readonly #dispatcher: Dispatcher
   readonly #states = new WeakMap<SessionHandle, HookSessionState>()
-  readonly #environment: Replaceable
+  readonly #environment: LatestRegistrations
 
   constructor(
     readonly owner: SessionHandle,
     readonly files: SessionFiles
   ) {
     this.#dispatcher = new Dispatcher(files, (...late) => this.#deliverLate(...late))
-    this.#environment = new Replaceable(owner.scope)
+    this.#environment = new LatestRegistrations(owner.scope)
   }
 
   /** Its own, and those of the sessions above it. */

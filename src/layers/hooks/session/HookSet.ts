@@ -7,7 +7,7 @@ import type { SessionHandle } from "../../../services/Session.js"
 import type { Settings } from "../../../services/Settings.js"
 import { load, type Loaded, type Neighbours, type HookPlan } from "../config/load.js"
 import { type Hook, rootOf } from "../protocol.js"
-import { Replaceable } from "./Replaceable.js"
+import { LatestRegistrations } from "./LatestRegistrations.js"
 
 export interface HookSetOptions {
   /** The plugin's, for the messages that it adds. */
@@ -31,7 +31,7 @@ export class HookSet {
   readonly started = new WeakSet<SessionHandle>()
   /** Hooks with `once` that have run. */
   readonly spent = new Set<Hook>()
-  readonly #registered: Replaceable
+  readonly #registered: LatestRegistrations
   /** The files as they last were, whether or not that could be put into effect. */
   #seen: Loaded
 
@@ -39,7 +39,7 @@ export class HookSet {
     readonly options: HookSetOptions,
     public loaded: Loaded
   ) {
-    this.#registered = new Replaceable(options.scope)
+    this.#registered = new LatestRegistrations(options.scope)
     this.#seen = loaded
   }
 

@@ -1,7 +1,7 @@
 import * as os from "node:os"
 import * as path from "node:path"
 import * as Redacted from "effect/Redacted"
-import type { FieldPath } from "../../shared/config/configDocument.js"
+import type { FieldPath } from "../../shared/config/yamlFile.js"
 
 export interface Fault {
   readonly at: FieldPath

@@ -5,7 +5,8 @@ import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import { ConfigError } from "../../../services/ConfigError.js"
 import { toServerName } from "../../../services/McpSupervisor.js"
-import type { Document, FieldPath } from "../../shared/config/configDocument.js"
+import type { Document } from "../../shared/config/configDocument.js"
+import type { FieldPath } from "../../shared/config/yamlFile.js"
 import { asObject } from "../../shared/text/json.js"
 import { credentialVariables, namesCredential } from "../credentials.js"
 import type { ServerDefinition } from "../ServerDefinition.js"
@@ -42,7 +43,8 @@ export interface ServerPlace {
   readonly maxBytes: number
 }
 
-const valueAt = (value: unknown, at: FieldPath): unknown => at.reduce((parent, key) => asObject(parent)[key], value)
+const valueAt = (value: unknown, at: FieldPath): unknown =>
+  at.reduce((parent, key) => asObject(parent)[String(key)], value)
 
 const repeatedKeys = ({ repeated }: Document, at: FieldPath): Array<string> =>
   repeated.filter((one) => isDeepStrictEqual(one.at, at)).map(({ key }) => key)

@@ -4,8 +4,7 @@ import { ConfigError } from "../../../services/ConfigError.js"
 import type { JsonObject } from "../../../services/Message.js"
 import { readConfigFile } from "./configFile.js"
 import { type JsonFile, lineAt, parseJsonFile } from "./jsonFile.js"
-
-export type FieldPath = ReadonlyArray<string | number>
+import type { FieldPath } from "./yamlFile.js"
 
 /** A JSON file, which may have comments and trailing commas, or a TOML file. */
 export interface Document {

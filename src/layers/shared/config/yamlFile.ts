@@ -7,6 +7,7 @@ import { describeError } from "../text/describeError.js"
 
 export type YamlLimits = Pick<Limits, "configFileBytes" | "groupDepth" | "yamlAliases">
 
+/** The keys and indexes that lead to a value in a config file of any format. */
 export type FieldPath = ReadonlyArray<PropertyKey>
 
 /** A `!!js` scalar, as text. Parsing YAML never evaluates one. */

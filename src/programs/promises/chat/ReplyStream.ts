@@ -17,7 +17,7 @@ import {
 } from "./parts.js"
 
 /** The whole reply to a message, or what follows some requests in a reply that the browser has. */
-export type Start = { readonly messageId: string } | { readonly requestIds: ReadonlySet<string> }
+export type ReplyStart = { readonly messageId: string } | { readonly requestIds: ReadonlySet<string> }
 
 const finishReasons: Partial<Record<TurnEndItem["reason"]["kind"], string>> = {
   completed: "stop",
@@ -37,7 +37,7 @@ export class ReplyStream {
 
   constructor(
     header: SessionHeader,
-    private readonly start: Start,
+    private readonly start: ReplyStart,
     private readonly audience: Audience
   ) {
     this.#view = new SessionView(header)

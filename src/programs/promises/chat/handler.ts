@@ -14,12 +14,12 @@ import type { LeaseOptions, Leases } from "../Leases.js"
 import { asPrompter, callUser } from "../run.js"
 import type { ChatCaller, ChatOptions } from "../types.js"
 import { historyOf } from "./history.js"
-import { type Incoming, readIncoming, type Refusal, refuse } from "./incoming.js"
+import { type Incoming, readIncoming, type ChatRefusal, refuse } from "./incoming.js"
 import { type Audience, isFromUser } from "./parts.js"
-import { ReplyStream, type Start } from "./ReplyStream.js"
+import { ReplyStream, type ReplyStart } from "./ReplyStream.js"
 import { streamResponse } from "./response.js"
 
-type Failure = Refusal | OpenError | TurnError | RequestError
+type Failure = ChatRefusal | OpenError | TurnError | RequestError
 
 interface Chat {
   readonly leases: Leases
@@ -49,7 +49,7 @@ const viewOf = ({ header, events }: StoredSession): SessionView => new SessionVi
 /** Acts on the session and streams what comes of it. The session stays open until it rests, with or without a reader. */
 const streamAfter = (
   { leases, sessionId, options, audience }: Chat,
-  start: Start,
+  start: ReplyStart,
   act: (handle: SessionHandle) => Effect.Effect<void, Failure>
 ): Effect.Effect<Response, Failure> =>
   Effect.gen(function* () {
@@ -145,7 +145,7 @@ const toResponse = (error: Failure): Effect.Effect<Response, Failure> => {
   if (error._tag === "StoreError" && error.reason === "locked") {
     return toResponse(refuse(503, "Another server is replying in this chat. Try again."))
   }
-  if (error._tag !== "Refusal") return Effect.fail(error)
+  if (error._tag !== "ChatRefusal") return Effect.fail(error)
   const headers = { "content-type": "text/plain; charset=utf-8", "x-content-type-options": "nosniff" }
   return Effect.succeed(new Response(error.message, { status: error.status, headers }))
 }

@@ -9,9 +9,12 @@ import { decodeOutside, describeParseError } from "../../../services/decoding.js
 import type { Prompt } from "../../../services/Session.js"
 
 /** `useChat` makes the message that of its `error`. */
-export class Refusal extends Data.TaggedError("Refusal")<{ readonly status: number; readonly message: string }> {}
+export class ChatRefusal extends Data.TaggedError("ChatRefusal")<{
+  readonly status: number
+  readonly message: string
+}> {}
 
-export const refuse = (status: number, message: string): Refusal => new Refusal({ status, message })
+export const refuse = (status: number, message: string): ChatRefusal => new ChatRefusal({ status, message })
 
 export type Incoming = { readonly chatId: string } & (
   | { readonly kind: "message"; readonly messageId: string; readonly prompt: Prompt; readonly rewrites: boolean }
@@ -39,7 +42,7 @@ const decodeBody = decodeOutside(
   )
 )
 
-const readText = (request: Request, maxBytes: number): Effect.Effect<string, Refusal> => {
+const readText = (request: Request, maxBytes: number): Effect.Effect<string, ChatRefusal> => {
   const { body } = request
   const tooLarge = refuse(413, `The request is over ${maxBytes} bytes.`)
   if (body === null) return Effect.succeed("")
@@ -57,14 +60,14 @@ const readText = (request: Request, maxBytes: number): Effect.Effect<string, Ref
 }
 
 /** A link is never fetched, since the browser could name any address that the server can reach. */
-const imageOf = ({ type, url = "", filename }: Part): Effect.Effect<ImageInput, Refusal> => {
+const imageOf = ({ type, url = "", filename }: Part): Effect.Effect<ImageInput, ChatRefusal> => {
   const start = type === "file" ? /^data:image\/[\w.+-]+;base64,/.exec(url) : null
   return start === null
     ? refuse(400, "A message can hold text, and images as data URLs.")
     : Effect.succeed({ bytes: Buffer.from(url.slice(start[0].length), "base64"), name: filename })
 }
 
-const promptOf = (parts: ReadonlyArray<Part>): Effect.Effect<Prompt, Refusal> =>
+const promptOf = (parts: ReadonlyArray<Part>): Effect.Effect<Prompt, ChatRefusal> =>
   Effect.flatMap(
     Effect.forEach(
       parts.filter(({ type }) => type !== "text"),
@@ -88,7 +91,7 @@ const answersIn = (parts: ReadonlyArray<Part>): Map<string, ApprovalAnswer> =>
     })
   )
 
-export const readIncoming = (request: Request, maxBytes: number): Effect.Effect<Incoming, Refusal> =>
+export const readIncoming = (request: Request, maxBytes: number): Effect.Effect<Incoming, ChatRefusal> =>
   Effect.gen(function* () {
     // Another site's form cannot send this type, so it cannot use the visitor's cookies.
     if (!/^application\/json\s*(;|$)/i.test(request.headers.get("content-type") ?? "")) {

@@ -44,13 +44,13 @@ const endings: Partial<Record<CallState, string>> = {
   interrupted: "This call was interrupted, and may or may not have taken effect."
 }
 
-export type Outcome =
+export type PartOutcome =
   | { readonly state: "output-available"; readonly output: unknown }
   | { readonly state: "output-error"; readonly errorText: string }
   | { readonly state: "output-denied" }
 
 /** `undefined` until the call has a result. */
-export const outcomeOf = ({ state, result }: CallItem, { describeFailure }: Audience): Outcome | undefined => {
+export const outcomeOf = ({ state, result }: CallItem, { describeFailure }: Audience): PartOutcome | undefined => {
   if (result === undefined) return undefined
   if (state === "rejected") return { state: "output-denied" }
   const text = textOf(result.content)

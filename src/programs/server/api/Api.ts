@@ -20,10 +20,10 @@ import {
   DeliveryPage,
   HostInfo,
   page,
-  PresetInfo,
+  PresetSummary,
   PromptBody,
   SessionPage,
-  SessionState,
+  StateFilter,
   strict
 } from "./schemas.js"
 
@@ -45,7 +45,7 @@ const sessions = HttpApiGroup.make("sessions")
           subagents: Schema.optional(Schema.BooleanFromString),
           q: Schema.optional(Schema.String.pipe(Schema.maxLength(1_000))),
           origin: Schema.optional(Schema.String),
-          state: Schema.optional(SessionState)
+          state: Schema.optional(StateFilter)
         })
       )
       .addSuccess(SessionPage)
@@ -197,7 +197,7 @@ const host = HttpApiGroup.make("host")
   .add(
     get("overview")`/overview`.addSuccess(Overview).annotate(about, "Live sessions, the inbox and MCP servers at once.")
   )
-  .add(get("presets")`/presets`.addSuccess(Schema.Array(PresetInfo)).annotate(about, "The roster of presets."))
+  .add(get("presets")`/presets`.addSuccess(Schema.Array(PresetSummary)).annotate(about, "Every preset."))
 
 const mcp = HttpApiGroup.make("mcp")
   .add(get("list")`/mcp`.addSuccess(Schema.Array(McpServerStatus)).annotate(about, "Every supervised MCP server."))

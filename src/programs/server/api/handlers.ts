@@ -25,10 +25,10 @@ import { erase } from "./erase.js"
 import { Forbidden } from "./errors.js"
 import { eventStream } from "./eventStream.js"
 import { checkOwnImage, ownOverview as overview, saveOwnImage } from "./ownShare.js"
-import { pageSize, type PromptBody, type SessionState } from "./schemas.js"
+import { pageSize, type PromptBody, type StateFilter } from "./schemas.js"
 
 /** No log says whether its turn still runs, so a search by state goes by what the server has under way. */
-const sessionsInState = (state: SessionState, { live, waiting }: Overview): SessionSearch => {
+const sessionsInState = (state: StateFilter, { live, waiting }: Overview): SessionSearch => {
   const waits = new Set(waiting.map(({ sessionId }) => sessionId))
   const runs = live.filter(({ id, status }) => status === "running" && !waits.has(id)).map(({ id }) => id)
   return state === "idle" ? { exceptIds: [...waits, ...runs] } : { ids: state === "running" ? runs : [...waits] }

@@ -20,8 +20,8 @@ export const page = { offset: Schema.optional(Count), limit: Schema.optional(Cou
 const nextOffset = Schema.optional(Schema.Number)
 
 /** `waiting` is for a person. `idle` is any that neither runs nor waits, loaded or not. */
-export const SessionState = Schema.Literal("running", "waiting", "idle")
-export type SessionState = typeof SessionState.Type
+export const StateFilter = Schema.Literal("running", "waiting", "idle")
+export type StateFilter = typeof StateFilter.Type
 
 export const maxImages = 20
 
@@ -57,13 +57,13 @@ export const PromptBody = Schema.Struct({
 })
 export type PromptBody = typeof PromptBody.Type
 
-export const PresetInfo = Schema.Struct({
+export const PresetSummary = Schema.Struct({
   id: Schema.String,
   name: optionalString,
   description: optionalString,
   broken: optionalString
 })
-export type PresetInfo = typeof PresetInfo.Type
+export type PresetSummary = typeof PresetSummary.Type
 
 /** What a new session may choose from, and gets by default. */
 export const HostInfo = Schema.Struct({

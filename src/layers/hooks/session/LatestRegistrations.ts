@@ -4,7 +4,7 @@ import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 
 /** Registrations that last until the next take their place, or the scope closes. */
-export class Replaceable {
+export class LatestRegistrations {
   #current: Scope.CloseableScope | undefined
 
   constructor(readonly scope: Scope.Scope) {}

@@ -75,7 +75,7 @@ const isReserved = (name: string): boolean =>
   name === "then" || name === "toJSON" || name in contextMembers || name in facadeServices.timer.methods
 
 /** One session's services: the built-in ones, the host's, and those that its plugins provide. */
-export class Services {
+export class ServiceTable {
   readonly #byName = new Map(servedByGuest().map((service) => [service.name, service]))
 
   constructor(private readonly changed: () => void) {}
