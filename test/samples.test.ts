@@ -6,12 +6,16 @@ import * as path from "node:path"
 import { Effect, Redacted } from "effect"
 import { beforeAll, describe, expect, it } from "vitest"
 import { DatabaseLive } from "../dist/cluster.js"
-import { Attachments, Presets, SessionEvent, Sessions } from "../dist/index.js"
+import { Attachments, Host, Presets, SessionEvent, Sessions } from "../dist/index.js"
+import { ScriptedModel } from "../dist/testing.js"
 import { describeSessions, placeholder, sampleHost } from "../scripts/samples/describe.mjs"
 import { makeLoginStore } from "../src/layers/mcp/oauth/LoginStore.js"
 import { workspaceKey } from "../src/layers/shared/process/workspaceState.js"
 import { loadHistory } from "../src/programs/chat/history.js"
+import { offerTakeOver } from "../src/programs/chat/takeOverDialog.js"
+import { storedKey } from "../src/programs/cli/login/keys.js"
 import { loadProfile } from "../src/programs/cli/profile.js"
+import { loadSetup } from "../src/programs/cli/setup.js"
 import { forRun } from "../src/programs/cli/trust/Trust.js"
 import { chatServer } from "./support/chatServer.js"
 import { makeWorld, modelFlags } from "./support/cli.js"
@@ -27,6 +31,9 @@ const filesIn = (folder: string) =>
   fs
     .readdirSync(folder, { recursive: true, encoding: "utf8" })
     .filter((name) => fs.statSync(path.join(folder, name)).isFile())
+
+const imageIn = (home: string) =>
+  path.basename(filesIn(path.join(home, "attachments")).find((file) => !file.endsWith(".owner")))
 
 /** The header and the events of each log. A torn last line is none of them. */
 const logsIn = (root: string) =>
@@ -70,7 +77,7 @@ const checkSessions = ({ root, home, expected }: Sample, overrides = []) =>
       expect(fs.readFileSync(path.join(root, "workspace/notes.md"), "utf8")).toBe("Notes\n")
     }
 
-    const [image] = filesIn(path.join(home, "attachments")).map((file) => path.basename(file))
+    const image = imageIn(home)
     const { bytes, mediaType } = yield* (yield* Attachments).read(`sha256:${image}`)
     expect([sha256(bytes), mediaType]).toEqual([image, "image/png"])
   }).pipe(Effect.scoped, Effect.provide(sampleHost(root, overrides)), Effect.runPromise)
@@ -121,6 +128,7 @@ describe.each(releases)("what release %s stored", (release) => {
     )
     expect((await Effect.runPromise(presets)).filter(({ path }) => path.startsWith(sample.root))).toMatchObject([
       { id: "writer", name: "Writer", description: "Writes release notes.", order: 9 },
+      ...(release === "0.1" ? [] : [{ id: "kept" }]),
       { id: "base", name: "Base" }
     ])
   })
@@ -200,3 +208,53 @@ describe.each(releases)("what release %s stored", (release) => {
     })
   })
 })
+
+describe.each(releases.filter((release) => release !== "0.1"))(
+  "formats that 0.1 lacked, as %s stored them",
+  (release) => {
+    it("keys, each for its own server", () => {
+      const { home } = unpack(release)
+      const keyFor = (provider: string, baseUrl?: string) => {
+        const stored = storedKey(home, provider, baseUrl)
+        return stored && Redacted.value(stored.apiKey)
+      }
+      expect(keyFor("deepseek")).toBe("not-a-real-key-1")
+      expect(keyFor("openai-compatible", "https://gateway.example.com/v1")).toBe("not-a-real-key-2")
+      expect(keyFor("openai-compatible", "https://other.example.com/v1")).toBeUndefined()
+    })
+
+    it("a saved plugin, an image's owner, and `always` for git", () => {
+      const { root, home, workspace } = unpack(release)
+      const host = Host.layer({
+        home,
+        workspace,
+        git: "ask",
+        presetRoots: [path.join(home, "presets")],
+        model: ScriptedModel.make()
+      })
+      return Effect.gen(function* () {
+        const session = yield* Sessions.open({ preset: "kept" })
+        const { content } = yield* session.callTool("count_words", { text: "one two three" }, { caller: "test" })
+        expect(content).toEqual([{ type: "text", text: "3" }])
+
+        expect(session.permissions.git).toBe("write")
+        expect((yield* Sessions.open({ preset: "minimal", workspace: root })).permissions.git).toBe("ask")
+
+        const { owners } = yield* Attachments
+        const has = (owner: string) => owners.has(`sha256:${imageIn(home)}`, owner)
+        expect(yield* Effect.forEach(["north", "south"], has)).toEqual([true, false])
+      }).pipe(Effect.scoped, Effect.provide(host), Effect.runPromise)
+    })
+
+    it("that chat has offered to take a set-up over", async () => {
+      const { home, workspace, env, put } = unpack(release)
+      put({ "user/.claude.json": { mcpServers: { notes: { command: "notes-server" } } } })
+      const offer = Effect.flatMap(loadSetup({ cwd: workspace }, { home, userHome: env.HOME }), (setup) =>
+        offerTakeOver(setup, { dialog: () => Effect.succeed("offered") })
+      )
+      expect(await Effect.runPromise(offer)).toBe("unchanged")
+      fs.rmSync(path.join(home, "takeover-offered"))
+      expect(await Effect.runPromise(offer)).toBe("offered")
+    })
+  }
+)
