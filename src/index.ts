@@ -183,6 +183,8 @@ export {
   type ById,
   type DelegateOptions,
   type ForkOptions,
+  type FullSessionsService,
+  type LaterSessionsMethods,
   type MoveOptions,
   type OpenError,
   type OpenOptions,
@@ -247,9 +249,10 @@ export { ToolCall, type ToolCallService } from "./services/ToolCall.js"
 
 // With `declaration` on, the compiler can name an inferred type only if it is exported outside a namespace too.
 export type { Error as HostError, Services as HostServices } from "./programs/host/Host.js"
+export type { CoreEvent } from "./services/firstEvents.js"
 export type { Message as SessionMessage } from "./services/Message.js"
 export type { Configurable as ConfigurablePlugin, Plugin as PluginDefinition } from "./services/Plugin.js"
 export type { Preset as PresetDefinition } from "./services/Preset.js"
 export type { WatchedEvent } from "./services/Progress.js"
-export type { CoreEvent, DeltaEvent, EventType, LiveEvent } from "./services/SessionEvent.js"
+export type { BuiltInEvent, DeltaEvent, EventType, LiveEvent } from "./services/SessionEvent.js"
 export type { Tool as ToolDefinition, Outcome as ToolOutcome } from "./services/Tool.js"

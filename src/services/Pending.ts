@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import { type CoreEvent, isCore, type SessionEvent, type SessionHeader, wasCut } from "./SessionEvent.js"
+import { type BuiltInEvent, isBuiltIn, type SessionEvent, type SessionHeader, wasCut } from "./SessionEvent.js"
 import { noExpiry, Waiting } from "./Waiting.js"
 
 export const OpenRequest = Schema.Struct({
@@ -54,7 +54,7 @@ const without = (pending: Pending, list: "answered" | "promised", ids: ReadonlyA
     ? { ...pending, [list]: pending[list].filter(({ id }) => !ids.includes(id)) }
     : pending
 
-const foldTurn = (pending: Pending, event: CoreEvent): Pending => {
+const foldTurn = (pending: Pending, event: BuiltInEvent): Pending => {
   const { owed, pausedAt } = pending
   const renewed = owed && { ...owed, since: event.time }
   switch (event.type) {
@@ -85,12 +85,12 @@ const foldTurn = (pending: Pending, event: CoreEvent): Pending => {
 
 /** The same object if the event changes nothing. */
 export const foldPending = (pending: Pending, event: SessionEvent, header: SessionHeader): Pending => {
-  if (!isCore(event)) return pending
+  if (!isBuiltIn(event)) return pending
   const inherited = event.seq < (header.seedLength ?? 0)
   return foldMessages(inherited ? pending : foldTurn(pending, event), event, header.id)
 }
 
-const foldMessages = (pending: Pending, event: CoreEvent, sessionId: string): Pending => {
+const foldMessages = (pending: Pending, event: BuiltInEvent, sessionId: string): Pending => {
   const { seq, time } = event
   const times = { sessionId, askedAt: time, expiresAt: noExpiry }
   switch (event.type) {

@@ -239,10 +239,10 @@ export const coreEvents = {
   })
 } as const
 
-export type CoreEventType = keyof typeof coreEvents
-export type CoreEventData<Type extends CoreEventType> = (typeof coreEvents)[Type]["Type"]
+export type BuiltInEventType = keyof typeof coreEvents
+export type CoreEventData<Type extends BuiltInEventType> = (typeof coreEvents)[Type]["Type"]
 
-export const isCoreEventType = (type: string): type is CoreEventType => Object.hasOwn(coreEvents, type)
+export const isCoreEventType = (type: string): type is BuiltInEventType => Object.hasOwn(coreEvents, type)
 
 /** One line of a log, as a store holds it. `seq` counts from 0 with no gaps. */
 export const SessionEvent = Schema.Struct({
@@ -254,7 +254,7 @@ export const SessionEvent = Schema.Struct({
 })
 export type SessionEvent = typeof SessionEvent.Type
 
-export type CoreEvent<Type extends CoreEventType = CoreEventType> = {
+export type BuiltInEvent<Type extends BuiltInEventType = BuiltInEventType> = {
   [T in Type]: SessionEvent & { readonly type: T; readonly data: CoreEventData<T> }
 }[Type]
 
@@ -270,11 +270,11 @@ export type LiveEvent = SessionEvent | DeltaEvent
 export const isDelta = (event: LiveEvent): event is DeltaEvent => event.seq === undefined
 
 /** Narrows to the core's events, whose data `Sessions` checks when it reads a log. */
-export const isCore = (event: LiveEvent): event is CoreEvent => isCoreEventType(event.type)
+export const isBuiltIn = (event: LiveEvent): event is BuiltInEvent => isCoreEventType(event.type)
 
 /** Narrows to one of the core's events. With the type alone it is a predicate, for `filter` and `find`. */
-export function is<Type extends CoreEventType>(type: Type): (event: LiveEvent) => event is CoreEvent<Type>
-export function is<Type extends CoreEventType>(event: LiveEvent, type: Type): event is CoreEvent<Type>
+export function is<Type extends BuiltInEventType>(type: Type): (event: LiveEvent) => event is BuiltInEvent<Type>
+export function is<Type extends BuiltInEventType>(event: LiveEvent, type: Type): event is BuiltInEvent<Type>
 export function is(first: LiveEvent | string, type?: string): boolean | ((event: LiveEvent) => boolean) {
   return typeof first === "string" ? (event) => event.type === first : first.type === type
 }

@@ -112,7 +112,24 @@ export interface DelegateOptions {
 
 type Scoped<Needs> = Effect.Effect<SessionHandle, OpenError, Scope.Scope | Needs>
 
-export interface SessionsService {
+/** What release 0.1 lacked. A service that a test writes by hand may leave these out, and the host's has them all. */
+export interface LaterSessionsMethods {
+  /**
+   * The session with this id: the live one, else the stored one, else a new one. Callers that race share it, and it
+   * closes with the last of their scopes. While another process has it, this fails as `locked`.
+   */
+  readonly openOrResume: <Needs = never>(id: string, options?: Omit<OpenOptions<Needs>, "id">) => Scoped<Needs>
+  /** What each stored session has pending, from the store's index. For a server that goes on with it. */
+  readonly pending: () => Effect.Effect<ReadonlyArray<PendingSession>, StoreError>
+  /** The requests that were deferred or wait in the inbox, of every session, loaded or stored. Oldest first. */
+  readonly waiting: (options?: OwnerOptions) => Effect.Effect<ReadonlyArray<Waiting>, StoreError>
+  /** A stored log's title, totals and length, at a cost that does not grow with it. */
+  readonly outline: ById<Effect.Effect<SessionOutline, StoreError>>
+  /** The next events of a stored log: as many as the store likes, and none only at its end. */
+  readonly page: (id: string, options: PageOptions) => Effect.Effect<LogPage, StoreError>
+}
+
+export interface SessionsService extends Partial<LaterSessionsMethods> {
   /** A new session, closed with the caller's scope. */
   readonly open: <Needs = never>(options?: OpenOptions<Needs>) => Scoped<Needs>
   /**
@@ -120,11 +137,6 @@ export interface SessionsService {
    * other work that a crash left open is closed as interrupted, and never run again. Queued messages start nothing.
    */
   readonly resume: <Needs = never>(id: string, options?: ResumeOptions<Needs> & MoveOptions) => Scoped<Needs>
-  /**
-   * The session with this id: the live one, else the stored one, else a new one. Callers that race share it, and it
-   * closes with the last of their scopes. While another process has it, this fails as `locked`.
-   */
-  readonly openOrResume: <Needs = never>(id: string, options?: Omit<OpenOptions<Needs>, "id">) => Scoped<Needs>
   /** A new session that starts with a copy of another's log. */
   readonly fork: <Needs = never>(id: string, options?: ForkOptions<Needs>) => Scoped<Needs>
   /** A subagent: the parent's exact generation, limits, grants and services. It closes when its parent does. */
@@ -138,28 +150,40 @@ export interface SessionsService {
   readonly live: Effect.Effect<ReadonlyArray<SessionHandle>>
   /** Last written first. With any field that only a `SessionSearch` has, it is a search. */
   readonly list: (query?: SessionSearch) => Effect.Effect<ReadonlyArray<SessionSummary>, StoreError>
-  /** What each stored session has pending, from the store's index. For a server that goes on with it. */
-  readonly pending: () => Effect.Effect<ReadonlyArray<PendingSession>, StoreError>
-  /** The requests that were deferred or wait in the inbox, of every session, loaded or stored. Oldest first. */
-  readonly waiting: (options?: OwnerOptions) => Effect.Effect<ReadonlyArray<Waiting>, StoreError>
   /** The log, without mounting or starting anything. */
   readonly read: ById<Effect.Effect<StoredSession, StoreError>>
-  /** A stored log's title, totals and length, at a cost that does not grow with it. */
-  readonly outline: ById<Effect.Effect<SessionOutline, StoreError>>
-  /** The next events of a stored log: as many as the store likes, and none only at its end. */
-  readonly page: (id: string, options: PageOptions) => Effect.Effect<LogPage, StoreError>
   /** Closes the session if it is live here, then removes its log and saved tool output. */
   readonly delete: ById<Effect.Effect<void, StoreError>>
-  /** The same service for code that works for all owners. Absent if this one already is that. */
+  /**
+   * The same service for code that works for all owners. Without it, such code uses this one. A copy made with `...`
+   * has none, so under `requireOwner` a wrapper must wrap this too.
+   */
   readonly acrossOwners?: SessionsService | undefined
 }
 
+export type FullSessionsService = SessionsService & LaterSessionsMethods
+
+const lacking = (method: string) => (): Effect.Effect<never> =>
+  Effect.dieMessage(`The Sessions service that was provided has no ${method}. Add it, or use the one of Host.layer.`)
+
+const inFull = (sessions: SessionsService): FullSessionsService => ({
+  ...sessions,
+  acrossOwners: sessions.acrossOwners,
+  openOrResume: sessions.openOrResume ?? lacking("openOrResume"),
+  pending: sessions.pending ?? lacking("pending"),
+  waiting: sessions.waiting ?? lacking("waiting"),
+  outline: sessions.outline ?? lacking("outline"),
+  page: sessions.page ?? lacking("page")
+})
+
 /** The host's sessions: at most one live instance for each id. */
 export class Sessions extends Context.Tag("bridle/host/Sessions")<Sessions, SessionsService>() {
+  /** The service with every method. Calling one that a hand-written service lacks is a defect that names it. */
+  static readonly full: Effect.Effect<FullSessionsService, never, Sessions> = Effect.map(Sessions, inFull)
+
   /** For code that works for all owners, such as a server or a nightly job. Only a new session needs an owner here. */
-  static readonly acrossOwners: Effect.Effect<SessionsService, never, Sessions> = Effect.map(
-    Sessions,
-    (sessions) => sessions.acrossOwners ?? sessions
+  static readonly acrossOwners: Effect.Effect<FullSessionsService, never, Sessions> = Effect.map(Sessions, (sessions) =>
+    inFull(sessions.acrossOwners ?? sessions)
   )
 
   static readonly open = <Needs = never>(options?: OpenOptions<Needs>): Scoped<Sessions | Needs> =>
@@ -173,7 +197,7 @@ export class Sessions extends Context.Tag("bridle/host/Sessions")<Sessions, Sess
   static readonly openOrResume = <Needs = never>(
     id: string,
     options?: Omit<OpenOptions<Needs>, "id">
-  ): Scoped<Sessions | Needs> => Effect.flatMap(Sessions, (sessions) => sessions.openOrResume(id, options))
+  ): Scoped<Sessions | Needs> => Effect.flatMap(Sessions.full, (sessions) => sessions.openOrResume(id, options))
 
   static readonly fork = <Needs = never>(id: string, options?: ForkOptions<Needs>): Scoped<Sessions | Needs> =>
     Effect.flatMap(Sessions, (sessions) => sessions.fork(id, options))
@@ -205,7 +229,7 @@ export class Sessions extends Context.Tag("bridle/host/Sessions")<Sessions, Sess
     Effect.flatMap(Sessions, (sessions) => sessions.list(query))
 
   static readonly waiting = (options?: OwnerOptions): Effect.Effect<ReadonlyArray<Waiting>, StoreError, Sessions> =>
-    Effect.flatMap(Sessions, (sessions) => sessions.waiting(options))
+    Effect.flatMap(Sessions.full, (sessions) => sessions.waiting(options))
 
   static readonly read: ById<Effect.Effect<StoredSession, StoreError, Sessions>> = (
     id: string,

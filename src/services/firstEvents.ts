@@ -34,6 +34,6 @@ const types = [
 
 export type CoreEventType = (typeof types)[number]
 
-export type CoreEvent<Type extends All.CoreEventType = CoreEventType> = All.CoreEvent<Type>
+export type CoreEvent<Type extends All.BuiltInEventType = CoreEventType> = All.BuiltInEvent<Type>
 
 export const isCore = (event: All.LiveEvent): event is CoreEvent => types.some((type) => type === event.type)

@@ -10,7 +10,7 @@ import * as Scope from "effect/Scope"
 import { pluginMessage } from "../../services/Message.js"
 import type { SessionHandle } from "../../services/Session.js"
 import type { SessionGatewayService } from "../../services/SessionGateway.js"
-import type { SessionsService } from "../../services/Sessions.js"
+import type { FullSessionsService } from "../../services/Sessions.js"
 import type { StoreError } from "../../services/SessionStore.js"
 
 /** A subagent's root is the session at the top of its parents. `claimed`: some writer has not given it back. */
@@ -27,7 +27,7 @@ const isBusy = (session: SessionHandle): boolean => !session.unloadable
 
 /** The node that a session stays on. */
 export interface Home {
-  readonly sessions: SessionsService
+  readonly sessions: FullSessionsService
   readonly gateway: SessionGatewayService
   readonly placeOf: PlaceOf
   /** How long a running step gets to finish when its session leaves. */

@@ -3,7 +3,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { isDurable, isFresh, type Pending } from "../../services/Pending.js"
 import type { SessionGatewayService } from "../../services/SessionGateway.js"
-import type { SessionsService } from "../../services/Sessions.js"
+import type { FullSessionsService } from "../../services/Sessions.js"
 import type { PendingSession } from "../../services/SessionStore.js"
 
 /** Other processes write to the store too, so this looks and is not told. */
@@ -22,7 +22,7 @@ const isUnfinished = (pending: Pending, now: number): boolean => !waits(pending)
  * answer, or a message or a turn that a server took.
  */
 export const attendStored = (
-  sessions: SessionsService,
+  sessions: FullSessionsService,
   { call, overview }: Pick<SessionGatewayService, "call" | "overview">,
   timeout: Duration.Duration
 ): Effect.Effect<never> =>

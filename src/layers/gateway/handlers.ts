@@ -12,7 +12,7 @@ import type { CommandResult, SessionHandle } from "../../services/Session.js"
 import { is, type SessionEvent, type SessionHeader } from "../../services/SessionEvent.js"
 import { BadRequest, Conflict, NotFound } from "../../services/SessionGateway.js"
 import type { Input, Operation, Output } from "../../services/SessionOperations.js"
-import type { SessionsService } from "../../services/Sessions.js"
+import type { FullSessionsService } from "../../services/Sessions.js"
 import type { StoredSession } from "../../services/SessionStore.js"
 import type { SettingsService } from "../../services/Settings.js"
 import { isPending, pendingAfter } from "../shared/log/pendingIn.js"
@@ -32,7 +32,7 @@ export type OperationHandlers = {
 }
 
 export interface GatewayState {
-  readonly sessions: SessionsService
+  readonly sessions: FullSessionsService
   readonly settings: SettingsService
   readonly attachments: AttachmentsService
   readonly runner: DynamicRunnerService

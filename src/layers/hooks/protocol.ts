@@ -5,7 +5,7 @@ import type { HookAction, HookDialect, HookExit, HookFailure } from "../../servi
 import type { JobInfo } from "../../services/Jobs.js"
 import type { JsonObject } from "../../services/Message.js"
 import type { SessionHandle, TurnError } from "../../services/Session.js"
-import type { CoreEvent } from "../../services/SessionEvent.js"
+import type { BuiltInEvent } from "../../services/SessionEvent.js"
 import type { SettingsService } from "../../services/Settings.js"
 import type { Handler } from "./config/Handler.js"
 
@@ -125,7 +125,7 @@ export interface TranscriptFormat {
   /** Relative to the folder that the session at the top has. */
   readonly fileName: (session: SessionHandle) => string
   /** Gives a function that is fed the session's events in order, and returns the rows for each. */
-  readonly start: (session: SessionHandle, branch: string) => (event: CoreEvent) => ReadonlyArray<JsonObject>
+  readonly start: (session: SessionHandle, branch: string) => (event: BuiltInEvent) => ReadonlyArray<JsonObject>
 }
 
 export interface Dialect {

@@ -7,7 +7,7 @@ import { Presets } from "../../services/Presets.js"
 import type { SessionHandle, TurnError, TurnResult } from "../../services/Session.js"
 import { is } from "../../services/SessionEvent.js"
 import type { StoreError } from "../../services/SessionStore.js"
-import { type OpenError, Sessions, type SessionsService } from "../../services/Sessions.js"
+import { type OpenError, Sessions, type FullSessionsService } from "../../services/Sessions.js"
 import { Delivered } from "../../services/turnDelivery.js"
 import { noExpiry, type Waiting } from "../../services/Waiting.js"
 import type { AwaitedRequest } from "../../services/WebhookDelivery.js"
@@ -115,7 +115,7 @@ const finish = (
 
 /** The plan's session, live until it is closed: the stored one, or else a new one. */
 const sessionOf = (
-  sessions: SessionsService,
+  sessions: FullSessionsService,
   plan: SessionPlan,
   { waited }: Attempt
 ): Effect.Effect<SessionHandle, RunFailure> => {
@@ -139,7 +139,10 @@ const sessionOf = (
   })
 }
 
-export const make = (sessions: SessionsService, { drain = 0 }: Pick<Options, "drain"> = {}): WebhookRunnerService => {
+export const make = (
+  sessions: FullSessionsService,
+  { drain = 0 }: Pick<Options, "drain"> = {}
+): WebhookRunnerService => {
   const loadedHere = new WeakSet<SessionHandle>()
   return {
     open: (plan, attempt = { round: 0, waited: false }) =>

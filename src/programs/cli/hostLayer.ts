@@ -13,6 +13,7 @@ import type { Rules } from "../../services/Permissions.js"
 import type * as Plugin from "../../services/Plugin.js"
 import { rowsOf } from "../../services/Presets.js"
 import type { Settings } from "../../services/Settings.js"
+import type { Workspace } from "../../services/Workspace.js"
 import { assemble, type HostRows } from "../host/assemble.js"
 import * as Host from "../host/Host.js"
 import type { SettingsOptions } from "../host/settings.js"
@@ -135,7 +136,7 @@ export const hostLayer = <Out = never, E = never>(
     hide = [],
     subagentApproval
   }: Extras<Out, E> = {}
-): Layer.Layer<Host.Services | Out, Host.Error | ConfigError | E> =>
+): Layer.Layer<Host.Services | Workspace | Out, Host.Error | ConfigError | E> =>
   Layer.unwrapEffect(
     Effect.gen(function* () {
       const builtIn = rowsOf([...extensionsOf(setup), unusedNotice(setup), ...plugins])

@@ -18,6 +18,7 @@ import type { SessionHeader } from "../../services/SessionEvent.js"
 import type { Sessions } from "../../services/Sessions.js"
 import type { SessionStore } from "../../services/SessionStore.js"
 import type { Settings } from "../../services/Settings.js"
+import type { Workspace } from "../../services/Workspace.js"
 import { assemble, type Error, type Services } from "./assemble.js"
 import * as HostSettings from "./settings.js"
 
@@ -84,12 +85,15 @@ export function layer<
 >(
   options?: Options<P, Part, Override, Rebuilt> & NoInfer<Fitting<P, Part, Rebuilt>>
 ): Layer.Layer<
-  Services | Provided<Override>,
+  Services | Workspace | Provided<Override>,
   Error | Failed<Override>,
-  | Exclude<Preset.NeedsOf<P> | Preset.HostNeedsOf<Part>, Services | Provided<Override> | Preset.ProvidedBy<Part>>
+  | Exclude<
+      Preset.NeedsOf<P> | Preset.HostNeedsOf<Part>,
+      Services | Workspace | Provided<Override> | Preset.ProvidedBy<Part>
+    >
   | Exclude<Preset.CapturedFromHost<P, Part>, Provided<Override>>
   | Exclude<Needed<Override>, Settings | Notices>
-  | Exclude<Needed<Rebuilt>, Services | Provided<Override>>
+  | Exclude<Needed<Rebuilt>, Services | Workspace | Provided<Override>>
 >
 export function layer<Part extends Preset.Part>(
   options: Options<Preset.Any, Part, Plugin.AnyLayer, Plugin.AnyLayer> = {}

@@ -9,6 +9,7 @@ import type { PluginCatalog } from "../../services/PluginCatalog.js"
 import type { PresetError, Row } from "../../services/Presets.js"
 import type { Sessions } from "../../services/Sessions.js"
 import type { Settings } from "../../services/Settings.js"
+import type { Workspace } from "../../services/Workspace.js"
 import { thenBuild } from "./buildInOrder.js"
 import * as Catalog from "./catalog.js"
 import * as Defaults from "./defaults.js"
@@ -16,8 +17,8 @@ import * as HostSettings from "./settings.js"
 
 export type Error = ConfigError | PresetError | InvalidPermission
 
-/** All that `Host.layer` provides. */
-export type Services = Sessions | Settings | Notices | Permissions | Defaults.Replaceable
+/** What `Host.layer` provides, besides `Workspace`. It does not grow, since a program may provide all of it by hand. */
+export type Services = Sessions | Settings | Notices | Permissions | Exclude<Defaults.Replaceable, Workspace>
 
 /** The plugins that are mounted on the host. They may have to be read from a file. */
 export type HostRows = Effect.Effect<ReadonlyArray<Row>, Error, Settings | Notices | PluginCatalog>
@@ -28,7 +29,7 @@ export const assemble = <Out, E, R>(
   rows: HostRows,
   // Without overrides, `Out` is `never`.
   overrides: Layer.Layer<Out, E, R> = Layer.empty as Layer.Layer<Out>
-): Layer.Layer<Services | Out, Error | E, Exclude<R, Settings | Notices>> => {
+): Layer.Layer<Services | Workspace | Out, Error | E, Exclude<R, Settings | Notices>> => {
   const sessions = Layer.unwrapEffect(Effect.map(rows, (given) => SessionsLive.layer(given, options)))
   // Built fresh, so that two hosts in one Layer graph share no store or process table.
   const host = Layer.flatMap(overrides, (given) =>

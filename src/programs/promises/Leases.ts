@@ -37,7 +37,7 @@ export class Leases {
   readonly #uses = new Map<string, { users: number; close: Effect.Effect<void> }>()
 
   constructor(
-    readonly sessions: Sessions.SessionsService,
+    readonly sessions: Sessions.FullSessionsService,
     readonly attachments: AttachmentsService,
     readonly scope: Scope.Scope,
     private readonly tools: ReadonlyArray<Tool<never>>

@@ -1,4 +1,3 @@
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
@@ -88,14 +87,16 @@ export async function createHost(
   return run(
     Effect.flatMap(Scope.make(), (scope) => {
       const shutDown = Scope.close(scope, Exit.void)
-      return Effect.map(
-        Effect.onError(Layer.buildWithScope(layer, scope), () => shutDown),
-        (built) =>
+      const services = Effect.all([Sessions.full, Attachments])
+      return Effect.onError(Layer.buildWithScope(layer, scope), () => shutDown).pipe(
+        Effect.flatMap((built) => Effect.provide(services, built)),
+        Effect.map(([sessions, attachments]) =>
           hostOver(
-            new Leases(Context.get(built, Sessions), Context.get(built, Attachments), scope, tools),
+            new Leases(sessions, attachments, scope, tools),
             shutDown,
             (options.approve ?? options.fakes) !== undefined
           )
+        )
       )
     })
   )

@@ -1,7 +1,7 @@
 import type { AssistantBlock, JsonObject } from "../../../services/Message.js"
 import { textOf } from "../../../services/Message.js"
 import type { SessionHandle } from "../../../services/Session.js"
-import type { CoreEvent } from "../../../services/SessionEvent.js"
+import type { BuiltInEvent } from "../../../services/SessionEvent.js"
 import { parseObject } from "../../shared/text/json.js"
 import { modelName, turnId } from "../payloads.js"
 import { rootOf, type ToolUse, type TranscriptFormat } from "../protocol.js"
@@ -24,7 +24,7 @@ const start: TranscriptFormat["start"] = (session: SessionHandle, gitBranch: str
     return { type: "tool_use", id: block.id, name, input }
   }
 
-  const bodiesOf = (event: CoreEvent): Array<JsonObject> => {
+  const bodiesOf = (event: BuiltInEvent): Array<JsonObject> => {
     switch (event.type) {
       case "turn/start":
         turn = event.data.turn

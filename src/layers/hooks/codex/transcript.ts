@@ -1,5 +1,5 @@
 import { type AssistantBlock, type JsonObject, textOf } from "../../../services/Message.js"
-import type { CoreEvent } from "../../../services/SessionEvent.js"
+import type { BuiltInEvent } from "../../../services/SessionEvent.js"
 import { parseObject } from "../../shared/text/json.js"
 import { modelName, turnId } from "../payloads.js"
 import type { TranscriptFormat } from "../protocol.js"
@@ -28,7 +28,7 @@ const start: TranscriptFormat["start"] = (session, branch) => {
     ]
   }
 
-  const rowsOf = (event: CoreEvent): Array<Row> => {
+  const rowsOf = (event: BuiltInEvent): Array<Row> => {
     switch (event.type) {
       case "turn/start": {
         const turn = { turn_id: turnId(session, event.data.turn) }

@@ -4,7 +4,7 @@ import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { SessionHandle } from "../../../services/Session.js"
-import { isCore } from "../../../services/SessionEvent.js"
+import { isBuiltIn } from "../../../services/SessionEvent.js"
 import { readConfigFile } from "../../shared/config/configFile.js"
 import { type Dialect, rootOf, type TranscriptFormat } from "../protocol.js"
 
@@ -57,7 +57,7 @@ export class SessionFiles {
         written: 0
       }
       const events = session.log.slice(written)
-      const text = events.filter(isCore).flatMap((event) => rowsOf(event).map((row) => `${JSON.stringify(row)}\n`))
+      const text = events.filter(isBuiltIn).flatMap((event) => rowsOf(event).map((row) => `${JSON.stringify(row)}\n`))
       if (written > 0 && text.length === 0) return void known.set(dialect, { rowsOf, written: written + events.length })
 
       // Until the write has succeeded, the next flush must start the file afresh.

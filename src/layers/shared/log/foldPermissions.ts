@@ -1,5 +1,5 @@
 import type { PermissionState } from "../../../services/Permissions.js"
-import type { CoreEvent } from "../../../services/SessionEvent.js"
+import type { BuiltInEvent } from "../../../services/SessionEvent.js"
 
 /** What a log that pins nothing would allow. */
 export const leastPermissions: PermissionState = {
@@ -11,7 +11,7 @@ export const leastPermissions: PermissionState = {
   grants: []
 }
 
-export const foldPermissions = (state: PermissionState, event: CoreEvent): PermissionState => {
+export const foldPermissions = (state: PermissionState, event: BuiltInEvent): PermissionState => {
   switch (event.type) {
     case "permission/preset":
       return { ...state, preset: event.data.preset }

@@ -1,7 +1,7 @@
 // Questions about the past that come up too seldom to be worth a place in `LogState`.
 import { addUsage, noUsage, textOf, type Usage } from "../../../services/Message.js"
 import type { TurnResult } from "../../../services/Session.js"
-import { is, isCore, type SessionEvent, type TurnEndReason, usageOf } from "../../../services/SessionEvent.js"
+import { is, isBuiltIn, type SessionEvent, type TurnEndReason, usageOf } from "../../../services/SessionEvent.js"
 import type { Resolution } from "../../../services/Waiting.js"
 
 type Events = ReadonlyArray<SessionEvent>
@@ -45,7 +45,7 @@ export const resolutionOf = (events: Events, id: string): Resolution | undefined
   const closing = events.findLast(
     (event) => (is(event, "approval/decided") || is(event, "request/closed")) && event.data.id === id
   )
-  if (closing === undefined || !isCore(closing)) return undefined
+  if (closing === undefined || !isBuiltIn(closing)) return undefined
   if (closing.type === "request/closed") return closing.data.resolution
   if (closing.type !== "approval/decided") return undefined
   const { id: _id, ...resolution } = closing.data

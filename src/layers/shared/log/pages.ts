@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import type { SessionsService } from "../../../services/Sessions.js"
+import type { FullSessionsService } from "../../../services/Sessions.js"
 import type { LogPage, PartialReads, SessionStoreService, StoreError } from "../../../services/SessionStore.js"
 
 /** A program may copy a store and put its own `read` in the copy, as to decrypt. Nothing may then go round that. */
@@ -8,7 +8,7 @@ export const partialReads = ({ partial, read }: SessionStoreService): PartialRea
 
 /** Folds over a stored log a page at a time, the last of which is empty. */
 export const foldPages = <A>(
-  sessions: Pick<SessionsService, "page">,
+  sessions: Pick<FullSessionsService, "page">,
   id: string,
   start: A,
   fold: (sum: A, page: LogPage) => A

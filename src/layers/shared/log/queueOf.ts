@@ -1,4 +1,4 @@
-import { isCore } from "../../../services/SessionEvent.js"
+import { isBuiltIn } from "../../../services/SessionEvent.js"
 import type { QueuedMessage } from "../../../services/SessionParts.js"
 import type { StoredSession } from "../../../services/SessionStore.js"
 
@@ -6,7 +6,7 @@ import type { StoredSession } from "../../../services/SessionStore.js"
 export const queueOf = ({ header, events }: StoredSession): Array<QueuedMessage> => {
   const waiting = new Map<string, QueuedMessage>()
   for (const event of events.slice(header.seedLength ?? 0)) {
-    if (!isCore(event)) continue
+    if (!isBuiltIn(event)) continue
     if (event.type === "user/message") waiting.delete(event.data.id)
     if (event.type !== "agent/inbox/spliced") continue
     const { target, inserted, removed } = event.data

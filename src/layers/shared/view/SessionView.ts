@@ -4,9 +4,9 @@ import type { AssistantBlock, ToolCallBlock } from "../../../services/Message.js
 import type { ModelDelta } from "../../../services/Models.js"
 import { maxLiveOutput, type WatchedEvent } from "../../../services/Progress.js"
 import {
-  type CoreEvent,
+  type BuiltInEvent,
   type CoreEventData,
-  isCore,
+  isBuiltIn,
   type SessionEvent,
   type SessionHeader
 } from "../../../services/SessionEvent.js"
@@ -102,10 +102,10 @@ export class SessionView {
       this.#begin(event.data.requestId, { kind: "plugin-run", key, request: event.data })
     } else if (pluginEvents.resolved.is(event)) {
       this.#finish("plugin-run", event.data.requestId, { outcome: event.data.outcome })
-    } else if (isCore(event)) this.#core(event, key)
+    } else if (isBuiltIn(event)) this.#core(event, key)
   }
 
-  #core({ type, data, seq, time }: CoreEvent, key: string): void {
+  #core({ type, data, seq, time }: BuiltInEvent, key: string): void {
     const { header, step, turnUsage } = this.#state
     switch (type) {
       case "agent/inbox/spliced":

@@ -2,7 +2,7 @@ import { compactionDone } from "../../../services/Compaction.js"
 import { addUsage, noUsage, type Usage } from "../../../services/Message.js"
 import type { PermissionState } from "../../../services/Permissions.js"
 import { planModeChanged } from "../../../services/PlanMode.js"
-import { type CoreEvent, isCore, type SessionEvent, type SessionHeader } from "../../../services/SessionEvent.js"
+import { type BuiltInEvent, isBuiltIn, type SessionEvent, type SessionHeader } from "../../../services/SessionEvent.js"
 import { type Todo, todoWrite } from "../../../services/Todos.js"
 import { workspaceMoved } from "../../../services/workspaceMoves.js"
 import { foldPermissions, leastPermissions } from "../log/foldPermissions.js"
@@ -58,7 +58,7 @@ const spent = (state: ViewState, seq: number, usage: Usage): ViewState => ({
 const awaiting = (state: ViewState, awaited: ReadonlyArray<string>): ViewState =>
   state.activity === "idle" ? state : { ...state, awaited, activity: awaited.length > 0 ? "waiting" : "running" }
 
-const foldCore = (state: ViewState, event: CoreEvent): ViewState => {
+const foldCore = (state: ViewState, event: BuiltInEvent): ViewState => {
   const { type, data, seq } = event
   switch (type) {
     case "turn/start":
@@ -102,5 +102,5 @@ export const foldState = (state: ViewState, event: SessionEvent): ViewState => {
   if (planModeChanged.is(event)) return { ...state, planning: event.data.active }
   if (compactionDone.is(event)) return { ...state, contextTokens: event.data.tokensAfter }
   if (workspaceMoved.is(event)) return { ...state, workspace: event.data.cwd }
-  return isCore(event) ? foldCore(state, event) : state
+  return isBuiltIn(event) ? foldCore(state, event) : state
 }

@@ -1,6 +1,5 @@
 import * as fs from "node:fs"
 import * as path from "node:path"
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as FakeApproval from "../../../layers/requests/FakeApproval.js"
 import { Sessions } from "../../../services/Sessions.js"
@@ -22,7 +21,8 @@ export const restart: Scene = {
     )
     yield* stage.say(`The host has stopped, and ${describeFile()}.`)
 
-    const sessions = Context.get(yield* stage.host({ ...cast, script: ["Version 1.1.0 is set."] }), Sessions)
+    const next = yield* stage.host({ ...cast, script: ["Version 1.1.0 is set."] })
+    const sessions = yield* Effect.provide(Sessions.full, next)
     const waiting = yield* sessions.waiting()
     yield* stage.say(`A new host starts, and finds ${count(waiting.length, "request")} on disk. You allow it.`)
     for (const { sessionId, id } of waiting) yield* stage.allow(yield* sessions.resume(sessionId), id)

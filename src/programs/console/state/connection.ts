@@ -18,10 +18,10 @@ export interface Problem {
   readonly code?: string
 }
 
-export type ApiCall<A> = (client: ApiClient.Client) => Effect.Effect<A, Problem>
+export type ApiCall<A> = (client: ApiClient.FullClient) => Effect.Effect<A, Problem>
 
 export interface Connection {
-  readonly client: ApiClient.Client
+  readonly client: ApiClient.FullClient
   /** Client halves share two permits: a browser has six connections to a server, and a person's answers need one. */
   readonly hostCalls: Effect.Semaphore
   /** Messages go one at a time, so that they arrive in the order in which they were sent. */

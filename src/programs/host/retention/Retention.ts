@@ -15,7 +15,7 @@ import { describeCause, describeError } from "../../../layers/shared/text/descri
 import { type AttachmentError, Attachments } from "../../../services/Attachments.js"
 import { ConfigError } from "../../../services/ConfigError.js"
 import type { SessionOutline } from "../../../services/Outline.js"
-import { Sessions, type SessionsService } from "../../../services/Sessions.js"
+import { Sessions, type FullSessionsService } from "../../../services/Sessions.js"
 import { SessionStore, type SessionSummary, StoreError } from "../../../services/SessionStore.js"
 import { Settings } from "../../../services/Settings.js"
 import { type WebhookError, Webhooks } from "../../../services/Webhooks.js"
@@ -70,7 +70,7 @@ interface Contents {
   readonly images: ReadonlyArray<string>
 }
 
-const contentsOf = (sessions: SessionsService, id: string): Effect.Effect<Contents, StoreError> =>
+const contentsOf = (sessions: FullSessionsService, id: string): Effect.Effect<Contents, StoreError> =>
   foldPages<Contents>(
     sessions,
     id,
@@ -84,7 +84,7 @@ const contentsOf = (sessions: SessionsService, id: string): Effect.Effect<Conten
   )
 
 /** A notice that a plugin queued for the model's next turn keeps no session. */
-const isWaiting = (sessions: SessionsService, { id, outline }: Contents): Effect.Effect<boolean, StoreError> => {
+const isWaiting = (sessions: FullSessionsService, { id, outline }: Contents): Effect.Effect<boolean, StoreError> => {
   if (outline !== undefined && awaitsSomeone(outline.pending)) return Effect.succeed(true)
   if (!outline?.queued.length) return Effect.succeed(false)
   return Effect.map(sessions.read(id), (stored) =>
@@ -109,7 +109,7 @@ const checkDays = (days: number): Effect.Effect<void, ConfigError> =>
 
 /** By each workspace's key, when the oldest of these sessions there began. */
 const beginnings = Effect.fnUntraced(function* (
-  sessions: SessionsService,
+  sessions: FullSessionsService,
   staying: ReadonlyArray<SessionSummary>,
   before: number
 ) {

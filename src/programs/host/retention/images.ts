@@ -2,14 +2,14 @@
 import * as Effect from "effect/Effect"
 import { foldPages } from "../../../layers/shared/log/pages.js"
 import type { SessionEvent } from "../../../services/SessionEvent.js"
-import type { SessionsService } from "../../../services/Sessions.js"
+import type { FullSessionsService } from "../../../services/Sessions.js"
 import type { StoreError } from "../../../services/SessionStore.js"
 
 /** In any event, a plugin's included. Inside a string its quotes would be escaped, so nobody can type one. */
 export const imagesIn = (events: ReadonlyArray<SessionEvent>): ReadonlyArray<string> =>
   JSON.stringify(events).match(/(?<="attachmentId":")sha256:[0-9a-f]{64}/g) ?? []
 
-export const imagesOf = (sessions: SessionsService, id: string): Effect.Effect<ReadonlyArray<string>, StoreError> =>
+export const imagesOf = (sessions: FullSessionsService, id: string): Effect.Effect<ReadonlyArray<string>, StoreError> =>
   Effect.catchIf(
     foldPages<ReadonlyArray<string>>(sessions, id, [], (found, { events }) => found.concat(imagesIn(events))),
     ({ reason }) => reason === "not-found",
@@ -18,7 +18,7 @@ export const imagesOf = (sessions: SessionsService, id: string): Effect.Effect<R
 
 /** Those of `images` that none of these sessions shows, nor a live one. A log that cannot be read may show any. */
 export const unshown = (
-  sessions: SessionsService,
+  sessions: FullSessionsService,
   images: Iterable<string>,
   ids: Iterable<string>
 ): Effect.Effect<ReadonlySet<string>, StoreError> =>

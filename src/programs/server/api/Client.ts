@@ -27,11 +27,32 @@ export type Refusal = typeof Refusal.Type
 
 const endpointsOf = (httpClient: HttpClient.HttpClient) => HttpApiClient.makeWith(Api, { httpClient })
 
-/** A method for each endpoint, by group: `client.sessions.create({ payload })`. */
-export interface Client extends Effect.Effect.Success<ReturnType<typeof endpointsOf>> {
+type Endpoints = Effect.Effect.Success<ReturnType<typeof endpointsOf>>
+
+/** The part of a `FullClient` that release 0.1 had. It does not grow, since a test may write one by hand. */
+export interface Client extends Pick<Endpoints, "inbox" | "plugins" | "host" | "mcp" | "deliveries" | "attachments"> {
+  readonly sessions: Pick<
+    Endpoints["sessions"],
+    | "list"
+    | "create"
+    | "get"
+    | "delete"
+    | "prompt"
+    | "steer"
+    | "cancel"
+    | "fork"
+    | "recompose"
+    | "commands"
+    | "command"
+    | "events"
+  >
   /** A session's events from `from` on, each once. It reconnects by itself, and fails only if the server refuses. */
   readonly events: (sessionId: string, from?: number) => Stream.Stream<LiveEvent, Refusal>
-  /** The same for a `SessionView`: also the reply so far, on each connection, and running calls' output. */
+}
+
+/** A method for each endpoint, by group: `client.sessions.create({ payload })`. */
+export interface FullClient extends Endpoints, Pick<Client, "events"> {
+  /** `events` for a `SessionView`: also the reply so far, on each connection, and running calls' output. */
   readonly watch: (sessionId: string, from?: number) => Stream.Stream<WatchedEvent, Refusal>
 }
 
@@ -74,7 +95,7 @@ const follow = (
     )
   })
 
-export const make = ({ baseUrl, token }: Options): Effect.Effect<Client, never, HttpClient.HttpClient> =>
+export const make = ({ baseUrl, token }: Options): Effect.Effect<FullClient, never, HttpClient.HttpClient> =>
   Effect.gen(function* () {
     const http = HttpClient.mapRequest(yield* HttpClient.HttpClient, (request) =>
       request.pipe(

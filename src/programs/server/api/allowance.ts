@@ -6,7 +6,7 @@ import { tidyList } from "../../../layers/shared/network/allowList.js"
 import { type Ceiling, exceeds, knobsAfter, narrowest } from "../../../layers/shared/permissions/widens.js"
 import { defaultKnobs } from "../../../layers/sessions/permissionChanges.js"
 import { mayUsePreset } from "../../../services/ActingUser.js"
-import { isCore, is } from "../../../services/SessionEvent.js"
+import { isBuiltIn, is } from "../../../services/SessionEvent.js"
 import { SessionGateway } from "../../../services/SessionGateway.js"
 import type { Input } from "../../../services/SessionOperations.js"
 import type { StoredSession } from "../../../services/SessionStore.js"
@@ -85,7 +85,7 @@ export const checkFork = (source: StoredSession): Effect.Effect<void, Forbidden,
     check(allowed, {
       workspace: workspaceOf(source),
       preset: source.events.findLast(is("agent-preset/selected"))?.data.agentPreset ?? source.header.agentPreset,
-      knobs: source.events.filter(isCore).reduce(foldPermissions, leastPermissions)
+      knobs: source.events.filter(isBuiltIn).reduce(foldPermissions, leastPermissions)
     })
   )
 

@@ -2,12 +2,12 @@ import * as Effect from "effect/Effect"
 import { refusalOf } from "../../../layers/gateway/refusals.js"
 import { Attachments } from "../../../services/Attachments.js"
 import { type GatewayError, SessionGateway } from "../../../services/SessionGateway.js"
-import { Sessions, type SessionsService } from "../../../services/Sessions.js"
+import { Sessions, type FullSessionsService } from "../../../services/Sessions.js"
 import type { StoreError } from "../../../services/SessionStore.js"
 import { imagesOf, unshown } from "../../host/retention/images.js"
 
 /** With its subagents'. */
-const imagesUnder = (sessions: SessionsService, id: string): Effect.Effect<ReadonlyArray<string>, StoreError> =>
+const imagesUnder = (sessions: FullSessionsService, id: string): Effect.Effect<ReadonlyArray<string>, StoreError> =>
   Effect.gen(function* () {
     const own = yield* Effect.orElseSucceed(imagesOf(sessions, id), () => [])
     const children = (yield* sessions.list({ subagents: true, parent: id })).filter(

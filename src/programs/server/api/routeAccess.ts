@@ -8,7 +8,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { refusalOf } from "../../../layers/gateway/refusals.js"
 import { type GatewayError, NotFound } from "../../../services/SessionGateway.js"
-import type { SessionsService } from "../../../services/Sessions.js"
+import type { FullSessionsService } from "../../../services/Sessions.js"
 import { type Caller, currentCaller, seesEverything } from "./Caller.js"
 import { Forbidden } from "./errors.js"
 
@@ -57,7 +57,7 @@ export const noRoute = (): NotFound =>
 export const routerConfig = { maxParamLength: 1024 }
 
 /** Its owner may still see that a log is damaged, and delete it. */
-const checkOwned = (sessions: SessionsService, id: string, { owner }: Caller): Effect.Effect<void, GatewayError> =>
+const checkOwned = (sessions: FullSessionsService, id: string, { owner }: Caller): Effect.Effect<void, GatewayError> =>
   Effect.flatMap(sessions.get(id, { owner }), (live) =>
     Option.isSome(live)
       ? Effect.void
@@ -69,7 +69,7 @@ const checkOwned = (sessions: SessionsService, id: string, { owner }: Caller): E
 /** Gives the check of the current request. It matches paths with the same router as the API, so the two cannot differ. */
 export const makeRouteCheck = <Id extends string, Groups extends HttpApiGroup.HttpApiGroup.Any, E, R>(
   api: HttpApi.HttpApi<Id, Groups, E, R>,
-  sessions: SessionsService
+  sessions: FullSessionsService
 ): Effect.Effect<void, Forbidden | GatewayError, HttpServerRequest> => {
   const check = (access: Access | undefined): Effect.Effect<void, Forbidden | GatewayError, HttpRouter.RouteContext> =>
     Effect.gen(function* () {
