@@ -23,7 +23,7 @@ import {
   type OpenOptions,
   type OwnerOptions,
   Sessions,
-  type SessionsService
+  type FullSessionsService
 } from "../../services/Sessions.js"
 import { SessionStore, type StoredSession, type StoreError } from "../../services/SessionStore.js"
 import { Settings } from "../../services/Settings.js"
@@ -67,7 +67,7 @@ const makeService = (
   { store, settings }: Pick<SessionHost, "store" | "settings">,
   requests: HostRequests,
   ready: Effect.Effect<SessionHost>
-): SessionsService => {
+): FullSessionsService => {
   const load = <R>(
     request: LoadRequest,
     own: (session: LiveSession) => Effect.Effect<void, never, R>
@@ -96,7 +96,7 @@ const makeService = (
         : Effect.map(read(id, options), ({ header, events }) => outlineAfter(header, events))
     )
 
-  const page: SessionsService["page"] = (id, { from, last, owner }) =>
+  const page: FullSessionsService["page"] = (id, { from, last, owner }) =>
     Effect.flatMap(partialReads(store)?.page(id, from, last) ?? Effect.succeed(undefined), (found) =>
       found
         ? Effect.zipRight(checkOwner(owner, found.header), checkEvents(found))
@@ -151,7 +151,7 @@ const makeService = (
           )
     }
 
-  const delegate = (parent: LiveSession, options: DelegateOptions): ReturnType<SessionsService["delegate"]> => {
+  const delegate = (parent: LiveSession, options: DelegateOptions): ReturnType<FullSessionsService["delegate"]> => {
     const { id = crypto.randomUUID(), fork } = options
     const open: LoadRequest["open"] = (opening) => openDelegate(opening, parent, options)
     const fresh = load({ id, source: fork ? "fork" : "startup", open }, ownedByScope)

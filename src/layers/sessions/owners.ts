@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { Session, SessionError } from "../../services/Session.js"
 import type { SessionHeader } from "../../services/SessionEvent.js"
-import type { ById, OwnerOptions, SessionsService } from "../../services/Sessions.js"
+import type { ById, OwnerOptions, FullSessionsService } from "../../services/Sessions.js"
 import {
   type SessionQuery,
   type SessionStoreService,
@@ -82,7 +82,7 @@ const withOwner = <Options extends OwnerOptions>(
   })
 
 /** Fills in each call's owner, and refuses a call that lacks one under `requireOwner`. `sessions` does the checking. */
-const guarded = (sessions: SessionsService, requireOwner: boolean, acrossOwners: boolean): SessionsService => {
+const guarded = (sessions: FullSessionsService, requireOwner: boolean, acrossOwners: boolean): FullSessionsService => {
   const implied = acrossOwners ? Effect.succeed(undefined) : ownerOfCurrentSession
   const toCreate = { implied, required: requireOwner }
   const toFind = { implied, required: requireOwner && !acrossOwners }
@@ -126,7 +126,8 @@ const guarded = (sessions: SessionsService, requireOwner: boolean, acrossOwners:
   }
 }
 
-export const guardOwners = (sessions: SessionsService, requireOwner: boolean): SessionsService => ({
-  ...guarded(sessions, requireOwner, false),
-  acrossOwners: guarded(sessions, requireOwner, true)
-})
+/** `acrossOwners` is not enumerable, so a wrapper made as `{ ...sessions, start }` lacks it and cannot be bypassed. */
+export const guardOwners = (sessions: FullSessionsService, requireOwner: boolean): FullSessionsService =>
+  Object.defineProperty(guarded(sessions, requireOwner, false), "acrossOwners", {
+    value: guarded(sessions, requireOwner, true)
+  })

@@ -1,6 +1,6 @@
 import type { ModelDelta } from "../../../services/Models.js"
 import { maxLiveOutput } from "../../../services/Progress.js"
-import type { CoreEvent } from "../../../services/SessionEvent.js"
+import type { BuiltInEvent } from "../../../services/SessionEvent.js"
 
 export interface LiveOutput {
   /** At least the last `maxLiveOutput` characters. */
@@ -33,7 +33,7 @@ export class InProgress {
   }
 
   /** Forgets what this event has made final. */
-  logged(event: CoreEvent): void {
+  logged(event: BuiltInEvent): void {
     if (event.type === "tool/result") this.outputs?.delete(event.data.message.callId)
     if (event.type !== "assistant/message" && event.type !== "turn/end") return
     this.text = this.reasoning = ""

@@ -6,8 +6,8 @@ import type { ModelDelta } from "../../../services/Models.js"
 import { isLive, type WatchedEvent } from "../../../services/Progress.js"
 import {
   type CoreEventData,
-  type CoreEventType,
-  isCore,
+  type BuiltInEventType,
+  isBuiltIn,
   type LiveEvent,
   type SessionEvent,
   type SessionHeader
@@ -51,7 +51,7 @@ export class LiveLog {
     this.#writer = { store, epoch, stored }
   }
 
-  append<Type extends CoreEventType>(type: Type, data: CoreEventData<Type>): void {
+  append<Type extends BuiltInEventType>(type: Type, data: CoreEventData<Type>): void {
     this.appendAny(type, data, false)
   }
 
@@ -64,7 +64,7 @@ export class LiveLog {
 
   #record(event: SessionEvent): void {
     this.events.push(event)
-    if (!isCore(event)) return
+    if (!isBuiltIn(event)) return
     this.state.apply(event)
     this.inProgress?.logged(event)
     if (event.type === "turn/end" && !this.inProgress?.outputs?.size) this.inProgress = undefined

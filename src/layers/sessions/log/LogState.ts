@@ -2,7 +2,7 @@ import type { OwnLimits } from "../../../services/Limits.js"
 import { addUsage, type Message, noUsage, type ToolMessage, type Usage } from "../../../services/Message.js"
 import { foldPending, nothingPending, type Pending } from "../../../services/Pending.js"
 import type { PermissionState } from "../../../services/Permissions.js"
-import type { CoreEvent, CoreEventData, SessionHeader, ToolFilter } from "../../../services/SessionEvent.js"
+import type { BuiltInEvent, CoreEventData, SessionHeader, ToolFilter } from "../../../services/SessionEvent.js"
 import { foldPermissions, leastPermissions } from "../../shared/log/foldPermissions.js"
 
 export interface OpenCall {
@@ -56,7 +56,7 @@ export class LogState {
     this.#seedLength = header.seedLength ?? 0
   }
 
-  apply(event: CoreEvent): void {
+  apply(event: BuiltInEvent): void {
     this.#foldStage(event)
     this.pending = foldPending(this.pending, event, this.header)
     switch (event.type) {
@@ -127,7 +127,7 @@ export class LogState {
     }
   }
 
-  #foldStage(event: CoreEvent): void {
+  #foldStage(event: BuiltInEvent): void {
     if (event.type === "tool/start") this.#stage(event.data.callId, () => "started")
     else if (event.type === "approval/asked") this.#stage(event.data.callId, (call) => call.unmarked && "called")
     else if (event.type === "approval/decided" && event.data.outcome === "allowed-once") {
@@ -163,7 +163,7 @@ export class LogState {
     }
   }
 
-  #replied({ seq, data }: CoreEvent<"assistant/message">): void {
+  #replied({ seq, data }: BuiltInEvent<"assistant/message">): void {
     this.history.push(data.message)
     if (data.usage !== undefined && seq >= this.#seedLength) this.usage = addUsage(this.usage, data.usage)
     for (const block of data.message.content) {

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import type { FinishedCall } from "../../../services/ExtensionPoints.js"
-import { type CoreEvent, type CoreEventType, is } from "../../../services/SessionEvent.js"
+import { type BuiltInEvent, type BuiltInEventType, is } from "../../../services/SessionEvent.js"
 import type { StoreError } from "../../../services/SessionStore.js"
 import { resolutionOf, sinceLastReply } from "../../shared/log/lookBack.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
@@ -11,12 +11,12 @@ import { asDecision } from "./approvalGate.js"
 import { decodeCall, type RawCall } from "./Call.js"
 import { takeCall } from "./runCall.js"
 
-type AboutCall = Extract<CoreEventType, "tool/rewritten" | "tool/start" | "approval/asked" | "request/opened">
+type AboutCall = Extract<BuiltInEventType, "tool/rewritten" | "tool/start" | "approval/asked" | "request/opened">
 
 /** What the open step has logged of one call. */
 const traceOf =
   ({ log }: SessionRuntime, callId: string) =>
-  <Type extends AboutCall>(type: Type): Array<CoreEvent<Type>> =>
+  <Type extends AboutCall>(type: Type): Array<BuiltInEvent<Type>> =>
     sinceLastReply(log.events)
       .filter(is(type))
       .filter(({ data }) => Predicate.hasProperty(data, "callId") && data.callId === callId)
