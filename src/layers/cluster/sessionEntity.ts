@@ -25,10 +25,10 @@ export interface Local extends Home {
   readonly idleTimeout: Duration.DurationInput
 }
 
-/** These leave the session as busy as it was, and can be repeated. */
+/** Operations that start no work in the session, and are safe to get twice. */
 const repeatable: ReadonlyArray<Operation> = ["describe", "plugins", "queue", "reportClient"]
 
-/** These change nothing the second time, and may leave the session running. */
+/** Operations that are safe to get twice, but may start or continue a turn. */
 const waking: ReadonlyArray<Operation> = [
   "cancel",
   "stop",
@@ -40,7 +40,10 @@ const waking: ReadonlyArray<Operation> = [
   "answerRun"
 ]
 
-/** The reader asks again. Without this, the stream of a reader that died would keep the entity for good. */
+/**
+ * An event stream ends after this long, and its reader reconnects. Otherwise a dead reader's stream would keep the
+ * session on this node for good.
+ */
 const streamLifetime = "5 minutes"
 
 const expiring: Effect.Effect<unknown, never, Scope.Scope> = Effect.withFiberRuntime((reader) =>

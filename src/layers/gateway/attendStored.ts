@@ -6,7 +6,7 @@ import type { SessionGatewayService } from "../../services/SessionGateway.js"
 import type { FullSessionsService } from "../../services/Sessions.js"
 import type { PendingSession } from "../../services/SessionStore.js"
 
-/** Other processes write to the store too, so this looks and is not told. */
+/** How often the store is polled. Other processes write to it too, so no event here would show every change. */
 const lookEveryMs = 5_000
 /** While a promised turn runs anywhere, its node may leave it at any moment. */
 const lookCloselyEveryMs = 2_000

@@ -10,7 +10,7 @@ import { type LogPage, StoreError } from "../../services/SessionStore.js"
 import type { GatewayState } from "./handlers.js"
 
 const lookEvery = "200 millis"
-/** Another process may write the log, and a session may come and go between two looks. */
+/** How often a stored log is checked again: another process may write it, or load and unload it between two polls. */
 const rereadAfter = "10 seconds"
 /** Each piece costs a stream tens of kilobytes of garbage, and the time to make its text holds up the process. */
 const mostAtOnce = 256

@@ -101,7 +101,7 @@ export const makeHandlers = ({
       Effect.all([notDelegated(header), served(workspace)]).pipe(Effect.zipRight(load(sessions.revive(id))))
     )
 
-  /** Held meanwhile, so that it is not unloaded under the caller. */
+  /** Runs `use` on the session, resuming it if need be, and keeps it from being unloaded until `use` ends. */
   const loaded = <A>(
     id: string,
     use: (session: SessionHandle) => Effect.Effect<A, OperationError>
@@ -140,7 +140,7 @@ export const makeHandlers = ({
     const toStored = (stored: StoredSession): Effect.Effect<Output<"answerApproval">, OperationError> => {
       const open = pendingAfter(stored.header, stored.events).requests.find(({ waiting }) => waiting.id === id)
       if (open === undefined || !isDurable(open)) return Effect.succeed(refused(stored.events))
-      // No server took on a request that was deferred, as by the CLI in some other folder.
+      // A deferred request may come from a CLI run in any folder, so check that this server serves its workspace.
       return Effect.zipRight(
         open.parked?.deferred ? served(workspaceOf(stored)) : Effect.void,
         attended(sessionId, give)

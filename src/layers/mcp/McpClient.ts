@@ -79,7 +79,8 @@ const make = (
     standing: (row) =>
       Layer.scopedDiscard(
         Effect.gen(function* () {
-          // The empty section holds the name in this scope. A session's own, with the instructions, is nearer.
+          // An empty section reserves the server's name, so a second row of that name fails. Each session overrides it
+          // with the real instructions.
           yield* Effect.mapError(
             Registry.section({ name: sectionNameOf(row.serverName), text: "" }),
             () =>

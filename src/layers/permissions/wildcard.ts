@@ -38,7 +38,7 @@ export const overlap = (a: Wildcard, b: Wildcard): boolean => {
   const [[firstA, lastA], [firstB, lastB]] = [endsOf(a), endsOf(b)]
   if (b.length === 1) return fits(a, firstB)
   if (a.length === 1) return fits(b, firstA)
-  // Each has a gap that can take in the other's middle, so only their ends can disagree.
+  // Both patterns have a `*`, which can match the other's middle, so only their starts and ends can conflict.
   return (firstA.startsWith(firstB) || firstB.startsWith(firstA)) && (lastA.endsWith(lastB) || lastB.endsWith(lastA))
 }
 

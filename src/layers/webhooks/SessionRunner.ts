@@ -109,7 +109,7 @@ const finish = (
     if (progress.kind === "failed") return yield* progress.failure
     const reason = turn?.stopReason ?? "completed"
     if (progress.kind === "completed" && reason === "completed") return undefined
-    // No turn of the run's own says why, as when a hook refused its message.
+    // The run did not complete, and none of its turns gives the reason, as when a hook refused its message.
     return yield* stopped(reason === "completed" ? "blocked" : reason, turn?.stopMessage)
   }).pipe(Effect.mapError((error) => (error._tag === "RunFailure" ? error : failureOf(error))))
 

@@ -63,7 +63,10 @@ export const start = <Claim extends RunClaim>(
         held ? Effect.zipRight(report(claim, settlement), onSettled) : Effect.void
       )
 
-    /** Ends when another worker has taken the run. While the inbox is away, nobody can. */
+    /**
+     * Renews the lease until another worker has taken the run. A failed renewal is ignored: while the inbox is down, no
+     * other worker can take it.
+     */
     const keepLease = (claim: Claim): Effect.Effect<undefined> =>
       inbox.renew(claim, leaseMs).pipe(
         Effect.orElseSucceed(() => true),

@@ -7,7 +7,7 @@ import type { WebhookError } from "../../services/Webhooks.js"
 const keyOf = ({ sessionId, id }: AwaitedRequest): string => `${sessionId} ${id}`
 
 /**
- * Wakes each run that has a request which no longer waits, and says whether there was one. It looks and is not told,
+ * Wakes each run that has a request which no longer waits, and says whether there was one. It has to poll,
  * since an answer may be given in any process, and that process may die right after.
  */
 export const wakeAnswered = (

@@ -182,7 +182,7 @@ export const explain = (report: CommandReport, around: Circumstances): ReadonlyA
   ...(around.confinement.mode === "danger-full-access"
     ? []
     : [...fileNotes(report, around), ...hiddenNotes(report, around)]),
-  // The session's network speaks for an allow-list.
+  // Under an allow-list, the session's proxy explains network failures itself.
   ...(around.confinement.allowDomains ? [] : networkNotes(report.complaints, around.confinement))
 ]
 

@@ -50,7 +50,7 @@ const asStored = (setup: Setup): Setup => ({
 
 const lacksModel = (error: unknown): boolean => error instanceof ConfigError && error.problem === noModelHelp
 
-/** Opened and left at once. Kept, it would be what `--continue` goes on with. */
+/** Whether the person left without doing anything. If such a session were kept, `--continue` would choose it. */
 const isUnused = ({ turn, log }: SessionHandle): boolean =>
   turn === 0 && !log.some((event) => is(event, "command/run") && !["clear", "exit", "resume"].includes(event.data.name))
 

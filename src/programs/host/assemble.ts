@@ -23,7 +23,9 @@ export type Services = Sessions | Settings | Notices | Permissions | Exclude<Def
 /** The plugins that are mounted on the host. They may have to be read from a file. */
 export type HostRows = Effect.Effect<ReadonlyArray<Row>, Error, Settings | Notices | PluginCatalog>
 
-/** What `Host.layer` and the CLI share. It takes more than the first offers, and checks no plugin's types. */
+/**
+ * Builds a host, for `Host.layer` and the CLI. It takes more options than `Host.layer`, and checks no plugin's types.
+ */
 export const assemble = <Out, E, R>(
   options: HostSettings.SettingsOptions & Defaults.DefaultsOptions & SessionsLive.Options,
   rows: HostRows,

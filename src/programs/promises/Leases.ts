@@ -89,7 +89,7 @@ export class Leases {
 
   share(id: string, options: LeaseOptions): Effect.Effect<Lease, Sessions.OpenError> {
     return Effect.suspend(() => {
-      // Counted first, so that its creator cannot close it while this caller joins.
+      // Count this caller as a user first, so that the session's creator cannot close it while this caller joins.
       const leave = this.#enter(id)()
       return this.#take((given) => this.sessions.openOrResume(id, given), { ...options, id }).pipe(
         Effect.onError(() => leave),

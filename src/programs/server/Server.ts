@@ -30,7 +30,7 @@ export const healthPaths: ReadonlyArray<string> = ["/health", "/healthz"]
 
 const notFound = Effect.succeed(HttpServerResponse.text("There is nothing at this path.\n", { status: 404 }))
 
-/** Well while the inbox answers. It needs no token, so it says no more than that. */
+/** `/health`: 200 while the webhook inbox answers, else 503. It needs no token, so it gives no details. */
 const health: HttpApp.Default<never, Webhooks> = Effect.flatMap(Webhooks, ({ list }) =>
   Effect.match(Effect.timeout(Effect.interruptible(list({ limit: 1 })), "3 seconds"), {
     onSuccess: () => HttpServerResponse.unsafeJson({ status: "ok" }),

@@ -153,7 +153,7 @@ export class Facade {
       })
     )
     const fire = Effect.suspend(() => {
-      // A call that waits on a timer is still that call's work.
+      // A one-off timer that a call is waiting for runs as part of that call, under its limits.
       const firing = !repeat && (task.awaited || task.abandoned) ? task : new Task(task.listeners, false)
       return Effect.map(this.sandbox.deliver({ type: "fire", id }, firing), () => firing.abandoned)
     })

@@ -30,7 +30,7 @@ export const makeContext = (
 
   const on = (event: unknown, listener: unknown): Disposer => {
     const hear = link.asFunction(listener, "A listener")
-    // Every other listener has had its say by now, so `next` has nothing to run.
+    // Dynamic listeners run last, so `next` runs nothing and only gives the answer that means "pass".
     const callback: Callback = (passed, ...args) => hear(...args, async () => passed ?? undefined)
     return keep(() => link.register({ op: "listener", event }, callback).dispose)
   }

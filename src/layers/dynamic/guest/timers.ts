@@ -1,7 +1,7 @@
 import type { TimerMember } from "../facade/builtIns.js"
 import type { Callback, Disposer, GuestLink } from "./link.js"
 
-/** The host keeps the time. `keep` ties a timer to the plugin's `apply`. */
+/** A plugin's timer functions. The host runs the real timers. `keep` cancels one when the plugin's `apply` ends. */
 export const makeTimers = (
   link: GuestLink,
   keep: (start: () => Disposer) => Disposer

@@ -75,7 +75,7 @@ export class LivePlugin {
     return this.saved && this.versions.packages.length === 1
   }
 
-  /** A saved plugin's first run is no one's act: it waits for no page, and the model is not told of it. */
+  /** True for a saved plugin's automatic first run, which waits for no page and is not reported to the model. */
   get #startsWithSession(): boolean {
     return this.isAsSaved && this.versions.current === undefined && this.#failure === undefined
   }
@@ -108,7 +108,7 @@ export class LivePlugin {
     const { pluginId, versions } = this
     return Effect.uninterruptibleMask((restore) =>
       Effect.gen(this, function* () {
-        // Not yielded, so that no other run can come between the check and taking the place.
+        // Checked synchronously, so that no other run can start between this check and the start of this one.
         const checked = this.check(packageId, asked)
         if (Either.isLeft(checked)) return yield* checked.left
         const { version, mode } = checked.right

@@ -52,7 +52,7 @@ export class Plugins implements SessionPlugins {
   readonly byId = new Map<string, LivePlugin>()
   /** Runs that the person started, by the waiting call that asked for them. */
   readonly #startedFor = new Map<string, Deferred.Deferred<RunResult, DynamicError>>()
-  /** Open while there is a plugin, which a server would lose by unloading the session. */
+  /** Keeps the session loaded while it has a plugin, since unloading would lose the plugin. */
   #hold: Scope.CloseableScope | undefined
 
   constructor(

@@ -35,7 +35,7 @@ export interface RunOwner {
   readonly broke: (run: Run, diagnostic: Diagnostic) => Effect.Effect<void>
 }
 
-/** A name that is free now may be wanted later, by the host, the preset or a server. */
+/** If the host, the preset or a server later registers one of the plugin's names, theirs wins. */
 const givesWay = { fallback: true }
 
 /** One run of one package. Everything that it has lives in its scope. */
@@ -204,7 +204,7 @@ export class Run implements RunHost {
     this.owner.changed()
   }
 
-  /** Each report can start a turn, so a plugin that fails in ever new words is not heard for long. */
+  /** Tells the model of a failure. Each report can start a turn, so a run gets only a limited number of them. */
   report(failure: Failure): Effect.Effect<void> {
     return Effect.suspend(() => {
       const reported = this.#reported

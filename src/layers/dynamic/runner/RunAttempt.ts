@@ -131,7 +131,7 @@ export class RunAttempt {
       yield* checkPolicy
       const silence = this.#setback("cancelled", "approval", "Nobody answered")
       const given = Effect.flatMap(this.#offer?.answer ?? Effect.never, (end) =>
-        // An expiry is this attempt's own timeout, met a moment earlier by the inbox.
+        // If the request expires, keep waiting: this attempt's own timeout follows at once, and reports it.
         end.outcome === "approved" || end.outcome === "rejected" ? Effect.succeed(end) : Effect.never
       )
       const answer = yield* this.#patiently(given, silence)

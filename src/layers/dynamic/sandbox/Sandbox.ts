@@ -38,7 +38,7 @@ const decodeOutbox = decodeOutside(Schema.parseJson(Outbox))
 
 export const stopped: Failure = { message: "The plugin was stopped.", code: "ABORTED" }
 
-/** A call is looked at this often in one compute limit, and given up after this many looks. */
+/** How often a waiting call is checked within one compute limit, and after how many checks it is given up. */
 const looks = { perLimit: 5, atMost: 30 }
 
 /** The conversation with one guest. It works through deliveries in order, so the oldest is the one that it is on. */
@@ -159,7 +159,7 @@ export class Sandbox {
     this.logs = [...this.logs, ...lines].slice(-quotas.logLines)
     if (lines.length > 0) owner.logged()
 
-    // What is thrown at a limit says less than the limit's own message.
+    // After a limit was hit, report that limit and not the vaguer errors that it caused in the guest.
     const unheard = overrun ? (delivery?.task.awaited ? [] : [overrun]) : outbox.failures.map(tidy)
     if (overrun) delivery?.task.abandon(overrun)
     return Effect.map(Effect.forEach(unheard.slice(0, quotas.reportedFailures), owner.report), () => {
@@ -170,7 +170,9 @@ export class Sandbox {
     })
   }
 
-  /** The owner acts first, so that a caller who gets the failure finds the plugin stopped. */
+  /**
+   * Ends a guest that cannot go on. The plugin is stopped before waiting calls fail, so their callers find it stopped.
+   */
   #break(cause: Failure, owner: SandboxOwner): Effect.Effect<void> {
     const failure = (this.#ended = { ...cause, message: `${cause.message} It could not go on, and was stopped.` })
     return Effect.map(owner.broke(failure), () => this.#end(failure))

@@ -4,7 +4,7 @@ import * as FiberId from "effect/FiberId"
 import * as FiberRef from "effect/FiberRef"
 import type { Failure } from "./protocol.js"
 
-/** The plugins whose listeners led to the work in hand. They do not hear it, or each call would cause another. */
+/** The plugins whose listeners caused the current call. They are not told of it, which would loop for ever. */
 export const insideListeners: FiberRef.FiberRef<ReadonlyArray<string>> = FiberRef.unsafeMake<ReadonlyArray<string>>([])
 
 /** One reason for the guest to compute: a call or a timer, with the timers and service calls that follow from it. */

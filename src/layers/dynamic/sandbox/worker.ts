@@ -63,7 +63,7 @@ export const workerMain = async (threads: typeof Threads, quickJs: typeof QuickJ
       throw new Error("interrupted")
     }
     Atomics.store(data.replied, 0, 0)
-    // More than any quota allows for is a loop, which pauses here so as not to keep the host busy.
+    // This many requests at once can only be a runaway loop. Slow it down, so that it cannot keep the host busy.
     if (++requests > 1000) Atomics.wait(data.replied, 0, 0, 5)
     post({ type: "request", json })
     while (Atomics.load(data.replied, 0) === 0) Atomics.wait(data.replied, 0, 0)
@@ -97,7 +97,8 @@ export const workerMain = async (threads: typeof Threads, quickJs: typeof QuickJ
     const hit = overrun()
     interrupted = false
     deadline = performance.now() + data.computeMs
-    // Fails if the plugin has kept what it took, which leaves no room to go on in.
+    // After running out of memory, try to allocate 1 MiB. If the plugin still holds it all, this throws and ends the
+    // run.
     if (hit === "memory") vm.evalCode("new ArrayBuffer(1 << 20), 0").unwrap().dispose()
     const outbox = vm.callFunction(collect, vm.undefined).unwrap()
     return { type: "idle", outbox: outbox.consume((handle) => read(handle, 4 * data.messageLength)), overrun: hit }

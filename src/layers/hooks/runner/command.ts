@@ -13,7 +13,9 @@ import { HookOutput, tooLong } from "./HookOutput.js"
 
 type Command = Extract<HookAction, { readonly type: "command" }>
 
-/** In two halves, so that the pipes are polled in between even if the event loop was stalled past both. */
+/**
+ * Time to read a hook's last output. Two sleeps, so that the pipes are polled in between even if the event loop stalls.
+ */
 const drainTime = Effect.zipRight(Effect.sleep("100 millis"), Effect.sleep("100 millis"))
 
 const groupLives = (pid: number): Effect.Effect<boolean> => Effect.isSuccess(Effect.try(() => process.kill(-pid, 0)))

@@ -34,7 +34,7 @@ export const addSet = (
     const told = engine.setsOf(owner).flatMap((other) => other.loaded.warnings)
     yield* set.adopt(loaded, told)
     yield* Effect.forEach([...sessionListeners, ...turnListeners, ...toolListeners], (listen) => listen(engine, set))
-    // Only while it has its listeners, or it could be the first and not act.
+    // Only the first set in the list runs hooks, so a set is listed only while its listeners are registered.
     yield* Effect.acquireRelease(
       Effect.sync(() => engine.sets.add(set)),
       () => Effect.sync(() => engine.sets.delete(set))

@@ -51,7 +51,7 @@ const onApprovals = listen("approval/request", (engine, session, request) =>
   Effect.gen(function* () {
     const { callId, toolName: name, cause } = request
     const call = { callId, name, arguments: request.arguments }
-    // A hook that asked for the person's word is not answered by another hook.
+    // If a listener, such as a hook, asked for this approval, a person must give it and no hook may.
     const outcome = cause === "listener" ? {} : yield* engine.fire(session, { kind: "approval", call })
     if (outcome.interrupt) yield* session.cancel({ cause: "hook" })
     if (outcome.decision === "deny") return { outcome: "rejected", feedback: outcome.reason } as const
@@ -62,7 +62,7 @@ const onApprovals = listen("approval/request", (engine, session, request) =>
       yield* Notices.warn("A PermissionRequest hook's allow is ignored: only a person lets a call leave the sandbox.")
     }
     const message = `Bridle needs your permission to use ${name}`
-    // With nobody to ask, the request is over at once, and nobody is called to it.
+    // The delay skips the notification when there is nobody to ask, since that request closes at once.
     yield* notifyIf(engine, session, { type: "permission_prompt", message }, "300 millis", () =>
       isOpen(session, request)
     )

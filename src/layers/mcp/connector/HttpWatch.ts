@@ -86,7 +86,8 @@ export class HttpWatch {
       return await this.options.fetch(url, init)
     } catch (cause) {
       const error = asMcpError(cause)
-      // After this request has failed for its own reason, since to any other the loss leaves the outcome unknown.
+      // Report the lost connection only after this request has failed as `unavailable`. Otherwise it would fail with an
+      // unknown outcome, as the other requests do.
       if (error.reason === "unavailable") setImmediate(() => this.options.onLost(error))
       throw error
     }

@@ -50,7 +50,7 @@ const make: Effect.Effect<McpConnectorService, never, Settings | Shell> = Effect
       )
     })
 
-  /** What the server tells a stranger about logging in. Some wait with that until after the handshake. */
+  /** Connects with no login, to get the server's OAuth challenge. Some servers send it only after the handshake. */
   const challengeOf = (target: McpTarget<HttpEndpoint>): Effect.Effect<Challenge | undefined, McpError> =>
     Effect.gen(function* () {
       let found: Challenge | undefined

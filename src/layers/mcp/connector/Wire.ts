@@ -23,7 +23,7 @@ export const openWire = (
 ): Effect.Effect<Wire, McpError, Scope.Scope> =>
   Effect.gen(function* () {
     const lost = yield* Deferred.make<McpError>()
-    // A turn later, so that answers which came just before the end still reach their callers.
+    // The loss is reported on the next tick, so that answers which came just before it still reach their callers.
     const channel = yield* makeChannel(
       (error) => void setImmediate(() => Deferred.unsafeDone(lost, Effect.succeed(error)))
     )

@@ -108,7 +108,7 @@ export const makeRoster = ({
         : []
       const wanted = [...next.flatMap(({ plans }) => plans), ...unattended]
 
-      // The old go first, since a changed server may need its predecessor's port or lock.
+      // Outdated servers stop before new ones start, since a changed server may need its predecessor's port or lock.
       const outdated = next.flatMap(({ member, plans }) => {
         const had = members.get(member)
         if (had !== undefined)

@@ -107,7 +107,7 @@ const inBackground = Effect.fnUntraced(function* (
     label: command,
     run: (write) =>
       workspace.spawn(request).pipe(
-        // A command that cannot start is this call's failure, and no news for later.
+        // If the command cannot start, this tool call fails, and no notice of the job's end follows.
         Effect.catchAll((error) => Effect.zipRight(Deferred.fail(started, error), Effect.never)),
         Effect.tap(() => Deferred.succeed(started, undefined)),
         Effect.flatMap((child) => {

@@ -33,7 +33,7 @@ const idleChars = 16_000
 export const makeLongShell = (child: ShellProcess): Effect.Effect<LongShell, never, Scope.Scope> =>
   Effect.gen(function* () {
     const nonce = crypto.randomUUID()
-    // The script holds only its parts, so `set -v` cannot print it early.
+    // The marker of a command's end. The script builds it from pieces, so `set -v` cannot print it early.
     const ending = new RegExp(`${nonce}:done:(\\d+):([^\\0]*)\\0`)
     const held = nonce.length + 16
     let pending = ""

@@ -67,7 +67,7 @@ export class Compactor {
   /** Compacts if the next request, with these messages, would come near the context window. */
   beforeStep(incoming: ReadonlyArray<Message>): Effect.Effect<void, never, Notices> {
     const check = Effect.gen(this, function* () {
-      // A model that cannot be reached is the request's to report.
+      // If the model cannot be reached, skip the check: the request that follows reports the error.
       const limit = this.#limit(Option.getOrUndefined(yield* Effect.option(this.#client()))?.window)
       if (limit === Infinity) return
       this.#gauge.calibrate()

@@ -135,7 +135,7 @@ const isOutOfSight = Effect.fnUntraced(function* (given: string) {
   return access === "hidden" || (confinement.mode === "danger-full-access" && path !== hostPath)
 })
 
-/** Leave to change a file is not leave to read it. */
+/** Whether the model may see the file's content. Permission to change a file is not permission to read it. */
 export const mayShow = (given: string): Effect.Effect<boolean, never, Shell | ToolCall | Session> =>
   Effect.zipWith(isOutOfSight(given), isDenied("read", given), (isHidden, isRefused) => !isHidden && !isRefused)
 

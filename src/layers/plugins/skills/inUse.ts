@@ -33,7 +33,7 @@ export const runByPerson = ({ log }: SessionHandle, commands: ReadonlySet<string
     return name !== undefined && commands.has(name) ? [[name, textOf(content)] as const] : []
   })
 
-/** Messages for the skills that are no longer in the history. The latest come first to the room that there is. */
+/** Messages for the skills that are no longer in the history. If not all fit, the most recently used are kept. */
 export const afterCompaction = (
   used: ReadonlyArray<readonly [string, string]>
 ): Effect.Effect<{ readonly context: ReadonlyArray<UserMessage> }, never, Session> =>

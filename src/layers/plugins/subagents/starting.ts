@@ -30,7 +30,9 @@ export const checkRoom: Effect.Effect<void, ToolError, Session> = Effect.flatMap
   return owedTo(parent).length < mostOwed ? Effect.void : new ToolError({ code: "TOO_MANY_JOBS", message })
 })
 
-/** The debt is stored before the child can start, so no answer is ever without one. */
+/**
+ * Logs that the parent is owed an answer. It is stored before the child starts, so a restart cannot lose the answer.
+ */
 export const owe = (task: BackgroundTask): Effect.Effect<void, ToolError, Session> =>
   Effect.flatMap(Session, (parent) =>
     Effect.mapError(Effect.zipRight(parent.append(Asked, task), parent.flush), failed)

@@ -52,7 +52,8 @@ export const command = <F extends Flags, const Argument extends string = never>(
   return Descriptor.make(name, options, args).pipe(
     Descriptor.withDescription(summary),
     Descriptor.map((parsed) => {
-      // Both halves have the declaration's keys, which the compiler cannot follow while they are generic.
+      // The options and the arguments together have the declared keys, but the compiler cannot see that for generic
+      // types.
       const input = { ...parsed.options, ...parsed.args } as DeclaredInput<F, Argument>
       const run = Effect.flatMap(Effect.promise(load), (handler) => handler(input))
       return { name, input, run, runsUntilStopped }

@@ -15,7 +15,7 @@ const MessageDraft = Schema.Struct({
   sending: Schema.Array(Schema.Struct({ ...Outgoing.fields, page: Schema.Number })),
   /** Back in the field, and perhaps at the server too. Sent again as they are, they keep their ids. */
   unconfirmed: Schema.Array(Outgoing),
-  /** Its session was made for it, and is to send it on opening. */
+  /** Set when the session was created for this draft, so its screen sends the draft as it opens. */
   sendNow: Schema.Boolean
 })
 export type MessageDraft = typeof MessageDraft.Type

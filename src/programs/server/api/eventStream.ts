@@ -19,7 +19,8 @@ export const eventStream = (events: Stream.Stream<WatchedEvent, unknown>): HttpS
     events.pipe(
       Stream.catchAll(() => Stream.empty),
       Stream.merge(heartbeats, { haltStrategy: "left" }),
-      // Last, and in one step: text that passes through a stream is kept until the next full garbage collection.
+      // Events become bytes in one last step, since text that passes through a Stream is kept until the next full
+      // garbage collection.
       Stream.mapChunks((batch) => Chunk.of(utf8.encode(Chunk.toReadonlyArray(batch).map(textOf).join(""))))
     ),
     { contentType: "text/event-stream", headers: { "x-accel-buffering": "no" } }
