@@ -14,6 +14,8 @@ export interface TreeEntry {
   readonly inode: number
   /** A time by which it existed, under whatever name, if the file system says. */
   readonly madeBy?: number | undefined
+  /** Whatever helps the tree to find it again quickly. `list` may get it back in `known`, and it is never stored. */
+  readonly locator?: string | undefined
 }
 
 export interface TreeContent {
@@ -40,7 +42,7 @@ export interface WorkspaceTree {
   readonly access: (path: string) => Location["access"]
   /**
    * `known` is what the folder held when it last had its present stamp. So only those names need be looked at, and an
-   * entry that has not changed may be given back as it is.
+   * entry that has not changed may be given back as it is. So may `known` itself, if none has.
    */
   readonly list: (
     folder: string,

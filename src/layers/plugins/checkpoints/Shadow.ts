@@ -6,9 +6,9 @@ import * as Schema from "effect/Schema"
 import type { WorkspaceError } from "../../../services/Workspace.js"
 import { entriesOf, statOf } from "../../shared/files/fileTree.js"
 import { PathChange, CheckpointError } from "./changes.js"
+import type { Difference } from "./compare.js"
 import { ObjectStore, writeWhole } from "./ObjectStore.js"
 import {
-  type Difference,
   idsIn,
   type CheckpointLimits,
   type SnapshotEntry,

@@ -11,10 +11,11 @@ import type { Outcome } from "../../../services/Tool.js"
 import type { WorkspaceTree } from "../../../services/WorkspaceTree.js"
 import { isInside } from "../../shared/files/realPath.js"
 import { describeCause } from "../../shared/text/describeError.js"
+import { compare, type Difference, movedInSince } from "./compare.js"
 import { diffsOf } from "./diffs.js"
 import type { Shadow } from "./Shadow.js"
 import type { Shadows } from "./Shadows.js"
-import { compare, type Difference, lookAt, movedInSince, pacer } from "./snapshot.js"
+import { lookAt, pacer } from "./snapshot.js"
 
 /** A subagent's tool is `think`: the subagent's own calls are recorded one by one. */
 const changesNothing: ReadonlyArray<ToolKind | undefined> = ["read", "search", "fetch", "think"]

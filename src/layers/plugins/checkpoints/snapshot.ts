@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { WorkspaceError } from "../../../services/Workspace.js"
 import type { TreeEntry, WorkspaceTree } from "../../../services/WorkspaceTree.js"
-import { type PathChange, CheckpointError, isSame, type PathState } from "./changes.js"
+import { CheckpointError, type PathState } from "./changes.js"
 import { IgnoreRules } from "./IgnoreRules.js"
 import { type ObjectStore, onDiskBytes } from "./ObjectStore.js"
 
@@ -14,6 +14,8 @@ export interface SnapshotEntry extends TreeEntry {
   children?: ReadonlyArray<SnapshotEntry> | undefined
   /** The key of the ignore rules that its children were judged by. */
   rules?: string | undefined
+  /** For a folder that holds saved files and nothing else, what they take on disk. */
+  plainBytes?: number | undefined
 }
 
 export interface TreeSnapshot {
@@ -44,6 +46,22 @@ export const isGit = (name: string): boolean => name.toLowerCase() === ".git"
 
 const isUnchanged = (a: TreeEntry, b: TreeEntry): boolean =>
   a.stamp === b.stamp && a.inode === b.inode && a.size === b.size && a.mode === b.mode
+
+/** Every field is there, in one order: comparing many entries is much quicker if they all have the same shape. */
+const unsaved = ({ name, kind, mode, size, stamp, inode, madeBy, locator }: TreeEntry): SnapshotEntry => ({
+  name,
+  kind,
+  mode,
+  size,
+  stamp,
+  inode,
+  madeBy,
+  locator,
+  id: undefined,
+  children: undefined,
+  rules: undefined,
+  plainBytes: undefined
+})
 
 const isSavedFile = ({ kind, id }: SnapshotEntry): boolean => kind === "file" && id !== undefined
 
@@ -78,92 +96,136 @@ export interface SnapshotBasis {
   readonly relists: boolean
 }
 
-export const takeSnapshot = Effect.fnUntraced(function* (
-  { tree, hiding }: VisibleTree,
-  objects: ObjectStore,
-  limits: CheckpointLimits,
-  { last, follows, relists }: SnapshotBasis
-) {
-  const [pace, takenAt] = [pacer(), Date.now()]
-  const unread: Array<readonly [string, SnapshotEntry]> = []
-  let [files, bytes] = [0, 0]
+interface Subfolder {
+  /** Its place among its parent's children. */
+  readonly at: number
+  readonly folder: SnapshotEntry
+  readonly old: SnapshotEntry | undefined
+}
 
-  const walk: (
+/** One pass over the workspace, which decides what is to be saved and reads none of it. */
+class Walk {
+  files = 0
+  /** New and changed files, by path. */
+  readonly unread: Array<readonly [string, SnapshotEntry]> = []
+  readonly pace = pacer()
+  #bytes = 0
+
+  constructor(
+    private readonly tree: WorkspaceTree,
+    private readonly limits: CheckpointLimits,
+    private readonly basis: SnapshotBasis
+  ) {}
+
+  /** Gives the folder with what it holds. That is `old` itself if it holds only saved files, and none has changed. */
+  visit(
     folder: SnapshotEntry,
     prefix: string,
     outer: IgnoreRules,
     old: SnapshotEntry | undefined
-  ) => Effect.Effect<void, WorkspaceError | CheckpointError> = Effect.fnUntraced(
-    function* (folder, prefix, outer, old) {
-      const hasSameNames = !relists && prefix !== "" && old !== undefined && isUnchanged(old, folder)
-      const listing = tree.list(prefix.slice(0, -1), hasSameNames ? old.children : undefined)
-      const entries = yield* prefix === "" ? listing : unlessUnreadable(listing)
-      if (entries === undefined) return
+  ): Effect.Effect<SnapshotEntry, WorkspaceError | CheckpointError> {
+    const hasSameNames = !this.basis.relists && prefix !== "" && old !== undefined && isUnchanged(old, folder)
+    const listing = this.tree.list(prefix.slice(0, -1), hasSameNames ? old.children : undefined)
+    return Effect.flatMap(prefix === "" ? listing : unlessUnreadable(listing), (entries) => {
+      if (entries === undefined) return Effect.succeed(folder)
+      if (entries !== old?.children || old.plainBytes === undefined || old.rules !== outer.key) {
+        return this.#fill(folder, entries, prefix, outer, old)
+      }
+      this.files += entries.length
+      this.#bytes += old.plainBytes
+      return Effect.succeed(old)
+    })
+  }
+
+  #fill(
+    folder: SnapshotEntry,
+    entries: ReadonlyArray<TreeEntry>,
+    prefix: string,
+    outer: IgnoreRules,
+    old: SnapshotEntry | undefined
+  ): Effect.Effect<SnapshotEntry, WorkspaceError | CheckpointError> {
+    return Effect.gen(this, function* () {
       const hasRules = entries.some(({ name, kind }) => name === ".gitignore" && kind === "file")
-      const text = hasRules ? yield* unlessUnreadable(tree.read(`${prefix}.gitignore`)) : undefined
+      const text = hasRules ? yield* unlessUnreadable(this.tree.read(`${prefix}.gitignore`)) : undefined
       const rules = text ? outer.with({ prefix: "", text: new TextDecoder().decode(text) }, prefix) : outer
-      const known = lookUp(old?.children ?? [])
-      const children: Array<SnapshotEntry> = (folder.children = [])
-      folder.id = ""
-      folder.rules = rules.key
-
-      // Most of a large workspace: a folder of saved files, none of which has changed.
-      const olds = old?.rules === rules.key ? old.children : undefined
-      if (olds?.length === entries.length && olds.every((was, at) => was === entries[at] && isSavedFile(was))) {
-        folder.children = olds
-        files += olds.length
-        bytes += olds.reduce((sum, { size }) => sum + onDiskBytes(size), 0)
-        return yield* pace()
+      const { children, subfolders } = this.#sort(folder, entries, prefix, rules, old)
+      for (const { at, folder: inner, old: was } of subfolders) {
+        children[at] = yield* this.visit(inner, `${prefix}${inner.name}/`, rules, was)
+        yield* this.pace()
       }
+      const { maxFiles, maxBytes } = this.limits
+      if (this.files <= maxFiles && this.#bytes <= maxBytes / 2) return folder
+      const limit = this.files > maxFiles ? `${maxFiles} files (maxFiles)` : "half of maxBytes"
+      return yield* new CheckpointError({
+        message: `The workspace holds more than ${limit} that git would not ignore.`
+      })
+    })
+  }
 
-      for (const listed of entries) {
-        const was = known(listed.name, children.length)
-        // An earlier snapshot's entry is never changed, since a call may still be compared with it.
-        const entry: SnapshotEntry =
-          listed === was ? { ...was, id: undefined, children: undefined, rules: undefined } : listed
-        const wasSaved = was?.id !== undefined && was.kind === entry.kind
-        const isFolder = entry.kind === "folder"
-        let isSaved = entry.kind !== "other" && (isFolder || entry.size <= limits.maxFileBytes)
-        if (isSaved && !(wasSaved && old?.rules === rules.key)) {
-          const path = prefix + entry.name
-          isSaved = !isGit(entry.name) && tree.access(path) !== "hidden"
-          if (isSaved && rules.ignores(path, isFolder)) {
-            isSaved = follows && wasSaved
-            // The next snapshot must judge it again.
-            if (isSaved) folder.rules = undefined
-          }
+  /** Gives `folder` its children, each left out, kept as it was, or marked to be read or visited. */
+  #sort(
+    folder: SnapshotEntry,
+    entries: ReadonlyArray<TreeEntry>,
+    prefix: string,
+    rules: IgnoreRules,
+    old: SnapshotEntry | undefined
+  ): { readonly children: Array<SnapshotEntry>; readonly subfolders: ReadonlyArray<Subfolder> } {
+    const children: Array<SnapshotEntry> = (folder.children = [])
+    const subfolders: Array<Subfolder> = []
+    let bytes = 0
+    folder.id = ""
+    folder.rules = rules.key
+    const known = lookUp(old?.children ?? [])
+    for (const entry of entries) {
+      const at = children.length
+      const was = known(entry.name, at)
+      const wasSaved = was?.id !== undefined && was.kind === entry.kind
+      const isFolder = entry.kind === "folder"
+      let isSaved = entry.kind !== "other" && (isFolder || entry.size <= this.limits.maxFileBytes)
+      if (isSaved && !(wasSaved && old?.rules === rules.key)) {
+        const path = prefix + entry.name
+        isSaved = !isGit(entry.name) && this.tree.access(path) !== "hidden"
+        if (isSaved && rules.ignores(path, isFolder)) {
+          isSaved = this.basis.follows && wasSaved
+          // The next snapshot must judge it again.
+          if (isSaved) folder.rules = undefined
         }
-        const node: SnapshotEntry = isSaved && wasSaved && !isFolder && isUnchanged(was, entry) ? was : entry
-        children.push(node)
-        if (!isSaved) continue
-        files++
-        if (isFolder) yield* walk(node, `${prefix}${entry.name}/`, rules, was)
-        else bytes += onDiskBytes(entry.size)
-        if (!isFolder && node !== was) unread.push([prefix + entry.name, node])
       }
-      if (files > limits.maxFiles || bytes > limits.maxBytes / 2) {
-        const limit = files > limits.maxFiles ? `${limits.maxFiles} files (maxFiles)` : "half of maxBytes"
-        return yield* new CheckpointError({
-          message: `The workspace holds more than ${limit} that git would not ignore.`
-        })
-      }
-      yield* pace()
+      // An earlier snapshot's entry is never changed, since a call may still be compared with it.
+      const node = isSaved && wasSaved && !isFolder && isUnchanged(was, entry) ? was : unsaved(entry)
+      children.push(node)
+      if (!isSaved) continue
+      this.files++
+      if (isFolder) subfolders.push({ at, folder: node, old: was })
+      else bytes += onDiskBytes(entry.size)
+      if (!isFolder && node !== was) this.unread.push([prefix + entry.name, node])
     }
-  )
+    this.#bytes += bytes
+    if (children.every(isSavedFile)) folder.plainBytes = bytes
+    return { children, subfolders }
+  }
+}
 
+export const takeSnapshot = Effect.fnUntraced(function* (
+  { tree, hiding }: VisibleTree,
+  objects: ObjectStore,
+  limits: CheckpointLimits,
+  basis: SnapshotBasis
+) {
+  const [walk, takenAt] = [new Walk(tree, limits, basis), Date.now()]
   const { ignoreFiles, head } = yield* tree.repository
   const rules = [{ prefix: "", text: "node_modules/" }, ...ignoreFiles].reduce(
     (outer, file) => outer.with(file),
     new IgnoreRules(hiding)
   )
-  const root: SnapshotEntry = { name: "", kind: "folder", mode: 0, size: 0, stamp: 0, inode: 0 }
-  yield* walk(root, "", rules, last)
-  for (const [path, node] of unread) yield* Effect.zipRight(save(tree, objects, path, node), pace())
-  return { snapshot: { root, head, takenAt } satisfies TreeSnapshot, files, read: unread.length }
+  const empty = unsaved({ name: "", kind: "folder", mode: 0, size: 0, stamp: 0, inode: 0 })
+  const root = yield* walk.visit(empty, "", rules, basis.last)
+  for (const [path, node] of walk.unread) yield* Effect.zipRight(save(tree, objects, path, node), walk.pace())
+  return { snapshot: { root, head, takenAt } satisfies TreeSnapshot, files: walk.files, read: walk.unread.length }
 })
 
 /** Finds a node by name. Most are where they were in the last listing, and then no index is built. */
-const lookUp = (
+export const lookUp = (
   nodes: ReadonlyArray<SnapshotEntry>
 ): ((name: string, likelyAt: number) => SnapshotEntry | undefined) => {
   let byName: Map<string, SnapshotEntry> | undefined
@@ -189,57 +251,6 @@ export const lookAt = (
 
 export const stateOf = (node: SnapshotEntry | undefined): PathState | undefined =>
   node?.id === undefined || node.kind === "other" ? undefined : { kind: node.kind, mode: node.mode, id: node.id }
-
-export interface Difference {
-  readonly changes: Array<PathChange>
-  /** Changed, but left out on one side or both. A path that a snapshot left out is never taken for a new one. */
-  readonly leftOut: Array<string>
-}
-
-const seemsChanged = (a: SnapshotEntry | undefined, b: SnapshotEntry | undefined): boolean =>
-  a === undefined ||
-  b === undefined ||
-  (!isGit(a.name) && (a.inode !== b.inode || a.size !== b.size || (!Number.isNaN(a.stamp) && a.stamp !== b.stamp)))
-
-const savedInodes = (node: SnapshotEntry, inodes = new Set<number>()): Set<number> => {
-  if (node.id !== undefined) inodes.add(node.inode)
-  for (const child of node.children ?? []) savedInodes(child, inodes)
-  return inodes
-}
-
-/** Whether it is older than the snapshot, which did not save it: as after `mv .env notes`. It is not the call's own. */
-export const movedInSince = ({ root, takenAt }: TreeSnapshot): ((node: SnapshotEntry) => boolean) => {
-  let saved: Set<number> | undefined
-  return ({ madeBy = Infinity, inode }) => madeBy < takenAt && !(saved ??= savedInodes(root)).has(inode)
-}
-
-export const compare = (
-  path: string,
-  a: SnapshotEntry | undefined,
-  b: SnapshotEntry | undefined,
-  found: Difference,
-  isMovedIn: (node: SnapshotEntry) => boolean = () => false
-): Difference => {
-  if (a === b) return found
-  if ((a && a.id === undefined) || (b && (b.id === undefined || (a?.inode !== b.inode && isMovedIn(b))))) {
-    if (seemsChanged(a, b)) found.leftOut.push((a ?? b)?.kind === "folder" ? `${path}/` : path)
-    return found
-  }
-  const [before, after] = [stateOf(a), stateOf(b)]
-  if (!isSame(before, after)) found.changes.push({ path, before, after })
-  if (a?.children === b?.children) return found
-  const [olds, news] = [a?.children ?? [], b?.children ?? []]
-  const [oldOne, newOne] = [lookUp(olds), lookUp(news)]
-  const prefix = path === "" ? "" : `${path}/`
-  olds.forEach((old, index) => {
-    const now = newOne(old.name, index)
-    if (now !== old) compare(prefix + old.name, old, now, found, isMovedIn)
-  })
-  news.forEach((now, index) => {
-    if (oldOne(now.name, index) === undefined) compare(prefix + now.name, undefined, now, found, isMovedIn)
-  })
-  return found
-}
 
 export const idsIn = (node: SnapshotEntry | undefined, ids = new Set<string>()): Set<string> => {
   if (node?.id) ids.add(node.id)

@@ -16,8 +16,9 @@ const endOfTick = (time: number): number => time + (time % 1000 === 0 ? 2100 : 2
 
 const stampOf = ({ ctimeMs, mtimeMs }: fs.Stats): number => ctimeMs + mtimeMs
 
-const entryOf = (name: string, stats: fs.Stats, now: number): TreeEntry => ({
+const entryOf = (name: string, file: string, stats: fs.Stats, now: number): TreeEntry => ({
   name,
+  locator: file,
   kind: stats.isFile() ? "file" : stats.isDirectory() ? "folder" : stats.isSymbolicLink() ? "link" : "other",
   mode: stats.mode & 0o7777,
   size: stats.size,
@@ -29,24 +30,26 @@ const entryOf = (name: string, stats: fs.Stats, now: number): TreeEntry => ({
 const entryAt = (file: string): TreeEntry | undefined => {
   const now = Date.now()
   const stats = fs.lstatSync(file, noThrow)
-  return stats && entryOf(path.basename(file), stats, now)
+  return stats && entryOf(path.basename(file), file, stats, now)
 }
 
 const isAsKnown = ({ stamp, inode, size, mode }: TreeEntry, stats: fs.Stats): boolean =>
   stamp === stampOf(stats) && inode === stats.ino && size === stats.size && mode === (stats.mode & 0o7777)
 
-const list = (folder: string, known: ReadonlyArray<TreeEntry> | undefined): Array<TreeEntry> => {
+const lookAgain = (prefix: string, name: string, now: number, was?: TreeEntry): TreeEntry | undefined => {
+  const file = was?.locator ?? prefix + name
+  const stats = fs.lstatSync(file, noThrow)
+  if (stats !== undefined) return was && isAsKnown(was, stats) ? was : entryOf(name, file, stats, now)
+  // A name that is not UTF-8 cannot be asked for.
+  return name.includes("\uFFFD") ? { name, kind: "other", mode: 0, size: 0, stamp: 0, inode: 0 } : undefined
+}
+
+const list = (folder: string, known: ReadonlyArray<TreeEntry> | undefined): ReadonlyArray<TreeEntry> => {
   const [now, prefix] = [Date.now(), `${folder}/`]
-  const entries: Array<TreeEntry> = []
-  const look = (name: string, was?: TreeEntry): void => {
-    const stats = fs.lstatSync(prefix + name, noThrow)
-    if (stats !== undefined) entries.push(was && isAsKnown(was, stats) ? was : entryOf(name, stats, now))
-    // A name that is not UTF-8 cannot be asked for.
-    else if (name.includes("\uFFFD")) entries.push({ name, kind: "other", mode: 0, size: 0, stamp: 0, inode: 0 })
-  }
-  if (known === undefined) for (const name of fs.readdirSync(folder)) look(name)
-  else for (const was of known) look(was.name, was)
-  return entries
+  const found = known
+    ? known.map((was) => lookAgain(prefix, was.name, now, was))
+    : fs.readdirSync(folder).map((name) => lookAgain(prefix, name, now))
+  return known?.every((was, at) => was === found[at]) ? known : found.filter((entry) => entry !== undefined)
 }
 
 /** `opened` is a descriptor of it, which Linux can be asked about with no race. */
