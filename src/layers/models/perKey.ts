@@ -18,53 +18,52 @@ export class CallersConfig extends Context.Reference<CallersConfig>()("bridle/mo
 
 type Connect = (endpoint: Endpoint) => Effect.Effect<ModelClient, ModelError, Scope.Scope | Attachments>
 
+type UseAccount = <A>(use: (client: ModelClient) => Effect.Effect<A, ModelError>) => Effect.Effect<A, ModelError>
+
 const identityOf = ({ key, headers }: Credentials): string =>
   [key?.value, ...headers.values.values()].map((secret) => secret && Redacted.value(secret)).join("\n")
 
 const environment = Context.get(DefaultServices.liveServices, ConfigProvider.ConfigProvider)
 
-/**
- * For credentials that come from these variables alone. Effect's default provider makes an exception, stack and all, for
- * each that is not set. So while a caller has that provider and the variables stay the same, the last reading holds.
- */
-const whileUnchanged = (
-  variables: ReadonlyArray<string>,
-  read: Effect.Effect<Credentials, ModelError>
-): Effect.Effect<Credentials, ModelError> => {
-  let last: { readonly values: string; readonly found: Credentials } | undefined
-  return Effect.configProviderWith((provider) => {
-    if (provider !== environment) return read
-    const values = JSON.stringify(variables.map((name) => process.env[name]))
-    if (last?.values === values) return Effect.succeed(last.found)
-    return Effect.tap(read, (found) => void (last = { values, found }))
-  })
-}
-
 /** `endpoint` has no credentials yet. */
 export const connectPerKey = (endpoint: Endpoint, options: Options, connect: Connect): ReturnType<Connect> =>
   Effect.gen(function* () {
-    const readAfresh = credentialsFor(endpoint, options)
+    const read = credentialsFor(endpoint, options)
     const hasFixedHeaders = !Object.values(options.headers ?? {}).some(Config.isConfig)
-    if (hasFixedHeaders && Redacted.isRedacted(options.apiKey))
-      return yield* connect({ ...endpoint, ...(yield* readAfresh) })
-    const read =
-      hasFixedHeaders && options.apiKey === undefined
-        ? whileUnchanged(keyVariablesOf(endpoint.provider), readAfresh)
-        : readAfresh
+    if (hasFixedHeaders && Redacted.isRedacted(options.apiKey)) return yield* connect({ ...endpoint, ...(yield* read) })
 
     // A program that wraps `connect` in a ConfigProvider has chosen where this model's key comes from.
     const provider = yield* Effect.configProviderWith(Effect.succeed)
-    const credentials = provider === (yield* CallersConfig) ? read : Effect.withConfigProvider(read, provider)
+    const isPinned = provider !== (yield* CallersConfig)
+    const credentials = isPinned ? Effect.withConfigProvider(read, provider) : read
     const withAttachments = Effect.provideService(Attachments, yield* Attachments)
     const pool = new Pool<string, ModelClient>(yield* Effect.scope)
     const clients = new WeakMap<object, ModelClient>()
 
-    const open = (found: Credentials, scope: Scope.Scope): Effect.Effect<ModelClient, ModelError> =>
-      Scope.extend(withAttachments(connect({ ...endpoint, ...found })), scope).pipe(
-        Effect.tap((client) => void clients.set(client, client))
+    const open =
+      (found: Credentials) =>
+      (scope: Scope.Scope): Effect.Effect<ModelClient, ModelError> =>
+        Scope.extend(withAttachments(connect({ ...endpoint, ...found })), scope).pipe(
+          Effect.tap((client) => void clients.set(client, client))
+        )
+    const usingPool: UseAccount = (use) =>
+      Effect.flatMap(credentials, (found) => pool.use(identityOf(found), open(found), use))
+
+    // Most keys come from the environment, and stay the same. That key's connection is kept open, and is used for as long
+    // as the variables are as they were. Reading them through `Config` would cost an exception for each that is not set.
+    const variables = keyVariablesOf(endpoint.provider).map((name) => [name, process.env[name]] as const)
+    const isFromEnvironment = hasFixedHeaders && options.apiKey === undefined && provider === environment
+    const usual = isFromEnvironment
+      ? yield* Effect.flatMap(credentials, (found) => pool.get(identityOf(found), open(found)))
+      : undefined
+    const using: UseAccount = (use) =>
+      Effect.configProviderWith((callers) =>
+        usual &&
+        (isPinned || callers === environment) &&
+        variables.every(([name, value]) => process.env[name] === value)
+          ? use(usual)
+          : usingPool(use)
       )
-    const using = <A>(use: (client: ModelClient) => Effect.Effect<A, ModelError>): Effect.Effect<A, ModelError> =>
-      Effect.flatMap(credentials, (found) => pool.use(identityOf(found), (scope) => open(found, scope), use))
     // A missing key shows at once. An Effect has to wait for a session.
     if (!Effect.isEffect(options.apiKey) || Config.isConfig(options.apiKey)) yield* using(() => Effect.void)
 

@@ -4,7 +4,7 @@ import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
 import * as FiberId from "effect/FiberId"
 import * as Scope from "effect/Scope"
-import { contextOf, servicesIn } from "../../services/effect/serviceMap.js"
+import { contextOf } from "../../services/effect/serviceMap.js"
 import { actingUser, mayUsePreset } from "../../services/ActingUser.js"
 import type { PointInput } from "../../services/ExtensionPoints.js"
 import type { TurnLimits } from "../../services/Limits.js"
@@ -23,7 +23,7 @@ import { callListener, emit } from "./emit.js"
 import { Handle, type SessionInternals } from "./Handle.js"
 import type { Delegated } from "./log/LogState.js"
 import type { LiveLog } from "./log/LiveLog.js"
-import { Composition, travelsWithCall } from "./mount/Composition.js"
+import { Composition, takenFrom } from "./mount/Composition.js"
 import type { Generation } from "./mount/Generations.js"
 import { Joined } from "./mount/Joined.js"
 import { type Registrations, sessionSite } from "./mount/Registrations.js"
@@ -123,11 +123,7 @@ export class LiveSession implements SessionInternals {
   }
 
   withServices<A, E>(effect: Effect.Effect<A, E>): Effect.Effect<A, E> {
-    return withinServices(effect, (caller) => {
-      const services = new Map(this.#services())
-      for (const [key, service] of servicesIn(caller)) if (travelsWithCall(key)) services.set(key, service)
-      return contextOf(services)
-    })
+    return withinServices(effect, (caller) => contextOf(new Map([...takenFrom(caller), ...this.#services()])))
   }
 
   get interruption(): Interruption | undefined {
@@ -256,26 +252,33 @@ export class LiveSession implements SessionInternals {
     const { lifetime, hostScope, scope } = this.parts
     const endWork = Effect.gen(this, function* () {
       yield* this.turns.stop(cause)
-      const children = [...(this.children ?? [])]
-      yield* Effect.forEach(children, (child) => child.close("other", "parent"), { concurrency: "unbounded" })
+      if (this.children?.size) {
+        yield* Effect.forEach([...this.children], (child) => child.close("other", "parent"), {
+          concurrency: "unbounded"
+        })
+      }
       if (reason !== undefined) yield* emit(this, "agent/session-end", { reason })
     })
     const closeLog = this.log.flush().pipe(
       Effect.catchAll(({ message }) => this.host.notices.report({ level: "warning", text: message })),
       Effect.map(() => this.log.end())
     )
-    return endWork.pipe(
-      Effect.ensuring(Scope.close(scope, Exit.void)),
-      Effect.ensuring(Effect.suspend(() => Scope.close(this.composition.preset.options.scope, Exit.void))),
-      Effect.ensuring(Scope.close(hostScope, Exit.void)),
+    const release = [
+      Scope.close(scope, Exit.void),
+      Effect.suspend(() => Scope.close(this.composition.preset.options.scope, Exit.void)),
+      Scope.close(hostScope, Exit.void),
       // A call that waits for approval may need the temporary files that the calls before it made.
-      Effect.ensuring(
-        Effect.suspend(() =>
-          this.log.state.turnOpen && this.host.settings.home ? Effect.void : this.tempFolder.clean()
-        )
+      Effect.suspend(() =>
+        this.log.state.turnOpen && this.host.settings.home ? Effect.void : this.tempFolder.clean()
       ),
-      Effect.ensuring(closeLog),
-      Effect.ensuring(Scope.close(lifetime, Exit.void))
+      closeLog,
+      Scope.close(lifetime, Exit.void)
+    ]
+    // Each runs whether or not those before it failed.
+    const releaseAll = Effect.flatMap(
+      Effect.forEach(release, Effect.exit),
+      (exits) => exits.find(Exit.isFailure) ?? Effect.void
     )
+    return Effect.ensuring(endWork, releaseAll)
   }
 }

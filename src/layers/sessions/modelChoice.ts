@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { ModelDefinition, ModelError } from "../../services/Models.js"
 import { SessionError } from "../../services/Session.js"
-import { requirePrices } from "../shared/log/costLimit.js"
+import { pricedClient } from "../shared/log/costLimit.js"
 import type { LiveLog } from "./log/LiveLog.js"
 import type { SessionHost, SessionRuntime } from "./SessionRuntime.js"
 
@@ -44,9 +44,5 @@ export const logModel = (log: LiveLog, choice: ModelChoice): void => {
 }
 
 /** Fails if the session could not use the model. */
-export const checkModel = (runtime: SessionRuntime, name: string): Effect.Effect<void, ModelError> => {
-  const { host, handle } = runtime
-  return runtime.withServices(
-    Effect.zipRight(host.models.get(name), requirePrices(host.models, name, handle.limits.maxCost))
-  )
-}
+export const checkModel = (runtime: SessionRuntime, name: string): Effect.Effect<unknown, ModelError> =>
+  runtime.withServices(pricedClient(runtime.host.models, name, runtime.handle.limits.maxCost))

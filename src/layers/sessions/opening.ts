@@ -2,7 +2,7 @@ import * as fs from "node:fs"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import * as Scope from "effect/Scope"
+import type * as Scope from "effect/Scope"
 import { serviceName } from "../../services/Lifetime.js"
 import { pluginMessage } from "../../services/Message.js"
 import { isFresh } from "../../services/Pending.js"
@@ -25,6 +25,7 @@ import type {
   ResumeOptions
 } from "../../services/Sessions.js"
 import type { StoredSession } from "../../services/SessionStore.js"
+import { withinScope } from "../shared/effect/within.js"
 import type { LiveSession } from "./LiveSession.js"
 import { closeAfter } from "./log/closeOpenWork.js"
 import { LiveLog } from "./log/LiveLog.js"
@@ -82,11 +83,11 @@ const presetIdOf = ({ preset }: ResumeOptions<unknown>): string | undefined =>
 const generationOf = (
   { host, presetScope }: Opening,
   preset: string | Preset.Any
-): Effect.Effect<Generation, OpenError> => Scope.extend(host.generations(preset), presetScope)
+): Effect.Effect<Generation, OpenError> => withinScope(host.generations(preset), presetScope)
 
 const generationOfParent = ({ presetScope }: Opening, parent: LiveSession): Effect.Effect<Generation, OpenError> => {
   const generation = parent.composition.preset.mount
-  return Effect.as(Scope.extend(generation.retain, presetScope), generation)
+  return Effect.as(withinScope(generation.retain, presetScope), generation)
 }
 
 /** Synchronous: one quick system call costs less than a trip through the thread pool for each session. */
@@ -133,12 +134,14 @@ const logChoices = Effect.fnUntraced(function* (
   if (title !== undefined) log.append("session/title", { title })
 })
 
+const isSessionId = Schema.is(SessionId)
+
 const create = Effect.fnUntraced(function* ({ host, id, lifetime }: Opening, log: LiveLog) {
-  if (!Schema.is(SessionId)(id)) {
+  if (!isSessionId(id)) {
     return yield* refuse(id, "invalid-option", `"${id}" is not a session id: use letters, digits, "_" and "-".`)
   }
   const events = log.events.slice()
-  const { epoch } = yield* Scope.extend(host.store.create({ header: log.header, events }), lifetime)
+  const { epoch } = yield* withinScope(host.store.create({ header: log.header, events }), lifetime)
   log.attach(host.store, epoch, events.length)
 })
 
@@ -214,7 +217,7 @@ export const openResumed = (
 ): Open =>
   Effect.gen(function* () {
     const { host, id, lifetime } = opening
-    const claim = yield* Scope.extend(host.store.claim(id), lifetime)
+    const claim = yield* withinScope(host.store.claim(id), lifetime)
     yield* checkOwner(options.owner, claim.header)
     yield* checkEvents(claim)
     const log = new LiveLog(claim, host.clock)

@@ -116,31 +116,22 @@ const takeTurn = (
   { messageId, untilWaiting, promised }: PromptOptions,
   review?: InboxEntry["review"]
 ): Effect.Effect<TurnResult, TurnError> =>
-  Effect.uninterruptibleMask((restore) =>
-    Effect.gen(function* () {
-      const { inbox, turns } = session
-      const prompter = yield* prompterOf(session)
-      // Expire overdue requests here, since a host with no inbox has no timer to do it.
-      if (turns.busy) yield* session.requests.expire()
-      yield* session.checkOpen()
+  Effect.uninterruptibleMask((restore) => {
+    const { inbox, turns } = session
+    const queue = (prompter: Prompter): Effect.Effect<TurnResult, TurnError> => {
       const earlier = messageId === undefined ? undefined : repeated(session, messageId)
-      if (earlier !== undefined) return yield* restore(earlier)
+      if (earlier !== undefined) return restore(earlier)
       const caller: AwaitingCaller = Deferred.unsafeMake(FiberId.none)
-      inbox.add({
-        message,
-        target: "next-turn",
-        wakes: true,
-        durable: false,
-        callers: [caller],
-        review,
-        prompter,
-        promised
-      })
+      const callers = [caller]
+      inbox.add({ message, target: "next-turn", wakes: true, durable: false, callers, review, prompter, promised })
       if (untilWaiting) turns.releaseOnWait(caller)
-      yield* turns.wake()
-      return yield* Effect.onInterrupt(restore(Deferred.await(caller)), () => turns.withdraw(caller))
-    })
-  )
+      const result = Effect.onInterrupt(restore(Deferred.await(caller)), () => turns.withdraw(caller))
+      return Effect.flatMap(turns.wake(), () => result)
+    }
+    // Expire overdue requests here, since a host with no inbox has no timer to do it.
+    const ready = turns.busy ? Effect.zipRight(session.requests.expire(), session.checkOpen()) : session.checkOpen()
+    return Effect.flatMap(prompterOf(session), (prompter) => Effect.flatMap(ready, () => queue(prompter)))
+  })
 
 export const prompt = (
   session: Promptable,

@@ -1,3 +1,4 @@
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as PermissionsLive from "../../layers/permissions/PermissionsLive.js"
@@ -8,7 +9,7 @@ import type { InvalidPermission, Permissions } from "../../services/Permissions.
 import type { PluginCatalog } from "../../services/PluginCatalog.js"
 import type { PresetError, Row } from "../../services/Presets.js"
 import type { Sessions } from "../../services/Sessions.js"
-import type { Settings } from "../../services/Settings.js"
+import { Settings } from "../../services/Settings.js"
 import type { Workspace } from "../../services/Workspace.js"
 import { thenBuild } from "./buildInOrder.js"
 import * as Catalog from "./catalog.js"
@@ -32,15 +33,16 @@ export const assemble = <Out, E, R>(
   // Without overrides, `Out` is `never`.
   overrides: Layer.Layer<Out, E, R> = Layer.empty as Layer.Layer<Out>
 ): Layer.Layer<Services | Workspace | Out, Error | E, Exclude<R, Settings | Notices>> => {
-  const sessions = Layer.unwrapEffect(Effect.map(rows, (given) => SessionsLive.layer(given, options)))
   // Built fresh, so that two hosts in one Layer graph share no store or process table.
-  const host = Layer.flatMap(overrides, (given) =>
-    Layer.build(Catalog.layer).pipe(
+  const build = Effect.fnUntraced(function* (given: Context.Context<Out>) {
+    const services = yield* Effect.succeed(Context.empty()).pipe(
+      thenBuild(Catalog.layer),
       thenBuild(PermissionsLive.layer),
-      thenBuild(Layer.scopedContext(Defaults.build(options, given))),
-      thenBuild(sessions),
-      Layer.scopedContext
+      thenBuild(Layer.scopedContext(Defaults.build(options, yield* Settings, given)))
     )
-  )
+    const sessions = SessionsLive.layer(yield* Effect.provide(rows, services), options)
+    return yield* thenBuild(sessions)(Effect.succeed(services))
+  })
+  const host = Layer.flatMap(overrides, (given) => Layer.scopedContext(build(given)))
   return Layer.provideMerge(host, HostSettings.layer(options, options.presets?.[0]?.id))
 }

@@ -1,4 +1,5 @@
 import * as path from "node:path"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
@@ -71,7 +72,10 @@ const makeSettings = (options: SettingsOptions, preset: string): Effect.Effect<S
 
 /** `preset` is the default for when the options name none. */
 export const layer = (options: SettingsOptions, preset = "standard"): Layer.Layer<Settings | Notices, ConfigError> =>
-  Layer.merge(
-    Layer.effect(Settings, makeSettings(options, preset)),
-    Layer.succeed(Notices, { report: options.onNotice ?? (({ text }) => Effect.logDebug(text)) })
+  Layer.effectContext(
+    Effect.map(makeSettings(options, preset), (settings) =>
+      Context.make(Settings, settings).pipe(
+        Context.add(Notices, { report: options.onNotice ?? (({ text }) => Effect.logDebug(text)) })
+      )
+    )
   )

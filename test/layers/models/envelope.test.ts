@@ -31,7 +31,7 @@ it("gives the same reply as parsing every chunk whole", () => {
   )
   const read = (chunks: Array<object>, indent: number) => {
     const deltas: Array<unknown> = []
-    const reply = new ChatReply(Effect.runSync(resolveEndpoint("ollama", "m", {})), (each) => deltas.push(each))
+    const reply = new ChatReply(Effect.runSync(resolveEndpoint("ollama", "m", {})), false, (each) => deltas.push(each))
     for (const each of [...chunks, chunk({}, "stop")]) reply.add(JSON.stringify(each, null, indent))
     return [reply.result(), deltas]
   }

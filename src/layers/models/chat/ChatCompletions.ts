@@ -32,7 +32,7 @@ export const connect = (endpoint: Endpoint): Effect.Effect<ModelClient, ModelErr
 
     const attempt: ModelClient["generate"] = (request, onDelta, options) =>
       Effect.flatMap(encode(request, options), (body) => {
-        const reply = new ChatReply(endpoint, onDelta, options?.onWarning)
+        const reply = new ChatReply(endpoint, dialect.reportsCost, onDelta, options?.onWarning)
         const send = (): ReturnType<typeof transport.send> => {
           options?.onSent?.(reply.tally)
           return transport.send(path, body)

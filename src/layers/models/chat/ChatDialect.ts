@@ -17,13 +17,15 @@ export class ChatDialect {
   readonly signsCalls: boolean
   /** Claude behind a gateway caches only when it is asked to. */
   readonly marksCache: boolean
+  /** OpenRouter says what each reply cost. */
+  readonly reportsCost: boolean
   maxTokensField: "max_tokens" | "max_completion_tokens"
   sendsCacheKey: boolean
   readonly #sent = new Set<string>()
   readonly #refused = new Set<string>()
 
   constructor(
-    { name, id, provider, baseUrl, providerOptions }: Endpoint,
+    { name, id, provider, baseUrl, providerOptions, hasOwnPrice }: Endpoint,
     public images: boolean
   ) {
     const is = (other: Provider): boolean => provider === other || isAt(other, baseUrl)
@@ -32,6 +34,7 @@ export class ChatDialect {
     this.reasoningField = provider === "ollama" ? "reasoning" : is("deepseek") ? "reasoning_content" : undefined
     this.signsCalls = is("google")
     this.marksCache = provider !== "ollama" && /^~?anthropic\//.test(id)
+    this.reportsCost = is("openrouter") && !hasOwnPrice
     this.maxTokensField = isOpenAiReasoner ? "max_completion_tokens" : "max_tokens"
     this.sendsCacheKey = isOpenAiReasoner && !("prompt_cache_key" in providerOptions)
   }

@@ -4,7 +4,6 @@ import { asList, asObject, parseJson } from "../../shared/text/json.js"
 import type { Endpoint } from "../Endpoint.js"
 import { failure, filtered, refused, unfinished, unreadable } from "../failures.js"
 import { numberOr, stringOr } from "../json.js"
-import { isAt } from "../providers.js"
 import { callOverheadBytes, Tally } from "../Tally.js"
 import { Envelope } from "./Envelope.js"
 import { isFilled, OpaqueFields } from "./OpaqueFields.js"
@@ -77,6 +76,7 @@ export class ChatReply {
 
   constructor(
     private readonly target: Endpoint,
+    private readonly reportsCost: boolean,
     private readonly onDelta: ((delta: ModelDelta) => void) | undefined,
     private readonly onWarning?: GenerateOptions["onWarning"]
   ) {
@@ -137,10 +137,7 @@ export class ChatReply {
     if (parsed === undefined) return failure(target, "connection", `the stream holds broken JSON: ${data}`)
     const chunk = asObject(asList(parsed)[0] ?? parsed)
     if (chunk["error"] || chunk["object"] === "error") return refused(target, { body: data })
-    if (chunk["usage"]) {
-      const isOpenRouter = target.provider === "openrouter" || isAt("openrouter", target.baseUrl)
-      this.tally.usage = toUsage(asObject(chunk["usage"]), isOpenRouter && !target.hasOwnPrice)
-    }
+    if (chunk["usage"]) this.tally.usage = toUsage(asObject(chunk["usage"]), this.reportsCost)
     if (chunk["system_fingerprint"] === "fp_ollama") this.fromOllama = true
 
     const choice = asObject(asList(chunk["choices"])[0])

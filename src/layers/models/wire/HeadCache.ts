@@ -7,8 +7,8 @@ interface Entry<Head> extends Omit<ModelRequest, "messages"> {
 const fits = (entry: Entry<unknown> | undefined, { system, tools, maxOutputTokens }: ModelRequest): boolean =>
   entry?.system === system &&
   entry.maxOutputTokens === maxOutputTokens &&
-  entry.tools.length === tools.length &&
-  entry.tools.every((tool, index) => tool === tools[index])
+  (entry.tools === tools ||
+    (entry.tools.length === tools.length && entry.tools.every((tool, index) => tool === tools[index])))
 
 /** Keeps what is made from all of a request but its messages, which seldom changes from one step to the next. */
 export class HeadCache<Head> {

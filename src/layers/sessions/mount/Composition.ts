@@ -1,3 +1,4 @@
+import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Tracer from "effect/Tracer"
 import { contextOf, servicesIn } from "../../../services/effect/serviceMap.js"
@@ -15,7 +16,13 @@ export type BoundListener<Name extends PointName> = (
 ) => Effect.Effect<PointOutput<Name> | void, unknown>
 
 /** The services that a handler takes from its caller: the span, and the turn's. */
-export const travelsWithCall = (key: string): boolean => key === Tracer.ParentSpan.key || isTurnKey(key)
+export const takenFrom = (caller: Context.Context<never>): Map<string, unknown> => {
+  const taken = new Map<string, unknown>()
+  servicesIn(caller).forEach((service, key) => {
+    if (key === Tracer.ParentSpan.key || isTurnKey(key)) taken.set(key, service)
+  })
+  return taken
+}
 
 const none: ReadonlyArray<never> = []
 
@@ -173,10 +180,8 @@ export class Composition {
   ): Effect.Effect<A, E> {
     return withinServices(handler, (caller) => {
       const services = new Map(servicesIn((site.level === "host" ? this.host : this.preset).contextFor(site)))
-      for (const [key, service] of servicesIn(caller)) {
-        if (travelsWithCall(key)) services.set(key, service)
-      }
-      for (const [key, service] of extra) services.set(key, service)
+      takenFrom(caller).forEach((service, key) => services.set(key, service))
+      extra.forEach((entry) => services.set(...entry))
       return contextOf(services)
     })
   }

@@ -2,7 +2,6 @@ import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
-import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import { contextOf, servicesIn } from "../../../services/effect/serviceMap.js"
 import { isSessionKey } from "../../../services/Lifetime.js"
@@ -11,6 +10,7 @@ import type { PermissionsService } from "../../../services/Permissions.js"
 import type { AnyLayer } from "../../../services/Plugin.js"
 import { hostId, PresetError, type Row } from "../../../services/Presets.js"
 import { Registry } from "../../../services/Registry.js"
+import { buildLayer } from "../../shared/effect/buildLayer.js"
 import { missingServiceKey } from "../../shared/effect/errorWording.js"
 import { describeCause } from "../../shared/text/describeError.js"
 import { type Phase, provisionFault, startFault } from "./guards.js"
@@ -58,8 +58,7 @@ export const buildPart = (
   Effect.gen(function* () {
     const { row, phase } = part
     const own = mayWait ? yield* Scope.fork(into.scope, ExecutionStrategy.sequential) : undefined
-    const built = yield* Effect.suspend(() => Layer.buildWithScope(part.layer(), own ?? into.scope)).pipe(
-      Effect.mapInputContext((_: Context.Context<never>) => services),
+    const built = yield* Effect.suspend(() => buildLayer(part.layer(), own ?? into.scope, () => services)).pipe(
       Effect.catchAllCause((cause): Effect.Effect<TooEarly, string> => {
         const problem = startFault(row, phase, cause, into.perSession)
         const missing = missingServiceKey(describeCause(cause))

@@ -54,6 +54,8 @@ interface Heard {
   invalid: Outcome | undefined
 }
 
+const unheard = (call: DecodedCall): Heard => ({ call, verdict: undefined, ceiling: undefined, invalid: undefined })
+
 const rank = { allow: 1, ask: 2, deny: 3 } as const
 
 const denied = (message: string): Outcome => failure("DENIED", message)
@@ -71,7 +73,7 @@ const rewrite = (runtime: SessionRuntime, call: DecodedCall, args: JsonObject): 
 
 const hearListeners = Effect.fnUntraced(function* (runtime: SessionRuntime, call: DecodedCall, again?: "recheck") {
   const point = "tools/pre-execute"
-  const heard: Heard = { call, verdict: undefined, ceiling: undefined, invalid: undefined }
+  const heard = unheard(call)
   for (const listener of runtime.composition.listeners(point, again)) {
     // A copy, so that changing it in place cannot make what is shown differ from what runs.
     const input = { ...heard.call.info, arguments: structuredClone(heard.call.info.arguments) }
@@ -232,34 +234,44 @@ const ask = Effect.fnUntraced(function* (
   return yield* admitAfterWaiting(runtime, call, { sandbox, asked, decision })
 })
 
+/** What the rules say of a call that the listeners have passed, and then the person, if it needs one. */
+const decide = (
+  runtime: SessionRuntime,
+  { call, verdict, ceiling, invalid }: Heard
+): Effect.Effect<CallAdmission, StoreError> => {
+  const refuse = (refusal: Outcome): Effect.Effect<CallAdmission> => Effect.succeed({ call, refusal })
+  if (invalid !== undefined && verdict?.kind !== "deny") return refuse(invalid)
+  const sandbox = narrowest(runtime, ceiling)
+
+  return Effect.flatMap(judge(runtime, call, verdict, sandbox), (judgement) => {
+    if (judgement.kind === "deny") return refuse(denied(judgement.reason))
+    return Effect.matchEffect(escalationQuestion(runtime, call, sandbox, ceiling), {
+      onFailure: refuse,
+      onSuccess: (wider): Effect.Effect<CallAdmission, StoreError> => {
+        if (wider !== undefined) {
+          const { escalation } = wider
+          const mode = escalation.host === undefined ? modeUnder(escalation) : sandbox
+          return ask(runtime, { ...call, widenedBy: escalation }, mode, wider)
+        }
+        if (judgement.kind === "allow") return Effect.succeed({ call, sandbox })
+        const { kind: _kind, ...question } = judgement
+        return ask(runtime, call, sandbox, question)
+      }
+    })
+  })
+}
+
 /** Listeners, then rules, then the person. Each judges the arguments as they are by then. */
-export const admit: (runtime: SessionRuntime, call: DecodedCall) => Effect.Effect<CallAdmission, StoreError> =
-  Effect.fnUntraced(function* (
-    runtime: SessionRuntime,
-    decoded: DecodedCall
-  ): Effect.fn.Return<CallAdmission, StoreError> {
-    const { renamed } = decoded.invocation
-    if (renamed)
+export const admit = (runtime: SessionRuntime, call: DecodedCall): Effect.Effect<CallAdmission, StoreError> =>
+  Effect.suspend(() => {
+    const { renamed } = call.invocation
+    if (renamed) {
       runtime.log.append("tool/rewritten", {
-        callId: decoded.info.callId,
+        callId: call.info.callId,
         arguments: renamed,
-        ...displayOf(Either.right(decoded))
+        ...displayOf(Either.right(call))
       })
-    const { call, verdict, ceiling, invalid } = yield* hearListeners(runtime, decoded)
-    if (invalid !== undefined && verdict?.kind !== "deny") return { call, refusal: invalid }
-
-    const sandbox = narrowest(runtime, ceiling)
-    const judgement = yield* judge(runtime, call, verdict, sandbox)
-    if (judgement.kind === "deny") return { call, refusal: denied(judgement.reason) }
-
-    const wider = yield* Effect.either(escalationQuestion(runtime, call, sandbox, ceiling))
-    if (Either.isLeft(wider)) return { call, refusal: wider.left }
-    if (wider.right !== undefined) {
-      const { escalation } = wider.right
-      const mode = escalation.host === undefined ? modeUnder(escalation) : sandbox
-      return yield* ask(runtime, { ...call, widenedBy: escalation }, mode, wider.right)
     }
-    if (judgement.kind === "allow") return { call, sandbox }
-    const { kind: _kind, ...question } = judgement
-    return yield* ask(runtime, call, sandbox, question)
+    if (runtime.composition.listeners("tools/pre-execute").length === 0) return decide(runtime, unheard(call))
+    return Effect.flatMap(hearListeners(runtime, call), (heard) => decide(runtime, heard))
   })

@@ -57,26 +57,40 @@ const storable = (outcome: Outcome): Outcome => {
 
 const isPlainText = (block: Content): boolean => block.type === "text" && typeof block.text === "string"
 
-const review = Effect.fnUntraced(function* (runtime: SessionRuntime, finished: FinishedCall) {
+/** The `tools/post-execute` listeners may withhold the result, replace it, or add context. */
+const hearListeners = (runtime: SessionRuntime, finished: FinishedCall): Effect.Effect<Outcome> => {
   const point = "tools/post-execute"
-  let { outcome } = finished
-  for (const listener of runtime.composition.listeners(point)) {
-    const answer = yield* callListener(runtime, { point, listener, input: { ...finished, outcome } }, (message) => ({
-      block: `The result is withheld. ${message}`
-    }))
-    runtime.inbox.addContext(answer?.context ?? [])
-    if (answer?.block !== undefined) outcome = failure("BLOCKED", answer.block)
-    else if (answer?.content !== undefined) outcome = { ...outcome, content: toContent(answer.content), replaced: true }
-  }
-  const final = { ...finished, outcome: yield* capOutput(runtime, storable(outcome)) }
-  if (!final.outcome.content.every(isPlainText)) {
-    yield* Effect.catchAll(ownImages(runtime, final.outcome.content), ({ message: text }) =>
-      runtime.notify({ level: "warning", text })
+  const listeners = runtime.composition.listeners(point)
+  if (listeners.length === 0) return Effect.succeed(finished.outcome)
+  return Effect.reduce(listeners, finished.outcome, (outcome, listener) =>
+    Effect.map(
+      callListener(runtime, { point, listener, input: { ...finished, outcome } }, (message) => ({
+        block: `The result is withheld. ${message}`
+      })),
+      (answer): Outcome => {
+        runtime.inbox.addContext(answer?.context ?? [])
+        if (answer?.block !== undefined) return failure("BLOCKED", answer.block)
+        return answer?.content === undefined
+          ? outcome
+          : { ...outcome, content: toContent(answer.content), replaced: true }
+      }
     )
-  }
-  yield* emit(runtime, "tools/result", final)
-  return final
-})
+  )
+}
+
+const announce = (runtime: SessionRuntime, final: FinishedCall): Effect.Effect<FinishedCall> => {
+  const told = (): Effect.Effect<FinishedCall> => Effect.as(emit(runtime, "tools/result", final), final)
+  if (final.outcome.content.every(isPlainText)) return told()
+  const owned = Effect.catchAll(ownImages(runtime, final.outcome.content), ({ message: text }) =>
+    runtime.notify({ level: "warning", text })
+  )
+  return Effect.flatMap(owned, told)
+}
+
+const review = (runtime: SessionRuntime, finished: FinishedCall): Effect.Effect<FinishedCall> =>
+  Effect.flatMap(hearListeners(runtime, finished), (heard) =>
+    Effect.flatMap(capOutput(runtime, storable(heard)), (outcome) => announce(runtime, { ...finished, outcome }))
+  )
 
 const refused = (call: CallInfo, outcome: Outcome): FinishedCall => ({ call, outcome, executed: false, durationMs: 0 })
 
@@ -84,26 +98,36 @@ type Admit = (runtime: SessionRuntime, call: DecodedCall) => Effect.Effect<CallA
 
 type Decoded = ReturnType<typeof decodeCall>
 
-const stages = Effect.fnUntraced(function* (runtime: SessionRuntime, raw: RawCall, decoded: Decoded, admitted: Admit) {
+const start = (
+  runtime: SessionRuntime,
+  call: DecodedCall,
+  sandbox: SandboxMode
+): Effect.Effect<FinishedCall, StoreError> => {
   const { log, host } = runtime
-  if (Either.isLeft(decoded)) return yield* review(runtime, refused(decoded.left.info, decoded.left.outcome))
-
-  const admission = yield* admitted(runtime, decoded.right)
-  const { call } = admission
-  if (admission.refusal !== undefined) return yield* review(runtime, refused(call.info, admission.refusal))
-
+  const { callId } = call.info
   // No tool starts before its start is stored. For one that may change something, not even a power cut may lose that.
-  const { sandbox } = admission
   const { resumable, access } = call.entry.value
-  log.append("tool/start", resumable ? { callId: raw.callId, sandbox } : { callId: raw.callId })
-  yield* Effect.onError(access === "read" ? log.flush() : log.sync(), () =>
-    Effect.sync(() => log.state.notStarted(raw.callId))
+  log.append("tool/start", resumable ? { callId, sandbox } : { callId })
+  const stored = Effect.onError(access === "read" ? log.flush() : log.sync(), () =>
+    Effect.sync(() => log.state.notStarted(callId))
   )
-  const startedAt = host.clock.unsafeCurrentTimeMillis()
-  const outcome = yield* execute(runtime, call, sandbox)
-  const durationMs = host.clock.unsafeCurrentTimeMillis() - startedAt
-  return yield* review(runtime, { call: call.info, outcome, executed: true, durationMs })
-})
+  return Effect.flatMap(stored, () => {
+    const startedAt = host.clock.unsafeCurrentTimeMillis()
+    return Effect.flatMap(execute(runtime, call, sandbox), (outcome) => {
+      const durationMs = host.clock.unsafeCurrentTimeMillis() - startedAt
+      return review(runtime, { call: call.info, outcome, executed: true, durationMs })
+    })
+  })
+}
+
+const stages = (runtime: SessionRuntime, decoded: Decoded, admitted: Admit): Effect.Effect<FinishedCall, StoreError> =>
+  Either.isLeft(decoded)
+    ? review(runtime, refused(decoded.left.info, decoded.left.outcome))
+    : Effect.flatMap(admitted(runtime, decoded.right), (admission) =>
+        admission.refusal === undefined
+          ? start(runtime, admission.call, admission.sandbox)
+          : review(runtime, refused(admission.call.info, admission.refusal))
+      )
 
 /** Takes a logged call through the pipeline, with `admitted` deciding whether it runs. */
 export const takeCall = (
@@ -112,9 +136,14 @@ export const takeCall = (
   admitted: Admit,
   decoded: Decoded = decodeCall(runtime, raw)
 ): Effect.Effect<FinishedCall, StoreError> =>
-  withinSpan("bridle.tool", toolAttributes(runtime.log, raw), stages(runtime, raw, decoded, admitted), (exit, span) => {
-    if (exit._tag === "Success") recordCall(span, exit.value)
-  })
+  withinSpan(
+    "bridle.tool",
+    { attributes: toolAttributes(runtime.log, raw) },
+    Effect.suspend(() => stages(runtime, decoded, admitted)),
+    (exit, span) => {
+      if (exit._tag === "Success") recordCall(span, exit.value)
+    }
+  )
 
 /** The one way to a tool, whoever calls it. The caller logs the result, so that results keep the calls' order. */
 export const runCall = (runtime: SessionRuntime, raw: RawCall): Effect.Effect<FinishedCall, StoreError> =>

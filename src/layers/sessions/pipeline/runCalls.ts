@@ -37,11 +37,11 @@ export const allCallsWait = ({ log, host }: SessionRuntime, { group, finished }:
 }
 
 /** Runs those of one reply's calls that have no result yet, and logs their results in call order. */
-export const runCalls: (
+export const runCalls = (
   runtime: SessionRuntime,
   turn: ActiveTurn,
   blocks: ReadonlyArray<ToolCallBlock>
-) => Effect.Effect<void, StoreError> = Effect.fnUntraced(function* (runtime, turn, blocks) {
+): Effect.Effect<unknown, StoreError> => {
   const { log, turns } = runtime
   const { openCalls } = log.state
   const all = blocks.map((block): RawCall => ({ callId: block.id, name: block.name, arguments: block.arguments }))
@@ -58,29 +58,29 @@ export const runCalls: (
       logResult(log, call, outcome)
     }
   }
-  const run = (call: RawCall): Effect.Effect<FinishedCall, StoreError> =>
-    Effect.map(
-      (openCalls.get(call.callId)?.stage === "asked-for" ? runCall : resumeCall)(runtime, call),
-      (finished) => {
-        turn.finished.set(call.callId, finished.outcome)
-        logFinished()
-        turns.pauseIfWaiting()
-        return finished
-      }
-    )
+  const finished = new Map<string, FinishedCall>()
+  const run = (call: RawCall): Effect.Effect<void, StoreError> =>
+    Effect.map((openCalls.get(call.callId)?.stage === "asked-for" ? runCall : resumeCall)(runtime, call), (done) => {
+      finished.set(call.callId, done)
+      turn.finished.set(call.callId, done.outcome)
+      logFinished()
+      turns.pauseIfWaiting()
+    })
 
-  const finished: Array<FinishedCall> = []
-  for (const group of groupsOf(runtime, calls)) {
-    turn.group = group
+  const groups = groupsOf(runtime, calls)
+  const runFrom = (position: number): Effect.Effect<unknown, StoreError> => {
+    const group = (turn.group = groups[position])
+    if (group === undefined) {
+      const results = all.map((call) => finished.get(call.callId) ?? finishedEarlier(runtime, call))
+      return emit(runtime, "tools/batch-end", { calls: results })
+    }
+    const [only] = group
     const concurrency = Math.min(group.length, runtime.host.settings.limits.parallelToolCalls)
-    if (concurrency > 1) finished.push(...(yield* Effect.forEach(group, run, { concurrency })))
-    else for (const call of group) finished.push(yield* run(call))
+    const running = only && group.length === 1 ? run(only) : Effect.forEach(group, run, { concurrency })
+    return Effect.flatMap(running, () => runFrom(position + 1))
   }
-  turn.group = undefined
-  const whole = (call: RawCall): FinishedCall =>
-    finished.find((done) => done.call.callId === call.callId) ?? finishedEarlier(runtime, call)
-  yield* emit(runtime, "tools/batch-end", { calls: calls.length === all.length ? finished : all.map(whole) })
-})
+  return runFrom(0)
+}
 
 /** A call that a plugin makes itself. */
 export const runPluginCall = (runtime: SessionRuntime, call: RawCall): Effect.Effect<Outcome, StoreError> =>

@@ -10,6 +10,7 @@ import { isDurable, outlastsProcess, type Pending } from "../../../services/Pend
 import type { TurnError, TurnResult } from "../../../services/Session.js"
 import { type AbortCause, is, type TurnEndReason } from "../../../services/SessionEvent.js"
 import { logToStderr } from "../../shared/effect/logToStderr.js"
+import { withinSpan } from "../../shared/effect/within.js"
 import { describeCause } from "../../shared/text/describeError.js"
 import { emit } from "../emit.js"
 import { closeOpenStep, closeRunningWork } from "../log/closeOpenWork.js"
@@ -117,45 +118,47 @@ export class OpenTurn {
     turn.paused = false
 
     const stretch = Effect.gen(this, function* () {
-      const steps = (this.#steps = yield* Effect.fork(runSteps(runtime, turn, this.first)))
+      const steps = (this.#steps = yield* Effect.fork(runtime.withServices(runSteps(runtime, turn, this.first))))
       const exit = yield* this.abortCause === undefined ? Fiber.await(steps) : Fiber.interrupt(steps)
       this.#steps = turn.group = undefined
       const waits = this.isLeftOpen || (turn.paused && this.abortCause === undefined && Exit.isInterrupted(exit))
       return yield* waits ? this.#pause() : this.#finish(exit)
-    }).pipe(
-      Effect.onExit((exit) => this.#report(exit, host.clock.unsafeCurrentTimeMillis() - startedAt)),
-      Effect.withSpan("bridle.turn", {
-        parent: this.prompter.span,
-        attributes: turnAttributes(log),
-        captureStackTrace: false
-      }),
-      Effect.exit,
-      Effect.map((exit) => {
-        log.batching = false
-        const result = Exit.isFailure(exit) ? Exit.failCause(exit.cause) : exit.value && Exit.succeed(exit.value)
-        if (result === undefined) return
-        onEnd()
-        Deferred.unsafeDone(this.ended, Effect.void)
-        for (const caller of this.callers) Deferred.unsafeDone(caller, result)
+    })
+    const traced = withinSpan(
+      "bridle.turn",
+      { attributes: turnAttributes(log), parent: this.prompter.span },
+      Effect.tapErrorCause(stretch, (cause) => this.#report(cause)),
+      (exit, span) => recordTurn(span, exit, host.clock.unsafeCurrentTimeMillis() - startedAt)
+    )
+    const tell = (result: Exit.Exit<TurnResult, TurnError> | undefined): void => {
+      log.batching = false
+      if (result === undefined) return
+      onEnd()
+      Deferred.unsafeDone(this.ended, Effect.void)
+      for (const caller of this.callers) Deferred.unsafeDone(caller, result)
+    }
+    return Effect.zipRight(
+      asPrompter,
+      Effect.matchCause(traced, {
+        onSuccess: (result) => tell(result && Exit.succeed(result)),
+        onFailure: (cause) => tell(Exit.failCause(cause))
       })
     )
-    return Effect.zipRight(asPrompter, stretch)
   }
 
   /** A failure goes to the host's log on a server, and wherever else no caller waits to be told of it. */
-  #report(exit: Exit.Exit<TurnResult | undefined, TurnError>, ms: number): Effect.Effect<void> {
+  #report(cause: Cause.Cause<TurnError>): Effect.Effect<void> {
     const { host, log } = this.runtime
-    const recorded = Effect.ignore(Effect.map(Effect.currentSpan, (span) => recordTurn(span, exit, ms)))
-    if (Exit.isSuccess(exit) || (host.desk === undefined && this.callers.length > 0)) return recorded
+    if (host.desk === undefined && this.callers.length > 0) return Effect.void
     const { id: session, owner } = log.header
     const fields = {
       session,
       ...(owner !== undefined && { owner }),
       turn: this.#turn.number,
-      reason: describeCause(exit.cause)
+      reason: describeCause(cause)
     }
-    const logged = Effect.logError("turn failed", Cause.isDie(exit.cause) ? exit.cause : Cause.empty)
-    return Effect.zipRight(recorded, logToStderr(Effect.annotateLogs(logged, fields)))
+    const logged = Effect.logError("turn failed", Cause.isDie(cause) ? cause : Cause.empty)
+    return logToStderr(Effect.annotateLogs(logged, fields))
   }
 
   /** Logs all that a later stretch needs, which may be in another process. The next write reports a store's failure. */

@@ -1,17 +1,17 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as Runtime from "effect/Runtime"
 import { type AssistantBlock, textOf, type ToolCallBlock } from "../../../services/Message.js"
 import {
   type GenerateOptions,
+  type ModelClient,
   type ModelDelta,
   ModelError,
   type ModelReply,
   type ModelRequest
 } from "../../../services/Models.js"
 import type { StoreError } from "../../../services/SessionStore.js"
-import { requirePrices } from "../../shared/log/costLimit.js"
+import { pricedClient } from "../../shared/log/costLimit.js"
 import { modelInUse } from "../../shared/log/modelInUse.js"
 import { emit } from "../emit.js"
 import type { LiveLog } from "../log/LiveLog.js"
@@ -42,22 +42,39 @@ const logHeader = (log: LiveLog, model: string, { system, tools, maxOutputTokens
   else log.append("request/header", { header, reason: last === undefined ? "initial" : "change" })
 }
 
-const attempt = Effect.fnUntraced(function* (runtime: SessionRuntime, turn: ActiveTurn) {
-  const { log, composition } = runtime
-  const { model } = log.state
-  if (model === undefined) return yield* noModel()
-  const client = yield* runtime.host.models.get(model)
-  yield* requirePrices(runtime.host.models, model, runtime.handle.limits.maxCost)
-  const request: ModelRequest = {
-    system: yield* composition.systemPrompt(),
-    messages: log.state.history,
-    tools: composition.specs,
-    maxOutputTokens: runtime.handle.limits.maxOutputTokens
-  }
-  const startWith = client.fallback?.length ? modelInUse(log.events, model) : model
-  logHeader(log, startWith, request)
-  yield* log.flush()
+interface Prepared {
+  readonly client: ModelClient
+  readonly request: ModelRequest
+  /** The session's model, or the fallback that this turn has gone on to. */
+  readonly startWith: string
+}
 
+/** Makes the next request, and stores all that it holds before it is sent. */
+const prepare = (runtime: SessionRuntime): Effect.Effect<Prepared, ModelError | StoreError> => {
+  const { log, composition, host, handle } = runtime
+  const { model } = log.state
+  if (model === undefined) return noModel()
+  const withPrompt = (client: ModelClient): Effect.Effect<Prepared, StoreError> =>
+    Effect.flatMap(composition.systemPrompt(), (system) => {
+      const { maxOutputTokens } = handle.limits
+      const request = { system, messages: log.state.history, tools: composition.specs, maxOutputTokens }
+      const startWith = client.fallback?.length ? modelInUse(log.events, model) : model
+      logHeader(log, startWith, request)
+      return Effect.as(log.flush(), { client, request, startWith })
+    })
+  return Effect.flatMap(pricedClient(host.models, model, handle.limits.maxCost), withPrompt)
+}
+
+/** Tells the person something, from a callback that is outside any fiber. */
+type Warn = (text: string) => void
+
+const send = (
+  runtime: SessionRuntime,
+  turn: ActiveTurn,
+  warn: Warn,
+  { client, request, startWith }: Prepared
+): Effect.Effect<ModelReply, ModelError> => {
+  const { log } = runtime
   let partial = ""
   const onDelta = (delta: ModelDelta): void => {
     if (delta.kind !== "reasoning") partial = delta.kind === "text" ? partial + delta.text : ""
@@ -69,8 +86,6 @@ const attempt = Effect.fnUntraced(function* (runtime: SessionRuntime, turn: Acti
     const message = { role: "assistant", content: [{ type: "text", text: partial }] } as const
     log.append("assistant/message", { turn: turn.number, step: turn.steps, message, interrupted: true })
   }
-  const fibers = yield* Effect.runtime()
-  const warn = (text: string): void => void Runtime.runFork(fibers, runtime.notify({ level: "warning", text }))
   const options: GenerateOptions = {
     conversationId: log.header.id,
     startWith,
@@ -84,23 +99,26 @@ const attempt = Effect.fnUntraced(function* (runtime: SessionRuntime, turn: Acti
   const { clock } = runtime.host
   const startedAt = clock.unsafeCurrentTimeMillis()
   const reply = client.generate(request, onDelta, options)
-  return yield* withinSpan("bridle.model", modelAttributes(log, startWith), reply, (exit, span) => {
+  return withinSpan("bridle.model", { attributes: modelAttributes(log, startWith) }, reply, (exit, span) => {
     keepPartial(exit)
     recordRequest(span, exit, startWith, clock.unsafeCurrentTimeMillis() - startedAt)
   })
-})
+}
 
 const withRetries = (
   runtime: SessionRuntime,
   turn: ActiveTurn,
+  warn: Warn,
   retries: number
 ): Effect.Effect<ModelReply, ModelError | StoreError> =>
-  Effect.catchAll(runtime.withServices(attempt(runtime, turn)), (error) =>
-    error._tag !== "ModelError" || retries === maxListenerRetries
-      ? Effect.fail(error)
-      : Effect.flatMap(emit(runtime, "agent/request-error", { error }), (answers) =>
-          answers.includes("retry") ? withRetries(runtime, turn, retries + 1) : Effect.fail(error)
-        )
+  Effect.catchAll(
+    Effect.flatMap(prepare(runtime), (prepared) => send(runtime, turn, warn, prepared)),
+    (error) =>
+      error._tag !== "ModelError" || retries === maxListenerRetries
+        ? Effect.fail(error)
+        : Effect.flatMap(emit(runtime, "agent/request-error", { error }), (answers) =>
+            answers.includes("retry") ? withRetries(runtime, turn, warn, retries + 1) : Effect.fail(error)
+          )
   )
 
 /** A call cut by the output limit may be half a call, so none of them is kept. Every other gets an id of its own. */
@@ -117,12 +135,19 @@ const usableBlocks = (reply: ModelReply, usedIds: ReadonlySet<string>): Array<As
 
 export const newCallId = (): string => `call_${crypto.randomUUID().replaceAll("-", "").slice(0, 24)}`
 
-/** One request to the model, with its reply logged. */
+export interface StepReply {
+  readonly calls: ReadonlyArray<ToolCallBlock>
+  /** The output limit ended it. */
+  readonly cut: boolean
+}
+
+/** One request to the model, with its reply logged. Run it with the session's services, which a key's Effect may use. */
 export const requestReply = (
   runtime: SessionRuntime,
-  turn: ActiveTurn
-): Effect.Effect<{ readonly calls: ReadonlyArray<ToolCallBlock>; readonly cut: boolean }, ModelError | StoreError> =>
-  Effect.map(withRetries(runtime, turn, 0), (reply) => {
+  turn: ActiveTurn,
+  warn: Warn
+): Effect.Effect<StepReply, ModelError | StoreError> =>
+  Effect.map(withRetries(runtime, turn, warn, 0), (reply) => {
     const { log } = runtime
     const content = usableBlocks(reply, log.state.usedCallIds)
     const { usage } = reply

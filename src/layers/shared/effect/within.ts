@@ -4,6 +4,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as FiberRef from "effect/FiberRef"
+import * as Scope from "effect/Scope"
 import * as Tracer from "effect/Tracer"
 
 type Services = Context.Context<never>
@@ -39,7 +40,7 @@ const swapping = <A, E, R>(
 /** Runs an effect with the services that `choose` gives, and no others. */
 export const withinServices = <A, E>(
   effect: Effect.Effect<A, E, unknown>,
-  choose: (outer: Services) => Context.Context<unknown>
+  choose: (outer: Services) => Services
 ): Effect.Effect<A, E> =>
   Effect.uninterruptibleMask((restore) =>
     Effect.withFiberRuntime<A, E>(({ currentContext: outer }) =>
@@ -48,15 +49,19 @@ export const withinServices = <A, E>(
     )
   )
 
+/** `Scope.extend`, for an effect that needs nothing else. */
+export const withinScope = <A, E>(effect: Effect.Effect<A, E, Scope.Scope>, scope: Scope.Scope): Effect.Effect<A, E> =>
+  withinServices(effect, (outer) => Context.add(outer, Scope.Scope, scope))
+
 /** Runs an effect in a new span. `onExit` is called however it ends, before the span does. */
 export const withinSpan = <A, E, R>(
   name: string,
-  attributes: Record<string, unknown>,
+  { attributes, parent }: Pick<Tracer.SpanOptions, "attributes" | "parent">,
   effect: Effect.Effect<A, E, R>,
   onExit?: (exit: Exit.Exit<A, E>, span: Tracer.Span) => void
 ): Effect.Effect<A, E, R> =>
   Effect.uninterruptibleMask((restore) =>
-    Effect.flatMap(Effect.makeSpan(name, { attributes, captureStackTrace: false }), (span) =>
+    Effect.flatMap(Effect.makeSpan(name, { attributes, parent, captureStackTrace: false }), (span) =>
       Effect.withFiberRuntime<A, E, R>((fiber) => {
         const outer = fiber.currentContext
         return swapping(outer, Context.add(outer, Tracer.ParentSpan, span), restore(effect), (exit) => {

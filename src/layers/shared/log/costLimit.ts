@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { roundCost } from "../../../services/Message.js"
-import { ModelError, type ModelsService } from "../../../services/Models.js"
+import { type ModelClient, ModelError, type ModelsService } from "../../../services/Models.js"
 import type { SessionHandle } from "../../../services/Session.js"
 import { usageOf } from "../../../services/SessionEvent.js"
 import { describeCost } from "../text/describeUsage.js"
@@ -32,3 +32,11 @@ export const requirePrices = (
           yield* new ModelError({ reason: "invalid-request", model: name, message })
         }
       })
+
+/** The model's client, unless `requirePrices` refuses it. */
+export const pricedClient = (
+  models: ModelsService,
+  model: string,
+  maxCost: number | undefined
+): Effect.Effect<ModelClient, ModelError> =>
+  maxCost === undefined ? models.get(model) : Effect.zipLeft(models.get(model), requirePrices(models, model, maxCost))
