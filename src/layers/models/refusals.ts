@@ -45,12 +45,15 @@ export const survivingRefusals = (client: ModelClient): ModelClient => {
 
   const generate: ModelClient["generate"] = (request, onDelta, options) => {
     const attempt = (messages: ReadonlyArray<Message>): ReturnType<ModelClient["generate"]> =>
-      Effect.catchAll(client.generate({ ...request, messages }, onDelta, options), (error) => {
-        const fewer = staleThinking(error, messages) ?? tooManyBytes(error, messages) ?? refusedImage(error, messages)
-        if (fewer === undefined) return error
-        amended.set(request.messages, fewer)
-        return attempt(fewer)
-      })
+      Effect.catchAll(
+        client.generate(messages === request.messages ? request : { ...request, messages }, onDelta, options),
+        (error) => {
+          const fewer = staleThinking(error, messages) ?? tooManyBytes(error, messages) ?? refusedImage(error, messages)
+          if (fewer === undefined) return error
+          amended.set(request.messages, fewer)
+          return attempt(fewer)
+        }
+      )
     const known = amended.get(request.messages)
     known?.push(...request.messages.slice(known.length))
     return attempt(known ?? request.messages)

@@ -63,7 +63,8 @@ export interface SessionParts {
   readonly parent: LiveSession | undefined
 }
 
-const partKeys = [SessionLog.key, SessionHistory.key, SessionState.key]
+/** The services that the handle itself stands for. */
+const handleKeys = [Session.key, SessionLog.key, SessionHistory.key, SessionState.key]
 
 type EndReason = PointInput<"agent/session-end">["reason"]
 
@@ -110,20 +111,20 @@ export class LiveSession implements SessionInternals {
     if (log.state.delegated) registerDelegated(this.composition.own, log.state.delegated)
   }
 
-  #services(): Array<[string, unknown]> {
-    return [
-      ...this.host.services,
-      ...this.parts.services.entries,
-      [Session.key, this.handle],
-      ...partKeys.map((key): [string, unknown] => [key, this.handle]),
-      [Requests.key, this.handle.requests],
-      [SessionModels.key, this.models],
-      [Notices.key, { report: this.notify }]
-    ]
+  /** Adds the host's services and the session's own to `services`. */
+  #services(services: Map<string, unknown> = new Map()): Map<string, unknown> {
+    const { host, parts, handle } = this
+    host.services.forEach((service, key) => services.set(key, service))
+    for (const entry of parts.services.entries) services.set(...entry)
+    for (const key of handleKeys) services.set(key, handle)
+    return services
+      .set(Requests.key, handle.requests)
+      .set(SessionModels.key, this.models)
+      .set(Notices.key, { report: this.notify })
   }
 
   withServices<A, E>(effect: Effect.Effect<A, E>): Effect.Effect<A, E> {
-    return withinServices(effect, (caller) => contextOf(new Map([...takenFrom(caller), ...this.#services()])))
+    return withinServices(effect, (caller) => contextOf(this.#services(takenFrom(caller))))
   }
 
   get interruption(): Interruption | undefined {

@@ -32,6 +32,61 @@ interface Slot {
 const subScope = (scope: Scope.Scope): Effect.Effect<Scope.CloseableScope> =>
   Scope.fork(scope, ExecutionStrategy.sequential)
 
+type Restore = <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+
+/** Claims the log and mounts the preset. Nothing of the session runs yet. */
+const assemble = (
+  host: SessionHost,
+  { id, open }: LoadRequest,
+  lifetime: Scope.CloseableScope
+): Effect.Effect<{ readonly session: LiveSession; readonly opened: Opened }, OpenError> =>
+  Effect.flatMap(Effect.zip(openerServices, subScope(lifetime)), ([given, presetScope]) =>
+    Effect.flatMap(open({ host, id, services: given, lifetime, presetScope }), (opened) =>
+      Effect.zipWith(subScope(lifetime), subScope(lifetime), (hostScope, scope) => {
+        const { log, generation, services, model, parent } = opened
+        const limits = limitsOf(host.settings.limits, log.state.limits, parent?.parts.limits)
+        const parts = {
+          host,
+          log,
+          generation,
+          services,
+          givenModel: model.given,
+          limits,
+          parent,
+          lifetime,
+          presetScope,
+          hostScope,
+          scope
+        }
+        return { session: new LiveSession(parts), opened }
+      })
+    )
+  )
+
+/** Checks the session's model, takes up what its log has open, and starts its plugins. */
+const bringUp = (
+  live: LiveSession,
+  { log, model, change, parent }: Opened,
+  source: LoadRequest["source"]
+): Effect.Effect<LiveSession, OpenError> => {
+  const goesOn = source === "resume" || source === "fork"
+  const unchanged = goesOn && !differsFromLog(log, model) && live.parts.limits.maxCost === undefined
+  const checked = model.name === undefined || unchanged ? Effect.void : checkModel(live, model.name)
+  return checked.pipe(
+    Effect.flatMap(() => {
+      logModel(log, model)
+      if (source === "resume") {
+        live.inbox.restore()
+        live.turns.restore()
+      }
+      return change ? live.handle.setPermissions(change) : Effect.void
+    }),
+    // Work that a plugin restarts on resume must not get the turn services of whoever loaded the session.
+    Effect.flatMap(() => (source === "resume" ? withTurnServices(live.start(source)) : live.start(source))),
+    Effect.flatMap(() => Effect.as(parent?.checkOpen() ?? Effect.void, live))
+  )
+}
+
 /** The sessions that are live on one host, at most one for each id. */
 export class LiveSessions {
   readonly #slots = new Map<string, Slot>()
@@ -71,72 +126,43 @@ export class LiveSessions {
     own: (session: LiveSession) => Effect.Effect<void, never, R>
   ): Effect.Effect<LiveSession, OpenError, R> {
     const { id, source } = request
-    return Effect.uninterruptibleMask((restore) =>
-      Effect.gen(this, function* () {
-        const slot = yield* this.#reserve(id)
-        const lifetime = yield* Scope.make()
-        let session: LiveSession | undefined
-        const forget = Effect.sync(() => {
-          this.#slots.delete(id)
-          if (session) session.parts.parent?.children?.delete(session)
-        })
-        yield* Scope.addFinalizer(lifetime, forget)
-
-        const build = Effect.gen(function* () {
-          const given = yield* openerServices
-          const presetScope = yield* subScope(lifetime)
-          const opening = { host, id, services: given, lifetime, presetScope }
-          const { log, generation, services, model, change, parent } = yield* request.open(opening)
-          const limits = limitsOf(host.settings.limits, log.state.limits, parent?.parts.limits)
-          const scopes = {
-            lifetime,
-            presetScope,
-            hostScope: yield* subScope(lifetime),
-            scope: yield* subScope(lifetime)
-          }
-          const live = (session = new LiveSession({
-            host,
-            log,
-            generation,
-            services,
-            givenModel: model.given,
-            limits,
-            parent,
-            ...scopes
-          }))
-          const goesOn = source === "resume" || source === "fork"
-          const unchanged = goesOn && !differsFromLog(log, model) && limits.maxCost === undefined
-          if (model.name !== undefined && !unchanged) yield* checkModel(live, model.name)
-          logModel(log, model)
-          if (source === "resume") {
-            live.inbox.restore()
-            live.turns.restore()
-          }
-          if (change) yield* live.handle.setPermissions(change)
-          // Work that a plugin restarts on resume must not get the turn services of whoever loaded the session.
-          yield* source === "resume" ? withTurnServices(live.start(source)) : live.start(source)
-          if (parent) yield* parent.checkOpen()
-          return live
-        })
-        const undo = Effect.suspend(() => {
-          if (session === undefined) return Scope.close(lifetime, Exit.void)
-          const discard = source === "resume" ? Effect.void : Effect.ignore(host.store.delete(id))
-          return Effect.zipRight(session.close(undefined), discard)
-        })
-
-        return yield* restore(host.requireOwner ? inOwnContextOrNone(build) : build).pipe(
-          Effect.onError(() => undo),
-          Effect.tap((live) => {
-            slot.session = live
-            const { parent } = live.parts
-            if (parent) (parent.children ??= new Set()).add(live)
-            if (!live.turns.busy) return own(live)
-            host.newDeadline.unsafeOpen()
-            return Effect.zipRight(own(live), live.turns.wake())
-          }),
-          Effect.ensuring(Deferred.done(slot.settled, Exit.void))
-        )
+    const loadInto = (
+      slot: Slot,
+      lifetime: Scope.CloseableScope,
+      restore: Restore
+    ): Effect.Effect<LiveSession, OpenError, R> => {
+      let session: LiveSession | undefined
+      const forget = Effect.sync(() => {
+        this.#slots.delete(id)
+        if (session) session.parts.parent?.children?.delete(session)
       })
+      const build = Effect.flatMap(assemble(host, request, lifetime), (made) =>
+        bringUp((session = made.session), made.opened, source)
+      )
+      const undo = Effect.suspend(() => {
+        if (session === undefined) return Scope.close(lifetime, Exit.void)
+        const discard = source === "resume" ? Effect.void : Effect.ignore(host.store.delete(id))
+        return Effect.zipRight(session.close(undefined), discard)
+      })
+      const handOver = (live: LiveSession): Effect.Effect<void, never, R> => {
+        slot.session = live
+        const { parent } = live.parts
+        if (parent) (parent.children ??= new Set()).add(live)
+        if (!live.turns.busy) return own(live)
+        host.newDeadline.unsafeOpen()
+        return Effect.zipRight(own(live), live.turns.wake())
+      }
+      return Scope.addFinalizer(lifetime, forget).pipe(
+        Effect.zipRight(restore(host.requireOwner ? inOwnContextOrNone(build) : build)),
+        Effect.onError(() => undo),
+        Effect.tap(handOver),
+        Effect.ensuring(Deferred.done(slot.settled, Exit.void))
+      )
+    }
+    return Effect.uninterruptibleMask((restore) =>
+      Effect.flatMap(this.#reserve(id), (slot) =>
+        Effect.flatMap(Scope.make(), (lifetime) => loadInto(slot, lifetime, restore))
+      )
     )
   }
 

@@ -14,8 +14,8 @@ import { type TooEarly, unmetNeeds } from "./startOrder.js"
 export interface JoinOptions {
   readonly scope: Scope.CloseableScope
   readonly permissions: PermissionsService
-  /** The services beneath the mount's own: the host's and the session's. */
-  readonly outer: () => Iterable<[string, unknown]>
+  /** Makes a new map of the services beneath the mount's own: the host's and the session's. */
+  readonly outer: () => Map<string, unknown>
 }
 
 /** One session's share of a mount: what its session parts provide and register. */
@@ -30,8 +30,10 @@ export class Joined<M extends Mount = Mount> {
   ) {}
 
   /** What a plugin with these realms sees. */
-  services(realms: Site["realms"]): Array<[string, unknown]> {
-    return [...this.options.outer(), ...entriesIn(realms, this.mount.provided), ...entriesIn(realms, this.#provided)]
+  services(realms: Site["realms"]): Map<string, unknown> {
+    const services = this.options.outer()
+    for (const entry of entriesIn(realms, this.mount.provided.concat(this.#provided))) services.set(...entry)
+    return services
   }
 
   /** What a handler registered at `site` runs with in this session. */
@@ -42,7 +44,7 @@ export class Joined<M extends Mount = Mount> {
   }
 
   #makeContext(site: Site): Context.Context<unknown> {
-    const services = new Map(this.services(site.realms))
+    const services = this.services(site.realms)
     services.set(Registry.key, new SiteRegistry(this.registrations, site, this.options.permissions))
     services.set(Scope.Scope.key, this.options.scope)
     return contextOf(services)
@@ -52,6 +54,7 @@ export class Joined<M extends Mount = Mount> {
   start(): Effect.Effect<void, PresetError> {
     const into = { provided: this.#provided, scope: this.options.scope, perSession: [] }
     const { proven, sessionRows } = this.mount
+    if (sessionRows.length === 0) return Effect.void
     return Effect.gen(this, function* () {
       const mayWait = proven.order === undefined
       const waiting = new Map<MountedRow, TooEarly | undefined>(
