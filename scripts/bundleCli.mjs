@@ -71,7 +71,10 @@ const buildScript = async (name, plugins) => {
     external: [...unbundled, "@libsql/client", "effect/FastCheck", "pg", "pg-cursor"],
     supported: { "dynamic-import": false },
     define: { "import.meta.url": "importMetaUrl" },
-    banner: { js: '(function(require,importMetaUrl,nativeImport){"use strict";const module={exports:{}};' },
+    // The global `crypto` would load all of Web Crypto for `randomUUID`, which `node:crypto` has too.
+    banner: {
+      js: '(function(require,importMetaUrl,nativeImport){"use strict";const module={exports:{}},crypto=require("node:crypto");'
+    },
     footer: { js: "return module.exports})" },
     plugins: [keepNativeImport, lazyFastCheck, withoutFileParsers, ...plugins]
   })

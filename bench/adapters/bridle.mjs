@@ -13,7 +13,9 @@ if (sdk) await import(`../../node_modules/@ai-sdk/${sdk}/dist/index.mjs`)
 
 /** With `home`, the log is written there as JSONL. With `onText`, a subscriber gets every delta. */
 export default ({ baseURL, protocol, execute, home, onText }) => {
-  const keyed = { baseUrl: baseURL, apiKey: Redacted.make("none") }
+  // The window and the price that pi's adapter is given. Without them Bridle would import its catalogue to look.
+  const facts = { contextWindow: 10_000_000, price: { input: 0, output: 0 } }
+  const keyed = { baseUrl: baseURL, apiKey: Redacted.make("none"), ...facts }
   const model = {
     chat: () => Model.openaiCompatible("scripted", { baseUrl: baseURL }),
     messages: () => Model.anthropic("scripted", keyed),

@@ -1,7 +1,14 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import { hasTokens, type Message, type Usage } from "../../services/Message.js"
-import type { ModelClient, ModelDelta, ModelReply, ModelRequest, ReplyProgress } from "../../services/Models.js"
+import type {
+  GenerateOptions,
+  ModelClient,
+  ModelDelta,
+  ModelReply,
+  ModelRequest,
+  ReplyProgress
+} from "../../services/Models.js"
 import { afterwards } from "../shared/effect/within.js"
 import { blockTokens, bytesPerToken, textTokens } from "../shared/text/tokens.js"
 import { priced } from "./prices.js"
@@ -27,6 +34,10 @@ const estimatePrompt = (
     ...(Boolean(cacheReadTokens || cacheWriteTokens) && { cacheReadTokens: inputTokens })
   }
 }
+
+/** Not a spread, which on Node 20 gives each result a hidden class of its own, and slows all code that reads it. */
+export const withOptions = (given: GenerateOptions | undefined, more: GenerateOptions): GenerateOptions =>
+  Object.assign({}, given, more)
 
 /** Gives each reply its cost, and reports what a try used if it ends without one. */
 export const metered = (name: string, client: ModelClient): ModelClient => {
@@ -67,7 +78,7 @@ export const metered = (name: string, client: ModelClient): ModelClient => {
       }
 
       return afterwards(
-        restore(Effect.suspend(() => client.generate(request, watch, { ...options, onSent }))),
+        restore(Effect.suspend(() => client.generate(request, watch, withOptions(options, { onSent })))),
         (exit) => {
           if (exit._tag === "Success") return Effect.succeed(withCost(request, exit.value))
           report(exit.cause)

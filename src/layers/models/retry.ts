@@ -3,13 +3,8 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Random from "effect/Random"
 import * as Schedule from "effect/Schedule"
-import {
-  type GenerateOptions,
-  type ModelClient,
-  type ModelDelta,
-  ModelError,
-  type ModelReply
-} from "../../services/Models.js"
+import { type ModelClient, type ModelDelta, ModelError, type ModelReply } from "../../services/Models.js"
+import { withOptions } from "./metered.js"
 import { Gate } from "./Gate.js"
 
 export type RetrySchedule = Schedule.Schedule<unknown, ModelError>
@@ -95,7 +90,12 @@ const retry = Effect.fnUntraced(function* (
   }
 })
 
-const inOneLine = (client: ModelClient, schedule: RetrySchedule, maxConcurrent: number): ModelClient => {
+const inOneLine = (
+  client: ModelClient,
+  schedule: RetrySchedule,
+  maxConcurrent: number,
+  account?: object
+): ModelClient => {
   const gate = new Gate(maxConcurrent)
   const obey = (error: ModelError, now: number): void => {
     if (isTransient(error) && error.retryAfterMs)
@@ -112,13 +112,13 @@ const inOneLine = (client: ModelClient, schedule: RetrySchedule, maxConcurrent: 
         successesAtStart: gate.successes,
         wasCharged: false
       }
-      const options: GenerateOptions = {
-        ...given,
+      const options = withOptions(given, {
+        account: account ?? given?.account,
         onUnfinished: (usage, model) => {
           tries.wasCharged = true
           given?.onUnfinished?.(usage, model)
         }
-      }
+      })
       const attempt = gate.pass(
         tries.ticket,
         Effect.suspend(() => client.generate(request, onDelta, options)),
@@ -144,9 +144,9 @@ export const withRetries = (client: ModelClient, schedule: RetrySchedule, maxCon
   const lines = new WeakMap<object, ModelClient>()
   const generate: ModelClient["generate"] = (request, onDelta, given) =>
     withAccount((account) => {
-      const line = lines.get(account) ?? inOneLine(client, schedule, maxConcurrent)
+      const line = lines.get(account) ?? inOneLine(client, schedule, maxConcurrent, account)
       lines.set(account, line)
-      return line.generate(request, onDelta, { ...given, account })
+      return line.generate(request, onDelta, given)
     })
   return { ...client, generate }
 }

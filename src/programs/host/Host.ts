@@ -98,9 +98,8 @@ export function layer<
 export function layer<Part extends Preset.Part>(
   options: Options<Preset.Any, Part, Plugin.AnyLayer, Plugin.AnyLayer> = {}
 ): Plugin.AnyLayer {
-  const overrides = [options.overrides ?? []]
-    .flat()
-    .reduce((all, next) => Layer.merge(all, notEffect4(next, "An override")), Layer.empty)
+  const given = [options.overrides ?? []].flat().map((each) => notEffect4(each, "An override"))
+  const overrides = given.length === 0 ? undefined : given.reduce((all, next) => Layer.merge(all, next))
   return assemble(options, Effect.succeed(hostRows(options.plugins)), overrides)
 }
 

@@ -30,8 +30,7 @@ export type HostRows = Effect.Effect<ReadonlyArray<Row>, Error, Settings | Notic
 export const assemble = <Out, E, R>(
   options: HostSettings.SettingsOptions & Defaults.DefaultsOptions & SessionsLive.Options,
   rows: HostRows,
-  // Without overrides, `Out` is `never`.
-  overrides: Layer.Layer<Out, E, R> = Layer.empty as Layer.Layer<Out>
+  overrides?: Layer.Layer<Out, E, R>
 ): Layer.Layer<Services | Workspace | Out, Error | E, Exclude<R, Settings | Notices>> => {
   // Built fresh, so that two hosts in one Layer graph share no store or process table.
   const build = Effect.fnUntraced(function* (given: Context.Context<Out>) {
@@ -43,6 +42,9 @@ export const assemble = <Out, E, R>(
     const sessions = SessionsLive.layer(yield* Effect.provide(rows, services), options)
     return yield* thenBuild(sessions)(Effect.succeed(services))
   })
-  const host = Layer.flatMap(overrides, (given) => Layer.scopedContext(build(given)))
+  const host = overrides
+    ? Layer.flatMap(overrides, (given) => Layer.scopedContext(build(given)))
+    : // Without overrides, `Out` is `never`.
+      Layer.scopedContext(build(Context.empty() as Context.Context<Out>))
   return Layer.provideMerge(host, HostSettings.layer(options, options.presets?.[0]?.id))
 }

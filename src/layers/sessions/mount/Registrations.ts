@@ -1,5 +1,7 @@
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import type * as Scope from "effect/Scope"
+import * as Either from "effect/Either"
+import * as Scope from "effect/Scope"
 import { type Command, isCommandName } from "../../../services/Command.js"
 import type { Listener, PointName } from "../../../services/ExtensionPoints.js"
 import type { ToolSpec } from "../../../services/Models.js"
@@ -14,7 +16,6 @@ import {
   type SandboxPaths
 } from "../../../services/Registry.js"
 import type { Tool } from "../../../services/Tool.js"
-import { holdInScope } from "../../shared/effect/holdInScope.js"
 import type { RealmView } from "./Realms.js"
 
 /** Where a plugin sits, which decides the services that its handlers see. */
@@ -160,14 +161,23 @@ export class SiteRegistry implements RegistryService {
     return this.#add("shellEnv", env)
   }
 
-  #entry<K extends Kind>(value: Kinds[K]): Effect.Effect<Entry<K>> {
-    const entry = { value, site: this.#site }
-    return Effect.map(Rebuilt, (rebuilt) => (this.#target.started && !rebuilt ? { ...entry, pins: true } : entry))
+  /** `register` adds the entry and gives what takes it out again, or else refuses it. */
+  #hold<K extends Kind, E>(
+    value: Kinds[K],
+    register: (entry: Entry<K>) => Either.Either<() => void, E>
+  ): Effect.Effect<void, E, Scope.Scope> {
+    const held = Effect.contextWithEffect((context: Context.Context<Scope.Scope>) => {
+      const entry = { value, site: this.#site }
+      const pins = this.#target.started && !Context.get(context, Rebuilt)
+      const added = register(pins ? { ...entry, pins } : entry)
+      if (Either.isLeft(added)) return Effect.fail(added.left)
+      return Scope.addFinalizer(Context.get(context, Scope.Scope), Effect.sync(added.right))
+    })
+    return Effect.uninterruptible(held)
   }
 
   #add<K extends Kind>(kind: K, value: Kinds[K]): Effect.Effect<void, never, Scope.Scope> {
-    const add = Effect.map(this.#entry<K>(value), (entry) => this.#target.add(kind, entry))
-    return Effect.asVoid(holdInScope(add, Effect.sync))
+    return this.#hold<K, never>(value, (entry) => Either.right(this.#target.add(kind, entry)))
   }
 
   #addNamed<K extends Kind>(
@@ -176,14 +186,11 @@ export class SiteRegistry implements RegistryService {
     value: Kinds[K],
     options?: NameOptions
   ): Effect.Effect<void, RegistrationError, Scope.Scope> {
-    // A fallback does not take the name, which stays free for another.
-    const add = Effect.flatMap(this.#entry<K>(value), (entry) =>
-      options?.fallback
-        ? Effect.succeed(this.#target.add(kind, { ...entry, fallback: true }))
-        : this.#target.has(kind, name)
-          ? new RegistrationError({ message: `A ${kind} named "${name}" is already registered here.` })
-          : Effect.succeed(this.#target.add(kind, entry, name))
-    )
-    return Effect.asVoid(holdInScope(add, Effect.sync))
+    return this.#hold<K, RegistrationError>(value, (entry) => {
+      // A fallback does not take the name, which stays free for another.
+      if (options?.fallback) return Either.right(this.#target.add(kind, { ...entry, fallback: true }))
+      if (!this.#target.has(kind, name)) return Either.right(this.#target.add(kind, entry, name))
+      return Either.left(new RegistrationError({ message: `A ${kind} named "${name}" is already registered here.` }))
+    })
   }
 }

@@ -49,8 +49,10 @@ const hintForSubagents = ({ registry, scope }: SessionHandle): Effect.Effect<voi
 /** Prints the session's events from `seq` on. Closing the scope closes the session, and waits for its last event. */
 export const follow = (session: SessionHandle, seq: number, json: boolean): Effect.Effect<void, never, Scope.Scope> => {
   const print = printerFor(session, seq, !json)
-  const printing = Stream.runForEach(session.eventsFrom(seq), (event) =>
-    Effect.suspend(() => (json && !isDelta(event) ? Effect.zipRight(printJson(event), print(event)) : print(event)))
+  const show = (event: LiveEvent): Effect.Effect<void> =>
+    json && !isDelta(event) ? Effect.zipRight(printJson(event), print(event)) : print(event)
+  const printing = Stream.runForEachChunk(session.eventsFrom(seq), (events) =>
+    Effect.forEach(events, show, { discard: true })
   )
   return Effect.zipLeft(
     hintForSubagents(session),
