@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { chatOnly } from "../../layers/plugins/commands/leaving.js"
-import type { CallItem, Change } from "../../layers/shared/view/items.js"
+import type { CallItem, ViewChange } from "../../layers/shared/view/items.js"
 import { SessionView } from "../../layers/shared/view/SessionView.js"
 import { Attachments } from "../../services/Attachments.js"
 import { Models } from "../../services/Models.js"
@@ -49,7 +49,7 @@ export const makeFeed = (
 
     const send = (updates: ReadonlyArray<Acp.SessionUpdate>): Effect.Effect<void> =>
       Effect.forEach(updates, (update) => editor.update(session.id, update), { discard: true })
-    const sendChanges = (changes: ReadonlyArray<Change>, isReplay: boolean): Effect.Effect<void> =>
+    const sendChanges = (changes: ReadonlyArray<ViewChange>, isReplay: boolean): Effect.Effect<void> =>
       Effect.forEach(
         changes,
         (change) => Effect.flatMap(updatesFor(change, { workspace: session.workspace, isReplay }), send),

@@ -4,7 +4,7 @@ import { stripVTControlCharacters } from "node:util"
 import type * as Acp from "@agentclientprotocol/sdk"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
-import type { CallItem, CallState, Change, ReplyItem } from "../../layers/shared/view/items.js"
+import type { CallItem, CallState, ViewChange, ReplyItem } from "../../layers/shared/view/items.js"
 import type { Attachments } from "../../services/Attachments.js"
 import type { Notice } from "../../services/Notices.js"
 import { describeCall } from "../cli/render/describe.js"
@@ -93,7 +93,7 @@ const callUpdates = (call: CallItem, previous: CallItem | undefined, workspace: 
       : [{ sessionUpdate: "tool_call_update", toolCallId: call.callId, ...outcome }]
   })
 
-export const updatesFor = ({ item, previous }: Change, { workspace, isReplay }: UpdateContext): Updates => {
+export const updatesFor = ({ item, previous }: ViewChange, { workspace, isReplay }: UpdateContext): Updates => {
   const said = (content: Acp.ContentBlock): Acp.SessionUpdate => ({
     sessionUpdate: "user_message_chunk",
     messageId: item.key,

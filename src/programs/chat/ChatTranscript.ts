@@ -1,5 +1,5 @@
 import { oneLine } from "../../layers/shared/text/clip.js"
-import type { CallItem, CallResult, Change, ReplyItem, TurnEndItem } from "../../layers/shared/view/items.js"
+import type { CallItem, CallResult, ViewChange, ReplyItem, TurnEndItem } from "../../layers/shared/view/items.js"
 import { SessionView } from "../../layers/shared/view/SessionView.js"
 import { textOf } from "../../services/Message.js"
 import type { WatchedEvent } from "../../services/Progress.js"
@@ -109,7 +109,7 @@ export class ChatTranscript {
     return rest
   }
 
-  #linesOf(change: Change): Array<Block> {
+  #linesOf(change: ViewChange): Array<Block> {
     const { item } = change
     if (item.kind === "turn-end" || (item.kind === "reply" && item.state !== "streaming")) {
       this.#lastReply = this.view.nextSeq - 1
@@ -135,7 +135,7 @@ export class ChatTranscript {
     }
   }
 
-  #replyLines({ state, text }: ReplyItem, change: Change): Array<Block> {
+  #replyLines({ state, text }: ReplyItem, change: ViewChange): Array<Block> {
     if (state === "streaming") {
       this.#thinking = change.appended?.to === "reasoning"
       if (change.appended?.to === "text") return this.#reply.push(change.appended.text)

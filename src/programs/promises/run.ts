@@ -8,7 +8,7 @@ import * as Predicate from "effect/Predicate"
 import { bindAsyncContext } from "../../layers/shared/effect/asyncContext.js"
 import { Session } from "../../services/Session.js"
 import type { JsonObject } from "./data.js"
-import type { Caller } from "./types.js"
+import type { CallOrigin } from "./types.js"
 
 /** Call it before any `await`, so that the effect runs in the caller's async context. It rejects with the error itself. */
 export const run = async <A, E>(effect: Effect.Effect<A, E>, signal?: AbortSignal): Promise<A> => {
@@ -39,7 +39,7 @@ export const asPrompter = <A, E>(effect: Effect.Effect<A, E>, context: object | 
   Effect.provideService(effect, PrompterContext, context ?? {})
 
 /** Who the running tool or answerer works for. */
-export const currentCaller: Effect.Effect<Omit<Caller<object | JsonObject>, "signal">, never, Session> = Effect.map(
+export const currentCaller: Effect.Effect<Omit<CallOrigin<object | JsonObject>, "signal">, never, Session> = Effect.map(
   Effect.all([Session, Effect.serviceOption(PrompterContext), Effect.serviceOption(OpenerContext)]),
   ([{ id, header }, prompter, opener]) => ({
     sessionId: id,

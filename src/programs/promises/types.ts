@@ -23,7 +23,7 @@ import type {
 type Awaitable<A> = A | PromiseLike<A>
 
 /** What your code is told of the session that it runs for. */
-export interface Caller<Context = JsonObject> {
+export interface CallOrigin<Context = JsonObject> {
   /** What the session was opened or resumed with. */
   readonly context: Context
   readonly sessionId: string
@@ -32,7 +32,7 @@ export interface Caller<Context = JsonObject> {
   readonly signal: AbortSignal
 }
 
-export interface ToolCall<Context = JsonObject> extends Caller<Context> {
+export interface ToolCall<Context = JsonObject> extends CallOrigin<Context> {
   /** Unique in its session. */
   readonly callId: string
 }
@@ -131,11 +131,13 @@ export interface HostOptions<
   readonly limits?: (TurnLimits & Readonly<Record<string, number>>) | undefined
   /** Answers for calls that need approval. Without it, or if it throws, they do not run. */
   readonly approve?:
-    "defer" | ((request: ApprovalRequest, caller: Caller<Context>) => Awaitable<ApprovalAnswer | Deferral>) | undefined
+    | "defer"
+    | ((request: ApprovalRequest, caller: CallOrigin<Context>) => Awaitable<ApprovalAnswer | Deferral>)
+    | undefined
   /** Answers the questions of `ask_user_question`, plan mode and MCP servers. */
   readonly ask?:
     | "defer"
-    | ((questions: ReadonlyArray<Question>, caller: Caller<Context>) => Awaitable<ReadonlyArray<Answer> | Deferral>)
+    | ((questions: ReadonlyArray<Question>, caller: CallOrigin<Context>) => Awaitable<ReadonlyArray<Answer> | Deferral>)
     | undefined
   /** Warnings for a person, such as an MCP server that did not start. */
   readonly onNotice?:

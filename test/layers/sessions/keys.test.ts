@@ -1,5 +1,5 @@
 // Whose key and whose model a request goes out with.
-import { expect, it } from "@effect/vitest"
+import { expect, it, vi } from "@effect/vitest"
 import { Config, ConfigProvider, Context, Effect, Layer, Redacted } from "effect"
 import { Host, Model, Models, Preset, Session, Sessions } from "../../../src/index.js"
 import { ScriptedModel } from "../../../src/testing.js"
@@ -60,6 +60,23 @@ it.scopedLive("a key from Config or the environment is each prompter's, unless t
       for (const key of ["alice", "bob"]) yield* withKey(key, variable)(session.prompt("Hi."))
     }
     expect(keysSent(server)).toEqual(["alice", "bob", "alice", "bob", "own", "own"])
+  })
+)
+
+it.scopedLive("the environment's key is used only while it is there, and never for a prompter with another", () =>
+  Effect.gen(function* () {
+    const server = yield* Effect.promise(() => chatServer())
+    yield* Effect.addFinalizer(() => Effect.sync(() => vi.unstubAllEnvs()))
+    vi.stubEnv("BRIDLE_API_KEY", "first")
+    const sessions = yield* hostOf({ model: Model.openaiCompatible("m", { baseUrl: server.baseUrl }) })
+    const session = yield* sessions.open()
+    yield* session.prompt("Hi.")
+    yield* withKey("alice", "BRIDLE_API_KEY")(session.prompt("Hi."))
+    for (const key of ["second", "first"]) {
+      vi.stubEnv("BRIDLE_API_KEY", key)
+      yield* session.prompt("Hi.")
+    }
+    expect(keysSent(server)).toEqual(["first", "alice", "second", "first"])
   })
 )
 

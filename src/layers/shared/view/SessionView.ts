@@ -13,7 +13,7 @@ import {
 import { todoWrite } from "../../../services/Todos.js"
 import { noExpiry, type Resolution, type Unanswered, type Waiting } from "../../../services/Waiting.js"
 import { displayed, finalState, parseArguments, releaseDisplay } from "./calls.js"
-import type { CallItem, Change, Item, ItemOf, MessageItem, ReplyItem, RequestItem } from "./items.js"
+import type { CallItem, ViewChange, Item, ItemOf, MessageItem, ReplyItem, RequestItem } from "./items.js"
 import { foldState, initialState, type ViewState } from "./state.js"
 
 const joined = (blocks: ReadonlyArray<AssistantBlock>, type: "text" | "reasoning"): string =>
@@ -43,7 +43,7 @@ export class SessionView {
   #draft: ReplyItem | undefined
   #nextSeq = 0
   #replies = 0
-  #changes: Array<Change> = []
+  #changes: Array<ViewChange> = []
 
   constructor(header: SessionHeader, events: Iterable<WatchedEvent> = []) {
     this.#state = initialState(header)
@@ -80,7 +80,7 @@ export class SessionView {
   }
 
   /** Takes the next event, and gives the items that it changed. A logged event that it has had changes nothing. */
-  apply(event: WatchedEvent): ReadonlyArray<Change> {
+  apply(event: WatchedEvent): ReadonlyArray<ViewChange> {
     this.#changes = []
     if (event.seq !== undefined) {
       if (event.seq >= this.#nextSeq) this.#logged(event)
@@ -201,7 +201,7 @@ export class SessionView {
     this.#replies++
   }
 
-  #redraft(change: Partial<ReplyItem>, appended?: Change["appended"]): void {
+  #redraft(change: Partial<ReplyItem>, appended?: ViewChange["appended"]): void {
     const previous = this.#draft
     this.#draft = { ...(previous ?? this.#blankReply()), ...change }
     this.#changes.push({ item: this.#draft, previous, appended })
@@ -301,7 +301,7 @@ export class SessionView {
     kind: Kind,
     id: string | undefined,
     change: Partial<ItemOf<Kind>>,
-    appended?: Change["appended"]
+    appended?: ViewChange["appended"]
   ): void {
     const place = (id === undefined ? undefined : this.#open.get(`${kind} ${id}`)) ?? -1
     const previous = this.#items[place]

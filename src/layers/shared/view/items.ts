@@ -158,7 +158,7 @@ export type Item =
 export type ItemOf<Kind extends Item["kind"]> = Extract<Item, { readonly kind: Kind }>
 
 /** An item that is new, or has changed from `previous`. */
-export interface Change {
+export interface ViewChange {
   readonly item: Item
   readonly previous?: Item | undefined
   /** What a delta added to the item's `text`, `reasoning` or `output`. Absent if that was replaced as a whole. */

@@ -6,7 +6,7 @@ import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
 import * as ScriptedModel from "../../../layers/models/ScriptedModel.js"
 import { oneLine } from "../../../layers/shared/text/clip.js"
-import type { Change } from "../../../layers/shared/view/items.js"
+import type { ViewChange } from "../../../layers/shared/view/items.js"
 import { SessionView } from "../../../layers/shared/view/SessionView.js"
 import { parseCommand } from "../../../services/Command.js"
 import { textOf } from "../../../services/Message.js"
@@ -21,7 +21,7 @@ import type { Stage } from "./Scene.js"
 
 const resultLines = 4
 
-const linesOf = (change: Change): ReadonlyArray<StyledLine> => {
+const linesOf = (change: ViewChange): ReadonlyArray<StyledLine> => {
   const result = change.item.kind === "call" ? change.item.result : undefined
   if (result === undefined) return [progressOf(change) ?? []].flat()
   const { content, isError, meta } = result

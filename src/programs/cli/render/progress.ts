@@ -1,5 +1,5 @@
 import { oneLine } from "../../../layers/shared/text/clip.js"
-import type { Change } from "../../../layers/shared/view/items.js"
+import type { ViewChange } from "../../../layers/shared/view/items.js"
 import { textOf } from "../../../services/Message.js"
 import { formatTodos } from "../../../services/Todos.js"
 import type { Style } from "../output.js"
@@ -11,7 +11,7 @@ export interface StyledLine {
 }
 
 /** What to show of the work on the way to an answer. The answer itself is not part of it. */
-export const progressOf = ({ item, previous }: Change): StyledLine | undefined => {
+export const progressOf = ({ item, previous }: ViewChange): StyledLine | undefined => {
   switch (item.kind) {
     case "reply": {
       if (item.state === "streaming" && item.retry) {

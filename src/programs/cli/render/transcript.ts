@@ -1,5 +1,5 @@
 import { oneLine } from "../../../layers/shared/text/clip.js"
-import type { Change, Item, MessageItem, RequestItem } from "../../../layers/shared/view/items.js"
+import type { ViewChange, Item, MessageItem, RequestItem } from "../../../layers/shared/view/items.js"
 import { SessionView } from "../../../layers/shared/view/SessionView.js"
 import { textOf } from "../../../services/Message.js"
 import type { StoredSession } from "../../../services/SessionStore.js"
@@ -23,7 +23,7 @@ const linesOf = (item: Item): Array<StyledLine | undefined> => {
     case "reply":
       return item.text.trim() === "" ? [] : [{ text: item.text }]
     case "call": {
-      const changes: Array<Change> = [{ item }, { item, previous: item }]
+      const changes: Array<ViewChange> = [{ item }, { item, previous: item }]
       const [call, failure] = changes.map(progressOf)
       return [call, item.request && requestLine(item.request), failure]
     }

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
-import type { Change } from "../../../layers/shared/view/items.js"
+import type { ViewChange } from "../../../layers/shared/view/items.js"
 import { SessionView } from "../../../layers/shared/view/SessionView.js"
 import type { ViewState } from "../../../layers/shared/view/state.js"
 import type { SessionHandle } from "../../../services/Session.js"
@@ -12,7 +12,7 @@ import { describeUnasked } from "../render/describe.js"
 import { type StyledLine, progressOf } from "../render/progress.js"
 
 /** For a call that nobody could be asked about, what would allow it. */
-const hintFor = ({ item }: Change, { permissions }: ViewState): StyledLine | undefined => {
+const hintFor = ({ item }: ViewChange, { permissions }: ViewState): StyledLine | undefined => {
   if (item.kind !== "request" || item.waiting.kind !== "approval") return undefined
   const outcome = item.resolution?.outcome
   const unasked = outcome === "unavailable" || (outcome === "rejected" && permissions.approval === "never")

@@ -1,6 +1,6 @@
 // One reply, as the chunks of the AI SDK's UI message stream.
 import * as Effect from "effect/Effect"
-import type { CallItem, Change, ReplyItem, RequestItem, TurnEndItem } from "../../../layers/shared/view/items.js"
+import type { CallItem, ViewChange, ReplyItem, RequestItem, TurnEndItem } from "../../../layers/shared/view/items.js"
 import { SessionView } from "../../../layers/shared/view/SessionView.js"
 import type { JsonObject } from "../../../services/Message.js"
 import type { WatchedEvent } from "../../../services/Progress.js"
@@ -83,7 +83,7 @@ export class ReplyStream {
     return chunks
   }
 
-  #lookForStart({ item }: Change): void {
+  #lookForStart({ item }: ViewChange): void {
     const { start } = this
     const messageMetadata = { status: "running" }
     if ("requestIds" in start) {
@@ -96,13 +96,13 @@ export class ReplyStream {
     }
   }
 
-  #change({ item, previous, appended }: Change): void {
+  #change({ item, previous, appended }: ViewChange): void {
     if (item.kind === "reply") this.#reply(item, appended)
     else if (item.kind === "turn-end") this.#end = item
     else if (isShownCall(item)) this.#call(item, previous && isShownCall(previous) ? previous : undefined)
   }
 
-  #reply(reply: ReplyItem, appended: Change["appended"]): void {
+  #reply(reply: ReplyItem, appended: ViewChange["appended"]): void {
     if (this.#step !== reply.key) {
       this.#endStep()
       this.#step = reply.key

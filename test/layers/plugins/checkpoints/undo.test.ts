@@ -253,3 +253,15 @@ it.scopedLive("sees each change in folders that had come to rest, from one call 
     expect(picture(workspace)).toEqual(after)
   })
 )
+
+it.scopedLive("a folder at rest is judged again when the rules above it change", () =>
+  Effect.gen(function* () {
+    const { session, stored, run, text } = yield* undoWorld({ "keys/a.pem": "0", "keys/notes": "0" })
+    const commands = ["sleep 0.1", "true", "echo '*.pem' > .gitignore; sleep 0.1", "true"]
+    commands.push("echo SECRET > keys/a.pem; echo 1 > keys/notes")
+    yield* session.prompt(JSON.stringify(commands.map((command) => ({ tool: "bash", input: { command } }))))
+    expect(stored()).not.toContain("SECRET")
+    yield* run("/undo")
+    expect([text("keys/a.pem"), text("keys/notes")]).toEqual(["SECRET\n", "0"])
+  })
+)
