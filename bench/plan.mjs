@@ -8,7 +8,7 @@ import { shellAnswer, shellPrompt } from "./script.mjs"
 export const peers = ["pi-agent-core", "openai-agents", "ai"]
 
 /** These would take half of every round, and the first two are far from the best peer. */
-export const measuredOnce = ["sessions/openai-agents", "sessions/ai", "checkpoint/large", ...Object.keys(ageCases())]
+export const measuredOnce = ["sessions/openai-agents", "sessions/ai", ...Object.keys(ageCases())]
 
 /** These are short, and so vary the most. Each round goes through them three times. */
 export const measuredThrice = /^(deltas|import|help|run|first-run)\//

@@ -43,10 +43,12 @@ export interface WorkspaceTree {
   /**
    * `known` is what the folder held when it last had its present stamp. So only those names need be looked at, and an
    * entry that has not changed may be given back as it is. So may `known` itself, if none has.
+   * With `relists` the names are read again all the same, since a folder's stamp may not follow them.
    */
   readonly list: (
     folder: string,
-    known?: ReadonlyArray<TreeEntry>
+    known?: ReadonlyArray<TreeEntry>,
+    relists?: boolean
   ) => Effect.Effect<ReadonlyArray<TreeEntry>, WorkspaceError>
   readonly entry: (path: string) => Effect.Effect<TreeEntry | undefined, WorkspaceError>
   /** A file's content, or a link's target. */

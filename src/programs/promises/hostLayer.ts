@@ -106,7 +106,7 @@ const presetOf = async ([id, agent]: readonly [string, Promises.Agent]): Promise
 }
 
 const answering = <Request, A>(
-  answerer: "defer" | ((request: Request, caller: Promises.Caller<object>) => A | PromiseLike<A>),
+  answerer: "defer" | ((request: Request, caller: Promises.CallOrigin<object>) => A | PromiseLike<A>),
   name: string
 ): ((request: Request) => Effect.Effect<A | Deferral, unknown, Session>) => {
   if (answerer === "defer") return () => Effect.succeed({ outcome: "deferred" } as const)

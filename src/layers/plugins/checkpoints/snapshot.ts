@@ -77,13 +77,11 @@ export const pacer = (): (() => Effect.Effect<void>) => {
   return () => (performance.now() - since < 20 ? Effect.void : rest)
 }
 
-/** A file that cannot be read is left out. Any other fault, such as a full disk, fails the snapshot. */
+/** What cannot be read is left out. Any other fault, such as a full disk, fails the snapshot. */
+const isUnreadable = ({ code }: WorkspaceError): boolean => code !== "IO_ERROR"
+
 const unlessUnreadable = <A>(read: Effect.Effect<A, WorkspaceError>): Effect.Effect<A | undefined, WorkspaceError> =>
-  Effect.catchIf(
-    read,
-    ({ code }) => code !== "IO_ERROR",
-    () => Effect.succeed(undefined)
-  )
+  Effect.catchIf(read, isUnreadable, () => Effect.succeed(undefined))
 
 const save = (tree: WorkspaceTree, objects: ObjectStore, path: string, node: SnapshotEntry, durable = false) =>
   Effect.map(unlessUnreadable(tree.read(path)), (bytes) => void (node.id = bytes && objects.put(bytes, durable)))
@@ -124,16 +122,18 @@ class Walk {
     outer: IgnoreRules,
     old: SnapshotEntry | undefined
   ): Effect.Effect<SnapshotEntry, WorkspaceError | CheckpointError> {
-    const hasSameNames = !this.basis.relists && prefix !== "" && old !== undefined && isUnchanged(old, folder)
-    const listing = this.tree.list(prefix.slice(0, -1), hasSameNames ? old.children : undefined)
-    return Effect.flatMap(prefix === "" ? listing : unlessUnreadable(listing), (entries) => {
-      if (entries === undefined) return Effect.succeed(folder)
-      if (entries !== old?.children || old.plainBytes === undefined || old.rules !== outer.key) {
-        return this.#fill(folder, entries, prefix, outer, old)
+    const isAtRest = prefix !== "" && old !== undefined && isUnchanged(old, folder)
+    const listing = this.tree.list(prefix.slice(0, -1), isAtRest ? old.children : undefined, this.basis.relists)
+    return Effect.matchEffect(listing, {
+      onFailure: (error) => (prefix !== "" && isUnreadable(error) ? Effect.succeed(folder) : error),
+      onSuccess: (entries) => {
+        if (entries !== old?.children || old.plainBytes === undefined || old.rules !== outer.key) {
+          return this.#fill(folder, entries, prefix, outer, old)
+        }
+        this.files += entries.length
+        this.#bytes += old.plainBytes
+        return Effect.succeed(old)
       }
-      this.files += entries.length
-      this.#bytes += old.plainBytes
-      return Effect.succeed(old)
     })
   }
 

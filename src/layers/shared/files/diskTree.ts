@@ -44,12 +44,19 @@ const lookAgain = (prefix: string, name: string, now: number, was?: TreeEntry): 
   return name.includes("\uFFFD") ? { name, kind: "other", mode: 0, size: 0, stamp: 0, inode: 0 } : undefined
 }
 
-const list = (folder: string, known: ReadonlyArray<TreeEntry> | undefined): ReadonlyArray<TreeEntry> => {
+const list = (
+  folder: string,
+  known: ReadonlyArray<TreeEntry> | undefined,
+  relists: boolean
+): ReadonlyArray<TreeEntry> => {
   const [now, prefix] = [Date.now(), `${folder}/`]
-  const found = known
-    ? known.map((was) => lookAgain(prefix, was.name, now, was))
-    : fs.readdirSync(folder).map((name) => lookAgain(prefix, name, now))
-  return known?.every((was, at) => was === found[at]) ? known : found.filter((entry) => entry !== undefined)
+  if (known === undefined || relists) {
+    const names = fs.readdirSync(folder)
+    const areKnown = known?.length === names.length && known.every(({ name }, at) => name === names[at])
+    if (!areKnown) return names.map((name) => lookAgain(prefix, name, now)).filter((entry) => entry !== undefined)
+  }
+  const found = known.map((was) => lookAgain(prefix, was.name, now, was))
+  return known.every((was, at) => was === found[at]) ? known : found.filter((entry) => entry !== undefined)
 }
 
 /** `opened` is a descriptor of it, which Linux can be asked about with no race. */
@@ -161,7 +168,8 @@ export const diskTree = (root: string, accessTo: (file: string) => Location["acc
   return {
     root,
     access,
-    list: (name, known) => look(name, (folder) => list(folder, known)),
+    list: (name, known, relists = false) =>
+      Effect.try({ try: () => list(name === "" ? root : `${root}/${name}`, known, relists), catch: asWorkspaceError }),
     entry: (name) =>
       look(name, (file) => {
         // Behind a link or a file there is nothing of this tree.
