@@ -155,7 +155,11 @@ it("deploys and faults on two nodes", async () => {
   const marks = servers.marks()
   expect(new Set(marks).size).toBe(marks.length)
   expect(servers.model.refusals).toEqual([])
-  const approvals = logged.filter(({ type }) => type === "approval/decided").map(({ data }) => data.outcome)
+  const decisions = logged.filter(({ type }) => type === "approval/decided").map(({ data }) => data)
+  // A fault may cancel a request between its first write and its second, when nobody can have seen it, but no later.
+  const waited = new Set(logged.filter(({ type }) => type === "request/waiting").map(({ data }) => data.id))
+  expect(decisions.filter(({ id, outcome }) => waited.has(id) && outcome !== "allowed-once")).toEqual([])
+  const approvals = decisions.map(({ outcome, cause }) => (cause ? `${outcome} (${cause})` : outcome))
   const paused = logged.filter(({ type }) => type === "turn/paused").length
   report("deploys", {
     ...sent,
