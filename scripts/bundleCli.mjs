@@ -4,6 +4,7 @@
 import { createHash } from "node:crypto"
 import * as fs from "node:fs"
 import { build } from "esbuild"
+import { parseAst } from "rollup/parseAst"
 
 const common = {
   bundle: true,
@@ -61,6 +62,23 @@ const withoutHandlers = (kept) => ({
 const inAscii = (code) =>
   code.replace(/[^\0-\x7f]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
 
+/**
+ * esbuild wraps each module in an arrow function, which V8 reads twice: to skip it, and again to run it. A function
+ * expression in parentheses is compiled at first sight.
+ */
+const withEagerModules = (script) => {
+  const modules = parseAst(script)
+    .body[0].expression.body.body.flatMap(({ declarations = [] }) => declarations)
+    .flatMap(({ init }) => (init?.type === "CallExpression" ? init.arguments : []))
+    .filter(({ type, async, params }) => type === "ArrowFunctionExpression" && !async && params.length === 0)
+    .filter(({ body }) => body.type === "BlockStatement")
+  const pieces = modules.map(
+    ({ start, body }, at) =>
+      `${script.slice(modules[at - 1]?.end ?? 0, start)}(function()${script.slice(body.start, body.end)})`
+  )
+  return pieces.join("") + script.slice(modules.at(-1).end)
+}
+
 const buildScript = async (name, plugins) => {
   const { dependencies, optionalDependencies } = JSON.parse(fs.readFileSync("package.json", "utf8"))
   const unbundled = Object.keys({ ...dependencies, ...optionalDependencies }).filter((name) => !bundled.test(name))
@@ -78,7 +96,7 @@ const buildScript = async (name, plugins) => {
     footer: { js: "return module.exports})" },
     plugins: [keepNativeImport, lazyFastCheck, withoutFileParsers, ...plugins]
   })
-  const script = inAscii(outputFiles[0].text)
+  const script = withEagerModules(inAscii(outputFiles[0].text))
   fs.writeFileSync(`dist/cli/${name}.bundle`, script)
   return script
 }

@@ -3,6 +3,7 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as FiberId from "effect/FiberId"
 import * as FiberRef from "effect/FiberRef"
+import * as HashSet from "effect/HashSet"
 import * as Logger from "effect/Logger"
 import * as Option from "effect/Option"
 import { describeCause } from "../../layers/shared/text/describeError.js"
@@ -33,7 +34,9 @@ export const main = (line: CommandLine): void => {
       return Effect.scoped(parsed.run)
     }),
     Effect.catchAllCause(report),
-    Effect.provide(Logger.replace(Logger.defaultLogger, Logger.withConsoleError(Logger.logfmtLogger))),
+    Effect.locallyWith(FiberRef.currentLoggers, (loggers) =>
+      loggers.pipe(HashSet.remove(Logger.defaultLogger), HashSet.add(Logger.withConsoleError(Logger.logfmtLogger)))
+    ),
     // A user's plugin brings its own copy of Effect, perhaps of another patch version.
     Effect.locally(FiberRef.versionMismatchErrorLogLevel, Option.none()),
     Effect.runFork
