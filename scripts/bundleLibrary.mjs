@@ -2,7 +2,11 @@
 // modules costs it more than running them. Other tools, such as a bundler for the browser, get the modules as they are.
 import * as fs from "node:fs"
 import * as path from "node:path"
+import { transform } from "esbuild"
 import { rollup } from "rollup"
+
+/** Node reads code faster with no comments, and in ASCII. Names and layout stay, for stack traces. */
+const withoutComments = { name: "without-comments", renderChunk: async (code) => (await transform(code)).code }
 
 export const bundleLibrary = async () => {
   const { exports } = JSON.parse(fs.readFileSync("package.json", "utf8"))
@@ -13,6 +17,7 @@ export const bundleLibrary = async () => {
   })
   await bundle.write({
     dir: "dist/node",
+    plugins: [withoutComments],
     chunkFileNames: "parts/[name].js",
     hoistTransitiveImports: false,
     // Whatever is loaded on first use stays in a file of its own.

@@ -162,13 +162,14 @@ export class LiveSession implements SessionInternals {
   }
 
   start(source: PointInput<"agent/session-start">["source"]): Effect.Effect<void, PresetError | StoreError> {
-    return Effect.gen(this, function* () {
-      yield* this.composition.host.start()
-      yield* this.composition.preset.start()
-      yield* emit(this, "agent/session-start", { source })
-      for (const registrations of this.#ownRegistrations) registrations.started = true
-      yield* this.log.flush()
-    })
+    return Effect.suspend(() => this.composition.host.start()).pipe(
+      Effect.flatMap(() => this.composition.preset.start()),
+      Effect.flatMap(() => emit(this, "agent/session-start", { source })),
+      Effect.flatMap(() => {
+        for (const registrations of this.#ownRegistrations) registrations.started = true
+        return this.log.flush()
+      })
+    )
   }
 
   checkOpen(): Effect.Effect<void, SessionError> {

@@ -1,6 +1,7 @@
 import * as fs from "node:fs"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { serviceName } from "../../services/Lifetime.js"
@@ -34,7 +35,7 @@ import { chooseModel, logModel, type ModelChoice } from "./modelChoice.js"
 import type { Generation } from "./mount/Generations.js"
 import { checkOwner } from "./owners.js"
 import { logLimits } from "./ownLimits.js"
-import { applyChange, defaultKnobs, logKnobs, logRules, withinParent } from "./permissionChanges.js"
+import { applyChange, defaultKnobs, type Knobs, logKnobs, logRules, withinParent } from "./permissionChanges.js"
 import { withRememberedGit } from "./sandbox/rememberedGit.js"
 import type { SessionHost } from "./SessionRuntime.js"
 import { servicesFor, type SessionServices } from "./sessionServices.js"
@@ -122,50 +123,72 @@ const newLog = (
   return log
 }
 
-const logChoices = Effect.fnUntraced(function* (
+const logChoices = (
   host: SessionHost,
   log: LiveLog,
   { title, ...limits }: Pick<ForkOptions, "title" | "limits" | "answerTimeout">
-) {
-  yield* logLimits(log, limits)
-  // The host's `maxCost` is logged too, so that it still holds if the session is resumed on a host without one.
-  const maxCost = log.state.limits?.maxCost ?? host.settings.limits.maxCost
-  if (maxCost !== undefined) yield* logLimits(log, { limits: { maxCost } })
-  if (title !== undefined) log.append("session/title", { title })
-})
+): Either.Either<void, SessionError> =>
+  logLimits(log, limits).pipe(
+    Either.flatMap(() => {
+      // The host's `maxCost` is logged too, so that it still holds if the session is resumed on a host without one.
+      const maxCost = log.state.limits?.maxCost ?? host.settings.limits.maxCost
+      return maxCost === undefined ? Either.void : logLimits(log, { limits: { maxCost } })
+    }),
+    Either.map(() => {
+      if (title !== undefined) log.append("session/title", { title })
+    })
+  )
 
 const isSessionId = Schema.is(SessionId)
 
-const create = Effect.fnUntraced(function* ({ host, id, lifetime }: Opening, log: LiveLog) {
+const create = ({ host, id, lifetime }: Opening, log: LiveLog): Effect.Effect<void, OpenError> => {
   if (!isSessionId(id)) {
-    return yield* refuse(id, "invalid-option", `"${id}" is not a session id: use letters, digits, "_" and "-".`)
+    return refuse(id, "invalid-option", `"${id}" is not a session id: use letters, digits, "_" and "-".`)
   }
   const events = log.events.slice()
-  const { epoch } = yield* withinScope(host.store.create({ header: log.header, events }), lifetime)
-  log.attach(host.store, epoch, events.length)
-})
+  return Effect.map(withinScope(host.store.create({ header: log.header, events }), lifetime), ({ epoch }) =>
+    log.attach(host.store, epoch, events.length)
+  )
+}
 
-export const openNew = (opening: Opening, options: OpenOptions<unknown>): Open =>
-  Effect.gen(function* () {
-    const { host, id } = opening
-    const { settings } = host
-    const hostKnobs: PermissionChange = { ...settings.permissions, rules: undefined }
-    const knobs = yield* applyChange(host, yield* applyChange(host, defaultKnobs, hostKnobs), options)
-    const cwd = yield* resolveWorkspace(id, options.workspace ?? settings.workspace)
-    const generation = yield* generationOf(opening, options.preset ?? settings.preset)
-
-    const { origin, owner } = options
-    const log = newLog(opening, { cwd, agentPreset: generation.id, owner, ...(origin !== undefined && { origin }) })
-    const services = yield* servicesFor(host, log.header, opening.services, opening.lifetime)
+/** Writes the first events of a session whose options have been checked. */
+const startLog = (
+  opening: Opening,
+  options: OpenOptions<unknown>,
+  knobs: Knobs,
+  cwd: string,
+  generation: Generation
+): Open => {
+  const { host } = opening
+  const { origin, owner } = options
+  const log = newLog(opening, { cwd, agentPreset: generation.id, owner, ...(origin !== undefined && { origin }) })
+  return Effect.flatMap(servicesFor(host, log.header, opening.services, opening.lifetime), (services) => {
     logPreset(log, generation)
-    logKnobs(log, withRememberedGit(settings, log.header, knobs, options), "pin")
+    logKnobs(log, withRememberedGit(host.settings, log.header, knobs, options), "pin")
     logRules(log, options.rules)
-    const model = yield* chooseModel(host, log, options.model, { otherwise: generation.model })
-    logModel(log, model)
-    yield* logChoices(host, log, options)
-    yield* create(opening, log)
-    return { log, generation, services, model }
+    return Effect.flatMap(chooseModel(host, log, options.model, { otherwise: generation.model }), (model) => {
+      logModel(log, model)
+      const created = Effect.flatMap(logChoices(host, log, options), () => create(opening, log))
+      return Effect.as(created, { log, generation, services, model })
+    })
   })
+}
+
+export const openNew = (opening: Opening, options: OpenOptions<unknown>): Open => {
+  const { host, id } = opening
+  const { settings } = host
+  const knobs = Effect.flatMap(
+    applyChange(host, defaultKnobs, { ...settings.permissions, rules: undefined }),
+    (ofHost) => applyChange(host, ofHost, options)
+  )
+  return Effect.flatMap(
+    Effect.zip(knobs, resolveWorkspace(id, options.workspace ?? settings.workspace)),
+    ([checked, cwd]) =>
+      Effect.flatMap(generationOf(opening, options.preset ?? settings.preset), (generation) =>
+        startLog(opening, options, checked, cwd, generation)
+      )
+  )
+}
 
 /** Mounts the preset that a stored log was last on, and checks that this host can go on with it. */
 const rejoin = Effect.fnUntraced(function* (

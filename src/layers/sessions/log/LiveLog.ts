@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Stream from "effect/Stream"
 import type { ModelDelta } from "../../../services/Models.js"
-import { isLive, type WatchedEvent } from "../../../services/Progress.js"
+import type { WatchedEvent } from "../../../services/Progress.js"
 import {
   type CoreEventData,
   type BuiltInEventType,
@@ -143,9 +143,12 @@ export class LiveLog {
   }
 
   stream(from: number): Stream.Stream<LiveEvent> {
-    return Stream.filter(this.watch(from, false), isLive)
+    return this.watch(from, false)
   }
 
+  /** Without progress, a subscription gives only logged events and deltas. */
+  watch(from: number, withProgress: false): Stream.Stream<LiveEvent>
+  watch(from: number, withProgress?: boolean): Stream.Stream<WatchedEvent>
   watch(from: number, withProgress = true): Stream.Stream<WatchedEvent> {
     const subscribe = Effect.sync(() => {
       const subscription = new Subscription(this, Math.max(0, from), withProgress)

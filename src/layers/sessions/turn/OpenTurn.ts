@@ -117,13 +117,17 @@ export class OpenTurn {
     log.batching = true
     turn.paused = false
 
-    const stretch = Effect.gen(this, function* () {
-      const steps = (this.#steps = yield* Effect.fork(runtime.withServices(runSteps(runtime, turn, this.first))))
-      const exit = yield* this.abortCause === undefined ? Fiber.await(steps) : Fiber.interrupt(steps)
-      this.#steps = turn.group = undefined
-      const waits = this.isLeftOpen || (turn.paused && this.abortCause === undefined && Exit.isInterrupted(exit))
-      return yield* waits ? this.#pause() : this.#finish(exit)
-    })
+    const stretch = Effect.fork(runtime.withServices(runSteps(runtime, turn, this.first))).pipe(
+      Effect.flatMap((steps) => {
+        this.#steps = steps
+        return this.abortCause === undefined ? Fiber.await(steps) : Fiber.interrupt(steps)
+      }),
+      Effect.flatMap((exit): Effect.Effect<TurnResult | undefined, TurnError> => {
+        this.#steps = turn.group = undefined
+        const waits = this.isLeftOpen || (turn.paused && this.abortCause === undefined && Exit.isInterrupted(exit))
+        return waits ? this.#pause() : this.#finish(exit)
+      })
+    )
     const traced = withinSpan(
       "bridle.turn",
       { attributes: turnAttributes(log), parent: this.prompter.span },
