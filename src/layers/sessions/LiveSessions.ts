@@ -35,7 +35,7 @@ const subScope = (scope: Scope.Scope): Effect.Effect<Scope.CloseableScope> =>
 type Restore = <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
 
 /** Claims the log and mounts the preset. Nothing of the session runs yet. */
-const assemble = (
+const construct = (
   host: SessionHost,
   { id, open }: LoadRequest,
   lifetime: Scope.CloseableScope
@@ -136,7 +136,7 @@ export class LiveSessions {
         this.#slots.delete(id)
         if (session) session.parts.parent?.children?.delete(session)
       })
-      const build = Effect.flatMap(assemble(host, request, lifetime), (made) =>
+      const build = Effect.flatMap(construct(host, request, lifetime), (made) =>
         bringUp((session = made.session), made.opened, source)
       )
       const undo = Effect.suspend(() => {

@@ -77,7 +77,7 @@ export const make = (endpoint: Endpoint): Effect.Effect<Transport, ModelError, S
         auth,
         path: path + baseUrl.search,
         method: body.length === 0 ? "GET" : "POST",
-        headers: { "content-length": body.reduce((sum, piece) => sum + piece.length, 0), ...headers }
+        headers: { ...headers, "content-length": body.reduce((sum, piece) => sum + piece.length, 0) }
       })
       for (const piece of body) outgoing.write(piece)
       return outgoing.end()

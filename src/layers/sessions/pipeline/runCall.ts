@@ -58,7 +58,7 @@ const storable = (outcome: Outcome): Outcome => {
 const isPlainText = (block: Content): boolean => block.type === "text" && typeof block.text === "string"
 
 /** The `tools/post-execute` listeners may withhold the result, replace it, or add context. */
-const hearListeners = (runtime: SessionRuntime, finished: FinishedCall): Effect.Effect<Outcome> => {
+const reviewedOutcome = (runtime: SessionRuntime, finished: FinishedCall): Effect.Effect<Outcome> => {
   const point = "tools/post-execute"
   const listeners = runtime.composition.listeners(point)
   if (listeners.length === 0) return Effect.succeed(finished.outcome)
@@ -88,7 +88,7 @@ const announce = (runtime: SessionRuntime, final: FinishedCall): Effect.Effect<F
 }
 
 const review = (runtime: SessionRuntime, finished: FinishedCall): Effect.Effect<FinishedCall> =>
-  Effect.flatMap(hearListeners(runtime, finished), (heard) =>
+  Effect.flatMap(reviewedOutcome(runtime, finished), (heard) =>
     Effect.flatMap(capOutput(runtime, storable(heard)), (outcome) => announce(runtime, { ...finished, outcome }))
   )
 
