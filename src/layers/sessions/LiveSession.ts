@@ -63,7 +63,7 @@ export interface SessionParts {
   readonly parent: LiveSession | undefined
 }
 
-/** The services that the handle itself stands for. */
+/** The keys of the services that the session's handle provides. */
 const handleKeys = [Session.key, SessionLog.key, SessionHistory.key, SessionState.key]
 
 type EndReason = PointInput<"agent/session-end">["reason"]
@@ -87,7 +87,7 @@ export class LiveSession implements SessionInternals {
   holds = 0
   /** Whether a caller's Scope will close the session. That caller may use its handle until then. */
   ownedByScope = false
-  /** If `openOrResume` loaded it, how many of its callers' scopes are open. */
+  /** If `openOrResume` loaded the session, how many of its callers still have their scope open. */
   sharers: number | undefined
 
   constructor(readonly parts: SessionParts) {
@@ -238,7 +238,7 @@ export class LiveSession implements SessionInternals {
     )
   }
 
-  /** In a fiber of its own, so that a tool or command can close the session that it runs in. */
+  /** Closes in a separate fiber, so that a tool or command can close the session that it runs in. */
   close(reason: EndReason | undefined, cause: AbortCause = "disposed"): Effect.Effect<void> {
     const begin = Effect.suspend(() => {
       if (this.closing !== undefined) return Effect.succeed(this.closing)

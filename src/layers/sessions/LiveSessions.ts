@@ -63,7 +63,7 @@ const construct = (
     )
   )
 
-/** Checks the session's model, takes up what its log has open, and starts its plugins. */
+/** Checks the session's model, restores its queue and open turn on a resume, and starts its plugins. */
 const bringUp = (
   live: LiveSession,
   { log, model, change, parent }: Opened,

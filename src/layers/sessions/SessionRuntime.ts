@@ -49,9 +49,9 @@ export interface ActiveTurn extends TurnProgress {
   group?: ReadonlyArray<{ readonly callId: string }> | undefined
   /** By call, the questions that a resumed tool asked in its earlier runs and has yet to ask again. */
   replays?: Map<string, Array<{ readonly id: string; readonly questions: ReadonlyArray<Question> }>>
-  /** It waits for a person, and nothing runs for it. */
+  /** The turn is waiting for a person, and no fiber runs for it. */
   paused: boolean
-  /** Ends the turn once its step is over. */
+  /** An error that ends the turn once the current step is over. */
   fault?: SessionError | undefined
 }
 

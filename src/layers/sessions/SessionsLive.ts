@@ -103,7 +103,7 @@ const makeService = (
         : Effect.map(read(id, { owner }), ({ header, events }) => ({ header, events: events.slice(from) }))
     )
 
-  /** Run it first, so that another owner can neither disturb the session nor learn that it exists. */
+  /** Checks the session's owner. Run it first, so that another owner cannot disturb the session or learn of it. */
   const checkOwned = (id: string, owner: string | undefined): Effect.Effect<void, StoreError> =>
     Effect.suspend(() => {
       if (owner === undefined) return Effect.void
@@ -182,7 +182,7 @@ const makeService = (
           )
     )
 
-  /** Its subagents' logs go too, since they hold parts of the conversation. A fork is a session in its own right. */
+  /** Deletes the session's log and its subagents' logs, which hold parts of the conversation. Forks are kept. */
   const remove = (id: string, owner: string | undefined): Effect.Effect<void, StoreError> =>
     Effect.gen(function* () {
       const children = yield* listOwned(store, { subagents: true, owner, parent: id })
@@ -234,7 +234,7 @@ const makeService = (
     page,
     delete: (id: string, { owner }: OwnerOptions = {}) =>
       checkOwned(id, owner).pipe(
-        // Only its owner is told that a log is damaged, and may still remove it.
+        // `checkOwned` reports a damaged log only to its owner, who may still delete it.
         Effect.catchIf(
           ({ reason }) => reason === "damaged",
           () => Effect.void

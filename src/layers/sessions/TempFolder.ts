@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 
 const keptFolder = (home: string, sessionId: string): string => path.join(home, "tmp", sessionId)
 
-/** Each holds a folder for each session, named by its id. */
+/** The folders under the home that hold one subfolder for each session, named by its id. */
 export const keptFolders = (home: string): Array<string> => [path.join(home, "tmp"), path.join(home, "transcripts")]
 
 const remove = (target: string): Promise<void> => fs.rm(target, { recursive: true, force: true })

@@ -11,7 +11,7 @@ export interface ModelChoice {
   readonly given: ModelDefinition | undefined
 }
 
-/** `asked` is the opener's own choice. Without one, the log's model holds, and then `otherwise`. */
+/** Picks the first that is set: the opener's `asked`, the log's model, `otherwise`, the host's default. */
 export const chooseModel = (
   { models }: SessionHost,
   { header: { id: sessionId }, state }: LiveLog,

@@ -65,7 +65,7 @@ export interface Opened {
   readonly log: LiveLog
   readonly generation: Generation
   readonly services: SessionServices
-  /** It is checked, and for a resumed session logged, once the session's services are there. */
+  /** The model is checked, and for a resumed session logged, once the session's services are built. */
   readonly model: ModelChoice
   /** Permissions to change once the session is live, so that the model is told of the change. */
   readonly change?: PermissionChange | undefined
@@ -230,7 +230,7 @@ const rejoin = Effect.fnUntraced(function* (
   return { generation, services, model }
 })
 
-/** Gives the live parent of a session that is being resumed, if it is a subagent and is to have one. */
+/** Finds the live parent of a subagent that is being resumed. Gives `undefined` if the session runs without one. */
 export type FindParent = (header: SessionHeader) => Effect.Effect<LiveSession | undefined, OpenError>
 
 export const openResumed = (
@@ -258,11 +258,13 @@ export const openResumed = (
     return { ...joined, log, parent, change: options }
   })
 
-/** An event that bears on what the session may do. One of a plugin's does unless it is ignorable. */
+/** Whether an event may affect what the session is allowed to do. A plugin's event counts unless it is ignorable. */
 const restricts = ({ type, ignorable }: SessionEvent): boolean =>
   isCoreEventType(type) ? /^(permission\/|sandbox\/|network\/|approval\/policy)/.test(type) : !ignorable
 
-/** What a fork of a live session starts from: not the reply that is running, but every change of permission since. */
+/**
+ * The log that a fork of a live session copies. It stops before a running reply, but keeps later permission changes.
+ */
 export const snapshotOf = ({ header, events }: LiveLog): StoredSession => {
   const settled = beforeRunningReply(events)
   const since = events.slice(settled.length).filter(restricts)

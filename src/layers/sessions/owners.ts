@@ -1,4 +1,4 @@
-// Who may see which session. A store of a user's own knows nothing of owners, so nothing here relies on one to check.
+// Who may see which session. A custom store may ignore owners, so the checks here never rely on the store.
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { Session, SessionError } from "../../services/Session.js"
@@ -64,7 +64,7 @@ const ownerOfCurrentSession = Effect.map(
 
 const refuse = (message: string): SessionError => new SessionError({ reason: "invalid-option", sessionId: "", message })
 
-/** The options with their owner filled in. `Effect.forEach` passes an index in their place, which names none. */
+/** Fills in the options' owner. `options` may be the index that `Effect.forEach` passes, which counts as no owner. */
 const withOwner = <Options extends OwnerOptions>(
   call: string,
   options: Options | undefined,
@@ -126,7 +126,10 @@ const guarded = (sessions: FullSessionsService, requireOwner: boolean, acrossOwn
   }
 }
 
-/** `acrossOwners` is not enumerable, so a wrapper made as `{ ...sessions, start }` lacks it and cannot be bypassed. */
+/**
+ * Adds the owner checks. `acrossOwners` is not enumerable, so a wrapper made as `{ ...sessions, start }` does not copy
+ * it, and callers cannot use it to bypass that wrapper.
+ */
 export const guardOwners = (sessions: FullSessionsService, requireOwner: boolean): FullSessionsService =>
   Object.defineProperty(guarded(sessions, requireOwner, false), "acrossOwners", {
     value: guarded(sessions, requireOwner, true)

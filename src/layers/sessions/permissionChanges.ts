@@ -122,7 +122,7 @@ export const withinParent = (
   return { ...knobs, preset: presetName(settings, knobs) }
 }
 
-/** What is at its default is left out. */
+/** The data of a `sandbox/mode` event. `git` and `addDirs` are left out when they have their default values. */
 const sandboxEventOf = ({
   sandbox = "read-only",
   git = "read",

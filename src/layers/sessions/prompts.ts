@@ -109,7 +109,7 @@ const repeated = (session: Promptable, messageId: string): Effect.Effect<TurnRes
   return Effect.zipRight(turns.wake(), Deferred.await(caller))
 }
 
-/** Interrupting the wait cancels the turn, unless the message is a repeat. */
+/** Queues a prompt and waits for its turn. Interrupting the wait cancels the turn, unless the message is a repeat. */
 const takeTurn = (
   session: Promptable,
   message: UserMessage,
@@ -158,7 +158,7 @@ export const promptFor = <A, I>(
     return yield* new NoTypedAnswer({ turn, message: `The turn gave no answer that fits the Schema: ${answer.left}` })
   })
 
-/** Answers a request, and waits for the rest of its turn. One that belongs to no turn gives an empty result. */
+/** Answers a request, and waits for the rest of its turn. A request outside any turn gives an empty result. */
 export const answer = (
   session: Promptable,
   id: string,

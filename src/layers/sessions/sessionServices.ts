@@ -18,7 +18,7 @@ type Entries = ReadonlyArray<[string, unknown]>
 /** A session's `Session.Tag` services. */
 export interface SessionServices {
   readonly entries: Entries
-  /** One of them came from the opener alone, so the host could not load the session again. */
+  /** Whether only the opener supplied one of them. If so, the host could not load the session again by itself. */
   readonly fromOpener: boolean
 }
 
@@ -29,7 +29,10 @@ export const openerServices: Effect.Effect<Entries> = Effect.map(Effect.context<
   servicesWhere(context, isOpenersKey)
 )
 
-/** What the host makes from the header beats what the opener has, so that a session is the same on every node. */
+/**
+ * Builds a session's services. Those that the host makes from the header replace the opener's, so that a session is the
+ * same on every node.
+ */
 export const servicesFor = (
   host: { readonly sessionServices: RebuildServices | undefined; readonly services: ReadonlyMap<string, unknown> },
   header: SessionHeader,

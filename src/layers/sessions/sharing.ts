@@ -76,7 +76,7 @@ export const openOrResume = (
         const session = live.get(id)
         if (session === undefined) return restore(unloaded)
         if (!isVisibleTo(options.owner, session.log.header)) return notFound(id)
-        // Its last user has just left, and it is about to close.
+        // The session's last user has just left and it is about to close, so try again.
         if (session.sharers === 0) return restore(Effect.zipRight(Effect.yieldNow(), attempt(taken)))
         return share(session).pipe(Effect.zipRight(restore(applyOptions(session, options))), Effect.as(session.handle))
       })

@@ -3,7 +3,7 @@ import type { CoreEventData } from "../../services/SessionEvent.js"
 import type { ActiveTurn, SessionRuntime } from "./SessionRuntime.js"
 import { countUsage } from "./telemetry.js"
 
-/** Adds a reply's tokens to its turn, and to each session and turn that delegated on the way to it. */
+/** Adds a reply's tokens to its turn and, for a subagent, to every session and turn above it. */
 export const spend = (runtime: SessionRuntime, turn: ActiveTurn | undefined, usage: Usage, model?: string): void => {
   const { delegator, log } = runtime
   if (turn !== undefined) turn.usage = addUsage(turn.usage, usage)
@@ -14,7 +14,7 @@ export const spend = (runtime: SessionRuntime, turn: ActiveTurn | undefined, usa
   spendAside(delegator.runtime, delegator.turn, usage, "subagent", { model, subagent })
 }
 
-/** The same for tokens that no `assistant/message` of this session records. */
+/** Like `spend`, for tokens that no `assistant/message` of this session records. It logs them as `usage/added`. */
 export const spendAside = (
   runtime: SessionRuntime,
   turn: ActiveTurn | undefined,

@@ -32,7 +32,7 @@ const turnTime = Metric.histogram(
 
 type Labels = ReadonlyArray<MetricLabel.MetricLabel>
 
-/** Labels with these names, by their values. Effect finds a series at once if it is given the same array again. */
+/** Makes metric labels with these names. Each array is cached, since Effect finds a series faster by the same array. */
 const labelled = (...names: ReadonlyArray<string>): ((...values: ReadonlyArray<string>) => Labels) => {
   const made = new Map<string, Labels>()
   return (...values) => {
@@ -120,7 +120,7 @@ export const recordRequest = (
 
 export const recordCall = (span: Tracer.Span, { call, outcome, executed, durationMs }: FinishedCall): void => {
   const { isError, code = "TOOL_FAILED" } = outcome
-  // The model may make up any number of names.
+  // Unknown tools share one label, since the model may make up any number of names.
   const tool = isError && code === "UNKNOWN_TOOL" ? "(unknown)" : call.name
   if (executed) toolTime.unsafeUpdate(durationMs / 1000, byTool(tool))
   if (!isError) return

@@ -32,7 +32,7 @@ export class InProgress {
     this.outputs.set(callId, output)
   }
 
-  /** Forgets what this event has made final. */
+  /** Drops the streamed text or tool output that this logged event now replaces. */
   logged(event: BuiltInEvent): void {
     if (event.type === "tool/result") this.outputs?.delete(event.data.message.callId)
     if (event.type !== "assistant/message" && event.type !== "turn/end") return

@@ -33,7 +33,7 @@ export class LiveLog {
   #writer: { readonly store: SessionStoreService; readonly epoch: number; stored: number } | undefined
   #subscriptions: Set<Subscription> | undefined
   /**
-   * Those who wait for the batch that is being stored. A plain list, since a Semaphore would be most of a flush's cost.
+   * Callbacks to run once the current batch is stored. A plain list, since a Semaphore would be most of a flush's cost.
    */
   #waiting: Array<() => void> | undefined
 
@@ -132,7 +132,7 @@ export class LiveLog {
     return store?.sync === undefined ? this.flush() : Effect.zipRight(this.flush(), store.sync(this.header.id))
   }
 
-  /** While a turn runs, its next batch stores it. */
+  /** Flushes now, unless a turn is running and will store these events with its next batch. */
   flushIfIdle(): Effect.Effect<void, StoreError> {
     return Effect.suspend(() => (this.batching && this.state.turnOpen && !this.ended ? Effect.void : this.flush()))
   }

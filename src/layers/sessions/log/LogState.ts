@@ -17,7 +17,7 @@ export interface OpenCall {
   readonly caller?: string | undefined
 }
 
-/** What a subagent was given, by its parent and by theirs. */
+/** What a subagent was given when it was opened. `toolFilters` includes those inherited from its parent. */
 export interface Delegated {
   readonly persona: string | undefined
   readonly toolFilters: ReadonlyArray<ToolFilter>
@@ -46,7 +46,7 @@ export class LogState {
   limits: OwnLimits | undefined
   answerTimeoutMs: number | undefined
   delegated: Delegated | undefined
-  /** The last reply's calls that the history has no result for, with any that was logged ahead of its turn. */
+  /** The last reply's calls that have no result in the history yet. A result logged out of call order waits here. */
   readonly awaited = new Map<string, ToolMessage | undefined>()
   readonly openCommands = new Set<string>()
   readonly #seedLength: number
@@ -137,7 +137,7 @@ export class LogState {
     }
   }
 
-  /** For a call whose logged start could not be stored, so that its tool never ran. */
+  /** Marks a call as not started, when its `tool/start` could not be stored and so its tool never ran. */
   notStarted(callId: string): void {
     this.#stage(callId, () => "called")
   }

@@ -17,12 +17,12 @@ interface PendingDelta {
   readonly delta: ModelDelta | { readonly kind: "draft"; readonly text: string; readonly reasoning: string }
 }
 
-/** One reader's place in a log. Logged events cost it nothing to fall behind on; only deltas are buffered. */
+/** One reader's place in a log. Only deltas are buffered, since a slow reader can get logged events from the log. */
 export class Subscription {
   #deltas: Array<PendingDelta> = []
   #resume: (() => void) | undefined
   #frame: NodeJS.Timeout | undefined
-  /** How much of each running call's output this reader has had. Absent for one that did not ask for progress. */
+  /** How much of each running call's output this reader has had. Absent if the reader did not ask for progress. */
   #outputRead: Map<string, number> | undefined
   #outputChanged = false
 

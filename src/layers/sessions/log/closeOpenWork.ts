@@ -4,7 +4,7 @@ import type { Interruption, Resolution } from "../../../services/Waiting.js"
 import type { OpenCall } from "./LogState.js"
 import type { LiveLog } from "./LiveLog.js"
 
-/** Logs the end of a request, in the pair of events that its kind has. */
+/** Logs the end of a request: `approval/decided` for an approval, and `request/closed` for any other kind. */
 export const logResolution = (
   log: LiveLog,
   { waiting: { kind, id } }: OpenRequest,
@@ -22,7 +22,7 @@ export const logResult = (
   call: { readonly callId: string; readonly name: string; readonly caller?: string | undefined },
   { content, isError, code, meta }: Outcome
 ): void => {
-  // As when a tool's own timeout ends its wait.
+  // A call can end with its request still open, as when the tool times out. Cancel the request.
   for (const open of log.state.pending.requests) {
     if (open.callId === call.callId && isDurable(open)) logResolution(log, open, { outcome: "cancelled" })
   }

@@ -18,7 +18,7 @@ export const checkEvents = <S extends StoredSession>(stored: S): Effect.Effect<S
     return Effect.succeed(stored)
   })
 
-/** An event that nothing here understands may have changed a permission. */
+/** Refuses a log with an unknown event that is not ignorable, since that event may have changed a permission. */
 export const checkResumable = (
   { header, events }: StoredSession,
   pluginTypes: ReadonlyArray<string>

@@ -26,7 +26,7 @@ export const takenFrom = (caller: Context.Context<never>): Map<string, unknown> 
 
 const none: ReadonlyArray<never> = []
 
-/** Of two with one name the later wins, unless it is a fallback. */
+/** Indexes entries by name. If two share a name, the later wins, unless it is a fallback. */
 const byName = <E extends Entry<Kind>>(entries: ReadonlyArray<E>, nameOf: (entry: E) => string): Map<string, E> => {
   const named = new Map<string, E>()
   for (const entry of entries) if (!(entry.fallback && named.has(nameOf(entry)))) named.set(nameOf(entry), entry)
@@ -35,7 +35,7 @@ const byName = <E extends Entry<Kind>>(entries: ReadonlyArray<E>, nameOf: (entry
 
 const compareText = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0)
 
-/** What one session sees of the host's, its preset's and its own registrations. The nearest name wins. */
+/** Merges one session's registrations. For the same name, the session's beats its preset's, which beats the host's. */
 export class Composition {
   /** Registered through `session.registry`. It outlasts a change of preset. */
   readonly own = new Registrations()
@@ -59,7 +59,7 @@ export class Composition {
     this.#assembled = undefined
   }
 
-  /** Farthest first. */
+  /** The registrations of each level, from the host's to the session's own. */
   #levels(): Array<Registrations> {
     const { host, preset } = this
     return [host.mount.registrations, host.registrations, preset.mount.registrations, preset.registrations, this.own]
@@ -75,7 +75,7 @@ export class Composition {
     return levels.flatMap((level) => level.entries(kind))
   }
 
-  /** For the kinds that a subagent inherits whole. */
+  /** All values of one kind. A subagent also gets those of every session above it. */
   values<K extends "rules" | "sandboxPaths" | "shellEnv">(kind: K): Array<Entry<K>["value"]> {
     return this.#entries(kind, [...this.#ancestry(), ...this.#levels()]).map(({ value }) => value)
   }

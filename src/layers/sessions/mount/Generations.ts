@@ -52,7 +52,10 @@ export const makeGenerations = (
         return closeIfUnused(slot)
       })
 
-    /** In a fiber of the host's: the mount takes nothing from whoever asked first, and survives their interruption. */
+    /**
+     * Mounts in a fiber of the host, so the mount inherits nothing from its first caller and survives their
+     * interruption.
+     */
     const startMount = (slot: Slot, preset: ResolvedPreset): void => {
       const retain = holdInScope(
         Effect.sync(() => void slot.users++),

@@ -46,7 +46,7 @@ export interface Entry<K extends Kind> {
   readonly value: Kinds[K]
   readonly site: Site
   readonly fallback?: true
-  /** Made while the session ran, by code that will not make it again. */
+  /** Registered after the session started, so a resume would not restore it. It keeps the session loaded. */
   readonly pins?: true
 }
 
@@ -161,7 +161,7 @@ export class SiteRegistry implements RegistryService {
     return this.#add("shellEnv", env)
   }
 
-  /** `register` adds the entry and gives what takes it out again, or else refuses it. */
+  /** Keeps an entry registered until the scope closes. `register` returns an error, or the function that removes it. */
   #hold<K extends Kind, E>(
     value: Kinds[K],
     register: (entry: Entry<K>) => Either.Either<() => void, E>

@@ -12,7 +12,7 @@ export type Phase = "standing" | "session"
 export const isRuntimeKey = (key: string): boolean =>
   key === Session.key || key === ToolCall.key || key.startsWith("bridle/session/core/")
 
-/** Why this row may not provide this service, if it may not. `phase` is unknown for a mere declaration. */
+/** Why this row may not provide this service, if it may not. `phase` is absent if the service is only declared. */
 export const provisionFault = (
   row: Row,
   key: string,

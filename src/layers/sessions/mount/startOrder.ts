@@ -17,7 +17,7 @@ export interface TooEarly {
   readonly problem: string
 }
 
-/** dsh's names for what `Registry` does. A row that injects one has it. */
+/** dsh's names for the services that `Registry` replaces. A row that injects one of them need not wait for it. */
 const registryNames = ["tools", "systemPrompt", "commands", "Registry"]
 
 export const configureRows = (
@@ -53,7 +53,7 @@ export const startInOrder = <E, R>(
 ): Effect.Effect<{ readonly order: Array<ConfiguredRow>; readonly problems: Array<string> }, E, R> =>
   Effect.gen(function* () {
     const available: Array<Pick<Provided, "realm" | "key">> = []
-    /** Those that standing parts really have provided. */
+    /** The services that standing parts have really provided. `available` also has those that are only declared. */
     const provided: typeof available = []
     const declared = (row: Row): Array<string> => row.plugin.provides.map(({ key }) => key)
     const waitingFor = (row: Row): Array<string> => {
@@ -79,7 +79,7 @@ export const startInOrder = <E, R>(
       const started = yield* start(row)
       if ("missing" in started) {
         early.set(row, started)
-        // The service that it lacks has been provided, so waiting would not help. It may be using a Context of its own.
+        // The missing service has been provided, so waiting would not help. The row may be using a Context of its own.
         if (!stillEarly(row)) return { order, problems: [started.problem] }
         continue
       }

@@ -180,7 +180,10 @@ export interface Waited {
   readonly started?: boolean | undefined
 }
 
-/** A person may take days. Meanwhile plan mode can begin, permissions can narrow, and a file can be edited. */
+/**
+ * Judges a call again once the person has answered. That may take days, in which plan mode can begin, permissions can
+ * narrow, and a file can be edited.
+ */
 export const admitAfterWaiting: (
   runtime: SessionRuntime,
   call: DecodedCall,
@@ -203,7 +206,7 @@ export const admitAfterWaiting: (
   if (asked?.escalation !== undefined && ceiling !== undefined && isWider(mode, ceiling)) {
     return refuse(denied(`Calls are held to ${ceiling} for now, and cannot leave that sandbox.`))
   }
-  // A call that was only asked about git wanted no wider mode, so it keeps to the session's present one.
+  // A call that was asked about only for git access requested no wider mode, so the session's current mode caps it.
   const held = ceiling !== undefined && isWider(mode, ceiling) ? ceiling : mode
   const sandbox = asked?.escalation && call.invocation.escalation ? mode : narrowest(runtime, held)
   const again = yield* judge(runtime, call, verdict?.kind === "deny" ? verdict : { kind: "allow" }, sandbox)
@@ -234,7 +237,7 @@ const ask = Effect.fnUntraced(function* (
   return yield* admitAfterWaiting(runtime, call, { sandbox, asked, decision })
 })
 
-/** What the rules say of a call that the listeners have passed, and then the person, if it needs one. */
+/** After the listeners, judges a call by the rules, and then asks the person if it needs approval. */
 const decide = (
   runtime: SessionRuntime,
   { call, verdict, ceiling, invalid }: Heard

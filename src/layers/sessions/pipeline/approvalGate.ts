@@ -13,8 +13,8 @@ export const asDecision = (resolution: Resolution): Decided =>
   resolution.outcome === "answered" || resolution.outcome === "approved" ? { outcome: "cancelled" } : resolution
 
 /**
- * Logs the `approval/asked` and `approval/decided` pair, which always closes inside the turn. `sandbox` is for one of
- * the model's own calls, which can then go on from the log.
+ * Logs the `approval/asked` and `approval/decided` pair, which always closes inside the turn. `sandbox` is logged for
+ * the model's own calls, so that they can be resumed from the log.
  */
 export const requestApproval = (
   runtime: SessionRuntime,
@@ -29,7 +29,7 @@ export const requestApproval = (
 
     const screen = Effect.suspend((): Effect.Effect<Resolution | undefined> => {
       if (handle.permissions.approval === "never") return Effect.succeed({ outcome: "rejected" })
-      // A subagent's request has been past the listeners, in its own session.
+      // The listeners have already seen a subagent's request, in the subagent's own session.
       if (request.subagent !== undefined) return Effect.succeed(undefined)
       return Effect.map(askListeners(runtime, request), (decision) => {
         if (decision === undefined) return undefined

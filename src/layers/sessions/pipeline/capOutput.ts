@@ -7,7 +7,7 @@ import { headAndTail } from "../../shared/text/clip.js"
 import { describeCause } from "../../shared/text/describeError.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
 
-/** A new file straight in the folder's root: a confined command can plant links inside it, and none may be followed. */
+/** Saves to a new file directly in `tempDir`, so that it follows no link that a confined command planted there. */
 const save = (tempDir: string, text: string): Effect.Effect<string, unknown> => {
   const file = path.join(tempDir, `output-${crypto.randomUUID()}.txt`)
   return Effect.as(

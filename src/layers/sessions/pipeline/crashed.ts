@@ -27,7 +27,7 @@ const failSpan = (cause: Cause.Cause<unknown>): Effect.Effect<void> =>
     span.end(now, Exit.failCause(cause))
   })
 
-/** For a call that did not end as its tool meant it to. A defect may hold anything, so only the operator sees it. */
+/** The result of a call that crashed. A defect's details may be sensitive, so they go only to the host's log. */
 export const crashed = (
   runtime: SessionRuntime,
   { name, callId }: CallInfo,

@@ -7,7 +7,7 @@ import { maxTitleLength } from "../../shared/view/calls.js"
 
 const isDisplay = Schema.is(CallDisplay)
 
-/** The field to log with a call. A tool's fault here costs only the display, never the call or the log. */
+/** The `display` field to log with a call. An invalid one is left out, and fails neither the call nor the log. */
 export const displayOf = (
   decoded: Either.Either<{ readonly invocation: Invocation<unknown> }, unknown>
 ): { readonly display?: CallDisplay } => {

@@ -33,7 +33,7 @@ const execute = (runtime: SessionRuntime, call: DecodedCall, sandbox: SandboxMod
   return runtime.composition.listeners("tools/execute").reduceRight(
     (next: Effect.Effect<Outcome>, wrap) =>
       Effect.suspend(() => {
-        // A wrapper that returns nothing passes, and the tool still runs just once.
+        // If a wrapper returns nothing, the tool's own result is used. The tool still runs only once.
         let result: Outcome | undefined
         const recorded = Effect.tap(next, (outcome) => void (result = outcome))
         const wrapped = Effect.flatMap(wrap({ call: call.info, next: recorded, sandbox }), (outcome) => {
@@ -46,7 +46,7 @@ const execute = (runtime: SessionRuntime, call: DecodedCall, sandbox: SandboxMod
   )
 }
 
-/** A result that no store could hold fails its call, and not the session. */
+/** Turns a result that cannot be stored as JSON into a failure of the call, so that the session survives. */
 const storable = (outcome: Outcome): Outcome => {
   const plain = outcome.meta === undefined && outcome.content.every(isPlainText)
   const fault = plain ? undefined : jsonFault([outcome.meta, outcome.content])
@@ -105,7 +105,7 @@ const start = (
 ): Effect.Effect<FinishedCall, StoreError> => {
   const { log, host } = runtime
   const { callId } = call.info
-  // No tool starts before its start is stored. For one that may change something, not even a power cut may lose that.
+  // Store `tool/start` before the tool runs. If the tool may change something, sync it so that it survives a power cut.
   const { resumable, access } = call.entry.value
   log.append("tool/start", resumable ? { callId, sandbox } : { callId })
   const stored = Effect.onError(access === "read" ? log.flush() : log.sync(), () =>

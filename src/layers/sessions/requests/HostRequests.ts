@@ -16,7 +16,7 @@ const longestPauseMs = 24 * 60 * 60_000
 const stored = ({ requests }: Pending): Array<Waiting> =>
   requests.filter((open) => isDurable(open) && !open.parked?.relayed).map(({ waiting }) => waiting)
 
-/** The open requests of all of a host's sessions. One that a subagent's parent relays is listed once, as the parent's. */
+/** The open requests of all of a host's sessions. A subagent's relayed request is listed once, under its parent. */
 export class HostRequests implements LoadedRequests {
   constructor(
     private readonly live: LiveSessions,
@@ -40,7 +40,7 @@ export class HostRequests implements LoadedRequests {
       const isParked = Effect.map(requests.placed(id), () => requests.find(id)?.parked !== undefined)
       return Effect.if(isParked, {
         onFalse: () => Effect.succeed(false),
-        // An answer that could not be stored yet has still won, and goes with the session's next write.
+        // If storing fails, the answer still counts. It is stored with the session's next write.
         onTrue: () =>
           Effect.match(requests.answer(id, answer), {
             onSuccess: () => true,
@@ -50,7 +50,7 @@ export class HostRequests implements LoadedRequests {
     })
   }
 
-  /** Those of stored sessions too, oldest first. */
+  /** The waiting requests of both loaded and stored sessions, oldest first. */
   all(owner: string | undefined): Effect.Effect<Array<Waiting>, StoreError> {
     return Effect.zipWith(pendingIn(this.store), Clock.currentTimeMillis, (sessions, now) =>
       sessions
@@ -62,7 +62,7 @@ export class HostRequests implements LoadedRequests {
     )
   }
 
-  /** Never ends. The one timer for all loaded sessions: it expires what is due, and sleeps until more is. */
+  /** One timer for all loaded sessions. It expires overdue requests, sleeps until the next deadline, and never ends. */
   expireInTime(newDeadline: Effect.Latch): Effect.Effect<never> {
     return Effect.gen(this, function* () {
       yield* newDeadline.close

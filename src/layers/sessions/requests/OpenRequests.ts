@@ -22,14 +22,12 @@ const expired = ({ kind, askedAt, expiresAt }: Waiting): Resolution => ({
   ...(kind === "questions" && { waitedMs: expiresAt - askedAt })
 })
 
-/**
- * Who to log as having answered. Nobody inside a session, where the acting user is the prompter and not the answerer.
- */
+/** The user to log as having answered. Inside a session there is none, since the acting user there is the prompter. */
 const answeringUser = Effect.zipWith(Effect.serviceOption(Session), actingUser, (session, user) =>
   session._tag === "None" ? user?.name : undefined
 )
 
-/** The life of a session's requests, whatever their kind. The log has their state; this only wakes those who wait. */
+/** Opens and closes a session's requests of every kind. Their state is in the log; this class wakes whoever waits. */
 export class OpenRequests implements RequestControl {
   #closings: Map<string, Deferred.Deferred<void>> | undefined
   #screenings: Map<string, Deferred.Deferred<void>> | undefined
@@ -52,7 +50,7 @@ export class OpenRequests implements RequestControl {
     return this.listed.filter(({ id }) => this.find(id)?.parked !== undefined)
   }
 
-  /** Waits until a request has been past its listeners. */
+  /** Waits until the listeners have finished with a request. */
   placed(id: string): Effect.Effect<void> {
     return Effect.suspend(() => this.#screenings?.get(id) ?? Effect.void)
   }

@@ -8,7 +8,7 @@ import { describeCause } from "../../shared/text/describeError.js"
 import { callListener } from "../emit.js"
 import type { SessionRuntime } from "../SessionRuntime.js"
 
-/** `arguments` are those that a listener's allow put in place of the request's. */
+/** If a listener allowed the call with changed arguments, `arguments` has them. */
 export type Decision = ApprovalAnswer & { readonly arguments?: JsonObject | undefined }
 
 const readAnswer = Schema.decodeUnknownOption(ApprovalAnswer)
@@ -66,6 +66,6 @@ export const askPerson = (
       )
   })
 
-/** Its requests go to its parent, which asks the person. */
+/** Whether this is a subagent whose requests go to its parent, which asks the person. */
 export const isRelayed = ({ handle, log }: SessionRuntime): boolean =>
   handle.parent !== undefined && log.state.delegated?.approval === "defer"

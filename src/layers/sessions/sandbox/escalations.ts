@@ -105,8 +105,8 @@ const question = Effect.fnUntraced(function* (
 const nothingToAsk = Effect.succeed(undefined)
 
 /**
- * Nothing if the call needs no more than `sandbox`. It fails with the call's refusal. Once allowed, the call runs under
- * `modeUnder(escalation)`, with the escalation as its `widenedBy`.
+ * What to ask the person, or `undefined` if the call needs no more than `sandbox`. Fails with the refusal if it may not
+ * ask. Once allowed, the call runs under `modeUnder(escalation)`, with the escalation as its `widenedBy`.
  */
 export const escalationQuestion = (
   runtime: SessionRuntime,

@@ -107,7 +107,10 @@ const nearestGit = (folder: string, kindAt: GitPlace["kindAt"]): Effect.Effect<s
     return undefined
   })
 
-/** Such as `git commit`. A repository of the command's own, in `/tmp` or nested in the workspace, needs no opening. */
+/**
+ * The commands, such as `git commit`, that write to the workspace's read-only git folder. Writes to a separate
+ * repository, in `/tmp` or nested in the workspace, are not blocked.
+ */
 export const blockedGitWrites = (
   commands: ReadonlyArray<Words>,
   { workspace, cwd, writable, kindAt }: GitPlace

@@ -26,7 +26,7 @@ const reachedBy = (subject: Subject | undefined): string | undefined =>
 export const keepsToList = ({ handle }: SessionRuntime, subject: Subject | undefined): boolean =>
   reachedBy(subject) !== undefined && listInForce(handle.permissions) !== undefined
 
-/** For a call that names its host beforehand, as a web tool's does. Nothing if the session may reach it. */
+/** The question for a call that names its host up front, as web tools do. `undefined` if the host is allowed. */
 export const hostQuestion = (runtime: SessionRuntime, subject: Subject | undefined): HostQuestion | undefined => {
   const host = reachedBy(subject)
   const list = host === undefined ? undefined : listInForce(runtime.handle.permissions)
@@ -42,7 +42,7 @@ export const grantHost = ({ log, handle }: SessionRuntime, host: string): void =
   if (list !== undefined) logKnobs(log, { ...now, allowDomains: tidyList([...list, host]) }, "change")
 }
 
-/** For a command that is running. Its connection cannot outlast the process, so neither does the question. */
+/** Asks whether a running command may reach a host. Like the connection, the request does not survive a restart. */
 export const askToReach = (
   runtime: SessionRuntime,
   {

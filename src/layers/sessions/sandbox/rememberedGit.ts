@@ -5,7 +5,10 @@ import type { SettingsService } from "../../../services/Settings.js"
 import { gitChoiceFile } from "../../shared/process/workspaceState.js"
 import type { Knobs } from "../permissionChanges.js"
 
-/** Where "always" is kept for this session's workspace and owner. Only a person's own sessions read or write it. */
+/**
+ * The file that remembers an "always" answer about git, by workspace and owner. Only sessions that a person opened use
+ * it.
+ */
 export const choiceFileOf = (
   { home }: SettingsService,
   header: SessionHeader,

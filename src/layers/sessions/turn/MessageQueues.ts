@@ -19,9 +19,9 @@ export interface InboxEntry {
   durable: boolean
   readonly promised?: boolean | undefined
   callers?: Array<AwaitingCaller> | undefined
-  /** Gives a correction for a final answer that will not do. */
+  /** Checks the model's final answer. Returns a correction to send to the model if the answer is not acceptable. */
   readonly review?: ((text: string) => string | undefined) | undefined
-  /** For an entry that can start a turn. */
+  /** Who sent the message. Set for an entry that can start a turn. */
   readonly prompter?: Prompter | undefined
 }
 
@@ -33,7 +33,7 @@ export class MessageQueues {
 
   constructor(private readonly log: LiveLog) {}
 
-  /** Restores the queue from the log. These messages start no turn, except prompts that wait behind an open one. */
+  /** Restores the queue from the log. Restored messages start no turn, except prompts queued behind an open turn. */
   restore(): void {
     const { turnOpen, pending } = this.log.state
     this.#entries = queueOf(this.log).map(({ message, target }) => ({

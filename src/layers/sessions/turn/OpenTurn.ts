@@ -32,7 +32,7 @@ export class OpenTurn {
   abortCause: AbortCause | undefined
   #shuttingDown = false
   #steps: Fiber.RuntimeFiber<TurnEndReason, TurnError> | undefined
-  /** The answers that were there at the last pause. Running again for the same ones would get no further. */
+  /** The answers known at the last pause. Until a new answer arrives, running the turn again would make no progress. */
   #pausedWith: Pending["answered"] | undefined
 
   private constructor(
@@ -51,7 +51,7 @@ export class OpenTurn {
     const { log, inbox } = runtime
     const first = inbox.nextTurn
     const prompter = (first ?? inbox.nextStep.find(({ wakes }) => wakes))?.prompter ?? fromLogged()
-    // A turn that a notice starts, as of a background job's end, belongs to the work of the turn before it.
+    // A turn started by a notice, such as a background job's end, inherits `promised` from the turn before it.
     const promised = first
       ? first.promised
       : inbox.nextStep.some((entry) => entry.promised) ||
@@ -150,7 +150,7 @@ export class OpenTurn {
     )
   }
 
-  /** A failure goes to the host's log on a server, and wherever else no caller waits to be told of it. */
+  /** Writes a failure to the host's log: always on a server, and elsewhere only if no caller is waiting to get it. */
   #report(cause: Cause.Cause<TurnError>): Effect.Effect<void> {
     const { host, log } = this.runtime
     if (host.desk === undefined && this.callers.length > 0) return Effect.void
@@ -165,7 +165,10 @@ export class OpenTurn {
     return logToStderr(Effect.annotateLogs(logged, fields))
   }
 
-  /** Logs all that a later stretch needs, which may be in another process. The next write reports a store's failure. */
+  /**
+   * Logs all that is needed to resume the turn, perhaps in another process. If storing fails, the next write reports
+   * it.
+   */
   #pause(): Effect.Effect<undefined> {
     const { log, inbox, requests, interruption } = this.runtime
     const { finished, stop } = this.#turn

@@ -7,9 +7,13 @@ import { isLoggedTurnKey, isTurnKey } from "../../../services/Lifetime.js"
 import type { JsonObject } from "../../../services/Message.js"
 import { readFiber, replaceFiberState } from "../../shared/effect/fiberState.js"
 
-/** What a turn takes from whoever asked for it. It takes nothing from whoever else wakes it, answers it or resumes it. */
+/**
+ * What a turn inherits from whoever sent its prompt. It inherits nothing from anyone who wakes, answers or resumes it.
+ */
 export interface Prompter {
-  /** Its `ConfigProvider`, loggers, annotations, bound async context and so on. Absent once only the log is left. */
+  /**
+   * The prompter's `ConfigProvider`, loggers, annotations, async context and so on. Absent if restored from the log.
+   */
   readonly refs?: FiberRefs.FiberRefs | undefined
   /** Its `Session.TurnTag` services. */
   readonly services: ReadonlyArray<readonly [string, unknown]>

@@ -20,12 +20,12 @@ export const neverRan: TurnResult = { text: "", stopReason: "aborted", steps: 0,
  */
 export class Turns implements TurnControl {
   #driving = false
-  /** Done the next time that the driver has nothing to do. */
+  /** Completed the next time that the driver has nothing to do. */
   #rest: Deferred.Deferred<void> | undefined
   #open: OpenTurn | undefined
   #stopped = false
   draining = false
-  /** Callers of `idle`. */
+  /** How many callers are waiting in `awaitIdle`. */
   #watchers = 0
   #impatient: WeakSet<AwaitingCaller> | undefined
 
@@ -65,7 +65,9 @@ export class Turns implements TurnControl {
     return this.#open?.abortCause
   }
 
-  /** Callers go on waiting, since this host's inbox will answer or expire the requests. */
+  /**
+   * Whether callers should keep waiting, because the inbox on this host will answer or expire the open requests.
+   */
   get #waitsInInbox(): boolean {
     const { host, log } = this.runtime
     if (this.#open === undefined || this.#stopped || host.desk === undefined) return false
@@ -166,7 +168,9 @@ export class Turns implements TurnControl {
     })
   }
 
-  /** Takes messages that have not had their turn out of the inbox, tells whoever waits for them, and gives them. */
+  /**
+   * Removes queued messages whose turn has not started, tells the callers that wait for them, and returns the messages.
+   */
   drop(entries: ReadonlyArray<InboxEntry>, cause?: "cancelled" | "withdrawn"): Array<UserMessage> {
     const waiting = entries.filter((entry) => entry !== this.first)
     this.runtime.inbox.remove(waiting, [], cause)

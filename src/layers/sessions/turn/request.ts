@@ -49,7 +49,7 @@ interface Prepared {
   readonly startWith: string
 }
 
-/** Makes the next request, and stores all that it holds before it is sent. */
+/** Builds the next model request. Everything in it is stored in the log before it is sent. */
 const prepare = (runtime: SessionRuntime): Effect.Effect<Prepared, ModelError | StoreError> => {
   const { log, composition, host, handle } = runtime
   const { model } = log.state
@@ -121,7 +121,7 @@ const withRetries = (
           )
   )
 
-/** A call cut by the output limit may be half a call, so none of them is kept. Every other gets an id of its own. */
+/** Drops every call of a reply that hit the output limit, since any may be incomplete. Replaces empty or reused ids. */
 const usableBlocks = (reply: ModelReply, usedIds: ReadonlySet<string>): Array<AssistantBlock> => {
   const seen = new Set<string>()
   return reply.content.flatMap((block): Array<AssistantBlock> => {

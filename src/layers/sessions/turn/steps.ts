@@ -14,7 +14,7 @@ import { isOverBudget } from "../spending.js"
 import type { InboxEntry } from "./MessageQueues.js"
 import { requestReply, type StepReply } from "./request.js"
 
-/** The rest of a turn, up to the reason that it ends for. */
+/** Runs the rest of a turn, and gives the reason that it ended. */
 type Ending = Effect.Effect<TurnEndReason, TurnError>
 
 const maxCorrections = 2

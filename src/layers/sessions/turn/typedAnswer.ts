@@ -3,7 +3,7 @@ import * as JSONSchema from "effect/JSONSchema"
 import * as Schema from "effect/Schema"
 import { decodeOutside, describeParseError } from "../../../services/decoding.js"
 
-/** Asked for in words, since several providers ignore or refuse a forced `tool_choice`. */
+/** Asks for a typed answer in the prompt's text, since several providers ignore or refuse a forced `tool_choice`. */
 export const answerInstruction = <A, I>(output: Schema.Schema<A, I>): string =>
   "When you have finished, reply with one JSON value and nothing else. It must fit this JSON Schema:\n" +
   JSON.stringify(JSONSchema.make(output))
