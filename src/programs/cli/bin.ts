@@ -12,7 +12,7 @@ declare const OUTLINE: string
 const helpPage = (path: string): string =>
   JSON.parse(process.getBuiltinModule("node:fs").readFileSync(`${import.meta.dirname}/help.json`, "utf8"))[path]
 
-// A reader that has had enough, such as `head`, is no fault.
+// Ignore write errors: a reader such as `head` may close the pipe early.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {})
 
 const outline: GroupOutline = JSON.parse(OUTLINE)
@@ -21,7 +21,7 @@ if (line.kind === "version") process.stdout.write(`${version}\n`)
 else if (line.kind === "help") process.stdout.write(`${helpPage(line.typedPath)}\n`)
 else if (line.kind === "command") {
   const [, name = ""] = line.path
-  // The cache should hold the code of a turn, which these commands run.
+  // Only commands that run a turn save the compile cache, so that it holds the code of a turn.
   loadBundle(name === "run" ? "run" : "main", ["chat", "run", "serve"].includes(name)).main(line)
 } else {
   process.stderr.write(`error: ${printable(line.problem)}\n`)

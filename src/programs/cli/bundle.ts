@@ -14,7 +14,7 @@ type Bundle = (
   nativeImport: (specifier: string) => Promise<unknown>
 ) => { readonly main: typeof main }
 
-/** Its parent must exist. */
+/** Creates the folder if needed, and says whether it can be written. Its parent must exist. */
 const isWritable = (folder: string): boolean => {
   try {
     if (!fs.existsSync(folder)) fs.mkdirSync(folder, { mode: 0o700 })
@@ -25,7 +25,10 @@ const isWritable = (folder: string): boolean => {
   }
 }
 
-/** Beside the bundle, where it outlasts a temporary home. Whoever can write there can change the bundle too. */
+/**
+ * Prefers a cache beside the bundle, which outlasts a temporary home. That adds no risk: whoever can write there can
+ * change the bundle too.
+ */
 const cacheFolder = (): string | undefined => {
   const given = process.env["BRIDLE_HOME"]?.trim() || "~/.bridle"
   const home = given.replace(/^~(?=\/|$)/, () => process.getBuiltinModule("node:os").homedir())

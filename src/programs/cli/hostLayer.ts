@@ -57,7 +57,7 @@ const rulesOf = ({ flags, profile }: Setup): Rules => {
 export const settingsOf = (setup: Setup): SettingsOptions => {
   const { flags, profile, home, userHome, workspace, pluginDirs, trusts } = setup
   const { values } = profile
-  // `--permission` names both knobs, so it beats either one in the profile.
+  // `--permission` sets both the sandbox mode and the approval policy, so it overrides both in the profile.
   const knobs = flags.permission === undefined ? values : {}
   const webhooks = webhookSecrets(profile)
   return {
@@ -109,7 +109,7 @@ export const presetRootsOf = (
     return [...presetRoots.flags, ...presetRoots.profile, ...(trusted ? [local] : []), own]
   })
 
-/** The workspace's own root, unless the person named it themselves: then it needs no trust. */
+/** The workspace's presets folder, which needs trust. `undefined` if the person named that folder themselves. */
 const workspaceRootOf = ({ presetRoots, workspace, home }: Setup): string | undefined => {
   const local = path.join(workspace, ".bridle", "presets")
   return [...presetRoots.flags, ...presetRoots.profile, path.join(home, "presets")].includes(local) ? undefined : local

@@ -15,7 +15,7 @@ export const importSessions: CliHandler<Partial<HostFlags> & DatabaseFlags> = (i
     if (url === undefined)
       return yield* new ConfigError({ field: "--database", problem: "Name the database to copy to." })
     const { home } = yield* loadSetup(input)
-    // An image that is stored was within the limit of its day.
+    // Lift the size limit: each stored image passed the limit that applied when it was stored.
     const settings = HostSettings.layer({ limits: { imageBytes: Number.MAX_SAFE_INTEGER } })
     const tallies = yield* importHome(home).pipe(Effect.provide(databaseLayer(url)), Effect.provide(settings))
 

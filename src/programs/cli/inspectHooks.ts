@@ -32,13 +32,13 @@ type HooksTestInput = HooksListInput & { readonly event: string } & Readonly<
 const nothingLoads =
   "No hooks load. Pass --hooks claude-code, --hooks codex or --plugin-dir DIR, or set them in the profile."
 
-/** Every MCP server seems to be there and to offer nothing, so that none is started. */
+/** Fakes every MCP server as connected and empty, so that no real server is started. */
 const noServers: Layer.Layer<McpConnector> = Layer.map(FakeMcpConnector.make({ empty: {} }).layer, (context) => {
   const fake = Context.get(context, McpConnector)
   return Context.make(McpConnector, { ...fake, connect: (options) => fake.connect({ ...options, name: "empty" }) })
 })
 
-/** The session that `bridle run` would open, except that it is not stored and its own hooks only seem to run. */
+/** The session that `bridle run` would open, except that it is not stored and its hooks go to a fake runner. */
 const rehearsal = (
   flags: HostFlags,
   overrides: Layer.Layer<never> = Layer.empty

@@ -34,7 +34,7 @@ const fromServers = (
   named: ReadonlyArray<string>,
   access: (name: string) => ModelAccess
 ): Effect.Effect<Array<KnownModel>> => {
-  // A base URL that comes with no model can only be asked as a server of any kind.
+  // A base URL with no model names no provider, so ask it as an OpenAI-compatible server.
   const isBare = model === undefined && (flags.baseUrl ?? profile.values.baseUrl) !== undefined
   const triesOllama = !isBare && flags.baseUrl === undefined && !named.some((name) => name.startsWith("ollama/"))
   const names = [...(isBare ? ["openai-compatible/"] : []), ...named, ...(triesOllama ? ["ollama/"] : [])]
@@ -90,7 +90,7 @@ export const listModels: CliHandler<ModelsInput> = (input) =>
       ...(setup.model === undefined ? [] : [setup.model.trim()]),
       ...Object.keys(setup.profile.values.models ?? {})
     ]
-    // OpenRouter's hundreds would bury the rest.
+    // OpenRouter has hundreds of models, which would bury the rest. List them only for a search or for JSON.
     const withOpenRouter = json || words.length > 0
     const hosted = ["anthropic", "openai", "google", "deepseek", ...(withOpenRouter ? ["openrouter"] : [])]
     const found: Array<KnownModel> = [

@@ -19,7 +19,7 @@ const report = (cause: Cause.Cause<unknown>): Effect.Effect<number> =>
     exitCodeOf(Cause.squash(cause))
   )
 
-/** Once the output has drained, whatever a plugin may have left running. */
+/** Exits once the output has drained, even if a plugin has left something running. */
 const exit = (code: number): void =>
   void process.stdout.write("", () => process.stderr.write("", () => process.exit(code)))
 

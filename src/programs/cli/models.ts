@@ -27,7 +27,7 @@ const withoutSharedKey = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effec
 
 export interface ModelAccess {
   readonly options: Model.Options
-  /** Put around whatever reads the model's key. */
+  /** Wrap any effect that reads the model's key in this. */
   readonly withKeys: <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
 }
 
@@ -36,7 +36,7 @@ export interface ModelAccess {
  * provider sends neither its prompts to that address nor that key to the other provider.
  */
 export const accessTo = ({ home, model, flags, profile: { values } }: Setup): ((name: string) => ModelAccess) => {
-  // With no model set, as when resuming, it is the provider of the first one that is used.
+  // With no model set, as when resuming, they belong to the provider of the first model that is used.
   let chosen = providerOf(model)
   return (name) => {
     const provider = providerOf(name)
@@ -56,7 +56,7 @@ export const modelOptions = (setup: Setup): Effect.Effect<ModelsLive.Options, Co
   Effect.gen(function* () {
     const { model, flags, profile } = setup
     const access = accessTo(setup)
-    /** One object for each name, so that all sessions share its connection and its line. */
+    /** One definition for each name, so that all sessions share the model's connection and its queue of requests. */
     const defined = new Map<string, ModelDefinition>()
     const resolveModel = (name: string): Effect.Effect<ModelDefinition, ModelError> => {
       const { options, withKeys } = access(name)

@@ -8,7 +8,7 @@ import type { SessionSummary, StoreError } from "../../services/SessionStore.js"
 import { workspaceOf } from "../../services/workspaceMoves.js"
 import { resolveLinks, statOf } from "../../layers/shared/files/realPath.js"
 
-/** A link in a folder's old place says that it has moved. */
+/** False if the folder is gone, or if a link has taken its place, which means that it has moved. */
 const isStillThere = (folder: string): boolean =>
   statOf(folder)?.isDirectory() === true && resolveLinks(folder) === folder
 
@@ -30,19 +30,19 @@ export const listedWorkspace = (summary: SessionSummary): Effect.Effect<string |
 
 const mostBlank = 100
 
-/** In a new session, these leave nothing to go on with. */
+/** A session that has run only these commands still counts as blank. */
 const idleCommands = ["diff", "undo", "redo", "rewind", "help", "keys", "usage", "jobs", "resume", "clear", "exit"]
 
 const isUse = (event: SessionEvent): boolean => {
   if (is(event, "command/run")) return !idleCommands.includes(event.data.name)
-  // Not the context that a hook adds to every new session.
+  // A plugin's message does not count, since a hook may add context to every new session.
   if (is(event, "agent/inbox/spliced")) return event.data.inserted.some(({ source }) => source.kind !== "plugin")
   return is(event, "turn/start")
 }
 
 /**
- * The latest session that a person opened, of those that work in this folder now. A blank one, as an editor leaves, or
- * `/undo` without `--continue`, is taken only if there is no other.
+ * The latest session that a person opened and that now works in this folder. A blank session is chosen only if there is
+ * no other, since editors leave those behind, as does `/undo` without `--continue`.
  */
 export const latestIn = (workspace: string): Effect.Effect<string | undefined, StoreError, Sessions> =>
   Effect.gen(function* () {
@@ -54,7 +54,7 @@ export const latestIn = (workspace: string): Effect.Effect<string | undefined, S
     return (Option.getOrUndefined(yield* Effect.findFirst(latest, isUsed)) ?? latest[0])?.id
   })
 
-/** `given` is the folder of `--cwd`. It may differ from the session's only if that one is gone. */
+/** Checks `given`, the folder of `--cwd`. It may differ from the session's folder only if that folder is gone. */
 export const checkFolder = (
   summary: SessionSummary,
   given: string | undefined

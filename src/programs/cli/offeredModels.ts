@@ -17,8 +17,8 @@ export const modelsOf = (provider: Provider, options: Options): Effect.Effect<Ar
     : Effect.promise(async () => (await import("../../layers/models/catalogue.js")).idsAt(provider))
 
 /**
- * The model in use and the profile's. Then those of its provider and of each that has a key, unless the provider is in
- * `unlisted` or its server is slow to say.
+ * The model in use and the profile's models. Then the models of the current provider and of each provider that has a
+ * key, unless that provider is in `unlisted` or its server is slow to answer.
  */
 export const offeredModels = (
   setup: Setup,

@@ -44,7 +44,7 @@ export const openSession = (
   extra: { readonly cleared?: boolean } = {}
 ): Effect.Effect<SessionHandle, OpenError | ConfigError, Sessions | Scope.Scope> => {
   const { model, preset, permission, sandbox, approval, network, git, ask = [], deny = [] } = flags
-  // Logged as well, so that going on without the flag lifts no restriction.
+  // `ask` and `deny` rules are logged too, so that they still hold when the session is resumed without the flags.
   const rules = ask.length + deny.length > 0 ? { ask, deny } : undefined
   const options: ResumeOptions = {
     model: model?.trim(),

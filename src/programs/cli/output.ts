@@ -33,7 +33,7 @@ const escapeUnits = (character: string): string =>
     .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
     .join("")
 
-/** On one line. What a terminal would obey is escaped the JSON way, so the value stays the same. */
+/** Prints JSON on one line. Terminal control characters become JSON escapes, so the value stays the same. */
 export const printJson = (value: unknown): Effect.Effect<void> =>
   printLine(
     JSON.stringify(value).replace(/[^ -~]/gu, (character) =>

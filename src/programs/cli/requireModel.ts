@@ -5,7 +5,9 @@ import { Settings } from "../../services/Settings.js"
 import { noModelHelp } from "./models.js"
 import type { Setup } from "./setup.js"
 
-/** Before a new session is stored, so that a run that cannot work leaves none behind. */
+/**
+ * Fails if no model is set. Call it before a new session is stored, so that a run that cannot work leaves none behind.
+ */
 export const requireModel = ({ model }: Setup): Effect.Effect<void, ConfigError | PresetError, Presets | Settings> =>
   Effect.gen(function* () {
     if (model !== undefined) return

@@ -69,7 +69,7 @@ type Uncovered<Rebuilt, Needs> = [Rebuilt] extends [never]
   : | `sessionServices lacks ${ServiceName<Exclude<Needs, Provided<Rebuilt>>>}`
     | `sessionServices provides ${ServiceName<Exclude<Provided<Rebuilt>, SessionService>>}, which is no Session.Tag`
 
-/** What `sessionServices` gets wrong, spelt out as `Preset.Isolated` does it. */
+/** Makes a compile error name what `sessionServices` fails to provide, in the way that `Preset.Isolated` does. */
 type Fitting<P, Part, Rebuilt> = Preset.Demand<
   Uncovered<Rebuilt, Exclude<Preset.OpenerNeedsOf<P>, Preset.ProvidedBy<Part>> | Preset.SessionNeedsOf<Part>>
 >

@@ -18,7 +18,9 @@ import * as HostSettings from "./settings.js"
 
 export type Error = ConfigError | PresetError | InvalidPermission
 
-/** What `Host.layer` provides, besides `Workspace`. It does not grow, since a program may provide all of it by hand. */
+/**
+ * What `Host.layer` provides, besides `Workspace`. Add nothing to it, since a program may provide all of it by hand.
+ */
 export type Services = Sessions | Settings | Notices | Permissions | Exclude<Defaults.Replaceable, Workspace>
 
 /** The plugins that are mounted on the host. They may have to be read from a file. */

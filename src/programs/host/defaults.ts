@@ -62,7 +62,7 @@ export const build = <Out>(
       onSome: (given) => Layer.succeed(tag, given)
     })
 
-  // An override stands in for the presets that the program names, so it is asked by id even for a preset's object.
+  // Without `unlisted`, the override is asked by id even for a preset given as an object, so it replaces those too.
   const presets = Option.match(Context.getOption(overrides, Presets), {
     onNone: () => PresetsLive.layer(options),
     onSome: (given) => Layer.succeed(Presets, given.unlisted ? { ...given, unlisted: undefined } : given)

@@ -21,7 +21,7 @@ export const sampleGauges: Effect.Effect<void, never, Sessions> = Effect.gen(fun
   const loaded = yield* sessions.live
   yield* Metric.set(live, loaded.length)
   yield* Metric.set(queued, loaded.flatMap(({ queue }) => queue.messages.filter(({ startsTurn }) => startsTurn)).length)
-  // While the store is away, the last count stands.
+  // If the store cannot be reached, the gauge keeps its last value.
   yield* Effect.ignore(
     Effect.flatMap(sessions.waiting(), (all) =>
       Metric.set(waiting, new Set(all.map(({ sessionId }) => sessionId)).size)

@@ -35,7 +35,7 @@ const held = ({ sessionId }: Waiting): ConfigError =>
       "Answer it there: a server takes answers in its console and through its API."
   })
 
-/** A background subagent's request is in its own log, but it runs within its parent, which is owed its answer. */
+/** The top-level session above a subagent. A subagent runs within its parent, so that is the session to resume. */
 const rootOf = (id: string): Effect.Effect<string, StoreError, Sessions> =>
   Effect.flatMap(Sessions.read(id), ({ header: { origin, parentSession } }) =>
     origin === "subagent" && parentSession !== undefined ? rootOf(parentSession) : Effect.succeed(id)
@@ -56,7 +56,7 @@ const answering =
         )
         yield* follow(session, session.log.findLastIndex(({ time }) => time < startedAt) + 1, input.json)
         const first = yield* (yield* Sessions.revive(waiting.sessionId)).answer(waiting.id, given)
-        // Prompts that were queued behind the turn start when it ends, and closing would cut them.
+        // Wait for the prompts queued behind this turn too, since closing the session would interrupt them.
         return [
           session.id,
           (yield* afterBackground(session)) ?? (first.waiting ? undefined : yield* session.settled) ?? first

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import { isProvider, type Provider, providers } from "../../../layers/models/providers.js"
 import type { Dialog } from "../../chat/terminal/Terminal.js"
 
-/** Why this is no key, if it is not. The text is left out, as it may hold one. */
+/** Why the text is not a valid key, if it is not. The message never quotes the text, which may contain a key. */
 export const keyFault = (key: string): string | undefined => {
   if (key === "") return "The key is empty."
   if (key.length > 8192 || /[^!-~]/.test(key)) return "That has spaces or characters that no key has. Copy it again."

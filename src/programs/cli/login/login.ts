@@ -29,7 +29,7 @@ export const login: CliHandler<LoginInput> = (input) =>
     const setup = yield* loadSetup(input)
     const [named, extra] = input.words
     const hasKeyboard = process.stdin.isTTY && process.stdout.isTTY
-    // Neither word is repeated, since it may be a key.
+    // The errors quote neither argument, since either may be a key.
     if (extra !== undefined) return yield* refuse("A key is never an argument. Type it when asked, or pipe it in.")
     const provider = named?.toLowerCase() ?? (hasKeyboard ? yield* ask(askProvider) : "")
     if (provider === undefined) return exitCodes.interrupted

@@ -21,7 +21,7 @@ import { printNotice } from "../output.js"
 import { loadSetup } from "../setup.js"
 
 export interface ConfiguredServers {
-  /** The host's, then the preset's. Of two that load under one name, a session gets the later. */
+  /** The host's servers, then the preset's. If two load under the same name, a session gets the later one. */
   readonly entries: ReadonlyArray<ServerEntry>
   readonly connector: McpConnectorService
 }
@@ -41,7 +41,7 @@ const fromFiles = (
     return entries
   })
 
-/** A row's expressions are already evaluated, so only its program or its origin is shown. */
+/** A row's expressions are already evaluated and may hold secrets, so only its program or its URL's origin is shown. */
 const fromServerRow = ({ label, config, directory = "." }: Row): ServerEntry => {
   const name = asString(asObject(config)["serverName"]) ?? ""
   const blank = { name, file: label, files: [], warnings: [], credentials: [] }

@@ -46,7 +46,7 @@ const findTarget = (
     return { target: { name, endpoint, secrets }, connector }
   })
 
-/** The browser must outlive this command, so it is no child of the Shell service. The address is printed as well. */
+/** Starts the browser without the Shell service, since it must outlive this command. The address is printed as well. */
 const openBrowser = (url: string): void => {
   const opener = process.platform === "darwin" ? "open" : "xdg-open"
   const program = variable("BROWSER") ?? (process.stderr.isTTY ? opener : undefined)

@@ -7,7 +7,7 @@ export interface CommandLine {
   readonly kind: "command"
   /** The words that name the command, such as `["bridle", "sessions", "list"]`. */
   readonly path: ReadonlyArray<string>
-  /** The same as it was typed, without the name of a fallback. */
+  /** The same words as they were typed, so without the name of the default command. */
   readonly typedPath: string
   readonly command: CommandOutline
   /** Each flag with its value as it was typed. A switch has an empty one. */

@@ -46,7 +46,7 @@ const unread = (row: PlannedRow): PlannedRow => {
   return { ...row, source: { ...row.source, load: () => Effect.succeed(plugin) } }
 }
 
-/** What rows wait for that a module might turn out to provide. It need not declare what it provides. */
+/** The services that rows need and that a module which was not imported might provide without declaring them. */
 const mayTurnUp = (rows: ReadonlyArray<Row>, modules: ReadonlyArray<PlannedRow>, anything: boolean): Array<string> =>
   rows.flatMap((row) =>
     [...row.plugin.needs.map(({ key }) => key), ...row.inject].filter((key) => {

@@ -12,7 +12,7 @@ import { printAside, printLine } from "../output.js"
 import type { CliHandler } from "../parsing/command.js"
 import { type PresetsInput, openRoster, warn } from "./roster.js"
 
-/** Through links, so that the copy stands alone, and for its owner only. `above` finds a link that leads in a circle. */
+/** Copies a tree for its owner only, following links so that the copy stands alone. `above` detects link cycles. */
 const copyTree = (from: string, to: string, above: ReadonlyArray<string>): void => {
   const stats = fs.statSync(from)
   if (stats.isDirectory()) {
@@ -42,7 +42,7 @@ export const copy: CliHandler<PresetsInput<{ from: string; to: string }>> = (inp
       return yield* new ConfigError({ problem: `There is already a preset "${to}". Choose another id.` })
     }
 
-    // Made under a name that is no id, so that a running host never sees half a preset.
+    // Copy under a name that is not a valid id, so that a running host never sees half a preset.
     const root = path.join(setup.home, "presets")
     const staging = yield* Effect.acquireRelease(
       attempt(() => {

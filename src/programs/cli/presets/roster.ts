@@ -16,7 +16,7 @@ export type PresetsInput<More> = Partial<HostFlags> & Readonly<More>
 export interface OpenedRoster {
   readonly setup: Setup
   readonly roster: Roster.Roster
-  /** What a host offers to plugins. This one has none of its own, no model and no files. */
+  /** The services that a host offers to plugins, from a bare host with no plugins, no model and no stored files. */
   readonly services: Context.Context<Host.Services>
 }
 

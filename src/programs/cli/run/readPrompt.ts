@@ -4,7 +4,7 @@ import { describeError } from "../../../layers/shared/text/describeError.js"
 import { ConfigError } from "../../../services/ConfigError.js"
 import { printNotice } from "../output.js"
 
-/** More than any model takes, and it ends an input that never would. */
+/** More than any model accepts. The limit also stops the reading of an endless input. */
 const maxInputBytes = 16 * 1024 * 1024
 
 export const readInput: Effect.Effect<string, ConfigError> = Effect.tryPromise({
@@ -22,7 +22,7 @@ export const readInput: Effect.Effect<string, ConfigError> = Effect.tryPromise({
   catch: (error) => new ConfigError({ problem: `Standard input cannot be sent: ${describeError(error)}.` })
 })
 
-/** A shell's `|` or `<`. What a Node program gives its child is a socket. */
+/** Whether standard input is a shell's `|` or `<`. A socket, which a Node program gives its child, does not count. */
 const hasInputWaiting = (): boolean => {
   const stats = fstatSync(0)
   return stats.isFIFO() || (stats.isFile() && stats.size > 0)
@@ -30,7 +30,10 @@ const hasInputWaiting = (): boolean => {
 
 const warn = (text: string): Effect.Effect<void> => printNotice({ level: "warning", text })
 
-/** Beside a prompt, standard input is read only on request: a script may be feeding it to a loop around this command. */
+/**
+ * If the prompt is given as arguments, standard input is read only with `--stdin`, since a script may be feeding it to
+ * a loop around this command.
+ */
 export const readPrompt = (words: ReadonlyArray<string>, sendsInput: boolean): Effect.Effect<string, ConfigError> =>
   Effect.gen(function* () {
     const inputIsPrompt = words.join() === "-" || (words.length === 0 && (sendsInput || !process.stdin.isTTY))

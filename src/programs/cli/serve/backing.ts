@@ -31,7 +31,7 @@ export const parseRunnerAddress = (
 
 interface StartedBacking {
   readonly services: Context.Context<SessionGateway | Webhooks | Schedules>
-  /** Until then it serves, but sessions may still move to it. */
+  /** Ends once the node has settled. Until then it serves requests, but sessions may still move to it. */
   readonly settled: Effect.Effect<void>
 }
 
@@ -49,7 +49,7 @@ const oneMachine: Backing = {
   start: Effect.fnUntraced(function* (gateway, webhooks) {
     // The gateway comes first, since a resumed webhook session may ask a question at once.
     const services = yield* Layer.build(Layer.provideMerge(WebhooksLive.layer(webhooks), LocalGateway.layer(gateway)))
-    // The two close one after the other, and each waits for its own sessions. This starts the wait for all at once.
+    // The gateway and the webhooks close in turn, each waiting for its own sessions. Start both waits together.
     const { live } = yield* Sessions.acrossOwners
     yield* Effect.addFinalizer(() =>
       Effect.forkDaemon(Effect.flatMap(live, (all) => handOver(all, gateway.drain ?? 0)))

@@ -64,7 +64,7 @@ const isValues = Schema.is(
   Schema.NonEmptyArray(Schema.Union(Schema.String, Schema.Number, Schema.Boolean, Schema.Null))
 )
 
-/** From the document as written: a key with no value must not vanish, since the rule would then match more. */
+/** Reads `when` from the raw document, since decoding drops a key with no value and the rule would then match more. */
 const conditionsOf = (
   written: unknown,
   kind: string,

@@ -62,7 +62,7 @@ export const loadSources = (
       const secret = [...secretEnv.map((variable) => Config.redacted(variable)), ...files.map(fromFile)]
       if (secret.length === 0) return yield* fault("secretEnv", "A source needs secretEnv or secretFile.")
       if ((yield* readSecrets(secret)).length === 0) {
-        // Only a name in capitals is surely not a secret that was pasted in the wrong place.
+        // Print a variable's name only if it is in capitals. Anything else may be a secret pasted in the wrong place.
         const places = [
           ...secretEnv.map((each) => (/^[A-Z][A-Z0-9]*_[A-Z0-9_]*$/.test(each) ? each : "its variable")),
           ...files

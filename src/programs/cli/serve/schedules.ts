@@ -26,7 +26,7 @@ const toJson = (status: ScheduleStatus): object => ({
   next: status.next.map((time) => new Date(time).toISOString())
 })
 
-/** Swedish writes a time as ISO 8601 does. */
+/** Uses the Swedish locale, because it formats a time as ISO 8601 does. */
 const toRow = ({ id, cron, timezone, next }: ScheduleStatus): Array<string> => [
   id,
   cron,

@@ -34,7 +34,7 @@ const seconds = (given: number | undefined): number | undefined => given && give
 const logNotice = ({ level, text, sessionId }: Notice): Effect.Effect<void> =>
   Effect.annotateLogs((level === "warning" ? Effect.logWarning : Effect.logInfo)(text), { session: sessionId })
 
-/** Where the API may open sessions. A webhook rule names its own. */
+/** The workspaces in which the API may open sessions. A webhook rule names its own workspace. */
 const workspacesOf = (
   given: ReadonlyArray<string>,
   { profile, workspace }: Setup

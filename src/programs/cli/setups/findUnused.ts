@@ -24,7 +24,7 @@ export interface Unused {
   readonly remedy?: string | undefined
   /** What to add to the profile. Only for the person's own files, since a profile holds in every workspace. */
   readonly takeOver?: { readonly key: ReadonlyArray<string>; readonly values: ReadonlyArray<string> } | undefined
-  /** Whoever loads the file's hooks says this too. */
+  /** Loading the file's hooks reports this too, so the notice leaves it out if they were loaded. */
   readonly isOfHooks?: boolean | undefined
 }
 
@@ -38,7 +38,7 @@ interface SetupFile {
   readonly program: HookDialect
   readonly file: string
   readonly isOwn: boolean
-  /** Claude Code's settings are read from the workspace alone, so for one above it this is the folder to work in. */
+  /** For a settings file above the workspace, the folder to run in. Claude Code's are read only from the workspace. */
   readonly above?: string | undefined
 }
 
@@ -131,7 +131,7 @@ const unusedConfig = (config: SetupFile, place: SearchScope): Effect.Effect<Arra
     onSuccess: (document) => unusedIn(config, document?.value ?? {}, place)
   })
 
-/** Of files that stand in for each other, those that are passed over and say something else. */
+/** Only the first of these instruction files that has text is used. Finds the others whose text is then lost. */
 const passedOver = Effect.fnUntraced(function* (files: ReadonlyArray<string>, { setup, maxBytes }: SearchScope) {
   const present = files.filter((file) => statOf(file) !== undefined)
   if (present.length < 2) return []
@@ -153,7 +153,7 @@ const passedOver = Effect.fnUntraced(function* (files: ReadonlyArray<string>, { 
     }))
 })
 
-/** What no flag loads. */
+/** The files and folders of Claude Code and Codex that no flag of Bridle's loads. */
 const foreign = ({ setup: { userHome, pluginDirs }, workspace }: SearchScope): Array<Unused> => {
   const folders = foldersUpToRoot(workspace)
   const claude = [userFolderOf("claude-code", userHome), ...folders.map((folder) => path.join(folder, ".claude"))]
@@ -178,7 +178,7 @@ const foreign = ({ setup: { userHome, pluginDirs }, workspace }: SearchScope): A
   ]
 }
 
-/** Less the files in the profile's `ignoreUnused`. */
+/** Everything that is unused, except the files in the profile's `ignoreUnused`. */
 export const findUnused = (setup: Setup, workspace: string): Effect.Effect<Array<Unused>> =>
   Effect.gen(function* () {
     const { values } = setup.profile
@@ -197,7 +197,7 @@ export const findUnused = (setup: Setup, workspace: string): Effect.Effect<Array
     return found.filter(({ file }) => !ignored.includes(file))
   })
 
-/** A Codex folder that `.agents` already leads to. */
+/** Whether `.agents` links to this folder, so that Bridle loads it anyway. */
 const isLinkedAsOwn = (file: string): boolean =>
   ["skills", "commands"].some((name) => realPathOf(path.join(file, "../../.agents", name)) === realPathOf(file))
 

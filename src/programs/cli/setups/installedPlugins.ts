@@ -36,14 +36,14 @@ export const installedPlugin = (
     return found === undefined && Either.isLeft(list) ? yield* list.left : found
   })
 
-/** An installed plugin's `NAME@MARKETPLACE`, unless a folder has that name, or else a folder. `field` is to blame. */
+/** Resolves `given` as a folder, or failing that as an installed plugin's `NAME@MARKETPLACE`. Errors name `field`. */
 export const pluginFolder = (
   given: string,
   field: string,
   { userHome, workspace }: { readonly userHome: string; readonly workspace: string }
 ): Effect.Effect<string, ConfigError> =>
   Effect.catchAll(existingFolder(given, field), (error) => {
-    // The profile has already put its own folder in front.
+    // A value from the profile has been made an absolute path, so the id is its last part.
     const id = path.basename(given)
     if (!isPluginId(id)) return error
     return Effect.flatMap(installedPlugin(id, userHome, workspace), (folder) =>

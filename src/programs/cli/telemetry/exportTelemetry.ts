@@ -15,7 +15,7 @@ const findTarget = (signal: OtlpSignal): Effect.Effect<OtlpTarget | undefined> =
 
 /**
  * Exports over OTLP until the scope closes, if the environment asks for it. Run it before the host is built, which
- * takes its tracer from here. It gives the part that needs the host.
+ * takes its tracer from here. It returns a second effect, to run once the host exists.
  */
 export const exportTelemetry: Effect.Effect<
   Effect.Effect<void, never, Sessions | Settings | Scope.Scope>,

@@ -21,7 +21,9 @@ const optionsOf = ({ url, headers }: OtlpTarget): Parameters<typeof OtlpTracer.m
 const transport = ({ json }: OtlpTarget): Layer.Layer<HttpClient | OtlpSerialization.OtlpSerialization> =>
   Layer.merge(FetchHttpClient.layer, json ? OtlpSerialization.layerJson : OtlpSerialization.layerProtobuf)
 
-/** The nearest that a collector will have: one of Bridle's, or another process's from a request's `traceparent`. */
+/**
+ * The nearest span that a collector will have: one of Bridle's, or another process's from a request's `traceparent`.
+ */
 const exportedParent = (span: Tracer.AnySpan): Option.Option<Tracer.AnySpan> =>
   span._tag === "ExternalSpan" || span.name.startsWith("bridle.")
     ? Option.some(span)

@@ -10,7 +10,7 @@ import { defaultLimits, type Limits } from "../../../services/Limits.js"
 import type { SettingsService } from "../../../services/Settings.js"
 import type { Survey } from "./survey.js"
 
-/** Most runs are in a workspace that nobody has trusted, and never load the survey. */
+/** Imports the survey lazily, since most runs are in an untrusted workspace and never need it. */
 const survey = (workspace: string, limits: Limits): Effect.Effect<Survey, ConfigError> =>
   Effect.flatMap(
     Effect.promise(() => import("./survey.js")),
@@ -72,7 +72,10 @@ export const revoke = (home: string, workspace: string): Effect.Effect<void, Con
   return changeRecord(file, () => fs.rm(file, { force: true }))
 }
 
-/** No survey can know every file that someone's own preset may name. Unlike its other times, `ctime` cannot be set. */
+/**
+ * When a file last changed, for a file that a preset names and the survey missed. It uses `ctime`, which unlike the
+ * other times cannot be set.
+ */
 const lastChange = (file: string): Effect.Effect<number, unknown> =>
   Effect.tryPromise(async () => Math.max((await fs.lstat(file)).ctimeMs, (await fs.stat(file)).ctimeMs))
 

@@ -41,7 +41,7 @@ const sentVariables = (fields: ConfigFields): Array<string> => {
     .map((name) => `$${name}`)
 }
 
-/** What one hook or server does. Variables are named, since one can change what runs, but may hold secrets. */
+/** What one hook or server does. Variables can change what runs, so their names are shown. Values may be secret. */
 const actionsOf = (fields: ConfigFields): Array<string> => {
   const { command, args, env, url, prompt, server, tool } = fields
   const variables = Predicate.isRecord(env) ? Object.keys(env).map((name) => `${name}=…`) : []
@@ -54,7 +54,10 @@ const actionsOf = (fields: ConfigFields): Array<string> => {
   ].filter(Predicate.isString)
 }
 
-/** By shape and at any depth, so that it shows no less than a loader would find. `label` is the event or server. */
+/**
+ * Finds hooks and servers by their shape at any depth, so it misses none that a loader finds. `label` is the event or
+ * server.
+ */
 const actionsIn = (value: unknown, label?: string): Array<string> => {
   if (Array.isArray(value)) return value.flatMap((each) => actionsIn(each, label))
   if (!Predicate.isRecord(value)) return []

@@ -30,7 +30,10 @@ export interface Survey {
   readonly items: ReadonlyArray<SurveyItem>
   /** The SHA-256 of each file, by its path from the workspace. */
   readonly files: Readonly<Record<string, string>>
-  /** The same for Markdown files that do more than instruct. Apart, so that they neither gain nor undo older trust. */
+  /**
+   * The same for Markdown files that do more than instruct. Kept apart from `files`, so that an older trust record
+   * neither covers them nor is made invalid by them.
+   */
   readonly prompts: Readonly<Record<string, string>>
 }
 
@@ -44,7 +47,7 @@ const hookFiles = [
   ["codex", ".codex/config.toml"]
 ] as const
 
-/** Hooks keep logs and caches beside their scripts, and those must not undo the trust. */
+/** Only scripts are hashed: hooks keep logs and caches beside them, and changes to those must not undo the trust. */
 const isScript = (file: string): boolean =>
   /\.(sh|bash|zsh|py|[cm]?[jt]s|rb|pl)$/.test(file) || ((statOf(file)?.mode ?? 0) & 0o111) !== 0
 

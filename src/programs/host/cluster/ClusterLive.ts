@@ -25,7 +25,7 @@ import type { WebhookError, Webhooks } from "../../../services/Webhooks.js"
 export interface Options extends LocalGateway.Options {
   /** Where this node listens for the others, and where they reach it. By default, a free loopback port. */
   readonly runnerAddress?: { readonly host: string; readonly port: number } | undefined
-  /** `concurrency` is for each node, and the `drain` above holds for their sessions too. */
+  /** `concurrency` applies to each node. The gateway's `drain` option also applies to webhook sessions. */
   readonly webhooks?: WebhookOptions | undefined
 }
 

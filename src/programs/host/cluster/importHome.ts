@@ -16,13 +16,13 @@ import type { Settings } from "../../../services/Settings.js"
 
 export interface ImportCounts {
   readonly copied: number
-  /** Those that the database had already. */
+  /** How many the database had already. */
   readonly present: number
   /** Why each of the others was left out. */
   readonly problems: ReadonlyArray<string>
 }
 
-/** True if it was copied, false if it was there, or why neither. */
+/** `true` if the item was copied, `false` if the database had it already, or else the reason that it was left out. */
 type Outcome = boolean | string
 
 const tally = (outcomes: ReadonlyArray<Outcome>): ImportCounts => ({
@@ -31,7 +31,9 @@ const tally = (outcomes: ReadonlyArray<Outcome>): ImportCounts => ({
   problems: outcomes.filter((outcome) => typeof outcome === "string")
 })
 
-/** A log that has grown here since an earlier import gets its new events. One that has grown there is left alone. */
+/**
+ * Copies a log, or only its new events if it was imported before. A log that is ahead in the database is left alone.
+ */
 const copySession = (
   from: SessionStoreService,
   to: SessionStoreService,
@@ -76,8 +78,8 @@ const copyAttachment = (
   )
 
 /**
- * Copies one machine's state to the database, each thing whole or not at all, and what a thing refers to before it.
- * It removes nothing, and is refused while a server runs on `home`.
+ * Copies one machine's state to the database. Each item is copied whole or not at all, and after the items that it
+ * refers to. It removes nothing, and is refused while a server runs on `home`.
  */
 export const importHome = (
   home: string

@@ -32,12 +32,12 @@ export interface Options {
 }
 
 export interface Pruned {
-  /** With subagents. */
+  /** The ids of the deleted sessions, including subagents. */
   readonly deleted: ReadonlyArray<string>
   /** Old sessions that stay, each with its subagents. */
   readonly spared: ReadonlyArray<{ readonly id: string; readonly reason: "waiting" | "open" | "damaged" }>
   readonly images: number
-  /** Why their images stay, if some log could not be read to see which it shows. */
+  /** Why the images were kept: a log could not be read, so it may still refer to them. */
   readonly imagesKept?: string | undefined
 }
 
@@ -46,7 +46,7 @@ export type PruneError = ConfigError | StoreError | AttachmentError | WebhookErr
 
 type Reason = Pruned["spared"][number]["reason"]
 
-/** Each session with its subagents and theirs, parents first. A subagent whose parent is gone leads a family. */
+/** Groups each session with all subagents below it, parents first. A subagent whose parent is gone starts a group. */
 const familiesOf = (all: ReadonlyArray<SessionSummary>): Array<Array<SessionSummary>> => {
   const children = new Map(all.map(({ id }): [string, Array<SessionSummary>] => [id, []]))
   const heads: Array<SessionSummary> = []
@@ -83,7 +83,7 @@ const contentsOf = (sessions: FullSessionsService, id: string): Effect.Effect<Co
     })
   )
 
-/** A notice that a plugin queued for the model's next turn keeps no session. */
+/** Whether a request, or a person's answer or message, is outstanding. A plugin's queued notice does not count. */
 const isWaiting = (sessions: FullSessionsService, { id, outline }: Contents): Effect.Effect<boolean, StoreError> => {
   if (outline !== undefined && awaitsSomeone(outline.pending)) return Effect.succeed(true)
   if (!outline?.queued.length) return Effect.succeed(false)
@@ -107,7 +107,7 @@ const checkDays = (days: number): Effect.Effect<void, ConfigError> =>
     ? Effect.void
     : new ConfigError({ field: "olderThanDays", problem: "Give a number of days, 1 or more." })
 
-/** By each workspace's key, when the oldest of these sessions there began. */
+/** For each workspace key, when the oldest of the `staying` sessions in that workspace was created. */
 const beginnings = Effect.fnUntraced(function* (
   sessions: FullSessionsService,
   staying: ReadonlyArray<SessionSummary>,
@@ -128,8 +128,8 @@ const beginnings = Effect.fnUntraced(function* (
 })
 
 /**
- * Deletes every owner's old sessions, with their images, checkpoints and saved tool output. It spares one that is open,
- * that waits, or that an unfinished delivery of the `Webhooks` in its context is to run in.
+ * Deletes every owner's old sessions, with their images, checkpoints and saved tool output. It keeps a session that is
+ * open or waiting, or that an unfinished webhook delivery will run in, if `Webhooks` is in the context.
  */
 export const prune = ({
   olderThanDays,
@@ -175,7 +175,7 @@ export const prune = ({
     const webhooks = Option.getOrUndefined(yield* Effect.serviceOption(Webhooks))
     const needed = new Set([...(spare ? yield* spare : []), ...(yield* webhooks?.sessionsInUse ?? Effect.succeed([]))])
     const deleted = new Set<string>()
-    // The store refuses to delete an open session, where `Sessions.delete` would close it.
+    // Deletes through the store, which refuses an open session. `Sessions.delete` would close that session instead.
     const deleteFamily = Effect.fnUntraced(function* ({ id: head, logs }: (typeof old)[number]) {
       for (const { id, outline } of logs) {
         if (needed.has(id)) return keep(head, "waiting")
@@ -196,7 +196,7 @@ export const prune = ({
       )
       if (remove && !dryRun) yield* Effect.forEach(images, (image) => remove(image), { discard: true })
     })
-    // If it is cut short, the images of what it did delete still go, since no later run would know of them.
+    // Even if interrupted, remove the images of the sessions deleted so far, since no later run could find them.
     yield* Effect.uninterruptibleMask((restore) =>
       Effect.forEach(
         old,

@@ -1,11 +1,11 @@
-// Images are stored by content, so one may go only when no log shows it.
+// Images are stored by content and shared between logs, so an image may be deleted only when no log refers to it.
 import * as Effect from "effect/Effect"
 import { foldPages } from "../../../layers/shared/log/pages.js"
 import type { SessionEvent } from "../../../services/SessionEvent.js"
 import type { FullSessionsService } from "../../../services/Sessions.js"
 import type { StoreError } from "../../../services/SessionStore.js"
 
-/** In any event, a plugin's included. Inside a string its quotes would be escaped, so nobody can type one. */
+/** The image ids in any event, even a plugin's. Typed text cannot fake a match, since JSON escapes its quotes. */
 export const imagesIn = (events: ReadonlyArray<SessionEvent>): ReadonlyArray<string> =>
   JSON.stringify(events).match(/(?<="attachmentId":")sha256:[0-9a-f]{64}/g) ?? []
 
@@ -16,7 +16,7 @@ export const imagesOf = (sessions: FullSessionsService, id: string): Effect.Effe
     () => Effect.succeed([])
   )
 
-/** Those of `images` that none of these sessions shows, nor a live one. A log that cannot be read may show any. */
+/** The `images` that neither the sessions in `ids` nor any live session refers to. Fails if a log cannot be read. */
 export const unshown = (
   sessions: FullSessionsService,
   images: Iterable<string>,

@@ -9,13 +9,16 @@ const remove = (target: string): Promise<void> => fs.rm(target, { recursive: tru
 
 const isOlder = (file: string, time: number): boolean => (statOf(file)?.mtimeMs ?? Infinity) < time
 
-/** The old folders of sessions that are gone, as when another node deleted them, and drafts that a crash left. */
+/**
+ * Removes the old folders of sessions that are gone, as when another node deleted them, and logs half written in a
+ * crash.
+ */
 export const removeOrphans = async (home: string, stored: ReadonlySet<string>, before: number): Promise<void> => {
   const logs = path.join(home, "sessions")
   const namesIn = (folder: string): Promise<Array<string>> => fs.readdir(folder).catch(() => [])
   for (const folder of keptFolders(home)) {
     for (const id of await namesIn(folder)) {
-      // A home may have logs of its own beside a database's.
+      // A home may still have local log files while the host uses a database. Keep those sessions' folders too.
       if (stored.has(id) || statOf(path.join(logs, `${id}.jsonl`))) continue
       if (isOlder(path.join(folder, id), before)) await remove(path.join(folder, id))
     }
@@ -26,8 +29,8 @@ export const removeOrphans = async (home: string, stored: ReadonlySet<string>, b
 }
 
 /**
- * A workspace's sessions share its checkpoints. `neededSince` has, by the workspace's key, when the oldest session that
- * stays there began. All that was last used before both times goes.
+ * Removes checkpoint data last used before both `before` and its workspace's time in `neededSince`. That time is when
+ * the workspace's oldest remaining session began, since its sessions share their checkpoints.
  */
 export const pruneCheckpoints = async (
   home: string,
@@ -41,7 +44,7 @@ export const pruneCheckpoints = async (
     const objects = new ObjectStore(path.join(folder, "objects"))
     const snapshot =
       since === undefined ? "" : await fs.readFile(path.join(folder, "index.json"), "utf8").catch(() => "")
-    // The snapshot and its id go first, so that no process goes on from one that names what is gone.
+    // Remove the snapshot and its id first, so that no process uses a snapshot whose objects have been deleted.
     if (since === undefined) for (const name of ["index.json", "id"]) await remove(path.join(folder, name))
     const left = await objects.prune(
       new Set(snapshot.match(/[0-9a-f]{64}/g)),
