@@ -21,7 +21,7 @@ const lastTurn = (session: SessionHandle): Effect.Effect<TurnResult | undefined,
       const blocked = { ...turn, stopReason: "blocked" } as const
 
       const unread = session.queue.messages.find(({ message }) => isOver && message.source["wake"] === true)?.message
-      // With its row gone from the preset, nothing follows a subagent.
+      // If the tool that started a subagent has left the preset, nothing will deliver its answer, so do not wait.
       const owed = owedTo(session).filter(({ tool }) => session.tools.some(({ name }) => name === tool))
       if (unread === undefined && owed.length === 0) return turn
       if (session.status === "closed") return { ...turn, stopReason: "aborted" }

@@ -40,12 +40,12 @@ const Answer = Schema.Struct({ messageId: Schema.String })
 export const Answered: EventType<typeof Answer.Type> = define("subagent/answered", Answer, ignorable)
 
 const Requests = Schema.Struct({ sessionId: Schema.String, waiting: Schema.Array(Waiting) })
-/** The subagent's requests, while it does nothing but wait for them. Each event gives them all. */
+/** Logged while the subagent is only waiting for a person. Each event lists all of its open requests. */
 export const ParkedTask: EventType<typeof Requests.Type> = define("subagent/waiting", Requests, ignorable)
 
 export type Logged = Pick<SessionHandle, "log" | "header">
 
-/** Without what a fork copied. */
+/** The session's events, without those that a fork copied from its parent. */
 export const ownEvents = ({ log, header }: Logged): ReadonlyArray<SessionEvent> => log.slice(header.seedLength)
 
 export const dataOf = <Data>(session: Logged, { is }: EventType<Data>): Array<Data> =>

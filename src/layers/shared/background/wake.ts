@@ -6,14 +6,16 @@ import { lastTraceOf } from "../log/lookBack.js"
 import { warnPerson } from "../process/warnPerson.js"
 import { startsWork } from "./events.js"
 
-/** Each woken turn has limits of its own, so without this a model could keep itself going for good. */
+/**
+ * Caps the turns that start background work with no new prompt. Each has fresh limits, so a model could loop forever.
+ */
 const mostRounds = 20
 
 export const runawayWarning: string =
   `${mostRounds} turns in a row have started background work with no new prompt, so its end no longer wakes this ` +
   "session. The next prompt gets its notices."
 
-/** The events from the step that took the last message which was not a plugin's. */
+/** The events from the start of the step that took the last prompt. A plugin's message is not a prompt. */
 export const sincePrompt = ({ log }: SessionHandle): ReadonlyArray<SessionEvent> => {
   const prompt = log.findLastIndex((event) => is(event, "user/message") && event.data.source.kind !== "plugin")
   return log.slice(
@@ -34,7 +36,9 @@ export const isRunaway = (session: SessionHandle): boolean => {
   return rounds.size >= mostRounds
 }
 
-/** Starts a turn for a notice that is queued. A Stop drops a message that starts a turn, so it is then put back. */
+/**
+ * Starts a turn for a queued notice. If the turn is cancelled before the model reads it, the notice is queued again.
+ */
 export const startTurnFor = (session: SessionHandle, notice: UserMessage): Effect.Effect<void, TurnError> => {
   const keep = Effect.suspend(() =>
     lastTraceOf(session.log, notice.id)?.type === "user/message" || isQueued(session, notice.id)
@@ -51,12 +55,12 @@ const isQueued = ({ queue }: SessionHandle, id: string): boolean =>
   queue.messages.some(({ message }) => message.id === id)
 
 /**
- * Sees that the model reads a notice that was injected. An idle session starts a turn. A running turn reads it by
- * itself, or is followed by another if it completes first. One that is stopped or hits a limit leaves it queued.
+ * Makes sure that the model reads an injected notice. An idle session starts a turn. A running turn reads it, or is
+ * followed by a new turn if it completes first. If that turn is stopped or hits a limit, the notice stays queued.
  */
 export const wakeFor = (session: SessionHandle, notice: UserMessage): Effect.Effect<void> =>
   Effect.suspend(() => {
-    // A subagent's turns are all started by whoever waits for their answer.
+    // Never wake a subagent: only the caller that waits for its answer starts its turns.
     if (session.header.origin === "subagent") return Effect.void
     const start = Effect.suspend(() => {
       if (!isQueued(session, notice.id) || session.status !== "idle") return Effect.void

@@ -13,7 +13,7 @@ export interface Document {
   readonly value: JsonObject
   /** The line of that field, or of the nearest one around it. */
   readonly lineOf: (at: FieldPath) => number | undefined
-  /** Each further use of a key in one object. The last counts. */
+  /** Keys that are repeated within one object. The last value is the one that is used. */
   readonly repeated: ReadonlyArray<{ readonly at: FieldPath; readonly key: string; readonly line: number }>
 }
 

@@ -11,7 +11,7 @@ export const notUtf8 = "The file is not UTF-8 text. Save it as UTF-8."
 
 export interface TextStart {
   readonly text: string
-  /** Of the whole file. */
+  /** The size of the whole file. */
   readonly bytes: number
 }
 

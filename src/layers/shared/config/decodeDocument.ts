@@ -34,7 +34,7 @@ const describeFaults = (faults: ReadonlyArray<ParseFault>): string => {
   return `Expected ${[...expected].join(" or ")}, not ${mismatches.at(-1)?.actual}.`
 }
 
-/** Every optional field would say so. */
+/** Every invalid optional field also reports "expected undefined", which is only noise. */
 const wantsUndefined = (fault: ParseFault): boolean => fault._tag === "Mismatch" && fault.expected === "undefined"
 
 /** One value where a list is expected is a list of one. */

@@ -36,7 +36,7 @@ export interface Manifest extends JsonFile {
   readonly text: string
 }
 
-/** Claude Code's if the plugin has both. */
+/** Reads a plugin's manifest. If it has both Claude Code's and Codex's, Claude Code's is used. */
 export const readManifest = (root: string, maxBytes: number): Effect.Effect<Manifest | undefined, ConfigError> =>
   Effect.gen(function* () {
     for (const program of ["claude-code", "codex"] as const) {

@@ -7,7 +7,7 @@ const readAs = (kind: string | undefined, text: string): unknown => {
   return kind === "boolean" && /^(true|yes|false|no)$/i.test(text) ? /^[ty]/i.test(text) : text
 }
 
-/** By dotted field, the number or flag that a Schema wanted there. */
+/** The fields where a Schema wanted a number or a boolean, by dotted path, each with that type. */
 export const typesWantedBy = (error: ParseError): ReadonlyMap<string, string> =>
   new Map(
     parseFaults(error).flatMap((fault) =>

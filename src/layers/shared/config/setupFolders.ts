@@ -9,11 +9,11 @@ export const foldersUpToRoot = (workspace: string): Array<string> => {
   return selfAndAncestors(workspace).filter((folder) => isInside(root, folder))
 }
 
-/** What counts as the project. A repository of dotfiles holds the whole home, so there it is the workspace alone. */
+/** The project's folder: the repository's root, or the workspace if the repository holds the whole home (dotfiles). */
 export const projectOf = (workspace: string, userHome: string | undefined): string => {
   const root = repositoryOf(workspace)
   return userHome !== undefined && isInside(root, realPathOf(userHome)) ? workspace : root
 }
 
-/** In one folder. Of the first two, only one is used. */
+/** The instruction files that a folder may have. Only one of `AGENTS.md` and `CLAUDE.md` is used. */
 export const instructionNames = ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"] as const

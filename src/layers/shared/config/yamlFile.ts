@@ -56,7 +56,7 @@ const tokensOf = (text: string, lines: YAML.LineCounter, limits: YamlLimits, ref
   return [...tokens, ...parser.end()]
 }
 
-/** The library's own check for repeated keys takes quadratic time, and it lets an alias contain itself. */
+/** Checks keys and aliases here: the library's key check takes quadratic time, and it lets an alias contain itself. */
 const checkNodes = (document: YAML.Document, limits: YamlLimits, refuse: Refuse): void => {
   const anchors = new Map<string, unknown>()
   let aliases = 0
@@ -104,7 +104,7 @@ const hints: Partial<Record<YAML.ErrorCode, string>> = {
   TAG_RESOLVE_FAILED: ' Put a value that starts with "!" in quotes.'
 }
 
-/** The library's words do not show a cause that is invisible in an editor. */
+/** A hint to add to the library's error, which does not name causes that are invisible in an editor, such as a tab. */
 const hintFor = ({ code }: YAML.YAMLError, line: string): string => {
   if (/^ *\t/.test(line)) return " Indent with spaces, not tabs."
   return line.includes("\u00a0") ? " The line has a no-break space: type a plain one." : (hints[code] ?? "")
@@ -113,7 +113,7 @@ const hintFor = ({ code }: YAML.YAMLError, line: string): string => {
 const isBlank = ({ contents }: YAML.Document): boolean =>
   contents === null || (YAML.isScalar(contents) && contents.value === null)
 
-/** One fault is reported, and the library would take most of a minute to describe a million more. */
+/** Records at most ten errors. Only one is reported, and describing a million would take most of a minute. */
 const makeComposer = (): YAML.Composer => {
   const composer = new YAML.Composer({ customTags: [jsTag], merge: true, uniqueKeys: false, resolveKnownTags: false })
   const record: (...fault: Array<unknown>) => void = composer["onError"]

@@ -38,7 +38,10 @@ export const withoutContext = (scheduler: Scheduler.Scheduler): Scheduler.Schedu
     atLoad(() => AsyncLocalStorage.snapshot())
   )
 
-/** A scheduler takes effect at the fiber's next task. Its context would linger afterwards, so the old one is put back. */
+/**
+ * Runs an effect on another scheduler. It yields first, since a scheduler applies only from the fiber's next task.
+ * Afterwards it restores the old async context, since the new one would linger.
+ */
 const onScheduler = <A, E, R>(
   effect: Effect.Effect<A, E, R>,
   choose: (current: Scheduler.Scheduler) => Scheduler.Scheduler
@@ -61,6 +64,6 @@ export const bindAsyncContext = <A, E, R>(effect: Effect.Effect<A, E, R>): Effec
   return onScheduler(effect, (current) => new BoundScheduler(current, within))
 }
 
-/** In its caller's async context if that was bound, and otherwise in none. */
+/** Runs an effect in its caller's async context if `bindAsyncContext` bound one, and otherwise in none. */
 export const inOwnContextOrNone = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   Effect.withFiberRuntime((fiber) => (isBound(fiber.currentScheduler) ? effect : onScheduler(effect, withoutContext)))

@@ -27,7 +27,7 @@ export const buildLayer = <Out, E, In>(
 ): Effect.Effect<Context.Context<Out>, E> => {
   if (!isSingle(layer)) return withinServices(Layer.buildWithScope(layer, scope), choose)
   if (layer._op_layer === "FromEffect") return withinServices(layer.effect, choose)
-  // A scope of its own, so that what it acquires later is still released in its turn.
+  // Give the Layer a child scope, so that resources it acquires later are still released in the Layer's order.
   return Effect.flatMap(Scope.fork(scope, ExecutionStrategy.sequential), (own) =>
     withinServices(layer.effect, (outer) => Context.add(choose(outer), Scope.Scope, own))
   )

@@ -1,4 +1,4 @@
-// The two places where the words of an Effect error are all that there is to go by.
+// The two places that must parse the text of an Effect error, because no field has the information.
 
 /** Effect reports a missing service as a plain defect, with no field that names it. */
 export const missingServiceKey = (message: string): string | undefined =>

@@ -13,7 +13,10 @@ export const readFiber = <A>(
     Effect.succeed(read(fiber.currentContext, FiberRefs.delete(fiber.getFiberRefs(), FiberRef.currentContext)))
   )
 
-/** A host may be built for the first request that needs it, and must not keep that request's async context. */
+/**
+ * The FiberRefs for a host to keep. A request may be what builds the host, so its async context is left out if it was
+ * bound, or with `isolate`.
+ */
 export const hostRefs = (isolate: boolean): Effect.Effect<FiberRefs.FiberRefs> =>
   Effect.withFiberRuntime((fiber) => {
     const { currentScheduler: scheduler } = fiber
@@ -22,7 +25,9 @@ export const hostRefs = (isolate: boolean): Effect.Effect<FiberRefs.FiberRefs> =
     return Effect.succeed(FiberRefs.updateAs(fiber.getFiberRefs(), change))
   })
 
-/** Drops all that the current fiber had. With `isolate`, that includes an async context which `refs` did not bind. */
+/**
+ * Replaces the current fiber's FiberRefs and services. `isolate` also drops an async context that `refs` did not bind.
+ */
 export const replaceFiberState = (
   refs: FiberRefs.FiberRefs,
   context: Context.Context<unknown>,

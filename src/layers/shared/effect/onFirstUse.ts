@@ -17,7 +17,7 @@ export const onFirstUse = <Id, Service, R>(
     Effect.gen(function* () {
       const scope = yield* Effect.scope
       const context = yield* Effect.context<R>()
-      // Built in a fiber of the host's, so that interrupting its first user spoils it for nobody.
+      // Built in a fiber of the host, so that interrupting the first user does not break the service for the others.
       const building = yield* Effect.promise(load).pipe(
         Effect.flatMap((layer) => Layer.buildWithScope(layer, scope)),
         Effect.map(Context.get(tag)),

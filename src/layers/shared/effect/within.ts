@@ -9,7 +9,9 @@ import * as Tracer from "effect/Tracer"
 
 type Services = Context.Context<never>
 
-/** Goes on from an effect however it ends. Call it uninterruptibly, or an interruption would skip `next`. */
+/**
+ * Runs `next` with the effect's Exit, however it ends. Call it uninterruptibly, or an interruption would skip `next`.
+ */
 export const afterwards = <A, E, R>(
   effect: Effect.Effect<A, E, R>,
   next: (exit: Exit.Exit<A, E>) => Effect.Effect<A, E>

@@ -36,12 +36,12 @@ const locate = Effect.fnUntraced(function* (given: string, purpose: "read" | "wr
     return yield* new ToolError({ code: "INVALID_ARGS", message: `A path has at most ${maxPathLength} characters.` })
   }
   if (/^~(\/|$)/.test(given)) {
-    // Rules judge the path as it is written, so it cannot mean something else here.
+    // Do not expand `~`: permission rules judge the path as written, so it must mean the same here.
     const whole = ((yield* Settings).userHome ?? os.homedir()) + given.slice(1)
     return yield* new ToolError({ code: "INVALID_ARGS", message: `"~" is not expanded in a path. Write ${whole}.` })
   }
   const confinement = yield* (yield* ToolCall).confinement
-  // Both confined modes see the same, and the narrower is quicker to work out.
+  // Both confined modes can read the same paths, and the read-only policy is quicker to work out.
   const mode = purpose === "read" && confinement.mode === "workspace-write" ? "read-only" : confinement.mode
   const location = yield* (yield* currentWorkspace).locate(given, { ...confinement, mode })
   const { access } = location
@@ -60,7 +60,7 @@ export const locateToWrite = (given: string, escalates: boolean): Located => loc
 export const isDenied = (toolName: string, file: string): Effect.Effect<boolean, never, ToolCall> =>
   Effect.flatMap(ToolCall, (call) => call.isDenied?.(toolName, { kind: "path", path: file }) ?? Effect.succeed(false))
 
-/** For another tool that shows what files hold: a rule against `read` holds for it too. */
+/** Locates a path for a tool that shows file contents. A deny rule against `read` applies to that tool too. */
 export const locateToShow = (given: string): Located =>
   Effect.gen(function* () {
     const place = yield* locateToRead(given)

@@ -41,7 +41,7 @@ const openExactly = async (file: string, flags: number): Promise<OpenedFile> => 
   const link = `/proc/self/fd/${handle.fd}`
   const pinned = process.platform === "linux" && existsSync(link)
   const real = await (pinned ? fs.readlink(link) : fs.realpath(file)).catch(() => "")
-  // Only Linux promises to spell a path as it was asked for.
+  // Without Linux's `/proc`, the real path may differ in case or Unicode form, so compare loosely.
   if (pinned ? real === file : real.normalize().toLowerCase() === file.normalize().toLowerCase()) {
     return { handle, path: pinned ? link : file }
   }
@@ -116,7 +116,8 @@ const fill = async (file: string, content: Uint8Array, old: BigIntStats | undefi
   try {
     await handle.writeFile(content)
     if (old !== undefined) {
-      // Only root may give a file away. Anyone else becomes its owner, as with any editor that saves by renaming.
+      // Only root can keep another user as the owner. Anyone else becomes the owner, as with editors that save by
+      // rename.
       await handle.chown(Number(old.uid), Number(old.gid)).catch(() => {})
       await handle.chmod(Number(old.mode) & 0o7777)
     }
@@ -126,7 +127,7 @@ const fill = async (file: string, content: Uint8Array, old: BigIntStats | undefi
   }
 }
 
-/** By renaming, so that a crash leaves the old content or the new, and a hard link's other names keep the old. */
+/** Writes by renaming, so a crash leaves the old content or the new. Other hard links to the file keep the old. */
 export const write = (
   file: string,
   content: Uint8Array,
@@ -138,7 +139,7 @@ export const write = (
       const draft = path.join(folder, `.bridle-${crypto.randomUUID()}.tmp`)
       const old = await statsOf(target)
       if (old?.isFile() === false) throw notAFile(file)
-      // A rename would replace a read-only file without a word.
+      // Check first, since a rename would silently replace a read-only file.
       if (old !== undefined) await fs.access(target, constants.W_OK)
       try {
         await fill(draft, content, old)

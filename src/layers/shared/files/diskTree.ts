@@ -40,7 +40,7 @@ const lookAgain = (prefix: string, name: string, now: number, was?: TreeEntry): 
   const file = was?.locator ?? prefix + name
   const stats = fs.lstatSync(file, noThrow)
   if (stats !== undefined) return was && isAsKnown(was, stats) ? was : entryOf(name, file, stats, now)
-  // A name that is not UTF-8 cannot be asked for.
+  // A name that is not valid UTF-8 cannot be looked up, so list it as `other`.
   return name.includes("\uFFFD") ? { name, kind: "other", mode: 0, size: 0, stamp: 0, inode: 0 } : undefined
 }
 
@@ -59,7 +59,7 @@ const list = (
   return known.every((was, at) => was === found[at]) ? known : found.filter((entry) => entry !== undefined)
 }
 
-/** `opened` is a descriptor of it, which Linux can be asked about with no race. */
+/** Throws if the path leads through a link. On Linux, checking the open descriptor `opened` avoids a race. */
 const requireUnmoved = (file: string, opened?: number): void => {
   const isPinned = opened !== undefined && process.platform === "linux"
   const real = isPinned ? fs.readlinkSync(`/proc/self/fd/${opened}`) : fs.realpathSync.native(file)
@@ -91,7 +91,10 @@ const isStill = (now: TreeEntry | undefined, expected: TreeEntry | undefined): b
       (now.kind === "folder" ||
         (now.size === expected.size && (Number.isNaN(expected.stamp) || now.stamp === expected.stamp)))
 
-/** `folder` reaches the opened parent. A file or link is made beside its place and renamed, so none is ever half there. */
+/**
+ * `folder` is a path to the opened parent. A file or link is made under a temporary name and renamed, so it never
+ * appears half written.
+ */
 const putIn = async (
   folder: string,
   name: string,
@@ -172,7 +175,7 @@ export const diskTree = (root: string, accessTo: (file: string) => Location["acc
       Effect.try({ try: () => list(name === "" ? root : `${root}/${name}`, known, relists), catch: asWorkspaceError }),
     entry: (name) =>
       look(name, (file) => {
-        // Behind a link or a file there is nothing of this tree.
+        // A path belongs to the tree only if every folder on the way is a real folder, and not a link or a file.
         const isReached = selfAndAncestors(path.dirname(file))
           .filter((folder) => isInside(root, folder))
           .sort((a, b) => a.length - b.length)

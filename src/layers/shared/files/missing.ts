@@ -11,7 +11,7 @@ const mostNames = 3
 
 const stemOf = (name: string): string => name.replace(/(?<=.)\..*/s, "")
 
-/** Best first: a slip of the keys or of case, or the same name with another extension. */
+/** Names like `wanted`, best first: those that differ by a typo, by case or by extension. */
 const alike = (wanted: string, names: ReadonlyArray<string>): Array<string> => {
   const [folded, stem] = [wanted.toLowerCase(), stemOf(wanted.toLowerCase())]
   return names
@@ -23,7 +23,7 @@ const alike = (wanted: string, names: ReadonlyArray<string>): Array<string> => {
     .map(({ name }) => name)
 }
 
-/** Mends the first part of the path that is missing. It names nothing that the model may not read. */
+/** Suggests existing paths by correcting the first missing part. It names nothing that the model may not read. */
 const nearestTo = Effect.fnUntraced(function* ({ path: wanted, confinement }: Place) {
   const workspace = yield* currentWorkspace
   let missing = wanted

@@ -5,7 +5,7 @@ const mostLinks = 40
 
 export const linkTarget = (file: string): string | undefined => {
   try {
-    // Most paths are no link, and an error costs far more than a look.
+    // Check first: most paths are not links, and a thrown error costs far more than an `lstat`.
     return fs.lstatSync(file, { throwIfNoEntry: false })?.isSymbolicLink() ? fs.readlinkSync(file) : undefined
   } catch {
     return undefined
@@ -40,7 +40,7 @@ export const resolveLinks = (file: string): string => {
   }
 }
 
-/** Unlike `path.resolve`, it leaves `..` for after the links before it. */
+/** Joins a path to a folder. Unlike `path.resolve` it keeps `..`, which must be applied after links are followed. */
 export const under = (folder: string, file: string): string => (path.isAbsolute(file) ? file : `${folder}/${file}`)
 
 /** On macOS, `.GIT` is `.git`. */

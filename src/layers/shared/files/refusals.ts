@@ -15,7 +15,7 @@ const remedy = (escalates: boolean, asking: string, otherwise = ""): string =>
 export const outsideRemedy = (escalates: boolean): string =>
   remedy(escalates, "sandbox_permissions (danger-full-access)")
 
-/** For a refusal at a path that is not known. */
+/** What to tell the model to do when the sandbox refused something and the path is unknown. */
 export const widerRemedy = ({ mode }: Confinement, escalates: boolean): string =>
   remedy(
     escalates,
@@ -33,7 +33,7 @@ export const gitRemedy = ({ mode, git = "read" }: Confinement, escalates: boolea
   return `${what} ${remedy(escalates, "git_write: true", " The person can open it with /permission git write.")} Leave out the commands that have already run.`
 }
 
-/** The nearest folder that exists. Not the home or a folder above it, since shell profiles lie there. */
+/** The nearest existing folder to suggest opening. Never the home or a folder above it, which holds shell profiles. */
 const folderToOpen = (file: string): string | undefined => {
   let folder = file
   while (folder !== "/" && !statOf(folder)?.isDirectory()) folder = path.dirname(folder)
@@ -81,7 +81,7 @@ export const networkNotes = (complaints: string, { network, allowDomains }: Conf
   return [`[sandbox: the network is off ${why}]`]
 }
 
-/** What to add when a command's complaints look like the sandbox's doing, and its `Shell` says no more. */
+/** Notes to add when a command's errors look like sandbox refusals and its `Shell` gives no explanation. */
 export const sandboxNotes = (complaints: string, confinement: Confinement, escalates: boolean): Array<string> => [
   ...(confinement.mode !== "danger-full-access" && writeRefused.test(complaints)
     ? [`${marker(confinement)} ${widerRemedy(confinement, escalates)}`]

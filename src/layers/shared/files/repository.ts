@@ -17,7 +17,7 @@ export const linkGuard = (
   { hide, home, userHome }: Pick<SettingsService, "hide" | "home" | "userHome">
 ): LinkGuard => {
   const root = repositoryOf(workspace)
-  // A repository of dotfiles holds the whole home, keys and all.
+  // If the repository holds the whole home, as for dotfiles, it holds keys too. Then keep to the workspace.
   const boundary = userHome !== undefined && isInside(root, realPathOf(userHome)) ? workspace : root
   const hidden = [path.join(root, ".git"), ...hide, ...(home === undefined ? [] : [home])]
     .map((each) =>

@@ -34,7 +34,9 @@ const treeOver = ({ accessTo }: ShellService): WorkspaceService["tree"] =>
   accessTo &&
   ((confinement) => Effect.map(accessTo(confinement), (to) => diskTree(resolveLinks(confinement.workspace), to)))
 
-/** The shell spawns, and says what may be done with a path. `storage` is held to that. */
+/**
+ * A workspace in which `shell` runs processes and decides the access to each path. `storage` gets only allowed calls.
+ */
 export const overShell = (shell: ShellService, storage: Storage = onThisDisk): WorkspaceService => ({
   spawn: (request) => shell.spawn(request),
   describe: shell.describe?.bind(shell),

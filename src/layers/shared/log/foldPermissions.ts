@@ -1,7 +1,7 @@
 import type { PermissionState } from "../../../services/Permissions.js"
 import type { BuiltInEvent } from "../../../services/SessionEvent.js"
 
-/** What a log that pins nothing would allow. */
+/** The permissions of a log that has no permission events. */
 export const leastPermissions: PermissionState = {
   preset: "custom",
   sandbox: "read-only",

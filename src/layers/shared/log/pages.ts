@@ -2,7 +2,9 @@ import * as Effect from "effect/Effect"
 import type { FullSessionsService } from "../../../services/Sessions.js"
 import type { LogPage, PartialReads, SessionStoreService, StoreError } from "../../../services/SessionStore.js"
 
-/** A program may copy a store and put its own `read` in the copy, as to decrypt. Nothing may then go round that. */
+/**
+ * The store's partial reads, unless a program has replaced its `read`, as to decrypt. They would bypass that `read`.
+ */
 export const partialReads = ({ partial, read }: SessionStoreService): PartialReads | undefined =>
   partial?.of === read ? partial : undefined
 

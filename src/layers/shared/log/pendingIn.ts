@@ -10,11 +10,13 @@ const bearsOnPending =
 export const isPending = ({ requests, answered, promised, owed, pausedAt }: Pending): boolean =>
   requests.length + answered.length + promised.length > 0 || (owed ?? pausedAt) !== undefined
 
-/** It waits for a person, or holds a person's answer or message that has not been acted on. Such a log is never cleared away. */
+/**
+ * Whether a session waits for a person, or has a person's answer or message still to act on. Its log is never pruned.
+ */
 export const awaitsSomeone = ({ requests, answered, promised }: Pending): boolean =>
   requests.some(isDurable) || answered.length + promised.length > 0
 
-/** Folds stored events, which nothing has checked yet. What a fork copied stays its parent's. */
+/** Folds stored events, skipping any that are invalid or that a fork copied from its parent. */
 export const pendingAfter = (
   header: SessionHeader,
   events: ReadonlyArray<SessionEvent>,

@@ -2,7 +2,7 @@ import { isBuiltIn } from "../../../services/SessionEvent.js"
 import type { QueuedMessage } from "../../../services/SessionParts.js"
 import type { StoredSession } from "../../../services/SessionStore.js"
 
-/** The messages that wait in a stored log. What a fork copied from its parent's queue stays the parent's. */
+/** The queued messages of a stored log. A fork does not inherit the messages that were in its parent's queue. */
 export const queueOf = ({ header, events }: StoredSession): Array<QueuedMessage> => {
   const waiting = new Map<string, QueuedMessage>()
   for (const event of events.slice(header.seedLength ?? 0)) {

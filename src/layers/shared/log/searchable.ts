@@ -14,7 +14,9 @@ const word =
 
 const folded = (text: string): string => text.normalize("NFKD").toLowerCase().replace(/\p{M}/gu, "")
 
-/** Each once, in lower case with no accents. They hold only letters and digits, so no query language reads more into them. */
+/**
+ * The distinct words, in lower case with no accents. They hold only letters and digits, so they are safe in a query.
+ */
 export const wordsOf = (text: string): Array<string> => [...new Set(folded(text).match(word))]
 
 /** The words to look for. `undefined` if the text has only marks, which no session can match. */
@@ -53,7 +55,7 @@ export const digestOf = (events: ReadonlyArray<SessionEvent>): Digest => {
 export const hasTerm = (words: ReadonlyArray<string>, term: string): boolean =>
   words.some((each) => each.startsWith(term))
 
-/** From a few words before the term. */
+/** A short excerpt that starts a few words before the term. */
 export const excerptOf = (text: string, term: string = ""): string => {
   const parts = text.trim().split(/\s+/)
   const start = Math.max(0, parts.findIndex((part) => hasTerm(wordsOf(part), term)) - 3)

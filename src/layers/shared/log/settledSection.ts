@@ -30,11 +30,11 @@ const loggedText = ({ log, header }: SessionHandle, name: string): string | unde
 }
 
 /**
- * A section of the system prompt that stays as it first was, also over a resume, so that the request's prefix does too.
- * It is written afresh after a compaction, which changes the prefix anyway.
+ * A section of the system prompt that keeps its first text, even after a resume, so that the request's prefix does not
+ * change. It is written afresh after a compaction, which changes the prefix anyway.
  */
 export const settledSection = Effect.fnUntraced(function* ({ name, order, text, news }: SettledSection) {
-  /** By history, which is a new array after each rewrite. */
+  /** The section's text, keyed by the history array. A rewrite makes a new array, and so clears the text. */
   const texts = new WeakMap<ReadonlyArray<Message>, string>()
   const known = (session: SessionHandle): string | undefined => texts.get(session.history) ?? loggedText(session, name)
 

@@ -13,7 +13,7 @@ export const isPublic = (address: string): boolean => {
   return parsed.range() === "unicast" && (parsed.kind() === "ipv4" || parsed.match(ipaddr.parseCIDR("2000::/3")))
 }
 
-/** The addresses that a host spells out. Of names, only `localhost` does. */
+/** A host's addresses, if they are known without DNS: it is an IP address or `localhost`. */
 export const spelledOut = (host: string): Array<string> =>
   host.toLowerCase() === "localhost" ? ["127.0.0.1", "::1"] : isAddress(host) ? [unbracketed(host)] : []
 
@@ -23,11 +23,14 @@ export const listedAddresses = (list: ReadonlyArray<string>, port: number): Arra
 
 export interface Route {
   readonly addresses: ReadonlyArray<string>
-  /** A proxy is for the public web alone. */
+  /** Only a route to public addresses may go through a proxy. */
   readonly isPublic: boolean
 }
 
-/** Which of a host's addresses may be used. If any is private, only those that are `opened`, and else that one is refused. */
+/**
+ * Which of a host's addresses may be used. If any is private, only the private ones in `opened` may be. If none of
+ * those is in `opened`, the host is refused.
+ */
 export const chooseRoute = (
   all: ReadonlyArray<string>,
   opened: ReadonlyArray<string>
@@ -39,5 +42,5 @@ export const chooseRoute = (
   return closed[0] === undefined ? { addresses: all, isPublic: true } : { refused: closed[0] }
 }
 
-/** As an entry of a list or a rule writes it. */
+/** Puts an IPv6 address in brackets, as allow-lists and rules write it. */
 export const bracketed = (address: string): string => (address.includes(":") ? `[${address}]` : address)

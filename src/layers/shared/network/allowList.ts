@@ -14,7 +14,9 @@ export const unbracketed = (host: string): string => host.replace(/^\[(.*)\]$/, 
 
 export const isAddress = (host: string): boolean => isIP(unbracketed(host)) !== 0
 
-/** Spelled one way, whatever the case, the script or the notation of an address. Undefined if it is no `HOST[:PORT]`. */
+/**
+ * Parses `HOST[:PORT]` into one canonical form, whatever its case, script or address notation. Undefined if invalid.
+ */
 export const parseEndpoint = (text: string): HostAndPort | undefined => {
   const given = isIP(text.trim()) === 6 ? `[${text.trim()}]` : text.trim()
   const [, wildcard = "", name, digits] =
@@ -65,7 +67,7 @@ type Network = Pick<PermissionState, "network" | "allowDomains">
 export const listInForce = ({ network, allowDomains }: Network): ReadonlyArray<string> | undefined =>
   network === "on" ? allowDomains : undefined
 
-/** To follow the word "network". */
+/** Describes the network setting, in words that follow "network" in a sentence. */
 export const describeNetwork = (state: Network): string => {
   const list = listInForce(state)
   return list === undefined ? state.network : `limited to ${list.join(", ") || "an empty list"}`

@@ -12,7 +12,10 @@ export interface BodyBounds<E> {
   readonly onSize?: (size: number) => E | undefined
 }
 
-/** The raw bytes. The request's scope ends the reading, since ending it here would cut the connection unanswered. */
+/**
+ * Reads the raw bytes. The stream closes with the request's scope, since closing it here would drop the connection
+ * before the response.
+ */
 export const readRequestBody = <E>(
   request: HttpServerRequest,
   { maxBytes, tooLarge, cutShort, onSize }: BodyBounds<E>
@@ -34,7 +37,7 @@ export const readRequestBody = <E>(
         size += piece.length
         const refusal = size > maxBytes ? tooLarge() : onSize?.(size)
         if (refusal === undefined) continue
-        // A client that is still sending gets a reset, and may miss the status, unless someone goes on reading a while.
+        // Keep reading for a while. Otherwise a client that is still sending gets a reset, and may miss the status.
         const linger = Effect.forever(pull).pipe(Effect.interruptible, Effect.timeout("2 seconds"), Effect.ignore)
         return yield* Effect.zipRight(
           Effect.addFinalizer(() => linger),

@@ -69,7 +69,7 @@ export class ProcessLocks {
       const owner = this.#ownerOf(lock)
       if (owner === undefined) continue
       if (await this.#isAlive(owner)) return false
-      // Removing a dead owner's lock takes a lock of its own, or a slow taker could remove a quick one's.
+      // Removing a dead owner's lock needs its own lock, or a slow process could remove one that another just took.
       const removal = `${createHash("sha256").update(`${name}/${owner}`).digest("hex")}.removal`
       if (!(await this.take(removal))) return false
       try {
@@ -105,7 +105,7 @@ export class ProcessLocks {
     fs.mkdirSync(this.folder, { recursive: true, mode: 0o700 })
     const socket = this.#file(this.#token, "sock")
     await atSocket(socket, (address) => once(this.#server.listen({ path: address, exclusive: true }), "listening"))
-    // A probe that could not be accepted has still seen a listener.
+    // Ignore failures to accept: the process that was probing has still seen a listener.
     this.#server.on("error", () => {})
     fs.chmodSync(socket, 0o600)
     fs.writeFileSync(this.#file(this.#token, "owner"), this.#token, { mode: 0o600 })

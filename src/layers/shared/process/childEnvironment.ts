@@ -10,8 +10,8 @@ const harmless = new Set([
 ])
 
 /**
- * Whether child processes are kept from a variable, unless it is passed by name. Git's `GIT_CONFIG_*` list goes whole:
- * its values often hold a credential, and git fails if it finds the count without the keys.
+ * Whether a variable is withheld from child processes, unless it is passed by name. All of git's `GIT_CONFIG_*` list is
+ * withheld: its values often hold a credential, and git fails if it finds the count without the keys.
  */
 export const isSecretVariable = (name: string, secretEnv: ReadonlyArray<string>): boolean =>
   (!harmless.has(name) && /KEY|PASSWORD|SECRET|TOKEN|^DSH_|^BRIDLE_|^GIT_CONFIG_(COUNT$|VALUE_)/i.test(name)) ||

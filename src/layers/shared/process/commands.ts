@@ -42,7 +42,7 @@ export const forEachText = (bytes: Stream.Stream<Uint8Array>, use: (text: string
 // oxlint-disable-next-line no-control-regex
 const unfinishedEscape = /\x1b(\[[0-9;:?]{0,64}|\][^\x07\x1b\n]{0,2048}\x1b?|[()])?$/
 
-/** Drops colour codes and other terminal escapes, also one that is split between two pieces of the text. `raw` gets them. */
+/** Drops colour codes and other terminal escapes, even one split between two pieces. `raw` gets the unfiltered text. */
 export const withoutEscapes = (use: (text: string) => void, raw?: (text: string) => void): ((text: string) => void) => {
   let held = ""
   return (text) => {

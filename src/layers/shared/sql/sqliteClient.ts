@@ -23,8 +23,8 @@ const openConnection = (file: string): Effect.Effect<Connection, SqlError, Scope
   )
 
 /**
- * After some faults, such as a full disk, SQLite has rolled back by itself, and after others it has not. Either way the
- * transaction must end, and the error must be the first one.
+ * Calls `onFault` when a statement fails, and rolls back a failed COMMIT. After some faults, such as a full disk,
+ * SQLite has already rolled back, so an error from ROLLBACK is ignored: it would hide the first error.
  */
 const watched = (raw: Connection, onFault: Effect.Effect<void>): Connection => {
   const rollback = Effect.orElseSucceed(raw.executeUnprepared("ROLLBACK", [], undefined), () => [])
@@ -45,9 +45,9 @@ const watched = (raw: Connection, onFault: Effect.Effect<void>): Connection => {
 }
 
 /**
- * One connection, used in turn, which works around two habits of libsql. Each of its own transactions takes the
- * connection away and leaves it open, and the next one has none of the pragmas. And a statement that fails stays in
- * progress, so that nothing more commits there: after a fault, the connection is replaced.
+ * One connection, used by one caller at a time, to work around two faults in libsql. Each of its own transactions takes
+ * the connection and leaves it open, and the next connection lacks the pragmas. Also, a failed statement stays in
+ * progress and blocks every later commit, so after a fault the connection is replaced.
  */
 export const connect = (file: string): Effect.Effect<SqlClient.SqlClient, SqlError, Scope.Scope> =>
   Effect.gen(function* () {
@@ -66,7 +66,7 @@ export const connect = (file: string): Effect.Effect<SqlClient.SqlClient, SqlErr
     yield* current
 
     return yield* SqlClient.make({
-      // A transaction that cannot get its connection never closes its scope, so that failure releases the turn itself.
+      // A transaction that cannot get its connection never closes its scope, so release the semaphore here.
       acquirer: Effect.acquireRelease(
         Effect.zipRight(
           turn.take(1),

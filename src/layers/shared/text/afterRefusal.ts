@@ -1,6 +1,6 @@
 import type { SessionHandle } from "../../../services/Session.js"
 
-/** How every refusal that the model cannot lift ends. A subagent's words reach the agent that started it, not a person. */
+/** The closing words of each refusal that the model cannot lift. A subagent is told to report to its parent agent. */
 export const afterRefusal = ({ header }: Pick<SessionHandle, "header">): string =>
   "Do not work around this. Go on with what does not depend on it, and " +
   (header.origin === "subagent"

@@ -5,7 +5,7 @@ import * as Predicate from "effect/Predicate"
 /** A failure's own words, with no stack trace. */
 export const describeError = (error: unknown): string => {
   if (Cause.isUnknownException(error)) return describeError(error.error)
-  // Its message alone leaves out which setting it was, and for a secret is only "<redacted>".
+  // A ConfigError's message does not name the setting, and for a secret it is only "<redacted>".
   if (isConfigError(error)) return isMissingData(error) ? `${error.path.join(".")} is not set.` : String(error)
   if (Predicate.hasProperty(error, "message") && typeof error.message === "string" && error.message !== "") {
     return error.message

@@ -1,6 +1,8 @@
 import { hasTokens, type Usage } from "../../../services/Message.js"
 
-/** With commas. `toLocaleString` would load locale data, which is a twentieth of a short run. */
+/**
+ * Adds thousands separators. `toLocaleString` would load locale data, which takes a twentieth of a short run's time.
+ */
 export const grouped = (amount: number): string => String(amount).replace(/\B(?=(\d{3})+$)/g, ",")
 
 /** To the cent, or under a dollar to four places. Only nothing at all is shown as zero. */

@@ -1,6 +1,8 @@
 import { describeError } from "./describeError.js"
 
-/** Why a value cannot be written as JSON, as with a `bigint` or a cycle, if it cannot. One such event would stop a log. */
+/**
+ * Why a value cannot be written as JSON, such as a `bigint` or a cycle. One such event would block all later writes.
+ */
 export const jsonFault = (value: unknown): string | undefined => {
   try {
     JSON.stringify(value)

@@ -57,7 +57,7 @@ export const mismatch = (root: unknown, given: unknown, name: string, foreign?: 
     const fits = (form: unknown): boolean => faultIn(form) === undefined
     const [anyOf, oneOf] = [listOf(schema["anyOf"]), listOf(schema["oneOf"])]
     if ([anyOf, oneOf].some((forms) => forms.length > 0 && !forms.some(fits))) return `${path} fits none of its forms`
-    // A foreign schema's forms may differ only in what is not understood here.
+    // Skip this for a foreign schema: its forms may differ only in keywords that are not checked here.
     if (!foreign && oneOf.filter(fits).length > 1) return `${path} must fit exactly one of its forms`
     for (const part of [foreign?.resolve(schema["$ref"]), ...listOf(schema["allOf"])]) {
       const fault = faultIn(part)

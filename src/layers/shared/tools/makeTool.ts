@@ -32,7 +32,7 @@ const fromStandard = <Args, Encoded, A, E, R, SuccessJson, FailureJson>(
   if (given["type"] !== "object") throw new TypeError(`${what} must be an object's schema. Put this in a field of one.`)
   const jsonSchema = { properties: {}, ...given }
 
-  // The tool proper takes arguments that have passed. It stays as it is, behind the check.
+  // The inner tool accepts any arguments, since the Standard Schema has checked them before it is invoked.
   const passed = Schema.declare((_): _ is Args => true)
   const tool = Tool.make(name, { ...options, parameters: passed, jsonSchema })
   type Invocation = Tool.Invocation<Exclude<R, Scope.Scope>>

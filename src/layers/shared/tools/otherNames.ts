@@ -1,4 +1,4 @@
-/** The names that models bring to the built-in tools: Claude Code's are renamed, and other guesses are put right. */
+/** Argument names that models try on the built-in tools. Claude Code's are renamed; other guesses get a correction. */
 import type { Alias, OtherNames } from "../../../services/argumentNames.js"
 
 /** For an option that asks for what the tool does anyway. */
@@ -7,7 +7,7 @@ const already =
   (value) =>
     values.includes(value) ? {} : undefined
 
-/** For words that only caption the call. The log keeps them, with the call as it was made. */
+/** For an argument that only describes the call. It is dropped, but stays in the log with the original call. */
 const caption: Alias = () => ({})
 
 const use = (right: string, ...wrong: ReadonlyArray<string>): Record<string, string> =>

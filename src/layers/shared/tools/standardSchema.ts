@@ -41,7 +41,9 @@ const withoutNullAt = (value: unknown, [key, ...rest]: ReadonlyArray<PropertyKey
   return inner === null ? others : { ...value, [key]: withoutNullAt(inner, rest) }
 }
 
-/** Effect 4 tells the model that an optional field may be null, and then refuses that. */
+/**
+ * Effect 4's JSON Schema allows null in an optional field, but its validator refuses it. So retry without the nulls.
+ */
 const validate = <A>(
   { "~standard": standard }: StandardSchemaV1<unknown, A>,
   input: unknown

@@ -109,7 +109,7 @@ export class SessionView {
     const { header, step, turnUsage } = this.#state
     switch (type) {
       case "agent/inbox/spliced":
-        // What a fork copied from its parent's queue stays the parent's.
+        // A fork does not inherit the messages that were in its parent's queue.
         return seq < (header.seedLength ?? 0) ? undefined : this.#splice(data, key)
       case "user/message": {
         const previous = this.#queue.get(data.id)

@@ -59,7 +59,7 @@ export const displayed = (
   paths: display?.paths ?? []
 })
 
-/** The same for the logs of release 0.1, which called every stopped call's outcome unknown. */
+/** A call's state once it has a result. It also handles release 0.1, which logged every stopped call as `ABORTED`. */
 export const finalState = ({ state, request }: CallItem, { isError, code }: CallResult): CallState => {
   if (!isError) return "completed"
   // A subagent's request says nothing of how the call that runs the subagent ended.

@@ -33,7 +33,7 @@ export interface ReplyItem extends Keyed {
   readonly state: "streaming" | "done" | "interrupted" | "abandoned"
   /** Calls follow it, so it is not the turn's answer. */
   readonly callsTools: boolean
-  /** Set from a failed try, which voids the text so far, until the next one gives something. */
+  /** Set when a try fails, which discards the text so far. Cleared once the next try streams something. */
   readonly retry?: { readonly attempt: number; readonly delayMs: number; readonly reason: string } | undefined
 }
 
@@ -71,7 +71,7 @@ export interface CallItem extends Keyed {
   /** One line, to follow the name. It may be empty. */
   readonly title: string
   readonly paths: ReadonlyArray<string>
-  /** The final ones. Undefined if the model's text was no JSON object. */
+  /** The arguments after any rewrite. Undefined if the model's text was not a JSON object. */
   readonly arguments: JsonObject | undefined
   /** The model's own text. */
   readonly rawArguments: string
@@ -93,7 +93,7 @@ export interface RequestItem extends Keyed {
   readonly callId: string | undefined
   /** `unanswered`: nobody could be asked. */
   readonly state: "waiting" | "answered" | "expired" | "unanswered" | "cancelled"
-  /** It was left for a person to find, and no answerer has it in hand. */
+  /** No answerer is deciding the request, so it waits for a person to find it. */
   readonly parked: boolean
   readonly resolution?: Resolution | undefined
   /** Who answered, if the program said. */
@@ -142,7 +142,7 @@ export interface TurnEndItem extends Keyed {
   readonly usage: Usage
 }
 
-/** A change replaces an item, so what is the same object needs no drawing. Later versions may add kinds. */
+/** A change replaces the item's object, so an identical object needs no redrawing. Later versions may add kinds. */
 export type Item =
   | MessageItem
   | ReplyItem
