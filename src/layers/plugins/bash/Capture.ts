@@ -15,9 +15,11 @@ export interface CaptureOptions {
 export class Capture {
   readonly #window: TextWindow
   #fd: number | undefined
-  /** Where the rest is. Once it is set and the file is closed, nothing more is saved. */
+  /**
+   * Tells the reader where the full output is saved. Once this is set and the file is closed, nothing more is saved.
+   */
   #note: string | undefined
-  /** New, and straight in the folder's root: a confined command can plant links there, and none may be followed. */
+  /** A new file directly in the temp folder, since a confined command could replace a subfolder with a link. */
   readonly #file: string
 
   private constructor(private readonly options: CaptureOptions) {

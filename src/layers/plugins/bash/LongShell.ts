@@ -55,7 +55,7 @@ export const makeLongShell = (child: ShellProcess): Effect.Effect<LongShell, nev
         pending = pending.slice(found.index + found[0].length)
         finish(output, { code: Number(found[1]), signal: null, shellEnded: false, cwd: found[2] })
       } else {
-        // The end may be the start of the marker. A cut never parts a surrogate pair.
+        // Hold back the tail, which may be the start of the marker, and never split a surrogate pair.
         const begun = pending.indexOf(`${nonce}:done:`)
         const ready = pending.slice(0, begun === -1 ? -held : begun).replace(/[\ud800-\udbff]$/, "")
         current.onOutput(ready)

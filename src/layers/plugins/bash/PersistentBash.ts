@@ -43,7 +43,7 @@ const Config = Schema.Struct({
 interface Open {
   readonly shell: LongShell
   readonly close: Effect.Effect<void>
-  /** What it was started with. A call under any other sandbox needs a new shell. */
+  /** The `keyOf` the request that started the shell. A call under any other sandbox needs a new shell. */
   readonly key: string
   /** Where its next command starts. */
   cwd: string
@@ -83,7 +83,7 @@ const register = Effect.fnUntraced(function* ({ timeoutMs, maxOutputChars, descr
     let cwd = request.cwd
     if (current !== undefined && (current.key !== keyOf(request) || current.shell.hasEnded())) {
       const why = current.shell.hasEnded() ? "The last shell had ended" : "The sandbox or the environment changed"
-      // A `git add .` that the person has just allowed must run where the model meant it to.
+      // Keep the old shell's folder: a `git add .` that the person has just allowed must run where the model meant.
       const place = yield* (yield* currentWorkspace).locate(current.cwd, confinement)
       if (!current.shell.hasEnded() && (yield* kindAt(place)) === "folder") cwd = current.cwd
       notes.push(`[${why}, so this ran in a new shell in ${cwd === request.cwd ? "the workspace" : cwd}.]`)

@@ -5,7 +5,7 @@ import { ToolCall } from "../../../services/ToolCall.js"
 import { sandboxNotes } from "../../shared/files/refusals.js"
 import { warnPerson } from "../../shared/process/warnPerson.js"
 
-/** The lines that tell the model what the sandbox had to do with a command. The person hears what was set aside. */
+/** Notes for the model on what the sandbox refused or set aside. The person is also warned of what was set aside. */
 export const reviewNotes = (
   { review }: Pick<ShellProcess, "review">,
   confinement: Confinement,

@@ -14,7 +14,7 @@ const describe = Effect.fnUntraced(function* (session: SessionHandle) {
   const logged = session.log.find(described.is)
   if (logged !== undefined) return logged.data.text
   const workspace = yield* currentWorkspace
-  // A session that began without it keeps its system prompt, since providers cache that.
+  // A session that began without this section does not get it later, since providers cache the system prompt.
   if (workspace.describe === undefined || session.log.some(SessionEvent.is("request/header"))) return ""
   const { sandbox: mode, network, git, addDirs } = session.permissions
   const place = { workspace: session.workspace, tempDir: yield* session.tempDir, readable: [], protect: [], hide: [] }

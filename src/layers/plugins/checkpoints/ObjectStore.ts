@@ -23,7 +23,7 @@ export const writeWhole = (file: string, content: Uint8Array | string, flush = f
  * share the folder with no lock, since an object appears whole and never changes. Methods throw what the disk does.
  */
 export class ObjectStore {
-  /** How much this has added since the count was last taken. */
+  /** Bytes added on disk since `Shadow.tidy` last reset this count. */
   written = 0
 
   constructor(private readonly folder: string) {}
@@ -32,7 +32,7 @@ export class ObjectStore {
     return `${this.folder}/${id.slice(0, 2)}/${id.slice(2)}`
   }
 
-  /** With `durable` it outlasts a power cut, and replaces a damaged copy. */
+  /** Stores the bytes and gives their id. With `durable`, the copy survives a power cut and replaces a damaged one. */
   put(bytes: Uint8Array, durable = false): string {
     const id = idOf(bytes)
     const file = this.fileOf(id)

@@ -24,7 +24,7 @@ const nodeFields = {
   kind: Schema.Literal("file", "folder", "link", "other"),
   mode: Schema.Number,
   size: Schema.Number,
-  // JSON has null for NaN.
+  // JSON writes NaN as null.
   stamp: Schema.transform(Schema.NullOr(Schema.Number), Schema.Number, {
     decode: (stamp) => stamp ?? NaN,
     encode: (stamp) => stamp
@@ -57,7 +57,9 @@ export class Shadow {
   readonly objects: ObjectStore
   readonly #one = Effect.unsafeMakeSemaphore(1)
   #last: SnapshotEntry | undefined
-  /** Of the folder. Another means that it was removed, with all that `#last` names. */
+  /**
+   * Identifies the shadow's folder. If it changes, the folder was removed, with all the contents that `#last` names.
+   */
   #birth: string | undefined
   #listedIn: string | undefined
   #files = 0
@@ -72,8 +74,8 @@ export class Shadow {
   }
 
   /**
-   * `after` is the snapshot from before a call, for the one that is to be compared with it. `turn` names the turn. Its
-   * first snapshot lists every folder, since some file systems do not change a folder's time with its names.
+   * For the snapshot after a call, pass the one from before the call as `after`. The first snapshot of each `turn`
+   * lists every folder again, since some file systems do not update a folder's time when its entries change.
    */
   snapshot(
     source: VisibleTree,

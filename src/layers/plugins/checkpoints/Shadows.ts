@@ -17,7 +17,7 @@ import { CheckpointError } from "./changes.js"
 import { Shadow } from "./Shadow.js"
 import type { CheckpointLimits, VisibleTree } from "./snapshot.js"
 
-/** Each holds a snapshot in memory. */
+/** How many shadows stay loaded, since each holds a snapshot in memory. */
 const mostLoaded = 16
 
 /** What the sessions of one preset share. */
@@ -26,7 +26,7 @@ export interface Shadows {
   readonly of: (session: SessionHandle) => Shadow
   /** The files as a confined command may see them, whatever the session's mode. */
   readonly sourceOf: (session: SessionHandle) => Effect.Effect<VisibleTree, CheckpointError>
-  /** Waits for a snapshot until `maxWaitMs`. It then goes on by itself, so that the next one is quick. */
+  /** Waits up to `maxWaitMs` for a snapshot. A late snapshot finishes in the background, so that the next is quick. */
   readonly inTime: <A>(work: Effect.Effect<A, unknown>) => Effect.Effect<A, CheckpointError>
   /** Held while a session's files are being restored. */
   readonly lockOf: (session: SessionHandle) => Effect.Semaphore
@@ -64,7 +64,7 @@ export const makeShadows = (limits: CheckpointLimits): Effect.Effect<Shadows, ne
       }),
       inTime: <A>(work: Effect.Effect<A, unknown>) =>
         Effect.gen(function* () {
-          // Not a timeout, which would need this fiber to be interruptible: a cancelled call is recorded too.
+          // `Effect.timeout` needs an interruptible fiber, and this must also work while recording a cancelled call.
           const result = yield* Deferred.make<A, CheckpointError>()
           const start = (effect: Effect.Effect<A, CheckpointError>): Effect.Effect<Fiber.Fiber<unknown>> =>
             Effect.forkIn(Effect.intoDeferred(effect, result).pipe(Effect.interruptible), scope)

@@ -21,7 +21,7 @@ const refuse = (message: string): CheckpointError => new CheckpointError({ messa
 const idsOf = (turns: ReadonlyArray<TurnChanges>): Array<string> =>
   turns.flatMap(({ calls }) => calls.flatMap(({ changes }) => changes ?? []))
 
-/** Says so if the session is new, as it is for a headless command that lacks `--continue`. */
+/** The message points out a new session, which is what a headless command without `--continue` gets. */
 const noChanges = ({ turn }: SessionHandle, what: string): string =>
   `There are no changes to ${what}${turn === 0 ? ": this is a new session" : ""}.`
 
@@ -56,7 +56,7 @@ const requireRest = ({ log, status }: SessionHandle): Effect.Effect<void, Checkp
     ? refuse("A turn is running or waiting for an answer. Let it finish, or stop it, first.")
     : Effect.void
 
-/** Only one at a time, and never cut short, so that the log says what was done. */
+/** Runs such commands one at a time and without interruption, so that the log always says what was done. */
 const exclusive =
   (handler: CheckpointCommand): CheckpointCommand =>
   (shadows, session, args) =>

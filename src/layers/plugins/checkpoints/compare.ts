@@ -19,7 +19,10 @@ const savedInodes = (node: SnapshotEntry, inodes = new Set<number>()): Set<numbe
   return inodes
 }
 
-/** Whether it is older than the snapshot, which did not save it: as after `mv .env notes`. It is not the call's own. */
+/**
+ * Whether a file existed before the snapshot but was not saved in it, as after `mv .env notes`. The call only moved
+ * such a file, and did not create it.
+ */
 export const movedInSince = ({ root, takenAt }: TreeSnapshot): ((node: SnapshotEntry) => boolean) => {
   let saved: Set<number> | undefined
   return ({ madeBy = Infinity, inode }) => madeBy < takenAt && !(saved ??= savedInodes(root)).has(inode)

@@ -8,7 +8,7 @@ import { oneLine } from "../../shared/text/clip.js"
 export interface TurnPrompt {
   readonly turn: number
   readonly seq: number
-  /** Its start, on one line. */
+  /** The start of the prompt, on one line. */
   readonly text: string
 }
 
@@ -26,7 +26,7 @@ export const promptsOf = (log: ReadonlyArray<SessionEvent>): Array<TurnPrompt> =
   return prompts
 }
 
-/** Without those that `/rewind` took out of the conversation. */
+/** The turns' prompts, except those that `/rewind` took out of the conversation. */
 export const standingPrompts = (log: ReadonlyArray<SessionEvent>): Array<TurnPrompt> => {
   const { undone } = checkpointsOf(log)
   return promptsOf(log).filter(

@@ -24,7 +24,7 @@ export const describeTurn = (log: ReadonlyArray<SessionEvent>, turn: number): st
   return text ? `turn ${turn} ("${text}")` : `turn ${turn}`
 }
 
-/** `withCopies` names files that only the person can read. */
+/** `withCopies` adds the paths of saved copies, which only the person can read. */
 export const describeRestoration = ({ done, skipped, partly }: Restoration, withCopies: boolean): Array<string> => [
   ...listed(
     "Files:",

@@ -17,7 +17,7 @@ import type { Shadow } from "./Shadow.js"
 import type { Shadows } from "./Shadows.js"
 import { lookAt, pacer } from "./snapshot.js"
 
-/** A subagent's tool is `think`: the subagent's own calls are recorded one by one. */
+/** Kinds of tool that need no snapshot. `think` covers subagents, whose own calls are recorded one by one. */
 const changesNothing: ReadonlyArray<ToolKind | undefined> = ["read", "search", "fetch", "think"]
 
 /** These change only the file that they name. */
@@ -25,7 +25,7 @@ const fileTools = ["write", "edit", "str_replace_editor"]
 
 const mostLeftOut = 20
 
-/** Each is read twice for every run of the hooks. */
+/** The most files that are watched while hooks run, since each is read before and after every run. */
 const mostReworked = 1000
 
 /** A subagent's changes belong to the turn of the person's own session. */
@@ -38,7 +38,7 @@ const displayOf = (log: ReadonlyArray<SessionEvent>, callId: string): CallDispla
   return logged && (is(logged, "tool/call") || is(logged, "tool/rewritten")) ? logged.data.display : undefined
 }
 
-/** Takes the first look, and gives the second. */
+/** Running it looks at the files before a call. The Effect that it gives looks again, and finds the difference. */
 type Watch = Effect.Effect<Effect.Effect<Difference & { readonly committed?: boolean }, unknown>, unknown>
 
 const watchAll = (shadows: Shadows, session: SessionHandle): Watch =>
@@ -72,7 +72,7 @@ const watchFile = (shadows: Shadows, session: SessionHandle, given: string): Wat
     if (!isInside(tree.root, place.path)) {
       const version = Effect.orElseSucceed(shadows.workspace.stat(place), () => undefined)
       const before = yield* version
-      // The session's own temporary files are nothing to mention.
+      // Changes to the session's own temporary files are not reported.
       const isNews = place.path === place.hostPath
       return Effect.map(version, (after) => ({
         changes: [],
@@ -80,7 +80,7 @@ const watchFile = (shadows: Shadows, session: SessionHandle, given: string): Wat
       }))
     }
     const parts = path.relative(tree.root, place.path).split("/")
-    // With the folders above it, which the tool may make.
+    // Also watch the folders above the file, since the tool may create them.
     const names = parts.map((_, index) => parts.slice(0, index + 1).join("/"))
     return yield* watchPaths(shadows.of(session), tree, names)
   })
@@ -101,7 +101,7 @@ const tidy = (shadows: Shadows, session: SessionHandle): Effect.Effect<void, nev
     warn(`Old snapshots could not be cleared. ${describeCause(cause)}`)
   )
 
-/** Takes the first look. What it gives takes the second, and logs the difference. */
+/** Looks at the files now. The Effect that it gives looks again, and logs the difference. */
 const startRecording = (
   shadows: Shadows,
   session: SessionHandle,
@@ -126,7 +126,7 @@ const startRecording = (
         onSuccess: (data) =>
           Object.keys(data).length === 0 ? Effect.void : top.append(checkpointChanged, { turn: top.turn, ...data })
       }),
-      // A log that cannot be stored fails the turn by itself.
+      // The error can be ignored here, since the turn fails anyway if its log cannot be stored.
       Effect.ignore,
       Effect.tap(() => (shadows.of(session).hasGrown ? tidy(shadows, session) : Effect.void))
     )

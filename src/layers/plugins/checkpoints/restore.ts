@@ -8,7 +8,7 @@ import { lookAt, pacer, stateOf } from "./snapshot.js"
 export interface Skipped {
   readonly change: PathChange
   readonly reason: string
-  /** Where the content is that would have been put there. */
+  /** The path of the saved content that would have been restored. */
   readonly copy: string | undefined
 }
 
@@ -16,7 +16,7 @@ export interface Restoration {
   /** What was done to the files. */
   readonly done: ReadonlyArray<PathChange>
   readonly skipped: ReadonlyArray<Skipped>
-  /** Taken back only as far as what someone else wrote between two calls. */
+  /** Paths that were only partly restored, since someone else wrote to them between two calls. */
   readonly partly: ReadonlyArray<string>
 }
 
@@ -51,7 +51,7 @@ export const takeBack = (
       if (tree.access(path) !== "write") return yield* refuse("the sandbox allows no change to it")
       const found = yield* lookAt(tree, objects, limits, path, true)
       const [now, isKnown] = [stateOf(found), found === undefined || found.id !== undefined]
-      // As after an undo that was cut short.
+      // The path is already restored, for example by an undo that was cut short.
       if (isKnown && isSame(now, before)) return
       if (!isKnown || !isSame(now, after)) return yield* refuse("it has changed since")
       if (isFolder(now) && !isFolder(before) && (yield* tree.list(path)).length > 0) {

@@ -8,7 +8,7 @@ import { IgnoreRules } from "./IgnoreRules.js"
 import { type ObjectStore, onDiskBytes } from "./ObjectStore.js"
 
 export interface SnapshotEntry extends TreeEntry {
-  /** Of its saved content. Absent if the snapshot left it out. */
+  /** The id of its saved content. Absent if the snapshot left it out. */
   id?: string | undefined
   /** For a folder that was not left out. */
   children?: ReadonlyArray<SnapshotEntry> | undefined
@@ -27,7 +27,7 @@ export interface TreeSnapshot {
 export const CheckpointLimits = Schema.Struct({
   maxFileBytes: Schema.optionalWith(Schema.Positive, { default: () => 10 * 1024 ** 2 }),
   maxFiles: Schema.optionalWith(Schema.Positive, { default: () => 200_000 }),
-  /** For one workspace. A snapshot may take half of it. */
+  /** The disk space for one workspace's checkpoints. A single snapshot may take half of it. */
   maxBytes: Schema.optionalWith(Schema.Positive, { default: () => 1024 ** 3 }),
   maxTotalBytes: Schema.optionalWith(Schema.Positive, { default: () => 5 * 1024 ** 3 }),
   maxAgeDays: Schema.optionalWith(Schema.Positive, { default: () => 14 }),
@@ -38,7 +38,7 @@ export type CheckpointLimits = typeof CheckpointLimits.Type
 
 export interface VisibleTree {
   readonly tree: WorkspaceTree
-  /** Differs when the sandbox hides other paths. */
+  /** A key for the paths that the sandbox hides. It changes when they do. */
   readonly hiding: string
 }
 
@@ -187,7 +187,7 @@ class Walk {
         isSaved = !isGit(entry.name) && this.tree.access(path) !== "hidden"
         if (isSaved && rules.ignores(path, isFolder)) {
           isSaved = this.basis.follows && wasSaved
-          // The next snapshot must judge it again.
+          // This entry is saved although it is ignored, so the next snapshot must apply the rules again.
           if (isSaved) folder.rules = undefined
         }
       }

@@ -59,7 +59,7 @@ const model: Command<Session> = {
     })
 }
 
-/** Only the program that holds the session can do these. It registers its own on the session, which shadow them. */
+/** A placeholder for a command that only the chat can carry out. The chat shadows it with the real command. */
 const forChat = (info: CommandInfo): Command => ({
   ...info,
   description: chatOnly,

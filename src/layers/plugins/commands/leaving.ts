@@ -1,6 +1,6 @@
 import type { CommandInfo } from "../../../services/Command.js"
 
-/** The description of these commands wherever no chat has put its own in their place. Lists leave them out. */
+/** Describes the placeholders for `/clear` and `/exit` outside the chat. Lists leave out commands described so. */
 export const chatOnly = "Works only in the terminal chat."
 
 export const clearInfo: CommandInfo = { name: "clear", description: "Start a new session with the same settings." }

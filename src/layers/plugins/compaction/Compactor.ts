@@ -15,7 +15,7 @@ import { summarise, type Summariser } from "./summarise.js"
 
 type Trigger = "manual" | "auto"
 
-/** Shares of the room that a history has before it is compacted. */
+/** Fractions of the tokens that a history may take before it is compacted. */
 const share = { recent: 0.25, unanswered: 0.5, request: 0.15, summary: 0.15, enough: 0.6, retry: 0.1, cramped: 0.7 }
 
 const maxSummaryWords = 1_500
@@ -28,7 +28,9 @@ const unchanged = (cause: unknown): CompactionError =>
 export class Compactor {
   readonly #gauge: Gauge
   readonly #lock = Effect.unsafeMakeSemaphore(1)
-  /** After an attempt that did not help, the size to wait for, so that not every step pays for a summary. */
+  /**
+   * After a compaction that did not help, the size at which to try again, so that not every step pays for a summary.
+   */
   #holdUntil = 0
   #warnedOfWindow = false
 

@@ -9,7 +9,7 @@ const lastHeader = lastIn(is("request/header"))
 /** Estimates sizes in one session's tokens, with no tokenizer: from bytes, corrected by what the provider reports. */
 export class Gauge {
   readonly #guesses = new WeakMap<object, number>()
-  /** Reported tokens for each guessed one. Never under 1, since some servers report nothing. */
+  /** Reported tokens divided by estimated tokens. Never under 1, since some servers report nothing. */
   ratio = 1
 
   constructor(private readonly session: SessionHandle) {}

@@ -41,7 +41,7 @@ export const withResultsCut = (messages: ReadonlyArray<Message>, gauge: Gauge, t
   })
 }
 
-/** What the running turn was asked to do, less what `kept` still has. A summary may not be the only record of it. */
+/** The running turn's prompts that are not in `kept`. They are needed word for word, and not only in a summary. */
 export const requestsOfTurn = (log: ReadonlyArray<SessionEvent>, kept: ReadonlyArray<Message>): string => {
   const turn = log.slice(log.findLastIndex(({ type }) => type === "turn/start" || type === "turn/end"))
   const keptIds = new Set(kept.flatMap((message) => (message.role === "user" ? [message.id] : [])))

@@ -110,7 +110,7 @@ const register = ({
   description,
   maxOutputChars
 }: typeof Config.Type): Effect.Effect<void, unknown, Registry | Shell | Settings | Scope.Scope> => {
-  // A view's value is its text, so what it saw reaches `render` by the call's arguments.
+  // `view` returns only text, so this map, keyed by the call's arguments, tells `render` which content was seen.
   const viewed = new WeakMap<EditorArguments, Seen>()
   return Registry.tool(
     Tool.make("str_replace_editor", {

@@ -89,7 +89,7 @@ const plan = Effect.fnUntraced(function* <Made extends NewText>(change: FileChan
   const old = yield* load(place, change, change.kind === "edit" || knownOf !== undefined)
   const before = old?.text ?? ""
   if (knownOf !== undefined && old !== undefined) {
-    // The model cannot read a hidden file. The person who is asked sees all that it would lose.
+    // The model cannot read a hidden file, so it need not have. The person who approves sees all that is replaced.
     const mustHaveRead = guard === "unread" && !(yield* isOutOfSight(change.path))
     yield* checkKnown({ name, text: before }, knownOf(name), mustHaveRead)
   }
@@ -140,8 +140,8 @@ export const mayShow = (given: string): Effect.Effect<boolean, never, Shell | To
   Effect.zipWith(isOutOfSight(given), isDenied("read", given), (isHidden, isRefused) => !isHidden && !isRefused)
 
 /**
- * A preview that fails reaches the model before anyone is asked, and "no match" would let it guess at a hidden file.
- * For such a file the person is shown `asked`, the change as the arguments give it.
+ * If the preview of a change to a hidden file fails, the person is shown `asked`: the change as the arguments give it.
+ * The error would reach the model before anyone is asked, and "no match" would let it guess the file's content.
  */
 export const previewChange = <Made extends NewText>(
   change: FileChange<Made>,

@@ -49,7 +49,10 @@ const believed = (sightings: ReadonlyArray<Seen>): string | undefined => {
   return digest
 }
 
-/** For the running call: nothing if a plugin made it, else the digest that the model knows for a file, if any. */
+/**
+ * Gives a function from a file's name to the digest of the content that the model last knew, if any. Gives undefined if
+ * a plugin, and not the model, made the running call.
+ */
 export const modelsKnowledge: Effect.Effect<
   ((name: string) => string | undefined) | undefined,
   never,
@@ -63,7 +66,7 @@ export const modelsKnowledge: Effect.Effect<
     const { meta, turn, step } = event.data
     const seen = meta?.["seen"]
     if (seen === undefined || !isSeen(seen) || seen.name !== name) return []
-    // The model wrote this call before it got the results of the same reply.
+    // A read in the same reply does not count: the model wrote this call before it saw that result.
     return seen.by === "read" && turn === call?.turn && step === call.step ? [] : [seen]
   }
   return (name) => believed(log.flatMap((event) => sighting(event, name)))

@@ -33,7 +33,7 @@ const noSection: Section = { text: "", digests: {} }
 
 const plugin = "agent-instructions"
 
-/** The source of a message about one file. Without a digest, the file no longer holds. */
+/** The `source` of a message about one instruction file. No digest means that the file no longer applies. */
 const Note = Schema.Struct({
   plugin: Schema.Literal(plugin),
   file: Schema.String,
@@ -98,7 +98,7 @@ export class Briefing {
     return Effect.gen(this, function* () {
       const files = yield* this.#look()
       if (!this.#isFixed) yield* this.#draft(files)
-      // A subagent reads the same files, and its parent has said so.
+      // A subagent reads the same files as its parent, which has already announced them.
       if (this.session.parent === undefined) yield* this.#announce(files)
     })
   }
@@ -114,7 +114,7 @@ export class Briefing {
     }
   }
 
-  /** What the model has to be told before this step. The files are read at each turn's start, and in new places. */
+  /** What the model must be told before this step. Files are read at a turn's start, and after work on a new path. */
   news(step: number): Effect.Effect<ReadonlyArray<UserMessage>, StoreError, Needs> {
     if (step > 1 && !this.#isStale) return Effect.succeed([])
     return Effect.gen(this, function* () {

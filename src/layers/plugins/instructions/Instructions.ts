@@ -11,7 +11,7 @@ import { perSession } from "../../shared/effect/perSession.js"
 import { Briefing } from "./Briefing.js"
 
 const Config = Schema.Struct({
-  /** For all the files that the model is given at one time. */
+  /** The size limit for all the files that the model is given at one time. */
   maxBytes: Schema.optionalWith(Schema.Int.pipe(Schema.positive()), { default: () => 65_536 })
 })
 

@@ -15,7 +15,7 @@ import { importRefusal, mentionsIn } from "./imports.js"
 
 export interface InstructionFile extends PointInput<"instructions/loaded"> {
   readonly text: string
-  /** Of the whole text, which may be longer than what was read. */
+  /** The size of the whole text, which may be more than what was read. */
   readonly bytes: number
   /** The path that the model worked on, if that is why the file applies. */
   readonly trigger?: string | undefined
@@ -144,7 +144,7 @@ export const gather = Effect.fnUntraced(function* (touched: ReadonlyArray<string
   const folders = new Map<string, string | undefined>(above.map((folder) => [folder, undefined]))
   for (const trigger of touched) {
     const way = selfAndAncestors(trigger).filter((folder) => isInside(above[0] ?? workspace, folder))
-    // What a dependency ships is a stranger's word.
+    // Skip instruction files under `node_modules`, since third parties wrote them.
     if (way.some((folder) => !folders.has(folder) && path.basename(folder) === "node_modules")) continue
     for (const folder of way.reverse()) if (!folders.has(folder)) folders.set(folder, trigger)
   }

@@ -21,7 +21,7 @@ const mention = /(?<=^|\s)@((?:\\ |[^\s#]){1,4096})/g
 export interface Mention {
   /** As it was written. */
   readonly written: string
-  /** Undefined if it names no file, as `@types/node` or someone's handle does not. */
+  /** Undefined if the mention names no file, as with `@types/node` or someone's handle. */
   readonly file: string | undefined
 }
 
@@ -43,7 +43,7 @@ export const outsideImports = (text: string, from: string, workspace: string): A
     .flatMap(({ file }) => (file === undefined ? [] : [realPathOf(file)]))
     .filter((file) => !isInside(projectOf(workspace, os.homedir()), file))
 
-/** By the sandbox's own rules, under any permissions. Without a `Shell` there is no sandbox to ask. */
+/** Whether the sandbox hides the file, whatever the session's mode. Undefined if there is no `Shell` to ask. */
 const isHiddenBySandbox = Effect.fnUntraced(function* (file: string) {
   const shell = yield* Effect.serviceOption(Shell)
   if (Option.isNone(shell)) return undefined

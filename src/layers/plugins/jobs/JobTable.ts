@@ -22,7 +22,7 @@ const mostKept = 128
 interface Job {
   info: JobInfo
   unread: TextWindow
-  /** Calls that are waiting for its end, and will tell the model of it themselves. */
+  /** How many calls are waiting for the job to end. They tell the model themselves, so no notice is needed. */
   waiters: number
   readonly announces: boolean | undefined
   killReason?: string | undefined
@@ -50,7 +50,7 @@ const lastJobNumber = ({ log }: SessionHandle): number => {
   return JobStarted.is(last) ? last.data.number : last.seq
 }
 
-/** `job` lets a row that wakes its session find the notice. */
+/** The notice's source names the `job`, so that the code which wakes an idle session can find the notice. */
 export const jobNotice = (job: string, text: string): UserMessage =>
   userMessage(text, { kind: "plugin", plugin: "tool-jobs", job })
 
@@ -146,7 +146,7 @@ export class JobTable {
     const isNews = end.status !== "killed" && job.waiters === 0 && job.announces !== true
     const { session } = this
     const told = Effect.gen(function* () {
-      // The model is then told when the session is resumed.
+      // If the session has closed, the model is told when it is resumed.
       if (session.status === "closed") return
       const notice = isNews ? session.inject(jobNotice(id, text), { messageId: `${id}-end` }) : Effect.void
       yield* Effect.ignore(Effect.zipRight(notice, session.append(JobEnded, { id, status: end.status })))

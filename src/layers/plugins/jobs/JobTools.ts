@@ -22,7 +22,7 @@ const Config = Schema.Struct({
 
 const register = Effect.fnUntraced(function* ({ waitTimeoutMs, maxWaitTimeoutMs, wake }: typeof Config.Type) {
   const jobs = yield* Jobs
-  // Every host has it. It is not required, since programs spell out what their presets require.
+  // Every host has `Settings`. Requiring it would break programs that spell out their presets' requirements.
   const settings = Option.getOrUndefined(yield* Effect.serviceOption(Settings))
   yield* reportCutShort
   if (wake ?? settings?.wake) yield* wakeOnEnd

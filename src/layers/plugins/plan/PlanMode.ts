@@ -26,7 +26,7 @@ const Config = Schema.Struct({
   readOnlyTools: Schema.optionalWith(Schema.Array(Schema.String), { default: () => [] })
 })
 
-/** The sandbox would stop these too, but its refusal would suggest asking for a wider one. */
+/** Plan mode refuses these tools itself, since the sandbox's refusal would suggest asking for a wider sandbox. */
 const writers = ["write", "edit"]
 
 const hold = ({ name, access }: CallInfo, readOnlyTools: ReadonlyArray<string>): Verdict => {

@@ -116,7 +116,7 @@ export const ripgrep = <A>(
     const items = yield* recordsIn(child.stdout, search.record).pipe(
       Stream.map((record) => ({ record, file: (record[1] ?? "").replace(binaryRemark, "") })),
       Stream.filter(({ file }) => search.glob === undefined || isWanted(file)),
-      // One verdict on a folder saves one for each file in it.
+      // Check the folder first: if it is refused, its files need no check of their own.
       Stream.filterEffect(({ file }) =>
         Effect.negate(Effect.exists([path.dirname(file), file], (each) => isRefused(each)))
       ),

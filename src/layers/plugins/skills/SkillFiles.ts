@@ -48,7 +48,8 @@ export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Needs> = 
       Effect.gen(function* () {
         const settings = yield* Settings
         const standing = yield* standingShelves(customSkillDirs)
-        // A listener of each session's own would keep sessions without skills from sharing what they see.
+        // One listener serves all sessions, since a session with a listener of its own cannot share the cached tools
+        // and prompt.
         const rescans = new WeakMap<SessionHandle, Rescan>()
         const load = Effect.flatMap(Session, (session) =>
           Effect.map(

@@ -34,7 +34,7 @@ const listing = (skills: ReadonlyArray<Skill>, maxChars: number): string => {
   ].join("\n")
 }
 
-/** Only by its exact name, which is what a rule such as `skill(deploy)` has judged. */
+/** Finds a skill by its exact name only, since that is the name which a rule such as `skill(deploy)` has judged. */
 const find = (skills: ReadonlyArray<Skill>, asked: string): Effect.Effect<Skill, Tool.ToolError> => {
   const found = skills.find(({ name }) => name === asked)
   if (found !== undefined) return Effect.succeed(found)

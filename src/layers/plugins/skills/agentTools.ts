@@ -14,14 +14,14 @@ const toolsNamedBy = (rule: string): ReadonlyArray<string> => {
   return [name.slice(5).includes("__") || name.endsWith("*") ? name : `${name}__*`]
 }
 
-/** What an allowed tool is of little use without. */
+/** Tools that are allowed along with this one, since it is of little use without them. */
 const companionsOf = (tool: string): ReadonlyArray<string> => {
   if (tool === "LS") return ["glob"]
   if (tool === "bash") return ["job_output", "job_list", "job_kill"]
   return tool.startsWith("mcp__") ? ["tool_search"] : []
 }
 
-/** It reads, writes and edits. */
+/** `str_replace_editor` can read, write and edit, so denying any of those three tools denies it too. */
 const editorWith = (tool: string): ReadonlyArray<string> =>
   ["read", "write", "edit"].includes(tool) ? ["str_replace_editor"] : []
 

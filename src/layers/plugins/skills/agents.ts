@@ -33,7 +33,7 @@ const modelOf = (
   return undefined
 }
 
-/** A misspelt limit would leave the agent what it was meant to lose, so that is an error. */
+/** A misspelt `tools` or `disallowedTools` is an error, since the agent would keep tools that it was meant to lose. */
 const checkKeys = (
   { file }: SkillEntry,
   markdown: MarkdownFile,

@@ -12,9 +12,11 @@ import type { Shelf } from "./shelves.js"
 export interface SkillEntry {
   readonly shelf: Shelf
   readonly file: string
-  /** A plugin's start with `plugin:`. */
+  /** For an entry from a plugin, this starts with the plugin's name and a colon. */
   readonly name: string
-  /** The name with its dots, and for a plugin's, its folder's name. Each gives way to another entry's own name. */
+  /**
+   * Other names: the name with its dots kept and, in a plugin, the name from its path. Any entry's `name` beats them.
+   */
   readonly aliases: ReadonlyArray<string>
   readonly description: string
   readonly hint: string | undefined
@@ -24,15 +26,15 @@ export interface SkillEntry {
   readonly hasInlineShell: boolean
 }
 
-/** Of two entries with one name, the first. */
+/** Keeps only the first entry of each name. */
 export const unshadowed = (entries: ReadonlyArray<SkillEntry>): Array<SkillEntry> =>
   Object.values(Arr.groupBy(entries, ({ name }) => `/${name}`)).map(([first]) => first)
 
-/** A plugin's entry without the plugin's name. */
+/** The names of a plugin's entry, without the plugin's prefix. */
 const shortNames = ({ shelf, name, aliases }: SkillEntry): Array<string> =>
   shelf.plugin === undefined ? [] : [name, ...aliases].map((each) => each.slice(each.indexOf(":") + 1))
 
-/** Every further name that is free, with its entry. */
+/** The entry for each alias and short name, except names that are some entry's own. */
 export const otherNames = (entries: ReadonlyArray<SkillEntry>): Map<string, SkillEntry> => {
   const names = new Map<string, SkillEntry>()
   for (const namesFor of [({ aliases }: SkillEntry) => aliases, shortNames]) {

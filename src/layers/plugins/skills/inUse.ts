@@ -1,4 +1,4 @@
-/** A summary is no place for instructions that the model is still following, so they follow it word for word. */
+/** Skills that the model is still following are repeated word for word after a compaction, and not only summarised. */
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { pluginMessage, textOf, type UserMessage } from "../../../services/Message.js"
@@ -26,7 +26,7 @@ export const loadedByModel = ({ log }: SessionHandle): Array<readonly [string, s
   })
 }
 
-/** The same for those that the person ran as one of these commands. */
+/** The name and text of each skill that the person ran as one of these commands. */
 export const runByPerson = ({ log }: SessionHandle, commands: ReadonlySet<string>): Array<readonly [string, string]> =>
   log.filter(is("user/message")).flatMap(({ data: { source, content } }) => {
     const name = asString(source["command"])

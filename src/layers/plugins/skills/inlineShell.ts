@@ -17,7 +17,7 @@ export const piecesOf = (body: string): Array<string> => body.split(marked)
 
 const scriptOf = (piece: string): string => piece.replace(/^\s*(?:```!|!`)|`+$/g, "").trim()
 
-/** They only look, and Claude Code runs them unlisted, so commands rely on that. */
+/** Claude Code runs these read-only git commands even if `allowed-tools` omits them, and command files rely on that. */
 const gitQueries = ["git status:*", "git diff:*", "git log:*", "git branch --show-current"].map(
   (each) => `Bash(${each})`
 )
@@ -31,7 +31,9 @@ export const inlineScriptsOf = (markdown: MarkdownFile): Array<string> =>
     ? []
     : piecesOf(markdown.body).flatMap((piece, index) => (index % 2 === 1 ? [scriptOf(piece)] : []))
 
-/** A folder's real name may have spaces or stars, so rule and line are compared with a plain one in its place. */
+/**
+ * Whether the rules allow this line. Folder variables get plain stand-ins, since real paths may have spaces or stars.
+ */
 const covers = Effect.fnUntraced(function* (
   rules: ReadonlyArray<string>,
   script: string,

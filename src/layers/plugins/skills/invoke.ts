@@ -29,7 +29,7 @@ export const valuesOf = (
 ): Values => ({
   args,
   numbered: textField(markdown, "argument-hint") !== undefined,
-  // The sandbox shows a folder where it really is, and may hide the way there.
+  // Real paths, since the sandbox shows a folder where it really is, and may hide a link that leads to it.
   variables: {
     CLAUDE_PLUGIN_ROOT: plugin && realPathOf(plugin.root),
     CLAUDE_PLUGIN_DATA: plugin && userHome && dataFolderOf("claude-code", userHome, plugin.name),
@@ -70,7 +70,7 @@ export const read = (
       : new ConfigError({ file, problem: `Not loaded: ${refusal}.` })
   })
 
-/** In an agent's file, `Stop` means its own end. */
+/** In an agent's file, a `Stop` hook is for the subagent's end, so it becomes a `SubagentStop` hook. */
 const withSubagentStop = ({ hooks, ...frontmatter }: JsonObject): JsonObject => {
   if (!Predicate.isRecord(hooks)) return { ...frontmatter, hooks }
   const { Stop, SubagentStop, ...others } = hooks
@@ -85,7 +85,7 @@ export const headerOf = (
 ): Effect.Effect<PointInput<"skill/invoked">> =>
   Effect.gen(function* () {
     const trust = isUnderFirstDigest(shelf) ? settings.trusts(workspace) : settings.trusts(workspace, file, "prompts")
-    // Hooks that turned up after the session began are in a file that nothing kept the model from writing.
+    // Hooks that were added after the session began are not trusted: the model could have written that file.
     const trusted = shelf.guard === undefined || (hasHooks && (yield* trust))
     return {
       name,
@@ -115,7 +115,7 @@ const deliver = Effect.fnUntraced(function* (
   return text
 })
 
-/** For the model, which can cause no marked line to run. */
+/** Invokes a skill for the model. Inline shell never runs on the model's behalf. */
 export const invoke = (entry: SkillEntry, invocation: SkillInvocation): Effect.Effect<string, ConfigError> =>
   Effect.flatMap(read(entry, invocation.settings), (markdown) =>
     deliver(entry, markdown, invocation, compose(entry, markdown, valuesOf(entry, markdown, invocation, ""), new Map()))

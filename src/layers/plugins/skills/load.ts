@@ -24,7 +24,7 @@ declare module "../../../services/ExtensionPoints.js" {
   }
 }
 
-/** Those of the host's `pluginDirs`. A plugin whose manifest is broken costs only its own. */
+/** The shelves of the host's `pluginDirs`. A plugin with a broken manifest is skipped with a warning. */
 export const shelvesOfPlugins: Effect.Effect<Array<Shelf>, never, Settings | Notices> = Effect.gen(function* () {
   const { pluginDirs, limits } = yield* Settings
   const [faults, shelves] = yield* Effect.partition(pluginDirs, (root) => pluginShelves(root, limits.configFileBytes))
@@ -36,7 +36,7 @@ const sandboxPathsOf = (entries: ReadonlyArray<SkillEntry>): { readable: Array<s
   const foldersOf = (some: ReadonlyArray<SkillEntry>): Array<string> => [
     ...new Set(some.flatMap(({ shelf, file }) => [shelf.plugin?.root ?? [], path.dirname(file)].flat().map(realPathOf)))
   ]
-  // Never a workspace's, or a link there could open a hidden folder.
+  // Workspace shelves are not made readable, since a link there could open a hidden folder.
   const outside = foldersOf(entries.filter(({ shelf }) => shelf.guard === undefined))
   const withHooks = entries.filter(({ hasHooks }) => hasHooks).map(({ file }) => realPathOf(file))
   const theirFiles = entries.filter(({ shelf }) => shelf.guard === undefined).map(({ file }) => realPathOf(file))
@@ -137,7 +137,7 @@ const load = Effect.fnUntraced(function* (shelves: ReadonlyArray<Shelf>) {
 
 type Needs = Session | Settings | Registry | Notices | Scope.Scope
 
-/** Takes the place of all that the last scan registered. Run it on `skill/reload`. */
+/** Scans the shelves again, and replaces all that the last scan registered. Run it on `skill/reload`. */
 export type Rescan = Effect.Effect<void, RegistrationError, Needs>
 
 /** Offers what is on the shelves to the session. */

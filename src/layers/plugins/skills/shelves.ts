@@ -12,11 +12,11 @@ import { type LinkGuard, linkGuard } from "../../shared/files/repository.js"
 export interface Shelf {
   readonly kind: "skills" | "commands" | "agents"
   readonly path: string
-  /** Present for the workspace's, which someone else may have written. */
+  /** Present if the shelf is in the workspace, where someone else may have written it. */
   readonly guard?: LinkGuard | undefined
   /** It is in a folder between the workspace and its repository's root. */
   readonly isAbove?: boolean | undefined
-  /** Present for a Claude Code or Codex plugin's. */
+  /** Present if the shelf belongs to a Claude Code or Codex plugin. */
   readonly plugin?: { readonly name: string; readonly root: string } | undefined
 }
 
@@ -33,7 +33,7 @@ export const userShelves = ({ home, userHome }: Pick<SettingsService, "home" | "
   return [...new Set(folders)].flatMap(shelvesIn)
 }
 
-/** From the workspace up to its repository's root, less the person's home, whose folders are their own. */
+/** The shelves from the workspace up to its repository's root. Those in the person's home are not the workspace's. */
 export const workspaceShelves = (
   workspace: string,
   settings: Pick<SettingsService, "hide" | "home" | "userHome">

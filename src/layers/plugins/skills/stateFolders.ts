@@ -13,7 +13,7 @@ const loaded =
 
 const maxEntries = 2_000
 
-/** A hook may run any script, and a link may lead anywhere. A folder that is too large to search counts as having one. */
+/** Whether this holds a script (a hook may run it) or a link (it may lead anywhere). True if too large to search. */
 const holdsCode = (top: string): boolean => {
   const queue = [top]
   for (const each of queue) {
@@ -48,7 +48,7 @@ const setAsideNew = (
     { discard: true }
   )
 
-/** Opens them to the calls of `caller` alone, while `call` runs. The sandbox does so only under `workspace-write`. */
+/** Lets only `caller` write to the state folders, while `call` runs. This applies only under `workspace-write`. */
 export const withStateOpen = <A, E>(
   call: Effect.Effect<A, E>,
   {
@@ -61,7 +61,7 @@ export const withStateOpen = <A, E>(
     if (session.permissions.sandbox !== "workspace-write") return yield* call
     const folder = path.join(session.workspace, ".claude")
     const before = inside(folder)
-    // A link could open any folder, and a link inside could be replaced by a file.
+    // `.claude` stays closed if it is a link, which could open any folder, or holds one, which could be replaced.
     const isPlain = realPathOf(folder) === folder && !entriesOf(folder).some((each) => each.isSymbolicLink())
     if (data !== undefined) yield* Effect.ignore(Effect.try(() => fs.mkdirSync(data, { recursive: true })))
     const state = [...(isPlain ? [folder] : []), ...(data === undefined ? [] : [realPathOf(data)])]

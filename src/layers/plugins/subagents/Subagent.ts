@@ -104,7 +104,7 @@ const makeTool = (config: Config, toolName: string): Tool.Tool<Needs> => {
 }
 
 const register = Effect.fnUntraced(function* (row: Config) {
-  // Every host has it. It is not required, since programs spell out what their presets require.
+  // Every host has `Settings`. Requiring it would break programs that spell out their presets' requirements.
   const settings = Option.getOrUndefined(yield* Effect.serviceOption(Settings))
   const config: Config = {
     ...row,

@@ -43,7 +43,7 @@ const send = Effect.fnUntraced(function* (id: string, text: string) {
       if (!wasBusy) yield* child.close()
       return yield* failed({ message: `This call is held to ${mode}, and that subagent is not. Start a new one.` })
     }
-    // The model was told of each message that a restart left unread, and those must not run ahead of this one.
+    // Drop messages that a restart left unread. The model was told of them, and they must not run before this one.
     const owed = owedTo(parent).map(({ messageId }) => messageId)
     for (const { message } of child.queue.messages) {
       if (message.source.kind === "delegation" && !owed.includes(message.id)) yield* child.queue.remove(message.id)

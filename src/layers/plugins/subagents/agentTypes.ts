@@ -39,7 +39,7 @@ export const listAgentTypes = (toolName: string): ReturnType<typeof settledSecti
     })
   })
 
-/** `options` as the type changes them. What they withhold, it cannot give back. */
+/** Applies the agent type to `options`. The type cannot give back tools or access that `options` withholds. */
 export const asAgentType = Effect.fnUntraced(function* (asked: string = generalPurpose, options: DelegateOptions) {
   const types = yield* available
   const type = types.find(({ name }) => name === asked)

@@ -1,5 +1,5 @@
-// A background subagent's answer is owed through its parent's log, and read from its own. So it reaches the parent
-// once, in whichever process has the parent by then.
+// The parent's log records that a background subagent owes an answer, and the subagent's log holds the answer. So the
+// answer reaches the parent once, in whichever process has the parent by then.
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
@@ -52,7 +52,7 @@ const reportIn = (
   return { sessionId, output: turn.text, stopReason, diagnostic: turn.stopMessage, turn, expired }
 }
 
-/** For a task that nothing will go on with. */
+/** The final report for a task that will not be continued: its answer, or why there is none. */
 const lastReportIn = (child: Logged, task: BackgroundTask): Report => {
   const report = reportIn(child.log, task)
   const awaitsOthers = task.wake && report?.stopReason === "completed" && owedTo(child).length > 0
@@ -76,13 +76,16 @@ const logParked = (sessionId: string, waiting: ReadonlyArray<Waiting>): Effect.E
       : parent.append(ParkedTask, { sessionId, waiting })
   })
 
-/** Logs in the parent what the child, or `below` it, waits for, since no answer may come to this process. */
+/**
+ * Logs in the parent the requests that the child and its subagents (`below`) wait on, since they may be answered in
+ * another process.
+ */
 const noteParked = Effect.fnUntraced(function* (child: SessionHandle, below: ReadonlyArray<Waiting>) {
   const now = yield* Clock.currentTimeMillis
   const open = [...child.requests.waiting, ...below].map(({ id }) => id)
   if (parkedBy(yield* Session, child.id).some(({ id }) => !open.includes(id))) yield* logParked(child.id, [])
   yield* child.flush
-  // Its other calls may still be running.
+  // The child's other calls may still be running.
   if (parkedIn(child, now).length > 0) yield* child.settled
   yield* logParked(child.id, [...parkedIn(child, now), ...below])
 })
@@ -182,7 +185,10 @@ export const followInBackground = (
 const goesOn = ({ header, events }: StoredSession): boolean =>
   outlastsProcess(events.reduce((pending, event) => foldPending(pending, event, header), nothingPending))
 
-/** A resume starts nothing: the answer is queued, unless the child waits for a person and is still to give it. */
+/**
+ * Picks up a task when its parent resumes. The report is queued without starting a turn, unless the child still waits
+ * for a person: then the child is loaded, and its answer is delivered when it comes.
+ */
 const takeUp = (task: BackgroundTask): Effect.Effect<void, TurnError, Session | Sessions | Notices> =>
   Effect.gen(function* () {
     const parent = yield* Session
@@ -196,7 +202,7 @@ const takeUp = (task: BackgroundTask): Effect.Effect<void, TurnError, Session | 
     }
     const { header, events: log } = stored.right
     if (!goesOn(stored.right)) return yield* queue(lastReportIn({ header, log }, task))
-    // Its requests may have been answered since.
+    // Clear the logged requests, since they may have been answered meanwhile.
     yield* logParked(task.sessionId, [])
     // A child can be loaded only once its parent has opened, which `revive` waits for.
     yield* inBackground(
@@ -207,7 +213,9 @@ const takeUp = (task: BackgroundTask): Effect.Effect<void, TurnError, Session | 
     )
   })
 
-/** Takes up what a resumed session is owed by this tool's subagents, and names those that a closing one leaves. */
+/**
+ * On resume, collects the answers that this tool's subagents owe. On close, tells the person which have not answered.
+ */
 export const keepOwed = (toolName: string): Effect.Effect<void, never, Registry | Sessions | Notices | Scope.Scope> => {
   const owed = Effect.map(Session, (parent) => owedTo(parent).filter(({ tool }) => tool === toolName))
   const name = Effect.fnUntraced(function* ({ sessionId, title }: BackgroundTask) {

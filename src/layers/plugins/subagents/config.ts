@@ -15,7 +15,7 @@ export const Config = Schema.Struct({
   wake: Schema.optional(Schema.Boolean),
   /** With `ask`, a subagent's approvals go to the root session's person. By default, the host's `subagentApproval`. */
   approval: Schema.optional(ApprovalPolicy),
-  /** Another model than the parent's: `model` is `PROVIDER/NAME`, or a name at `provider`. */
+  /** A model other than the parent's: `model` is `PROVIDER/NAME`, or a name at `provider`. */
   agentOptions: Schema.optional(Schema.Struct({ provider: Schema.optional(Schema.String), model: Schema.String })),
   /** Replaces the preset's persona. */
   persona: Schema.optional(Schema.String),

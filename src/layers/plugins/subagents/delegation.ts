@@ -28,7 +28,7 @@ export interface Report {
   readonly turn?: TurnResult | undefined
   /** A background subagent asked for an approval that nobody answered in time. */
   readonly expired?: boolean | undefined
-  /** Of the child's own turn, if it ran to an end. */
+  /** The totals of the child's own turn, if it ran to an end. */
   readonly totals?: { readonly usage: Usage; readonly toolCalls: number } | undefined
 }
 
@@ -57,14 +57,14 @@ const warnOfMisspelt = (
 ): Effect.Effect<void, never, Notices> => {
   const names = tools.map(({ name }) => name)
   const mayBeUnlisted = (name: string): boolean => name.startsWith("mcp__") && names.includes("tool_search")
-  // A subagent's own list is already filtered.
+  // Check only in a root session, since a subagent's list of tools is already filtered.
   const unknown = parent === undefined ? named.filter((name) => !names.includes(name) && !mayBeUnlisted(name)) : []
   const warn = (name: string): Effect.Effect<void, never, Notices> =>
     Notices.warn(`tool-subagent: toolFilter names "${name}", which is not a tool here.${didYouMean(name, names)}`)
   return Effect.forEach(unknown, warn, { discard: true })
 }
 
-/** Opens the current call's child, which lives as long as the scope. `asks` is how it asks, if its row lets it. */
+/** Opens the current call's child, which closes with the scope. `asks` is its approval policy if the row has `ask`. */
 export const openChild = (
   config: Config,
   {
@@ -79,7 +79,7 @@ export const openChild = (
     if (typeof maxDepth === "number" && (parent.header.delegationDepth ?? 0) >= maxDepth) {
       return yield* tooDeep(maxDepth)
     }
-    // A listener may have held this very call to less than the session has.
+    // A listener may have given this call a narrower sandbox than the session's.
     const { confinement, callId } = yield* ToolCall
     const { mode: sandbox } = yield* confinement
     const model = modelOf(config, parent.model)
@@ -91,7 +91,7 @@ export const openChild = (
     const sessions = yield* Sessions
     return yield* Effect.catchIf(
       sessions.delegate(parent, fork ? options : yield* asAgentType(type, options)),
-      // Someone loaded it while its call waited.
+      // Someone else loaded the child while this call was waiting.
       (error) => error._tag === "SessionError" && error.reason === "already-open",
       () => Effect.acquireRelease(sessions.revive(id), (child) => child.close())
     )

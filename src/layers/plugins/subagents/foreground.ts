@@ -17,7 +17,9 @@ import { brief, childIdOf, failedReport, type Report, reportOf, taskMessage } fr
 
 type Turn = Effect.Effect<TurnResult, TurnError | RequestError>
 
-/** A subagent has not finished before its own have. Only a host's inbox will answer what those have asked. */
+/**
+ * Waits for the child's own subagents. It waits through their requests only if the host has an inbox to answer them.
+ */
 const afterOwnSubagents = (child: SessionHandle): Effect.Effect<TurnResult | undefined, TurnError> =>
   Effect.gen(function* () {
     const hasInbox = Option.isSome(yield* Effect.serviceOption(RequestDesk))
@@ -45,7 +47,7 @@ export const runChild = (
     const subagent = { sessionId: child.id, ...(child.title !== undefined && { title: child.title }) }
     let relaying = false
 
-    // Not in this fiber, whose interruption would log the turn as cancelled by a person.
+    // Runs the turn in another fiber, since interrupting this one would log the turn as cancelled by a person.
     const apart = (turn: Turn): Turn => Effect.flatMap(Effect.forkIn(turn, child.scope), Fiber.join)
     const relayAll = (ended: TurnResult): Turn =>
       Effect.gen(function* () {
@@ -64,7 +66,7 @@ export const runChild = (
         : endChild(config, parent, child, Exit.isSuccess(exit) ? exit.value : undefined)
 
     const task = taskMessage(parent, `${child.id}-task`, prompt)
-    // A listener may hold the call to less now than before it waited.
+    // A listener may have narrowed the call's sandbox while the call was waiting.
     const { mode: sandbox } = yield* call.confinement
     const narrowed = isWider(child.permissions.sandbox, sandbox)
     return yield* brief(config, child).pipe(

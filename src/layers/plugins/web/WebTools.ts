@@ -18,7 +18,7 @@ const Config = Schema.Struct({
   fetch: on,
   /** For the download and its conversion together. */
   fetchTimeoutMs: countOr(30_000),
-  /** Of one part. The host's `limits.toolResultBytes` holds too. */
+  /** The limit for one part of a page. The host's `limits.toolResultBytes` applies too. */
   fetchMaxOutputChars: countOr(200_000),
   maxResponseBytes: countOr(10_000_000),
   search: on,

@@ -7,7 +7,7 @@ import * as Effect from "effect/Effect"
 import { WebError, type WebResponse } from "../../../services/Web.js"
 import { describeError } from "../../shared/text/describeError.js"
 
-// Source text needs no file of its own, so the worker starts the same from the build, a bundle or the TypeScript.
+// The worker is inline source, so that it starts the same way from the build, a bundle or the TypeScript.
 const workerSource = `
 const { parentPort, workerData: { html, pdf, url, paths } } = require("node:worker_threads")
 globalThis.fetch = () => Promise.reject(new Error("A page is converted without the network."))

@@ -57,7 +57,7 @@ export const makeFetchTool = (config: FetchConfig): Tool.Tool<Session | Settings
     const { permissions, limits } = yield* Settings
     const own = (yield* Session).permissions
     const rules = [permissions.rules ?? {}, ...own.rules]
-    // The call's list also has a host that the person allowed for it alone.
+    // Prefer the call's allow-list, which includes any host that the person allowed for this call alone.
     const allowDomains = own.allowDomains && ((yield* (yield* ToolCall).confinement).allowDomains ?? own.allowDomains)
     const [{ download }, { toMarkdown }] = yield* Effect.promise(() =>
       Promise.all([import("./download.js"), import("./convert.js")])

@@ -49,8 +49,8 @@ export const makeSearchTool = (provider: WebSearchService, config: SearchConfig)
     subject: () => hostSubject(provider.host, provider.host),
     preview: ({ queries }) =>
       Effect.as(requireNetwork, { kind: "text", text: queries.join("\n"), title: provider.host }),
-    // One at a time, since providers limit requests by the second.
     display: ({ queries }) => ({ kind: "fetch", title: queries.join("; ") }),
+    // One at a time, since providers limit requests by the second.
     execute: ({ queries }) => Effect.zipRight(requireNetwork, Effect.forEach(queries, answer)),
     render: (answers) => ({
       content: answers.map(({ text }) => text).join("\n\n"),
