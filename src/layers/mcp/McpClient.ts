@@ -55,7 +55,7 @@ const define = (row: McpRow, policy: Partial<McpPolicy>): Effect.Effect<ServerDe
     return { ...written, source: sourceOf(origin), policy: { ...written.policy, ...policy } }
   })
 
-/** What has become of a server in its preset's rows. */
+/** Finds the server again in its preset's current rows. Gives none if its row is gone, and a halted one on an error. */
 const findAgain = (
   first: ServerDefinition,
   rows: Effect.Effect<ReadonlyArray<Row>, string>
@@ -125,7 +125,7 @@ const perSession = <E, R>(
       onSuccess: Either.right,
       onFailure: (cause) => Either.left(describeError(Cause.squash(cause)))
     })
-    // As a listener, so that the compiler and the mount see which of a session's services it needs.
+    // The config runs as a listener, so that the compiler and the mount see which of a session's services it needs.
     yield* Registry.on<"mcp/config", R>("mcp/config", (asked) => (asked === key ? outcome : Effect.void))
     const inSession = Effect.gen(function* () {
       const [given = Either.left("It was interrupted.")] = yield* (yield* Session).emit("mcp/config", key)

@@ -49,7 +49,7 @@ const hideFiles = ({ entries }: ServerSurvey): Effect.Effect<void, never, Regist
   return files.length === 0 ? Effect.void : Registry.sandboxPaths({ protect: files, hide: files })
 }
 
-/** In a session part, since those all come before the session's first hook or server starts. */
+/** Run this in a plugin's session part, since those all run before the session's first hook or server starts. */
 const withholdWorkspaceCredentials = ({
   workspace = false
 }: Selection): Effect.Effect<void, never, Session | Settings> =>

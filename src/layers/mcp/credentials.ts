@@ -2,10 +2,10 @@ import * as Redacted from "effect/Redacted"
 import { isSecretVariable } from "../shared/process/childEnvironment.js"
 import type { ServerDefinition } from "./ServerDefinition.js"
 
-/** A shorter value is too likely to be that of some other variable too. */
+/** Shorter values are not treated as credentials, since an unrelated variable could easily have the same value. */
 const minLength = 8
 
-/** For the name of a variable, a header, a query parameter or a flag. */
+/** Whether the name of a variable, a header, a query parameter or a flag suggests a credential. */
 export const namesCredential = (name: string): boolean =>
   /^((Proxy-)?Authorization|Cookie)$/i.test(name) || isSecretVariable(name, [])
 
@@ -28,14 +28,17 @@ const namedValues = ({ endpoint }: ServerDefinition): Array<readonly [string, st
   return [...Object.entries(endpoint.env), ...flags]
 }
 
-/** The host's variables that hold one of a server's credentials. By value, since a row's expression leaves no name. */
+/**
+ * The host's variables that hold one of a server's credentials. They are matched by value, since evaluating a row's
+ * expression loses the variable's name.
+ */
 export const credentialVariables = (definition: ServerDefinition): Array<string> => {
   const values = namedValues(definition).flatMap(([name, value]) => {
     const marked = definition.secrets?.[`[${name}]`]
     const isCredential = namesCredential(name) || (marked !== undefined && Redacted.value(marked) === value)
     return isCredential ? [value, value.replace(/^(Bearer|Basic|token) /i, "")] : []
   })
-  // A path says where a credential is, and other programs may need it.
+  // A path is not withheld: it only says where a credential is, and other programs may need it.
   const secrets = new Set(values.filter((value) => value.length >= minLength && !value.startsWith("/")))
   return secrets.size === 0 ? [] : Object.keys(process.env).filter((name) => secrets.has(process.env[name] ?? ""))
 }

@@ -13,7 +13,7 @@ export interface GatheredPages {
 
 const maxLifetimeMs = 24 * 60 * 60 * 1_000
 
-/** How long a result keeps, in milliseconds, if the server says. */
+/** How long a result may be cached, in milliseconds, if the server says. */
 export const lifetimeOf = ({ ttlMs }: JsonObject): number | undefined =>
   typeof ttlMs === "number" ? Math.min(Math.max(0, ttlMs), maxLifetimeMs) : undefined
 

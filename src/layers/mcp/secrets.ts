@@ -20,7 +20,7 @@ const secretsOf = ({ endpoint, secrets = {} }: McpTarget): Array<readonly [label
   }
   return [
     ...named,
-    // A server that quotes a credential back leaves out its scheme.
+    // Match the credential without `Bearer` or `Basic`, since a server that quotes it back leaves that out.
     ...Object.entries(endpoint.headers).map(
       ([name, value]) => [`[headers.${name}]`, value.replace(/^(Bearer|Basic) /i, "")] as const
     ),

@@ -11,10 +11,10 @@ export interface Fault {
 const reference = /\$\{([^{}]*(?:\$\{[^{}]*\}[^{}]*)*)\}/g
 const variable = /^(?:env:)?([A-Za-z_]\w*)(?::-(.*))?$/s
 const workspaceNames = ["workspaceFolder", "workspaceRoot", "workspaceFolderBasename", "CLAUDE_PROJECT_DIR"]
-/** What these hold is no secret, and an error reads better with it. */
+/** These variables are not redacted: their values are not secret, and errors are clearer with them. */
 const publicNames = ["HOME", "PATH", "PWD", "USER", "TMPDIR"]
 
-/** Expands the variables of one entry, and keeps what that showed. */
+/** Expands the variables of one entry, and records the faults, the secrets and the variables that it read. */
 export class Variables {
   readonly faults: Array<Fault> = []
   /** Each value that came from the environment, under its reference. */
@@ -52,7 +52,7 @@ export class Variables {
     return this.optional(name, at) ?? this.fault(at, `The variable ${name} is not set.`)
   }
 
-  /** Once: a value that itself looks like a reference stays as it is. */
+  /** Expands in one pass, so a value that itself looks like a reference stays as it is. */
   expand(text: string, at: FieldPath): string {
     return text.replace(reference, (whole, inner: string) => {
       const [, name = inner, fallback] = variable.exec(inner) ?? []

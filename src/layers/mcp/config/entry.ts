@@ -65,7 +65,7 @@ const readEnvFile = (context: EntryContext, written: string): Effect.Effect<Reco
     const file = path.resolve(context.base, fromHome(expanded(context, written, "envFile")))
     const read = yield* Effect.either(readConfigFile(file, context.maxBytes))
     const text = read._tag === "Right" ? read.right : undefined
-    // The system's own words would show the path with its variables expanded.
+    // Show the path as it was written, since the system's error has it with its variables expanded.
     const cause = read._tag === "Left" ? read.left.problem.replaceAll(file, () => written) : "There is no such file."
     if (text === undefined) variables.fault(["envFile"], `${written} cannot be read. ${cause}`)
     else context.onFile(file)

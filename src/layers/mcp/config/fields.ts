@@ -13,7 +13,7 @@ export const ToolSearch = Schema.Literal("auto", "always", "never").annotations(
 
 export const Names = Schema.Array(Schema.String)
 
-/** People leave the quotes off a port or a switch. */
+/** Text that may also be written as a number or a boolean, since people leave the quotes off a port or a switch. */
 export const Text = Schema.transform(
   Schema.Union(Schema.String, Schema.Number, Schema.Boolean).annotations({
     message: () => ({ message: "Expected text.", override: true })
@@ -36,7 +36,7 @@ export const oauthFields = {
   allowIssuerMismatch: Schema.optional(Schema.Boolean)
 }
 
-/** What is wrong with an `oauth` whose keys are each in order. */
+/** What is wrong with the combination of `oauth` keys, given that each is valid by itself. */
 export const oauthFault = ({ grantType, clientId, clientSecret, privateKey }: OAuthClient = {}): string | undefined => {
   if (grantType !== "client_credentials") {
     return privateKey === undefined ? undefined : 'A privateKey needs the grantType "client_credentials".'

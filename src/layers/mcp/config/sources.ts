@@ -20,7 +20,9 @@ export interface Selection {
   readonly workspace?: boolean | undefined
   /** Also the servers of the host's `pluginDirs`. */
   readonly pluginDirs?: boolean | undefined
-  /** For all of a session's servers that set none, wherever they are configured. By default `never`. */
+  /**
+   * The default for every server of a session that sets no `toolSearch`, wherever it is configured. By default `never`.
+   */
   readonly toolSearch?: ToolSearch | undefined
 }
 
@@ -28,16 +30,16 @@ export interface Selection {
 export interface FixedSources {
   readonly named: ReadonlyArray<ServerSource>
   readonly plugins: ReadonlyArray<ServerSource>
-  /** Of the files that could not be read. */
+  /** The errors of the files that could not be read. */
   readonly faults: ReadonlyArray<ConfigError>
   readonly workspace: boolean
 }
 
 export interface ServerSurvey {
   readonly entries: ReadonlyArray<ServerEntry>
-  /** Of files as a whole. */
+  /** Problems with a whole file, and not with one entry. */
   readonly problems: ReadonlyArray<string>
-  /** The workspace's file, if it was left alone for want of trust. */
+  /** The workspace's file, if it was skipped because the workspace is not trusted. */
   readonly skipped: string | undefined
   /** Why a file gave no entries at all, by that file. */
   readonly unusable: ReadonlyMap<string, string>

@@ -33,12 +33,12 @@ const expired = (): McpError => new McpError({ reason: "expired", message: "It n
 
 const cut = (): McpError => new McpError({ reason: "lost", message: "Its reply ended before the answer came." })
 
-/** What makes the SDK leave a stream alone. */
+/** The SDK takes a 405 to mean that the server offers no stream, and does not try to open it again. */
 const noStream = (): Response => new Response(null, { status: 405 })
 
 interface OpenRequest {
   readonly abort: AbortController
-  /** Only a legacy reply can be taken up again where it was cut. */
+  /** Whether a reply that was cut can be resumed. Only the legacy protocol allows that. */
   readonly resumable: boolean
   /** The server's own requests that came in its reply. */
   readonly asked: Set<RequestId>
@@ -134,7 +134,7 @@ export class HttpWatch {
     const detail = asString(asObject(asObject(parseJson(body))["error"])["message"]) ?? body
     const legacy = !inSession && [404, 405].includes(status) && new URL(url).pathname.endsWith("/sse")
     const message = `It answered with HTTP ${status}. ${legacy ? legacyHint : oneLine(detail, errorTextLength)}`.trim()
-    // To a health check, this means that an older server has taken the place of the modern one.
+    // If the modern health check is refused like this, an older server has replaced the one that was connected.
     if (method === "server/discover" && [400, 404, 405].includes(status))
       return new McpError({ reason: "expired", message })
     return new McpError({ reason: status >= 500 ? "lost" : "refused", message })
@@ -148,7 +148,7 @@ export class HttpWatch {
     return isSessionRefusal(response)
   }
 
-  /** The standing stream, or the rest of a reply. */
+  /** Opens the server's standing event stream, or resumes a reply that was cut. */
   async #listen(url: string | URL, init: RequestInit): Promise<Response> {
     const from = new Headers(init.headers).get("last-event-id") ?? undefined
     const id = from === undefined ? undefined : this.#resumable.get(from)

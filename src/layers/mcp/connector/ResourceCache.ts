@@ -5,11 +5,11 @@ const cachedMethods = ["resources/read", "resources/list", "resources/templates/
 const maxEntries = 64
 const maxLength = 256 * 1024
 
-/** Resources, for as long as a modern server says that they keep. It belongs to one connection, and so to one login. */
+/** Caches resources for as long as a modern server allows. Each connection, and so each login, has its own cache. */
 export class ResourceCache {
   #entries = new Map<string, { readonly json: string; readonly until: number }>()
 
-  /** The kept result, if there is one, and the means to keep a new one. */
+  /** Gives the cached result, if there is one, or else a function that caches a new one. */
   lookUp(
     method: string,
     params: JsonObject,
@@ -17,7 +17,7 @@ export class ResourceCache {
   ): { readonly found?: JsonObject; readonly keep?: (result: JsonObject) => void } {
     if (!cachedMethods.includes(method)) return {}
     const key = JSON.stringify([method, params])
-    // A read that was under way when the cache was cleared is kept in the map that was thrown away.
+    // Hold on to this map: if the cache is cleared during the read, the stale result goes into the discarded map.
     const entries = this.#entries
     const kept = entries.get(key)
     if (kept !== undefined && now < kept.until) return { found: JSON.parse(kept.json) }

@@ -11,7 +11,7 @@ export interface Channel extends Transport {
   readonly originOf?: (serversRequest: RequestId) => RequestId | undefined
 }
 
-/** A channel, before any handshake, and the news of its end. */
+/** A channel before any handshake. `lost` completes with the cause when the channel ends. */
 export interface Wire {
   readonly channel: Channel
   readonly lost: Deferred.Deferred<McpError>

@@ -25,7 +25,7 @@ export const openConnection = (
       {
         capabilities: { elicitation: { form: { applyDefaults: true } } },
         versionNegotiation: { mode: era === "modern" ? { pin: modernRevision } : "legacy" },
-        // By default it writes to the console, which may be a program's output.
+        // By default the SDK logs to the console, which may be a program's output.
         logger: {}
       }
     )

@@ -46,7 +46,8 @@ export const probeFirst = (open: Opening<Wire>, handlers: Handlers): Opening<Mcp
       handlers.probeHeadStart ?? defaultHeadStart
     ).pipe(
       Effect.zipRight(attempt("legacy")),
-      // Such a server is modern, so the probe decides, and its failure has the cause.
+      // A server that refuses the handshake's revision is modern, so wait for the probe. If that fails, its error has
+      // the cause.
       Effect.catchIf(isWrongRevision, () => Effect.flip(Deferred.await(probeFailed)))
     )
     return yield* Effect.raceFirst(probe, handshake)

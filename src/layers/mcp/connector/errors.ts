@@ -33,6 +33,6 @@ export const toMcpError = (error: unknown): McpError => {
   if (error.data instanceof McpError) return error.data
   if (error.code !== unsupportedRevision) return new Refusal(error.code, "refused", error.message)
   const offered = oneLine(stringsIn(asObject(error.data)["supported"]).join(", "), 200) || "none that it names"
-  // In mid-connection this means that the server was replaced, and connecting anew finds its era.
+  // On an open connection this means that the server was replaced. Reconnecting finds out which era it speaks.
   return new Refusal(error.code, "expired", `It refuses this revision of the protocol. It speaks: ${offered}.`)
 }

@@ -8,7 +8,7 @@ import { oneLine } from "../../shared/text/clip.js"
 import { asObject, asString } from "../../shared/text/json.js"
 
 const maxRounds = 10
-/** Before a round that asks for nothing, which is a server's way to say "not yet". */
+/** The wait before retrying when the server asks for no input, which is its way to say "not yet". */
 const pause = "250 millis"
 
 export const needsInput = (result: JsonObject): boolean => result["resultType"] === "input_required"
@@ -38,7 +38,7 @@ const answersTo = (requests: JsonObject, elicit: Elicit): Effect.Effect<JsonObje
     : unusable(`It asked for "${oneLine(asString(foreign["method"]) ?? "", 100)}", which Bridle does not support.`)
 }
 
-/** The first round has arrived, so whatever becomes of a later one, the request must not be started again. */
+/** The server has seen the first round, so a later failure must not look like one after which a retry is safe. */
 const afterArrival = (error: McpError): McpError =>
   error.reason === "unavailable" || error.reason === "expired"
     ? new McpError({ reason: "lost", message: `The input that it asked for could not be sent. ${error.message}` })

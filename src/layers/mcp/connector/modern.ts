@@ -36,13 +36,13 @@ export const modernParts = (
         const round = (fields: JsonObject): Effect.Effect<JsonObject, McpError> =>
           send(method, { ...params, ...fields }, { onProgress, headers })
         const first = yield* round({})
-        // What depends on one person's input is not kept for the next.
+        // A result that depends on one person's input is not cached.
         if (needsInput(first)) return yield* untilLost(wire, supplyInput(first, round, elicit))
         if (method === "tools/list") paramHeaders?.learn(first)
         keep?.(first)
         return first
       }).pipe(
-        // The tool's marks have changed since it was listed.
+        // A header mismatch means that the tool's `x-mcp-header` marks have changed, so the tools are listed again.
         Effect.tapError((error) =>
           Effect.sync(
             () => method === "tools/call" && isRefusal(error, headerMismatch) && handlers.onNotification(toolsChanged)

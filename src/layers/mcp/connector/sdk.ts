@@ -20,5 +20,5 @@ export {
   validateAuthorizationResponseIssuer
 } from "@modelcontextprotocol/client"
 
-/** The SDK insists on a time limit, and takes a larger one than this for a millisecond. */
+/** The SDK insists on a time limit. This is the largest: a timer treats anything above it as one millisecond. */
 export const noTimeout = 2 ** 31 - 1

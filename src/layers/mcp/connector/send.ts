@@ -27,7 +27,7 @@ const anyObject: StandardSchemaV1<unknown, JsonObject> = {
   "~standard": { version: 1, vendor: "bridle", validate: (value) => ({ value: asObject(value) }) }
 }
 
-/** These keep the connection up for all its sessions, so they belong to the trace of none. */
+/** These requests serve all the sessions of a connection, so they carry no session's trace. */
 const upkeep = ["tools/list", "prompts/list", "ping", "server/discover"]
 
 /** The caller's span, as a W3C trace context in `_meta`. */
@@ -43,7 +43,7 @@ const withTrace = (params: JsonObject): Effect.Effect<JsonObject> =>
 const withdrawn = (signal: AbortSignal): Effect.Effect<{ action: "cancel" }> =>
   Effect.async((resume) => signal.addEventListener("abort", () => resume(Effect.succeed({ action: "cancel" }))))
 
-/** Sends requests, and puts a legacy server's form to the maker of the request in whose reply it came. */
+/** Sends requests. A form that a legacy server sends within a reply goes to the caller who made that request. */
 export const makeSend = (client: Client, wire: Wire, handlers: Handlers): Effect.Effect<Send, never, Scope.Scope> =>
   Effect.gen(function* () {
     const run = yield* FiberSet.makeRuntimePromise()
@@ -67,7 +67,7 @@ export const makeSend = (client: Client, wire: Wire, handlers: Handlers): Effect
           return yield* new McpError({ reason: "unavailable", message: (yield* Deferred.await(wire.lost)).message })
         }
         const params = upkeep.includes(method) ? given : yield* withTrace(given)
-        // These come back unchecked. The SDK checks a result whole, so one bad tool would cost the list.
+        // Skip the SDK's check of these results. It checks a result whole, so one bad tool would fail the whole list.
         for (const resultType of ["complete", "input_required"]) client.acceptResultType(method, resultType)
         const options = {
           timeout: noTimeout,

@@ -27,7 +27,7 @@ const muteGrace = "3 seconds"
 const maxMessageStarts = 8
 const sliceBytes = 4_096
 
-/** A log line with no newline of its own runs into the next message, so that is looked for further in too. */
+/** A log line with no newline runs into the next message, so a message is also looked for later in the line. */
 const splitNoise = (line: string): { readonly noise: string; readonly value?: unknown } => {
   let start = line.indexOf("{")
   for (let tries = 0; start !== -1 && tries < maxMessageStarts; tries++) {

@@ -4,7 +4,7 @@ import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
 import type { Client } from "./sdk.js"
 
-/** How long the first lists wait for the subscription, so that no change falls between the two. */
+/** How long the first listing waits for the subscription to open, so that no change in between is missed. */
 const patience = "1 second"
 
 const reopening = Schedule.exponential("250 millis").pipe(

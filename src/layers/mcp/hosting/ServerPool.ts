@@ -27,7 +27,7 @@ export interface ServerPlan {
 }
 
 export interface Pooled {
-  /** That of its latest user. */
+  /** The plan of the server's latest user. */
   readonly plan: ServerPlan
   readonly server: McpServer
 }
@@ -45,9 +45,9 @@ export interface ServerPool {
   readonly take: (plan: ServerPlan) => Effect.Effect<Pooled>
   /** Without users, a server lasts as long as its lifetime says. */
   readonly giveBack: (pooled: Pooled) => Effect.Effect<void>
-  /** Gives it back as outdated: without users, it is closed once its calls are over, or `atOnce`. */
+  /** Gives back an outdated server. If no users are left, it closes once its calls end, or now with `atOnce`. */
   readonly retire: (pooled: Pooled, atOnce?: boolean) => Effect.Effect<void>
-  /** Takes those that nobody uses. */
+  /** Takes the running servers that have no users and match `wanted`. */
   readonly takeUnused: (wanted: (pooled: Pooled) => boolean) => Effect.Effect<Array<Pooled>>
   readonly all: () => Array<Pooled>
 }
@@ -85,7 +85,8 @@ export const makePool = (
         const options: SuperviseOptions = {
           ...rest,
           owner: { preset, ...(lifetime === "workspace" && { workspace }), ...(lifetime === "session" && user) },
-          // In a workspace, `npx` and its kind would run whatever programs a clone has put there.
+          // A server starts in the workspace only if that is trusted, since `npx` would run programs that it finds
+          // there.
           endpoint:
             endpoint.transport === "stdio"
               ? { ...endpoint, cwd: endpoint.cwd ?? ((yield* trusts(workspace)) ? workspace : configFolder) }

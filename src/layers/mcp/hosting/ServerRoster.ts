@@ -65,7 +65,7 @@ export const makeRoster = ({
 }: Config): Effect.Effect<ServerRoster, never, Scope.Scope | McpSupervisor | Registry | Settings> =>
   Effect.gen(function* () {
     const members = new Map<Member, ReadonlyArray<Pooled>>()
-    // A shared server has only its latest user's plan, which may be from another workspace's file.
+    // Each member's own plans. A shared server keeps only its latest user's, which may be from another workspace.
     const plansOf = new WeakMap<Member, ReadonlyArray<ServerPlan>>()
     const rereading = yield* Effect.makeSemaphore(1)
     const pool = yield* makePool((card) =>
@@ -86,7 +86,10 @@ export const makeRoster = ({
         ...(user.sessionId !== undefined && { sessionId: user.sessionId })
       })
 
-    /** Brings one workspace up to date: its sessions, and the servers that outlast theirs. `atOnce` may cut calls. */
+    /**
+     * Brings a workspace's sessions, and its servers that have no session left, up to date with the config. If the
+     * server `atOnce` is outdated, it closes without waiting for its calls.
+     */
     const update = Effect.fnUntraced(function* (
       workspace: string,
       sessions: Array<Member>,
@@ -140,7 +143,10 @@ export const makeRoster = ({
       return current
     })
 
-    /** Gives the servers that `workspace` has afterwards. Other workspaces are touched only by what they share. */
+    /**
+     * Reads the config again, and gives the servers of `workspace`. Other workspaces change only through what they
+     * share.
+     */
     const reread = (
       workspace: string,
       { asker, card }: { readonly asker?: Member; readonly card?: Pooled }
@@ -166,7 +172,7 @@ export const makeRoster = ({
       join: (member) =>
         Effect.gen(function* () {
           const plans = yield* planFor(member, yield* member.read, [])
-          // What an earlier state of the workspace's config has left running would show as a second server.
+          // Retire unused servers from the workspace's earlier config, or they would show up as duplicates.
           const isLeftOver = (pooled: Pooled): boolean =>
             inWorkspace !== undefined && pooled.plan.workspace === member.workspace && !isAmong(pooled, plans)
           yield* Effect.forEach(yield* pool.takeUnused(isLeftOver), (pooled) => pool.retire(pooled), inParallel)

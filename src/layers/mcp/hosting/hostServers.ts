@@ -24,7 +24,7 @@ export type InSession = Session | Scope.Scope | Registry | Settings | Notices
 export interface Hosted extends Config {
   /** Run for each session: when it starts, and when its config is read again. */
   readonly inSession: Effect.Effect<Configured, never, InSession>
-  /** As they are for the host's own workspace. Those that are required start before the first session. */
+  /** The servers as configured for the host's own workspace. Required ones start before the first session. */
   readonly atStart: ReadonlyArray<ServerDefinition>
 }
 
@@ -45,7 +45,7 @@ const requireStarted = (server: McpServer): Effect.Effect<void, McpError> =>
 const join = (roster: ServerRoster, inSession: Hosted["inSession"]): Effect.Effect<Joined, never, InSession> =>
   Effect.gen(function* () {
     const session = yield* Session
-    // Anyone may ask for a reread, and the session's config must not see that one's services or FiberRefs.
+    // Use the session's own runtime: its config must not see the services or FiberRefs of whoever asks for a reread.
     const fork = Runtime.runFork(yield* Effect.runtime<InSession>())
     let refresh: Effect.Effect<void> | undefined
     let watching: Scope.CloseableScope | undefined
@@ -55,7 +55,7 @@ const join = (roster: ServerRoster, inSession: Hosted["inSession"]): Effect.Effe
       if (onChange === undefined) return
       const scope = (watching = yield* Scope.fork(watches, ExecutionStrategy.sequential))
       for (const server of membership.servers()) {
-        // What such a server remembers would be lost if the idle session were unloaded.
+        // Keep the session loaded while it has a server of its own, since unloading it would lose that server's state.
         if (server.status.sessionId !== undefined) yield* Scope.extend(session.hold, scope)
         yield* Effect.forkIn(Effect.interruptible(Stream.runForEach(server.changes, () => onChange)), scope)
       }
@@ -98,7 +98,7 @@ export const hostServers = (hosted: Hosted): Effect.Effect<void, McpError, Scope
       )
     )
 
-    // Whoever asks first starts them, since another plugin may call a server as the session starts.
+    // A session's servers start on first use, since another plugin may call one while the session is still starting.
     const sessions = new WeakMap<SessionHandle, Effect.Effect<Joined, never, InSession>>()
     const joined = Effect.gen(function* () {
       const session = yield* Session
@@ -120,7 +120,7 @@ export const hostServers = (hosted: Hosted): Effect.Effect<void, McpError, Scope
         yield* Effect.addFinalizer(() => refresh)
         const { servers, follow } = yield* joined
         for (const server of servers()) {
-          // A long-running host would otherwise stay without a server after one outage.
+          // A new session retries a failed server, or a long-running host would stay without it after one outage.
           if (server.status.state._tag === "Failed" && session.parent === undefined) {
             yield* Effect.zipRight(Effect.forkScoped(server.restart ?? server.reconnect), Effect.yieldNow())
           }

@@ -16,7 +16,7 @@ const Grant = Schema.Struct({
   issuer: Schema.String,
   resource: Text,
   clientId: Schema.String,
-  /** Only one that registration gave. A configured secret stays in its config. */
+  /** Stored only if it came from client registration. A configured secret stays in its config. */
   clientSecret: Schema.optional(Schema.Redacted(Schema.String)),
   clientAuthMethod: Text,
   accessToken: Schema.Redacted(Schema.String),
@@ -26,11 +26,11 @@ export type Grant = typeof Grant.Type
 
 const Login = Schema.Struct({
   version: Schema.Literal(1),
-  /** The one in use. */
+  /** The grant in use. */
   grant: Schema.optional(Grant),
-  /** Those of the other authorization servers that this server has used, by issuer. */
+  /** The grants from other authorization servers that this server has used, by issuer. */
   otherGrants: Schema.optional(Schema.Record({ key: Schema.String, value: Grant })),
-  /** What the next login asks for: the scopes of the last, and those that the server has missed since. */
+  /** What the next login asks for: the last login's scopes, and any that the server has demanded since. */
   scopes: Schema.Array(Schema.String)
 })
 export type Login = Omit<typeof Login.Type, "version">

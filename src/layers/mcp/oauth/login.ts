@@ -26,7 +26,10 @@ interface Draft {
   address?: URL
 }
 
-/** Runs before anything is sent to the authorization server. One with no metadata predates the rule about PKCE. */
+/**
+ * Checks the authorization server before anything is sent to it. A server with no metadata is older than the rule that
+ * it must declare PKCE, and is exempt from that rule.
+ */
 const checkServer = (discovery: OAuthDiscoveryState, client: OAuthClient, earlier: Login): void => {
   const { authorizationServerUrl: issuer, authorizationServerMetadata: metadata } = discovery
   requireIssuer(client, issuer)

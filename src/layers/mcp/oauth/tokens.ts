@@ -54,7 +54,7 @@ const finalErrors = /^(invalid_|unauthorized_|unsupported_|insufficient_|access_
 /** Whether asking again cannot help. */
 const isFinal = (error: unknown): boolean => error instanceof OAuthError && finalErrors.test(error.code)
 
-/** The MCP server names its authorization server, so a configured client must not follow it just anywhere. */
+/** Throws unless the MCP server names the configured `issuer`, so that it cannot send the client just anywhere. */
 export const requireIssuer = ({ issuer }: OAuthClient, found: string): void => {
   if (issuer === undefined || issuerKey(issuer) === issuerKey(found)) return
   throw new McpError({
@@ -78,7 +78,7 @@ export const issuersOf = (url: string, { resourceMetadataUrl }: Challenge): Effe
     Effect.scoped
   )
 
-/** New tokens, or nothing if only a new login can help. A passing fault is an error, and costs no login. */
+/** New tokens, or nothing if only a new login can help. A temporary fault is an error, and keeps the login. */
 export const refreshGrant = (grant: Grant, endpoint: HttpEndpoint): Effect.Effect<Grant | undefined, McpError> =>
   Effect.gen(function* () {
     const { issuer, resource, clientId, clientAuthMethod, refreshToken, clientSecret } = grant
@@ -89,7 +89,7 @@ export const refreshGrant = (grant: Grant, endpoint: HttpEndpoint): Effect.Effec
     const redact = redactorFor({ name: issuer, endpoint, secrets })
 
     const refresh = async (): Promise<Grant> => {
-      // The issuer was accepted at the login, which may be older than the check of its metadata.
+      // The issuer was accepted at login. A stored login may predate the SDK's issuer check, so that check is skipped.
       const metadata = await discoverAuthorizationServerMetadata(issuer, { fetchFn, skipIssuerValidation: true })
       const tokens = await refreshAuthorization(issuer, {
         ...(metadata && { metadata }),

@@ -11,7 +11,7 @@ import { type Holders, type Offer, publish, type PublishNeeds } from "./publish.
 
 /** Keeps one session's registrations in step with all the servers that it can see, whichever plugins they come from. */
 export interface Binding {
-  /** Catches up at once if the session is idle. During a turn that waits for the next step. */
+  /** Updates the registrations at once if the session is idle. During a turn, the update waits for the next step. */
   readonly refresh: Effect.Effect<void>
 }
 
@@ -47,7 +47,7 @@ const noticeOf = ({ name, status: { state } }: McpServer, before: McpState["_tag
   if (state._tag === before) return undefined
   if (state._tag === "Reconnecting")
     return { level: "warning", text: `MCP server ${name} is down, and is being retried. ${state.error}` }
-  // Reading the config has said what is wrong with it.
+  // A fault in the config was already reported when the config was read.
   if (state._tag === "Failed" && !state.inConfig) {
     return { level: "warning", text: `MCP server ${name} is off until "/mcp reconnect ${name}". ${state.error}` }
   }
@@ -65,7 +65,7 @@ const make = (session: SessionHandle): Effect.Effect<Binding, never, Scope.Scope
     const told = new Set<string>()
     let published: { readonly offers: ReadonlyArray<Offer>; readonly scope?: Scope.CloseableScope } = { offers: [] }
 
-    // The person has heard it all in the parent.
+    // A subagent reports nothing, since its parent has already told the person.
     const tell = (notice: Notice | undefined): Effect.Effect<void> =>
       notice === undefined || session.parent !== undefined ? Effect.void : notices.report(notice)
 

@@ -7,7 +7,9 @@ import { resolve } from "./schemaReference.js"
 const maxSteps = 200_000
 const maxDepth = 128
 
-/** A schema that refers to something it lacks is no promise that a result has structured content. */
+/**
+ * Whether the schema has a `$ref` to something that it lacks. Such a schema does not make structured content required.
+ */
 const dangles = (root: JsonObject, node: unknown = root, room: number = maxDepth): boolean =>
   room > 0 &&
   Predicate.isObject(node) &&

@@ -29,7 +29,9 @@ const elicit = (
     return strictest(yield* session.emit("mcp/elicitation-result", { server, ...answer })) ?? answer
   })
 
-/** It leaves out the form's message, which may be meant for someone else. */
+/**
+ * The warning for a form whose session is unknown. It omits the form's message, which may be meant for someone else.
+ */
 const unclearForm = (server: string): string =>
   `MCP server ${server} sent a form, which was declined: several sessions had calls on the server, and its protocol does not say whose form it is. Try again, or give the server "lifetime": "session".`
 

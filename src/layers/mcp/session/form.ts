@@ -1,4 +1,4 @@
-// A server's form, as one request for the person: a question that has its message and decides, then its fields.
+// Puts a server's form to the person as one request: its message with a choice to accept or not, then its fields.
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { ElicitationAnswer } from "../../../services/ExtensionPoints.js"
@@ -11,7 +11,7 @@ const maxRounds = 5
 
 const isBlank = (answer: Answer | undefined): boolean => !answer?.selected.length && answer?.custom === undefined
 
-/** Nothing if the person has to choose. Words that are not plainly a yes or a no decide nothing. */
+/** The action that an answer chooses. Undefined if it is not plainly a yes, a no or a cancel. */
 const actionOf = (answer: Answer | undefined, agree: string): ElicitationAnswer["action"] | undefined => {
   const said = (answer?.custom ?? answer?.selected[0] ?? "").trim().toLowerCase()
   if (isYes(said) || [agree.toLowerCase(), "accept"].includes(said)) return "accept"

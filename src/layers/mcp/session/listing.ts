@@ -105,7 +105,9 @@ export const makeListing = (session: SessionHandle): Effect.Effect<Listing> =>
       )
     })
 
-    /** Gives the servers whose instructions wait for a search, as all their tools do. */
+    /**
+     * Registers `tool_search`, and gives the servers whose instructions are held back until a search finds their tools.
+     */
     const offerSearch = Effect.fnUntraced(function* (offers: ReadonlyArray<Offer>) {
       const tools = yield* findableAmong(offers)
       if (tools.length === 0) return []
@@ -129,7 +131,7 @@ export const makeListing = (session: SessionHandle): Effect.Effect<Listing> =>
       })
       const search = searchTool(tools, onFound)
       yield* Effect.ignore(rebuilt(registry.tool(search, { fallback: true })))
-      // Someone's own tool has the name, or a filter has taken it away. Then nothing could be found.
+      // Keep every tool listed if another tool has the search's name, or a filter removed it: none could be found.
       if (session.tools.find(({ name }) => name === searchToolName) !== search.spec) return []
       yield* unlist(tools)
       return waiting

@@ -39,7 +39,10 @@ const forAll = <A>(
   work: (server: McpServer) => Effect.Effect<A>
 ): Effect.Effect<void> => Effect.forEach(servers, work, { concurrency: "unbounded", discard: true })
 
-/** Gives a warning in place of cutting a call. A server that reading the config has just started is left alone. */
+/**
+ * Unless forced, gives a warning and does nothing while calls are running. A server that rereading the config has just
+ * started is not restarted.
+ */
 const reconnect = (name: string, force: boolean): Effect.Effect<string | undefined, McpError, Session> =>
   Effect.gen(function* () {
     const session = yield* Session

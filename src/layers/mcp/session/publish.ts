@@ -21,10 +21,10 @@ export interface Offer {
   readonly catalog: McpCatalog | undefined
 }
 
-/** Each gives what the person should be told. */
+/** A step that registers something, and gives the warnings for the person. */
 type Publishing = Effect.Effect<Array<string>, never, Scope.Scope | PublishNeeds>
 
-/** The server that each tool name has meant in this session. An approval is by name, so none may pass to another. */
+/** The server that each tool name belongs to in this session. Approvals go by name, so a name never changes server. */
 export type Holders = Map<string, string>
 
 const quoted = (name: string): string => JSON.stringify(oneLine(name, 128))

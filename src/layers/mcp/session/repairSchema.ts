@@ -66,7 +66,7 @@ const foldRoot = (root: JsonObject): JsonObject => {
   }
 }
 
-/** Older drafts' forms and plain mistakes. Leaving one out only ever allows more. */
+/** Whether a keyword is an older draft's form or a plain mistake. Dropping it only ever makes the schema allow more. */
 const isRefused = (root: JsonObject, keyword: string, value: unknown): boolean => {
   if (keyword === "default" || keyword === "const") return false
   if (value === null || keyword === "$schema") return true

@@ -42,7 +42,7 @@ const listTool = (name: string, list: { description: string; method: string; key
         const caller = yield* callerFor(server.name)
         const page = (params: JsonObject): Effect.Effect<JsonObject, McpError> =>
           server.request(list.method, params, caller)
-        // Models fill an optional string with an empty one, and the whole list has that page too.
+        // Models send "" for an optional string, so that counts as no cursor. The whole list includes that page anyway.
         if (cursor) return yield* page({ cursor })
         const { entries, cutBy } = yield* gatherPages(page, list.key, (yield* Settings).limits)
         return { [list.key]: entries, ...(cutBy !== undefined && { cutAt: cutBy }) }

@@ -17,7 +17,7 @@ export interface Findable {
 
 const defaultLimit = 5
 const maxLimit = 20
-/** For what all the servers are for, together. It keeps the first request small however many there are. */
+/** The total length of the servers' descriptions, so that the first request stays small however many there are. */
 const purposesLength = 900
 const maxPurposeLength = 200
 
@@ -47,7 +47,7 @@ const wordsOf = (text: string): Array<string> =>
     .map((word) => word.toLowerCase().replace(/(?<=\w\w[^s])s$/, ""))
     .filter(Boolean)
 
-/** Best first. Tools that the query names exactly are all that it finds. */
+/** Gives the best matches first. If the query names tools exactly, it gives only those. */
 const rank = (tools: ReadonlyArray<Findable>, query: string): Effect.Effect<Array<Findable>> =>
   Effect.promise(async () => {
     const named = new Set(query.split(/[\s,]+/))

@@ -25,7 +25,7 @@ const timedOut = (message: string): McpError => new McpError({ reason: "timeout"
 /** The requests in flight on one connection: their deadlines, and whose a question from the server is. */
 export class Calls {
   readonly #running = new Set<Call>()
-  /** Sessions that stopped waiting for a call, and until when the server may be taken to be still at it. */
+  /** Sessions that gave up on a call, each with the time until which the server may still be working on it. */
   readonly #abandoned = new Map<string | undefined, number>()
 
   constructor(private readonly policy: Pick<McpPolicy, "callTimeout" | "maxCallTime">) {}
@@ -97,7 +97,7 @@ export class Calls {
     )
   }
 
-  /** For a form that names no call. It is put only if every call that it may belong to is of one session. */
+  /** Handles a form that names no call. It is declined unless every call that it may belong to is from one session. */
   readonly elicit = (request: Elicitation): Effect.Effect<ElicitationAnswer> =>
     Effect.flatMap(Clock.currentTimeMillis, (now) => {
       const calls = [...this.#running]

@@ -40,12 +40,14 @@ export interface LinkOptions {
 
 const listChanges = ["notifications/tools/list_changed", "notifications/prompts/list_changed"]
 
-/** Between fetches, for a server that announces a change whenever it is asked for its list. */
+/** The pause between fetches of the lists, since some servers announce a change whenever they are asked for a list. */
 const refetchPause = "1 second"
-/** For the other requests that an expired session is refusing, so that they too learn that they can be sent again. */
+/**
+ * After a server's session expires, how long other requests get to be refused too, and so learn that they can retry.
+ */
 const refusalGrace = "1 second"
 
-/** A list that keeps for less is not read again before every step. */
+/** A shorter cache lifetime is raised to this, so that a list is not fetched again before every step. */
 const minLifetimeMs = 1_000
 
 const isAnswer = ({ reason }: McpError): boolean => reason === "refused" || reason === "invalid"
@@ -61,7 +63,7 @@ const within = <A, R>(
       new McpError({ reason: "timeout", message: `${what} in ${Duration.format(duration)} (startupTimeoutMs).` })
   })
 
-/** A server that does one thing at a time answers no ping during a call, so the time runs from when those are over. */
+/** The time limit starts once the running calls end, since some servers answer no ping during a call. */
 const ping = (connection: McpConnection, calls: Calls, limit: Duration.DurationInput): Effect.Effect<void, McpError> =>
   Effect.raceFirst(
     Effect.catchIf(Effect.asVoid(connection.request("ping", {})), isAnswer, () => Effect.void),
@@ -101,8 +103,8 @@ export const openLink = (options: LinkOptions): Effect.Effect<Link, McpError, Sc
     let known: Discovery = first
     let readAt = yield* Clock.currentTimeMillis
 
-    // A lifetime of 0 is the default of servers that have not thought about it. Such a list is good for as long as
-    // changes are announced, or else for as long as the server's health is taken on trust.
+    // Many servers send a lifetime of 0 by default, so it counts as none given. Such a list never goes stale if the
+    // server announces changes. Otherwise it lasts for one health-check interval.
     const isStale = (now: number): boolean => {
       const unstated = connection.announcesChanges?.() ? Infinity : Duration.toMillis(policy.healthCheckInterval)
       return known.lifetimes.some((lifetime) => now - readAt >= Math.max(minLifetimeMs, lifetime || unstated))

@@ -68,13 +68,13 @@ const decodePrompt = (entry: unknown): Either.Either<McpPrompt, string> =>
 interface Listed<A> {
   readonly items: ReadonlyArray<A>
   readonly warnings: ReadonlyArray<string>
-  /** What its pages said of how long they keep. */
+  /** How long each page may be cached, as the server said. */
   readonly lifetimes: ReadonlyArray<number>
 }
 
 export interface Discovery {
   readonly catalog: McpCatalog
-  /** What the pages of its lists said of how long they keep, in milliseconds. */
+  /** How long each page of the lists may be cached, in milliseconds, as the server said. */
   readonly lifetimes: ReadonlyArray<number>
 }
 
@@ -106,7 +106,7 @@ const list = <A extends { readonly name: string }>(
     return { items: [...items.values()], warnings: [...warnings], lifetimes: lifetimes.filter(Predicate.isNumber) }
   })
 
-/** Reads what a server offers, and changes nothing. A server's tools are of use without its prompts. */
+/** Reads what a server offers, and changes nothing. A refused or invalid list of prompts is only a warning. */
 export const discover = (connection: McpConnection, limits: ListLimits): Effect.Effect<Discovery, McpError> =>
   Effect.gen(function* () {
     const tools = yield* list(connection, { key: "tools", noun: "tool", decode: decodeTool }, limits)
