@@ -106,7 +106,9 @@ export const usual = (programs: ReadonlyArray<HookDialect>): HooksPlugin => {
 
 declare module "../../services/ExtensionPoints.js" {
   interface ExtensionPoints {
-    /** Each `hooks-skills` row that reaches the session answers with something of its own. */
+    /**
+     * Each `hooks-skills` row that reaches the session answers with a unique object, so a row can tell if it is first.
+     */
     "hooks/skill-rows": { readonly input: Record<string, never>; readonly output: object }
   }
 }
@@ -124,8 +126,8 @@ export const skills: Plugin.Plugin<never, Needs | WhenCalled<Scope.Scope>> = Plu
     Effect.gen(function* () {
       const lock = yield* Effect.makeSemaphore(1)
       yield* Registry.on("hooks/skill-rows", () => Effect.succeed(lock))
-      // The host and the preset may both have this row, and the first acts. One skill at a time, so that one which is
-      // invoked twice in a reply is loaded once.
+      // The host and the preset may both have this row, so only the first one acts. It loads one skill at a time, so
+      // that a skill which is invoked twice in a reply is loaded once.
       const act = <R>(
         work: (module: SkillHooks) => Effect.Effect<void, unknown, R>
       ): Effect.Effect<void, unknown, R | Session> =>

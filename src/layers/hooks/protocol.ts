@@ -11,7 +11,7 @@ import type { Handler } from "./config/Handler.js"
 
 export type ToolUse = Pick<CallInfo, "callId" | "name" | "arguments">
 
-/** What happened, in Bridle's terms. In a subagent, `start` and `stop` are its own. */
+/** What happened, in Bridle's terms. In a subagent, `start` and `stop` mean the subagent's own start and stop. */
 export type Occurrence =
   | { readonly kind: "start"; readonly source: PointInput<"agent/session-start">["source"] }
   | { readonly kind: "end"; readonly reason: PointInput<"agent/session-end">["reason"] }
@@ -22,7 +22,7 @@ export type Occurrence =
   | { readonly kind: "approval"; readonly call: ToolUse }
   | ({ readonly kind: "result" } & FinishedCall)
   | { readonly kind: "batch"; readonly calls: ReadonlyArray<FinishedCall> }
-  /** `active`: a hook has kept this turn going. `idleBlocks`: how often it has since the last tool call. */
+  /** `active`: a hook has kept this turn going. `idleBlocks`: how many times since the last tool call. */
   | {
       readonly kind: "stop"
       readonly text: string
@@ -84,7 +84,7 @@ export interface HookOutcome {
   readonly output?: string | undefined
   /** For the model. */
   readonly context?: ReadonlyArray<string> | undefined
-  /** For the model too, but part of a decision, so void in the background. */
+  /** Also for the model, but it is part of a decision, so it is dropped if the hook ran in the background. */
   readonly feedback?: ReadonlyArray<string> | undefined
   /** For the person. */
   readonly messages?: ReadonlyArray<string> | undefined
@@ -99,11 +99,11 @@ export interface HookOutcome {
   readonly firstPrompt?: string | undefined
   readonly reloadSkills?: boolean | undefined
   readonly elicitation?: ElicitationAnswer | undefined
-  /** One hook's alone. It goes in the log, where a terminal finds it. */
+  /** Logged with the hook's own result, where a terminal finds it. It is not merged with other hooks' outcomes. */
   readonly terminalSequence?: string | undefined
 }
 
-/** One hook's turn to run. */
+/** One run of one hook. */
 export interface HookRun {
   readonly hook: Hook
   readonly occurrence: Occurrence
@@ -113,16 +113,16 @@ export interface HookRun {
 /** What a payload says of the session. */
 export interface HookSite {
   readonly session: SessionHandle
-  /** The transcript of the session itself, and of the one at the top if it is a subagent. */
+  /** The session's own transcript. `rootTranscript` is that of the root session, which differs for a subagent. */
   readonly transcript: string
   readonly rootTranscript: string
   readonly contextWindow: number | undefined
-  /** Where a shell that stays open is now. */
+  /** The current folder of the session's persistent shell, if it has one. */
   readonly shellFolder: string | undefined
 }
 
 export interface TranscriptFormat {
-  /** Relative to the folder that the session at the top has. */
+  /** The transcript's path, relative to the root session's folder. */
   readonly fileName: (session: SessionHandle) => string
   /** Gives a function that is fed the session's events in order, and returns the rows for each. */
   readonly start: (session: SessionHandle, branch: string) => (event: BuiltInEvent) => ReadonlyArray<JsonObject>
@@ -157,9 +157,9 @@ export interface Dialect {
   readonly transcript: TranscriptFormat
 
   readonly read: (run: HookRun, result: HookExit | HookFailure) => HookOutcome
-  /** If this exit of a background hook is to wake the model: with what `feedback`. */
+  /** The outcome, with `feedback`, if this exit of a background hook should wake the model. Otherwise undefined. */
   readonly rewake?: (run: HookRun, exit: HookExit) => HookOutcome | undefined
-  /** If the text is too long for the model: what it gets instead, given the file that has all of it. */
+  /** If the text is too long for the model, gives a function from a file with the whole text to a short version. */
   readonly shorten: (text: string, hook: Hook) => ((file: string) => string) | undefined
   readonly traits: {
     /** Hooks in a plugin's manifest add to its `hooks/hooks.json`. Otherwise they take its place. */

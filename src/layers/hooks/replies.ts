@@ -29,7 +29,7 @@ export const describeExit = ({ code, stderr }: HookExit): string =>
 
 const refuses = (value: unknown): boolean => /^(deny|block)$/i.test(asString(value) ?? "")
 
-/** As much as can be read, so that a quote which a script forgot to escape does not lose the fields before it. */
+/** Parses as much as it can, so that a quote which a script forgot to escape does not lose the fields before it. */
 const salvage = (text: string): JsonObject =>
   Either.getOrElse(
     Either.try(() => asObject(parseTolerantly(text))),
@@ -50,7 +50,7 @@ export const plainDenial = (stdout: string, event: string): string | undefined =
   ]
   for (const part of replies.flatMap((reply) => [asObject(reply["hookSpecificOutput"]), reply])) {
     const decision = asObject(part["decision"])
-    // Only its own field answers a PermissionRequest: whatever else is said, the person is still asked.
+    // Only `decision.behavior` can deny a PermissionRequest. With any other field, the person is still asked.
     const denies =
       refuses(decision["behavior"]) ||
       (event !== "PermissionRequest" && (refuses(part["permissionDecision"]) || refuses(part["decision"])))

@@ -152,7 +152,7 @@ const timeoutMs: Dialect["timeoutMs"] = ({ type, timeout, timeoutSec }, event, u
   const seconds = timeout ?? timeoutSec
   if (event === "SessionEnd") return Math.min(seconds ?? 1.5, 60) * 1000
   if (seconds !== undefined) return seconds * 1000
-  // Whoever interrupts a turn is waiting for it to end.
+  // A short limit, since whoever interrupts a turn is waiting for it to end.
   if (event === "Interrupt") return Math.min(usualMs, 5_000)
   return type === "prompt" || event === "UserPromptSubmit" ? Math.min(usualMs, 30_000) : usualMs
 }

@@ -51,7 +51,7 @@ export const addContext = (
   const context = ifAny(text, (trimmed) => `${labelOf(run)} hook ${kind}: ${trimmed}`)
   if (context[0] === undefined) return {}
   if (run.occurrence.kind !== "stop") return { context }
-  // On Stop, context also keeps the turn going, and so counts towards the cap.
+  // On Stop, context also keeps the turn going, and so counts towards the limit on how often hooks may do that.
   const { feedback, ...rest } = keepGoing(run, context[0])
   return { ...rest, context: feedback }
 }

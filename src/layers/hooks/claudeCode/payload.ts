@@ -15,7 +15,7 @@ const toolFields = (call: ToolUse, workspace: string): JsonObject => {
   return { tool_name: name, tool_input: input, tool_use_id: call.callId }
 }
 
-/** Guards resolve a command's paths against the payload's `cwd`. */
+/** A command's `workdir` becomes the payload's `cwd`, since hooks resolve the command's paths against that. */
 const workdirOf = ({ name, arguments: { workdir } }: ToolUse, workspace: string): JsonObject =>
   name === "bash" && typeof workdir === "string" ? { cwd: path.resolve(workspace, workdir) } : {}
 
@@ -33,7 +33,7 @@ const toolEvent = (name: string, call: ToolUse, workspace: string, more: JsonObj
   }
 }
 
-/** Claude Code refuses such an edit before it runs, so it is no failed run there. */
+/** Claude Code rejects these calls before running them, so its hooks do not see them as failed runs. */
 const failedInputCheck = ({ call, outcome }: FinishedCall): boolean =>
   outcome.code === "INVALID_ARGS" || (call.name !== "bash" && /^(NO_MATCH|SEVERAL_MATCHES)$/.test(outcome.code ?? ""))
 

@@ -17,7 +17,7 @@ const Verdict = Schema.Struct({
   impossible: Schema.optional(Schema.Boolean)
 })
 
-/** Events on which a no that is plainly said counts, even in a void reply. */
+/** Events on which a clear denial counts, even if the rest of the reply is invalid. */
 const guarded = /^(PreToolUse|PermissionRequest|UserPrompt\w+|PreCompact|Elicitation\w*)$/
 
 const ignored = (field: string, why: string): HookOutcome => ({ warnings: [`set ${field}, which is ignored: ${why}`] })

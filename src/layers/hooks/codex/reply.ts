@@ -143,7 +143,7 @@ const fail = (run: HookRun, problem: string): HookOutcome => {
   return combine(blocked ?? { failed: true }, { warnings: [problem] })
 }
 
-/** Events on which a no that is plainly said counts, although Codex would let the action through. */
+/** Events on which a clear denial counts even in an invalid reply, although Codex would let the action through. */
 const guarded = /^(PreToolUse|PermissionRequest|UserPromptSubmit)$/
 
 export const read = (run: HookRun, result: HookExit | HookFailure): HookOutcome => {

@@ -120,7 +120,7 @@ export class Loader {
     return Effect.map(Effect.forEach(files, one), (found) => found.flat())
   }
 
-  /** The same, if the workspace is trusted. Otherwise those with something to apply are noted. */
+  /** Like `read`, if the workspace is trusted. Otherwise it gives none, and adds those that matter to `untrusted`. */
   readTrusted(files: ReadonlyArray<string>): Effect.Effect<Array<SettingsFile>> {
     return Effect.gen(this, function* () {
       const found = yield* this.read(files)

@@ -87,7 +87,7 @@ const loadGiven = Effect.fnUntraced(function* (loader: Loader, given: Given) {
 
 const loadUsual = (loader: Loader, dialect: LoadingDialect): Effect.Effect<void> =>
   Effect.map(dialect.loadUsual(loader), () => {
-    // A host that is given no home reads nothing of the machine's.
+    // A host without a `userHome` does not look at the machine's managed files either.
     if (loader.options.settings.userHome === undefined) return
     for (const file of managedFiles[dialect.name]) {
       const isLoaded = loader.texts.has(file) || loader.isTaken(dialect, file)

@@ -36,7 +36,7 @@ const converse = Effect.fnUntraced(function* (
   )
   yield* Effect.forkScoped(Effect.zipRight(child.write(stdin), child.endInput))
 
-  // A moment's grace, since a hook that says too much may still be about to block.
+  // Wait a second after too much output, since the hook may be about to exit with a block.
   const refuse = Effect.zipRight(Deferred.await(overflow), Effect.delay(tooLong(limit), "1 second"))
   const { code, signal } = yield* Effect.raceFirst(child.exit, refuse)
   yield* Effect.raceFirst(Fiber.await(reading), drainTime)

@@ -34,7 +34,7 @@ const contextWindowOf = ({ model }: SessionHandle): Effect.Effect<number | undef
     Effect.match({ onSuccess: ({ contextWindow }) => contextWindow, onFailure: () => undefined })
   )
 
-/** Where hooks format or fix what the model wrote. */
+/** Whether hooks on this occurrence may format or fix files that the model wrote. */
 const mayRework = (occurrence: Occurrence): boolean =>
   occurrence.kind === "result"
     ? occurrence.executed && occurrence.call.access !== "read"
@@ -102,7 +102,7 @@ export class Dispatcher {
     })
   }
 
-  /** The transcripts that it names are up to date. */
+  /** Builds an event's payload, after bringing the transcripts that it names up to date. */
   payload(dialect: Dialect, event: NativeEvent, session: SessionHandle): Effect.Effect<JsonObject, never, Needs> {
     const { files } = this
     const root = rootOf(session)
@@ -146,7 +146,7 @@ export class Dispatcher {
       const running = Scope.extend(runHook(launch), processes).pipe(
         Effect.tap(({ outcome }) => void (once && outcome.failed && spent.delete(hook)))
       )
-      // After SessionEnd there is no later.
+      // SessionEnd hooks never go to the background, since the session is about to close.
       if (this.onLate === undefined || event === "SessionEnd") return (yield* running).outcome
 
       const inBackground = isBackground(handler)

@@ -12,7 +12,7 @@ export interface EnginesService {
    * It lasts as long as the session, since the plugin that first asked may leave with a change of preset.
    */
   readonly of: (session: SessionHandle) => Effect.Effect<HookEngine, never, Settings>
-  /** The same, without making one. */
+  /** Like `of`, but it never creates an engine. */
   readonly find: (session: SessionHandle) => HookEngine | undefined
 }
 

@@ -13,13 +13,13 @@ import type { SessionFiles } from "./SessionFiles.js"
 
 /** What the listeners remember of one session. A subagent has its own. */
 export interface HookSessionState {
-  /** Context that waits for the next request, and causes none. */
+  /** Context to add to the next request. It does not cause a request by itself. */
   readonly pending: Array<UserMessage>
   /** A hook said stop while no turn was running. The next one ends before its first request. */
   halt: string | undefined
   /** A Stop hook has kept this turn going. */
   stopActive: boolean
-  /** How often since the last tool call. */
+  /** How many times a Stop hook has kept the turn going since the last tool call. */
   idleBlocks: number
   /** What hooks answered in place of a tool, by call id. */
   readonly answers: Map<string, string>
@@ -44,7 +44,7 @@ export class HookEngine {
     this.#environment = new LatestRegistrations(owner.scope)
   }
 
-  /** Its own, and those of the sessions above it. */
+  /** The hook sets of this session and of its ancestors. */
   setsOf(session: SessionHandle): Array<HookSet> {
     return [...this.sets].filter(({ options }) => isWithin(session, options.owner))
   }
@@ -61,7 +61,10 @@ export class HookEngine {
     return state
   }
 
-  /** Runs the hooks and applies what means the same on every event. The rest is the listener's. */
+  /**
+   * Runs the hooks, and applies the parts of the outcome that mean the same on every event. The caller applies the
+   * rest.
+   */
   fire(
     session: SessionHandle,
     occurrence: Occurrence,

@@ -10,7 +10,7 @@ import { type Hook, rootOf } from "../protocol.js"
 import { LatestRegistrations } from "./LatestRegistrations.js"
 
 export interface HookSetOptions {
-  /** The plugin's, for the messages that it adds. */
+  /** The plugin's name, for the source of the messages that it adds. */
   readonly name: string
   readonly plan: HookPlan
   readonly neighbours: Neighbours
@@ -32,7 +32,7 @@ export class HookSet {
   /** Hooks with `once` that have run. */
   readonly spent = new Set<Hook>()
   readonly #registered: LatestRegistrations
-  /** The files as they last were, whether or not that could be put into effect. */
+  /** The last config that was read, even if it could not be put into effect. */
   #seen: Loaded
 
   constructor(
@@ -50,7 +50,7 @@ export class HookSet {
     const ofKind = (kind: "ask" | "deny"): Array<string> =>
       rules.flatMap((one) => (one.kind === kind ? [one.rule] : []))
     const files = [...texts].flatMap(([file, text]) => (text === undefined ? [] : [file]))
-    // Protecting a plugin that is being worked on would make the whole workspace read-only.
+    // Skip a plugin folder that holds the workspace: protecting it would make the whole workspace read-only.
     const roots = hooks
       .flatMap(({ source }) => source.root ?? [])
       .filter((root) => !`${owner.workspace}/`.startsWith(`${root}/`))
@@ -67,7 +67,7 @@ export class HookSet {
     })
   }
 
-  /** Picks up edits. A file that has become broken or untrusted takes no guard away. */
+  /** Picks up edits. If a file has become broken or untrusted, the hooks stay as they were, with a warning. */
   reload(): Effect.Effect<void, never, Notices | Settings | Permissions> {
     if (this.loaded.texts.size === 0) return Effect.void
     const { plan, owner, neighbours } = this.options

@@ -1,4 +1,6 @@
-/** Bridle adds a hash to an MCP tool's name that is long or has odd characters. Hooks and rules were written without. */
+/**
+ * Bridle adds a hash to an MCP tool's name that is long or has odd characters. Hooks and rules use the name without it.
+ */
 import * as Effect from "effect/Effect"
 import { McpSupervisor } from "../../../services/McpSupervisor.js"
 import type { SessionHandle } from "../../../services/Session.js"

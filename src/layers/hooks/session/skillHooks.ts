@@ -14,7 +14,7 @@ import { Engines } from "./Engines.js"
 const loggedSkills = ({ log }: SessionHandle): Set<string> =>
   new Set(log.filter(SkillHooksLoaded.is).map(({ data }) => data.path))
 
-/** Where the hooks that have run to their end in this session are written. */
+/** The config location of each hook that has run to its end in this session. */
 const placesRun = ({ log }: SessionHandle): Set<string> => {
   const results = log.filter(HookResult.is).filter(({ data }) => !["error", "cancelled"].includes(data.decision))
   const ended = new Set(results.map(({ data }) => data.handlerId))

@@ -14,7 +14,7 @@ import { notifyIf } from "./notifications.js"
 const isOpen = (session: SessionHandle, { id }: ApprovalRequest): boolean =>
   !session.log.some((event) => SessionEvent.is(event, "approval/decided") && event.data.id === id)
 
-/** A settings file's rules are the pipeline's to apply, but for one that knows an MCP tool by another name. */
+/** Applies settings rules that name an MCP tool without Bridle's hash. The pipeline applies all other rules. */
 const byHomeName = (engine: HookEngine, session: SessionHandle, name: string): Effect.Effect<HookOutcome> =>
   Effect.map(homeNameOf(session, name), (home) => {
     const rules = home === name ? [] : engine.setsOf(session).flatMap(({ loaded }) => loaded.rules)
@@ -38,7 +38,7 @@ const beforeCalls = listen(
       if (output !== undefined && decision === "allow") state.answers.set(call.callId, output)
       return { decision, reason, arguments: outcome.arguments, context: engine.messagesOf(outcome) }
     }),
-  // So that a guard judges the arguments as other plugins have left them.
+  // Last, so that hooks judge the arguments as other plugins have left them.
   { last: true }
 )
 

@@ -26,7 +26,7 @@ const onPrompts = listen("agent/pre-step", (engine, session, { step, messages })
       const outcome = isPrompt ? yield* engine.fire(session, prompt) : {}
       if (outcome.decision !== "deny") admitted.push(message, ...engine.messagesOf(outcome))
       else if (step === 1) return { kind: "reject", reason: outcome.reason } as const
-      // Only the steering is dropped, and the work in hand goes on.
+      // After the first step, only the blocked message is dropped, and the turn goes on.
       else yield* Notices.warn(outcome.reason ?? "A hook blocked a message.")
     }
     return { kind: "enter", messages: admitted } as const
