@@ -24,7 +24,7 @@ type Holding<A = void> = Effect.Effect<A, Failure, Scope.Scope>
 
 /** The host's answer to each thing that a guest asks for. This is the whitelist: a guest has no other way out. */
 export class Facade {
-  /** Those of the running `apply`. */
+  /** The services that the running `apply` injects. */
   services: ReadonlyArray<Service> = []
   /** Where what the guest asks for is kept: the scope of the running `apply`, else the run's. */
   scope: Scope.Scope
@@ -157,7 +157,7 @@ export class Facade {
       const firing = !repeat && (task.awaited || task.abandoned) ? task : new Task(task.listeners, false)
       return Effect.map(this.sandbox.deliver({ type: "fire", id }, firing), () => firing.abandoned)
     })
-    // An interval that hit a limit would hit it every time.
+    // An interval stops once it hits a limit, since it would hit that limit every time.
     const firings = Effect.repeat(Effect.zipRight(due, fire), { until: (abandoned) => abandoned || !repeat })
     return Effect.asVoid(Effect.forkScoped(firings))
   }

@@ -25,18 +25,20 @@ interface Contract<Name extends PointName, Args extends ReadonlyArray<unknown>, 
   readonly description: string
   readonly arguments: Schema.Schema<Args>
   readonly show: (input: PointInput<Name>) => Args
-  /** The call that it is about. */
+  /** For an event about a tool call, gives that call. */
   readonly call?: (input: PointInput<Name>) => CallInfo
   readonly answer?: {
     readonly schema: Schema.Schema<Answer>
     readonly passed: Answer
     readonly apply: (answer: Answer, host: RunHost, input: PointInput<Name>) => PointOutput<Name>
-    /** Without it, a listener that fails passes. */
+    /** The answer for a listener that fails. Without this, a failure counts as passing. */
     readonly onFailure?: (message: string) => PointOutput<Name>
   }
 }
 
-/** No listener hears these, so none can keep a plugin from being stopped. */
+/**
+ * Dynamic listeners are not called for these tools, so that no plugin can keep itself or another from being stopped.
+ */
 const unheardTools: ReadonlyArray<string> = ["cordis_stop", "cordis_undefine"]
 
 const event = <Name extends PointName, Args extends ReadonlyArray<unknown>, Answer = never>(

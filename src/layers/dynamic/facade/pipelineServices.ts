@@ -40,7 +40,7 @@ export const pipelineServices = (session: SessionHandle): ReadonlyArray<ExposedS
       Effect.flatMap(
         callTool("read", typeof input === "string" ? { file_path: input } : input, pluginId),
         (outcome) => {
-          // A plugin might write the replacement back as if it were the file.
+          // Refuse a result that a listener replaced, since the plugin might write it back as if it were the file.
           if (outcome.replaced) {
             return new ToolError({
               code: "BLOCKED",

@@ -44,7 +44,7 @@ export const makeContext = (
     const ofClass = prototype === Object.prototype ? [] : Object.getOwnPropertyNames(prototype ?? {})
     const keys = [...Object.keys(members), ...ofClass.filter((key) => key !== "constructor")]
     const methods = keys.filter((key) => typeof members[key] === "function")
-    // An instance's fields are its state, which a copy would misreport.
+    // A class instance's fields are not copied: they are its state, and a copy would go stale.
     const values = Object.fromEntries(
       Object.entries(members).filter(([key]) => !ofClass.length && !methods.includes(key))
     )
@@ -121,7 +121,7 @@ export const makeContext = (
   const ctx: object = new Proxy(Object.create(null), {
     has: (_, key) => reachable.has(key),
     get: (_, key) => {
-      // The language itself looks for these.
+      // JavaScript itself looks up symbols, `then` and `toJSON`, so those must not throw.
       if (reachable.has(key) || typeof key === "symbol" || key === "then" || key === "toJSON") return reachable.get(key)
       throw undeclared(key)
     },

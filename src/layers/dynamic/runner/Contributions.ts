@@ -16,7 +16,7 @@ interface Entry {
   installed?: Scope.CloseableScope | undefined
 }
 
-/** Tools that may come later, or that `shell` and `fs` call by name. */
+/** Names that a plugin's tool may not take: those of tools that may come later, or that `shell` and `fs` call. */
 const reservedTool = /^(mcp__|cordis_|(bash|read|write)$)/
 
 const nameFault = (kind: ContributionKind, name: string): string | undefined => {
@@ -35,7 +35,7 @@ export class Contributions {
   constructor(
     private readonly session: SessionHandle,
     private readonly services: ServiceTable,
-    /** Those of the run that this one would replace, whose names it may take over. */
+    /** The contributions of the run that this run would replace. This run may take over their names. */
     private readonly predecessor: () => Contributions | undefined
   ) {}
 
@@ -65,7 +65,7 @@ export class Contributions {
     })
   }
 
-  /** Undoes `withdraw`. What has lost its name in the meantime stays out, and the rest comes back. */
+  /** Undoes `withdraw`. An entry whose name was taken in the meantime stays out, and the rest come back. */
   restore(): Effect.Effect<void> {
     return Effect.suspend(() => {
       this.#published = true

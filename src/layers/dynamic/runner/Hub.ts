@@ -12,9 +12,9 @@ type Counter = "plugin" | "pkg" | "run" | "approval"
 
 /** What the dynamic plugins of all one host's sessions share. */
 export class Hub {
-  /** Those whose plugins are open. */
+  /** The sessions whose dynamic plugins are open. */
   readonly sessions = new Set<SessionHandle>()
-  /** Each cancels a pending run that needs a console. */
+  /** Run when the last console closes. Each cancels a pending run that needs a console. */
   readonly onLastConsole = new Set<Effect.Effect<void>>()
   readonly #consoles = new Set<{ readonly patience: Duration.Duration }>()
   readonly #counters: Record<Counter, number> = { plugin: 0, pkg: 0, run: 0, approval: 0 }
@@ -25,7 +25,7 @@ export class Hub {
     readonly changes: PubSub.PubSub<Change>
   ) {}
 
-  /** Those that wait for a person, oldest first. */
+  /** The requests to run a plugin that wait for a person, oldest first. */
   get requests(): Array<RunRequest> {
     return [...this.sessions]
       .flatMap(({ requests }) => requests.waiting.filter((waiting) => waiting.kind === "run"))
@@ -42,7 +42,7 @@ export class Hub {
     this.#counters[counter] = Math.max(this.#counters[counter], Number(/\d+$/.exec(id)?.[0] ?? 0))
   }
 
-  /** Undefined if there is no console. */
+  /** How long the newest console gives a run that needs it. Undefined if there is no console. */
   get patience(): Duration.Duration | undefined {
     return [...this.#consoles].at(-1)?.patience
   }

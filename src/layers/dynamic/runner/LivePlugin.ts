@@ -120,7 +120,8 @@ export class LivePlugin {
         versions.next = packageId
 
         const asks = hasClient && !versions.isApproved(version)
-        // With a client half the call returns now, unless its end is already known.
+        // With a client half, the call returns without waiting for the run, unless policy `never` will refuse it at
+        // once.
         const detached = hasClient && !(asks && session.permissions.approval === "never")
         if (hasClient) yield* attempt.request(asks)
         const pointers = {
@@ -147,7 +148,7 @@ export class LivePlugin {
     )
   }
 
-  /** Only the preparation can be interrupted, so every attempt ends in the log and in the pointers. */
+  /** Only the preparation can be interrupted, so every attempt's end is logged and recorded in `versions`. */
   #carryOut(attempt: RunAttempt, by: Actor | undefined, detached: boolean): Effect.Effect<void> {
     const { hub, session, scope } = this.around
     const { ids, version } = attempt
@@ -220,7 +221,7 @@ export class LivePlugin {
       yield* run.contributions.withdraw()
       yield* tell(this.around.session, "steer", this.#describe(diagnostic))
       this.changed()
-      // The caller may be one of the run's own fibers, which closing it waits for.
+      // Close the run in another fiber: closing waits for the run's fibers, and the caller may be one of them.
       yield* Effect.forkIn(this.#retire(run), this.around.scope)
     }).pipe(Effect.uninterruptible)
   }

@@ -128,7 +128,7 @@ export class Plugins implements SessionPlugins {
     })
   }
 
-  /** So that the next step has the tools of a plugin that was waiting. A slow one is left to finish by itself. */
+  /** Applies waiting plugins, so that the next step has their tools. A slow one is left to finish in the background. */
   #settled(): Effect.Effect<void> {
     return Effect.forkIn(Effect.interruptible(this.settle), this.around.scope).pipe(
       Effect.flatMap((fiber) => Effect.timeout(Fiber.await(fiber), this.around.hub.limits.dynamicComputeMs)),
@@ -140,7 +140,10 @@ export class Plugins implements SessionPlugins {
     return Effect.asVoid(Effect.flatMap(this.#find(pluginId), (plugin) => plugin.check(packageId, mode)))
   }
 
-  /** A person who runs what `cordis_run` is asking to run has answered it. It starts once, and both get the result. */
+  /**
+   * If a person runs the package that a `cordis_run` call is asking about, that approves the call. The package starts
+   * once, and both get the result.
+   */
   run(options: RunOptions): Of<"run"> {
     const { requests } = this.around.session
     return Effect.gen(this, function* () {
@@ -198,7 +201,7 @@ export class Plugins implements SessionPlugins {
     }).pipe(Effect.uninterruptible, Effect.zipLeft(this.#settled()))
   }
 
-  /** The log still names them, which is how a resumed session knows that they are gone. */
+  /** Stops every plugin. The log still names them, so a resumed session can tell the model that they are gone. */
   close(): Effect.Effect<void> {
     return Effect.gen(this, function* () {
       const plugins = [...this.byId.values()]
@@ -241,7 +244,7 @@ export class Plugins implements SessionPlugins {
         const { pending } = plugin
         if (pending?.ids.pluginRunId === pluginRunId) {
           const accepted = pending.reportClient(report)
-          // A render failure can follow `loaded` at once, and is then the active run's.
+          // Wait for the run to become active, so that a render failure right after `loaded` is counted against it.
           if (pending.status === "client-pending") yield* Effect.ignore(Deferred.await(pending.ended))
           if (accepted) return yield* Effect.as(this.#settled(), { accepted })
         }

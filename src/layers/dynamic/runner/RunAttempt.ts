@@ -24,7 +24,7 @@ export interface Setback {
   readonly diagnostic: Diagnostic
 }
 
-/** The way of a run from being asked for to being ready: its approval, its host half, then its client half. */
+/** One attempt to start a run: its approval, its host half, then its client half. */
 export class RunAttempt {
   status: PendingRun["status"] = "starting-host"
   run: Run | undefined
@@ -76,7 +76,7 @@ export class RunAttempt {
     })
   }
 
-  /** Closes the logged pair, if it is still open. */
+  /** Withdraws the request and logs its outcome, unless it is already resolved. */
   resolve(outcome: RequestOutcome): Effect.Effect<void> {
     return Effect.suspend(() => {
       const requestId = this.#request?.requestId
@@ -87,7 +87,7 @@ export class RunAttempt {
     })
   }
 
-  /** False unless this is the first report that it was waiting for. */
+  /** Takes the client half's report. False if the attempt is not waiting for one, or already has one. */
   reportClient(report: ClientReport): boolean {
     if (this.status !== "client-pending" || this.#reported) return false
     Deferred.unsafeDone(this.#report, Effect.succeed(report))

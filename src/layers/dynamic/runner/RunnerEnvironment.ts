@@ -21,8 +21,8 @@ export interface RunnerEnvironment {
 const runnerName = "cordis-host-runner"
 
 /**
- * A session that is closed, or whose store has failed, has nobody left to tell. A turn that this starts is no
- * listener's work, so every plugin hears its calls.
+ * Sends the model a message. Failures are ignored, since a closed session or a failed store leaves nobody to tell.
+ * `insideListeners` is cleared, so that every plugin hears the calls of a turn that this starts.
  */
 export const tell = (session: SessionHandle, how: "steer" | "inject", text: string): Effect.Effect<void> =>
   Effect.ignore(Effect.locally(session[how](pluginMessage(runnerName, text)), insideListeners, []))

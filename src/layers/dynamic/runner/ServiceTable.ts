@@ -70,7 +70,7 @@ const servedByGuest = (): Array<Service> =>
     methods: new Map(Object.entries(methods).map(([key, signature]) => [key, { description: signature }]))
   }))
 
-/** `ctx` has these for itself. */
+/** No service may have one of these names, since `ctx` uses them itself. */
 const isReserved = (name: string): boolean =>
   name === "then" || name === "toJSON" || name in contextMembers || name in facadeServices.timer.methods
 

@@ -3,7 +3,7 @@ import { DynamicError, type Package, type RunMode } from "../../../services/Dyna
 import type { Rejections } from "./Rejections.js"
 import type { Version } from "./Run.js"
 
-/** One plugin's packages, its two pointers, and what the person has approved. */
+/** One plugin's packages, which of them are `current` and `next`, and what the person has approved. */
 export class Versions {
   current: string | undefined
   next: string | undefined

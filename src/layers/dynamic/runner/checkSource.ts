@@ -28,7 +28,7 @@ const isInject = (node: AnyNode): boolean =>
   (node.type === "Literal" && node.value === "inject") ||
   (node.type === "MemberExpression" && isInject(node.property))
 
-/** What is given to anything called `inject`. */
+/** The value of a property, a variable or an assignment that is named `inject`. */
 const injectValue = (node: AnyNode): AnyNode | null | undefined => {
   if (node.type === "Property" && isInject(node.key)) return node.value
   if (node.type === "VariableDeclarator" && isInject(node.id)) return node.init

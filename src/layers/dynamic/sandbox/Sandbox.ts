@@ -111,7 +111,10 @@ export class Sandbox {
     return done
   }
 
-  /** A promise that never settles uses no time to compute. Waiting on one slow command or approval is not counted. */
+  /**
+   * Fails a call that waits too long, since a promise that never settles would not hit the compute limit. Time spent on
+   * one slow service call, such as a command or an approval, is not counted.
+   */
   #losePatience(): Effect.Effect<never, Failure> {
     return Effect.gen(this, function* () {
       const period = this.limits.dynamicComputeMs / looks.perLimit

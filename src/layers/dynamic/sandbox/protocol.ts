@@ -104,7 +104,7 @@ export const Outbox = Schema.Struct({
     Schema.Struct({ id: Schema.Number, value: Schema.optional(Schema.Unknown), error: Schema.optional(Failure) })
   ),
   logs: Schema.Array(Schema.String),
-  /** Those that no caller is waiting to hear of. */
+  /** Failures that no caller is waiting for. */
   failures: Schema.Array(Failure)
 })
 export type Outbox = typeof Outbox.Type
@@ -121,7 +121,7 @@ export type WorkerMessage =
 /** All that the guest is given. Each takes and gives text. */
 export interface Natives {
   readonly request: (json: string) => string
-  /** `[text, from, to]`, with two of Node's encodings. */
+  /** Takes `[text, from, to]` as JSON, and converts the text between those two of Node's encodings. */
   readonly transcode: (json: string) => string
   /** The plugin's source, as an async function. */
   readonly compile: () => () => Promise<unknown>

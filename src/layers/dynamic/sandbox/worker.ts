@@ -30,7 +30,7 @@ export const workerMain = async (threads: typeof Threads, quickJs: typeof QuickJ
   let exhausted = false
   let requests = 0
 
-  // QuickJS's own memory limit misses buffers. This one cannot be passed, and a refused growth shows that it was hit.
+  // QuickJS's own memory limit misses buffers, so limit the WebAssembly memory. A failed `grow` means that it is full.
   const initial = 256
   const memory = new wasm.Memory({ initial, maximum: Math.max(initial, Math.floor(data.memoryBytes / 65536)) })
   const grow = memory.grow.bind(memory)
@@ -73,7 +73,7 @@ export const workerMain = async (threads: typeof Threads, quickJs: typeof QuickJ
     const [text, from, to] = JSON.parse(json)
     return JSON.stringify(Buffer.from(String(text), from).toString(to))
   })
-  // On the source's first line, so that stacks give the lines that its writer sees.
+  // The wrapper shares the source's first line, so that line numbers in stacks match the plugin's source.
   const compile = vm.newFunction("compile", () => vm.evalCode(`(async function(){${data.source}\n})`, "plugin.js"))
   vm.setProp(natives, "compile", compile)
 

@@ -66,8 +66,8 @@ export const plugin: Plugin.Configurable<
 })
 
 /**
- * Saves the package that is running, unless that is no longer the `expected` one. The plugin's first name stands for
- * it, so a later version takes the same row.
+ * Saves the package that is running, unless that is no longer the `expected` one. The row's id comes from the name of
+ * the plugin's first package, so saving a later version replaces the same row.
  */
 export const save = Effect.fnUntraced(function* (
   { pluginId, packages, activeRun }: PluginInfo,

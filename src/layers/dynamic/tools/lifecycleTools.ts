@@ -23,7 +23,9 @@ const subjectOf = (plugins: SessionPlugins, { pluginId, packageId }: RunArgument
   return { kind: "labels", labels: [label, ...target.inject.map((service) => `${label} that injects ${service}`)] }
 }
 
-/** The console asks about a client half, in place of the usual approval. What the person approved is not asked again. */
+/**
+ * Skips the usual approval for a package that is already approved, or has a client half, which the console asks about.
+ */
 export const approvedElsewhere = (plugins: SessionPlugins, call: CallInfo): Verdict | undefined => {
   const args = call.arguments
   if (call.name !== "cordis_run" || !Schema.is(RunArguments)(args)) return undefined
