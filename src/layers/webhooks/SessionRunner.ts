@@ -30,7 +30,10 @@ const defaultFor = (preset: string): Effect.Effect<string | undefined> =>
     return model ?? (yield* Effect.serviceOptional(Models)).defaultModel
   }).pipe(Effect.option, Effect.map(Option.getOrUndefined))
 
-/** For a retry: a session that no model ever answered takes the one that is configured now, unless a person has chosen since. */
+/**
+ * On a retry, switches to the model that is configured now, if no model has ever answered in this session and no person
+ * has chosen one since.
+ */
 const correctModel = (session: SessionHandle, plan: SessionPlan): Effect.Effect<void, ModelError | StoreError> =>
   Effect.gen(function* () {
     const last = session.log.findLast(({ type }) => type === "turn/end" || type === "model/selected")

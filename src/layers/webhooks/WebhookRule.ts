@@ -15,7 +15,9 @@ export const prompt = (words: TemplateStringsArray, ...values: ReadonlyArray<unk
 export interface Template<Kind extends string = string> extends Pick<Rule<Kind>, "id" | "kind" | "source" | "bots"> {
   /** All must hold. Without any, every delivery matches. */
   readonly when?: Conditions | undefined
-  /** A template. Deliveries with the same value go to one session. One that lacks a field of it gets its own. */
+  /**
+   * A template. Deliveries with the same value go to one session. A delivery that lacks a field gets its own session.
+   */
   readonly thread?: string | undefined
   /** Here only `title` and `prompt` are templates, in which `{{issue.title}}` stands for that part of the payload. */
   readonly session: SessionChoices & { readonly title?: string | undefined; readonly prompt: string }

@@ -86,7 +86,7 @@ export const start = <Claim extends RunClaim>(
         (cause) => Effect.succeed<Settlement>({ kind: "failed", reason: describeCause(cause) })
       )
 
-    // A race alone would not wait for the work to end before the run is given back.
+    // The work is forked and interrupted by hand, since a race would not wait for it to end before giving the run back.
     const handle = (claim: Claim): Effect.Effect<void> =>
       Effect.acquireUseRelease(
         Effect.fork(Effect.interruptible(attempt(claim))),

@@ -38,7 +38,7 @@ const isExpiry = (event: SessionEvent): boolean => {
   return end && "cause" in end && end.cause === "expired"
 }
 
-/** What was logged for this run since it was last asked for, and the round in which that was. */
+/** The run's latest round (each retry that is asked for starts a new one), and the events that were logged in it. */
 const latestRound = (
   log: ReadonlyArray<SessionEvent>,
   { sessionId, origin }: SessionPlan
@@ -77,7 +77,7 @@ export const progressOf = (log: ReadonlyArray<SessionEvent>, plan: SessionPlan, 
     (event, index) =>
       completion !== -1 && index > completion && is(event, "user/message") && event.data.source.kind === "user"
   )
-  // Turns that its background work started are the run's too.
+  // The run includes turns that its background work started, up to where a person took over.
   const events = takeOver === -1 ? latest.events : latest.events.slice(0, takeOver)
   const ends = events.flatMap((event): Array<TurnEndReason> => (is(event, "turn/end") ? [event.data.reason] : []))
   const last = ends.at(-1) ?? { kind: "interrupted" }
@@ -90,7 +90,7 @@ export const progressOf = (log: ReadonlyArray<SessionEvent>, plan: SessionPlan, 
     return failed(`Given up: the server died ${maxCrashes} times while this session ran.`)
   }
   if (wasCut(last)) return goOn(goOnNotes.interrupted)
-  // The log does not say whether a fault will pass. The next try shows it.
+  // The log does not say whether a fault was temporary, so try again to find out.
   if (retried || last.kind === "error" || last.kind === "interrupted") {
     return goOn(last.kind === "aborted" ? goOnNotes.interrupted : goOnNotes.stopped)
   }

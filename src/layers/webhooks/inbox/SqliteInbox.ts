@@ -16,7 +16,7 @@ export { inMemory }
 
 export const fileIn = (home: string): string => path.join(home, "webhooks.db")
 
-/** SQLite gives its side files the mode of the main one. Gives the real path. */
+/** Creates the file for its owner alone, and gives its real path. SQLite gives its side files the same mode. */
 const createPrivately = (file: string): Effect.Effect<string, unknown> =>
   Effect.try(() => {
     fs.mkdirSync(path.dirname(file), { recursive: true, mode: 0o700 })

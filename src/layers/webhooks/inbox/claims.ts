@@ -95,7 +95,7 @@ export const makeClaims = (sql: SqlClient): Claims => {
           status = 'queued', due_at = ${Math.ceil(now + settlement.delayMs)}, retries = retries + 1,
           reason = ${shortText(settlement.reason, reasonLength)}`
       case "waiting":
-        // The new epoch keeps a late renewal from giving it a lease.
+        // Raise the epoch, so that a late lease renewal cannot put a lease back on the waiting run.
         return sql`epoch = epoch + 1, due_at = ${whenWoken}, waiting = ${JSON.stringify(settlement.waiting)}, reason = NULL`
       case "failed":
         return sql`

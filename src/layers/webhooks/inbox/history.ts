@@ -17,7 +17,7 @@ import { Integer, rowsOf, Text } from "../../shared/sql/sql.js"
 import { guarded, StoredEvent, StoredWaiting } from "./rows.js"
 import { makeSubjects } from "./subjects.js"
 
-/** A delivery has the first of these that any of its runs has. */
+/** A delivery's status is the first of these that any of its runs has. */
 const precedence = ["running", "queued", "failed", "completed"] as const
 
 /** A delivery, joined with one of its runs if it has any. */
@@ -61,7 +61,7 @@ const runOf = ({
           status,
           retries: retries ?? 0,
           ...(session !== null && { session }),
-          // While it is tried again, the last try's fault is not its state.
+          // While a run is being tried again, the last try's reason is not shown.
           ...(reason !== null && status !== "running" && { reason }),
           ...(status === "queued" && dueAt !== null && dueAt > 0 && { nextTryAt: dueAt }),
           ...(waiting !== null && waiting.length > 0 && { waiting }),
@@ -134,7 +134,7 @@ export const makeHistory = (sql: SqlClient): DeliveryHistory => {
         WHERE d.seq IN (SELECT seq FROM bridle_deliveries WHERE ${where} ORDER BY seq DESC LIMIT ${limit} OFFSET ${offset})
         ORDER BY d.seq DESC, r.seq`
     ).pipe(
-      // The prefix keeps ids that are numbers in their order.
+      // The prefix keeps the query's order, since an object sorts keys that look like numbers.
       Effect.map((rows) => Object.values(Arr.groupBy(rows, ({ id }) => `#${id}`)).map(recordOf)),
       Effect.flatMap(Effect.forEach(withSubject)),
       guarded

@@ -8,7 +8,7 @@ import { WebhookError } from "../../../services/Webhooks.js"
 import { outsideTransaction } from "../../shared/effect/outsideTransaction.js"
 import { describeSqlError } from "../../shared/sql/sql.js"
 
-/** It keeps the fields of each kind's own. */
+/** An event as it is stored. Extra fields, which each kind of source may add, are kept. */
 export const StoredEvent = Schema.parseJson(
   Schema.Struct(
     { name: Schema.String, payload: Schema.declare((value): value is JsonObject => Predicate.isRecord(value)) },

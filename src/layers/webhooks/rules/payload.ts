@@ -20,7 +20,7 @@ const step = (value: unknown, key: string): unknown => {
 
 export const valueAt = (payload: unknown, path: string): unknown => path.split(".").reduce(step, payload)
 
-/** Compared as text, since YAML reads `7` and `"7"` differently and people do not. `null` also matches nothing there. */
+/** Compares as text, so that `7` and `"7"` in YAML mean the same. `null` also matches a missing field. */
 const equal = (wanted: Scalar, found: unknown): boolean =>
   found === undefined || found === null
     ? wanted === null

@@ -27,7 +27,7 @@ export const ruleOf = ({ id, session }: ScheduleDefinition): Rule =>
     session: { ...session, title: session.title ?? id }
   })
 
-/** Without `due`, someone asked for it. `undefined` if another node has dealt with that time. */
+/** Fires a schedule. Without `due`, the firing is manual. Gives `undefined` if another node has handled that time. */
 export const fire = (
   inbox: WebhookInboxService,
   { id, due, maxQueued }: { readonly id: string; readonly due?: number; readonly maxQueued: number }

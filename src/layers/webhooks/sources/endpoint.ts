@@ -66,7 +66,7 @@ export const anyMatch = (given: ReadonlyArray<string>, expected: ReadonlyArray<s
     })
   )
 
-/** Those that can be read and are not blank. */
+/** The secrets that can be read and are not blank. */
 export const readSecrets = (secret: SourceOptions["secret"]): Effect.Effect<ReadonlyArray<string>> =>
   Effect.map(Effect.allSuccesses(Effect.isEffect(secret) ? [secret] : secret), (all) =>
     all.map(Redacted.value).filter((value) => value.trim() !== "")
