@@ -51,7 +51,7 @@ export class ChatTranscript {
   readonly #prefix: string
   #reply = new StreamedMarkdown()
   #thinking = false
-  /** The next event that the stream will bring. `catchUp` puts the view ahead of it. */
+  /** The sequence number of the next event that the stream will bring. After `catchUp`, the view is ahead of this. */
   #streamed: number
   /** The sequence number of the last reply that was shown whole. Deltas from before it are stale. */
   #lastReply = -1
@@ -141,7 +141,7 @@ export class ChatTranscript {
       if (change.appended?.to === "text") return this.#reply.push(change.appended.text)
       const retry = progressOf(change)
       if (retry !== undefined) return [...this.#endReply(), retry]
-      // A draft, for a reader that joined late.
+      // A reader that joined in the middle of a reply gets the text so far in one piece.
       return change.appended === undefined && this.#reply.received === "" ? this.#reply.push(text) : []
     }
     // Deltas may have been missed, and the log has the whole text.

@@ -51,7 +51,7 @@ export class ChatView implements View {
       terminal.print(bannerOf(session, view.main.view))
       yield* view.#follow(session, view.main)
       yield* session.registry.on("subagent/start", ({ child }) => view.#followSubagent(child), { inherited: true })
-      // A subagent that goes on after a restart does not start again.
+      // A subagent that goes on after a restart emits no `subagent/start`, so look for it among the live sessions.
       const followRevived = Effect.flatMap(Sessions.live, (live) =>
         Effect.forEach(live, (each) => (each.parent === undefined ? Effect.void : view.#followSubagent(each)))
       )
@@ -85,7 +85,9 @@ export class ChatView implements View {
     )
   }
 
-  /** Only once the model has answered, so that the status line never is what connects to it. */
+  /**
+   * Looks up the context window only after the model has answered, so that the status line never opens the connection.
+   */
   #findWindow(): Effect.Effect<void, never, Models> {
     return Effect.gen(this, function* () {
       const { model } = this.session
@@ -119,7 +121,7 @@ export class ChatView implements View {
     )
   }
 
-  /** After all that is logged. */
+  /** Prints after everything that has been logged so far. */
   print(blocks: ReadonlyArray<Block>): void {
     this.main.catchUp()
     this.terminal.print(blocks)

@@ -8,7 +8,7 @@ import { Workspace } from "../../services/Workspace.js"
 
 const maxFiles = 20
 
-/** For each `@`, what it may name. Punctuation after a path may be the sentence's. */
+/** The possible paths for each `@`: with and without final punctuation, which may belong to the sentence. */
 const mentionsIn = (text: string): Array<Array<string>> =>
   [...text.matchAll(/(?<=^|[\s(])@(?:"([^"\n]+)"|([^\s"]+))/g)].map(([, quoted, bare = ""]) =>
     quoted === undefined ? [bare, bare.replace(/[.,;:!?)]{1,8}$/, "")] : [quoted]
@@ -30,7 +30,7 @@ export const withAttachments = (
       session.confinement.pipe(
         Effect.flatMap((confinement) => workspace.locate(expanded(name), confinement)),
         Effect.flatMap(workspace.stat),
-        // Reading a hidden file says why it cannot be attached.
+        // A denied path counts as a file, so that the attempt to read it tells the person why it cannot be attached.
         Effect.match({ onSuccess: (info) => info?.kind === "file", onFailure: ({ code }) => code.endsWith("_DENIED") })
       )
     const found = yield* Effect.forEach(mentionsIn(text), (names) => Effect.findFirst(names, isFile))

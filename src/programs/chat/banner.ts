@@ -25,7 +25,7 @@ const recap = ({ items, state }: SessionView): Array<Block> => {
   const reply = since.findLast((item) => item.kind === "reply" && item.text.trim() !== "")
   const end = state.activity === "idle" ? since.findLast(({ kind }) => kind === "turn-end") : undefined
   const { content = [], source } = asked?.kind === "message" && isPrompt(asked) ? asked.message : {}
-  // What follows the first block is attached files.
+  // Only the first block is the prompt. The others are attached files.
   const said = typeof source?.["typed"] === "string" ? source["typed"] : textOf(content.slice(0, 1))
   return [
     { text: `Resumed after ${count(state.turn, "turn")}. The last was:`, style: "dim" },

@@ -99,7 +99,7 @@ const chatOn = (
     while (last.ending !== "exit" && last.ending !== "interrupted") {
       const { session, ending, isKept } = last
       const afresh = holdSession(carriedOver({ ...first, workspace: session.workspace }, session), undefined)
-      // As when another process has the session that was asked for.
+      // If the session cannot be resumed, for example because another process has it, go back to the last one.
       const goBack = (error: unknown): typeof afresh => {
         terminal.print(errorLines(error))
         return isKept ? holdSession(asStored(first), session.id) : afresh

@@ -67,7 +67,7 @@ export const converse = ({
     const working = yield* FiberSet.make()
     const inOrder = (yield* Effect.makeSemaphore(1)).withPermits(1)
     const oneWriter = (yield* Effect.makeSemaphore(1)).withPermits(1)
-    // Before the commands are interrupted, which would cancel a turn that one of them started and that waits.
+    // Close the session before commands are interrupted, or a waiting turn that a command started would be cancelled.
     yield* Effect.addFinalizer(() => session.close())
     // Acted on once the command is over and logged, since ending the session would interrupt it.
     let wanted: Ending | undefined
@@ -77,7 +77,7 @@ export const converse = ({
 
     const report = (error: unknown): Effect.Effect<void> => Effect.sync(() => view.print(errorLines(error)))
 
-    /** Most work is instant, and a line typed ahead should see what it did. */
+    /** Forks the work and waits for it briefly. Most work is instant, and a line typed ahead should see its effect. */
     const start = (work: Effect.Effect<unknown, unknown, ChatServices>): Effect.Effect<unknown, never, ChatServices> =>
       Effect.flatMap(
         FiberSet.run(working, view.whileBusy(work.pipe(Effect.catchAll(report), Effect.catchAllDefect(report)))),
@@ -106,7 +106,7 @@ export const converse = ({
           session.status === "running" ? session.steer(message) : session.followup(message)
         ),
         inOrder,
-        // Also if Esc comes while it waits behind a command of the person's.
+        // This also warns if Esc is pressed while the message waits behind one of the person's commands.
         Effect.onError(() => warn("Not sent. Up brings it back.")),
         Effect.ensuring(oneWriter(remember(setup, text)))
       )
@@ -146,7 +146,7 @@ export const converse = ({
       }
     }
 
-    // It may be anyone's text, such as an issue's, so a `!` in it runs nothing.
+    // The opening prompt may be anyone's text, such as an issue's, so a `!` in it runs nothing.
     if (opening !== undefined) yield* say(opening, undefined)
     while (!(yield* Deferred.isDone(ended))) {
       const input = yield* Effect.raceFirst(terminal.inputs.take, Effect.as(Deferred.await(ended), undefined))

@@ -20,7 +20,7 @@ export const inbox: Layer.Layer<InboxLive.Inbox | Approval> = InboxLive.layer({ 
 
 export type RequestServices = InboxLive.Inbox | Sessions
 
-/** Before a session opens, since a resumed turn may ask at once. */
+/** Sends questions to the inbox. Run it before a session opens, since a resumed turn may ask at once. */
 export const parkQuestions: Effect.Effect<void, never, InboxLive.Inbox | Questions | Scope.Scope> = Effect.flatMap(
   InboxLive.Inbox,
   ({ askQuestions }) => Effect.orDie(Questions.provide(askQuestions))
@@ -34,7 +34,7 @@ const ask = (dialog: Dialog, waiting: Waiting): Effect.Effect<RequestAnswer> => 
   return Effect.orElseSucceed(askQuestions(dialog, waiting.questions), () => cancelled)
 }
 
-/** No event says that a request is stored, and only then may it be shown. */
+/** Polls, since a request may be shown only once it is stored, and no event says when that is. */
 const until = (isDue: () => boolean): Effect.Effect<unknown> =>
   Effect.repeat(Effect.sync(isDue), { until: (due) => due, schedule: Schedule.spaced("60 millis") })
 

@@ -5,7 +5,7 @@ import type { MenuChoice } from "./terminal/Menu.js"
 
 const staleAfterMs = 5000
 
-/** Those that git does not ignore. Of a huge folder, those that were found in time. */
+/** The files that git does not ignore. In a huge folder, only those that were found in time. */
 const filesIn = async (cwd: string): Promise<Array<string>> => {
   const { rgPath } = await import("@vscode/ripgrep")
   const args = ["--no-config", "--files", "--null", "--hidden", "--no-require-git", "--glob", "!.git"]

@@ -16,7 +16,8 @@ export const offerTakeOver = (setup: Setup, terminal: Terminal): Effect.Effect<"
     const marker = path.join(home, "takeover-offered")
     if (fs.existsSync(marker)) return "unchanged"
     const offers = (yield* findUnused(setup, setup.workspace)).flatMap(({ takeOver, ...unused }) => {
-      // A rule that cannot be read would make the whole profile invalid. The notice goes on naming its file.
+      // Skip a rule that does not parse, since it would make the whole profile invalid. The notice still names its
+      // file.
       const isUsable = (value: string): boolean => takeOver?.key[0] !== "rules" || Either.isRight(Rule.parse(value))
       const values = takeOver?.values.filter(isUsable) ?? []
       return takeOver === undefined || values.length === 0 ? [] : [{ ...unused, key: takeOver.key, values }]

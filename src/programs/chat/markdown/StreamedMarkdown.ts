@@ -15,7 +15,7 @@ const maxCodeContext = 200
 /** A list with more lines than this is printed in parts, so that its start can be read while it grows. */
 const longList = 8
 
-/** More of an unfinished block than the footer can show. */
+/** How many characters of an unfinished block are drawn. This is more than the footer can show. */
 const maxUnfinished = 4000
 
 const closes = (line: string, { marks }: Fence): boolean =>

@@ -6,7 +6,7 @@ interface Highlighter {
   highlight(code: string, options: { language: string; ignoreIllegals: boolean }): { readonly value: string }
 }
 
-/** On first use. An import would also bring the browser's global types into the whole project. */
+/** Loads highlight.js on first use. An `import` would bring the browser's global types into the whole project. */
 const load = (): Highlighter => createRequire(import.meta.url)("highlight.js/lib/common")
 
 const colours = new Map(

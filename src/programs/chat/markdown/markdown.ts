@@ -25,13 +25,13 @@ const theme: MarkdownTheme = {
 /** A longer block is shown as it was written, since parsing can take quadratic time. */
 const maxBlockLength = 20_000
 
-/** A link's definition would not be shown at all, and the links that use it are in other blocks. */
+/** Escapes link definitions so that they show. The parser would hide them, and their links are in other blocks. */
 const withDefinitions = (text: string): string =>
   /```|~~~/.test(text) ? text : text.replace(/^( {0,3})\[(?=[^\]\n]+\]:)/gm, "$1\\[")
 
 const draw = (text: string, columns: number): Array<string> => {
   if (text.length > maxBlockLength) return rowsOf({ text }, columns)
-  // A terminal's own links hide where they lead.
+  // Terminal hyperlinks are off, since they hide where they lead.
   setCapabilities({ images: null, trueColor: false, hyperlinks: false })
   try {
     return new Markdown(withDefinitions(shown(text)), 0, 0, theme).render(columns).map((row) => row.trimEnd())

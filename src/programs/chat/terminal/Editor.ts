@@ -92,7 +92,7 @@ export class Editor {
     return wasOpen
   }
 
-  /** For when more is known than when the last key came. */
+  /** Rebuilds the suggestions, for when new ones have become available since the last key. */
   suggestAgain(): void {
     if (this.#suggestFrom !== undefined) this.#edited()
   }

@@ -18,7 +18,7 @@ export const menuTheme: SelectListTheme = {
 
 const maxChoices = 500
 
-/** Those whose label has every word of the query, in their order, but an exact match first. */
+/** The choices whose label has every word of the query. They keep their order, but an exact match comes first. */
 export const matching = (choices: ReadonlyArray<MenuChoice>, query: string): Array<MenuChoice> => {
   const words = query.toLowerCase().split(/\s+/)
   const found = choices.filter(({ label }) => words.every((word) => label.toLowerCase().includes(word)))

@@ -14,7 +14,7 @@ export interface Footer {
 
 interface Frame {
   readonly text: string
-  /** The rows above the cursor, and where it is in its own. */
+  /** The rows above the cursor. The next two fields give the cursor's own row and its column. */
   readonly above: ReadonlyArray<string>
   readonly cursorRow: string
   readonly cursorColumn: number
@@ -25,10 +25,12 @@ const nothing: Frame = { text: "", above: [], cursorRow: "", cursorColumn: 0 }
 const csi = "\x1b["
 const up = (rows: number): string => (rows > 0 ? `${csi}${rows}A` : "")
 
-/** Erases this row and those below. Not from its first column: in the top row, tmux would keep them as scrollback. */
+/** Erases this row and those below, in two steps: tmux keeps a screen erased from its top left corner as scrollback. */
 const eraseDown = `\r${csi}K${csi}C${csi}J\r`
 
-/** Most terminals break their rows again when they get narrower. These cut them off. */
+/**
+ * Whether the terminal wraps its rows again when it gets narrower. xterm and the Linux console cut them off instead.
+ */
 const rewraps = ({ TERM = "", XTERM_VERSION }: NodeJS.ProcessEnv): boolean =>
   /^(tmux|screen)/.test(TERM) || (TERM !== "linux" && XTERM_VERSION === undefined)
 

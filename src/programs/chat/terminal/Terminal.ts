@@ -46,7 +46,7 @@ export class Terminal {
     paste: (text) => this.#edit((editor) => editor.insert(text))
   })
   readonly #oneDialog = Effect.unsafeMakeSemaphore(1)
-  /** The conversation's own. */
+  /** The editor for the conversation, as opposed to a dialog's. */
   readonly editor: Editor
   #view: View | undefined
   #reading: OpenField | undefined
@@ -199,7 +199,7 @@ export class Terminal {
     this.#interrupted = true
     editor.take()
     if (this.#view !== undefined) this.inputs.unsafeOffer({ kind: "interrupt", again })
-    // While a session opens or closes nobody takes input, and raw mode has kept the terminal from sending this.
+    // While a session opens or closes nobody takes input, so send the SIGINT that raw mode has suppressed.
     else process.kill(process.pid, "SIGINT")
   }
 

@@ -16,8 +16,8 @@ const firstStandIn = 0x10f000
 const standIns = /[\u{10f000}-\u{10ffff}]/gu
 
 /**
- * Text with a cursor, in pi-tui's editor. That would change tabs to spaces and draw control characters as they are, so
- * it gets a stand-in for each.
+ * Text with a cursor, held in pi-tui's editor. That editor would change tabs to spaces and draw control characters as
+ * they are, so each of those is replaced by a stand-in character.
  */
 export class TypedText {
   readonly #area: TextArea
@@ -68,7 +68,7 @@ export class TypedText {
     this.#area.insertTextAtCursor(this.#encode(text))
   }
 
-  /** A long one is shown as a short mark. */
+  /** A long paste is shown as a short marker. */
   paste(text: string): void {
     if (text.length <= 1000) this.insert(text)
     else this.#area.handleInput(`\x1b[200~${this.#encode(text)}\x1b[201~`)

@@ -26,7 +26,7 @@ export type Block = Line | Component
 /** A gap. It is left out after a row that is already empty. */
 export const blank: Line = { text: "" }
 
-/** The screen takes styles off again if it shows no colour. */
+/** Always adds the style. The screen strips styles if it shows no colour. */
 export const styled =
   (style: Parameters<typeof styleText>[0]) =>
   (text: string): string =>
@@ -58,7 +58,7 @@ export const split = (text: string, width: number): Array<string> => {
 }
 
 const clip = (text: string, width: number): string => {
-  // No character is anywhere near this long, so the rest cannot matter.
+  // Measure only the start. No character takes anywhere near 16 code units a cell, so the rest cannot fit.
   const start = text.slice(0, 16 * width)
   return start === text && visibleWidth(text) <= width ? text : `${split(start, width - 1)[0]}…`
 }
