@@ -76,7 +76,7 @@ export const openEditorSession = (
       const session = yield* openSession(setup, target)
       if (session.model === undefined) return yield* new ConfigError({ problem: noModelHelp })
       const settings = yield* Settings
-      // OpenRouter's hundreds would bury the rest.
+      // OpenRouter's models are left out, since its hundreds would bury the rest.
       const models = yield* offeredModels(setup, session.model, ["openrouter"])
       const options = (): SessionOptionLists => optionsOf(session, settings, models)
       const feed = yield* makeFeed(session, editor, options)

@@ -22,7 +22,7 @@ export interface Feed {
   readonly catchUp: Effect.Effect<void>
   /** Looks up the model's window, without which usage cannot be sent. */
   readonly measure: Effect.Effect<void>
-  /** After all that is logged. */
+  /** Sends a notice, after everything that has been logged so far. */
   readonly notice: (notice: Notice) => Effect.Effect<void>
   /** The calls that have not ended, oldest first. */
   readonly calls: () => ReadonlyArray<CallItem>
@@ -71,7 +71,7 @@ export const makeFeed = (
       if (contextWindow !== undefined) all.push({ sessionUpdate: "usage_update", used, size: contextWindow, cost })
       return all
     }
-    /** The last of each kind. The answer that opened the session had its options. */
+    /** The last update of each kind that the editor has. It got the options in the answer that opened the session. */
     const told = new Map(optionUpdates().map((update) => [update.sessionUpdate, JSON.stringify(update)]))
     const isNews = (update: Acp.SessionUpdate): boolean => {
       const [before, now] = [told.get(update.sessionUpdate), JSON.stringify(update)]

@@ -21,7 +21,7 @@ type Updates = Effect.Effect<ReadonlyArray<Acp.SessionUpdate>, never, Attachment
 /** Each update replaces the call's content, so only the end of a running command's output is sent. */
 const liveOutputLength = 4_096
 
-/** Bridle's own words, apart from the model's. */
+/** A message from Bridle itself, set apart from the model's text. */
 const aside = (words: string): Acp.SessionUpdate => ({
   sessionUpdate: "agent_message_chunk",
   messageId: crypto.randomUUID(),
@@ -35,7 +35,7 @@ export const noticeUpdates = ({ level, text: title }: Notice, takesNotices: bool
 }
 
 const replyUpdates = (item: ReplyItem, previous: ReplyItem | undefined): Array<Acp.SessionUpdate> => {
-  // What was sent cannot be taken back.
+  // Text that was sent cannot be taken back, so a retry is announced instead.
   if (item.retry && item.retry !== previous?.retry) return [aside(`Trying again: ${item.retry.reason}`)]
   const kinds = [
     ["reasoning", "agent_thought_chunk"],
@@ -108,7 +108,7 @@ export const updatesFor = ({ item, previous }: ViewChange, { workspace, isReplay
     case "call":
       return callUpdates(item, previous?.kind === "call" ? previous : undefined, workspace)
     case "command": {
-      // A command's text is laid out in columns.
+      // Output of several lines goes in a code fence, since it may be laid out in columns.
       const shown = item.text.includes("\n") ? fence(item.text) : item.text
       return Effect.succeed([...(isReplay ? [said(text(item.line))] : []), ...(shown === "" ? [] : [aside(shown)])])
     }
