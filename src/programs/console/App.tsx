@@ -73,7 +73,7 @@ const Connected = ({ staleLink }: { readonly staleLink: boolean }): ReactNode =>
   )
 }
 
-/** What a header can hold. */
+/** A token must be printable ASCII, since it is sent in a header. */
 const couldBeToken = /^[ -~]+$/
 
 export const App = (): ReactNode => {

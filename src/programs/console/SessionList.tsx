@@ -15,13 +15,13 @@ const firstPages =
       pages === 1 || page.nextOffset === undefined
         ? Effect.succeed(page)
         : Effect.map(firstPages(chosen, pages - 1, page.nextOffset)(api), ({ sessions, nextOffset }) => ({
-            // A session that was written between two requests has moved the rest along.
+            // Remove duplicates: a session that was written between two requests shifts the others to later pages.
             sessions: [...new Map([...page.sessions, ...sessions].map((each) => [each.id, each])).values()],
             nextOffset
           }))
     )
 
-/** Each holds what was written since the start of the day that many days ago. */
+/** Each group holds the sessions that were written since the start of the day that many days ago. */
 const groups = [
   ["Today", 0],
   ["Yesterday", 1],
@@ -45,7 +45,7 @@ export const SessionList = ({ current }: { readonly current: string | undefined 
   const filtered = Object.values(chosen).some((each) => each !== undefined)
   const live = overview.live.map(({ id, status, title }) => [id, status, title])
   const revision = JSON.stringify([chosen, pages, current, live, overview.waiting.map(({ id }) => id)])
-  // With `q`, even an empty one, a workspace is where a session works now.
+  // With `q`, even an empty one, the workspace filter goes by where a session works now.
   const { value, problem } = useResource(firstPages(filtered ? { q: "", ...chosen } : {}, pages), {
     revision,
     everyMs: 10_000

@@ -63,7 +63,7 @@ const serve = (port: MessagePort): void => {
       const plugin: unknown = await AsyncFunction("React", "host", "styles", code)(React, host, styles)
       phase = "client-apply"
       await applyPlugin(plugin, slots, show)
-      // A first render that throws is reported ahead of `loaded`, so that this version replaces no other.
+      // Render now, so that a failure is reported before `loaded` and this version does not replace a working one.
       flushSync(() => show(seats))
       addEventListener("error", ({ error }) => error && fail("client-render", error))
       send({ type: "loaded" })

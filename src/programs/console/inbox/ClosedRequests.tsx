@@ -6,7 +6,7 @@ import { useKeptUnder } from "../state/useKept.js"
 import { Code } from "../ui/text.js"
 import { type AnswerInProgress, answeringOf, answeringPrefix, anyAnswering, enteredIn } from "./answers.js"
 
-/** The requests that closed on a person who was answering them. */
+/** The requests that closed while the person was answering them. */
 export const useClosedRequests = (): ReadonlyArray<AnswerInProgress> => {
   const { waiting } = useServer().overview
   const isOpen = ({ sessionId, id }: AnswerInProgress): boolean =>

@@ -73,7 +73,7 @@ export const QuestionsForm = ({
   const skipped = questions.map((question): Answer => ({ id: question.id, selected: [] }))
   const [answering, change] = useAnswering()
   const answers = answering.answers.length > 0 ? answering.answers : skipped
-  // Own words would replace a single choice, so beside one they go as a note.
+  // In a single-choice question, typed text would replace the chosen option, so it is sent as a note instead.
   const given = answers.map(({ custom, ...answer }, index): Answer =>
     !custom
       ? answer

@@ -50,7 +50,7 @@ const ServerField = ({
 
 interface ServerFormProps {
   readonly path: { readonly id: string; readonly key: string }
-  /** The question that has `form`, whose options decide. */
+  /** The question that has `form`. Its options accept or refuse the whole form. */
   readonly lead: Question
   readonly fields: ReadonlyArray<Question>
 }

@@ -31,7 +31,7 @@ const ServerCard = ({ server }: { readonly server: McpServerStatus }): ReactNode
         <Badge tone={tones[state._tag]}>{state._tag.toLowerCase()}</Badge>
         <span className="spacer" />
         {isWarning && <button onClick={() => (reconnect(), restoreFocus())}>Reconnect anyway</button>}
-        {/* One button for both, so that it keeps the focus. */}
+        {/* Reconnect and Cancel are one button, so that it keeps the focus. */}
         <button disabled={busy} onClick={state._tag === "Connected" ? () => setWarned(!warned) : reconnect}>
           {isWarning ? "Cancel" : "Reconnect"}
         </button>

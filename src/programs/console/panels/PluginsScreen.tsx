@@ -14,7 +14,7 @@ export const PluginsScreen = (): ReactNode => {
       Effect.forEach(owners, ({ id, title }) =>
         Effect.map(api.plugins.list({ path: { id } }), (found) => ({ id, title, ...found }))
       ),
-    // A rejection changes no revision.
+    // Poll too, since rejecting a run does not change the revision.
     { revision: owners.map(({ pluginsRevision }) => pluginsRevision).join(), everyMs: 2_000 }
   )
   return (

@@ -17,14 +17,14 @@ interface PluginCardProps {
   readonly children: ReactNode
 }
 
-/** The plugin's own `failure` tells of these, for as long as they hold. */
+/** These errors are already shown as the plugin's own `failure`, for as long as they apply. */
 const shownByPlugin = ["host-half-failed", "client-half-failed"]
 
 export const PluginCard = ({ sessionId, plugin, children }: PluginCardProps): ReactNode => {
   const { pluginId, packages, activeRun, pendingRun, currentPackageId } = plugin
   const { run, busy, problem, dismiss } = useAction()
   const { waiting } = useServer().overview
-  // Held, so that a version that is only defined never takes the place of the one being read. One that starts does.
+  // The version on show. Defining a new version does not replace the one being read, but starting a version does.
   const [chosen, setChosen] = useState(currentPackageId ?? packages.at(-1)?.packageId)
   const [lastRunId, setLastRunId] = useState(activeRun?.pluginRunId)
   if (activeRun && activeRun.pluginRunId !== lastRunId) {

@@ -46,7 +46,7 @@ export class Bridge {
   readonly #port: MessagePort
   /** How many signals of each name the frame has been told of. */
   readonly #told = new Map<string, number>()
-  /** A frame with many slow calls leaves the shared permits to the others between its turns. */
+  /** A frame makes one call at a time, so that its slow calls leave the shared permits to other frames in between. */
   readonly #turn = Effect.unsafeMakeSemaphore(1)
   #callsWaiting = 0
   #loaded = false
@@ -59,7 +59,7 @@ export class Bridge {
     const { port1, port2 } = new MessageChannel()
     this.#port = port1
     port1.onmessage = ({ data }) => this.#heard(data)
-    // An opaque origin has no name to address.
+    // The target is "*", since a sandboxed frame has an opaque origin, which cannot be named.
     frame.postMessage("bridle", "*", [port2])
     this.#tell({
       type: "start",

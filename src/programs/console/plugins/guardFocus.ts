@@ -1,6 +1,6 @@
-/** Nobody presses on a frame this soon after a key or a press in the page. */
+/** If the frame gets the focus this soon after a key or a press in the page, the person did not click on it. */
 const causedWithinMs = 300
-/** This many in a row, with no longer pauses than this, is no accident. */
+/** A frame that takes the focus this many times in a row, with pauses no longer than this, does it on purpose. */
 const tolerated = { times: 3, pauseMs: 5_000 }
 
 /**
@@ -14,7 +14,7 @@ export const guardFocus = (frame: HTMLIFrameElement, onPersistence: () => void):
   let taken = { at: -Infinity, times: 0 }
   let holder = document.activeElement
 
-  // The page does not see a press that lands on the frame, only that there has been one of late.
+  // The page cannot see a press on the frame. `userActivation` only says that there was a recent press somewhere.
   const isInvited = (): boolean =>
     performance.now() - input.at < causedWithinMs ? input.isTab : navigator.userActivation.isActive
 

@@ -27,7 +27,7 @@ export const Composer = ({ to, commands, running = false }: ComposerProps): Reac
   const slot = draftOf(id)
   const [draft, change] = useKept(slot)
   const { text, images } = draft
-  // One for all that is done here, so that the latest failure is the one shown.
+  // All requests here share one action, so that the latest failure is the one shown.
   const { run, busy, problem, dismiss } = useAction()
   const [uploads, setUploads] = useState(0)
   const field = useRef<HTMLTextAreaElement>(null)

@@ -26,7 +26,7 @@ const activityOf = (draft: ReplyItem | undefined): string => {
   return draft?.reasoning && !draft.text ? "Thinking" : "Working"
 }
 
-/** For a screen that has lost its composer. */
+/** Shows the unsent draft on a screen that no longer has a composer. */
 const Unsent = ({ id }: { readonly id: string }): ReactNode => {
   const [{ text }] = useKept(draftOf(id))
   return (
@@ -72,7 +72,8 @@ const Conversation = ({ info }: { readonly info: SessionInfo }): ReactNode => {
   const blank = state.turn === 0
   const live = overview.live.some((session) => session.id === id)
   const [waiting, ...behind] = overview.waiting.filter(({ sessionId }) => sessionId === id)
-  // A session that waits for a person need not be loaded.
+  // Stranded: the log shows an open turn, but nothing runs it. A session that waits for a person is not, even if
+  // unloaded.
   const stranded = state.activity !== "idle" && !live && waiting === undefined && askedAt > heardAt
   const running = state.activity !== "idle" && !stranded
   const closedTo =

@@ -10,14 +10,14 @@ const terminalOnly = [clearInfo.name, exitInfo.name]
 const reveal = (option: HTMLElement | null): void => void option?.scrollIntoView({ block: "nearest" })
 
 export interface CommandSource {
-  /** Differs when the commands may. */
+  /** Changes whenever the list of commands may have changed. */
   readonly key: string
   readonly request: ApiCall<Output<"commands">>
 }
 
 export interface CommandSuggestions {
   readonly list: ReactNode
-  /** The id of the highlighted one, for the field to name. */
+  /** The element id of the highlighted suggestion, for the text field to refer to. */
   readonly active: string | undefined
   /** Gives whether the key was for the list. */
   readonly press: (event: KeyboardEvent) => boolean

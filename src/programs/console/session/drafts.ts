@@ -11,9 +11,11 @@ export type Outgoing = typeof Outgoing.Type
 
 const MessageDraft = Schema.Struct({
   ...Written.fields,
-  /** On their way, each from the page that was loaded at `page`. */
+  /** Messages that are being sent. `page` is the load time of the page that sent each. */
   sending: Schema.Array(Schema.Struct({ ...Outgoing.fields, page: Schema.Number })),
-  /** Back in the field, and perhaps at the server too. Sent again as they are, they keep their ids. */
+  /**
+   * Messages that are back in the field, but may have reached the server. Sent again unchanged, they keep their ids.
+   */
   unconfirmed: Schema.Array(Outgoing),
   /** Set when the session was created for this draft, so its screen sends the draft as it opens. */
   sendNow: Schema.Boolean
@@ -46,7 +48,7 @@ export const messagesIn = (draft: MessageDraft): Array<Outgoing> => {
   return isBlank({ text, images }) ? again : [...again, { text, images, messageId: newId() }]
 }
 
-/** Ahead of whatever has been typed since. */
+/** Puts messages back in the field, ahead of whatever has been typed since. */
 export const putBack = (draft: MessageDraft, returned: ReadonlyArray<Written>): MessageDraft => ({
   ...draft,
   text: [...returned, draft]
@@ -70,7 +72,7 @@ export const unconfirmed = (draft: MessageDraft, messages: ReadonlyArray<Outgoin
 export const typedText = ({ content, source }: UserMessage): string =>
   typeof source["typed"] === "string" ? source["typed"] : textOf(content)
 
-/** Gives back the person's messages that Stop dropped. One that is in the field already is new again. */
+/** Gives back the person's messages that Stop dropped. One that is already in the field gets a new id when sent. */
 export const afterStop = (draft: MessageDraft, dropped: ReadonlyArray<UserMessage>): MessageDraft => {
   const isInField = ({ id }: UserMessage): boolean => draft.unconfirmed.some(({ messageId }) => messageId === id)
   const returned = dropped

@@ -7,7 +7,7 @@ import { draftOf, messagesIn, type Outgoing, putBack, settled, unconfirmed } fro
 
 export interface Sending {
   readonly how: "prompt" | "steer"
-  /** Even if it starts with a slash. */
+  /** Send it as a message, even if it starts with a slash. */
   readonly asText?: boolean | undefined
 }
 
@@ -21,7 +21,7 @@ const sorted = (word: string): string => word.split("").sort().join("")
 /** One letter off, or with its letters swapped. */
 const isSlipFor = (typed: string, name: string): boolean => distance(typed, name) <= 1 || sorted(typed) === sorted(name)
 
-/** Gives whether its images went with it. */
+/** Sends a message or a command, and gives whether its images went with it. */
 const deliver = (
   { client: { sessions } }: Connection,
   id: string,
@@ -34,7 +34,8 @@ const deliver = (
     const { commands } = yield* sessions.commands({ path: { id } })
     const command = parseCommand(payload.text, commands)
     if (command === undefined) return yield* asMessage
-    // `/tmp is full` is a sentence. `/plna fix this` is not, and as a message it would have files changed.
+    // `/tmp is full` is a sentence. `/plna fix this` is a typo for `/plan`, and as a message it could get files
+    // changed.
     const isSentence = command.args !== "" && !commands.some(({ name }) => isSlipFor(command.name, name))
     return yield* sessions.submitCommand({ path: { id }, payload }).pipe(
       Effect.flatMap(({ queued, blocked }) =>

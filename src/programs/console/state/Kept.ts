@@ -19,7 +19,7 @@ export const decodeSlot = <A>({ schema, empty }: Omit<KeptSlot<A>, "key">, json:
   json === undefined ? empty : Option.getOrElse(Schema.decodeOption(Schema.parseJson(schema))(json), () => empty)
 
 export class Kept {
-  /** As JSON, by key. Also what is too long for the browser to store. */
+  /** Every value as JSON, by key, including those that are too long for the browser to store. */
   readonly #values = new Map(storedKeys().map((key) => [key.slice(prefix.length), sessionStorage.getItem(key) ?? ""]))
   readonly #listeners = new Set<() => void>()
 
@@ -32,7 +32,7 @@ export class Kept {
     return this.#values.get(key)
   }
 
-  /** The JSON of every value whose key starts so. */
+  /** The JSON of every value whose key begins with `start`. */
   under(start: string): Array<string> {
     return [...this.#values].filter(([key]) => key.startsWith(start)).map(([, json]) => json)
   }
@@ -58,7 +58,7 @@ export class Kept {
     try {
       sessionStorage.setItem(prefix + key, json)
     } catch {
-      // It lasts until a reload.
+      // The browser refused to store the value, so it lasts only until a reload.
     }
   }
 }

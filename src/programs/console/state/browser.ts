@@ -16,7 +16,7 @@ const onVisibility = subscribeTo("visibilitychange")
 export const store = (key: string, value: string | undefined): void => {
   if (value === undefined) localStorage.removeItem(`bridle:${key}`)
   else localStorage.setItem(`bridle:${key}`, value)
-  // The browser tells only the other tabs.
+  // The browser sends `storage` events only to other tabs, so send one to this tab too.
   dispatchEvent(new Event("storage"))
 }
 
@@ -55,7 +55,7 @@ export const takeTokens = (offer: (token: string) => void): (() => void) => {
   return () => listening.abort()
 }
 
-/** For when what had the focus goes away. A phone's keyboard stays down. */
+/** Moves the focus when the element that had it goes away. On a phone it avoids the field, so no keyboard opens. */
 export const restoreFocus = (): void => {
   const field = matchMedia("(hover: hover)").matches ? document.querySelector<HTMLElement>(".composer textarea") : null
   ;(field ?? document.querySelector("main"))?.focus({ preventScroll: true })

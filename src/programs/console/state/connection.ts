@@ -35,7 +35,7 @@ const inWords = (problem: Problem): Problem =>
     ? { _tag: "Unreachable", message: "The server did not answer. Check that bridle serve is running, then try again." }
     : problem
 
-/** The overview is what notices a lost server, and an image may be large. */
+/** The time limit for a request: short for the overview, which detects a lost server, and long for images. */
 const patienceFor = ({ url }: HttpClientRequest): Duration.DurationInput =>
   url.endsWith("/overview") ? "10 seconds" : url.endsWith("/attachments") ? "10 minutes" : "1 minute"
 

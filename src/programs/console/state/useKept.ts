@@ -9,7 +9,7 @@ export const useKept = <A extends object>(slot: KeptSlot<A>): readonly [A, (chan
   return [decodeSlot(slot, json), (change) => kept.update(slot, (before) => ({ ...before, ...change }))]
 }
 
-/** Every value whose key starts so. */
+/** Every value whose key begins with `start`. */
 export const useKeptUnder = <A>(start: string, kind: Omit<KeptSlot<A>, "key">): ReadonlyArray<A> => {
   const { kept } = useConnection()
   const lines = useSyncExternalStore(kept.subscribe, () => kept.under(start).join("\n"))
