@@ -31,9 +31,12 @@ const sessionKeys = [
 
 type Load = (options: Sessions.OpenOptions) => Effect.Effect<SessionHandle, Sessions.OpenError, Scope.Scope>
 
-/** Opens sessions for callers that have no Scope. Each gets one of its own, inside the host's. */
+/** Opens sessions for callers that have no Scope. Each caller gets a Scope of its own, inside the host's. */
 export class Leases {
-  /** By id. A session from `open` or `fork` closes with its creator's Scope, so that waits for its last user. */
+  /**
+   * Users by session id. A session from `open` or `fork` closes with its creator's Scope, so that Scope stays open
+   * until the last user leaves.
+   */
   readonly #uses = new Map<string, { users: number; close: Effect.Effect<void> }>()
 
   constructor(
@@ -66,7 +69,7 @@ export class Leases {
     })
   }
 
-  /** Counts one more user. Gives the way to leave, which takes what to close once nobody is left. */
+  /** Counts one more user, and gives the function to leave with. Its `close` argument runs once nobody is left. */
   #enter(id: string): (close?: Effect.Effect<void>) => Effect.Effect<void> {
     const use = this.#uses.get(id) ?? { users: 0, close: Effect.void }
     this.#uses.set(id, use)

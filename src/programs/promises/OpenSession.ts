@@ -33,7 +33,7 @@ export class OpenSession implements Session {
   readonly id: string
   readonly owner: string | undefined
   #closing: Promise<void> | undefined
-  /** The log's length as this caller left. Others may keep the session open. */
+  /** The log's length when this caller left. Other callers may keep the session open. */
   readonly #finalLength = Deferred.unsafeMake<number>(FiberId.none)
 
   constructor(lease: Lease) {

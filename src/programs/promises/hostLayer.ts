@@ -66,7 +66,9 @@ const isOverride = (value: unknown): value is Layer.Layer<never, unknown> => Lay
 const instructing = (name: string, order: number, text: string): Plugin.Any =>
   Plugin.make({ name, standing: Layer.scopedDiscard(Registry.section({ name, order, text })) })
 
-/** A config file's unknown key is a warning, which a program may never hear. Here it could switch a guard off. */
+/**
+ * Throws on a plugin's config warnings. A program may never see a warning, and an unknown key could turn a guard off.
+ */
 const strictly = (plugin: Plugin.Any, where: string): Plugin.Any => {
   const configured = plugin.configure(plugin.config)
   const [fault] = Either.isLeft(configured) ? [configured.left] : configured.right.warnings
@@ -130,7 +132,7 @@ const overridesOf = async (options: Options): Promise<Array<Layer.Layer<never, u
     overrides.push(QuestionsLive.layerWith(provider))
   }
   if ("database" in options) {
-    // An unset variable would otherwise keep every session in memory without a word.
+    // Otherwise an unset environment variable would silently keep every session in memory.
     if (typeof database !== "string") throw new TypeError('"database" must be a URL. Leave it out to use none.')
     const { layer } = await import("../host/cluster/DatabaseLive.js").catch(explainWrongEffect)
     overrides.push(

@@ -46,7 +46,7 @@ const logOf = ({ leases, sessionId, options }: Chat): Effect.Effect<StoredSessio
 
 const viewOf = ({ header, events }: StoredSession): SessionView => new SessionView(header, events)
 
-/** Acts on the session and streams what comes of it. The session stays open until it rests, with or without a reader. */
+/** Acts on the session and streams the result. The session stays open until its work stops, even with no reader. */
 const streamAfter = (
   { leases, sessionId, options, audience }: Chat,
   start: ReplyStart,

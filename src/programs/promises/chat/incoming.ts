@@ -8,7 +8,7 @@ import type { ImageInput } from "../../../services/Attachments.js"
 import { decodeOutside, describeParseError } from "../../../services/decoding.js"
 import type { Prompt } from "../../../services/Session.js"
 
-/** `useChat` makes the message that of its `error`. */
+/** A refused request. `useChat` gives its `message` to the page as `error.message`. */
 export class ChatRefusal extends Data.TaggedError("ChatRefusal")<{
   readonly status: number
   readonly message: string

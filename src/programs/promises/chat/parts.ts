@@ -24,7 +24,7 @@ export interface Audience {
 export const isFromUser = (item: Item): item is MessageItem =>
   item.kind === "message" && item.message.source.kind === "user"
 
-/** Not while it waits behind another call, since `useChat` sends answers only once no call of the step is open. */
+/** A call that waits behind another is hidden, since `useChat` sends answers only once no call of the step is open. */
 export const isShownCall = (item: Item): item is CallItem =>
   item.kind === "call" && item.caller === undefined && (item.state !== "pending" || item.request !== undefined)
 
