@@ -95,7 +95,7 @@ export const make = <R = never>(
     const router = yield* makeRouter
     const checkRoute = makeRouteCheck(Api, yield* Sessions.acrossOwners)
     const metrics = yield* metricsPage
-    // The request and its Scope are each request's own, which take the place of any that are here.
+    // The cast is safe: each request provides its own `HttpServerRequest` and `Scope`, over any that are here.
     const services = (yield* Effect.context<Exclude<R, HttpServerRequest | Scope.Scope>>()) as Context.Context<R>
 
     const identify = (request: HttpServerRequest): Effect.Effect<Caller, Unauthorized | Forbidden | Unavailable> =>

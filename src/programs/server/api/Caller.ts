@@ -33,7 +33,7 @@ export type Caller = typeof Caller.Type
 
 export class CurrentCaller extends Context.Tag("bridle/server/CurrentCaller")<CurrentCaller, Caller>() {}
 
-/** It is there for each request, so the handlers' Layer does not require it. */
+/** The current request's caller. Each request provides it, so the handlers' Layer does not require it. */
 export const currentCaller: Effect.Effect<Caller> = Effect.orDie(Effect.serviceOptional(CurrentCaller))
 
 export const seesEverything = ({ admin, owner }: Caller): boolean => admin === true && owner === undefined

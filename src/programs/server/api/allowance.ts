@@ -27,7 +27,7 @@ type Needs = Settings | SessionGateway
 
 const hostKnobs = (settings: SettingsService): Ceiling => {
   const knobs = knobsAfter(settings, defaultKnobs, settings.permissions)
-  // As a session's log has the list.
+  // Tidy the allow-list into the form that it has in a session's log.
   return { ...knobs, allowDomains: knobs.allowDomains && tidyList(knobs.allowDomains) }
 }
 

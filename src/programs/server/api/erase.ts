@@ -6,7 +6,7 @@ import { Sessions, type FullSessionsService } from "../../../services/Sessions.j
 import type { StoreError } from "../../../services/SessionStore.js"
 import { imagesOf, unshown } from "../../host/retention/images.js"
 
-/** With its subagents'. */
+/** The images of a session and of its subagents. */
 const imagesUnder = (sessions: FullSessionsService, id: string): Effect.Effect<ReadonlyArray<string>, StoreError> =>
   Effect.gen(function* () {
     const own = yield* Effect.orElseSucceed(imagesOf(sessions, id), () => [])

@@ -27,7 +27,7 @@ import { eventStream } from "./eventStream.js"
 import { checkOwnImage, ownOverview as overview, saveOwnImage } from "./ownShare.js"
 import { pageSize, type PromptBody, type StateFilter } from "./schemas.js"
 
-/** No log says whether its turn still runs, so a search by state goes by what the server has under way. */
+/** A log cannot say whether its turn is still running, so a search by state uses the server's live overview. */
 const sessionsInState = (state: StateFilter, { live, waiting }: Overview): SessionSearch => {
   const waits = new Set(waiting.map(({ sessionId }) => sessionId))
   const runs = live.filter(({ id, status }) => status === "running" && !waits.has(id)).map(({ id }) => id)

@@ -56,7 +56,7 @@ export const noRoute = (): NotFound =>
 
 export const routerConfig = { maxParamLength: 1024 }
 
-/** Its owner may still see that a log is damaged, and delete it. */
+/** Checks that the caller owns the session. A damaged log passes, so that its owner can see that and delete it. */
 const checkOwned = (sessions: FullSessionsService, id: string, { owner }: Caller): Effect.Effect<void, GatewayError> =>
   Effect.flatMap(sessions.get(id, { owner }), (live) =>
     Option.isSome(live)
