@@ -9,7 +9,7 @@ import { asObject, asString } from "../shared/text/json.js"
 import { rootOf, type ToolUse } from "./protocol.js"
 import { stableId } from "./stableId.js"
 
-/** Without the provider, as both programs give it. */
+/** The model's name without its provider, as Claude Code and Codex give it. */
 export const modelName = ({ model = "" }: SessionHandle): string => model.slice(model.indexOf("/") + 1)
 
 export const turnId = (session: SessionHandle, turn: number = session.turn): string => stableId(session.id, turn)

@@ -67,6 +67,6 @@ export const headerFault = (name: string, value: string): string | undefined => 
 
 type Settable = { readonly [Key in keyof McpPolicy]?: McpPolicy[Key] | undefined }
 
-/** Without the keys that were not given, so that their defaults hold. */
+/** The policy that these settings give. Keys that were not given are left out, so that their defaults hold. */
 export const policyOf = (given: Settable): Partial<McpPolicy> =>
   Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined))

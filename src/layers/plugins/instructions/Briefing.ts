@@ -21,7 +21,7 @@ import { blockOf, blockStart, fairShare, sectionOf } from "./present.js"
 
 const Section = Schema.Struct({
   text: Schema.String,
-  /** Of each file's text, by its path. */
+  /** The digest of each file's text, by its path. */
   digests: Schema.Record({ key: Schema.String, value: Schema.String })
 })
 type Section = typeof Section.Type
