@@ -13,7 +13,7 @@ import { checkKeys } from "./options.js"
 import { run } from "./run.js"
 import type { Agent, ChatHandler, ContextOf, Host, HostOptions, Session, Tool } from "./types.js"
 
-/** With a misspelt `owner`, a call would reach every owner's sessions. */
+/** Checks the names of a call's options, since with a misspelt `owner` the call would reach every owner's sessions. */
 const checking = <A, E>(
   options: object | undefined,
   call: () => Effect.Effect<A, E>,

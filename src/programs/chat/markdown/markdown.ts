@@ -41,7 +41,7 @@ const draw = (text: string, columns: number): Array<string> => {
   }
 }
 
-/** With no empty row at its end. */
+/** Draws Markdown, with no empty row at the end. */
 export const markdown = (text: string): Component => ({
   render: (columns) => {
     const rows = draw(text, columns)

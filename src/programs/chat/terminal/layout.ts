@@ -66,7 +66,7 @@ const clip = (text: string, width: number): string => {
 const wrap = (line: string, width: number): Array<string> =>
   piecesOf(line).flatMap((piece) => wrapTextWithAnsi(piece, width).map((row) => row.trimEnd()))
 
-/** With no style. */
+/** The rows that a line takes on the screen, without its style. */
 export const rowsOf = ({ text, lead = "", fit = "words" }: Line, columns: number): Array<string> => {
   if (fit === "none")
     return printable(text)

@@ -6,7 +6,7 @@ import { type Resource, useResource } from "../state/requests.js"
 
 export type PluginsOfSession = Output<"plugins"> & { readonly sessionId: string }
 
-/** Those of the session that is on the screen. */
+/** The dynamic plugins of the session that is on the screen. */
 export const SessionPluginsContext = createContext<PluginsOfSession | undefined>(undefined)
 
 export const useSessionPlugins = (sessionId: string): Resource<PluginsOfSession> => {

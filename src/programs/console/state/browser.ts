@@ -20,7 +20,7 @@ export const store = (key: string, value: string | undefined): void => {
   dispatchEvent(new Event("storage"))
 }
 
-/** The same in every tab. */
+/** A stored setting, which is the same in every tab. */
 export const useStored = (key: "token" | "theme" | "notify"): string | undefined =>
   useSyncExternalStore(onStorage, () => localStorage.getItem(`bridle:${key}`) ?? undefined)
 
