@@ -75,7 +75,7 @@ export interface Target {
   readonly headers: Headers
   readonly limits: ReplyLimits
   readonly cost: Cost | undefined
-  /** The price was given, so it holds whatever the provider says that it charged. */
+  /** The user gave the price, so it is used even if the provider reports a cost of its own. */
   readonly hasOwnPrice: boolean
   readonly provider?: Provider
   readonly baseUrl?: URL
@@ -132,7 +132,7 @@ export const resolveTarget = (identity: Identity, options: CommonOptions): Effec
     }
   })
 
-/** Its path is the one that routes such as `/chat/completions` are added to. */
+/** The base URL, to whose path routes such as `/chat/completions` are added. */
 export const baseUrlOf = (
   provider: Provider,
   id: string,
@@ -205,7 +205,7 @@ export const credentialsFor = (
     Effect.map(findKey({ name, headers }, provider, options), (key) => ({ headers, key }))
   )
 
-/** With no key and no headers. */
+/** Resolves a model's endpoint, without its key or headers. */
 export const locate = (provider: Provider, id: string, options: Options): Effect.Effect<Endpoint, ModelError> =>
   Effect.gen(function* () {
     const baseUrl = yield* baseUrlOf(provider, id, options.baseUrl)

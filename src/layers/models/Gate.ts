@@ -4,7 +4,7 @@ import * as Exit from "effect/Exit"
 import type { ModelError } from "../../services/Models.js"
 import { afterwards } from "../shared/effect/within.js"
 
-/** After a pause this many go at once, and the number doubles at each step, so that the line does not stampede. */
+/** After a pause, `first` requests start at once. The number doubles every `stepMs`, to avoid a sudden burst. */
 const ramp = { first: 8, stepMs: 100 }
 
 /** A refusal comes sooner than this, so a request that has run for so long is being served. */
@@ -15,12 +15,14 @@ interface Waiter {
   readonly bell: Effect.Latch
 }
 
-/** One model's line of requests: first come, first served, a few at a time, and none while the provider asks for a pause. */
+/**
+ * One model's request queue: first come, first served, a few at a time, and none while the provider asks for a pause.
+ */
 export class Gate {
   /** How many requests have been answered. */
   successes = 0
   #tickets = 0
-  /** By ticket. Only the first watches the clock. */
+  /** The waiting requests, in ticket order. Only the first sets a timer. */
   readonly #line: Array<Waiter> = []
   /** Oldest first. */
   readonly #running = new Set<{ readonly since: number }>()
@@ -49,7 +51,7 @@ export class Gate {
     return this.successes > successes || (oldest !== undefined && now - oldest.since >= acceptedAfterMs)
   }
 
-  /** No request that has its ticket by now gets another try: each fails with this. */
+  /** Fails every request that already has a ticket with `failure`, in place of its next try. */
   dismiss(failure: ModelError): ModelError {
     this.#dismissal = { before: this.#tickets, failure }
     for (const { bell } of this.#line) bell.unsafeOpen()

@@ -82,7 +82,7 @@ export const layer = ({
         })
       }
 
-      /** With the host's services alone, since other sessions will use what it makes. */
+      /** Connects with only the host's services, since other sessions will share the connection. */
       const open = (
         name: string,
         definition: ModelDefinition,
@@ -99,7 +99,10 @@ export const layer = ({
           )
         })
 
-      /** A model on its own, whose requests all wait in one line, whether it is asked first or as a fallback. */
+      /**
+       * One model's client, without fallbacks. Its requests share one queue, whether it is the first choice or a
+       * fallback.
+       */
       const single = Effect.fnUntraced(function* (name: string, session: SessionModelsService | undefined) {
         const definition = yield* define(name, session?.given)
         const isListed = listed.get(name) === definition

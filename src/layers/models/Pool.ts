@@ -35,7 +35,7 @@ export class Pool<Key, A> {
     )
   }
 
-  /** The same for as long as `work` runs, which spares each request a scope. */
+  /** Like `get`, but holds the connection only while `work` runs, so that a request needs no scope. */
   use<B, E>(
     key: Key,
     make: (scope: Scope.Scope) => Effect.Effect<A, E>,

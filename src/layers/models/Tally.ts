@@ -24,7 +24,7 @@ export class Tally implements ReplyProgress {
     this.check()
   }
 
-  /** Takes the size of a call's arguments so far, and gives it with this piece. */
+  /** Counts one more piece of a call's arguments. `before` is their size so far; the result is their new size. */
   addArguments(before: number, piece: string): number {
     const size = before + Buffer.byteLength(piece)
     if (size > this.target.limits.toolArgumentBytes) this.refuse("a tool call with arguments", "toolArgumentBytes")

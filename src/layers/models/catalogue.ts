@@ -61,7 +61,7 @@ const inputWindow = ({ id, context_window }: ModelInfo): number | undefined =>
 /** The address decides first: `openai/NAME` at Azure has Azure's prices. */
 const sellerOf = ({ provider, baseUrl }: ModelKey): Provider | undefined =>
   (baseUrl && findProvider({ providerApiUrl: baseUrl.href })) ??
-  // The catalogue would take this name for OpenAI.
+  // The catalogue would mistake `openai-compatible` for OpenAI.
   (provider.startsWith("openai-compatible") ? undefined : findProvider({ providerId: provider.replace(/\..*/, "") }))
 
 const newerAt = ({ id }: Provider): ReadonlyArray<ModelInfo> => (id === "openai" ? newerAtOpenAi : [])
@@ -80,7 +80,7 @@ export const lookUp = (key: ModelKey): CatalogueEntry => {
   if (found === null) return { contextWindow: usualWindow(id), cost: undefined, price: undefined }
 
   const cost: Cost = ({ inputTokens, outputTokens, cacheReadTokens = 0, cacheWriteTokens = 0 }) => {
-    // The catalogue throws on counts that cannot be, which a server may send all the same.
+    // The catalogue throws on impossible token counts, which a server may still send.
     const count = (tokens: number): number => (tokens > 0 && tokens < Infinity ? Math.round(tokens) : 0)
     const usage = {
       input_tokens: Math.max(count(inputTokens), count(cacheReadTokens) + count(cacheWriteTokens)),

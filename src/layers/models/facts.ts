@@ -4,7 +4,9 @@ import { isLoopback } from "../shared/network/loopback.js"
 import type { Facts, ModelKey } from "./catalogue.js"
 import { costAt } from "./prices.js"
 
-/** The catalogue takes some 60 ms to load, and knows nothing of a server on this machine. */
+/**
+ * Whether the model runs locally. If so the catalogue is skipped: it takes some 60 ms to load, and would not know it.
+ */
 export const isLocal = ({ provider, baseUrl }: ModelKey): boolean =>
   provider === "ollama" || (provider === "openai-compatible" && baseUrl !== undefined && isLoopback(baseUrl))
 

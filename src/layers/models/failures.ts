@@ -108,7 +108,9 @@ export const failure = (
   return new ModelError({ reason, model: target.name, message, retryAfterMs, status })
 }
 
-/** A placeholder such as `k` is hidden only where it stands alone, so that the words around it stay readable. */
+/**
+ * Hides the key in a message. A short dummy key such as `k` is hidden only as a whole word, to keep the rest readable.
+ */
 const withoutKey = (text: string, key: string): string =>
   /^\w{1,7}$/.test(key) ? text.replace(new RegExp(`\\b${key}\\b`, "g"), "<key>") : text.replaceAll(key, "<key>")
 

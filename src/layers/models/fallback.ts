@@ -6,7 +6,9 @@ interface Named {
   readonly client: ModelClient
 }
 
-/** Any other failure is about the request or the set-up, and a second model would only hide it. */
+/**
+ * Only an outage leads to a fallback. Other failures come from the request or set-up, and a fallback would hide them.
+ */
 const isOutage = ({ reason }: ModelError): boolean =>
   reason === "busy" || reason === "connection" || reason === "no-credit"
 

@@ -8,7 +8,7 @@ export type HeaderValue = string | Redacted.Redacted | Config.Config<string | Re
 export interface Headers {
   /** By name, in lower case. */
   readonly values: ReadonlyMap<string, Redacted.Redacted>
-  /** What no message may show. */
+  /** The values that no error message may show. */
   readonly secrets: ReadonlyArray<Redacted.Redacted>
 }
 

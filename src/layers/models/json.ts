@@ -8,7 +8,7 @@ export const stringOr = (value: unknown): string => (typeof value === "string" ?
 
 export const numberOr = (value: unknown): number | undefined => (typeof value === "number" ? value : undefined)
 
-/** JSON with U+FFFD for each half of a character. Providers refuse the escape that `JSON.stringify` writes for one. */
+/** JSON with U+FFFD for each lone surrogate. Providers refuse the escape that `JSON.stringify` writes for one. */
 export const wellFormedJson = (value: unknown): string => {
   const text = JSON.stringify(value)
   return text.includes("\\ud") ? text.replace(/(\\\\)|\\ud[89a-f]../g, (_, slash?: string) => slash ?? "\ufffd") : text

@@ -52,7 +52,7 @@ export const metered = (name: string, client: ModelClient): ModelClient => {
 
   const withCost = (request: ModelRequest, reply: ModelReply): ModelReply => {
     if (cost === undefined && !hasTokens(reply.usage)) return reply
-    // A server that reports no tokens has not answered for nothing.
+    // A server that reports no tokens has still used some, so estimate them.
     if (!hasTokens(reply.usage)) return { ...reply, usage: estimate(request, tokensIn([reply])) }
     counted.set(request.messages, { messages: request.messages.length, usage: reply.usage })
     return cost === undefined ? reply : { ...reply, usage: priced(reply.usage, cost) }

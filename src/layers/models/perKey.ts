@@ -64,7 +64,7 @@ export const connectPerKey = (endpoint: Endpoint, options: Options, connect: Con
           ? use(usual)
           : usingPool(use)
       )
-    // A missing key shows at once. An Effect has to wait for a session.
+    // Read the key now, so that a missing one fails early. A key from an Effect needs a session, so it is read later.
     if (!Effect.isEffect(options.apiKey) || Config.isConfig(options.apiKey)) yield* using(() => Effect.void)
 
     const { cost, contextWindow, images = true } = endpoint

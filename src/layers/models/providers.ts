@@ -2,7 +2,9 @@ export type Provider = "deepseek" | "anthropic" | "openai" | "google" | "openrou
 
 interface Facts {
   readonly baseUrl?: string
-  /** The usual one first. A provider that has any needs a key, and no other provider is ever sent their values. */
+  /**
+   * The key's variables, the usual one first. A provider that has any needs a key. No other provider gets their values.
+   */
   readonly keyVariables?: readonly [string, ...Array<string>]
   /** The largest request that it takes. */
   readonly requestBytes?: number

@@ -7,7 +7,7 @@ import { imagesIn } from "./images/ImageLoader.js"
 /** The conversation without what the error objects to, or nothing if this remedy does not apply. */
 type Remedy = (error: ModelError, messages: ReadonlyArray<Message>) => Array<Message> | undefined
 
-/** Notes take the place of the newest images, the likely cause, or if there are none, of all. */
+/** Replaces the images since the last reply, the likely cause, with notes. If there are none, replaces all images. */
 const refusedImage: Remedy = ({ reason, model, message }, messages) => {
   if (reason !== "invalid-request" || !/image/i.test(message.replace(model, ""))) return undefined
   if (imagesIn(messages).length === 0) return undefined
@@ -16,7 +16,10 @@ const refusedImage: Remedy = ({ reason, model, message }, messages) => {
   return [...messages.slice(0, start), ...withoutOldestImages(messages.slice(start), Infinity, message)]
 }
 
-/** A gateway may take fewer bytes than the provider does. A summary would not help, as it leaves recent images in. */
+/**
+ * After a 413, drops the older half of the images. A gateway may take fewer bytes than the provider does, and
+ * compaction would not help, since it keeps recent images.
+ */
 const tooManyBytes: Remedy = ({ status }, messages) => {
   const { length } = status === 413 ? imagesIn(messages) : []
   return length === 0 ? undefined : withoutOldestImages(messages, Math.ceil(length / 2))

@@ -17,7 +17,10 @@ export const defaultSchedule: RetrySchedule = Schedule.exponential("500 millis")
 
 const longestRetryAfterMs = 5 * 60_000
 
-/** Tries that cost no retry. They end too, in case it is this one request that the provider will never take. */
+/**
+ * Extra retries, outside the schedule, while the provider throttles but still serves others. They are limited too, in
+ * case the provider will never accept this one request.
+ */
 const free = { tries: 100, firstMs: 500, longestMs: 10_000 }
 
 const isTransient = ({ reason }: ModelError): boolean => reason === "busy" || reason === "connection"
@@ -68,13 +71,13 @@ const retry = Effect.fnUntraced(function* (
     if (dismissal !== undefined) return yield* dismissal
     if (isTooLong(error)) return yield* gate.dismiss(tooLongToWait(error))
     const isServing = gate.isServing(successes, yield* Clock.currentTimeMillis)
-    // The first retry is always the schedule's to give, so that a schedule of none means none.
+    // The first retry always comes from the schedule, so that a schedule with no retries means none.
     const isFree = count > 1 && count <= free.tries && isServing && !tries.wasCharged && isThrottling(error)
     const { retryAfterMs = 0 } = error
     const backOff = retryAfterMs > 0 ? 0 : Math.min(free.longestMs, free.firstMs * 2 ** (count - 1))
     const delay = yield* Effect.option(isFree ? Random.nextRange(backOff / 2, backOff) : nextDelay(error))
     if (delay._tag === "None") {
-      // Nothing was answered in all that time, and those who are held back would each take as long to find that out.
+      // If no request succeeded in all that time, fail the queued ones too. Each would take as long to find that out.
       const isDown = count > 1 && retryAfterMs > 0 && gate.successes === successesAtStart && !isServing
       return yield* isDown ? gate.dismiss(error) : error
     }
@@ -82,7 +85,7 @@ const retry = Effect.fnUntraced(function* (
     tries.onDelta?.({ kind: "retry", attempt: count, delayMs, reason: error.message })
     tries.wasCharged = false
     successes = gate.successes
-    // The gate keeps the provider's own pause, and with it this request's place in line.
+    // The gate waits out `Retry-After` and keeps this request's place in the queue, so sleep only for a longer delay.
     if (delayMs > Math.ceil(retryAfterMs)) yield* Effect.sleep(delayMs)
     const outcome = yield* Effect.either(attempt)
     if (outcome._tag === "Right" || !isTransient(outcome.left)) return yield* outcome

@@ -100,7 +100,7 @@ export const toCall = (
   prompt,
   providerOptions: toProviderOptions(byProvider),
   headers: revealed(target.headers),
-  // Pings, and the tokens that a reply starts with, come no other way.
+  // Only raw chunks carry Anthropic's pings, and the token counts at the start of a reply.
   includeRawChunks: model.provider.includes("anthropic"),
   ...(tools.length > 0 && { tools: toTools(model, tools) }),
   ...(maxOutputTokens !== undefined && { maxOutputTokens })

@@ -6,7 +6,9 @@ import { numberOr } from "../json.js"
 import { claudeVersion } from "../providers.js"
 import type { LanguageModel, StreamPart } from "./specification.js"
 
-/** These think by default, and sign each block of thinking together with the prompt, the tools and all earlier messages. */
+/**
+ * Whether the model thinks by default, and signs each thinking block with the prompt, tools and all earlier messages.
+ */
 export const bindsThinking = ({ provider, modelId }: LanguageModel): boolean =>
   provider.includes("anthropic") && claudeVersion(modelId) >= (/fable|mythos/.test(modelId) ? 5.1 : 5.5)
 
@@ -22,7 +24,10 @@ export const withThinkingDefaults = (byProvider: JsonObject): JsonObject => {
   return thinking.type === "adaptive" ? { ...byProvider, anthropic: { ...anthropic, thinking } } : byProvider
 }
 
-/** A gateway that does not know the setting, or strips its beta header. A stale block's own error names it too. */
+/**
+ * Whether a gateway refused the thinking-binding setting, because it does not know it or strips its beta header. The
+ * error for a stale thinking block also names the setting, so that error is excluded.
+ */
 export const refusesBinding = ({ reason, message }: ModelError): boolean =>
   reason === "invalid-request" &&
   /block_binding|thinking-binding/.test(message) &&

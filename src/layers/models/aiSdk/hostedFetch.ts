@@ -7,7 +7,7 @@ import { withoutEmptyKey } from "../headers.js"
 import { proxyFor } from "../proxy.js"
 import { maxBodyLength } from "../Tally.js"
 
-/** The SDK holds an event until it ends, and an error's body whole. Neither may grow without end. */
+/** Caps a response, since the SDK buffers each unfinished event and the whole body of an error. */
 const bounded = (response: Response): Response => {
   let held = 0
   const limit = new TransformStream<Uint8Array, Uint8Array>({

@@ -90,7 +90,9 @@ export const toSaid = (message: Message, reader: Reader): Array<Said> => {
   }
 }
 
-/** The previous request's end is marked too, so that it is found however many blocks have come since. */
+/**
+ * Marks the end of this request and of the previous one, so the cached prefix is found however many blocks follow it.
+ */
 export const withCacheMarkers = <M extends LanguageModelV3Message>(messages: ReadonlyArray<M>): Array<M> => {
   const marked = [messages.findLastIndex(({ role }) => role === "assistant") - 1, messages.length - 1]
   return messages.map((message, position) =>

@@ -22,7 +22,7 @@ export const connect = (endpoint: Endpoint): Effect.Effect<ModelClient, ModelErr
     const guard = OllamaGuard.make(endpoint, transport, probes)
     const path = `${endpoint.baseUrl.pathname.replace(/\/$/, "")}/chat/completions`
 
-    // These three can be learnt from a reply.
+    // These three start as guesses, and the server's replies may correct them.
     let isOllama = endpoint.provider === "ollama"
     const dialect = new ChatDialect(
       endpoint,
@@ -56,7 +56,7 @@ export const connect = (endpoint: Endpoint): Effect.Effect<ModelClient, ModelErr
         const used = encode
         return Effect.catchAll(attempt(request, onDelta, options), (error) => {
           if (dialect.learn(error, options?.onWarning)) encode = Encoder.make(endpoint, dialect, loader)
-          // Another session's request may have learnt the same since this one was sent.
+          // Retry if the dialect changed since this request was sent, even if another session's request changed it.
           return encode === used || error.reason !== "invalid-request" ? error : generate(request, onDelta, options)
         })
       })
@@ -65,7 +65,7 @@ export const connect = (endpoint: Endpoint): Effect.Effect<ModelClient, ModelErr
     let window = endpoint.contextWindow
     let asked = window !== undefined || providers[endpoint.provider].keyVariables !== undefined
     const info = Effect.gen(function* () {
-      // Ollama has an answer only once the model is loaded, and its window holds whatever the options say.
+      // Ask Ollama every time: it knows the window only once the model is loaded, and no option can raise that window.
       if (!asked || isOllama) {
         const real = (yield* askWindow) ?? window
         window = real === undefined ? undefined : Math.min(real, endpoint.contextWindow ?? real)

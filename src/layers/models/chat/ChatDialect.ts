@@ -45,7 +45,7 @@ export class ChatDialect {
     return this.#refused.size === 0 ? fields : Record.filter(fields, (_, name) => !this.#refused.has(name))
   }
 
-  /** Gives whether the error changed anything. Each thing changes at most once. */
+  /** Adjusts the dialect to a refusal, and returns whether anything changed. Each setting changes at most once. */
   learn(error: ModelError, onWarning: GenerateOptions["onWarning"]): boolean {
     if (error.reason !== "invalid-request") return false
     const words = new Set(error.message.split(/\W+/))

@@ -71,7 +71,7 @@ export class ChatReply {
   private finishReason = ""
   private readonly opaque = new OpaqueFields(messageFields)
   private readonly unread = new Set<string>()
-  /** Of the latest chunk, if all that it brought was text or reasoning. */
+  /** The JSON wrapping of the latest chunk, if that chunk held only text or reasoning. */
   private plain: Envelope<TextField> | undefined
 
   constructor(
@@ -110,7 +110,7 @@ export class ChatReply {
     const model = target.name
     const content: Array<AssistantBlock> = []
     const { fields } = this.opaque
-    // What a server attaches to a message is nearly always its signed reasoning, so it is kept and dropped with that.
+    // Unknown fields on a message are nearly always signed reasoning, so they are stored with the reasoning block.
     if (reasoning !== "" || fields !== undefined) {
       const chatCompletions = {
         model,

@@ -13,7 +13,9 @@ export class Envelope<Field extends string> {
 
   constructor(readonly field: Field) {}
 
-  /** From a chunk that was parsed whole, and whose only news was `text`. It gives up on wrappings that keep changing. */
+  /**
+   * Learns the wrapping from a fully parsed chunk that added only `text`. It gives up if the wrapping keeps changing.
+   */
   learn(data: string, text: string): void {
     this.before = ""
     if (++this.misses > maxMisses) return

@@ -52,7 +52,7 @@ export const make = (endpoint: Endpoint, transport: Transport, probes: Probes): 
     return failure(target, "context-overflow", `Ollama would cut it to fit its window${size}`)
   }
 
-  /** A token is at least a byte, and Ollama has already counted all but the newest messages. */
+  /** An upper bound on the prompt's tokens: Ollama's last count, plus one token for each byte added since. */
   const mostTokens = ({ messages }: ModelRequest, [head, history]: Body): number => {
     const last = counted.get(messages)
     const known = last?.head.equals(head) ? last.tokens - last.bytes : head.length
@@ -68,7 +68,7 @@ export const make = (endpoint: Endpoint, transport: Transport, probes: Probes): 
     const window = loaded ?? (yield* probes.ollamaWindow) ?? endpoint.contextWindow
     const error = refused(target, trial)
     if (error.reason === "context-overflow") return yield* overflow(window)
-    // A gateway may pass on Chat Completions alone. Then an estimate has to do.
+    // A gateway may not forward Ollama's native route. Then fall back on an estimate.
     if (trial.status !== 404 || error.reason === "unknown-model") return yield* error
     if (window !== undefined && (body[0].length + body[1].length) / usualBytesPerToken > window) {
       return yield* overflow(window)

@@ -4,7 +4,7 @@ import { wellFormedJson } from "../json.js"
 import { JsonList } from "../wire/JsonList.js"
 import type { Protocol } from "./Protocol.js"
 
-/** Where the last exchange starts: at what the latest reply answered. */
+/** Where the last exchange starts: at the first of the messages that the latest reply answered. */
 const lastExchangeAt = (messages: ReadonlyArray<Said>): number => {
   const reply = messages.findLastIndex(({ role }) => role === "assistant")
   const asked = messages.findLastIndex(({ role }, position) => position < reply && role !== "assistant")

@@ -72,7 +72,7 @@ export const makeSender = (
     const conversations = new WeakMap<ReadonlyArray<Message>, Conversation>()
     const heads = new WeakMap<JsonObject, HeadCache<Effect.Effect<Head, ModelError>>>()
 
-    /** Rehearsed once, and from then on at hand with no wait. */
+    /** Has the AI SDK prepare the request's head on first use. Later uses get the cached head without waiting. */
     const headFor = (
       model: LanguageModel,
       request: ModelRequest,

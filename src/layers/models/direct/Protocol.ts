@@ -14,7 +14,7 @@ export type ReplyEvent =
 export interface Protocol {
   /** The field of a request that holds the conversation. */
   readonly field: string
-  /** Whether these options of the AI SDK's package leave both parts as they are written here. */
+  /** Whether `write` and `reader` are still correct under these options of the AI SDK's package. */
   readonly covers: (options: JsonObject) => boolean
   /** `settings` is the rest of the request. The first message never follows one from the same side. */
   readonly write: (messages: ReadonlyArray<Said>, settings: JsonObject) => ReadonlyArray<JsonObject>

@@ -63,7 +63,7 @@ const blocksOf = ({ content, providerOptions }: Said): Array<JsonObject> => {
   })
 }
 
-/** Claude wants its calls after its text. Thinking is signed in its place, so nothing moves past it. */
+/** Claude wants its calls after its text. No call moves past a thinking block, whose signature covers its position. */
 const withCallsLast = (blocks: ReadonlyArray<JsonObject>): Array<JsonObject> => {
   const ordered: Array<JsonObject> = []
   const calls: Array<JsonObject> = []

@@ -15,8 +15,8 @@ export interface RequestHead {
 }
 
 /**
- * Has the AI SDK prepare a call, and takes the request in place of sending it. So that package still checks the
- * options, and decides what each model is sent. The call's last message stands for the conversation, in `field`.
+ * Has the AI SDK prepare a call, and captures the request without sending it. That way the SDK still checks the options
+ * and decides what each model is sent. The call's last message is a placeholder for the conversation, in `field`.
  */
 export const rehearse = (modelWith: ModelWith, call: LanguageModelV3CallOptions, field: string): Promise<RequestHead> =>
   new Promise((resolve, reject) => {

@@ -18,7 +18,7 @@ export const whyNotLoaded = (takesImages: boolean): string =>
 const noScaler =
   "An image is larger than most providers take, and was sent as it is. Install sharp beside Bridle to have it scaled."
 
-/** Reads images as they are sent: scaled to what providers take. What it remembers goes with the session's history. */
+/** Loads images for a request, scaled to what providers accept. Its cache is freed with the session's history. */
 export class ImageLoader {
   readonly #sizes = new WeakMap<AttachmentRef, number>()
   readonly #copies = new WeakMap<AttachmentRef, StoredImage>()

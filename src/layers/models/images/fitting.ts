@@ -12,7 +12,7 @@ const usualRequestBytes = 20e6
 const maxImages = 100
 /** Leaves room for the prompt, the tools and JSON's own bytes. */
 const fullAt = 0.9
-/** Dropping images changes the prefix, so enough go at once that it is seldom needed. */
+/** Drop images down to this share of the limit. Each drop changes the request's prefix, so drops should be rare. */
 const emptiedTo = 0.6
 
 /** The same messages, with notes in place of the first `count` images. */
@@ -37,7 +37,7 @@ interface Load {
   /** The images that are still sent, oldest first. */
   readonly shown: Array<{ readonly image: AttachmentRef; readonly bytes: number }>
   dropped: number
-  /** What is sent in place of the conversation, once images have been dropped. It too only grows. */
+  /** The conversation as it is sent once images have been dropped. Like the original, it is only appended to. */
   amended: Array<Message> | undefined
 }
 
@@ -59,7 +59,7 @@ export const fittingImages = (
     bytes > maxBytes * share || shown.length > maxImages * share
 
   const makeRoom = (load: Load, newest: number): void => {
-    // The newest message's images have not been seen yet, so they go only if they must.
+    // The model has not seen the newest message's images yet, so drop those only if the hard limit requires it.
     while (isOver(load, load.shown.length > newest ? emptiedTo : 1)) {
       const oldest = load.shown.shift()
       if (oldest === undefined) return
