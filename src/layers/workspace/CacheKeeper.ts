@@ -10,13 +10,15 @@ export const defaultMaxCacheBytes: number = 5 * 1024 ** 3
 
 const unusedMs = 30 * 24 * 3600 * 1000
 
-/** It holds when to measure next, and its own time says when the caches were last in use. */
+/** A file that holds when to measure the caches next. Its modification time says when they were last in use. */
 const stampOf = (set: string): string => path.join(set, "next-check")
 
 const run = (name: string, writable: ReadonlyArray<string>, ...args: Array<string>): Effect.Effect<string, string> =>
   outputOf(findProgram(name, writable) ?? `/usr/bin/${name}`, args)
 
-/** Go makes its modules' folders read-only. */
+/**
+ * Removes a cache folder. If that fails, it restores write access and retries: Go makes its module folders read-only.
+ */
 export const removeCaches = (folder: string, writable: ReadonlyArray<string>): Effect.Effect<void> => {
   const remove = Effect.tryPromise(() => fs.promises.rm(folder, { recursive: true, force: true }))
   return Effect.ignore(
@@ -54,14 +56,14 @@ export class CacheKeeper {
   #tidy(set: string, writable: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<string>> {
     return Effect.gen(this, function* () {
       const startedAt = Date.now()
-      // With a folder that cannot be read du fails, and the set is then measured again with the rights restored.
+      // `du` fails on a folder that cannot be read. Then restore read access and measure again.
       const measure = run("du", writable, "-sk", set)
       const listing = yield* measure.pipe(
         Effect.orElse(() => Effect.zipRight(Effect.ignore(run("chmod", writable, "-R", "u+rX", set)), measure)),
         Effect.orElseSucceed(() => "0")
       )
       const bytes = Number.parseInt(listing) * 1024
-      // Measuring takes about a hundredth of the time, and happens at least hourly.
+      // Wait 100 times as long as measuring took, so that it costs about 1% of the time, but at most an hour.
       const next = Date.now() + Math.min((Date.now() - startedAt) * 100, 3_600_000)
       const isOver = bytes > this.#maxBytes
       const discarded = `${set}.${crypto.randomUUID()}.discarded`

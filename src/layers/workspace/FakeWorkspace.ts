@@ -82,7 +82,9 @@ const inMemory = (files: FakeWorkspace["files"]): Storage => {
   }
 }
 
-/** Keeps files in memory and runs nothing, under the real limits. What the host lends, such as saved output, is real. */
+/**
+ * Keeps files in memory and runs nothing, under the real limits. The host's own files, such as saved output, are real.
+ */
 export const make = (options: Options = {}): FakeWorkspace => {
   const files = new Map(Object.entries(options.files ?? {}))
   const shell = FakeShell.make(options.reply)

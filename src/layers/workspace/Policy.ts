@@ -37,7 +37,7 @@ export type PolicySettings = Pick<SettingsService, "home" | "userHome" | "writab
   readonly cacheHome?: string | undefined
 }
 
-/** What the policy is wanted for. That for one path need not search the workspace for the files that patterns hide. */
+/** What the policy is for: a command, or one path. For a path, the workspace need not be searched for hidden files. */
 export type Purpose = { readonly argv: ReadonlyArray<string> } | { readonly path: string }
 
 const noGit: GitPolicy = { ...noGitZones, roots: [], isOpen: false, reopened: [] }
@@ -60,7 +60,7 @@ const openedPaths = (workspace: string, settings: PolicySettings): ReadonlyArray
   })
 }
 
-/** They were real paths when they were opened. One that has since become a link is left out. */
+/** The added folders. Each was a real path when it was added, so one that has since become a link is left out. */
 const addedFolders = ({ addDirs = [] }: Confinement): ReadonlyArray<string> =>
   addDirs.filter((folder) => resolveLinks(folder) === folder && statOf(folder)?.isDirectory())
 
@@ -72,7 +72,7 @@ export const writableRoots = (confinement: Confinement, settings: PolicySettings
 
 const visible = ["read", "write", "protected"] as const
 
-/** Git would commit a hidden file as an empty one. So it is shown as git already has it, which gives nothing away. */
+/** Shows each hidden, tracked file as git's index has it, or git would commit it as empty. That reveals nothing new. */
 const asGitHasThem = (zones: ReadonlyArray<Zone>, top: string, git: AskGit): Effect.Effect<ReadonlyArray<Zone>> =>
   Effect.forEach(
     zones,

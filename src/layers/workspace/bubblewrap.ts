@@ -4,7 +4,9 @@ import { linkTarget, statOf } from "../shared/files/realPath.js"
 import type { Policy } from "./Policy.js"
 import { foldersAbove, type Zone, zoneAt } from "./zones.js"
 
-/** bubblewrap reads its options from the first, reports the sandbox's first process on the second. */
+/**
+ * Descriptor numbers. bubblewrap reads its options from `options`, and reports the sandbox's first process on `info`.
+ */
 export const descriptors = { options: 3, info: 4, firstFile: 5 } as const
 
 export const isolation = (network: Policy["network"]): ReadonlyArray<string> => [
@@ -19,11 +21,11 @@ export const isolation = (network: Policy["network"]): ReadonlyArray<string> => 
 
 export interface Mounts {
   readonly options: ReadonlyArray<string>
-  /** Each hidden file is covered by another, which is read from a descriptor of its own. Undefined is an empty one. */
+  /** What to show in place of each hidden file. Each is passed on its own descriptor. `undefined` is an empty file. */
   readonly files: ReadonlyArray<Uint8Array | undefined>
 }
 
-/** Each takes a descriptor and a mount. */
+/** Each hidden file takes a descriptor and a mount, so their number is limited. */
 const mostHiddenFiles = 800
 
 /** Only what exists is mounted on, since bubblewrap would make the rest and leave it behind. */
@@ -60,7 +62,7 @@ export const mounts = ({ zones, tempDir, network }: Policy): Mounts => {
   for (const zone of zones) {
     const stats = statOf(zone.path)
     if (stats === undefined || zone.path === "/") continue
-    // A mount point cannot be renamed.
+    // Mount each folder above the zone on itself, so that a command cannot rename it.
     for (const folder of foldersAbove(zones, zone)) {
       if (!pinned.has(folder)) options.push("--bind", folder, folder)
       pinned.add(folder)

@@ -22,7 +22,10 @@ const inCache = (name: string): string => path.join(folderOf("XDG_CACHE_HOME", "
 const pnpmHome = (): string =>
   fromEnvironment("PNPM_HOME")[0] ?? path.join(folderOf("XDG_DATA_HOME", ".local/share"), "pnpm")
 
-/** pnpm refuses a `node_modules` that came from a store at another path, so the private one must be shown at this. */
+/**
+ * The person's pnpm store. The private store must appear at this path, since pnpm refuses a `node_modules` that came
+ * from a store elsewhere.
+ */
 const pnpmStore = (workspace: string): string => {
   const files = [path.join(folderOf("XDG_CONFIG_HOME", ".config"), "pnpm/rc"), ...npmrcFiles([os.homedir()])]
   const chosen = (process.env["npm_config_store_dir"] ?? npmSetting(files, "store-dir"))?.replace(/^~(?=\/)/, () =>
@@ -35,7 +38,7 @@ const pnpmStore = (workspace: string): string => {
   return onOtherDisk ?? path.join(pnpmHome(), "store")
 }
 
-/** Caches that a variable moves, each with the person's own. */
+/** The caches that an environment variable can move, each with the path of the person's own cache. */
 const moved = (): ReadonlyArray<readonly [variable: string, usual: string]> => [
   ["npm_config_cache", folderOf("npm_config_cache", ".npm")],
   ["YARN_GLOBAL_FOLDER", folderOf("YARN_GLOBAL_FOLDER", ".yarn/berry")],
@@ -50,7 +53,7 @@ const moved = (): ReadonlyArray<readonly [variable: string, usual: string]> => [
 interface Covered {
   readonly name: string
   readonly usual: string
-  /** A missing folder is made, to be mounted on, only if the command or the workspace's files call for it. */
+  /** A missing cache folder is made, as a mount point, only if this matches the command or a name in the workspace. */
   readonly signs: RegExp
 }
 
@@ -58,7 +61,7 @@ interface Covered {
 const covered = (workspace: string): ReadonlyArray<Covered> => [
   { name: "pnpm-store", usual: pnpmStore(workspace), signs: /\bpnpm\b/ },
   { name: "pnpm-cache", usual: inCache("pnpm"), signs: /\bpnpm\b/ },
-  // The versions that a project's `packageManager` asks for, unless the person's own pnpm lives there too.
+  // Holds the pnpm versions that `packageManager` asks for. Not covered if the person's own pnpm is installed there.
   ...(statOf(path.join(pnpmHome(), "pnpm"))
     ? []
     : [{ name: "pnpm-tools", usual: path.join(pnpmHome(), ".tools"), signs: /\bpnpm\b/ }]),
@@ -112,7 +115,7 @@ export const cacheWishes = (
   return [{ path: movedFolder(set), access }, ...mounts]
 }
 
-/** Corepack keeps the person's choice of versions in its cache. They stay in use, through links. */
+/** Gives a new private Corepack cache the person's chosen versions, by copying their list and linking to each. */
 const seedCorepack = (theirs: string, ours: string): void => {
   const choices = path.join(theirs, "lastKnownGood.json")
   fs.mkdirSync(ours, { recursive: true })
@@ -156,8 +159,8 @@ export const cacheVariables = (
         (spelling) => [spelling, path.join(movedFolder(set), name.toLowerCase())] as const
       )
     )
-  // In a subfolder pnpm would put a store at the top of the workspace. Up to version 10 it reads a variable that npm warns
-  // of, so only a line that names pnpm gets that one.
+  // Name the store, or in a subfolder pnpm would put one at the top of the workspace. Up to version 10 it reads
+  // `npm_config_store_dir`, which npm warns about, so that is set only for a command that names pnpm.
   const store = zones.find(({ source }) => source === path.join(set, "pnpm-store"))
   return {
     ...Object.fromEntries(variables),

@@ -105,11 +105,11 @@ const fileNotes = (report: CommandReport, around: Circumstances): Array<string> 
     .slice(0, mostLines)
   const notes = lines.flatMap((line) => {
     const files = pathsIn(line).flatMap((given) => placesOf(around, command, line, given))
-    // Outside the sandbox a path that is only readable would be refused for want of permission too.
+    // "Permission denied" is blamed on the sandbox only for a secret path. Others would be refused outside it too.
     const guarded = /permission denied|EACCES/i.test(line)
       ? files.filter((file) => zoneAt(policy.zones, file).isSecret)
       : files
-    // A message that starts with the program's own path ends with the file's.
+    // A message may start with the program's own path. Skip that one if the message names another.
     const named = guarded.filter((file) => !(line.startsWith(`${file}:`) && guarded.length > 1))
     return named.flatMap((file) => refusalAt(file, around, report) ?? []).slice(0, 1)
   })

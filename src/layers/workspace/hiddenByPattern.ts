@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import { hidePatterns, type HidePattern } from "../shared/files/hidePatterns.js"
 import { selfAndAncestors } from "../shared/files/fileTree.js"
 
-/** Searching these for each command would take seconds. A pattern that names one is looked for there. */
+/** Folders that are skipped unless the pattern names them, since searching them for each command would take seconds. */
 const passedOver = ["node_modules", ".git"]
 
 const search = async (pattern: HidePattern, folder: string, depth: number): Promise<Array<string>> => {

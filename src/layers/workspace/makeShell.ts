@@ -53,7 +53,7 @@ const toolVariables = (policy: Policy.Policy, { env }: SpawnRequest): Record<str
   const { folders } = policy.git
   const isGitClosed = folders.length > 0 && folders.every((folder) => zoneAt(policy.zones, folder).access !== "write")
   return {
-    // An install would fail at setting up hooks, and with git closed no hook is skipped by this.
+    // Husky would fail an install, since it cannot set up hooks. With git read-only, turning it off skips no hook.
     ...(isGitClosed && { HUSKY: "0" }),
     ...env,
     ...(process.platform === "darwin" ? macVariables(policy, searched) : { PATH: searched })
@@ -83,7 +83,7 @@ export const makeShell = (host: SettingsService): LiveShell => {
       return proven.has(key) ? Effect.void : Effect.map(tryBackend(backend, network), () => void proven.add(key))
     })
 
-  // Made outside any session, so that it keeps nothing of the first to need it.
+  // Made outside any session, so that it keeps nothing from the first session that needs it.
   const lifetime = Effect.runSync(Scope.make())
   let networks: Promise<JoinNetwork> | undefined
   const loadNetworks = async (): Promise<JoinNetwork> =>

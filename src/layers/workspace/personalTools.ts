@@ -55,7 +55,7 @@ export const pathFoldersToShow = (writable: ReadonlyArray<string>): ReadonlyArra
   return foldersOn(process.env["PATH"]).filter(
     (folder) =>
       path.isAbsolute(folder) &&
-      // A link in the workspace could be turned to any folder.
+      // Skip writable folders: a command could point a link there at any folder.
       !writable.some((root) => isInside(root, path.normalize(folder))) &&
       /\/(s?bin|shims)\/?$|\/(fnm_multishells|xfs-|yarn--)/.test(folder) &&
       sockets.some((around) => isInside(around, folder)) &&

@@ -11,7 +11,7 @@ export interface Pipe {
   readonly writer: number
 }
 
-/** Both, or neither. */
+/** Opens both pipes. If either fails, nothing is left open. */
 const open = (stdout: string, stderr: string): readonly [Pipe, Pipe] => {
   const opened: Array<number> = []
   const kept = (fd: number): number => (opened.push(fd), fd)

@@ -26,7 +26,7 @@ const waitWhile = (condition: () => boolean, mostMs: number): Effect.Effect<void
 
 const graceMs = 2_000
 
-/** TERM, then KILL for what is left. Members get a moment of their own after their leader has gone. */
+/** Sends TERM, then KILL to what is left. The other members get a short extra wait after their leader has exited. */
 export const endGroup = (leader: number, leaderRuns: () => boolean): Effect.Effect<void> =>
   Effect.gen(function* () {
     if (!signal(-leader, "SIGTERM")) return
@@ -35,7 +35,7 @@ export const endGroup = (leader: number, leaderRuns: () => boolean): Effect.Effe
     if (signal(-leader, "SIGKILL")) yield* waitWhile(() => signal(-leader, 0), 100)
   })
 
-/** `init` is the first process of a PID namespace. It leads the commands' group, and all in there die before it does. */
+/** Ends a PID namespace. `init` is its first process: it leads the commands' group, and is the last to die. */
 export const endNamespace = (init: number, commandRuns: () => boolean): Effect.Effect<void> =>
   Effect.gen(function* () {
     if (commandRuns()) {

@@ -1,4 +1,4 @@
-/** A call that has left the sandbox still finds the session's files in `/tmp`, beside those of the real one that it needs. */
+/** A call outside the sandbox still sees the session's files in `/tmp`, plus what it needs from the real `/tmp`. */
 import * as fs from "node:fs"
 import * as path from "node:path"
 import type { Confinement } from "../../services/Shell.js"
@@ -6,7 +6,10 @@ import { statOf } from "../shared/files/realPath.js"
 import { entriesOf } from "./git/repository.js"
 import type { Zone } from "./zones.js"
 
-/** Showing another `/tmp` takes a user namespace, where these do not work: nothing gains rights, and root's files look foreign. */
+/**
+ * Commands that break in the user namespace that replacing `/tmp` needs. There, no program can gain privileges, and
+ * root's files seem to have another owner.
+ */
 const needsRealUsers = /\b(sudo|doas|su|pkexec|ssh|scp|sftp|rsync|podman|snap|flatpak|push|pull|fetch|clone)\b/
 
 const entriesNamedIn = (text: string): Array<string> =>
@@ -14,7 +17,7 @@ const entriesNamedIn = (text: string): Array<string> =>
     /^\.\.?$/.test(name) ? [] : [name]
   )
 
-/** An empty one may be just a mount point that an earlier command left. */
+/** An empty file or folder does not count, since it may be a mount point that an earlier command left. */
 const hasContent = (file: string): boolean => {
   const stats = statOf(file)
   return stats !== undefined && (stats.isDirectory() ? entriesOf(file).length > 0 : stats.size > 0)

@@ -14,11 +14,14 @@ export interface Zone {
   readonly source?: string | undefined
   /** For a hidden file: what a command finds in it. Default: nothing. */
   readonly shows?: Uint8Array | undefined
-  /** It is hidden for what it holds, and not as a place for sockets. */
+  /** The path is hidden because it holds secrets, and not because it holds sockets. */
   readonly isSecret?: boolean | undefined
 }
 
-/** A zone that counts only where it changes something: hiding what is out of sight would show that it is there. */
+/**
+ * A requested zone. With `onlyWithin`, it applies only inside a zone with one of those kinds of access. Hiding a path
+ * that is already out of sight would reveal that it exists.
+ */
 export interface Wish extends Zone {
   readonly onlyWithin?: ReadonlyArray<Zone["access"]> | undefined
 }
@@ -41,7 +44,7 @@ export const settle = (wishes: ReadonlyArray<Wish>): ReadonlyArray<Zone> => {
     const around = zoneAt([...zones.values()], zone.path)
     if (onlyWithin !== undefined && !onlyWithin.includes(around.access)) continue
     if (around.access === "temp" && around.path !== zone.path) {
-      // The way down to a workspace under /tmp is no part of the private folder, where it could be swapped for a link.
+      // Keep the folders that lead to a workspace under /tmp out of the private /tmp, where a link could replace them.
       const top = path.join(around.path, ...path.relative(around.path, zone.path).split("/", 1))
       zones.set(top, { path: top, access: "hidden" })
     }

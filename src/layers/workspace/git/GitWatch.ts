@@ -44,7 +44,7 @@ const asideName = (file: string): string => `${file}.set-aside-${crypto.randomUU
 
 const notWalked = new Set(["objects", "lfs", "modules", "worktrees", "hooks"])
 
-/** Git writes through a link, such as one in the place of `COMMIT_EDITMSG`. */
+/** Finds links in a git folder. Git would write through one, such as a link in the place of `COMMIT_EDITMSG`. */
 const linksIn = (folder: string, isTop = true): ReadonlyArray<string> =>
   entriesOf(folder).flatMap((entry) => {
     const file = path.join(folder, entry.name)
@@ -109,7 +109,7 @@ export class GitWatch {
     })
   }
 
-  /** The person has opened it by name, and with that allowed changes to it. */
+  /** Whether the profile's `writable` opens this file by name, which allows changes to it. */
   #isOpened(file: string): boolean {
     return this.policy.git.reopened.some((open) => isInside(open, file))
   }

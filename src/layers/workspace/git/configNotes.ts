@@ -4,7 +4,7 @@ import { outsideRemedy } from "../../shared/files/refusals.js"
 const runs = (command: string, names: string): boolean =>
   new RegExp(`\\bgit\\b[^;&|\\n]*\\s(${names})(\\s|$)`).test(command)
 
-/** What became of a command that could not write git's config. Work on branches only loses upstreams, and can go on. */
+/** Explains a failure to write git's config. A branch command loses only its upstream setting, so work can go on. */
 export const configRefusal = ({ command, complaints, escalates }: CommandReport): string => {
   const cause = "Git's config and hooks are read-only"
   const isBranchWork =

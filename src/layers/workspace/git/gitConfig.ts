@@ -27,7 +27,9 @@ const harmlessKey = new RegExp(
     ")$"
 )
 
-/** A URL such as `ext::…` names a program, and a work tree elsewhere would have git write there. */
+/**
+ * Whether a git setting is harmless. An `ext::…` URL runs a program, and a work tree elsewhere lets git write there.
+ */
 export const runsNothing = ({ key, value }: Setting, gitDir: string, roots: ReadonlyArray<string>): boolean =>
   key === "core.worktree"
     ? roots.some((root) => isInside(root, pointedAt(gitDir, value) ?? "/"))

@@ -54,7 +54,7 @@ const holds = (file: string, entry: IndexEntry | undefined): boolean => {
   }
 }
 
-/** The files that git moved on in its index, but that still hold what they did. Git can exit 0 after that. */
+/** Files that git updated in its index but could not rewrite, so they keep their old content. Git may still exit 0. */
 export const leftBehind = (
   before: GitIndex,
   after: GitIndex,

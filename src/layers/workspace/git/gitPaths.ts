@@ -5,7 +5,10 @@ import { statOf, under } from "../../shared/files/realPath.js"
 import { type AskGit, fields } from "./askGit.js"
 import { entriesOf, smallText } from "./repository.js"
 
-/** The listing alternates between an origin and a key with its value. An included file that is empty is no origin. */
+/**
+ * The config files in a listing, which alternates an origin with a key and value. An empty included file never shows as
+ * an origin, so `include.path` values are read too.
+ */
 const configFiles = (listing: ReadonlyArray<string>, top: string): ReadonlyArray<string> =>
   listing.flatMap((origin, index) => {
     if (index % 2 === 1 || !origin.startsWith("file:")) return []

@@ -34,7 +34,7 @@ export const gitZones = (roots: ReadonlyArray<string>, isOpen: boolean, git: Ask
         const repository = repositoryAround(root)
         return repository !== undefined && (index === 0 || repository.top === root) ? [repository] : []
       })
-      // A submodule may have its git folder in it. Through a link, any protected folder could pass for one.
+      // A submodule's `.git` may be a real git folder. Skip links, which could make any protected folder pass for one.
       const embedded = found
         .flatMap(({ submodules }) => submodules)
         .filter((entry) => resolveLinks(entry) === entry && statOf(entry)?.isDirectory())

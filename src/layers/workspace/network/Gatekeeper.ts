@@ -8,16 +8,16 @@ import { oneLine } from "../../shared/text/clip.js"
 import { addressesOf, type Dialer } from "./dial.js"
 import type { ProxyGate, ProxyTarget } from "./proxy.js"
 
-/** For each command. A program that tries host after host must not bury the person, or the model. */
+/** Limits for each command, so that a program that tries many hosts cannot flood the person or the model. */
 const most = { questions: 5, refusals: 10 }
 
-/** Judges the connections of one session's commands. They share a proxy, so it cannot tell whose a connection is. */
+/** Judges the connections of one session's commands. They share a proxy, so it cannot tell which command made one. */
 export class Gatekeeper implements ProxyGate {
-  /** The session's, as of its latest command. So a list that is narrowed holds for older jobs too. */
+  /** The session's allow-list as of its latest command, so that a narrowed list applies to older jobs too. */
   list: ReadonlyArray<string> = []
-  /** Those of the calls that are running, the latest last. */
+  /** For each running call, its function that asks the person about a host. The latest is last. */
   readonly #askers: Array<(target: string) => Promise<boolean>> = []
-  /** For each running command, by target, the line that refused it. */
+  /** For each running command, the refusal messages by target. */
   readonly #watchers = new Set<Map<string, string>>()
 
   constructor(public dialer: Dialer) {}
@@ -27,7 +27,8 @@ export class Gatekeeper implements ProxyGate {
     const { list, dialer } = this
     const wasListed = isListed(list, target)
     if (!wasListed) {
-      // Noted first, since the command may end before an answer comes. The name is not looked up: that would send it out.
+      // Record the refusal first, since the command may end before the answer. No DNS lookup yet: it would leak the
+      // name.
       const line = this.#refuse(name, `${name} is not on this session's allow-list.`, name)
       if (!(await this.#askers.at(-1)?.(name))) return line
       for (const watcher of this.#watchers) watcher.delete(name)

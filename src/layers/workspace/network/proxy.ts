@@ -16,7 +16,7 @@ export interface ProxyGate {
   readonly dialer: Dialer
   /** The checked addresses to connect to, or the line that refuses the target. It rejects if the name is not found. */
   admit(target: ProxyTarget): Promise<Route | string>
-  /** A client shows no more of a failed CONNECT than its status, so the cause is told this way. */
+  /** Reports why a target could not be reached. A client shows only the status of a failed CONNECT, never the cause. */
   unreachable(target: ProxyTarget, cause: string): void
 }
 
@@ -93,7 +93,7 @@ const tunnel = async (gate: ProxyGate, authority: string, client: Duplex, head: 
   }
 }
 
-/** Less those that concern one connection only. */
+/** The headers to forward, without those that concern only one connection. */
 const passedOn = (headers: http.IncomingHttpHeaders): http.IncomingHttpHeaders =>
   Object.fromEntries(
     Object.entries(headers).filter(([name]) => !/^(connection|keep-alive|proxy-.*|te|upgrade|expect)$/.test(name))

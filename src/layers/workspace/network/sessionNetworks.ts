@@ -38,7 +38,7 @@ const switchedOff = (problem: string): Effect.Effect<Join> => {
 }
 
 const proxyVariables = (port: number, list: ReadonlyArray<string>): Record<string, string> => {
-  // A loopback name that is listed whole means the host's, so it must go to the proxy.
+  // A loopback name that is listed with no port means the host's loopback, so it must go through the proxy.
   const own = ["localhost", "127.0.0.1", "[::1]", "0.0.0.0"].filter((host) => !list.includes(host))
   const direct = own.flatMap((host) => (host === "[::1]" ? ["::1"] : [host])).join(",")
   const inBothCases = (names: string, value: string): Array<[string, string]> =>
@@ -54,7 +54,10 @@ const proxyVariables = (port: number, list: ReadonlyArray<string>): Record<strin
   }
 }
 
-/** The listed ports of the host's loopback. Programs use no proxy for these, so they are put on the session's own. */
+/**
+ * The listed ports of the host's loopback. Programs skip the proxy for loopback, so each port is forwarded from the
+ * session's own loopback.
+ */
 const loopbackPorts = (list: ReadonlyArray<string>): Array<ProxyTarget & { readonly address: string }> =>
   entriesOf(list).flatMap(({ host, port }) => {
     const [address = ""] = spelledOut(host)
@@ -125,11 +128,11 @@ const openNetwork = Effect.fnUntraced(function* (bwrap: string, nsenter: string)
 })
 
 export interface Joining {
-  /** Stands for the session. */
+  /** The session's temporary folder, which identifies the session here. */
   readonly tempDir: string
   readonly allowDomains: ReadonlyArray<string>
   readonly backend: Backend
-  /** Where no helper program may be taken from. */
+  /** The folders that commands can write. No helper program may be taken from them. */
   readonly writable: ReadonlyArray<string>
 }
 
