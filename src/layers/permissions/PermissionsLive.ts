@@ -24,7 +24,7 @@ const validate: PermissionsService["validate"] = ({ allow = [], ask = [], deny =
   return fault === undefined ? Effect.void : new InvalidPermission({ message: fault.left })
 }
 
-/** The shell parser and the glob library are loaded by the first call that something objects to. */
+/** The shell parser and the glob library load only once a call might be denied or need approval. */
 export const layer: Layer.Layer<Permissions> = Layer.sync(Permissions, () => {
   let decide: ((query: PermissionQuery) => Judgement) | undefined
   const load = Effect.promise(async () => (decide = (await import("./decide.js")).makeJudge()))

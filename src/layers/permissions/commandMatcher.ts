@@ -15,7 +15,7 @@ const fits = (pattern: string, texts: ReadonlyArray<Wildcard.Wildcard>): boolean
 
 const asWritten = (words: ReadonlyArray<ShellWord>): string => words.map(({ source }) => source).join(" ")
 
-/** Quotes go only where they change nothing, so that one word never passes for two. */
+/** Joins the words, dropping quotes only where that changes nothing, so that one word never looks like two. */
 const unquoted = (words: ReadonlyArray<ShellWord>): string =>
   words.map(({ source, value }) => (/^[\w@%+:,./-]+$/.test(value) ? value : source)).join(" ")
 
@@ -49,13 +49,13 @@ const coversParts = (line: ShellLine, patterns: ReadonlyArray<string>): boolean 
   )
 }
 
-/** Every way to read each part of the line. An expansion may also come to nothing. */
+/** Every text that each part of the line could be read as, including with its expansions empty. */
 const textsOf = ({ commands, redirections, subscripts }: ShellLine): Array<string> => [
   ...[...commands, ...subscripts.flatMap((text) => parseLine(`: ${text}`)?.commands.slice(1) ?? [])].flatMap(
     (words) => [
       asWritten(words),
       ...readingsOf(words.map(({ value }) => value)).flatMap((argv) => {
-        // Of `$HOME/bin/tool`, the reading without its folder says which program it is.
+        // Skip a path such as `$HOME/bin/tool`. Another reading, without the folder, names the program.
         if (argv[0]?.includes(unknown) && argv[0].includes("/")) return []
         return [argv.join(" "), argv.filter((word) => word !== unknown).join(" ")]
       })

@@ -9,7 +9,9 @@ const { specificity } = Rule
 
 const hasNoPattern = (rule: Rule.PermissionRule): boolean => !Rule.hasPattern(rule)
 
-/** A deny or ask rule that cannot be read holds for every call. An allow rule holds for none. */
+/**
+ * Parses the rules for this tool. An invalid deny or ask rule matches every call; an invalid allow rule matches none.
+ */
 const readRules = (texts: ReadonlyArray<string>, kind: keyof Rules, toolName: string): Array<Rule.PermissionRule> =>
   texts.flatMap((text) =>
     Either.match(Rule.parse(text), {
@@ -92,7 +94,7 @@ const tooIntricate: Judgement = {
   reason: "This call is too intricate to compare with the permission rules. Use a shorter or simpler command or path."
 }
 
-/** `decide`, for a subject that a model wrote: no command or path can stall the host. */
+/** `decide` with a limit on CPU time, so that no command or path that a model wrote can stall the host. */
 export const makeJudge = (limitMs = 1_000): ((query: PermissionQuery) => Judgement) => {
   const bounded = withinCpuTime(limitMs)
   return (query) => {

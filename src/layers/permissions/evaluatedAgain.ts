@@ -1,4 +1,4 @@
-/** Bash's own commands that take an argument for code, or for a variable whose subscript or value it then evaluates. */
+/** Bash builtins that run an argument as code, or treat it as a variable whose subscript or value they evaluate. */
 import { type ShellWord, unknown } from "./shellLine.js"
 import { isStream } from "./wrappedCommands.js"
 
@@ -13,14 +13,14 @@ const always: ReadonlySet<string> = new Set(
 const mayBeOption = ({ value }: ShellWord, letters: RegExp): boolean =>
   value.startsWith(unknown) || (value.startsWith("-") && (letters.test(value) || value.includes(unknown)))
 
-/** `test -v 'a[$(…)]'` runs the subscript. An expansion may hold either word or, unquoted, both. */
+/** `test -v 'a[$(…)]'` runs the subscript. An expansion may supply the option, the operand or, if unquoted, both. */
 const testsSubscript = (args: Words): boolean =>
   args.some((word, index) => {
     const next = args[index + 1]?.value ?? ""
     return word.splits || (mayBeOption(word, /^-[vR]$/) && (next.includes("[") || next.includes(unknown)))
   })
 
-/** With `-v`, or with `%n` in the format. */
+/** Whether `printf` may assign to a variable, with `-v` or with `%n` in the format. */
 const printsToVariable = (args: Words): boolean => {
   const { value = "" } = args.find((word) => word.value !== "--") ?? {}
   return value.startsWith("-v") || value.includes(unknown) || /%[^a-zA-Z%]*[hjlLtz]*n/.test(value)

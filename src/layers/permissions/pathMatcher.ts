@@ -26,7 +26,7 @@ const anchor = (root: string, pattern: string): Anchored => {
   }
 }
 
-/** The first is what the pattern means. A second is what its author may have meant, which a deny rule also heeds. */
+/** The pattern's meanings: first the real one, then any that its author may have intended. Deny rules match both. */
 const meaningsOf = ({ pattern, claudeCode }: Patterned, workspace: string): [Anchored, ...Array<Anchored>] => {
   if (pattern.startsWith("//")) return [anchor("/", pattern)]
   if (/^~(\/|$)/.test(pattern)) return [anchor(resolveLinks(os.homedir()), pattern.slice(1))]
@@ -54,7 +54,7 @@ const holds = ({ base, glob }: Anchored, file: string): boolean => {
 
 export const pathMatcher = (given: string, workspace: string): Matcher => {
   const named = path.resolve(workspace, given)
-  // A tool may drop `link/..` before the system sees it, or not. Both places count.
+  // A tool may collapse `link/..` before the system follows the link, or it may not. Check both results.
   const resolved = [...new Set([resolveLinks(named), resolveLinks(under(workspace, given))])]
   return {
     touches: (rule) =>

@@ -154,7 +154,7 @@ export const parseLine = (source: string): ShellLine | undefined => {
   try {
     visit(parse(source))
   } catch {
-    // Nested deeper than the stack.
+    // The line is nested so deeply that the stack overflowed.
     return undefined
   }
   return valid ? { commands, redirections, plain, hasHereDocument, subscripts } : undefined

@@ -1,4 +1,4 @@
-/** Pieces of text, with any run of characters between one and the next. There is always one. */
+/** The literal pieces of a pattern, with a `*` between each and the next. There is always at least one piece. */
 export type Wildcard = ReadonlyArray<string>
 
 /** `*` is any text. `\*` is a star and `\\` a backslash. */

@@ -4,9 +4,9 @@ import { errorCode } from "../shared/config/configFile.js"
 const script = new vm.Script("work()")
 
 /**
- * Makes a way to run pure, synchronous work that gives `undefined` if the work takes too long. Only a script's timeout
- * can stop a regular expression or a parser that backtracks. That goes by the clock, so work that merely had to wait
- * for a busy machine is run again.
+ * Makes a runner for pure, synchronous work, which gives `undefined` if the work takes too much CPU time. Only a
+ * script's timeout can stop a regular expression or a parser that backtracks. That timeout counts wall time, so work
+ * that was only slowed by a busy machine is run again.
  */
 export const withinCpuTime = (limitMs: number): (<A>(work: () => A) => A | undefined) => {
   const context = vm.createContext()

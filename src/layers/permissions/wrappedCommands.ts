@@ -11,7 +11,7 @@ const wrappers = names(
 )
 /** These take one operand, such as a lock file, before the command. */
 const operandWrappers = names("chroot faketime flock gosu setarch taskset")
-/** Each runs the command after this word of its own. */
+/** `PROGRAM:SUBCOMMAND` pairs that run the command which follows them. */
 const subcommandWrappers = names(
   "bundle:exec npm:exec npm:x pipenv:run pnpm:dlx pnpm:exec poetry:run uv:run yarn:dlx yarn:exec"
 )
@@ -52,7 +52,7 @@ const inOption = (option: RegExp, args: Argv): ReadonlyArray<Argv> =>
     return found === null ? [] : commandsIn(found[1] || (args[index + 1] ?? ""))
   })
 
-/** A name for what another command writes, which no rule can read. */
+/** Whether a path names standard input or a descriptor, whose content no rule can see. */
 export const isStream = (file: string): boolean => /^\/+(dev\/+(stdin$|fd\/)|proc\/.*\/fd\/)/.test(file)
 
 const hasScriptOption = (args: Argv): boolean => args.some((word) => /^-[a-z]*c[a-z]*$/.test(word))

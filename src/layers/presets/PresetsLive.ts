@@ -16,7 +16,9 @@ export interface Options {
   readonly presets?: ReadonlyArray<Preset.Any> | undefined
   /** Folders of YAML presets. The first that has an id wins, and the shipped presets come last. */
   readonly presetRoots?: ReadonlyArray<string> | undefined
-  /** The one of those roots that the workspace brings. Its presets load only while `trusts` holds for the workspace. */
+  /**
+   * The root, among `presetRoots`, that is the workspace's own. Its presets load only while the workspace is trusted.
+   */
   readonly workspacePresetRoot?: string | undefined
 }
 

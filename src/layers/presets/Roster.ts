@@ -23,7 +23,7 @@ import { Snapshot } from "./Snapshot.js"
 export interface Roster {
   readonly library: Library
   readonly list: Effect.Effect<ReadonlyArray<PresetInfo>, PresetError>
-  /** As its files are now, broken or not. */
+  /** Reads a preset from its files as they are now, even if it is broken. */
   readonly find: (id: string) => Effect.Effect<PresetFolder, PresetError>
   readonly resolve: (id: string) => Effect.Effect<ResolvedPreset, PresetError>
   /** Protects the roots and all that their presets load, since any of them may be mounted next. */
@@ -64,13 +64,13 @@ export const make = (
 
     const read = Effect.fnUntraced(function* (id: string) {
       known.delete(id)
-      // An unreadable root must not let a later root's preset stand in for its own.
+      // Fail if a root cannot be read, or a later root's preset could silently replace one in it.
       yield* idsIn(roots)
       const snapshot = new Snapshot()
       const [folder] = isId(id) ? foldersOf(roots, id, snapshot) : []
       if (folder === undefined) return yield* notFound(library, id)
       const preset = yield* readPresetFolder(library, folder, snapshot)
-      // What a broken preset lacks, such as a package, can turn up without any of its files changing.
+      // Do not cache a broken preset: what it lacks, such as a package, can appear without any of its files changing.
       if (preset.problems.length === 0) known.set(id, preset)
       return preset
     })

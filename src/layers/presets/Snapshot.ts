@@ -23,7 +23,7 @@ export class Snapshot {
     const stats = statOf(file)
     if (this.#stamps.has(file)) return stats
     this.#stamps.set(file, stampOf(stats))
-    // A folder counts by its files alone, or an editor's swap file would start a generation.
+    // Only files go into the digest. Otherwise an editor's swap file would change a folder and start a new generation.
     if (stats?.isFile()) this.#digest.update(`${file}\0${stampOf(stats)}\0`)
     if (stats !== undefined && Math.abs(Date.now() - stats.ctimeMs) < tickMs) this.#settled = false
     return stats

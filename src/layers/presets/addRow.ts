@@ -11,7 +11,7 @@ import { describeError } from "../shared/text/describeError.js"
 import type { Library, PresetFolder } from "./presetFolder.js"
 import { idRule, rowsFile } from "./roots.js"
 
-/** Under a number that is free, so that no earlier version, which the person may have edited, is lost. */
+/** Writes the files under an unused number, so that no earlier version, which the person may have edited, is lost. */
 const writeFiles = (folder: string, { id, files }: NewRow): Record<string, string> => {
   const nameOf = (key: string, number: number): string => `plugins/${id}.${number}.${key}.js`
   let number = 1
@@ -66,7 +66,7 @@ export const addRow = (
     if (problems.length > 0) return yield* new PresetError({ reason: "invalid", preset: base, problems })
     if (places.includes(root)) return { folder, replaced: yield* write(folder) }
 
-    // Made under a name that is no id, so that a running host never sees half a preset.
+    // Write under a name that is not a valid id, so that a running host never sees half a preset.
     const draft = yield* Effect.acquireRelease(
       attempt(() => (fs.mkdirSync(root, { recursive: true, mode: 0o700 }), fs.mkdtempSync(path.join(root, ".save-")))),
       (made) => Effect.sync(() => fs.rmSync(made, { recursive: true, force: true }))

@@ -40,7 +40,7 @@ const names = new Map<string, Compiled>([
   ["process.arch", () => process.arch]
 ])
 
-/** By name and number of arguments. A URL is its text, so that no value is ever an object. */
+/** The allowed functions, by name and number of arguments. A URL is returned as text, so that no value is an object. */
 const functions = new Map<string, (...values: Array<Value>) => Value>([
   ["process.cwd/0", () => process.cwd()],
   ["node:url.fileURLToPath/1", (url) => fileURLToPath(String(url))],
@@ -61,7 +61,7 @@ const sum = (left: Value, right: Value): number => Number(left) + Number(right)
 
 class UnsetInText extends Error {}
 
-/** JavaScript would write the word "undefined" into a path or a token, and nobody means that. */
+/** Joins values as text. It refuses `undefined`, which JavaScript would write as a word into a path or a token. */
 const join = (parts: ReadonlyArray<Value>): string => {
   if (parts.includes(undefined)) throw new UnsetInText()
   return parts.map(String).join("")
@@ -73,7 +73,7 @@ const compileAll = (
 ): Either.Either<Compiled, Syntax> =>
   Either.map(Either.all(nodes.map(compile)), (parts) => (at) => combine(...parts.map((part) => part(at))))
 
-/** On the left, the first piece that is outside the language, even in a branch that would not be taken. */
+/** Compiles an expression. A `Left` is the first piece of unsupported syntax, even in a branch that would not run. */
 const compile = (node: Syntax): Compilation => {
   switch (node.type) {
     case "Literal": {

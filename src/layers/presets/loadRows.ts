@@ -9,7 +9,7 @@ import { describeCause } from "../shared/text/describeError.js"
 import { retype } from "../shared/config/retype.js"
 import type { PlannedRow } from "./planRows.js"
 
-/** A text this short is hidden only where it stands in quotes, or it would be found inside every other word. */
+/** A secret this short is hidden only where it is quoted, or it would match inside ordinary words. */
 const shortText = 4
 
 const conceal = (message: string, secrets: PlannedRow["secrets"]): string =>

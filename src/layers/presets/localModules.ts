@@ -69,7 +69,7 @@ export const moduleFiles = (
     const files = new Set([entry])
     for (const file of files) {
       const stats = snapshot.watch(file)
-      // Node judges what is too large to be worth parsing here, such as a bundle, and what is not JavaScript.
+      // Leave to Node any file that is not JavaScript, or is too large to be worth parsing here, such as a bundle.
       if (!stats?.isFile() || stats.size > maxBytes || ![".js", ".mjs"].includes(path.extname(file))) continue
       const program = yield* Effect.mapError(
         parseProgram((yield* snapshot.read(file, maxBytes)) ?? ""),

@@ -13,7 +13,7 @@ import { isMap } from "./writtenRows.js"
 export const metadataFiles: ReadonlyArray<string> = ["preset.yml", "preset.metadata.yml"]
 
 export interface FolderMetadata extends Metadata {
-  /** The id after `extends`, and how to blame that line. */
+  /** The id after `extends`, and a function that makes an error pointing at that line. */
   readonly parent: { readonly id: string; readonly refuse: (problem: string) => ConfigError } | undefined
 }
 

@@ -30,7 +30,7 @@ export interface PresetFolder {
   readonly folders: ReadonlyArray<string>
   /** Every file and folder that its rows or code come from. */
   readonly sources: ReadonlyArray<string>
-  /** With what it inherits. */
+  /** The rows as written, including inherited ones. */
   readonly written: ReadonlyArray<WrittenRow>
   readonly rows: ReadonlyArray<PlannedRow>
   readonly problems: ReadonlyArray<string>
@@ -47,7 +47,7 @@ interface Reading {
   readonly folders: Array<string>
 }
 
-/** A preset that extends its own id means the one that it hides, in a later root. */
+/** Finds the folder of the preset that `child` extends. Extending its own id means the same id in a later root. */
 const parentFolder = (
   { library, snapshot, folders }: Reading,
   child: string,
@@ -102,7 +102,7 @@ const readChain = (
     const own = document ? readRows(document, [], limits.groupDepth, findings) : []
     const parent = metadata.parent && (yield* findings.attempt(parentFolder(reading, folder, metadata.parent)))
     if (parent === undefined) {
-      // With the parent unknown, a row that only switches off one of its rows cannot be judged.
+      // If the parent is unknown, skip rows that only switch off an inherited row, since they cannot be checked.
       const judgeable = metadataIsSound && metadata.parent === undefined
       return { metadata, rows: judgeable ? own : own.filter(({ name }) => name !== undefined) }
     }

@@ -6,7 +6,7 @@ import { type Row, rowsOf } from "../../services/Presets.js"
 import { Registry } from "../../services/Registry.js"
 import { realPathOf } from "../shared/files/fileTree.js"
 
-/** Each path and where it really leads, less those that another one holds. */
+/** The paths and their real paths, without any that lies inside another. */
 const outermost = (paths: ReadonlyArray<string>): Array<string> => {
   const all = [...new Set(paths.flatMap((each) => [each, realPathOf(each)]))]
   return all.filter((each) => !all.some((other) => each.startsWith(other + path.sep)))

@@ -55,7 +55,7 @@ const readRow = (reading: Reading, row: unknown, at: FieldPath, depth: number): 
     void findings.warnings.push(document.errorAt([...at, key], why).message)
 
   const faultsBefore = findings.problems.length
-  // An error and not a warning: with "disable: true" passed over, the row would run.
+  // An unknown key is an error, not a warning: if a typo such as "disable: true" were ignored, the row would run.
   for (const key of Object.keys(row).filter((each) => !rowKeys.includes(each))) {
     refuse([key], `A row has no such key.${didYouMean(key, rowKeys) || ' A plugin\'s own settings go under "config".'}`)
   }

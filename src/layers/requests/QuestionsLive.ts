@@ -44,7 +44,7 @@ const faultOf = (session: SessionHandle, questions: ReadonlyArray<Question>): Qu
   return bad && refuse("BAD_INTENT", `Plan review "${bad.id}" needs a detail, and an option named as its "approve".`)
 }
 
-/** What the asker can rely on, whatever the provider sent: only labels on offer, and one unless more were invited. */
+/** Cleans up the provider's answer: it keeps only labels that were offered, and at most one unless `multiSelect`. */
 const settle = ({ id, options = [], multiSelect }: Question, given: ReadonlyArray<Answer>): Answer => {
   const answer = given.find((candidate) => candidate.id === id)
   const offered = [...new Set(answer?.selected)].filter((chosen) => options.some(({ label }) => label === chosen))

@@ -171,7 +171,7 @@ class LogFolder {
       this.marks.changingFolder(id, () => rmSync(this.#existing(id)))
     } finally {
       this.marks.written(id)
-      // Only an index clears marks, and one that is built later never sees this log.
+      // With no index, nothing else would clear the mark. An index that is built later never sees this log anyway.
       if (!this.isIndexed) this.marks.clear(id)
       locks.release(id)
     }
@@ -209,12 +209,12 @@ const make = (logs: LogFolder, index: Effect.Effect<Index>): SessionStoreService
         )
       : Effect.succeed(undefined)
 
-  // The index holds what was said, so it must not keep that until its next query.
+  // Removes a deleted log from the index now, and not at the next query, since the index holds the conversation's text.
   const forget = (id: string): Effect.Effect<void> => Effect.ignore(Effect.when(outline(id), () => logs.isIndexed))
 
   const read: SessionStoreService["read"] = (id) => attempt(id, () => logs.read(id))
 
-  /** A listing of every log gains nothing from the index, and one of a few can do without it. */
+  /** Only a narrow listing uses the index, since a full one gains nothing. If the index fails, the logs are read. */
   const list: SessionStoreService["list"] = (query = {}) => {
     const fromLogs = attempt(undefined, () => logs.list(query))
     const isNarrow = Number.isFinite(query.limit) || (query.parent !== undefined && logs.isIndexed)

@@ -55,7 +55,7 @@ export class LogWriter {
     this.nextSeq += events.length
   }
 
-  /** Waits for the disk, so it is the one thing here that leaves the thread. */
+  /** The only asynchronous method here, since it waits for the disk. */
   async sync(): Promise<void> {
     await datasync(this.fd)
     if (this.#unsyncedFolder === undefined) return

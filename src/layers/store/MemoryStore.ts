@@ -14,7 +14,7 @@ export interface Stored {
   readonly events: Array<SessionEvent>
   epoch: number
   claimed: boolean
-  /** As of when it was last asked for. */
+  /** What was folded from the events, as of the last time that it was needed. */
   reading?: Reading
 }
 
@@ -49,7 +49,7 @@ export const make = (logs: Map<string, Stored> = new Map(), maxClosed = Infinity
     for (const oldest of closed) {
       if (closed.size <= maxClosed) break
       const family = familyOf(oldest, subagents)
-      // One that waits stops counting, until it is next closed.
+      // A session that is in use or waiting is kept, and does not count towards the cap until it is next closed.
       closed.delete(oldest)
       if (family.some((each) => each.claimed || awaitsSomeone(readingOf(each).pending))) continue
       for (const { header } of family) logs.delete(header.id)

@@ -22,7 +22,7 @@ export const make: Effect.Effect<SessionStoreService, unknown, SqlClient> = Effe
   const me = sql`current_setting('application_name')`
   const unwritten = sql`(writer IS NULL OR writer = ${me}
     OR NOT EXISTS (SELECT 1 FROM pg_stat_activity WHERE application_name = writer))`
-  /** What this process has claimed, or is claiming: by id, the epoch. */
+  /** The epoch of each session that this process has claimed or is claiming, by session id. */
   const held = new Map<string, number | undefined>()
   let awaySince: number | undefined
 
@@ -69,7 +69,7 @@ export const make: Effect.Effect<SessionStoreService, unknown, SqlClient> = Effe
     const { id, parentSession: parent = id } = header
     const delegated = header.origin === "subagent"
     const parentEpoch = delegated ? held.get(parent) : undefined
-    // A writer that has lost a session may not go on through a new subagent.
+    // A writer that has lost its claim on a session may not create a subagent of it.
     const allowed: Fragment =
       parentEpoch === undefined
         ? ((yield* Placement) ?? sql`TRUE`)
@@ -98,7 +98,7 @@ export const make: Effect.Effect<SessionStoreService, unknown, SqlClient> = Effe
         WHERE id = ${id} AND ${(yield* Placement) ?? unwritten} RETURNING epoch`
     )
     if (row === undefined) return yield* refuse((yield* exists(id)) ? "locked" : "not-found", id)
-    // The last writer's subagents go with it. Each statement sees those that were made during the one before.
+    // Revoke the previous writer's claims on subagents too. Repeat, since it may create more during each statement.
     yield* Effect.repeat(
       sql`UPDATE bridle_sessions SET writer = NULL WHERE root = ${id} AND id <> ${id} AND writer IS NOT NULL RETURNING id`,
       { while: (rows) => rows.length > 0 }

@@ -57,7 +57,7 @@ export interface ParsedLog extends StoredSession {
   readonly soundBytes: number
 }
 
-/** A last line with no newline is torn, unless it is whole JSON: no shorter part of an event's text is. */
+/** Parses a log. A last line with no newline is torn unless it is valid JSON, which a partial event never is. */
 export const parseLog = (id: string, file: string, bytes: Buffer): Either.Either<ParsedLog, StoreError> => {
   const endOfLine = (start: number): number => {
     const end = bytes.indexOf(newline, start)

@@ -10,7 +10,7 @@ const probeBytes = 4096
 /** Less than an index takes at once, since many readers may each parse a page in one turn of the event loop. */
 const readerBytes = pageBytes / 2
 
-/** Another means that the log was deleted, or replaced. */
+/** Identifies the file. A different value means that the log was deleted or replaced. */
 export const identityOf = ({ ino, birthtimeMs }: fs.Stats): string => `${ino}:${birthtimeMs}`
 
 /** The whole lines in about `length` bytes, and at least one. Only at `end` may the last lack its newline. */

@@ -30,7 +30,7 @@ function* linesFromEnd(fd: number, size: number, text: string): Generator<Buffer
     const block = readAt(fd, start, end)
     const first = block.indexOf(newline)
     if (first === -1 && start === 0) return
-    // A block within one line is read again, longer.
+    // If the block holds no newline, read it again with a longer length.
     if (first === -1 || length < longReadBytes) length *= 4
     if (first === -1) continue
     for (let rest = block.subarray(first); rest.length > 0;) {
@@ -54,10 +54,10 @@ export const withFile = <A>(file: string, use: (fd: number, stats: fs.Stats) => 
   }
 }
 
-/** A fault of the moment, which says nothing about the file. */
+/** Whether the process ran out of descriptors or memory, which says nothing about the file. */
 export const isShortage = (error: unknown): boolean => /^E(MFILE|NFILE|NOMEM)$/.test(String(errorCode(error)))
 
-/** So that one log which cannot be read hides no other. */
+/** Gives `undefined` for a log that cannot be read, so that one bad log does not fail a whole listing. */
 export const unlessUnreadable = <A>(read: () => A): A | undefined => {
   try {
     return read()

@@ -63,7 +63,9 @@ export const titleIn = (events: ReadonlyArray<SessionEvent>): string | null => {
   return Predicate.hasProperty(data, "title") && typeof data.title === "string" ? JSON.stringify(data.title) : null
 }
 
-/** Adds the events to the session in the statement's `changed`, if it has one. */
+/**
+ * Inserts the events for the session in `changed`, which the enclosing statement defines. If that is empty, none are.
+ */
 export const insertEvents = (sql: SqlClient, firstSeq: number, events: ReadonlyArray<SessionEvent>): Fragment => sql`
   INSERT INTO bridle_events (session, seq, event)
   SELECT changed.id, ${firstSeq} + line.number - 1, line.text
@@ -106,7 +108,7 @@ export const listLogs = (
   sql: SqlClient,
   { owner, parent, workspace, subagents = false, offset = 0, limit = Infinity }: SessionQuery = {}
 ): Effect.Effect<ReadonlyArray<SessionSummary>, StoreError> => {
-  // By the header's text, since the index's column lacks a log that is new or damaged.
+  // Match the owner in the header's text, since the index's column is not set for a new or damaged log.
   const ownerField = owner === undefined ? "" : `"owner":${JSON.stringify(owner)}`
   const query = sql`
     SELECT id, header, title, updated_at FROM bridle_sessions

@@ -31,7 +31,7 @@ const make = (folder: string, maxBytes: number): AttachmentsService => {
   const failure = (code: AttachmentError["code"], what: string, cause: unknown): AttachmentError =>
     new AttachmentError({ code, message: `The image cannot be ${what}: ${describeError(cause)}`, cause })
 
-  /** A file beside the image, which holds the owner's name. */
+  /** The path of a file beside the image that records one owner's name. */
   const markOf = (id: string, owner: string): Effect.Effect<string, AttachmentError> =>
     Effect.map(fileOf(id), (file) => `${file}.${createHash("sha256").update(owner).digest("hex")}.owner`)
 
@@ -61,7 +61,7 @@ const make = (folder: string, maxBytes: number): AttachmentsService => {
           try: async () => {
             const [dir, name] = [path.dirname(file), path.basename(file)]
             const names = existsSync(dir) ? await fs.readdir(dir) : []
-            // With the marks of its owners.
+            // Remove the image and its `.owner` files.
             for (const each of names)
               if (each === name || (each.startsWith(name) && each.endsWith(".owner")))
                 await fs.rm(path.join(dir, each), { force: true })
@@ -94,7 +94,7 @@ export const ownersIn = (home: string): ReadonlyArray<{ readonly id: string; rea
       owner: readFileSync(path.join(folderIn(home), file), "utf8")
     }))
 
-/** Of every image that is stored under `home`. */
+/** The id of every image that is stored under `home`. */
 export const idsIn = (home: string): ReadonlyArray<string> =>
   filesIn(home)
     .map((file) => path.basename(file))

@@ -6,9 +6,9 @@ import { SessionId } from "../../../services/SessionEvent.js"
 const ended = ".ended"
 
 /**
- * Empty files that name the logs which may differ from the index: one for each log that has a writer, renamed when the
- * writer has gone. They spare a reader a look at every log, and a writer the cost of opening the index. A mark that
- * cannot be made is no fault, since readers also look at every log now and then.
+ * A mark is an empty file that names a log which may differ from the index. A writer makes one, and renames it when
+ * done. So readers need not check every log, and writers need not open the index. Failing to make a mark is harmless,
+ * since readers also check every log now and then.
  */
 export class ChangeMarks {
   readonly #stampFile: string
@@ -21,7 +21,7 @@ export class ChangeMarks {
     this.#stampFile = `${folder}.stamp`
   }
 
-  /** It changes whenever a log comes or goes. */
+  /** A stamp of the logs' folder, which changes whenever a log is added or removed. */
   #stamp(): string {
     const { ino, ctimeNs } = fs.statSync(this.logs, { bigint: true })
     return `${ino}:${ctimeNs}`
@@ -32,12 +32,12 @@ export class ChangeMarks {
     return fs.existsSync(this.#stampFile) && fs.readFileSync(this.#stampFile, "utf8") === this.#stamp()
   }
 
-  /** For a reader that is about to look at every log. */
+  /** Records that the marks are complete. Call it just before checking every log. */
   setComplete(): void {
     quietly(() => fs.writeFileSync(this.#stampFile, this.#stamp(), { mode: 0o600 }))
   }
 
-  /** Marks a log, and makes or removes it. */
+  /** Marks a log, and runs `change`, which creates or removes it. If the marks were complete, they stay so. */
   changingFolder<A>(id: string, change: () => A): A {
     const wereComplete = this.writing(id) && this.areComplete
     const result = change()

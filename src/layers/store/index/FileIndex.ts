@@ -22,9 +22,9 @@ import { readBehind } from "./readBehind.js"
 
 /** A new layout gets a new file, since a cache needs no migration. */
 const fileName = "sessions-3.db"
-/** A log that was changed by hand, or that release 0.1 added to, has no mark. */
+/** How often to check every log. One that was edited by hand, or appended to by release 0.1, has no change mark. */
 const lookAtAllEveryMs = 5 * 60_000
-/** So each listing also looks at this many of the latest logs. */
+/** Each listing also checks this many of the latest logs, in case they changed with no mark. */
 const latestLooked = 100
 
 export interface Index {
@@ -37,7 +37,7 @@ export interface Index {
 interface Open {
   readonly sql: SqlClient
   readonly scope: Scope.CloseableScope
-  /** It is the file, which other processes use too. */
+  /** True for the index file, which other processes use too. False for the fallback in memory. */
   readonly isShared: boolean
   lookedAt: number | undefined
 }
@@ -45,7 +45,7 @@ interface Open {
 const idsOf = (query: Effect.Effect<ReadonlyArray<unknown>, SqlError>): Effect.Effect<Array<string>, unknown> =>
   Effect.map(rowsOf(Schema.Struct({ id: Schema.String }), query), (rows) => rows.map(({ id }) => id))
 
-/** The database's `user_version` is 1 once such a look has been finished. */
+/** Checks every log for changes. The database's `user_version` is 1 once a full check has finished. */
 const lookAtAll = Effect.fnUntraced(function* (open: Open, logs: Logs) {
   const { sql, isShared } = open
   if (isShared && !logs.marks.areComplete) {
@@ -68,7 +68,7 @@ const catchUp = Effect.fnUntraced(function* (open: Open, logs: Logs, also: Reado
     yield* lookAtAll(open, logs)
   } else yield* listLogs(sql, logs, [...also, ...marks.map(({ id }) => id)])
   if (!isShared) return
-  // A mark goes only once its log is in the index. The second look finds a writer that came and went meanwhile.
+  // Clear a mark only once its log is indexed. Then check again, in case a writer came and went in between.
   const ended = marks.filter((mark) => mark.ended).map(({ id }) => id)
   for (const id of ended) logs.marks.clear(id)
   yield* listLogs(sql, logs, ended)
@@ -83,8 +83,8 @@ interface Query<A> {
 }
 
 /**
- * The index of a folder of logs, in SQLite. It is a cache that readers keep: each query first reads what the logs have
- * gained. One that is damaged is made anew, and one that cannot be written gives way to one in memory.
+ * The index of a folder of logs, in SQLite. It is a cache that readers update: each query first reads the logs' new
+ * events. A damaged index is rebuilt, and one that cannot be written is replaced by one in memory.
  */
 export const make = (folder: string, logs: Logs): Effect.Effect<Index, never, Scope.Scope> =>
   Effect.gen(function* () {

@@ -18,10 +18,10 @@ export const Header: Schema.Schema<SessionHeader, string> = Schema.parseJson(
 )
 const JsonText = Schema.parseJson(Schema.String)
 
-/** A log's columns up to `folder` are `listLogs`'s, and the rest are `readBehind`'s. */
+/** In `logs`, `listLogs` fills the columns up to `folder`, and `readBehind` fills the rest. */
 export const createTables = (sql: SqlClient): Effect.Effect<unknown, unknown> =>
   Effect.all([
-    // A power cut may cost a cache its last changes, since a server looks at every log when it starts.
+    // Losing the last changes in a power cut is harmless, since a server checks every log when it starts.
     sql`PRAGMA synchronous = NORMAL`,
     sql`CREATE TABLE IF NOT EXISTS logs (
       id TEXT PRIMARY KEY, file TEXT NOT NULL, size INTEGER NOT NULL, changed_at REAL NOT NULL, scanned INTEGER NOT NULL,

@@ -72,7 +72,7 @@ const scan = async (
 
 interface Changes {
   readonly gone: Array<string>
-  /** `whole`: nothing that was known of the log holds. */
+  /** With `whole`, the row replaces all that was known of the log. Otherwise it only updates it. */
   readonly rows: Array<Readonly<Record<(typeof columns)[number] | "whole", unknown>>>
 }
 
@@ -119,7 +119,7 @@ const changesIn = async (logs: Logs, ids: ReadonlyArray<string>, known: Readonly
   return changes
 }
 
-/** Another process may have stored a later look meanwhile, which then stays. */
+/** Stores the changes, except where another process has stored newer data for a log meanwhile. */
 const store = (sql: SqlClient, { gone, rows }: Changes): Effect.Effect<unknown, unknown> => {
   const fields = sql.unsafe([...columns, "whole"].map((name) => `value ->> '${name}' AS ${name}`).join(", "))
   const found = sql`(SELECT ${fields} FROM json_each(${JSON.stringify(rows)}))`

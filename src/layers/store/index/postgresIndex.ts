@@ -150,7 +150,7 @@ export const pageIn = (sql: SqlClient, id: string, from: number): Effect.Effect<
     return isWhole && events.every((event) => event !== undefined) ? { header, events } : undefined
   })
 
-/** By the header's text, since no column has it. */
+/** Matches the parent in the header's text, since no column holds it. */
 export const hasParent = (sql: SqlClient, parent: string | undefined): Fragment =>
   parent === undefined ? sql`TRUE` : sql`strpos(header, ${`"parentSession":${JSON.stringify(parent)}`}) > 0`
 

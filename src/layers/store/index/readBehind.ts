@@ -1,4 +1,4 @@
-// The slow half of the index of files: what takes every event to know. Each step does a bounded share of it.
+// The slow half of the file index: the data that needs every event to be read. Each step reads a bounded amount.
 import type { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
@@ -58,7 +58,7 @@ const gainOf = (path: string, { file, size, header, bytes, reading }: Row): Gain
 
 const store = Effect.fnUntraced(function* (sql: SqlClient, row: Row, gain: Gain | undefined, isLast: boolean) {
   const { id, file, size, bytes } = row
-  // Another process may have read on meanwhile.
+  // Update only if no other process has read further meanwhile.
   const stored = yield* sql`
     UPDATE logs SET bytes = ${gain?.bytes ?? 0}, reading = ${gain ? JSON.stringify(gain.reading) : null},
       read_size = ${bytes === 0 ? size : row.read_size}, pending = ${pendingColumn(gain?.reading)},
