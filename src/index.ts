@@ -187,6 +187,7 @@ export {
   type LaterSessionsMethods,
   type MoveOptions,
   type OpenError,
+  type ModelOrName,
   type OpenOptions,
   type OwnerOptions,
   type PageOptions,

@@ -12,12 +12,14 @@ export {
   type GatewayError,
   NotFound,
   SessionGateway,
+  type FullSessionGatewayService,
   type SessionGatewayService,
   Unavailable
 } from "./services/SessionGateway.js"
 export type {
   Input,
   McpServerStatus,
+  AnyOperation,
   Operation,
   Output,
   Overview,

@@ -35,16 +35,37 @@ const textOf = (node) => {
     .replace(/^ +/gm, (indent) => indent.slice(indent.length / 2))
 }
 
+/** Where a declaration names an export. In `import("./x.js").Name`, the place starts at `import`. */
+const placeOf = (node, exported) => {
+  const { parent } = node
+  const imported = parent.kind === SyntaxKind.ImportType
+  const prefix = imported && parent.isTypeOf ? "typeof " : ""
+  return {
+    file: node.getSourceFile().fileName,
+    start: (imported ? parent : node).pos,
+    end: node.end,
+    prefix,
+    ...exported
+  }
+}
+
 const read = ({ checker, program }, dist, entries) => {
   const target = (symbol) => (symbol.flags & SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol)
   const nodesOf = (symbol) => symbol.declarations.map((handle) => handle.resolve())
   const fileOf = (symbol) => symbol.declarations[0]?.path ?? ""
+  const kindOf = (symbol) => ({
+    isValue: (symbol.flags & SymbolFlags.Value) !== 0,
+    isType: (symbol.flags & SymbolFlags.Type) !== 0,
+    isNominal: (symbol.flags & (SymbolFlags.Class | SymbolFlags.Interface)) !== 0,
+    neededTypeArguments: Math.max(
+      ...nodesOf(symbol).map((node) => [...(node.typeParameters ?? [])].filter((each) => !each.defaultType).length)
+    )
+  })
   const described = new Map()
   const describe = (name, symbol) => {
-    if (described.has(symbol)) return { name, symbol, text: `= ${described.get(symbol)}` }
+    if (described.has(symbol)) return { name, symbol, ...kindOf(symbol), text: `= ${described.get(symbol)}` }
     described.set(symbol, name)
-    const text = nodesOf(symbol).map(textOf).join("\n")
-    return { name, symbol, text, isNominal: (symbol.flags & (SymbolFlags.Class | SymbolFlags.Interface)) !== 0 }
+    return { name, symbol, ...kindOf(symbol), text: nodesOf(symbol).map(textOf).join("\n") }
   }
   const exportsOf = (module, prefix = "") =>
     [...checker.getExportsOfModule(module)].sort(byName).flatMap((exported) => {
@@ -57,14 +78,19 @@ const read = ({ checker, program }, dist, entries) => {
     exports: exportsOf(checker.getSymbolAtLocation(program.getSourceFile(file)))
   }))
 
+  const publicNames = new Map(
+    subpaths.flatMap(({ name: subpath, exports }) => exports.map(({ symbol, name }) => [symbol, { subpath, name }]))
+  )
   const unexported = []
   const packages = new Set()
+  const mentions = []
   const queue = subpaths.flatMap(({ exports }) => exports)
   for (const user of queue) {
     for (const mention of nodesOf(user.symbol).flatMap((node) => mentionsIn(node))) {
       // In `typeof Config.Type`, the declaration is `Config`.
       let [node, symbol] = [mention, target(checker.getSymbolAtLocation(mention))]
       while (symbol.flags & SymbolFlags.Property) symbol = target(checker.getSymbolAtLocation((node = node.left)))
+      if (publicNames.has(symbol) && symbol !== user.symbol) mentions.push(placeOf(node, publicNames.get(symbol)))
       if (symbol.flags & SymbolFlags.TypeParameter || described.has(symbol)) continue
       if (fileOf(symbol).toLowerCase().startsWith(dist.toLowerCase())) {
         const found = { ...describe(symbol.name, symbol), usedBy: user.usedBy ?? user.name }
@@ -74,7 +100,7 @@ const read = ({ checker, program }, dist, entries) => {
     }
   }
   const outside = [...packages].filter((name) => !/^@?typescript/.test(name))
-  return { subpaths, unexported: unexported.sort(byName), packages: outside.sort() }
+  return { subpaths, unexported: unexported.sort(byName), packages: outside.sort(), mentions }
 }
 
 /** For each subpath in package.json, its exports. Also the declarations and the packages that they depend on. */

@@ -1,10 +1,10 @@
 import * as Context from "effect/Context"
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type * as Stream from "effect/Stream"
 import type { WatchedEvent } from "./Progress.js"
 import type { LiveEvent } from "./SessionEvent.js"
-import type { Input, McpServerStatus, Operation, Output, Overview } from "./SessionOperations.js"
+import type { AnyOperation, Input, McpServerStatus, Operation, Output, Overview } from "./SessionOperations.js"
 
 /** `code` is the cause in a word, for programs. `message` is for people. */
 const fields = { code: Schema.String, message: Schema.String }
@@ -19,11 +19,11 @@ export class Unavailable extends Schema.TaggedError<Unavailable>()("Unavailable"
 export const GatewayError = Schema.Union(BadRequest, NotFound, Conflict, Unavailable)
 export type GatewayError = typeof GatewayError.Type
 
-export interface SessionGatewayService {
+export interface SessionGatewayService<Known extends AnyOperation = Operation> {
   /** The folders in which a session may be created, forked or resumed, as real paths. */
   readonly workspaces: ReadonlyArray<string>
   /** Only `prompt`, `steer`, `recompose`, `commands` and `command` resume a session that is unloaded. */
-  readonly call: <Name extends Operation>(
+  readonly call: <Name extends Known>(
     sessionId: string,
     operation: Name,
     input: Input<Name>
@@ -41,11 +41,18 @@ export interface SessionGatewayService {
   readonly reconnectMcp: (serverId: string) => Effect.Effect<McpServerStatus, GatewayError>
 }
 
+export type FullSessionGatewayService = SessionGatewayService<AnyOperation>
+
 /**
  * How the HTTP API reaches whatever lives with a session. All that passes through it has a Schema, so an
  * implementation may route by session id to another process.
  */
-export class SessionGateway extends Context.Tag("bridle/host/SessionGateway")<
-  SessionGateway,
-  SessionGatewayService
->() {}
+export class SessionGateway extends Context.Tag("bridle/host/SessionGateway")<SessionGateway, SessionGatewayService>() {
+  /** The same gateway, typed for the operations that came after 0.1 too. */
+  static readonly full: Effect.Effect<FullSessionGatewayService, never, SessionGateway> = Effect.map(
+    SessionGateway,
+    // Bridle's gateways know every operation, and a wrapper passes on those that it does not know. The tag keeps the
+    // narrow type so that a gateway written for 0.1 compiles. Only routes that 0.1 lacked send it a later operation.
+    (gateway) => gateway as FullSessionGatewayService
+  )
+}

@@ -194,6 +194,28 @@ export const operations = {
   }
 } as const
 
-export type Operation = keyof typeof operations
-export type Input<Name extends Operation> = (typeof operations)[Name]["input"]["Type"]
-export type Output<Name extends Operation> = (typeof operations)[Name]["output"]["Type"]
+export type AnyOperation = keyof typeof operations
+
+/** The operations of release 0.1. This union never grows, so a `switch` over it stays complete. */
+export type Operation =
+  | "create"
+  | "fork"
+  | "describe"
+  | "delete"
+  | "prompt"
+  | "steer"
+  | "cancel"
+  | "recompose"
+  | "commands"
+  | "command"
+  | "answerApproval"
+  | "answerQuestions"
+  | "answerRun"
+  | "plugins"
+  | "runPlugin"
+  | "stopPlugin"
+  | "reportClient"
+  | "callHost"
+
+export type Input<Name extends AnyOperation> = (typeof operations)[Name]["input"]["Type"]
+export type Output<Name extends AnyOperation> = (typeof operations)[Name]["output"]["Type"]

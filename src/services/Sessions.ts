@@ -44,15 +44,21 @@ export interface PageOptions extends OwnerOptions {
   readonly last?: LogPage | undefined
 }
 
-/** On a resumed or forked session, whatever is given here changes what the log says. */
-export interface ResumeOptions<Needs = never> extends PermissionChange, OwnerOptions {
+/** A model's name, or a definition for one session and its subagents alone. Resuming then needs a definition again. */
+export type ModelOrName = ModelDefinition | string
+
+/**
+ * On a resumed or forked session, whatever is given here changes what the log says. `Sessions` takes any `ModelOrName`.
+ * In an annotation, `Model` is a name unless you say otherwise.
+ */
+export interface ResumeOptions<Needs = never, Model extends ModelOrName = string>
+  extends PermissionChange, OwnerOptions {
   /**
    * Give the preset itself, not its id, and the compiler demands its per-session services. That object runs, whether
    * or not the host has it. If the host does not, resuming needs it again.
    */
   readonly preset?: Preset<unknown, Needs> | string | undefined
-  /** A name, or a definition for this session and its subagents alone. Resuming then needs a definition again. */
-  readonly model?: ModelDefinition | string | undefined
+  readonly model?: Model | undefined
   /** Logged, so they hold after a resume. One that is not given is the host's. */
   readonly limits?: Partial<TurnLimits> | undefined
   /** How long its requests wait in the host's inbox, in place of the inbox's own timeout. 0 is for good. */
@@ -64,14 +70,14 @@ export interface MoveOptions {
   readonly movedTo?: string | undefined
 }
 
-export interface ForkOptions<Needs = never> extends ResumeOptions<Needs> {
+export interface ForkOptions<Needs = never, Model extends ModelOrName = string> extends ResumeOptions<Needs, Model> {
   /** Random unless given. An id that is taken fails with a `StoreError`. */
   readonly id?: string | undefined
   /** By default, the start of the first prompt. */
   readonly title?: string | undefined
 }
 
-export interface OpenOptions<Needs = never> extends ForkOptions<Needs> {
+export interface OpenOptions<Needs = never, Model extends ModelOrName = string> extends ForkOptions<Needs, Model> {
   readonly workspace?: string | undefined
   /** Who opened it, for the header, such as `webhook`. */
   readonly origin?: string | undefined
@@ -79,7 +85,7 @@ export interface OpenOptions<Needs = never> extends ForkOptions<Needs> {
   readonly cleared?: boolean | undefined
 }
 
-export interface StartOptions<Needs = never> extends OpenOptions<Needs> {
+export interface StartOptions<Needs = never, Model extends ModelOrName = string> extends OpenOptions<Needs, Model> {
   /** Starts with a copy of this session's log, and in its workspace, as `fork` does. */
   readonly forkOf?: string | undefined
 }
@@ -118,7 +124,10 @@ export interface LaterSessionsMethods {
    * The session with this id: the live one, else the stored one, else a new one. Callers that race share it, and it
    * closes with the last of their scopes. While another process has it, this fails as `locked`.
    */
-  readonly openOrResume: <Needs = never>(id: string, options?: Omit<OpenOptions<Needs>, "id">) => Scoped<Needs>
+  readonly openOrResume: <Needs = never>(
+    id: string,
+    options?: Omit<OpenOptions<Needs, ModelOrName>, "id">
+  ) => Scoped<Needs>
   /** What each stored session has pending, from the store's index. For a server that goes on with it. */
   readonly pending: () => Effect.Effect<ReadonlyArray<PendingSession>, StoreError>
   /** The requests that were deferred or wait in the inbox, of every session, loaded or stored. Oldest first. */
@@ -129,20 +138,28 @@ export interface LaterSessionsMethods {
   readonly page: (id: string, options: PageOptions) => Effect.Effect<LogPage, StoreError>
 }
 
+// Those that take a model are methods, so that a wrapper whose parameter is annotated `OpenOptions` still fits.
 export interface SessionsService extends Partial<LaterSessionsMethods> {
   /** A new session, closed with the caller's scope. */
-  readonly open: <Needs = never>(options?: OpenOptions<Needs>) => Scoped<Needs>
+  open<Needs = never>(this: void, options?: OpenOptions<Needs, ModelOrName>): Scoped<Needs>
   /**
    * Goes on from a stored log. A turn that waits for a person still does, and one that has its answer goes on. Any
    * other work that a crash left open is closed as interrupted, and never run again. Queued messages start nothing.
    */
-  readonly resume: <Needs = never>(id: string, options?: ResumeOptions<Needs> & MoveOptions) => Scoped<Needs>
+  resume<Needs = never>(
+    this: void,
+    id: string,
+    options?: ResumeOptions<Needs, ModelOrName> & MoveOptions
+  ): Scoped<Needs>
   /** A new session that starts with a copy of another's log. */
-  readonly fork: <Needs = never>(id: string, options?: ForkOptions<Needs>) => Scoped<Needs>
+  fork<Needs = never>(this: void, id: string, options?: ForkOptions<Needs, ModelOrName>): Scoped<Needs>
   /** A subagent: the parent's exact generation, limits, grants and services. It closes when its parent does. */
   readonly delegate: (parent: SessionHandle, options?: DelegateOptions) => Scoped<never>
   /** A new session that lives until its `close`, or the host's. */
-  readonly start: <Needs = never>(options?: StartOptions<Needs>) => Effect.Effect<SessionHandle, OpenError, Needs>
+  start<Needs = never>(
+    this: void,
+    options?: StartOptions<Needs, ModelOrName>
+  ): Effect.Effect<SessionHandle, OpenError, Needs>
   /** The live session, or else the stored one, resumed to live as after `start`. A subagent's parent comes first. */
   readonly revive: ById<Effect.Effect<SessionHandle, OpenError>>
   readonly get: ById<Effect.Effect<Option.Option<SessionHandle>>>
@@ -186,24 +203,26 @@ export class Sessions extends Context.Tag("bridle/host/Sessions")<Sessions, Sess
     inFull(sessions.acrossOwners ?? sessions)
   )
 
-  static readonly open = <Needs = never>(options?: OpenOptions<Needs>): Scoped<Sessions | Needs> =>
+  static readonly open = <Needs = never>(options?: OpenOptions<Needs, ModelOrName>): Scoped<Sessions | Needs> =>
     Effect.flatMap(Sessions, (sessions) => sessions.open(options))
 
   static readonly resume = <Needs = never>(
     id: string,
-    options?: ResumeOptions<Needs> & MoveOptions
+    options?: ResumeOptions<Needs, ModelOrName> & MoveOptions
   ): Scoped<Sessions | Needs> => Effect.flatMap(Sessions, (sessions) => sessions.resume(id, options))
 
   static readonly openOrResume = <Needs = never>(
     id: string,
-    options?: Omit<OpenOptions<Needs>, "id">
+    options?: Omit<OpenOptions<Needs, ModelOrName>, "id">
   ): Scoped<Sessions | Needs> => Effect.flatMap(Sessions.full, (sessions) => sessions.openOrResume(id, options))
 
-  static readonly fork = <Needs = never>(id: string, options?: ForkOptions<Needs>): Scoped<Sessions | Needs> =>
-    Effect.flatMap(Sessions, (sessions) => sessions.fork(id, options))
+  static readonly fork = <Needs = never>(
+    id: string,
+    options?: ForkOptions<Needs, ModelOrName>
+  ): Scoped<Sessions | Needs> => Effect.flatMap(Sessions, (sessions) => sessions.fork(id, options))
 
   static readonly start = <Needs = never>(
-    options?: StartOptions<Needs>
+    options?: StartOptions<Needs, ModelOrName>
   ): Effect.Effect<SessionHandle, OpenError, Sessions | Needs> =>
     Effect.flatMap(Sessions, (sessions) => sessions.start(options))
 

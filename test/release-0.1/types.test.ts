@@ -1,8 +1,9 @@
 // Annotations that compiled against release 0.1.
 import { execFileSync } from "node:child_process"
-import { Effect } from "effect"
+import { Effect, Layer, Stream } from "effect"
 import { expect, it } from "vitest"
 import { Host, Sessions } from "../../src/index.js"
+import { InboxLive, SessionGateway, SessionGatewayLive } from "../../src/server.js"
 import { ScriptedModel } from "../../src/testing.js"
 import { tempFolder } from "../support/files.js"
 import { compile } from "../support/typeCheck.js"
@@ -62,6 +63,72 @@ it("the server's way to the sessions goes through a wrapper of Sessions", () =>
     const sessions = yield* Effect.provideService(Sessions.acrossOwners, Sessions, wrapper)
     expect((yield* sessions.start({ preset: "minimal" })).permissions.sandbox).toBe("read-only")
   }).pipe(Effect.provide(Host.layer({ model: ScriptedModel.make() })), Effect.runPromise))
+
+it("a server works over a wrapper of Sessions that has only the methods of 0.1", () => {
+  const methods = ["open", "resume", "fork", "delegate", "start", "revive", "get", "live", "list", "read", "delete"]
+  const wrapper = Layer.effect(
+    Sessions,
+    Effect.map(Sessions, (real) => Object.fromEntries(methods.map((name) => [name, real[name]])))
+  )
+  const ask = { tool: "bash", input: { command: "echo hi", description: "Greet" } }
+  const host = Host.layer({
+    model: ScriptedModel.make([ask, "Done."]),
+    workspace: tempFolder(),
+    rules: { ask: ["Bash"] },
+    overrides: InboxLive.layer()
+  })
+  return Effect.gen(function* () {
+    const gateway = yield* SessionGateway
+    const until = (type: string) =>
+      Stream.runDrain(Stream.takeUntil(gateway.events("one", 0), (event) => event.type === type))
+    yield* gateway.call("one", "create", { title: "Greeting" })
+    yield* gateway.call("one", "prompt", { content: [{ type: "text", text: "Go." }] })
+    yield* until("request/waiting")
+    yield* Effect.flatMap(Sessions.revive("one"), (session) => session.close())
+
+    expect(yield* gateway.call("one", "describe", {})).toMatchObject({ title: "Greeting" })
+    const { waiting, live } = yield* gateway.overview
+    expect([waiting.map(({ kind }) => kind), live]).toEqual([["approval"], []])
+    const answer = { id: waiting[0].id, answer: { outcome: "rejected" } }
+    expect(yield* gateway.call("one", "answerApproval", answer)).toMatchObject({ accepted: true })
+    yield* until("turn/end")
+  }).pipe(
+    Effect.provide(SessionGatewayLive.layer().pipe(Layer.provide(wrapper), Layer.provideMerge(host))),
+    Effect.runPromise
+  )
+})
+
+const readBack = `
+import type { Config, Effect, Redacted } from "effect"
+import type { Host, Model, ModelDefinition, ModelError, OpenOptions, SessionsService } from "bridle"
+import type { GatewayError, Input, Operation, Output, SessionGatewayService } from "bridle/server"
+import type { FakeMcpConnector } from "bridle/testing"
+
+export const model = (options: OpenOptions): string | undefined => options.model
+export const wrap = (real: SessionsService): SessionsService => ({
+  ...real,
+  open: <Needs>(options?: OpenOptions<Needs>) => real.open(options)
+})
+export const key = (options: Model.Options): Redacted.Redacted | Config.Config<Redacted.Redacted> | undefined =>
+  options.apiKey
+export const resolved = (options: Host.Options): Effect.Effect<ModelDefinition, ModelError> | undefined =>
+  options.resolveModel?.("name")
+export const reply = (
+  server: FakeMcpConnector.Server,
+  call: FakeMcpConnector.Call
+): FakeMcpConnector.Reply | Effect.Effect<FakeMcpConnector.Reply, unknown> | undefined => server.tools?.echo?.({}, call)
+
+type Released =
+  | "create" | "fork" | "describe" | "delete" | "prompt" | "steer" | "cancel" | "recompose" | "commands" | "command"
+  | "answerApproval" | "answerQuestions" | "answerRun" | "plugins" | "runPlugin" | "stopPlugin" | "reportClient" | "callHost"
+export const operation = (name: Operation): Released => name
+declare const handlers: { [Name in Released]: (input: Input<Name>) => Effect.Effect<Output<Name>, GatewayError> }
+export const call: SessionGatewayService["call"] = (_id, name, input) => handlers[name](input)
+`
+
+it("options read back as they did, and a gateway with a handler for each operation of 0.1 compiles", () => {
+  expect(compile(tempFolder(), { "program.ts": readBack })).toEqual({})
+})
 
 const shapes = `
 import { Effect, Layer, Stream } from "effect"

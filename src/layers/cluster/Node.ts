@@ -4,7 +4,7 @@ import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
 import type { ConfigError } from "../../services/ConfigError.js"
 import type { ClusterNodeService, DatabaseError } from "../../services/Cluster.js"
-import type { SessionGatewayService } from "../../services/SessionGateway.js"
+import type { FullSessionGatewayService } from "../../services/SessionGateway.js"
 import type { WebhookRunnerService } from "../../services/WebhookRunner.js"
 import type { Address } from "../shared/network/bind.js"
 import { doorOf, shareOverviews } from "./overviews.js"
@@ -14,7 +14,7 @@ import { type Local, serveSessions } from "./sessionEntity.js"
 import { prune } from "./tables.js"
 
 export interface Node extends ClusterNodeService {
-  readonly gateway: SessionGatewayService
+  readonly gateway: FullSessionGatewayService
   readonly runner: WebhookRunnerService
 }
 

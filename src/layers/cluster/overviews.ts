@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
-import { NotFound, type SessionGatewayService } from "../../services/SessionGateway.js"
+import { NotFound, type FullSessionGatewayService } from "../../services/SessionGateway.js"
 import { type McpServerStatus, Overview } from "../../services/SessionOperations.js"
 import { mergeWaiting } from "../../services/Waiting.js"
 import { rowsOf, Text } from "../shared/sql/sql.js"
@@ -15,7 +15,7 @@ import { away } from "./sessionEntity.js"
 
 const Row = Schema.Struct({ door: Text, overview: Schema.parseJson(Overview) })
 
-export interface Overviews extends Pick<SessionGatewayService, "overview" | "reconnectMcp"> {
+export interface Overviews extends Pick<FullSessionGatewayService, "overview" | "reconnectMcp"> {
   /** Stores this node's overview now, if it has changed. */
   readonly publish: Effect.Effect<void>
 }
@@ -38,7 +38,7 @@ const onlyLoaded = (overview: Overview): Overview => {
 export const shareOverviews = (
   sql: SqlClient,
   runner: Runner,
-  local: SessionGatewayService
+  local: FullSessionGatewayService
 ): Effect.Effect<Overviews, never, Scope.Scope> =>
   Effect.gen(function* () {
     const { address, sharding } = runner

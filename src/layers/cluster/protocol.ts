@@ -7,7 +7,7 @@ import { GatewayError } from "../../services/SessionGateway.js"
 import {
   type Input,
   McpServerStatus,
-  type Operation,
+  type AnyOperation,
   operations,
   type Output,
   WatchedEventSchema
@@ -16,7 +16,7 @@ import { Attempt, Parked, RunFailure, SessionPlan } from "../../services/Webhook
 
 /** The same table, typed so that the compiler can follow an operation's name to its Schemas. */
 export const schemas: {
-  readonly [Name in Operation]: {
+  readonly [Name in AnyOperation]: {
     readonly input: Schema.Schema<Input<Name>>
     readonly output: Schema.Schema<Output<Name>>
   }

@@ -9,7 +9,7 @@ import * as Schedule from "effect/Schedule"
 import * as Scope from "effect/Scope"
 import { pluginMessage } from "../../services/Message.js"
 import type { SessionHandle } from "../../services/Session.js"
-import type { SessionGatewayService } from "../../services/SessionGateway.js"
+import type { FullSessionGatewayService } from "../../services/SessionGateway.js"
 import type { FullSessionsService } from "../../services/Sessions.js"
 import type { StoreError } from "../../services/SessionStore.js"
 
@@ -28,7 +28,7 @@ const isBusy = (session: SessionHandle): boolean => !session.unloadable
 /** The node that a session stays on. */
 export interface Home {
   readonly sessions: FullSessionsService
-  readonly gateway: SessionGatewayService
+  readonly gateway: FullSessionGatewayService
   readonly placeOf: PlaceOf
   /** How long a running step gets to finish when its session leaves. */
   readonly drain?: Duration.DurationInput | undefined

@@ -6,8 +6,8 @@ import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { actingUser } from "../../services/ActingUser.js"
 import { isLive, type WatchedEvent } from "../../services/Progress.js"
-import { GatewayError, NotFound, type SessionGatewayService, Unavailable } from "../../services/SessionGateway.js"
-import type { Operation } from "../../services/SessionOperations.js"
+import { GatewayError, NotFound, type FullSessionGatewayService, Unavailable } from "../../services/SessionGateway.js"
+import type { AnyOperation } from "../../services/SessionOperations.js"
 import {
   type Attempt,
   type Parked,
@@ -26,7 +26,7 @@ const pause = "200 millis"
 const patience = "30 seconds"
 
 /** These wait for a turn or a plugin, however long it takes. */
-const unbounded: ReadonlyArray<Operation> = ["command", "runPlugin", "callHost"]
+const unbounded: ReadonlyArray<AnyOperation> = ["command", "runPlugin", "callHost"]
 
 /** An entity that leaves its node interrupts its requests, and the caller gets that as its own failure. */
 const followingMoves = <A, E>(request: Effect.Effect<A, E>): Effect.Effect<A, E> =>
@@ -56,7 +56,7 @@ const unreachable = (): Unavailable =>
     message: `The session's node gave no answer in ${patience}. Check that each node can reach the others' --runner-address.`
   })
 
-export interface Routes extends Pick<SessionGatewayService, "call" | "events" | "watch"> {
+export interface Routes extends Pick<FullSessionGatewayService, "call" | "events" | "watch"> {
   readonly runner: WebhookRunnerService
 }
 

@@ -11,7 +11,7 @@ import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { actingAs } from "../../services/ActingUser.js"
 import { BadRequest, type GatewayError, Unavailable } from "../../services/SessionGateway.js"
-import type { Operation } from "../../services/SessionOperations.js"
+import type { AnyOperation } from "../../services/SessionOperations.js"
 import type { Attempt, Parked, RunFailure, SessionPlan, WebhookRunnerService } from "../../services/WebhookRunner.js"
 import { describeSqlError, Placement } from "../shared/sql/sql.js"
 import { schemas, SessionEntity } from "./protocol.js"
@@ -26,10 +26,10 @@ export interface Local extends Home {
 }
 
 /** Operations that start no work in the session, and are safe to get twice. */
-const repeatable: ReadonlyArray<Operation> = ["describe", "plugins", "queue", "reportClient"]
+const repeatable: ReadonlyArray<AnyOperation> = ["describe", "plugins", "queue", "reportClient"]
 
 /** Operations that are safe to get twice, but may start or continue a turn. */
-const waking: ReadonlyArray<Operation> = [
+const waking: ReadonlyArray<AnyOperation> = [
   "cancel",
   "stop",
   "attend",
@@ -76,7 +76,11 @@ export const serveSessions = (
       Effect.asVoid
     )
 
-  const call = <Name extends Operation>(id: string, name: Name, input: unknown): Effect.Effect<unknown, GatewayError> =>
+  const call = <Name extends AnyOperation>(
+    id: string,
+    name: Name,
+    input: unknown
+  ): Effect.Effect<unknown, GatewayError> =>
     Schema.decodeUnknown(schemas[name].input)(input).pipe(
       Effect.mapError(({ message }) => new BadRequest({ code: "invalid-input", message })),
       Effect.flatMap((decoded) => local.gateway.call(id, name, decoded))

@@ -11,8 +11,9 @@ import { McpSupervisor } from "../../services/McpSupervisor.js"
 import { isLive } from "../../services/Progress.js"
 import { Questions } from "../../services/Questions.js"
 import type { SessionHandle } from "../../services/Session.js"
-import { NotFound, SessionGateway, type SessionGatewayService } from "../../services/SessionGateway.js"
-import { Sessions } from "../../services/Sessions.js"
+import { NotFound, SessionGateway, type FullSessionGatewayService } from "../../services/SessionGateway.js"
+import type { Sessions } from "../../services/Sessions.js"
+import { servedSessions } from "../shared/log/servedSessions.js"
 import { Settings } from "../../services/Settings.js"
 import { describeError } from "../shared/text/describeError.js"
 import { attendStored } from "./attendStored.js"
@@ -43,14 +44,14 @@ const realFolder = (folder: string): Effect.Effect<string, ConfigError> =>
 
 /** Until the scope closes, it also takes the host's questions and client halves, and unloads idle sessions. */
 export const make = ({ workspaces: given, idleTimeout = "10 minutes", drain }: Options = {}): Effect.Effect<
-  SessionGatewayService,
+  FullSessionGatewayService,
   ConfigError,
   Requirements | Scope.Scope
 > =>
   Effect.gen(function* () {
     const workspaces = yield* Effect.forEach(given ?? [(yield* Settings).workspace], realFolder)
     const [sessions, attachments, runner, inbox, mcp] = yield* Effect.all([
-      Sessions.acrossOwners,
+      servedSessions,
       Attachments,
       DynamicRunner,
       Inbox,
@@ -103,7 +104,7 @@ export const layer = (options?: Options): Layer.Layer<SessionGateway, ConfigErro
   Layer.scoped(
     SessionGateway,
     Effect.tap(make(options), (gateway) =>
-      Effect.flatMap(Effect.all([Sessions.acrossOwners, Inbox]), ([sessions, { timeout }]) =>
+      Effect.flatMap(Effect.all([servedSessions, Inbox]), ([sessions, { timeout }]) =>
         Effect.forkScoped(attendStored(sessions, gateway, timeout))
       )
     )

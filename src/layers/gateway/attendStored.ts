@@ -2,7 +2,7 @@ import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { isDurable, isFresh, type Pending } from "../../services/Pending.js"
-import type { SessionGatewayService } from "../../services/SessionGateway.js"
+import type { FullSessionGatewayService } from "../../services/SessionGateway.js"
 import type { FullSessionsService } from "../../services/Sessions.js"
 import type { PendingSession } from "../../services/SessionStore.js"
 
@@ -23,7 +23,7 @@ const isUnfinished = (pending: Pending, now: number): boolean => !waits(pending)
  */
 export const attendStored = (
   sessions: FullSessionsService,
-  { call, overview }: Pick<SessionGatewayService, "call" | "overview">,
+  { call, overview }: Pick<FullSessionGatewayService, "call" | "overview">,
   timeout: Duration.Duration
 ): Effect.Effect<never> =>
   Effect.suspend(() => {

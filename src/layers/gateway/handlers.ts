@@ -11,7 +11,7 @@ import { isDurable } from "../../services/Pending.js"
 import type { CommandResult, SessionHandle } from "../../services/Session.js"
 import { is, type SessionEvent, type SessionHeader } from "../../services/SessionEvent.js"
 import { BadRequest, Conflict, NotFound } from "../../services/SessionGateway.js"
-import type { Input, Operation, Output } from "../../services/SessionOperations.js"
+import type { Input, AnyOperation, Output } from "../../services/SessionOperations.js"
 import type { FullSessionsService } from "../../services/Sessions.js"
 import type { StoredSession } from "../../services/SessionStore.js"
 import type { SettingsService } from "../../services/Settings.js"
@@ -28,7 +28,7 @@ import { submitCommand } from "./submitCommand.js"
 import { workspaceOf } from "../../services/workspaceMoves.js"
 
 export type OperationHandlers = {
-  readonly [Name in Operation]: (id: string, input: Input<Name>) => Effect.Effect<Output<Name>, OperationError>
+  readonly [Name in AnyOperation]: (id: string, input: Input<Name>) => Effect.Effect<Output<Name>, OperationError>
 }
 
 export interface GatewayState {

@@ -6,7 +6,7 @@ import * as Stream from "effect/Stream"
 import type { RunRequest } from "../../services/DynamicPlugin.js"
 import type { McpSupervisorService } from "../../services/McpSupervisor.js"
 import type { SessionHandle } from "../../services/Session.js"
-import type { SessionGatewayService } from "../../services/SessionGateway.js"
+import type { FullSessionGatewayService } from "../../services/SessionGateway.js"
 import { mergeWaiting, type Waiting } from "../../services/Waiting.js"
 import { expiry, statusOf } from "./describe.js"
 import type { GatewayState } from "./handlers.js"
@@ -16,7 +16,7 @@ import { refusalOf } from "./refusals.js"
 export const makeOverview = (
   { sessions, runner, inbox }: GatewayState,
   mcp: McpSupervisorService
-): Effect.Effect<SessionGatewayService["overview"], never, Scope.Scope> =>
+): Effect.Effect<FullSessionGatewayService["overview"], never, Scope.Scope> =>
   Effect.gen(function* () {
     const revisions = new WeakMap<SessionHandle, string>()
     const revise = Effect.map(Option.map((session: SessionHandle) => revisions.set(session, crypto.randomUUID())))

@@ -22,10 +22,13 @@ export interface Call {
 /** A string is a result with that text. An object is the protocol's result. */
 export type Reply = string | JsonObject
 
-export type Tool = (args: JsonObject, call: Call) => Eventual<Reply, McpError>
+export type Tool = (args: JsonObject, call: Call) => Reply | Effect.Effect<Reply, McpError>
 
-export interface Server {
-  readonly tools?: Readonly<Record<string, Tool>>
+/** A `Tool`, or a function that returns a promise. */
+export type AnyTool = (args: JsonObject, call: Call) => Eventual<Reply, McpError>
+
+export interface Server<Each extends AnyTool = Tool> {
+  readonly tools?: Readonly<Record<string, Each>>
   /** Each resource's text, by its URI. */
   readonly resources?: Readonly<Record<string, string>>
   readonly instructions?: string
@@ -44,7 +47,7 @@ export interface FakeMcpConnector {
   /** The server of each connection that is open now. */
   readonly connected: ReadonlyArray<string>
   /** Changes a server. New tools are announced, and `down` ends its connections. */
-  readonly update: (server: string, change: Server) => Effect.Effect<void>
+  update(this: void, server: string, change: Server<AnyTool>): Effect.Effect<void>
   /** Ends a server's connections, as a crash would. */
   readonly crash: (server: string) => Effect.Effect<void>
 }
@@ -55,7 +58,7 @@ const end = (lost: Deferred.Deferred<McpError>, message: string): Effect.Effect<
   Deferred.succeed(lost, new McpError({ reason: "lost", message }))
 
 /** Servers in memory, by name. Their commands and addresses are ignored. */
-export const make = (given: Readonly<Record<string, Server>> = {}): FakeMcpConnector => {
+export const make = (given: Readonly<Record<string, Server<AnyTool>>> = {}): FakeMcpConnector => {
   const servers = new Map(Object.entries(given))
   const attempts: Array<FakeMcpConnector["attempts"][number]> = []
   const calls: Array<FakeMcpConnector["calls"][number]> = []

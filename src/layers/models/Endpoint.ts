@@ -37,17 +37,19 @@ interface CommonOptions {
   readonly maxConcurrent?: number | undefined
 }
 
-export interface Options extends CommonOptions {
+/** Every form that `apiKey` takes. */
+export type AnyKey = Redacted.Redacted | Effect.Effect<Redacted.Redacted, unknown, unknown>
+
+/** The functions of `Model` take any key. To annotate options whose key is an Effect, write `Options<AnyKey>`. */
+export interface Options<
+  Key extends AnyKey = Redacted.Redacted | Config.Config<Redacted.Redacted>
+> extends CommonOptions {
   readonly baseUrl?: string | undefined
   /**
    * By default `BRIDLE_API_KEY`, else the provider's usual variable. A `Config` or an Effect is run for each request,
    * with the host's services and the session's.
    */
-  readonly apiKey?:
-    | Redacted.Redacted
-    | Config.Config<Redacted.Redacted>
-    | Effect.Effect<Redacted.Redacted, unknown, unknown>
-    | undefined
+  readonly apiKey?: Key | undefined
   /** Where `apiKey` comes from, for the message that says it was refused. */
   readonly keySource?: string | undefined
 }
@@ -164,7 +166,7 @@ export const keyVariablesOf = (provider: Provider): ReadonlyArray<string> => [
 const findKey = Effect.fnUntraced(function* (
   { name: model, headers }: Pick<Target, "name" | "headers">,
   provider: Provider,
-  { apiKey: given, keySource = "the apiKey option" }: Options
+  { apiKey: given, keySource = "the apiKey option" }: Options<AnyKey>
 ) {
   const refuse = (message: string): ModelError => new ModelError({ reason: "authentication", model, message })
   const isSent = (header: string): boolean => headers.values.has(header)
@@ -199,14 +201,14 @@ export type Credentials = Pick<Endpoint, "key" | "headers">
 
 export const credentialsFor = (
   { name, provider }: Endpoint,
-  options: Options
+  options: Options<AnyKey>
 ): Effect.Effect<Credentials, ModelError> =>
   Effect.flatMap(resolveHeaders(name, options.headers ?? {}), (headers) =>
     Effect.map(findKey({ name, headers }, provider, options), (key) => ({ headers, key }))
   )
 
 /** Resolves a model's endpoint, without its key or headers. */
-export const locate = (provider: Provider, id: string, options: Options): Effect.Effect<Endpoint, ModelError> =>
+export const locate = (provider: Provider, id: string, options: Options<AnyKey>): Effect.Effect<Endpoint, ModelError> =>
   Effect.gen(function* () {
     const baseUrl = yield* baseUrlOf(provider, id, options.baseUrl)
     const identity = { name: `${provider}/${id}`, id, provider, baseUrl }
@@ -216,7 +218,7 @@ export const locate = (provider: Provider, id: string, options: Options): Effect
 export const resolveEndpoint = (
   provider: Provider,
   id: string,
-  options: Options
+  options: Options<AnyKey>
 ): Effect.Effect<Endpoint, ModelError> =>
   Effect.flatMap(locate(provider, id, options), (endpoint) =>
     Effect.map(credentialsFor(endpoint, options), (credentials) => ({ ...endpoint, ...credentials }))

@@ -22,7 +22,8 @@ import { Pool } from "./Pool.js"
 import { survivingRefusals } from "./refusals.js"
 import { defaultSchedule, type RetrySchedule, withRetries } from "./retry.js"
 
-export interface Options {
+/** `Needs` is what `resolveModel` takes from a session. `layer` allows anything. */
+export interface Options<Needs = never> {
   /** For sessions that name none. */
   readonly model?: ModelDefinition | undefined
   /** More models that sessions and presets can name. */
@@ -31,7 +32,7 @@ export interface Options {
    * Gives the model for a name that is not listed. It runs for each session, with that session's services. Sessions
    * that get the same object share one connection.
    */
-  readonly resolveModel?: ((name: string) => Effect.Effect<ModelDefinition, ModelError, unknown>) | undefined
+  readonly resolveModel?: ((name: string) => Effect.Effect<ModelDefinition, ModelError, Needs>) | undefined
   /** When to try a busy provider or a broken stream again. A delay is never shorter than `Retry-After`. */
   readonly modelRetry?: RetrySchedule | undefined
 }
@@ -47,7 +48,7 @@ export const layer = ({
   models = [],
   resolveModel,
   modelRetry = defaultSchedule
-}: Options): Layer.Layer<Models, never, Attachments> =>
+}: Options<unknown>): Layer.Layer<Models, never, Attachments> =>
   Layer.scoped(
     Models,
     Effect.gen(function* () {

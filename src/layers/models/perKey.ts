@@ -8,7 +8,14 @@ import * as Redacted from "effect/Redacted"
 import * as Scope from "effect/Scope"
 import { Attachments } from "../../services/Attachments.js"
 import type { ModelClient, ModelError } from "../../services/Models.js"
-import { type Credentials, credentialsFor, type Endpoint, keyVariablesOf, type Options } from "./Endpoint.js"
+import {
+  type AnyKey,
+  type Credentials,
+  credentialsFor,
+  type Endpoint,
+  keyVariablesOf,
+  type Options
+} from "./Endpoint.js"
 import { Pool } from "./Pool.js"
 
 /** The `ConfigProvider` of whoever has caused a model to connect. */
@@ -26,7 +33,7 @@ const identityOf = ({ key, headers }: Credentials): string =>
 const environment = Context.get(DefaultServices.liveServices, ConfigProvider.ConfigProvider)
 
 /** `endpoint` has no credentials yet. */
-export const connectPerKey = (endpoint: Endpoint, options: Options, connect: Connect): ReturnType<Connect> =>
+export const connectPerKey = (endpoint: Endpoint, options: Options<AnyKey>, connect: Connect): ReturnType<Connect> =>
   Effect.gen(function* () {
     const read = credentialsFor(endpoint, options)
     const hasFixedHeaders = !Object.values(options.headers ?? {}).some(Config.isConfig)

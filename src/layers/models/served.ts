@@ -3,7 +3,7 @@ import type { ModelError } from "../../services/Models.js"
 import { asObject, objectsIn, parseJson } from "../shared/text/json.js"
 import * as Probes from "./chat/probes.js"
 import * as Transport from "./wire/Transport.js"
-import { type Options, resolveEndpoint } from "./Endpoint.js"
+import { type AnyKey, type Options, resolveEndpoint } from "./Endpoint.js"
 import { failure, refused } from "./failures.js"
 import { numberOr, stringOr } from "./json.js"
 
@@ -16,7 +16,7 @@ export interface Served {
 /** The models that a Chat Completions server says it has. */
 export const servedBy = (
   provider: "ollama" | "openai-compatible",
-  options: Options
+  options: Options<AnyKey>
 ): Effect.Effect<Array<Served>, ModelError> =>
   Effect.gen(function* () {
     const endpoint = yield* resolveEndpoint(provider, "*", { ...options, stallTimeout: "5 seconds" })

@@ -19,6 +19,7 @@ import type { SessionHeader } from "../../services/SessionEvent.js"
 import {
   type DelegateOptions,
   type ForkOptions,
+  type ModelOrName,
   type OpenError,
   type OpenOptions,
   type OwnerOptions,
@@ -80,7 +81,7 @@ const makeService = (
     return Effect.addFinalizer(() => session.close("other", session.parts.parent ? "parent" : "disposed"))
   }
 
-  const newSession = (options: OpenOptions<unknown>): LoadRequest => ({
+  const newSession = (options: OpenOptions<unknown, ModelOrName>): LoadRequest => ({
     id: options.id ?? crypto.randomUUID(),
     source: options.cleared ? "clear" : "startup",
     open: (opening) => openNew(opening, options)
@@ -111,7 +112,7 @@ const makeService = (
       return header ? checkOwner(owner, header) : readOwned(store, id, owner)
     })
 
-  const forked = (id: string, options: ForkOptions<unknown>): Effect.Effect<LoadRequest, StoreError> =>
+  const forked = (id: string, options: ForkOptions<unknown, ModelOrName>): Effect.Effect<LoadRequest, StoreError> =>
     Effect.suspend(() => {
       const log = live.get(id)?.log
       const original = log ? Effect.as(checkOwner(options.owner, log.header), snapshotOf(log)) : read(id, options)

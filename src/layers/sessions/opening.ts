@@ -20,6 +20,7 @@ import {
 import type {
   DelegateOptions,
   ForkOptions,
+  ModelOrName,
   MoveOptions,
   OpenError,
   OpenOptions,
@@ -78,7 +79,7 @@ type Open = Effect.Effect<Opened, OpenError>
 const refuse = (sessionId: string, reason: SessionError["reason"], message: string): SessionError =>
   new SessionError({ reason, sessionId, message })
 
-const presetIdOf = ({ preset }: ResumeOptions<unknown>): string | undefined =>
+const presetIdOf = ({ preset }: ResumeOptions<unknown, ModelOrName>): string | undefined =>
   typeof preset === "string" ? preset : preset?.id
 
 const generationOf = (
@@ -154,7 +155,7 @@ const create = ({ host, id, lifetime }: Opening, log: LiveLog): Effect.Effect<vo
 /** Writes the first events of a session whose options have been checked. */
 const startLog = (
   opening: Opening,
-  options: OpenOptions<unknown>,
+  options: OpenOptions<unknown, ModelOrName>,
   knobs: Knobs,
   cwd: string,
   generation: Generation
@@ -174,7 +175,7 @@ const startLog = (
   })
 }
 
-export const openNew = (opening: Opening, options: OpenOptions<unknown>): Open => {
+export const openNew = (opening: Opening, options: OpenOptions<unknown, ModelOrName>): Open => {
   const { host, id } = opening
   const { settings } = host
   const knobs = Effect.flatMap(
@@ -195,7 +196,7 @@ const rejoin = Effect.fnUntraced(function* (
   opening: Opening,
   stored: StoredSession,
   log: LiveLog,
-  options: ResumeOptions<unknown>,
+  options: ResumeOptions<unknown, ModelOrName>,
   parent?: LiveSession
 ) {
   const { host } = opening
@@ -235,7 +236,7 @@ export type FindParent = (header: SessionHeader) => Effect.Effect<LiveSession | 
 
 export const openResumed = (
   opening: Opening,
-  options: ResumeOptions<unknown> & MoveOptions & { readonly revived?: boolean },
+  options: ResumeOptions<unknown, ModelOrName> & MoveOptions & { readonly revived?: boolean },
   findParent: FindParent
 ): Open =>
   Effect.gen(function* () {
@@ -271,7 +272,7 @@ export const snapshotOf = ({ header, events }: LiveLog): StoredSession => {
   return { header, events: [...settled, ...since.map((event, index) => ({ ...event, seq: settled.length + index }))] }
 }
 
-export const openFork = (opening: Opening, source: StoredSession, options: ForkOptions<unknown>): Open =>
+export const openFork = (opening: Opening, source: StoredSession, options: ForkOptions<unknown, ModelOrName>): Open =>
   Effect.gen(function* () {
     const { agentPreset, id: parentSession, owner } = source.header
     const own = owner === options.owner ? opening : { ...opening, services: [] }

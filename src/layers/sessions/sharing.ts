@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { SessionError, type SessionHandle } from "../../services/Session.js"
-import type { OpenError, OpenOptions } from "../../services/Sessions.js"
+import type { ModelOrName, OpenError, OpenOptions } from "../../services/Sessions.js"
 import type { LiveSession } from "./LiveSession.js"
 import type { LiveSessions } from "./LiveSessions.js"
 import { isVisibleTo, notFound } from "./owners.js"
@@ -34,7 +34,10 @@ const shareFirst: Own = (session) => {
 }
 
 /** Applies a later caller's options as a resume would, or refuses those that a live session cannot change. */
-const applyOptions = (session: LiveSession, options: OpenOptions<unknown>): Effect.Effect<void, OpenError> => {
+const applyOptions = (
+  session: LiveSession,
+  options: OpenOptions<unknown, ModelOrName>
+): Effect.Effect<void, OpenError> => {
   const { handle } = session
   const refuse = (problem: string): SessionError =>
     new SessionError({ reason: "invalid-option", sessionId: handle.id, message: `Session ${handle.id} ${problem}.` })
@@ -56,7 +59,7 @@ const applyOptions = (session: LiveSession, options: OpenOptions<unknown>): Effe
 export const openOrResume = (
   live: LiveSessions,
   id: string,
-  options: OpenOptions<unknown>,
+  options: OpenOptions<unknown, ModelOrName>,
   load: { readonly stored: (own: Own) => Shared; readonly fresh: (own: Own) => Shared }
 ): Shared => {
   // `open` makes up an id when it gets none, so each such call would start a session that nobody finds again.

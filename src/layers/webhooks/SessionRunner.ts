@@ -7,7 +7,7 @@ import { Presets } from "../../services/Presets.js"
 import type { SessionHandle, TurnError, TurnResult } from "../../services/Session.js"
 import { is } from "../../services/SessionEvent.js"
 import type { StoreError } from "../../services/SessionStore.js"
-import { type OpenError, Sessions, type FullSessionsService } from "../../services/Sessions.js"
+import type { FullSessionsService, OpenError, Sessions } from "../../services/Sessions.js"
 import { Delivered } from "../../services/turnDelivery.js"
 import { noExpiry, type Waiting } from "../../services/Waiting.js"
 import type { AwaitedRequest } from "../../services/WebhookDelivery.js"
@@ -20,6 +20,7 @@ import {
   type WebhookRunnerService
 } from "../../services/WebhookRunner.js"
 import { afterBackground } from "../shared/background/afterBackground.js"
+import { servedSessions } from "../shared/log/servedSessions.js"
 import type { Options } from "./options.js"
 import { type Progress, progressOf, stopped } from "./progress.js"
 
@@ -172,5 +173,5 @@ export const make = (
 export const layerWith = (options: Pick<Options, "drain">): Layer.Layer<WebhookRunner, never, Sessions> =>
   Layer.effect(
     WebhookRunner,
-    Effect.map(Sessions.acrossOwners, (sessions) => make(sessions, options))
+    Effect.map(servedSessions, (sessions) => make(sessions, options))
   )

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
-import { baseUrlOf, type Options } from "../../layers/models/Endpoint.js"
+import { type AnyKey, baseUrlOf, type Options } from "../../layers/models/Endpoint.js"
 import * as Model from "../../layers/models/Model.js"
 import { type Provider, providers } from "../../layers/models/providers.js"
 import { defaultLimits } from "../../services/Limits.js"
@@ -21,7 +21,7 @@ const askAddress = (dialog: Dialog, provider: Provider): Effect.Effect<string | 
   return Effect.map(typed, (text) => (text === undefined ? undefined : text.trim() || usual))
 }
 
-const check = (setup: Setup, name: string, options: Options): Effect.Effect<unknown, unknown> =>
+const check = (setup: Setup, name: string, options: Options<AnyKey>): Effect.Effect<unknown, unknown> =>
   Model.fromName(name, { ...options, stallTimeout: "2 minutes" }).pipe(
     Effect.flatMap(({ connect }) => connect),
     Effect.flatMap((client) =>

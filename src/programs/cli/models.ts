@@ -26,7 +26,7 @@ const withoutSharedKey = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effec
 }
 
 export interface ModelAccess {
-  readonly options: Model.Options
+  readonly options: Model.Options<Model.AnyKey>
   /** Wrap any effect that reads the model's key in this. */
   readonly withKeys: <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
 }

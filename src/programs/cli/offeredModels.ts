@@ -1,6 +1,6 @@
 // The models that the chat and editors offer to switch to.
 import * as Effect from "effect/Effect"
-import type { Options } from "../../layers/models/Endpoint.js"
+import type { AnyKey, Options } from "../../layers/models/Endpoint.js"
 import { isProvider, type Provider, providers } from "../../layers/models/providers.js"
 import type { ModelError } from "../../services/Models.js"
 import { storedKey } from "./login/keys.js"
@@ -8,7 +8,7 @@ import { accessTo } from "./models.js"
 import { type Setup, variable } from "./setup.js"
 
 /** What a local server says that it has, or the catalogue's models of a hosted provider. */
-export const modelsOf = (provider: Provider, options: Options): Effect.Effect<Array<string>, ModelError> =>
+export const modelsOf = (provider: Provider, options: Options<AnyKey>): Effect.Effect<Array<string>, ModelError> =>
   provider === "ollama" || provider === "openai-compatible"
     ? Effect.promise(() => import("../../layers/models/served.js")).pipe(
         Effect.flatMap(({ servedBy }) => servedBy(provider, options)),

@@ -46,9 +46,10 @@ export interface Options<
   P extends Preset.Any = never,
   Part extends Preset.Part = never,
   Override extends Plugin.AnyLayer = never,
-  Rebuilt extends Plugin.AnyLayer = never
+  Rebuilt extends Plugin.AnyLayer = never,
+  ModelNeeds = never
 >
-  extends CoreOptions<Part, Rebuilt>, HostSettings.SettingsOptions, ModelsLive.Options {
+  extends CoreOptions<Part, Rebuilt>, HostSettings.SettingsOptions, ModelsLive.Options<ModelNeeds> {
   /** The first is the default, unless `preset` names another. They come before any folder's. */
   readonly presets?: ReadonlyArray<P> | undefined
   /** Folders of YAML presets. The first that has an id wins, and the shipped presets come last. */
@@ -83,7 +84,7 @@ export function layer<
   Override extends Plugin.AnyLayer = never,
   Rebuilt extends Plugin.AnyLayer = never
 >(
-  options?: Options<P, Part, Override, Rebuilt> & NoInfer<Fitting<P, Part, Rebuilt>>
+  options?: Options<P, Part, Override, Rebuilt, unknown> & NoInfer<Fitting<P, Part, Rebuilt>>
 ): Layer.Layer<
   Services | Workspace | Provided<Override>,
   Error | Failed<Override>,
@@ -96,7 +97,7 @@ export function layer<
   | Exclude<Needed<Rebuilt>, Services | Workspace | Provided<Override>>
 >
 export function layer<Part extends Preset.Part>(
-  options: Options<Preset.Any, Part, Plugin.AnyLayer, Plugin.AnyLayer> = {}
+  options: Options<Preset.Any, Part, Plugin.AnyLayer, Plugin.AnyLayer, unknown> = {}
 ): Plugin.AnyLayer {
   const given = [options.overrides ?? []].flat().map((each) => notEffect4(each, "An override"))
   const overrides = given.length === 0 ? undefined : given.reduce((all, next) => Layer.merge(all, next))

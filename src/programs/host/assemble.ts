@@ -39,7 +39,7 @@ export const assemble = <Out, E, R>(
     const services = yield* Effect.succeed(Context.empty()).pipe(
       thenBuild(Catalog.layer),
       thenBuild(PermissionsLive.layer),
-      thenBuild(Layer.scopedContext(Defaults.build(options, yield* Settings, given)))
+      thenBuild(Layer.scopedContext(Defaults.build(options, given)))
     )
     const sessions = SessionsLive.layer(yield* Effect.provide(rows, services), options)
     return yield* thenBuild(sessions)(Effect.succeed(services))

@@ -27,7 +27,7 @@ import type { PluginCatalog } from "../../services/PluginCatalog.js"
 import { type PresetError, Presets } from "../../services/Presets.js"
 import { Questions } from "../../services/Questions.js"
 import { SessionStore } from "../../services/SessionStore.js"
-import type { Settings, SettingsService } from "../../services/Settings.js"
+import type { Settings } from "../../services/Settings.js"
 import { Shell } from "../../services/Shell.js"
 import { Workspace } from "../../services/Workspace.js"
 import { thenBuild } from "./buildInOrder.js"
@@ -48,12 +48,11 @@ export type Replaceable =
   | McpConnector
   | HookRunner
 
-export type DefaultsOptions = ModelsLive.Options & PresetsLive.Options
+export type DefaultsOptions = ModelsLive.Options<unknown> & PresetsLive.Options
 
 /** Every replaceable service: the one in `overrides`, else the live one. Those that others use come first. */
 export const build = <Out>(
   options: DefaultsOptions,
-  settings: SettingsService,
   overrides: Context.Context<Out>
 ): Effect.Effect<Context.Context<Replaceable | Out>, PresetError, Scope.Scope | Settings | Notices | PluginCatalog> => {
   const pick = <Id, Service, E, R>(tag: Context.Tag<Id, Service>, live: Layer.Layer<Id, E, R>): Layer.Layer<Id, E, R> =>
@@ -69,8 +68,8 @@ export const build = <Out>(
   })
 
   return Effect.succeed(overrides).pipe(
-    thenBuild(pick(Attachments, AttachmentsLive.layerFor(settings))),
-    thenBuild(pick(SessionStore, SessionStoreLive.layerFor(settings))),
+    thenBuild(pick(Attachments, AttachmentsLive.layer)),
+    thenBuild(pick(SessionStore, SessionStoreLive.layer)),
     thenBuild(pick(Shell, ShellLive.layer)),
     thenBuild(pick(Workspace, WorkspaceLive.layer)),
     thenBuild(pick(DynamicRunner, DynamicRunnerLive.layer)),

@@ -2,7 +2,8 @@ import * as Effect from "effect/Effect"
 import * as Metric from "effect/Metric"
 import * as Option from "effect/Option"
 import { McpSupervisor } from "../../services/McpSupervisor.js"
-import { Sessions } from "../../services/Sessions.js"
+import type { Sessions } from "../../services/Sessions.js"
+import { servedSessions } from "../../layers/shared/log/servedSessions.js"
 
 const live = Metric.gauge("bridle_sessions_live", { description: "Sessions that are loaded in this process." })
 const waiting = Metric.gauge("bridle_sessions_waiting", {
@@ -17,7 +18,7 @@ const states = ["Connecting", "Connected", "Reconnecting", "Failed"] as const
 
 /** Brings the gauges up to date. `/metrics` does it for each scrape. With an exporter of your own, repeat it. */
 export const sampleGauges: Effect.Effect<void, never, Sessions> = Effect.gen(function* () {
-  const sessions = yield* Sessions.acrossOwners
+  const sessions = yield* servedSessions
   const loaded = yield* sessions.live
   yield* Metric.set(live, loaded.length)
   yield* Metric.set(queued, loaded.flatMap(({ queue }) => queue.messages.filter(({ startsTurn }) => startsTurn)).length)

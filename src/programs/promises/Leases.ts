@@ -29,7 +29,9 @@ const sessionKeys = [
   ...permissionKeys
 ]
 
-type Load = (options: Sessions.OpenOptions) => Effect.Effect<SessionHandle, Sessions.OpenError, Scope.Scope>
+type Load = (
+  options: Sessions.OpenOptions<never, Sessions.ModelOrName>
+) => Effect.Effect<SessionHandle, Sessions.OpenError, Scope.Scope>
 
 /** Opens sessions for callers that have no Scope. Each caller gets a Scope of its own, inside the host's. */
 export class Leases {

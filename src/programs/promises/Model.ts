@@ -52,7 +52,7 @@ const hidingHeaders = <Given extends CommonOptions>({ headers, ...options }: Giv
   headers: headers && Record.map(headers, Redacted.make)
 })
 
-const toCore = (given: Options = {}): Models.Options => {
+const toCore = (given: Options = {}): Models.Options<Models.AnyKey> => {
   // With the AI SDK's spelling, `baseURL`, prompts that were meant for a gateway would go to the provider.
   checkKeys(given, [...commonKeys, "baseUrl", "apiKey"], "A model")
   const { apiKey, ...options } = given

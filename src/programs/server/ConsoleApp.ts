@@ -15,7 +15,7 @@ import type * as Scope from "effect/Scope"
 import { actingAs } from "../../services/ActingUser.js"
 import { ConfigError } from "../../services/ConfigError.js"
 import type { Unavailable } from "../../services/SessionGateway.js"
-import { Sessions } from "../../services/Sessions.js"
+import { servedSessions } from "../../layers/shared/log/servedSessions.js"
 import { Settings } from "../../services/Settings.js"
 import { checkHost, checkOrigin, checkToken, parseHost } from "./api/access.js"
 import { presetsOf } from "./api/allowance.js"
@@ -93,7 +93,7 @@ export const make = <R = never>(
     const settings = yield* Settings
     const pages = yield* loadPages
     const router = yield* makeRouter
-    const checkRoute = makeRouteCheck(Api, yield* Sessions.acrossOwners)
+    const checkRoute = makeRouteCheck(Api, yield* servedSessions)
     const metrics = yield* metricsPage
     // The cast is safe: each request provides its own `HttpServerRequest` and `Scope`, over any that are here.
     const services = (yield* Effect.context<Exclude<R, HttpServerRequest | Scope.Scope>>()) as Context.Context<R>

@@ -1,10 +1,9 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import { isDurable, type Pending } from "../../../services/Pending.js"
 import type { LoadedRequests, RequestAnswer } from "../../../services/Requests.js"
 import type { SessionStoreService, StoreError } from "../../../services/SessionStore.js"
 import { noExpiry, type Waiting } from "../../../services/Waiting.js"
-import { pendingIn } from "../../shared/log/pendingIn.js"
+import { pendingIn, storedRequests } from "../../shared/log/pendingIn.js"
 import type { LiveSession } from "../LiveSession.js"
 import type { LiveSessions } from "../LiveSessions.js"
 import { isVisibleTo } from "../owners.js"
@@ -12,9 +11,6 @@ import { isRelayed } from "./answerers.js"
 
 /** A timer cannot be set for longer than about 24 days. */
 const longestPauseMs = 24 * 60 * 60_000
-
-const stored = ({ requests }: Pending): Array<Waiting> =>
-  requests.filter((open) => isDurable(open) && !open.parked?.relayed).map(({ waiting }) => waiting)
 
 /** The open requests of all of a host's sessions. A subagent's relayed request is listed once, under its parent. */
 export class HostRequests implements LoadedRequests {
@@ -55,7 +51,7 @@ export class HostRequests implements LoadedRequests {
     return Effect.zipWith(pendingIn(this.store), Clock.currentTimeMillis, (sessions, now) =>
       sessions
         .filter(({ header }) => this.live.get(header.id) === undefined && isVisibleTo(owner, header))
-        .flatMap(({ pending }) => stored(pending))
+        .flatMap(({ pending }) => storedRequests(pending))
         .concat(this.waiting.filter(({ sessionId }) => isVisibleTo(owner, this.live.get(sessionId)?.log.header)))
         .filter(({ expiresAt }) => expiresAt > now)
         .sort((a, b) => a.askedAt - b.askedAt)

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import { foldPending, isDurable, nothingPending, type Pending } from "../../../services/Pending.js"
 import type { SessionEvent, SessionHeader } from "../../../services/SessionEvent.js"
 import type { PendingSession, SessionStoreService, StoreError } from "../../../services/SessionStore.js"
+import type { Waiting } from "../../../services/Waiting.js"
 import { isSound } from "./isSound.js"
 
 const bearsOnPending =
@@ -16,6 +17,10 @@ export const isPending = ({ requests, answered, promised, owed, pausedAt }: Pend
 export const awaitsSomeone = ({ requests, answered, promised }: Pending): boolean =>
   requests.some(isDurable) || answered.length + promised.length > 0
 
+/** The requests that can be answered while their session is not loaded. A relayed one is listed as its parent's. */
+export const storedRequests = ({ requests }: Pending): Array<Waiting> =>
+  requests.filter((open) => isDurable(open) && !open.parked?.relayed).map(({ waiting }) => waiting)
+
 /** Folds stored events, skipping any that are invalid or that a fork copied from its parent. */
 export const pendingAfter = (
   header: SessionHeader,
@@ -28,7 +33,9 @@ export const pendingAfter = (
   }, from)
 
 /** From the store's index, or for a store that has none, from every log that can be read. */
-export const pendingIn = (store: SessionStoreService): Effect.Effect<ReadonlyArray<PendingSession>, StoreError> =>
+export const pendingIn = (
+  store: Pick<SessionStoreService, "pending" | "list" | "read">
+): Effect.Effect<ReadonlyArray<PendingSession>, StoreError> =>
   store.pending ??
   store.list({ subagents: true }).pipe(
     Effect.flatMap(

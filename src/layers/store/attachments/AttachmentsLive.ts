@@ -3,10 +3,9 @@ import * as Layer from "effect/Layer"
 import * as FileAttachments from "./FileAttachments.js"
 import * as MemoryAttachments from "./MemoryAttachments.js"
 import type { Attachments } from "../../../services/Attachments.js"
-import { Settings, type SettingsService } from "../../../services/Settings.js"
+import { Settings } from "../../../services/Settings.js"
 
 /** Files under the host's `home`, or memory if it has none. */
-export const layerFor = ({ home }: SettingsService): Layer.Layer<Attachments, never, Settings> =>
-  home === undefined ? MemoryAttachments.layer : FileAttachments.layer(home)
-
-export const layer: Layer.Layer<Attachments, never, Settings> = Layer.unwrapEffect(Effect.map(Settings, layerFor))
+export const layer: Layer.Layer<Attachments, never, Settings> = Layer.unwrapEffect(
+  Effect.map(Settings, ({ home }) => (home === undefined ? MemoryAttachments.layer : FileAttachments.layer(home)))
+)

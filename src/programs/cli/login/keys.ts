@@ -6,7 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
-import type { Options } from "../../../layers/models/Endpoint.js"
+import type { AnyKey, Options } from "../../../layers/models/Endpoint.js"
 import { isProvider, providers } from "../../../layers/models/providers.js"
 import { notUtf8 } from "../../../layers/shared/config/configFile.js"
 import { describeError } from "../../../layers/shared/text/describeError.js"
@@ -57,7 +57,7 @@ export const storedKey = (
   home: string,
   provider: string,
   baseUrl: string | undefined
-): Pick<Options, "apiKey" | "keySource"> | undefined => {
+): Pick<Options<AnyKey>, "apiKey" | "keySource"> | undefined => {
   const keys = readKeys(home)
   if (Either.isLeft(keys)) return { apiKey: Effect.fail(keys.left) }
   const stored = keys.right[provider]
@@ -69,7 +69,7 @@ export const storedKey = (
 export const loginFor = (
   home: string,
   provider: string | undefined,
-  { baseUrl, headers = {} }: Options,
+  { baseUrl, headers = {} }: Options<AnyKey>,
   takesSharedKey: boolean
 ): ReturnType<typeof storedKey> => {
   if (provider === undefined || !isProvider(provider)) return undefined

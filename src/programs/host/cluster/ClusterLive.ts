@@ -17,7 +17,7 @@ import type { ConfigError } from "../../../services/ConfigError.js"
 import { ClusterNode, type Database, type DatabaseError } from "../../../services/Cluster.js"
 import type { Schedules } from "../../../services/Schedules.js"
 import { SessionGateway } from "../../../services/SessionGateway.js"
-import { Sessions } from "../../../services/Sessions.js"
+import { servedSessions } from "../../../layers/shared/log/servedSessions.js"
 import { WebhookInbox } from "../../../services/WebhookInbox.js"
 import { WebhookRunner } from "../../../services/WebhookRunner.js"
 import type { WebhookError, Webhooks } from "../../../services/Webhooks.js"
@@ -45,7 +45,7 @@ export const layer = ({
   Layer.scopedContext(
     Effect.gen(function* () {
       const sql = yield* pool
-      const sessions = yield* Sessions.acrossOwners
+      const sessions = yield* servedSessions
       const onDatabase = Effect.provideService(SqlClient, sql)
       const inbox = yield* onDatabase(SqlInbox.make)
       const node = yield* onDatabase(

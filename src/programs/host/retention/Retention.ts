@@ -16,6 +16,7 @@ import { type AttachmentError, Attachments } from "../../../services/Attachments
 import { ConfigError } from "../../../services/ConfigError.js"
 import type { SessionOutline } from "../../../services/Outline.js"
 import { Sessions, type FullSessionsService } from "../../../services/Sessions.js"
+import { servedSessions } from "../../../layers/shared/log/servedSessions.js"
 import { SessionStore, type SessionSummary, StoreError } from "../../../services/SessionStore.js"
 import { Settings } from "../../../services/Settings.js"
 import { type WebhookError, Webhooks } from "../../../services/Webhooks.js"
@@ -139,7 +140,7 @@ export const prune = ({
   Effect.gen(function* () {
     yield* checkDays(olderThanDays)
     const [sessions, store, { remove }, { home }] = yield* Effect.all([
-      Sessions.acrossOwners,
+      servedSessions,
       SessionStore,
       Attachments,
       Settings

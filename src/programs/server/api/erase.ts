@@ -2,7 +2,8 @@ import * as Effect from "effect/Effect"
 import { refusalOf } from "../../../layers/gateway/refusals.js"
 import { Attachments } from "../../../services/Attachments.js"
 import { type GatewayError, SessionGateway } from "../../../services/SessionGateway.js"
-import { Sessions, type FullSessionsService } from "../../../services/Sessions.js"
+import type { Sessions, FullSessionsService } from "../../../services/Sessions.js"
+import { servedSessions } from "../../../layers/shared/log/servedSessions.js"
 import type { StoreError } from "../../../services/SessionStore.js"
 import { imagesOf, unshown } from "../../host/retention/images.js"
 
@@ -19,7 +20,7 @@ const imagesUnder = (sessions: FullSessionsService, id: string): Effect.Effect<R
 /** Deletes a session, and then those of its images that no other session shows. */
 export const erase = (id: string): Effect.Effect<void, GatewayError, SessionGateway | Sessions | Attachments> =>
   Effect.gen(function* () {
-    const [sessions, gateway, { remove }] = yield* Effect.all([Sessions.acrossOwners, SessionGateway, Attachments])
+    const [sessions, gateway, { remove }] = yield* Effect.all([servedSessions, SessionGateway, Attachments])
     const images = yield* imagesUnder(sessions, id)
     yield* gateway.call(id, "delete", {})
     if (remove === undefined || images.length === 0) return

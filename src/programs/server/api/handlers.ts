@@ -12,7 +12,7 @@ import { type Content, toContent } from "../../../services/Message.js"
 import { Models } from "../../../services/Models.js"
 import { Presets } from "../../../services/Presets.js"
 import { BadRequest, type GatewayError, NotFound, SessionGateway } from "../../../services/SessionGateway.js"
-import type { Input, Operation, Output, Overview } from "../../../services/SessionOperations.js"
+import type { Input, AnyOperation, Output, Overview } from "../../../services/SessionOperations.js"
 import type { SessionSearch } from "../../../services/SessionStore.js"
 import { Sessions } from "../../../services/Sessions.js"
 import type { Settings } from "../../../services/Settings.js"
@@ -36,12 +36,12 @@ const sessionsInState = (state: StateFilter, { live, waiting }: Overview): Sessi
 
 export type Requirements = SessionGateway | Sessions | Settings | Presets | Models | Attachments
 
-const call = <Name extends Operation>(
+const call = <Name extends AnyOperation>(
   id: string,
   operation: Name,
   input: Input<Name>
 ): Effect.Effect<Output<Name>, GatewayError, SessionGateway> =>
-  Effect.flatMap(SessionGateway, (gateway) => gateway.call(id, operation, input))
+  Effect.flatMap(SessionGateway.full, (gateway) => gateway.call(id, operation, input))
 
 const refusing = Effect.mapError(refusalOf)
 

@@ -6,7 +6,8 @@ import { Attachments, type ImageInput } from "../../../services/Attachments.js"
 import type { AttachmentRef } from "../../../services/Message.js"
 import { type GatewayError, SessionGateway } from "../../../services/SessionGateway.js"
 import type { Overview } from "../../../services/SessionOperations.js"
-import { Sessions } from "../../../services/Sessions.js"
+import type { Sessions } from "../../../services/Sessions.js"
+import { servedSessions } from "../../../layers/shared/log/servedSessions.js"
 import { currentCaller } from "./Caller.js"
 import { Forbidden } from "./errors.js"
 
@@ -15,7 +16,7 @@ export const ownOverview: Effect.Effect<Overview, GatewayError, SessionGateway |
   const whole = yield* (yield* SessionGateway).overview
   if (owner === undefined) return whole
   const live = whole.live.filter((session) => session.owner === owner)
-  const stored = yield* Effect.mapError((yield* Sessions.acrossOwners).waiting({ owner }), refusalOf)
+  const stored = yield* Effect.mapError((yield* servedSessions).waiting({ owner }), refusalOf)
   const own = new Set([...live.map(({ id }) => id), ...stored.map(({ sessionId }) => sessionId)])
   return {
     live,
