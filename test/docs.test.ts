@@ -7,14 +7,10 @@ import { defaultLimits } from "../src/index.js"
 import { chatServer } from "./support/chatServer.js"
 import { toolResults } from "./support/cli.js"
 import { projectRoot, tempFolder } from "./support/files.js"
+import { blocksOf, manual, pages, read } from "./support/manual.js"
 import { compile } from "./support/typeCheck.js"
 
-const read = (page: string) => fs.readFileSync(path.join(projectRoot, page), "utf8")
-const manual = fs
-  .readdirSync(path.join(projectRoot, "docs"))
-  .flatMap((name) => (name.endsWith(".md") ? `docs/${name}` : []))
-const pages = ["README.md", "CONTRIBUTING.md", ...manual]
-const snippetsOf = (page: string) => [...read(page).matchAll(/^```ts\n([^]*?)^```/gm)].map(([, code]) => code)
+const snippetsOf = (page: string) => blocksOf(page, "ts")
 
 /** A snippet that others import names its file on its first line. */
 const nameOf = (code: string) => /^\/\/ (\S+\.ts)\n/.exec(code)?.[1]
@@ -42,6 +38,19 @@ it.each([
   expect(output).toEqual({ stdout: "It has shipped.\n", stderr: "" })
   expect(toolResults(model)).toEqual([result])
   expect(fs.readdirSync(process.env.HOME)).toEqual([])
+})
+
+it.each([
+  ["docs/library.md", "await Effect.runPromise(program)", "north refunded 7"],
+  ["docs/waiting.md", "", "Refunded order 7."]
+])("the first example of %s makes its refund", async (page, start, result) => {
+  const model = await chatServer([{ tool: "refund", input: { id: "7" } }])
+  const folder = tempFolder()
+  const example = snippetsOf(page)[0].replace(/"deepseek-flash"|"qwen3"/, `$&, { baseUrl: "${model.baseUrl}" }`)
+  compile(folder, { "example.ts": example + start })
+  const env = { ...process.env, DEEPSEEK_API_KEY: "key" }
+  await promisify(execFile)(process.execPath, ["out/example.js"], { cwd: folder, env })
+  expect(toolResults(model)).toEqual([result])
 })
 
 it("the tutorial's test passes", async () => {
