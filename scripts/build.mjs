@@ -5,9 +5,11 @@ import * as path from "node:path"
 import { buildConsole } from "./buildConsole.mjs"
 import { bundleCli } from "./bundleCli.mjs"
 import { bundleLibrary } from "./bundleLibrary.mjs"
+import { writeLicenses } from "./licenses.mjs"
 
 process.chdir(path.resolve(import.meta.dirname, ".."))
 
+const bundled = []
 if (!process.argv.includes("--cli")) {
   fs.rmSync("dist", { recursive: true, force: true })
   try {
@@ -15,8 +17,8 @@ if (!process.argv.includes("--cli")) {
   } catch {
     process.exit(1)
   }
-  await bundleLibrary()
+  bundled.push(...(await bundleLibrary()))
 }
 
-await buildConsole()
-await bundleCli()
+bundled.push(...(await buildConsole()), ...(await bundleCli()))
+writeLicenses(bundled)

@@ -4,11 +4,13 @@ import { build } from "esbuild"
 
 const source = "src/programs/console"
 
+/** Returns the files that it bundled. */
 export const buildConsole = async () => {
-  await build({
+  const { metafile } = await build({
     entryPoints: { console: `${source}/main.tsx`, frame: `${source}/frame/main.tsx` },
     outdir: "dist/console",
     bundle: true,
+    metafile: true,
     minify: true,
     target: "es2022",
     jsx: "automatic",
@@ -16,4 +18,5 @@ export const buildConsole = async () => {
     logLevel: "warning"
   })
   for (const file of ["index.html", "icon.svg"]) fs.copyFileSync(`${source}/${file}`, `dist/console/${file}`)
+  return Object.keys(metafile.inputs)
 }

@@ -82,8 +82,9 @@ const withEagerModules = (script) => {
 const buildScript = async (name, plugins) => {
   const { dependencies, optionalDependencies } = JSON.parse(fs.readFileSync("package.json", "utf8"))
   const unbundled = Object.keys({ ...dependencies, ...optionalDependencies }).filter((name) => !bundled.test(name))
-  const { outputFiles } = await build({
+  const { outputFiles, metafile } = await build({
     ...common,
+    metafile: true,
     entryPoints: ["src/programs/cli/main.ts"],
     write: false,
     external: [...unbundled, "@libsql/client", "effect/FastCheck", "pg", "pg-cursor"],
@@ -98,7 +99,7 @@ const buildScript = async (name, plugins) => {
   })
   const script = withEagerModules(inAscii(outputFiles[0].text))
   fs.writeFileSync(`dist/cli/${name}.bundle`, script)
-  return script
+  return { script, files: Object.keys(metafile.inputs) }
 }
 
 /** Evaluates the declarations of the commands, writes the help and the completions, and returns the outline. */
@@ -121,15 +122,18 @@ const describeCommands = async () => {
   return outline
 }
 
+/** Returns the files that it bundled. */
 export const bundleCli = async () => {
   fs.rmSync("dist/cli", { recursive: true, force: true })
   fs.mkdirSync("dist/cli")
-  const [outline, ...scripts] = await Promise.all([
+  const [outline, ...bundles] = await Promise.all([
     describeCommands(),
     buildScript("run", [withoutHandlers("./run/runTurn.js")]),
     buildScript("main", [])
   ])
-  const id = createHash("sha256").update(scripts.join()).digest("hex")
+  const id = createHash("sha256")
+    .update(bundles.map(({ script }) => script).join())
+    .digest("hex")
   // CommonJS, since Node has to load its own loader before it can run an ES module.
   await build({
     ...common,
@@ -144,4 +148,5 @@ export const bundleCli = async () => {
     banner: { js: '"use strict";const importMetaUrl=require("node:url").pathToFileURL(__filename).href;' }
   })
   fs.chmodSync("dist/cli/bridle.cjs", 0o755)
+  return bundles.flatMap(({ files }) => files)
 }

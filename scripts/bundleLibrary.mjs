@@ -8,11 +8,18 @@ import { rollup } from "rollup"
 /** Node reads code faster with no comments, and in ASCII. Names and layout stay, for stack traces. */
 const withoutComments = { name: "without-comments", renderChunk: async (code) => (await transform(code)).code }
 
+/** Importing any CommonJS package makes Node start a parser for it, so this small one's ES build is copied in. */
+const inlined = {
+  "fastest-levenshtein": path.resolve(import.meta.dirname, "../node_modules/fastest-levenshtein/esm/mod.js")
+}
+
+/** Returns the files that it bundled. */
 export const bundleLibrary = async () => {
   const { exports } = JSON.parse(fs.readFileSync("package.json", "utf8"))
   const bundle = await rollup({
     input: Object.values(exports).flatMap((entry) => (entry.node ? [entry.default] : [])),
-    external: (id) => !id.startsWith(".") && !path.isAbsolute(id),
+    external: (id) => !id.startsWith(".") && !path.isAbsolute(id) && !(id in inlined),
+    plugins: [{ name: "inlined", resolveId: (id) => inlined[id] }],
     treeshake: false
   })
   await bundle.write({
@@ -23,4 +30,5 @@ export const bundleLibrary = async () => {
     // Whatever is loaded on first use stays in a file of its own.
     manualChunks: { core: [exports["."].default] }
   })
+  return bundle.watchFiles
 }

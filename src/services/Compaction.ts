@@ -23,6 +23,9 @@ export interface Compacted {
   readonly tokensAfter: number
 }
 
+export const describeCompacted = (what: string, { tokensBefore, tokensAfter }: Compacted): string =>
+  `${what}: about ${tokensBefore} tokens are now ${tokensAfter}. The log keeps everything.`
+
 export interface CompactionService {
   /** Replaces all that the model sees with a summary. `instructions` say what it should dwell on. */
   readonly compact: (instructions: string) => Effect.Effect<Compacted, CompactionError, Session>

@@ -1,3 +1,4 @@
+import type * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { decodeOutside } from "./decoding.js"
 import { ApprovalRequest } from "./Approval.js"
@@ -300,12 +301,14 @@ export const define = <Data>(
   schema: Schema.Schema<Data>,
   options: { readonly ignorable: boolean }
 ): EventType<Data> => {
-  const check = decodeOutside(Schema.typeSchema(schema), { exact: true })
+  // Built on first use, since most event types never occur in a process.
+  let check: ((data: unknown) => Either.Either<Data, unknown>) | undefined
   return {
     type,
     schema,
     ignorable: options.ignorable,
     is: (event): event is SessionEvent & { readonly data: Data } =>
-      event.type === type && check(event.data)._tag === "Right"
+      event.type === type &&
+      (check ??= decodeOutside(Schema.typeSchema(schema), { exact: true }))(event.data)._tag === "Right"
   }
 }

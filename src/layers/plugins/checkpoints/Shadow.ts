@@ -7,15 +7,9 @@ import type { WorkspaceError } from "../../../services/Workspace.js"
 import { entriesOf, statOf } from "../../shared/files/fileTree.js"
 import { PathChange, CheckpointError } from "./changes.js"
 import type { Difference } from "./compare.js"
+import type { CheckpointLimits } from "./limits.js"
 import { ObjectStore, writeWhole } from "./ObjectStore.js"
-import {
-  idsIn,
-  type CheckpointLimits,
-  type SnapshotEntry,
-  type TreeSnapshot,
-  type VisibleTree,
-  takeSnapshot
-} from "./snapshot.js"
+import { idsIn, type SnapshotEntry, type TreeSnapshot, type VisibleTree, takeSnapshot } from "./snapshot.js"
 
 const day = 24 * 60 * 60 * 1000
 

@@ -14,8 +14,9 @@ import { currentWorkspace } from "../../shared/files/workspace.js"
 import { workspaceKey } from "../../shared/process/workspaceState.js"
 import { describeCause } from "../../shared/text/describeError.js"
 import { CheckpointError } from "./changes.js"
+import type { CheckpointLimits } from "./limits.js"
 import { Shadow } from "./Shadow.js"
-import type { CheckpointLimits, VisibleTree } from "./snapshot.js"
+import type { VisibleTree } from "./snapshot.js"
 
 /** How many shadows stay loaded, since each holds a snapshot in memory. */
 const mostLoaded = 16

@@ -1,10 +1,10 @@
 /** A snapshot is a tree in memory. What has not changed since the last one is not read again. */
 import * as Effect from "effect/Effect"
-import * as Schema from "effect/Schema"
 import type { WorkspaceError } from "../../../services/Workspace.js"
 import type { TreeEntry, WorkspaceTree } from "../../../services/WorkspaceTree.js"
 import { CheckpointError, type PathState } from "./changes.js"
 import { IgnoreRules } from "./IgnoreRules.js"
+import type { CheckpointLimits } from "./limits.js"
 import { type ObjectStore, onDiskBytes } from "./ObjectStore.js"
 
 export interface SnapshotEntry extends TreeEntry {
@@ -23,18 +23,6 @@ export interface TreeSnapshot {
   readonly head: string
   readonly takenAt: number
 }
-
-export const CheckpointLimits = Schema.Struct({
-  maxFileBytes: Schema.optionalWith(Schema.Positive, { default: () => 10 * 1024 ** 2 }),
-  maxFiles: Schema.optionalWith(Schema.Positive, { default: () => 200_000 }),
-  /** The disk space for one workspace's checkpoints. A single snapshot may take half of it. */
-  maxBytes: Schema.optionalWith(Schema.Positive, { default: () => 1024 ** 3 }),
-  maxTotalBytes: Schema.optionalWith(Schema.Positive, { default: () => 5 * 1024 ** 3 }),
-  maxAgeDays: Schema.optionalWith(Schema.Positive, { default: () => 14 }),
-  /** How long a call waits for a snapshot. */
-  maxWaitMs: Schema.optionalWith(Schema.Positive, { default: () => 15_000 })
-})
-export type CheckpointLimits = typeof CheckpointLimits.Type
 
 export interface VisibleTree {
   readonly tree: WorkspaceTree

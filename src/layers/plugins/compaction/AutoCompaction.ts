@@ -7,7 +7,6 @@ import type { Notices } from "../../../services/Notices.js"
 import * as Plugin from "../../../services/Plugin.js"
 import { Registry } from "../../../services/Registry.js"
 import { perSession } from "../../shared/effect/perSession.js"
-import { Compactor } from "./Compactor.js"
 
 const Config = Schema.Struct({
   /** The share of the context window at which to compact. */
@@ -17,6 +16,7 @@ const Config = Schema.Struct({
 })
 
 const make = Effect.fnUntraced(function* ({ thresholdRatio, auto }: typeof Config.Type) {
+  const { Compactor } = yield* Effect.promise(() => import("./Compactor.js"))
   const models = yield* Models
   const current = perSession((session) => new Compactor(session, models, thresholdRatio))
 

@@ -1,9 +1,8 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { Compaction } from "../../../services/Compaction.js"
+import { Compaction, describeCompacted } from "../../../services/Compaction.js"
 import * as Plugin from "../../../services/Plugin.js"
 import { Registry } from "../../../services/Registry.js"
-import { describeCompacted } from "./Compactor.js"
 
 const register = Effect.flatMap(Compaction, ({ compact }) =>
   Registry.command({

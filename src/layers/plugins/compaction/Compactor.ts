@@ -1,6 +1,12 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { type Compacted, CompactionError, ToolResultPruner, compactionDone } from "../../../services/Compaction.js"
+import {
+  type Compacted,
+  CompactionError,
+  describeCompacted,
+  ToolResultPruner,
+  compactionDone
+} from "../../../services/Compaction.js"
 import type { Message } from "../../../services/Message.js"
 import type { ModelsService } from "../../../services/Models.js"
 import { Notices } from "../../../services/Notices.js"
@@ -196,6 +202,3 @@ export class Compactor {
     )
   }
 }
-
-export const describeCompacted = (what: string, { tokensBefore, tokensAfter }: Compacted): string =>
-  `${what}: about ${tokensBefore} tokens are now ${tokensAfter}. The log keeps everything.`

@@ -8,7 +8,6 @@ import * as Plugin from "../../../services/Plugin.js"
 import { Registry } from "../../../services/Registry.js"
 import type { Settings } from "../../../services/Settings.js"
 import { perSession } from "../../shared/effect/perSession.js"
-import { Briefing } from "./Briefing.js"
 
 const Config = Schema.Struct({
   /** The size limit for all the files that the model is given at one time. */
@@ -16,6 +15,7 @@ const Config = Schema.Struct({
 })
 
 const register = Effect.fnUntraced(function* ({ maxBytes }: typeof Config.Type) {
+  const { Briefing } = yield* Effect.promise(() => import("./Briefing.js"))
   const briefing = perSession((session) => new Briefing(session, maxBytes))
   yield* Registry.section({ name: "instructions", order: 500, text: Effect.map(briefing, ({ text }) => text) })
   yield* Registry.on("agent/session-start", () => Effect.flatMap(briefing, (it) => it.start()))

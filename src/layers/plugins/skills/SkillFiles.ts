@@ -12,7 +12,7 @@ import { Registry } from "../../../services/Registry.js"
 import { Session, type SessionHandle } from "../../../services/Session.js"
 import { Settings } from "../../../services/Settings.js"
 import { statOf } from "../../shared/files/fileTree.js"
-import { offer, type Rescan, shelvesOfPlugins } from "./load.js"
+import type { Rescan } from "./load.js"
 import { type Shelf, shelvesIn, userShelves, workspaceShelves } from "./shelves.js"
 
 const Config = Schema.Struct({
@@ -20,7 +20,7 @@ const Config = Schema.Struct({
   customSkillDirs: Schema.optionalWith(Schema.Array(Schema.String), { default: () => [] })
 })
 
-/** The shelves that are the same for every session: the person's, the preset's, then the plugins'. */
+/** The shelves that are the same for every session: the person's, then the preset's. */
 const standingShelves = Effect.fnUntraced(function* (customSkillDirs: ReadonlyArray<string>) {
   const settings = yield* Settings
   const { preset, directory } = (yield* Registry).origin
@@ -32,8 +32,7 @@ const standingShelves = Effect.fnUntraced(function* (customSkillDirs: ReadonlyAr
   return [
     ...userShelves(settings),
     ...custom.map((each): Shelf => ({ kind: "skills", path: each })),
-    ...presetFolders.flatMap(shelvesIn),
-    ...(yield* shelvesOfPlugins)
+    ...presetFolders.flatMap(shelvesIn)
   ]
 })
 
@@ -47,7 +46,8 @@ export const plugin: Plugin.Configurable<typeof Config.Encoded, never, Needs> = 
     Layer.scopedDiscard(
       Effect.gen(function* () {
         const settings = yield* Settings
-        const standing = yield* standingShelves(customSkillDirs)
+        const { offer, shelvesOfPlugins } = yield* Effect.promise(() => import("./load.js"))
+        const standing = [...(yield* standingShelves(customSkillDirs)), ...(yield* shelvesOfPlugins)]
         // One listener serves all sessions, since a session with a listener of its own cannot share the cached tools
         // and prompt.
         const rescans = new WeakMap<SessionHandle, Rescan>()
