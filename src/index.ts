@@ -86,6 +86,7 @@ export type {
   RuntimeService,
   SessionService,
   TurnService,
+  Unmarked,
   WhenCalled
 } from "./services/Lifetime.js"
 export { defaultLimits, type Limits, type TurnLimits } from "./services/Limits.js"

@@ -20,7 +20,7 @@ it("every TypeScript snippet compiles", () => {
     snippetsOf(page).map((code, index) => [nameOf(code) ?? `${path.basename(page)}.${index}.ts`, code])
   )
   expect(files.length).toBeGreaterThan(3)
-  expect(compile(tempFolder(), Object.fromEntries(files))).toEqual({})
+  expect(compile(tempFolder(), Object.fromEntries(files), { declaration: true })).toEqual({})
 })
 
 it.each([

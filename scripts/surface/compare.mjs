@@ -3,6 +3,7 @@ import { spawnSync } from "node:child_process"
 import * as fs from "node:fs"
 import * as os from "node:os"
 import * as path from "node:path"
+import { types } from "node:util"
 import { readDeclarations } from "./declarations.mjs"
 
 if (process.argv.length !== 3) {
@@ -55,6 +56,21 @@ const compile = (folder, program) => {
   const tsc = path.join(projectRoot, "node_modules/typescript/bin/tsc")
   const { stdout, stderr } = spawnSync(process.execPath, [tsc, "--pretty", "false"], { cwd: folder, encoding: "utf8" })
   return `${stdout}${stderr}`.split(/^(?=\S)/m).filter(Boolean)
+}
+
+/** The names that a subpath has at run time. The compiler does not notice a value that has become a type alone. */
+const valuesOf = async (root, subpath) => {
+  const { exports } = JSON.parse(fs.readFileSync(path.join(root, "package.json"), "utf8"))
+  const module = await import(path.join(root, exports[subpath.replace("bridle", ".")].default))
+  return Object.entries(module).flatMap(([name, value]) =>
+    types.isModuleNamespaceObject(value) ? Object.keys(value).map((inner) => `${name}.${inner}`) : name
+  )
+}
+
+for (const { name: subpath } of subpaths) {
+  const kept = await valuesOf(projectRoot, subpath)
+  const gone = (await valuesOf(releaseRoot, subpath)).filter((name) => !kept.includes(name))
+  for (const name of gone) console.log(`${subpath} ${name} is gone at run time.`)
 }
 
 const checks = subpaths.flatMap(({ name, exports }) => exports.flatMap((exported) => checksOf(name, exported)))

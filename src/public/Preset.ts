@@ -1,5 +1,6 @@
 export {
   type Any,
+  type CapturedFromHost,
   type HostNeedsOf,
   type Isolated,
   make,

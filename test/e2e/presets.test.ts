@@ -49,6 +49,17 @@ it("lists, shows and checks presets without running their code", async () => {
   expect(imported).toMatchObject({ code: 1, stdout: expect.stringContaining("service Cache leaks") })
 })
 
+it("warns of a built-in that a second row repeats, unless it is meant to be repeated", async () => {
+  const world = makeWorld({
+    [`${presets}/twice/preset.yml`]: "extends: standard",
+    [`${presets}/twice/agent.cordis.yml`]:
+      "- { id: shell, name: tool-bash }\n- { id: helper, name: tool-subagent, config: { toolName: helper } }"
+  })
+  const { stderr } = await world.bridle(["presets", "check", "twice"])
+  expect(stderr.match(/ repeats /g)).toHaveLength(1)
+  expect(stderr).toMatch(/agent\.cordis\.yml:1: shell \(tool-bash\) repeats \S+standard\S+ tool-bash\./)
+})
+
 it("copies a preset whole, for its owner alone, and never over another", async () => {
   const world = makeWorld({
     "team/a/preset.yml": "name: A\norder: 1\ndescription: Kept\nextends: minimal",

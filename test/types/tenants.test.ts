@@ -73,7 +73,9 @@ it("the compiler checks a host's session services and plugins against its preset
   const files = (name: string, sources: Array<string>) =>
     Object.fromEntries(sources.map((source, index) => [`${name}${index}.ts`, prelude + source]))
   const sources = rejected.map(([, source]) => source)
-  expect(compile(tempFolder(), { ...files("bad", sources), ...files("good", accepted) })).toEqual(
+  expect(
+    compile(tempFolder(), { ...files("bad", sources), ...files("good", accepted) }, { declaration: true })
+  ).toEqual(
     Object.fromEntries(rejected.map(([message], index) => [`bad${index}.ts`, expect.stringContaining(message)]))
   )
 })

@@ -24,7 +24,7 @@ import { type Authenticate, callerOf } from "./api/authenticate.js"
 import { withBoundedBody } from "./api/body.js"
 import { type Caller, CurrentCaller, seesEverything } from "./api/Caller.js"
 import { Forbidden, statuses, type Unauthorized } from "./api/errors.js"
-import * as Handlers from "./api/handlers.js"
+import { layer as handlers, type Requirements } from "./api/handlers.js"
 import { makeRouteCheck, noRoute, routerConfig } from "./api/routeAccess.js"
 import { loadPages } from "./pages.js"
 import { metricsPage } from "./prometheus.js"
@@ -44,7 +44,7 @@ export interface TenantOptions<R = never> extends Omit<Options, "token"> {
   readonly token?: never
 }
 
-export type Requirements = Handlers.Requirements
+export type { Requirements }
 
 export type App = HttpApp.Default<never, Scope.Scope>
 
@@ -61,7 +61,7 @@ const tokenHolder: Caller = { name: "token", admin: true }
 
 const makeRouter: Effect.Effect<App, never, Requirements | Scope.Scope> = Effect.gen(function* () {
   const parts = Layer.mergeAll(HttpApiBuilder.Router.Live, HttpApiBuilder.Middleware.layer, NodeHttpServer.layerContext)
-  const context = yield* Layer.build(Layer.fresh(Layer.provideMerge(Handlers.layer, parts)))
+  const context = yield* Layer.build(Layer.fresh(Layer.provideMerge(handlers, parts)))
   const router = yield* HttpRouter.withRouterConfig(Effect.provide(HttpApiBuilder.httpApp, context), routerConfig)
   return Effect.catchAllCause(Effect.provide(router, context), (cause) => {
     if (Cause.squash(cause) instanceof RouteNotFound) return Effect.succeed(refuse(noRoute()))

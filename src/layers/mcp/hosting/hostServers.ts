@@ -5,19 +5,21 @@ import * as Fiber from "effect/Fiber"
 import * as Runtime from "effect/Runtime"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
+import type { Attachments } from "../../../services/Attachments.js"
 import type { WhenCalled } from "../../../services/Lifetime.js"
 import { McpError } from "../../../services/McpConnector.js"
 import type { McpServer, McpSupervisor } from "../../../services/McpSupervisor.js"
 import type { Notices } from "../../../services/Notices.js"
+import type { Questions } from "../../../services/Questions.js"
 import { Registry } from "../../../services/Registry.js"
 import { Session, type SessionHandle } from "../../../services/Session.js"
 import { Settings } from "../../../services/Settings.js"
 import type { ServerDefinition } from "../ServerDefinition.js"
 import { bindingOf } from "../session/binding.js"
-import type { PublishNeeds } from "../session/publish.js"
 import { type Config, type Configured, makeRoster, type Membership, type ServerRoster } from "./ServerRoster.js"
 
-export type HostingNeeds = McpSupervisor | Registry | Settings | Notices | PublishNeeds | WhenCalled<Scope.Scope>
+export type HostingNeeds =
+  McpSupervisor | Registry | Settings | Notices | Questions | Attachments | WhenCalled<Scope.Scope>
 
 export type InSession = Session | Scope.Scope | Registry | Settings | Notices
 

@@ -10,7 +10,7 @@ import { countOr } from "../../shared/config/countOr.js"
 import { makeFetchTool } from "./fetchTool.js"
 import { makeSearchTool } from "./searchTool.js"
 
-export { brave, exa, type ProviderConfig, searxng } from "./searchProviders.js"
+export { brave, exa, type ProviderConfig, type SearchPlugin, searxng } from "./searchProviders.js"
 
 const on = Schema.optionalWith(Schema.Boolean, { default: () => true })
 

@@ -57,6 +57,21 @@ const mayTurnUp = (rows: ReadonlyArray<Row>, modules: ReadonlyArray<PlannedRow>,
     })
   )
 
+/** The built-ins that are meant to be listed several times. The others register fixed names. */
+const repeatable = /^(tool-subagent$|saved-plugin$|hooks-|mcp-|web-search-)/
+
+/** Names are registered only when rows start, so a clash can only be suspected here. */
+const repeatedBuiltIns = (rows: ReadonlyArray<Row>, modules: ReadonlyArray<PlannedRow>): Array<string> => {
+  const builtIns = rows.filter(
+    ({ label, plugin }) => !repeatable.test(plugin.name) && !modules.some((module) => module.label === label)
+  )
+  return builtIns.flatMap((row) => {
+    const first = builtIns.find(({ plugin }) => plugin.name === row.plugin.name)
+    if (first === undefined || first === row) return []
+    return `${row.label} repeats ${first.label}. If both add the same tool or command, no session can open. To replace the first, give this row its id.`
+  })
+}
+
 export const check: CliHandler<PresetsInput<{ preset: string; import: boolean }>> = (input) =>
   Effect.gen(function* () {
     const { setup, roster, services } = yield* openRoster(input)
@@ -69,7 +84,7 @@ export const check: CliHandler<PresetsInput<{ preset: string; import: boolean }>
     const hostKeys = [...servicesIn(services).keys(), Registry.key, ...mayTurnUp(rows, modules, hasHostPlugins)]
     const checked = yield* checkRows(rows, hostKeys)
     const problems = [...preset.problems, ...failures, ...checked.problems]
-    yield* warn([...preset.warnings, ...checked.warnings])
+    yield* warn([...preset.warnings, ...checked.warnings, ...repeatedBuiltIns(rows, modules)])
     for (const problem of problems) yield* printLine(problem, "red")
     if (modules.length > 0 && !input.import) {
       const labels = modules.map(({ label }) => `\n  ${label}`).join("")

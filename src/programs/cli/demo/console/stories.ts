@@ -123,6 +123,8 @@ const cueOf = (message: Message): string | undefined => {
 /** A delivery about this issue fails until it is tried again. */
 export const failingIssue = "Checkout times out"
 
+export const stagedFailure = "The scripted model fails this one on purpose. Retry it."
+
 export const script = (sandboxed: boolean): Exclude<Step, Reply> => {
   const stories = storiesFor(sandboxed)
   return ({ messages }) => {
@@ -133,8 +135,7 @@ export const script = (sandboxed: boolean): Exclude<Step, Reply> => {
       cue.includes(failingIssue) &&
       !since.some((message) => message.role === "user" && message.source["form"] === "notice")
     ) {
-      const message = "The scripted model fails this one on purpose. Retry it."
-      return Effect.fail(new ModelError({ reason: "invalid-request", model: "scripted/model", message }))
+      return Effect.fail(new ModelError({ reason: "invalid-request", model: "scripted/model", message: stagedFailure }))
     }
     const results = messages.flatMap((message) => (message.role === "tool" ? [textOf(message.content)] : []))
     const story = stories.find(([pattern]) => pattern.test(cue))?.[1](results)
