@@ -1,9 +1,8 @@
-import { spawnSync } from "node:child_process"
 import * as fs from "node:fs"
 import * as path from "node:path"
 import { expect, it } from "vitest"
-import { projectRoot, put, tempFolder } from "../support/files.js"
-import { compile, linkPackages } from "../support/typeCheck.js"
+import { tempFolder } from "../support/files.js"
+import { compile } from "../support/typeCheck.js"
 
 const prelude = `
 import { Context, Effect, Layer, Schema, Stream } from "effect"
@@ -79,31 +78,9 @@ it("a project with `declaration` on can export what it infers from Bridle", () =
       calls: Effect.map(B.Session, ({ events }) => Stream.filter(events, B.SessionEvent.is("tool/call"))),
       webhooks: [WebhooksLive.layer(), WebhookRule.make({ id: "a", kind: "github", run: () => null })] as const
     }`
-  const folder = put(linkPackages(tempFolder()), {
-    "values.ts": values,
-    // It imports nothing from Bridle, so the compiler has to find each name by itself.
-    "user.ts": `import { all } from "./values.js"\nexport const inferred = { ...all }`,
-    "tsconfig.json": {
-      compilerOptions: {
-        strict: true,
-        module: "NodeNext",
-        types: ["node"],
-        skipLibCheck: true,
-        declaration: true,
-        outDir: "out"
-      }
-    }
-  })
-  // Through a link the compiler would name Bridle's files by their paths, which it cannot do for an installed package.
-  const installed = path.join(folder, "node_modules/bridle")
-  fs.unlinkSync(installed)
-  fs.cpSync(path.join(projectRoot, "package.json"), path.join(installed, "package.json"))
-  fs.cpSync(path.join(projectRoot, "dist"), path.join(installed, "dist"), {
-    recursive: true,
-    filter: (file) => !file.endsWith(".js")
-  })
-
-  const tsc = path.join(projectRoot, "node_modules/typescript/bin/tsc")
-  expect(spawnSync(process.execPath, [tsc], { cwd: folder, encoding: "utf8" }).stdout).toBe("")
+  const folder = tempFolder()
+  // It imports nothing from Bridle, so the compiler has to find each name by itself.
+  const user = `import { all } from "./values.js"\nexport const inferred = { ...all }`
+  expect(compile(folder, { "values.ts": values, "user.ts": user }, { declaration: true })).toEqual({})
   expect(fs.readFileSync(path.join(folder, "out/user.d.ts"), "utf8")).toContain('import("bridle").PresetDefinition')
 })
