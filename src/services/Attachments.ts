@@ -39,7 +39,9 @@ export interface AttachmentsService {
   readonly save: (image: ImageInput) => Effect.Effect<AttachmentRef, AttachmentError>
   /** The bytes are checked against their SHA-256. */
   readonly read: (attachmentId: string) => Effect.Effect<StoredImage, AttachmentError>
-  /** For one that no log names. It is no error if it is not there. Without this, images are kept for good. */
+  /**
+   * Removes an image that no log refers to. A missing image is no error. Without this method, images are kept for good.
+   */
   readonly remove?: ((attachmentId: string) => Effect.Effect<void, AttachmentError>) | undefined
 }
 

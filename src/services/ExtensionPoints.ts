@@ -135,7 +135,7 @@ export interface ExtensionPoints {
     Blocked & { readonly context?: ReadonlyArray<UserMessage> | undefined }
   >
   "compaction/start": Point<{ readonly trigger: "manual" | "auto"; readonly instructions: string }, Blocked>
-  /** `context` goes into the history right after the summary, for what must not depend on it. */
+  /** `context` goes into the history right after the summary. Use it for text that a summary must not lose. */
   "compaction/end": Point<
     { readonly trigger: "manual" | "auto"; readonly summary: string },
     { readonly context?: ReadonlyArray<UserMessage> | undefined }

@@ -42,7 +42,7 @@ export type Limits = typeof Limits.Type
 export const TurnLimits = Limits.pick("maxSteps", "tokenBudget", "maxCost", "maxOutputTokens")
 export type TurnLimits = typeof TurnLimits.Type
 
-/** Those that it was given. The rest are the host's. */
+/** The limits that a session was given. Any others are the host's. */
 export const OwnLimits = Schema.partial(TurnLimits)
 export type OwnLimits = typeof OwnLimits.Type
 

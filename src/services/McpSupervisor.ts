@@ -98,7 +98,7 @@ export type ToolSearch = "auto" | "always" | "never"
 /** How a server's tools are put before the model. */
 export interface McpListing {
   readonly toolSearch?: ToolSearch | undefined
-  /** Listed even so, by their own names. */
+  /** Tools that are listed even when the others need `tool_search`, by the server's own names for them. */
   readonly pinnedTools?: ReadonlyArray<string> | undefined
   /** What the server is for, as `tool_search` tells the model. By default the start of its instructions. */
   readonly description?: string | undefined

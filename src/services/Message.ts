@@ -108,7 +108,7 @@ export const addUsage = (a: Usage, b: Usage): Usage => {
   }
 }
 
-/** Without the error of binary fractions, so that ten replies of $0.10 reach a limit of $1. */
+/** Rounds away floating-point error, so that ten replies of $0.10 reach a limit of $1. */
 export const roundCost = (dollars: number): number => Math.round(dollars * 1e12) / 1e12
 
 export const toContent = (content: string | ReadonlyArray<Content>): ReadonlyArray<Content> =>

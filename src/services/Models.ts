@@ -67,7 +67,7 @@ export interface ModelPrice {
 
 /** What has come of a reply so far. It changes as more arrives. */
 export interface ReplyProgress {
-  /** Of its text, reasoning and calls. */
+  /** The size so far of the reply's text, reasoning and calls. */
   readonly bytes: number
   /** What the provider has reported. */
   readonly usage: Usage | undefined
@@ -87,7 +87,9 @@ export interface GenerateOptions {
   readonly onWarning?: ((text: string) => void) | undefined
   /** What the client's own `withAccount` gave for this request, so that it need not look again. */
   readonly account?: object | undefined
-  /** A client calls this as it sends a try. It lets `Models` work out what an unfinished one used. */
+  /**
+   * A client calls this as it sends each attempt, so that `Models` can estimate the usage of one that never finishes.
+   */
   readonly onSent?: ((progress: ReplyProgress) => void) | undefined
 }
 
@@ -132,9 +134,9 @@ export interface ModelsService {
 }
 
 export interface SessionModelsService {
-  /** The definition that the session was opened with. For this session, its name means it. */
+  /** The definition that the session was opened with. In this session, that model's name refers to this definition. */
   readonly given: ModelDefinition | undefined
-  /** By name, what was found for this session alone. */
+  /** The clients that belong to this session alone, by model name. */
   clients: Map<string, ModelClient> | undefined
   /** Closes with the session. */
   readonly scope: Scope.Scope

@@ -7,8 +7,8 @@ export const OpenRequest = Schema.Struct({
   /** The call that asked. */
   callId: Schema.optional(Schema.String),
   /**
-   * Set once it is left for a person to find. A `durable` one outlasts a restart. For a `deferred` one, `prompt`
-   * returns.
+   * Set once the request is left for a person to find. `durable`: it outlasts a restart. `deferred`: `prompt` returns
+   * without waiting for the answer.
    */
   parked: Schema.optional(
     Schema.Struct({ seq: Schema.Number, durable: Schema.Boolean, deferred: Schema.Boolean, relayed: Schema.Boolean })

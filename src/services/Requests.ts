@@ -64,7 +64,7 @@ export interface RequestDeskService {
   readonly timeout: Duration.Duration
   /** While this is the host's answerer, approvals go to the inbox without calling it, so that no fiber waits. */
   readonly answerer: ApprovalService["answer"]
-  /** The same for questions. */
+  /** Like `answerer`, for the host's question provider. */
   readonly provider: unknown
   /** The host calls this once, as it starts. */
   readonly connect: (requests: LoadedRequests) => void

@@ -153,7 +153,7 @@ export interface SessionHandle extends SessionStateService, SessionLogService, S
   close(reason?: PointInput<"agent/session-end">["reason"]): Effect.Effect<void>
 }
 
-// Declared here, since they name the handle, which names every point.
+// These points are declared here to avoid an import cycle: they use `SessionHandle`, which uses every point.
 declare module "./ExtensionPoints.js" {
   interface ExtensionPoints {
     /** Raised in the parent, before the child's first turn. */

@@ -84,7 +84,7 @@ const display = Schema.optional(CallDisplay)
 
 /** By tag key, the values of a prompter's `logged` turn services. */
 const services = Schema.optional(JsonObject)
-/** It was given as an object that the host does not have, so its name alone cannot bring it back. */
+/** The preset or model was given as an object that the host does not have, so its name alone cannot restore it. */
 const unregistered = Schema.optional(Schema.Boolean)
 /** Who answered, if the program said. */
 const by = Schema.optional(Schema.String)
@@ -118,7 +118,9 @@ export const coreEvents = {
     arguments: Schema.String,
     caller,
     display,
-    /** Its tool has not started until `tool/start` says so. Release 0.1 logged neither. */
+    /**
+     * If set, the tool has not started until `tool/start` is logged. Release 0.1 logged neither this nor that event.
+     */
     pending: Schema.optional(Schema.Boolean)
   }),
   /** The tool is about to run, or to go on after an answer. `sandbox` is logged for one that is `resumable`. */

@@ -117,7 +117,7 @@ export const operations = {
       model: optionalString,
       permission: optionalString,
       owner: Schema.optional(Schema.NonEmptyString),
-      /** Each beats `permission`. */
+      /** Single permission settings. Each overrides what the `permission` preset says. */
       knobs: Schema.optional(
         Schema.Struct({
           sandbox: SandboxMode,
@@ -130,7 +130,7 @@ export const operations = {
     }),
     output: SessionInfo
   },
-  /** Addressed to the new session. */
+  /** The session id of this operation is that of the new session. `from` is the session to copy. */
   fork: { input: Schema.Struct({ from: Schema.String, title: optionalString }), output: SessionInfo },
   describe: { input: Nothing, output: SessionInfo },
   delete: { input: Nothing, output: Nothing },
@@ -161,7 +161,10 @@ export const operations = {
     input: Schema.Struct({ line: Schema.String }),
     output: Schema.Struct({ kind: Schema.Literal("success", "error", "blocked"), text: Schema.String })
   },
-  /** Waits for neither. `queued`: it gave a prompt, which has the images. A repeat of a `messageId` runs nothing. */
+  /**
+   * Waits for neither the command nor its turn. `queued` means that the command gave a prompt, which has the images. A
+   * repeated `messageId` runs nothing.
+   */
   submitCommand: {
     input: Schema.Struct({ line: Schema.String, images: Schema.Array(Content), messageId: MessageId }),
     output: Schema.Struct({ queued: Schema.Boolean, blocked: optionalString })

@@ -57,7 +57,7 @@ export interface SessionQuery {
 export interface SessionSearch extends SessionQuery {
   /** Each word must start a word of its title, a prompt or an answer. Case, accents and punctuation do not count. */
   readonly text?: string | undefined
-  /** The header's, or `person` for one that has none. */
+  /** The header's `origin`. Use `person` to find sessions that have none. */
   readonly origin?: string | undefined
   readonly idPrefix?: string | undefined
   readonly ids?: ReadonlyArray<string> | undefined

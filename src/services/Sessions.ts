@@ -138,7 +138,7 @@ export interface LaterSessionsMethods {
   readonly page: (id: string, options: PageOptions) => Effect.Effect<LogPage, StoreError>
 }
 
-// Those that take a model are methods, so that a wrapper whose parameter is annotated `OpenOptions` still fits.
+// Members that take a model are methods, so that a wrapper whose parameter is annotated `OpenOptions` still compiles.
 export interface SessionsService extends Partial<LaterSessionsMethods> {
   /** A new session, closed with the caller's scope. */
   open<Needs = never>(this: void, options?: OpenOptions<Needs, ModelOrName>): Scoped<Needs>
@@ -163,7 +163,7 @@ export interface SessionsService extends Partial<LaterSessionsMethods> {
   /** The live session, or else the stored one, resumed to live as after `start`. A subagent's parent comes first. */
   readonly revive: ById<Effect.Effect<SessionHandle, OpenError>>
   readonly get: ById<Effect.Effect<Option.Option<SessionHandle>>>
-  /** Every owner's. Under `requireOwner`, ask `acrossOwners` for this and for `pending`. */
+  /** The live sessions of all owners. Under `requireOwner`, ask `acrossOwners` for this and for `pending`. */
   readonly live: Effect.Effect<ReadonlyArray<SessionHandle>>
   /** Last written first. With any field that only a `SessionSearch` has, it is a search. */
   readonly list: (query?: SessionSearch) => Effect.Effect<ReadonlyArray<SessionSummary>, StoreError>

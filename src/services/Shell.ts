@@ -9,7 +9,7 @@ import type { GitMode, NetworkMode, SandboxMode } from "./Permissions.js"
 export interface Confinement {
   readonly mode: SandboxMode
   readonly network: NetworkMode
-  /** The `HOST[:PORT]`s that the call may reach. `network` is then `off`, which is what a `Shell` that ignores this gives. */
+  /** The `HOST[:PORT]`s that the call may reach. `network` is then `off`, so a `Shell` that ignores this fails safe. */
   readonly allowDomains?: ReadonlyArray<string> | undefined
   readonly workspace: string
   /** The session's private folder: always writable, and `/tmp` to a confined command. */
@@ -93,7 +93,7 @@ export interface ShellProcess {
    * the sandbox had to do with the outcome.
    */
   readonly review?: ((report: CommandReport) => Effect.Effect<SandboxReview>) | undefined
-  /** Under an allow-list: brings that up to date and, until the scope closes, has `ask` decide about other hosts. */
+  /** Updates the process's allow-list and, until the scope closes, has `ask` decide about hosts that are not on it. */
   readonly attend?:
     | ((allowDomains: ReadonlyArray<string>, ask: AskToReach | undefined) => Effect.Effect<void, never, Scope.Scope>)
     | undefined

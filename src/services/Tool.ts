@@ -43,7 +43,7 @@ export interface Options<Args, Encoded, A, E, R, SuccessJson = A, FailureJson = 
   readonly description: string
   /** A `Schema.Struct`, since every provider wants an object. */
   readonly parameters: Schema.Schema<Args, Encoded>
-  /** With this, even `{}`, an argument that `parameters` lacks is renamed or refused. Without it, it is ignored. */
+  /** If set, even to `{}`, an argument that `parameters` lacks is renamed or refused. Otherwise it is ignored. */
   readonly otherNames?: OtherNames | undefined
   /** Shown to the model in place of the one derived from `parameters`. */
   readonly jsonSchema?: JsonObject | undefined
@@ -110,7 +110,7 @@ export const failure = (code: string, message: string): Outcome => ({
 const asText = (value: unknown): string => (typeof value === "string" ? value : (JSON.stringify(value) ?? "Done."))
 
 const describeFailure = (error: unknown): Outcome => {
-  // What `Effect.tryPromise` fails with says only that there was an error.
+  // Report the original error, since the wrapper from `Effect.tryPromise` says only that there was one.
   if (Cause.isUnknownException(error)) return describeFailure(error.error)
   const code = Predicate.hasProperty(error, "code") && typeof error.code === "string" ? error.code : "TOOL_FAILED"
   const hasMessage = Predicate.hasProperty(error, "message") && typeof error.message === "string"

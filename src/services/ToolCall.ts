@@ -6,7 +6,9 @@ import type { AskToReach, Confinement } from "./Shell.js"
 export interface ToolCallService {
   readonly callId: string
   readonly name: string
-  /** Whether a deny rule would refuse that tool that subject, for a call that reaches more than its own subject. */
+  /**
+   * Whether a deny rule refuses `subject` to the tool `toolName`. For a call that reaches more than its own subject.
+   */
   readonly isDenied?: ((toolName: string, subject: Subject) => Effect.Effect<boolean>) | undefined
   /** The sandbox for this call: the session's, unless a listener narrowed it or a person approved a wider one. */
   readonly confinement: Effect.Effect<Confinement>

@@ -17,7 +17,7 @@ export interface WebRequest {
   readonly headers: Readonly<Record<string, string>>
   /** Makes it a POST. */
   readonly body?: string | undefined
-  /** Of the body once it is decompressed. */
+  /** The size limit of the response's body, once it is decompressed. */
   readonly maxBytes: number
 }
 
@@ -33,7 +33,7 @@ export interface WebConnectorService {
   readonly resolve: (host: string) => Effect.Effect<ReadonlyArray<string>, WebError>
   /** One exchange, which follows no redirect. Without `addresses` or `proxy`, it looks the host up itself. */
   readonly send: (request: WebRequest) => Effect.Effect<WebResponse, WebError>
-  /** For a command under an allow-list: where its connection to a checked address really goes. Default: there. */
+  /** Changes where a command under an allow-list connects, after its address was checked. By default, no change. */
   readonly reroute?:
     ((address: string, port: number) => { readonly address: string; readonly port: number }) | undefined
 }

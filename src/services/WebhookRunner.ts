@@ -16,7 +16,7 @@ export const SessionPlan = Schema.Struct({
   preset: Schema.optional(Schema.String),
   permission: Schema.String,
   network: NetworkMode,
-  /** Takes the place of `network`, which is then `off` for a runner that knows no lists. */
+  /** Takes the place of `network`, which is then `off`, so that a runner that ignores this list gives no network. */
   allowDomains: Schema.optional(Schema.Array(Schema.String)),
   rules: Schema.optional(Rules),
   model: Schema.optional(Schema.String),

@@ -12,7 +12,7 @@ export interface TreeEntry {
   /** Changes when the entry does, taken with `inode` and `size`. NaN if the last change is too recent to rely on it. */
   readonly stamp: number
   readonly inode: number
-  /** A time by which it existed, under whatever name, if the file system says. */
+  /** A time at which the file already existed, under any name. Absent if the file system does not say. */
   readonly madeBy?: number | undefined
   /** Whatever helps the tree to find it again quickly. `list` may get it back in `known`, and it is never stored. */
   readonly locator?: string | undefined

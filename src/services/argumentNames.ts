@@ -25,7 +25,7 @@ const objectAt = (value: unknown, key: string): JsonObject | undefined => {
   return Predicate.isRecord(found) ? found : undefined
 }
 
-/** `args` itself if no name in it changes. An unknown name that is null asks for nothing, and goes. */
+/** Gives `args` itself if no name changes. An unknown argument whose value is null is dropped. */
 export const renameArguments = (
   args: JsonObject,
   jsonSchema: JsonObject,
