@@ -7,7 +7,7 @@ import type { Output } from "../../services/SessionOperations.js"
 import type { OperationError } from "./refusals.js"
 import { briefly } from "./submitCommand.js"
 
-/** For a page that went away before it collected its answer. */
+/** How long a finished call's answer is kept, since the page may go away before it collects the answer. */
 const keptFor = "2 minutes"
 
 /** Calls of host halves that outlast their request. The caller gets a ticket, and asks again with it. */

@@ -25,7 +25,9 @@ export interface InboxTray<A> {
   answer(sessionId: string, id: string, answer: A): Effect.Effect<boolean>
 }
 
-/** A view of the host's requests. It holds only those that a program's own answerer passed on, and waits for. */
+/**
+ * Shows the requests in the sessions' logs. It stores only those that a program's own answerer passed on and awaits.
+ */
 class Tray<A extends RequestAnswer> implements InboxTray<A> {
   readonly #passedOn = new Set<{ readonly item: Waiting; readonly answer: Deferred.Deferred<A> }>()
   requests: LoadedRequests | undefined

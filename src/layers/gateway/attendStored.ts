@@ -8,7 +8,7 @@ import type { PendingSession } from "../../services/SessionStore.js"
 
 /** How often the store is polled. Other processes write to it too, so no event here would show every change. */
 const lookEveryMs = 5_000
-/** While a promised turn runs anywhere, its node may leave it at any moment. */
+/** The shorter interval while a promised turn runs anywhere, since its node may go away at any moment. */
 const lookCloselyEveryMs = 2_000
 /** How long a session that could not be loaded is left alone. */
 const pauseMs = Duration.toMillis("1 minute")
@@ -27,7 +27,7 @@ export const attendStored = (
   timeout: Duration.Duration
 ): Effect.Effect<never> =>
   Effect.suspend(() => {
-    // A request that is made after a look is then seen before it expires.
+    // Poll at least once per timeout, so that a request which is made after one poll is seen before it expires.
     const longestPause = Math.min(lookEveryMs, Duration.toMillis(timeout) || Infinity)
     const failedAt = new Map<string, number>()
 
@@ -42,7 +42,7 @@ export const attendStored = (
       const expired = pending.requests.some(({ waiting, parked }) => waiting.expiresAt <= now && !parked?.deferred)
       if (!(startQueue || unfinished || expired || pending.answered.some(fresh)) || failedAt.has(id)) return Effect.void
       return Effect.catchAll(call(id, "attend", { startQueue }), ({ _tag, code, message }) => {
-        // Another process has it, or the store is away for a moment.
+        // Another process has the session, or the store is briefly unavailable.
         if (code === "locked" || _tag === "Unavailable") return Effect.void
         failedAt.set(id, now)
         return Effect.annotateLogs(Effect.logWarning("session not resumed"), { session: id, reason: message })

@@ -12,7 +12,7 @@ import type { GatewayState } from "./handlers.js"
 const lookEvery = "200 millis"
 /** How often a stored log is checked again: another process may write it, or load and unload it between two polls. */
 const rereadAfter = "10 seconds"
-/** Each piece costs a stream tens of kilobytes of garbage, and the time to make its text holds up the process. */
+/** Events in one piece. Each piece costs tens of kilobytes of garbage, but encoding a large one blocks the process. */
 const mostAtOnce = 256
 
 /** An event that a crash could still lose would have its number given to another, so none is sent before it is stored. */
@@ -26,8 +26,8 @@ const storedEvents = (
   )
 
 /**
- * Whoever sends events on makes one text of each chunk, which for a reader who is far behind would be the whole log.
- * A socket that keeps up never makes its writer wait, so other requests are let in before each full piece.
+ * Splits large chunks, since the sender encodes each as one text, and for a reader far behind that is the whole log. It
+ * yields before each full piece, since a fast socket never makes its writer wait and other requests need a turn.
  */
 const inPieces = <A, E>(events: Stream.Stream<A, E>): Stream.Stream<A, E> =>
   Stream.mapChunksEffect(Stream.flattenChunks(Stream.mapChunks(events, Chunk.chunksOf(mostAtOnce))), (piece) =>
@@ -45,7 +45,7 @@ export const follow = (
     let next = from
     let last: LogPage | undefined
     let first: SessionHeader | undefined
-    /** The session may be deleted, and its id be taken by another owner's. */
+    /** Fails if the owner changes: the session may be deleted, and another owner's session may take its id. */
     const checkOwner = ({ header }: { readonly header: SessionHeader }): Effect.Effect<void, StoreError> =>
       (first ??= header).owner === header.owner
         ? Effect.void
@@ -54,7 +54,7 @@ export const follow = (
       Option.isSome(live) ? Effect.void : Effect.timeoutOption(resumed.await, lookEvery)
     )
     const loaded = Effect.repeat(look, { until: Option.isSome })
-    /** One page, or at the log's end a wait. */
+    /** Reads one page of the stored log. At its end, waits until the session is loaded or `rereadAfter` has passed. */
     const unloaded = Stream.fromIterableEffect(
       Effect.gen(function* () {
         last = yield* Effect.tap(sessions.page(id, { from: next, last }), checkOwner)

@@ -9,7 +9,7 @@ import { goOnNotes } from "../shared/log/goingOn.js"
 import { turnAround } from "../shared/log/lookBack.js"
 import { pendingAfter } from "../shared/log/pendingIn.js"
 
-/** A turn that has been under this many crashes may be their cause. */
+/** A turn is given up after this many crashes, since it may be what causes them. */
 const maxCrashes = 4
 
 const crashesSincePrompt = ({ log }: SessionHandle): number => {

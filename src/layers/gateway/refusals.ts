@@ -9,7 +9,7 @@ export type OperationError = OpenError | AttachmentError | UnknownCommand | Dyna
 
 type Kind = new (fields: { readonly code: string; readonly message: string }) => GatewayError
 
-/** By code. Any other is a conflict with the state that things are in. */
+/** The kind of error for each code. Any other code is a `Conflict`. */
 const kinds: ReadonlyArray<readonly [Kind, ReadonlyArray<string>]> = [
   [NotFound, ["not-found", "plugin-missing", "package-missing", "method-not-found", "ATTACHMENT_NOT_FOUND"]],
   [

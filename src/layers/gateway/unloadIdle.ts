@@ -11,7 +11,7 @@ export const unloadIdle = ({ sessions, loadedHere }: GatewayState, timeout: Dura
     const quiet = new WeakMap<SessionHandle, { readonly length: number; readonly looks: number }>()
 
     const look = (session: SessionHandle): Effect.Effect<void> => {
-      // A program that started a session itself may use its handle for as long as that says `running`.
+      // A session that a program started is kept while its status is `running`, since the program may use its handle.
       const atRest = session.unloadable && (session.status === "idle" || loadedHere.has(session))
       const before = quiet.get(session)
       const seen = atRest && before?.length === session.log.length ? before.looks + 1 : 0
