@@ -42,7 +42,7 @@ export const shareOverviews = (
 ): Effect.Effect<Overviews, never, Scope.Scope> =>
   Effect.gen(function* () {
     const { address, sharding } = runner
-    // A server's own id is unique only on its node.
+    // Prefix MCP server ids with the node's address, since they are unique only on their own node.
     const mark = `${address} `
     const marked = (server: McpServerStatus): McpServerStatus => ({ ...server, id: mark + server.id })
     const own = Effect.map(local.overview, (overview) => ({ ...overview, mcpServers: overview.mcpServers.map(marked) }))

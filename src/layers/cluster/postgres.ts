@@ -53,5 +53,5 @@ export const connect = (url: Redacted.Redacted): Effect.Effect<SqlClient, Config
     return yield* settingUp(opened, `The database at ${address.host || "the given socket"}`)
   }).pipe(Effect.provide(Reactivity.layer))
 
-/** The service keeps the client's type out of the public API. What `connect` gave is all that is ever put in it. */
+/** The cast is safe, since `Database` only ever holds what `connect` gave. It hides that type from the public API. */
 export const pool: Effect.Effect<SqlClient, never, Database> = Effect.map(Database, ({ pool }) => pool as SqlClient)

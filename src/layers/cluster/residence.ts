@@ -13,7 +13,7 @@ import type { FullSessionGatewayService } from "../../services/SessionGateway.js
 import type { FullSessionsService } from "../../services/Sessions.js"
 import type { StoreError } from "../../services/SessionStore.js"
 
-/** A subagent's root is the session at the top of its parents. `claimed`: some writer has not given it back. */
+/** Finds a session's `root` (its topmost parent, or itself), and whether a writer still has a claim on it. */
 export type PlaceOf = (id: string) => Effect.Effect<{ readonly root: string; readonly claimed: boolean }, StoreError>
 
 const moved =
@@ -37,15 +37,15 @@ export interface Home {
 export interface Residence {
   /** Waits until a session that a lost node left open has been resumed here. */
   readonly arrived: Effect.Effect<void>
-  /** Runs something that may leave the session busy. From now until it is not, the entity is kept alive. */
+  /** Runs work that may leave the session busy, and keeps the entity alive until the session is no longer busy. */
   readonly keeping: <A, E>(work: Effect.Effect<A, E>) => Effect.Effect<A, E>
   /** What is forked here ends after the model is told of a move, and before the session closes. */
   readonly scope: Scope.Scope
 }
 
 /**
- * A session's stay on this node, as long as its entity's. While it is busy, the cluster keeps a stored message for the
- * entity, and that message is what starts the entity on another node if this one is lost.
+ * Keeps a session on this node for as long as its entity lives. While the session is busy, the cluster keeps a stored
+ * message for the entity, and that message starts the entity on another node if this one is lost.
  */
 export const reside = (
   id: string,
@@ -87,11 +87,11 @@ export const reside = (
 
     let working = 0
     let kept = false
-    // Open at first, since the last node's message may be waiting for an answer.
+    // The latch starts open, since the previous node's keep-alive message may still be waiting for an answer.
     const watching = yield* Effect.makeLatch(true)
     const look = Effect.gen(function* () {
       const session = Option.getOrUndefined(yield* sessions.get(id))
-      // A session that cannot store its log any more is resumed from what is stored.
+      // Close a session that can no longer store its log, so that it is resumed from what is stored.
       if (session?.status === "idle") yield* Effect.catchAll(session.flush, () => session.close())
       if (leaving || working > 0 || (session !== undefined && isBusy(session))) return
       kept = false

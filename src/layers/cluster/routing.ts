@@ -22,13 +22,13 @@ import type { Runner } from "./runner.js"
 
 const pause = "200 millis"
 
-/** Longer than a failover. */
+/** How long a call waits for a session's node. It is longer than a failover takes. */
 const patience = "30 seconds"
 
 /** These wait for a turn or a plugin, however long it takes. */
 const unbounded: ReadonlyArray<AnyOperation> = ["command", "runPlugin", "callHost"]
 
-/** An entity that leaves its node interrupts its requests, and the caller gets that as its own failure. */
+/** Retries a request that was interrupted, which is what happens when its entity moves to another node. */
 const followingMoves = <A, E>(request: Effect.Effect<A, E>): Effect.Effect<A, E> =>
   Effect.catchAllCause(request, (cause) =>
     Cause.isInterruptedOnly(cause) ? Effect.delay(followingMoves(request), pause) : Effect.failCause(cause)
@@ -83,7 +83,8 @@ export const makeRoutes = ({ sharding }: Runner, placeOf: PlaceOf): Effect.Effec
     const follow = (sessionId: string, from: number, progress: boolean): Stream.Stream<WatchedEvent, GatewayError> =>
       Stream.suspend(() => {
         let next = from
-        // A request that the cluster sends again starts where it first did.
+        // Skip repeated events: when the cluster sends this request again, the stream restarts from where it first
+        // began.
         const isNew = (event: WatchedEvent): boolean => event.seq === undefined || (event.seq === next && ++next > 0)
         const stretch = Stream.unwrap(
           Effect.map(entityOf(sessionId), (client) => client.Events({ sessionId, from: next, progress }))

@@ -37,12 +37,12 @@ const configOf = (address: Address): Layer.Layer<ShardingConfig.ShardingConfig> 
   ShardingConfig.layer({
     runnerAddress: Option.some(RunnerAddress.make(address.host, address.port)),
     shardsPerGroup: shards,
-    // A paused node would keep an advisory lock.
+    // No advisory locks, since a paused node would keep holding them.
     shardLockDisableAdvisory: true,
     shardLockExpiration: silence,
     refreshAssignmentsInterval: Duration.millis(500),
     entityMessagePollInterval: Duration.seconds(1),
-    // For calls that are under way. A run or an event stream would never end by itself.
+    // How long calls in progress get to finish. It is short, since a run or an event stream never ends by itself.
     entityTerminationTimeout: Duration.seconds(1),
     simulateRemoteSerialization: false
   })

@@ -60,7 +60,9 @@ export const serveSessions = (
   local: Local,
   afterCall: Effect.Effect<void>
 ): Effect.Effect<void, never, Scope.Scope> => {
-  /** A call whose node was lost comes again, and a prompt must not be sent twice. */
+  /**
+   * Refuses a call id that was seen before. The cluster repeats a call whose node was lost, but a prompt must go once.
+   */
   const once = (callId: string): Effect.Effect<void, Unavailable> =>
     sql`INSERT INTO bridle_calls (id) VALUES (${callId}) ON CONFLICT DO NOTHING RETURNING id`.pipe(
       Effect.mapError(away),
@@ -94,7 +96,7 @@ export const serveSessions = (
     )
     const { arrived, keeping, scope } = yield* placed(reside(entityId, local))
 
-    // It belongs to the entity, not to a request: the worker that asked for it may be lost, and another will ask.
+    // Runs belong to the entity, not to a request: the worker that asked for one may be lost, and another will ask.
     const runs = new Map<string, { opened: Deferred.Deferred<void>; fiber: Fiber.Fiber<Parked | void, RunFailure> }>()
     const starting = yield* Effect.makeSemaphore(1)
     const start = Effect.fnUntraced(function* (key: string, plan: SessionPlan, attempt: Attempt | undefined) {
