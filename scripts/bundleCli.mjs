@@ -48,6 +48,17 @@ const withoutFileParsers = {
     }))
 }
 
+/** For each `import * as fs`, esbuild copies the module's exports one by one. Through this, all importers share a copy. */
+const sharedBuiltIns = {
+  name: "shared-built-ins",
+  setup: ({ onResolve, onLoad }) => {
+    onResolve({ filter: /^node:/, namespace: "file" }, ({ kind, importer, path }) =>
+      kind === "import-statement" && importer.endsWith(".ts") ? { path, namespace: "built-in" } : undefined
+    )
+    onLoad({ filter: /./, namespace: "built-in" }, ({ path }) => ({ contents: `export * from "${path}"` }))
+  }
+}
+
 /** Leaves out what the commands load, except for the module `kept`. */
 const withoutHandlers = (kept) => ({
   name: "without-handlers",
@@ -79,6 +90,9 @@ const withEagerModules = (script) => {
   return pieces.join("") + script.slice(modules.at(-1).end)
 }
 
+/** The real globals would load all of Web Crypto and of `perf_hooks`, for `crypto.randomUUID` and `performance.now`. */
+const lightGlobals = 'const crypto=require("node:crypto"),performance={now:()=>process.uptime()*1e3};'
+
 const buildScript = async (name, plugins) => {
   const { dependencies, optionalDependencies } = JSON.parse(fs.readFileSync("package.json", "utf8"))
   const unbundled = Object.keys({ ...dependencies, ...optionalDependencies }).filter((name) => !bundled.test(name))
@@ -90,14 +104,14 @@ const buildScript = async (name, plugins) => {
     external: [...unbundled, "@libsql/client", "effect/FastCheck", "pg", "pg-cursor"],
     supported: { "dynamic-import": false },
     define: { "import.meta.url": "importMetaUrl" },
-    // The global `crypto` would load all of Web Crypto for `randomUUID`, which `node:crypto` has too.
     banner: {
-      js: '(function(require,importMetaUrl,nativeImport){"use strict";const module={exports:{}},crypto=require("node:crypto");'
+      js: `(function(require,importMetaUrl,nativeImport){"use strict";const module={exports:{}};${lightGlobals}`
     },
     footer: { js: "return module.exports})" },
-    plugins: [keepNativeImport, lazyFastCheck, withoutFileParsers, ...plugins]
+    plugins: [keepNativeImport, lazyFastCheck, withoutFileParsers, sharedBuiltIns, ...plugins]
   })
   const script = withEagerModules(inAscii(outputFiles[0].text))
+  if (/\bperformance\.(?!now\b)\w/.test(script)) throw new Error("The bundle's `performance` has only `now`.")
   fs.writeFileSync(`dist/cli/${name}.bundle`, script)
   return { script, files: Object.keys(metafile.inputs) }
 }

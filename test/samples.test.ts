@@ -8,7 +8,7 @@ import { beforeAll, describe, expect, it } from "vitest"
 import { DatabaseLive } from "../dist/cluster.js"
 import { Attachments, Host, Presets, SessionEvent, Sessions } from "../dist/index.js"
 import { ScriptedModel } from "../dist/testing.js"
-import { describeSessions, placeholder, sampleHost } from "../scripts/samples/describe.mjs"
+import { describeSessions, placeholder, sampleHost, Tenant } from "../scripts/samples/describe.mjs"
 import { makeLoginStore } from "../src/layers/mcp/oauth/LoginStore.js"
 import { workspaceKey } from "../src/layers/shared/process/workspaceState.js"
 import { loadHistory } from "../src/programs/chat/history.js"
@@ -106,6 +106,29 @@ const checkDeliveries = async (sample: Sample, flags: Array<string> = []) => {
     payload: { issue: { title: "Issue “interrupted”" } }
   })
 }
+
+it("/undo and /rewind say that 0.1 took no checkpoints, and claim no files", () => {
+  const { root } = unpack("0.1")
+  fs.appendFileSync(path.join(root, "home/more-presets/base/agent.cordis.yml"), "\n- name: checkpoints\n")
+  const note = /Bridle 0\.1 ran this session up to turn \d+ and took no checkpoints/
+  return Effect.gen(function* () {
+    const session = yield* Effect.provideService(Sessions.resume("endings"), Tenant, "a")
+    expect(yield* session.command("/undo")).toMatchObject({ kind: "error", text: expect.stringMatching(note) })
+    const { text } = yield* session.command("/rewind 1")
+    expect(text).toMatch(/^Rewound the conversation to before turn 1/)
+    expect(text).toMatch(note)
+  }).pipe(Effect.scoped, Effect.provide(sampleHost(root)), Effect.runPromise)
+})
+
+it("trust that 0.1 stored is said not to cover a command's inline shell, which has not changed", async () => {
+  const sample = unpack("0.1")
+  sample.put({
+    "workspace/.claude/commands/status.md": "---\nallowed-tools: Bash(git status)\n---\nSum up !`git status`"
+  })
+  const { stdout } = await sample.bridle(["trust", "--show"], { env: sample.env })
+  expect(stdout).toContain("Not covered by the trust that Bridle 0.1 stored: .claude/commands/status.md")
+  expect(stdout).not.toContain("Changed since")
+})
 
 it("the samples hold every type of event, each as its Schema has it", () => {
   const events = releases.flatMap((release) => logsIn(path.join(samples, release))).flatMap((log) => log.events)

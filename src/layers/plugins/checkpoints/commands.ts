@@ -5,7 +5,7 @@ import type { SessionHandle } from "../../../services/Session.js"
 import { is } from "../../../services/SessionEvent.js"
 import { CheckpointError } from "./changes.js"
 import { returnTo, standingPrompts } from "./conversation.js"
-import { describeDiff, describeGaps, describeRestoration, describeTurn } from "./describe.js"
+import { describeDiff, describeGaps, describeRestoration, describeTurn, describeUnrecorded } from "./describe.js"
 import { diffsOf } from "./diffs.js"
 import { type Restoration, takeBack } from "./restore.js"
 import { type Shadows, unsupported } from "./Shadows.js"
@@ -22,8 +22,11 @@ const idsOf = (turns: ReadonlyArray<TurnChanges>): Array<string> =>
   turns.flatMap(({ calls }) => calls.flatMap(({ changes }) => changes ?? []))
 
 /** The message points out a new session, which is what a headless command without `--continue` gets. */
-const noChanges = ({ turn }: SessionHandle, what: string): string =>
-  `There are no changes to ${what}${turn === 0 ? ": this is a new session" : ""}.`
+const noChanges = ({ log, turn }: SessionHandle, what: string): string =>
+  [
+    `There are no changes to ${what}${turn === 0 ? ": this is a new session" : ""}.`,
+    ...describeUnrecorded(log, 0)
+  ].join("\n")
 
 const nothingChanged = (shadows: Shadows, session: SessionHandle, what: string): CheckpointError =>
   shadows.workspace.tree === undefined ? unsupported() : refuse(noChanges(session, what))
@@ -46,7 +49,7 @@ export const diff: CheckpointCommand = Effect.fnUntraced(function* (shadows, ses
     `Changes in ${subject}: ${count} ${count === 1 ? "file" : "files"}, +${sum("added")} -${sum("removed")}`,
     ...files.map(describeDiff),
     ...(more > 0 ? [`${more} more files are not shown.`] : []),
-    ...describeGaps(session.log, turns, first.turn)
+    ...describeGaps(session.log, turns, isAll ? 1 : first.turn)
   ].join("\n")
 })
 
@@ -65,7 +68,7 @@ const exclusive =
       shadows.lockOf(session).withPermits(1)
     )
 
-const untouched: Restoration = { done: [], skipped: [], partly: [] }
+const untouched: Restoration = { done: [], already: new Set(), skipped: [], partly: [] }
 
 const restoreFiles = Effect.fnUntraced(function* (
   shadows: Shadows,
@@ -191,6 +194,7 @@ const rewindTo: CheckpointCommand = exclusive(
     const taken = part === "conversation" ? [] : later
     if (part === "files" && taken.length === 0) return yield* nothingChanged(shadows, session, "undo from there on")
     const turn = describeTurn(session.log, prompt.turn)
+    const rewound = taken.length === 0 ? "conversation" : part === "both" ? "files and the conversation" : part
     const forModel = {
       files: `The user undid the changes that you made to files from ${turn} on. Do not make them again unasked.`,
       conversation:
@@ -202,7 +206,7 @@ const rewindTo: CheckpointCommand = exclusive(
       conversation: prompt.turn,
       ids: idsOf(taken),
       historyAt: part === "files" ? undefined : prompt.seq,
-      verb: `Rewound the ${part === "both" ? "files and the conversation" : part} to before`,
+      verb: `Rewound the ${rewound} to before`,
       subject: turn,
       forModel,
       notes: part === "conversation" ? [] : describeGaps(session.log, taken, prompt.turn)

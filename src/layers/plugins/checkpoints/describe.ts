@@ -25,10 +25,15 @@ export const describeTurn = (log: ReadonlyArray<SessionEvent>, turn: number): st
 }
 
 /** `withCopies` adds the paths of saved copies, which only the person can read. */
-export const describeRestoration = ({ done, skipped, partly }: Restoration, withCopies: boolean): Array<string> => [
+export const describeRestoration = (
+  { done, already, skipped, partly }: Restoration,
+  withCopies: boolean
+): Array<string> => [
   ...listed(
     "Files:",
-    worthNaming(done).map((change) => `${change.after ? "restored" : "removed "} ${quoted(nameOf(change))}`)
+    worthNaming(done.filter(({ path }) => !already.has(path))).map(
+      (change) => `${change.after ? "restored" : "removed "} ${quoted(nameOf(change))}`
+    )
   ),
   ...listed(
     "Left alone:",
@@ -40,6 +45,14 @@ export const describeRestoration = ({ done, skipped, partly }: Restoration, with
   ),
   ...listed("Taken back only as far as an edit that was made between two calls:", partly.map(quoted))
 ]
+
+/** Says so if release 0.1 ran a tool from turn `first` on. Its calls are those that were not logged as `pending`. */
+export const describeUnrecorded = (log: ReadonlyArray<SessionEvent>, first: number): Array<string> => {
+  const last = log.filter(is("tool/call")).findLast(({ data }) => data.pending === undefined)?.data.turn
+  return last === undefined || last < first
+    ? []
+    : [`Bridle 0.1 ran this session up to turn ${last} and took no checkpoints, so what it changed is not covered.`]
+}
 
 /** What happened from turn `first` on that no checkpoint holds. */
 export const describeGaps = (
@@ -58,7 +71,8 @@ export const describeGaps = (
       ...new Set(calls.flatMap(({ failure }) => failure ?? []))
     ]),
     ...(calls.some(({ committed }) => committed) ? ["Git's HEAD moved. Commits and checkouts are not undone."] : []),
-    ...(since.some(JobStarted.is) ? ["What a background job changed between calls is not covered."] : [])
+    ...(since.some(JobStarted.is) ? ["What a background job changed between calls is not covered."] : []),
+    ...describeUnrecorded(log, first)
   ]
 }
 

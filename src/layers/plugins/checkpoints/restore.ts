@@ -15,6 +15,8 @@ export interface Skipped {
 export interface Restoration {
   /** What was done to the files. */
   readonly done: ReadonlyArray<PathChange>
+  /** The paths among those that were found restored. They count as done, so that `/redo` covers them. */
+  readonly already: ReadonlySet<string>
   readonly skipped: ReadonlyArray<Skipped>
   /** Paths that were only partly restored, since someone else wrote to them between two calls. */
   readonly partly: ReadonlyArray<string>
@@ -43,6 +45,9 @@ export const takeBack = (
     const { objects, limits } = shadow
     const latest = [...new Map(runsOf(changes).map((run) => [run.path, run])).values()]
     const [done, skipped]: [Array<PathChange>, Array<Skipped>] = [[], []]
+    const already = new Set<string>()
+    /** Folders that could not be brought back. */
+    const missingFolders: Array<string> = []
     const closing: Array<Effect.Effect<void, unknown>> = []
     const pace = pacer()
 
@@ -52,12 +57,14 @@ export const takeBack = (
       const found = yield* lookAt(tree, objects, limits, path, true)
       const [now, isKnown] = [stateOf(found), found === undefined || found.id !== undefined]
       // The path is already restored, for example by an undo that was cut short.
-      if (isKnown && isSame(now, before)) return
+      if (isKnown && isSame(now, before)) return void already.add(path)
       if (!isKnown || !isSame(now, after)) return yield* refuse("it has changed since")
       if (isFolder(now) && !isFolder(before) && (yield* tree.list(path)).length > 0) {
         return yield* refuse("it holds other files")
       }
       if (before === undefined) return yield* tree.put(path, undefined, found)
+      if (missingFolders.some((folder) => path.startsWith(`${folder}/`)))
+        return yield* refuse("its folder is not there")
       const bytes = before.id === "" ? new Uint8Array() : objects.get(before.id)
       if (bytes === undefined) return yield* refuse("its earlier content is no longer stored")
       const mode = isFolder(before) ? before.mode | 0o700 : before.mode
@@ -74,6 +81,7 @@ export const takeBack = (
           onSuccess: () => done.push({ path, before: after, after: before }),
           onFailure: (error) => {
             const copy = before?.kind === "file" && objects.touch(before.id) ? objects.fileOf(before.id) : undefined
+            if (isFolder(before) && !isFolder(after)) missingFolders.push(path)
             skipped.push({ change: run, reason: describeError(error), copy })
           }
         }),
@@ -83,5 +91,5 @@ export const takeBack = (
     yield* Effect.forEach(closing, Effect.ignoreLogged)
     const isSkipped = new Set(skipped.map(({ change }) => change.path))
     const partly = latest.filter(({ path, isResumed }) => isResumed && !isSkipped.has(path)).map(({ path }) => path)
-    return { done: done.sort((a, b) => (a.path < b.path ? -1 : 1)), skipped, partly }
+    return { done: done.sort((a, b) => (a.path < b.path ? -1 : 1)), already, skipped, partly }
   })

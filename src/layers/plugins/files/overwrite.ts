@@ -9,7 +9,7 @@ export const checkKnown = (
   mustHaveRead: boolean
 ): Either.Either<void, ToolError> => {
   if (known === undefined && mustHaveRead && text !== "") {
-    const message = `${name} exists, and you have not read it, so nothing was written. Read it, then write it or edit it.`
+    const message = `${name} exists, and no read of it is on record, so nothing was written. Read it, then write it or edit it.`
     return Either.left(new ToolError({ code: "NOT_READ", message }))
   }
   if (known === undefined || known === digestOf(text)) return Either.void

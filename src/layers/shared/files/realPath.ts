@@ -18,7 +18,9 @@ export const followLinks = (file: string, targetOf: (file: string) => string | u
   let here = "/"
   let links = 0
   for (let name = pending.pop(); name !== undefined; name = pending.pop()) {
-    const next = path.join(here, name)
+    if (name === "" || name === ".") continue
+    // Not `path.join`, which would normalise all of `here` again at each step.
+    const next = name === ".." ? path.dirname(here) : `${here === "/" ? "" : here}/${name}`
     const target = links < mostLinks && next !== here ? targetOf(next) : undefined
     if (target === undefined) {
       here = next

@@ -149,3 +149,17 @@ it.scopedLive("an edited file is restored and not deleted, though it is ignored,
     expect([text("local"), text("later"), fs.existsSync(at("new"))]).toEqual(["old", "old", false])
   })
 )
+
+it.scopedLive("what lies in a folder that could not come back is named as such, and never as removed", () =>
+  Effect.gen(function* () {
+    const world = yield* undoWorld({ notes: "mine\n", other: "1\n" })
+    yield* world.bash("rm notes && mkdir notes && echo z > notes/z && echo 2 > other")
+    yield* world.run("/undo")
+    world.edit({ notes: "edited\n" })
+    expect(yield* world.run("/redo")).toContain("notes/z: its folder is not there")
+    const again = yield* world.run("/undo")
+    expect(again).toContain("restored other")
+    expect(again).not.toContain("removed")
+    expect(world.text("notes")).toBe("edited\n")
+  })
+)
