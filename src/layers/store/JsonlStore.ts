@@ -20,7 +20,9 @@ import {
   StoreError
 } from "../../services/SessionStore.js"
 import { errorCode } from "../shared/config/configFile.js"
+import { cachedOnSuccess } from "../shared/effect/cachedOnSuccess.js"
 import { describeError } from "../shared/text/describeError.js"
+import { checkFree } from "../shared/process/descriptors.js"
 import { ProcessLocks } from "../shared/process/ProcessLocks.js"
 import { ChangeMarks } from "./index/ChangeMarks.js"
 import type { Index } from "./index/FileIndex.js"
@@ -32,6 +34,10 @@ import { LogWriter } from "./LogWriter.js"
 import { refuse } from "./refusals.js"
 
 const extension = ".jsonl"
+
+/** Each open log holds a descriptor. One more is refused while fewer than this are left, so that open sessions can work. */
+const keptFree = 48
+
 const isSessionId: (id: string) => boolean = Schema.is(SessionId)
 
 /** Lets the event loop run now and then during many small synchronous reads. */
@@ -103,6 +109,7 @@ class LogFolder {
     const file = this.fileOf(id)
     return this.#hold(id, "exists", async () => {
       if (existsSync(file)) throw refuse("exists", id)
+      checkFree(keptFree)
       return [session, this.marks.changingFolder(id, () => LogWriter.create(file, session))]
     })
   }
@@ -112,6 +119,7 @@ class LogFolder {
     return this.#hold(id, "locked", async () => {
       const bytes = await fs.readFile(file)
       const parsed = Either.getOrThrowWith(parseLog(id, file, bytes), (error) => error)
+      checkFree(keptFree)
       this.marks.writing(id)
       return [parsed, LogWriter.reopen(file, bytes, parsed)]
     })
@@ -265,10 +273,10 @@ export const layer = (home: string): Layer.Layer<SessionStore> =>
       )
       const scope = yield* Effect.scope
       // SQLite is loaded for the first query, which most runs never make.
-      const index = yield* Effect.promise(() => import("./index/FileIndex.js")).pipe(
+      const index = Effect.promise(() => import("./index/FileIndex.js")).pipe(
         Effect.flatMap(({ make }) => Scope.extend(make(path.resolve(home, "index"), logs), scope)),
-        Effect.cached
+        cachedOnSuccess
       )
-      return make(logs, Effect.uninterruptible(index))
+      return make(logs, index)
     })
   )

@@ -1,20 +1,21 @@
 import * as Effect from "effect/Effect"
+import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Layer from "effect/Layer"
+import * as Scope from "effect/Scope"
 import { Settings } from "../../services/Settings.js"
 import { Shell } from "../../services/Shell.js"
-import type { LiveShell } from "./makeShell.js"
+import { cachedOnSuccess } from "../shared/effect/cachedOnSuccess.js"
 
 /** Real processes, confined by bubblewrap on Linux and `sandbox-exec` on macOS. Its code loads on first use. */
 export const layer: Layer.Layer<Shell, never, Settings> = Layer.scoped(
   Shell,
   Effect.gen(function* () {
     const settings = yield* Settings
-    let loading: Promise<LiveShell> | undefined
-    const shell = Effect.promise(
-      () => (loading ??= import("./makeShell.js").then(({ makeShell }) => makeShell(settings)))
-    )
-    yield* Effect.addFinalizer(() =>
-      loading === undefined ? Effect.void : Effect.flatMap(shell, ({ close }) => close)
+    const lifetime = yield* Effect.flatMap(Effect.scope, (scope) => Scope.fork(scope, ExecutionStrategy.sequential))
+    const shell = Effect.promise(() => import("./makeShell.js")).pipe(
+      Effect.map(({ makeShell }) => makeShell(settings)),
+      Effect.tap(({ close }) => Scope.addFinalizer(lifetime, close)),
+      cachedOnSuccess
     )
     return Shell.of({
       spawn: (request) => Effect.flatMap(shell, ({ spawn }) => spawn(request)),

@@ -12,6 +12,7 @@ import {
   type ShellService,
   type SpawnRequest
 } from "../../services/Shell.js"
+import { cachedOnSuccess } from "../shared/effect/cachedOnSuccess.js"
 import { resolveLinks } from "../shared/files/realPath.js"
 import { childEnvironment } from "../shared/process/childEnvironment.js"
 import { warnPerson } from "../shared/process/warnPerson.js"
@@ -85,14 +86,10 @@ export const makeShell = (host: SettingsService): LiveShell => {
 
   // Made outside any session, so that it keeps nothing from the first session that needs it.
   const lifetime = Effect.runSync(Scope.make())
-  let networks: Promise<JoinNetwork> | undefined
   const loadNetworks = async (): Promise<JoinNetwork> =>
     Effect.runPromise(Scope.extend((await import("./network/sessionNetworks.js")).makeSessionNetworks, lifetime))
-  const joinNetwork: JoinNetwork = (joining) =>
-    Effect.flatMap(
-      Effect.promise(() => (networks ??= loadNetworks())),
-      (join) => join(joining)
-    )
+  const networks = cachedOnSuccess(Effect.promise(loadNetworks))
+  const joinNetwork: JoinNetwork = (joining) => Effect.flatMap(networks, (join) => join(joining))
 
   const spawnUnconfined = Effect.fnUntraced(function* (confinement: Confinement, request: SpawnRequest, plain: Launch) {
     const policy = yield* Policy.make(confinement, settings, process.platform, request)

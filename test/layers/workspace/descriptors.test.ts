@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process"
 import { promisify } from "node:util"
 import { expect, it } from "vitest"
-import { projectRoot, tempFolder } from "../../support/files.js"
+import { projectRoot, put, tempFolder } from "../../support/files.js"
 import { hasSandbox } from "../../support/tools.js"
 
 /** Runs a command with 0, 1, 2… descriptors free, so that each step of its start is the one to fail. */
@@ -43,3 +43,34 @@ it.each(hasSandbox ? ["danger-full-access", "workspace-write"] : ["danger-full-a
     expect(left).toBe(0)
   }
 )
+
+/** On a host that has loaded nothing yet: a turn with no descriptor free, a burst past the limit, and a turn alone. */
+const coldHost = (home: string, workspace: string) => `
+  import * as fs from "node:fs"
+  import { Effect } from "effect"
+  import { Host, Sessions } from "bridle"
+  import { ScriptedModel } from "bridle/testing"
+  const model = ScriptedModel.make(({ system }) => (system.includes("Use tabs.") ? "briefed" : "not briefed"))
+  const prompt = (session) => Effect.map(session.prompt("Hello."), ({ text }) => text)
+  const orCause = Effect.catchAllCause((cause) => Effect.succeed(/too many open files/.exec(cause)?.[0] ?? String(cause)))
+  const turn = orCause(Effect.scoped(Effect.flatMap(Sessions.open(), prompt)))
+  await Effect.gen(function* () {
+    const held = []
+    try { for (;;) held.push(fs.openSync("/dev/null", "r")) } catch {}
+    const starved = yield* turn
+    for (const fd of held) fs.closeSync(fd)
+    const burst = yield* Effect.scoped(Effect.gen(function* () {
+      const opened = yield* Effect.all(Array(300).fill(orCause(Sessions.open())), { concurrency: "unbounded" })
+      return yield* Effect.forEach(opened, (each) => (each.id ? orCause(prompt(each)) : Effect.succeed(each)), { concurrency: "unbounded" })
+    }))
+    console.log(JSON.stringify({ starved, burst, alone: yield* turn }))
+  }).pipe(Effect.provide(Host.layer({ model, home: "${home}", workspace: "${workspace}" })), Effect.runPromise)`
+
+it("a host that runs out of descriptors refuses some sessions, briefs the rest in full, and recovers", async () => {
+  const program = coldHost(tempFolder(), put(tempFolder(), { "AGENTS.md": "Use tabs." }))
+  const limited = ["-c", 'ulimit -n 256; exec "$@"', "sh", process.execPath, "--input-type=module", "-e", program]
+  const { starved, burst, alone } = JSON.parse((await promisify(execFile)("sh", limited, { cwd: projectRoot })).stdout)
+  expect([starved, alone]).toEqual(["too many open files", "briefed"])
+  expect(new Set(burst)).toEqual(new Set(["briefed", "too many open files"]))
+  expect(burst.filter((text) => text === "briefed").length).toBeGreaterThan(150)
+})

@@ -64,7 +64,7 @@ export const connect = (endpoint: Endpoint): Effect.Effect<ModelClient, ModelErr
     const askWindow = Effect.suspend(() => (isOllama ? probes.ollamaWindow : probes.llamaWindow))
     let window = endpoint.contextWindow
     let asked = window !== undefined || providers[endpoint.provider].keyVariables !== undefined
-    const info = Effect.gen(function* () {
+    const describe = Effect.gen(function* () {
       // Ask Ollama every time: it knows the window only once the model is loaded, and no option can raise that window.
       if (!asked || isOllama) {
         const real = (yield* askWindow) ?? window
@@ -73,6 +73,9 @@ export const connect = (endpoint: Endpoint): Effect.Effect<ModelClient, ModelErr
       }
       return { contextWindow: window, images: dialect.images }
     })
+    // Sessions that start together wait for the first one's question, and do not each open a connection for their own.
+    const asking = yield* Effect.makeSemaphore(1)
+    const info = Effect.suspend(() => (asked ? describe : asking.withPermits(1)(describe)))
 
     const showing = fittingImages(generate, endpoint, loader, () => dialect.images)
     return { info, generate: showing, cost: endpoint.cost }

@@ -1,5 +1,4 @@
-import { constants } from "node:fs"
-import * as fs from "node:fs/promises"
+import * as fs from "node:fs"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { ConfigError } from "../../../services/ConfigError.js"
@@ -15,23 +14,25 @@ export interface TextStart {
   readonly bytes: number
 }
 
-const readStart = async (file: string, maxBytes: number): Promise<TextStart | string> => {
+/** Synchronous, so that a burst of new sessions has one config file open at a time, and none goes without its own. */
+const readStart = (file: string, maxBytes: number): TextStart | string => {
   // Without O_NONBLOCK, opening a named pipe would wait for ever.
-  const handle = await fs.open(file, constants.O_RDONLY | constants.O_NONBLOCK)
+  const fd = fs.openSync(file, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK)
   try {
-    const stats = await handle.stat()
+    const stats = fs.fstatSync(fd)
     if (!stats.isFile()) return "This is not a regular file."
-    const { buffer, bytesRead } = await handle.read(Buffer.alloc(Math.min(stats.size, maxBytes)))
+    const buffer = Buffer.alloc(Math.min(stats.size, maxBytes))
+    const bytesRead = fs.readSync(fd, buffer)
     const decoder = new TextDecoder("utf-8", { fatal: true })
     return { text: decoder.decode(buffer.subarray(0, bytesRead), { stream: stats.size > maxBytes }), bytes: stats.size }
   } finally {
-    await handle.close()
+    fs.closeSync(fd)
   }
 }
 
 /** The whole characters in a file's first `maxBytes`, without its BOM. `undefined` if there is no such file. */
 export const readTextStart = (file: string, maxBytes: number): Effect.Effect<TextStart | undefined, ConfigError> =>
-  Effect.matchEffect(Effect.tryPromise({ try: () => readStart(file, maxBytes), catch: (error) => error }), {
+  Effect.matchEffect(Effect.try({ try: () => readStart(file, maxBytes), catch: (error) => error }), {
     onSuccess: (read) => (typeof read === "string" ? new ConfigError({ file, problem: read }) : Effect.succeed(read)),
     onFailure: (error) => {
       const code = errorCode(error)
