@@ -144,3 +144,18 @@ it("says what Esc dropped from behind a command of the person's", async () => {
   await expect.poll(terminal.text, { timeout: 60_000 }).toContain("Not run: echo later")
   expect([server.requests, /^later$/m.test(terminal.text())]).toEqual([[], false])
 })
+
+it("says once, in words, why a turn failed, and after a crash that Bridle stopped", async () => {
+  const server = await chatServer([status(400, { error: { message: "Not today." } }), { raw: () => {} }])
+  const world = makeWorld()
+  const first = openTerminal(world, modelFlags(server))
+  await first.sees("/help lists the commands")
+  first.enter("One.")
+  await first.sees("error: ")
+  first.enter("Two.")
+  await expect.poll(() => server.requests.length, { timeout: 20_000 }).toBe(2)
+  expect(first.text()).not.toContain("level=ERROR")
+  first.kill()
+  await first.exited
+  await openTerminal(world, [...modelFlags(server), "--continue"]).sees("Bridle stopped during this turn.")
+})

@@ -99,8 +99,9 @@ export const make: Effect.Effect<SessionStoreService, unknown, SqlClient> = Effe
     )
     if (row === undefined) return yield* refuse((yield* exists(id)) ? "locked" : "not-found", id)
     // Revoke the previous writer's claims on subagents too. Repeat, since it may create more during each statement.
+    // This process's own claims stay: a subagent is claimed before the parent that is loaded for it.
     yield* Effect.repeat(
-      sql`UPDATE bridle_sessions SET writer = NULL WHERE root = ${id} AND id <> ${id} AND writer IS NOT NULL RETURNING id`,
+      sql`UPDATE bridle_sessions SET writer = NULL WHERE root = ${id} AND id <> ${id} AND writer <> ${me} RETURNING id`,
       { while: (rows) => rows.length > 0 }
     )
     return row.epoch

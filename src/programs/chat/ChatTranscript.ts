@@ -29,9 +29,9 @@ export const todoLines = (todos: ReadonlyArray<Todo>): Array<Line> =>
 /** Why the turn ended early, if it did. */
 export const stopLines = ({ reason, steps, usage }: TurnEndItem): Array<Line> => {
   if (reason.kind === "error") return [{ text: `error: ${reason.message}`, style: "red" }]
-  const stopReason = reason.kind === "interrupted" ? "aborted" : reason.kind
+  if (reason.kind === "interrupted") return [{ text: "Bridle stopped during this turn.", style: "yellow" }]
   const stopMessage = "message" in reason ? reason.message : undefined
-  const stop = describeStop({ text: "", steps, usage, stopReason, stopMessage })
+  const stop = describeStop({ text: "", steps, usage, stopReason: reason.kind, stopMessage })
   return stop === undefined ? [] : [{ text: stop, style: "yellow" }]
 }
 

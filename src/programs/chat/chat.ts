@@ -1,3 +1,4 @@
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import { ConfigError } from "../../services/ConfigError.js"
 import type { Notice } from "../../services/Notices.js"
@@ -13,6 +14,7 @@ import type { CliHandler } from "../cli/parsing/command.js"
 import { looksLikeCommand } from "../cli/parsing/normalise.js"
 import { requireModel } from "../cli/requireModel.js"
 import { loadSetup, type Setup } from "../cli/setup.js"
+import { withoutLogs } from "../cli/withoutLogs.js"
 import type { Ending } from "./commands.js"
 import { converse, errorLines } from "./converse.js"
 import { chooseModel } from "./firstRun.js"
@@ -122,6 +124,8 @@ export const chat: CliHandler<HostFlags & ResumeFlags & { readonly words: Readon
     if (!process.stdin.isTTY || !process.stdout.isTTY) {
       return yield* new ConfigError({ problem: setup.model === undefined ? noModelHelp : needsTerminal })
     }
+    // The transcript says why a turn failed. A defect is still logged, since its stack is shown nowhere else.
+    yield* withoutLogs(({ message, cause }) => String(message) === "turn failed" && !Cause.isDie(cause))
     const terminal = yield* Terminal.make(yield* loadHistory(setup))
     const takeOver = yield* offerTakeOver(setup, terminal)
     const chosen = takeOver === "written" ? yield* loadSetup(input) : setup

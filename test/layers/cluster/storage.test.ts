@@ -93,6 +93,19 @@ describe.skipIf(!initdb)("on PostgreSQL", () => {
     })
   )
 
+  it.scopedLive("keeps the claim on a subagent whose parent is loaded after it", () =>
+    Effect.gen(function* () {
+      const store = yield* storeAt(yield* newUrl)
+      for (const made of [header("a"), header("b", { origin: "subagent", parentSession: "a" })]) {
+        yield* Effect.scoped(store.create({ header: made, events: [] }))
+      }
+      const { epoch } = yield* store.claim("b")
+      yield* store.claim("a")
+      yield* store.append("b", { epoch, expectedSeq: 0 }, [event(0)])
+      expect((yield* store.read("b")).events).toEqual([event(0)])
+    })
+  )
+
   it.scopedLive("stores a batch once, though the database was away when it came", () =>
     Effect.gen(function* () {
       const url = yield* newUrl

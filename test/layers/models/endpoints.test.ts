@@ -1,8 +1,9 @@
 import * as http from "node:http"
 import * as Effect from "effect/Effect"
 import { afterEach, describe, expect, it, vi } from "vitest"
+import { Host, Models } from "../../../src/index.js"
 import { chatServer } from "../../support/chatServer.js"
-import { listen } from "../../support/modelServer.js"
+import { listen, status } from "../../support/modelServer.js"
 import { converse, failureOf, Model, protocols, start } from "./harness.js"
 
 afterEach(() => vi.unstubAllEnvs())
@@ -76,4 +77,17 @@ describe.each(protocols)("$name behind a proxy", (protocol) => {
     expect(seen[0]).toBe(`CONNECT ${new URL(origin).host} me:p@ss`)
     expect(error.message).toMatch(/407.*proxy/)
   })
+})
+
+it("asks a local server for its window once, however many sessions want it at the same moment", async () => {
+  let asked = 0
+  const props = () => (asked++, status(200, { default_generation_settings: { n_ctx: 4096 } }))
+  const { baseUrl } = await chatServer([], { routes: { "/props": props } })
+  const model = Model.openaiCompatible("local", { baseUrl })
+  const infos = await Effect.flatMap(Models, (models) => models.get(model.name)).pipe(
+    Effect.flatMap(({ info }) => Effect.all(Array(20).fill(info), { concurrency: "unbounded" })),
+    Effect.provide(Host.layer({ model })),
+    Effect.runPromise
+  )
+  expect([asked, new Set(infos.map(({ contextWindow }) => contextWindow))]).toEqual([1, new Set([4096])])
 })

@@ -80,7 +80,7 @@ export class HookSet {
       const lost = next.refused.filter((file) => this.loaded.applied.some((had) => had.file === file))
       yield* lost.length === 0
         ? this.adopt(next, this.loaded.warnings)
-        : keep(`${lost.join(", ")} changed, and is broken or not trusted now.`)
+        : keep(`${lost.join(", ")} is broken now, or is no longer trusted since it or another trusted file changed.`)
     }).pipe(Effect.catchTag("ConfigError", ({ message }) => keep(message)))
   }
 }

@@ -2,11 +2,8 @@ import { randomBytes, randomUUID } from "node:crypto"
 import * as path from "node:path"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as FiberRef from "effect/FiberRef"
 import * as HashMap from "effect/HashMap"
-import * as HashSet from "effect/HashSet"
 import * as Layer from "effect/Layer"
-import * as Logger from "effect/Logger"
 import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
 import * as ScriptedModel from "../../../../layers/models/ScriptedModel.js"
@@ -18,6 +15,7 @@ import { hostLayer } from "../../hostLayer.js"
 import { printLine } from "../../output.js"
 import { sandboxProblem } from "../../sandboxCheck.js"
 import { loadSetup } from "../../setup.js"
+import { withoutLogs } from "../../withoutLogs.js"
 import { makeStage } from "../stage.js"
 import { files, mcpFile } from "./project.js"
 import { failingIssue, prompts, script, stagedFailure } from "./stories.js"
@@ -47,15 +45,10 @@ const setScene = Effect.fnUntraced(function* (workspace: string) {
     yield* (yield* Sessions.start()).followup(prompt)
 })
 
-/** The staged failure is there to be found in the console. In the terminal it would look like a fault of the tour's. */
-const withoutStagedFailure = (logger: Logger.Logger<unknown, unknown>): Logger.Logger<unknown, unknown> =>
-  Logger.make((entry) =>
-    HashMap.some(entry.annotations, (value) => String(value).includes(stagedFailure)) ? undefined : logger.log(entry)
-  )
-
 export const serveDemo = (port: number): Effect.Effect<never, unknown, Scope.Scope> =>
   Effect.gen(function* () {
-    yield* Effect.locallyScopedWith(FiberRef.currentLoggers, HashSet.map(withoutStagedFailure))
+    // The staged failure is there to be found in the console. In the terminal it would look like a fault of the tour's.
+    yield* withoutLogs(({ annotations }) => HashMap.some(annotations, (value) => String(value).includes(stagedFailure)))
     const { workspace, userHome, write } = yield* makeStage
     yield* write(files)
     const setup = yield* loadSetup(
