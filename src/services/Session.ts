@@ -147,6 +147,7 @@ export interface SessionHandle extends SessionStateService, SessionLogService, S
   /**
    * Comes before `close`. Starts no further step or turn, and waits this long at most for the running step. A turn
    * that gets between two steps stays open in the log, and `Sessions.revive` goes on with it, within a day.
+   * Its background subagents are drained too.
    */
   drain(within: Duration.DurationInput): Effect.Effect<void>
   /** Ends everything that the session started and waits for it. The log stays. */

@@ -1,8 +1,9 @@
 import { setTimeout } from "node:timers/promises"
-import { expect, it } from "vitest"
+import { expect, it, onTestFinished } from "vitest"
 import { chatServer, textOfMessage } from "../support/chatServer.js"
 import { makeWorld, modelFlags } from "../support/cli.js"
 import type { Body } from "../support/modelServer.js"
+import { initdb, startPostgres } from "../support/postgres.js"
 import { eventually, startServers } from "../support/servers.js"
 import { openTerminal } from "../support/terminal.js"
 import { issueOpened, markPreset, sendGitHub } from "../support/webhooks.js"
@@ -102,3 +103,50 @@ webhooks:
   )
   expect([servers.marks(), told.length, servers.model.refusals]).toEqual([["hook"], 1, []])
 }, 120_000)
+
+it.each(initdb ? ["files", "PostgreSQL"] : ["files"])(
+  "on %s, a background subagent goes on after a deploy, and after an approval that waited through one",
+  async (store) => {
+    const postgres = store === "files" ? undefined : await startPostgres()
+    onTestFinished(() => postgres?.remove())
+    let deploying = false
+    // The subagent's first reply comes only once the servers have been told to stop.
+    const slow = async (body: Body) => {
+      if (JSON.stringify(body).includes("You are now a subagent")) await eventually(() => expect(deploying).toBe(true))
+      return script(body)
+    }
+    const servers = await startServers({
+      profile: "preset: plain",
+      script: slow,
+      files: files(),
+      database: await postgres?.newDatabase(),
+      args: ["--drain", "20"]
+    })
+    const heard = (text: RegExp) =>
+      servers.model.requests.filter(({ messages }) => text.test(textOfMessage(messages.at(-1))))
+    const prompt = async (text: string) =>
+      servers.api(`/sessions/${(await servers.api("/sessions", {})).header.id}/prompt`, { text })
+
+    await prompt("Mark deploy.")
+    await eventually(() => expect(servers.model.requests).toHaveLength(3))
+    const ending = servers.end("SIGTERM")
+    deploying = true
+    await ending
+    servers.world.put({ "profile.yml": `${servers.world.read("profile.yml")}\nrules: { ask: [mark] }` })
+    await servers.start()
+    await eventually(() => expect(heard(/has ended: completed.*Marked deploy/s)).toHaveLength(1))
+
+    await prompt("Mark asked.")
+    const [{ sessionId, id }] = await eventually(async () => {
+      const waiting = await servers.api("/inbox")
+      expect(waiting).toHaveLength(1)
+      return waiting
+    })
+    await servers.end("SIGTERM")
+    await servers.start()
+    await servers.api(`/sessions/${sessionId}/approvals/${id}`, { outcome: "allowed-once" })
+    await eventually(() => expect(heard(/has ended: completed.*Marked asked/s)).toHaveLength(1))
+    expect([servers.marks(), heard(/has ended/).length]).toEqual([["deploy", "asked"], 2])
+  },
+  180_000
+)

@@ -15,7 +15,9 @@ const pauseMs = Duration.toMillis("1 minute")
 
 const waits = ({ requests }: Pending): boolean => requests.some(isDurable)
 
-const isUnfinished = (pending: Pending, now: number): boolean => !waits(pending) && isFresh(pending.owed?.since, now)
+/** A turn that a server promised, or that a background subagent left between two steps when its parent was drained. */
+const isUnfinished = ({ header, pending }: PendingSession, now: number): boolean =>
+  !waits(pending) && isFresh(pending.owed?.since ?? (header.origin === "subagent" ? pending.pausedAt : undefined), now)
 
 /**
  * Never ends. Loads each stored session that has something due: a request that has expired, a call that has its
@@ -31,14 +33,14 @@ export const attendStored = (
     const longestPause = Math.min(lookEveryMs, Duration.toMillis(timeout) || Infinity)
     const failedAt = new Map<string, number>()
 
-    const attend = (
-      { header: { id }, pending }: PendingSession,
-      now: number,
-      running: ReadonlySet<string>
-    ): Effect.Effect<void> => {
+    const attend = (session: PendingSession, now: number, running: ReadonlySet<string>): Effect.Effect<void> => {
+      const {
+        header: { id },
+        pending
+      } = session
       const fresh = ({ since }: { readonly since: number }): boolean => isFresh(since, now)
       const startQueue = !waits(pending) && pending.promised.some(fresh)
-      const unfinished = isUnfinished(pending, now) && !running.has(id)
+      const unfinished = isUnfinished(session, now) && !running.has(id)
       const expired = pending.requests.some(({ waiting, parked }) => waiting.expiresAt <= now && !parked?.deferred)
       if (!(startQueue || unfinished || expired || pending.answered.some(fresh)) || failedAt.has(id)) return Effect.void
       return Effect.catchAll(call(id, "attend", { startQueue }), ({ _tag, code, message }) => {
@@ -53,7 +55,7 @@ export const attendStored = (
       const stored = yield* sessions.pending()
       const now = yield* Clock.currentTimeMillis
       for (const [id, at] of failedAt) if (now - at >= pauseMs) failedAt.delete(id)
-      const anyTurn = stored.some(({ pending }) => isUnfinished(pending, now))
+      const anyTurn = stored.some((session) => isUnfinished(session, now))
       const live = anyTurn ? (yield* overview).live : []
       const running = new Set(live.filter(({ status }) => status === "running").map(({ id }) => id))
       yield* Effect.forEach(stored, (session) => attend(session, now, running), { concurrency: 8, discard: true })

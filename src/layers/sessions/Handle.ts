@@ -51,6 +51,7 @@ export interface SessionInternals extends Promptable {
   readonly unloadable: boolean
   holds: number
   recompose: SessionHandle["recompose"]
+  drain: SessionHandle["drain"]
   close(reason: PointInput<"agent/session-end">["reason"]): Effect.Effect<void>
 }
 
@@ -330,7 +331,7 @@ export class Handle implements SessionHandle {
   }
 
   drain(within: Duration.DurationInput): Effect.Effect<void> {
-    return this.#session.turns.drain(within)
+    return this.#session.drain(within)
   }
 
   close(reason: PointInput<"agent/session-end">["reason"] = "other"): Effect.Effect<void> {

@@ -1,4 +1,5 @@
 import * as Deferred from "effect/Deferred"
+import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
@@ -18,6 +19,7 @@ import type { AbortCause } from "../../services/SessionEvent.js"
 import { SessionHistory, SessionLog, SessionState } from "../../services/SessionParts.js"
 import type { StoreError } from "../../services/SessionStore.js"
 import type { Interruption } from "../../services/Waiting.js"
+import { owedTo } from "../shared/background/events.js"
 import { namesTool } from "../shared/tools/toolFilter.js"
 import { callListener, emit } from "./emit.js"
 import { Handle, type SessionInternals } from "./Handle.js"
@@ -236,6 +238,16 @@ export class LiveSession implements SessionInternals {
         yield* log.flush()
       })
     )
+  }
+
+  /** A subagent in the foreground is not drained: it is part of the running step, which could then never finish. */
+  drain(within: Duration.DurationInput): Effect.Effect<void> {
+    return Effect.suspend(() => {
+      const owing = this.children?.size ? owedTo(this.handle).map(({ sessionId }) => sessionId) : []
+      const inBackground = [...(this.children ?? [])].filter(({ handle }) => owing.includes(handle.id))
+      const drains = [this.turns.drain(within), ...inBackground.map((child) => child.drain(within))]
+      return Effect.all(drains, { concurrency: "unbounded", discard: true })
+    })
   }
 
   /** Closes in a separate fiber, so that a tool or command can close the session that it runs in. */

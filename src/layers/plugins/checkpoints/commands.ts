@@ -135,10 +135,15 @@ const carryOut = Effect.fnUntraced(function* (shadows: Shadows, session: Session
 
 export const undo: CheckpointCommand = exclusive(
   Effect.fnUntraced(function* (shadows, session, args) {
-    if (args !== "") return yield* refuse("/undo takes no argument. /rewind goes back several turns.")
+    if (!/^\d*$/.test(args)) return yield* refuse("Use /undo, or /undo NUMBER to make sure of the turn.")
     const last = checkpointsOf(session.log).standing.at(-1)
     if (last === undefined) return yield* nothingChanged(shadows, session, "undo")
     const turn = describeTurn(session.log, last.turn)
+    if (args !== "" && Number(args) !== last.turn) {
+      return yield* refuse(
+        `Nothing was undone: the next to undo is ${turn}, not turn ${args}. /rewind goes back several turns.`
+      )
+    }
     return yield* carryOut(shadows, session, {
       action: "undo",
       turns: [last.seq],

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { toContent, type UserMessage } from "../../../services/Message.js"
 import { Notices } from "../../../services/Notices.js"
-import { foldPending, nothingPending, outlastsProcess } from "../../../services/Pending.js"
+import { foldPending, nothingPending, outlastsProcess, type Pending } from "../../../services/Pending.js"
 import { Registry } from "../../../services/Registry.js"
 import { Session, type SessionHandle, type TurnError } from "../../../services/Session.js"
 import { is, type SessionEvent } from "../../../services/SessionEvent.js"
@@ -182,12 +182,12 @@ export const followInBackground = (
   task: BackgroundTask
 ): Effect.Effect<void, never, Session | Notices> => inBackground(follow(child, task))
 
-const goesOn = ({ header, events }: StoredSession): boolean =>
-  outlastsProcess(events.reduce((pending, event) => foldPending(pending, event, header), nothingPending))
+const pendingOf = ({ header, events }: StoredSession): Pending =>
+  events.reduce((pending, event) => foldPending(pending, event, header), nothingPending)
 
 /**
- * Picks up a task when its parent resumes. The report is queued without starting a turn, unless the child still waits
- * for a person: then the child is loaded, and its answer is delivered when it comes.
+ * Picks up a task when its parent resumes. The report is queued without starting a turn, unless the child is paused
+ * or still waits for a person: then the child is loaded, and its answer is delivered when it comes.
  */
 const takeUp = (task: BackgroundTask): Effect.Effect<void, TurnError, Session | Sessions | Notices> =>
   Effect.gen(function* () {
@@ -201,7 +201,7 @@ const takeUp = (task: BackgroundTask): Effect.Effect<void, TurnError, Session | 
       return yield* queue(failedReport(task.sessionId, stored.left))
     }
     const { header, events: log } = stored.right
-    if (!goesOn(stored.right)) return yield* queue(lastReportIn({ header, log }, task))
+    if (!outlastsProcess(pendingOf(stored.right))) return yield* queue(lastReportIn({ header, log }, task))
     // Clear the logged requests, since they may have been answered meanwhile.
     yield* logParked(task.sessionId, [])
     // A child can be loaded only once its parent has opened, which `revive` waits for.
@@ -219,9 +219,11 @@ const takeUp = (task: BackgroundTask): Effect.Effect<void, TurnError, Session | 
 export const keepOwed = (toolName: string): Effect.Effect<void, never, Registry | Sessions | Notices | Scope.Scope> => {
   const owed = Effect.map(Session, (parent) => owedTo(parent).filter(({ tool }) => tool === toolName))
   const name = Effect.fnUntraced(function* ({ sessionId, title }: BackgroundTask) {
-    const waits = yield* Effect.orElseSucceed(Effect.map(Sessions.read(sessionId), goesOn), () => false)
-    const how = waits ? "still waits for a person's answer" : "was ended with its session, before it had answered"
-    yield* (waits ? Notices.info : Notices.warn)(`Background subagent ${sessionId} (${title}) ${how}.`)
+    const pending = yield* Effect.orElseSucceed(Effect.map(Sessions.read(sessionId), pendingOf), () => nothingPending)
+    const subject = `Background subagent ${sessionId} (${title})`
+    if (pending.pausedAt !== undefined) yield* Notices.info(`${subject} is paused, and goes on in the next process.`)
+    else if (outlastsProcess(pending)) yield* Notices.info(`${subject} still waits for a person's answer.`)
+    else yield* Notices.warn(`${subject} was ended with its session, before it had answered.`)
   })
   return Effect.zipRight(
     Registry.on("agent/session-start", ({ source }) =>

@@ -31,6 +31,7 @@ const Turn = ({ shown: { turn, calls, summary, isUndone } }: { readonly shown: S
       <h2>
         Turn {turn} {isUndone && <Badge>undone</Badge>}
       </h2>
+      {isUndone && <p className="gist">A file that was edited since is left alone. The reply to /undo names it.</p>}
       {summary?.files.map((file, index) => (
         <File key={index} file={file} />
       ))}
@@ -81,7 +82,7 @@ export const Changes = ({ id, events, canRestore }: ChangesProps): ReactNode => 
   return (
     <Fold className="changes" summary={summary}>
       <div className="buttons">
-        <button disabled={busy || !canRestore || next === undefined} onClick={() => send("/undo")}>
+        <button disabled={busy || !canRestore || next === undefined} onClick={() => send(`/undo ${next?.turn}`)}>
           {next ? `Undo turn ${next.turn}` : "Undo"}
         </button>
         <button disabled={busy || !canRestore || undone.length === 0} onClick={() => send("/redo")}>

@@ -150,6 +150,17 @@ it.scopedLive("an edited file is restored and not deleted, though it is ignored,
   })
 )
 
+it.scopedLive("/undo with a turn's number takes back that turn once, however often it is sent", () =>
+  Effect.gen(function* () {
+    const { bash, run, text } = yield* undoWorld({ a: "0\n" })
+    yield* bash("echo 1 > a")
+    yield* bash("echo 2 > a")
+    expect(yield* run("/undo 2")).toMatch(/^Undid turn 2/)
+    expect(yield* run("/undo 2")).toMatch(/^Nothing was undone: the next to undo is turn 1/)
+    expect(text("a")).toBe("1\n")
+  })
+)
+
 it.scopedLive("what lies in a folder that could not come back is named as such, and never as removed", () =>
   Effect.gen(function* () {
     const world = yield* undoWorld({ notes: "mine\n", other: "1\n" })
