@@ -54,6 +54,8 @@ export const Attempt = Schema.Struct({
   round: Schema.Number,
   /** It has been waiting for a person, so its session did exist. */
   waited: Schema.Boolean,
+  /** Its session has been opened in this round. */
+  opened: Schema.optional(Schema.Boolean),
   delivery: Schema.optional(LoggedDelivery)
 })
 export type Attempt = typeof Attempt.Type

@@ -66,6 +66,13 @@ it("chat shows what would run and asks, and a change while it runs is not loaded
   await trusting.sees("changed since it was trusted")
   expect(world.marks()).toBe("a")
 
+  trusting.enter("/clear")
+  await trusting.sees("Changed since you trusted it: tools/mark.mjs")
+  await trusting.sees("Trust?")
+  trusting.enter("n")
+  await trusting.sees("Not trusted.")
+  expect(world.marks()).toBe("a")
+
   const next = openTerminal(world, flags)
   await next.sees("Changed since you trusted it: tools/mark.mjs")
   await next.sees("Trust?")

@@ -49,6 +49,7 @@ it.skipIf(!hasSandbox)(
     expect(stderr).toMatch(/for turn 2[^]*stopped while a call was running[^]*Another \/undo takes back turn 1/)
     expect([code, world.read("workspace/notes")]).toEqual([1, "old\n<b>new</b>\n"])
     expect([(await run("/undo").done).code, world.read("workspace/notes")]).toEqual([0, "old\n"])
+    expect((await run("/rewind 1").done).stdout).toContain("stopped while a call was running")
   }
 )
 

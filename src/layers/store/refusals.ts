@@ -3,7 +3,7 @@ import { StoreError } from "../../services/SessionStore.js"
 const faults = {
   "not-found": "does not exist",
   exists: "already exists",
-  locked: "is in use. Close it where it is open, or fork it",
+  locked: "is in use. Close it where it is open first",
   fenced: "has a newer writer"
 } as const
 

@@ -8,6 +8,7 @@ import type { SessionHandle, TurnError, TurnResult } from "../../services/Sessio
 import { is } from "../../services/SessionEvent.js"
 import type { StoreError } from "../../services/SessionStore.js"
 import type { FullSessionsService, OpenError, Sessions } from "../../services/Sessions.js"
+import { Settings } from "../../services/Settings.js"
 import { Delivered } from "../../services/turnDelivery.js"
 import { noExpiry, type Waiting } from "../../services/Waiting.js"
 import type { AwaitedRequest } from "../../services/WebhookDelivery.js"
@@ -121,7 +122,7 @@ const finish = (
 const sessionOf = (
   sessions: FullSessionsService,
   plan: SessionPlan,
-  { waited }: Attempt
+  existed: boolean
 ): Effect.Effect<SessionHandle, RunFailure> => {
   const { sessionId: id, workspace, title, preset, permission, allowDomains, rules, model, answerTimeoutMs } = plan
   const network = allowDomains === undefined ? plan.network : undefined
@@ -138,21 +139,27 @@ const sessionOf = (
   }
   return Effect.catchAll(sessions.revive(id), (error) => {
     if (error._tag !== "StoreError" || error.reason !== "not-found") return failureOf(error)
-    if (waited) return new RunFailure({ message: "Its session was deleted while it waited.", transient: false })
+    // A new session would do again whatever the deleted one had done.
+    if (existed) return new RunFailure({ message: "Its session was deleted before it finished.", transient: false })
     return Effect.mapError(sessions.start({ id, origin: "webhook", owner: plan.owner, ...choices }), failureOf)
   })
 }
 
+export interface RunnerOptions extends Pick<Options, "drain"> {
+  /** The store may be in memory. Then a session that is gone after a restart was not deleted, and starts again. */
+  readonly mayForget?: boolean | undefined
+}
+
 export const make = (
   sessions: FullSessionsService,
-  { drain = 0 }: Pick<Options, "drain"> = {}
+  { drain = 0, mayForget = false }: RunnerOptions = {}
 ): WebhookRunnerService => {
   const loadedHere = new WeakSet<SessionHandle>()
   return {
     open: (plan, attempt = { round: 0, waited: false }) =>
       Effect.gen(function* () {
         const wasLive = Option.isSome(yield* sessions.get(plan.sessionId))
-        const session = yield* sessionOf(sessions, plan, attempt)
+        const session = yield* sessionOf(sessions, plan, attempt.waited || (attempt.opened === true && !mayForget))
         if (!wasLive) loadedHere.add(session)
         // A session that a person had open, or has given more to do, is theirs to close.
         const isDone = (): boolean =>
@@ -170,8 +177,10 @@ export const make = (
 }
 
 /** Runs each delivery's session on this host. */
-export const layerWith = (options: Pick<Options, "drain">): Layer.Layer<WebhookRunner, never, Sessions> =>
+export const layerWith = (options: Pick<Options, "drain">): Layer.Layer<WebhookRunner, never, Sessions | Settings> =>
   Layer.effect(
     WebhookRunner,
-    Effect.map(servedSessions, (sessions) => make(sessions, options))
+    Effect.zipWith(servedSessions, Settings, (sessions, { home }) =>
+      make(sessions, { ...options, mayForget: home === undefined })
+    )
   )

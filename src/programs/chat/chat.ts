@@ -97,9 +97,14 @@ const chatOn = (
     yield* parkQuestions
     const target = yield* findTarget(first, flags)
     if (target === undefined) yield* requireModel(first)
+    const isTrusted = first.trusts(first.workspace)
+    let wasTrusted = yield* isTrusted
     let last = yield* holdSession(first, target)
     while (last.ending !== "exit" && last.ending !== "interrupted") {
       const { session, ending, isKept } = last
+      // If a trusted file has changed, the next session would start without the workspace's hooks and deny rules.
+      if (wasTrusted && !(yield* isTrusted) && !(yield* offerTrust(first, terminal))) return exitCodes.interrupted
+      wasTrusted = yield* isTrusted
       const afresh = holdSession(carriedOver({ ...first, workspace: session.workspace }, session), undefined)
       // If the session cannot be resumed, for example because another process has it, go back to the last one.
       const goBack = (error: unknown): typeof afresh => {

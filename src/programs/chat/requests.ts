@@ -1,6 +1,7 @@
 // Requests wait in their sessions' logs. A dialog only shows one, so nothing is lost when the chat ends.
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
 import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
 import * as InboxLive from "../../layers/gateway/Inbox.js"
@@ -76,8 +77,10 @@ export const showRequests = (
           terminal.showWaiting(others.length)
           return others.length === open().length
         })
+        const asker = Option.getOrUndefined(yield* sessions.get(waiting.sessionId))
         const given = yield* terminal.dialog((dialog) => {
           terminal.signal("\x07")
+          if (asker?.parent) dialog.print([{ text: `Subagent "${asker.title}" asks:`, style: "dim", fit: "clip" }])
           return Effect.raceFirst(ask(dialog, waiting), Effect.as(closed, undefined))
         }, "request")
         shown = undefined

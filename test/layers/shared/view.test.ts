@@ -10,12 +10,14 @@ import { SessionView } from "../../../src/view.js"
 import { projectRoot, tempFolder } from "../../support/files.js"
 import type { Body } from "../../support/modelServer.js"
 
-const sample = (name: string) => {
-  const text = fs.readFileSync(path.join(projectRoot, `test/samples/0.1/home/sessions/${name}.jsonl`), "utf8")
-  const [header, ...events] = text
+const linesOf = (name: string) =>
+  fs
+    .readFileSync(path.join(projectRoot, `test/samples/0.1/home/sessions/${name}.jsonl`), "utf8")
     .split("\n")
     .slice(0, -1)
     .map((line) => JSON.parse(line))
+const sample = (name: string) => {
+  const [header, ...events] = linesOf(name)
   return new SessionView(header, events)
 }
 const of = (view: SessionView, kind: string): Array<Body> => view.items.filter((item) => item.kind === kind)
@@ -192,4 +194,13 @@ it("bundles for a browser", async () => {
     write: false
   })
   expect(errors).toEqual([])
+})
+
+it("a hook that a crash cut does not run on", () => {
+  const [header, ...events] = linesOf("whole")
+  const invoked = events.find(({ type }) => type === "hook/invoked")
+  const end = { type: "turn/end", seq: invoked.seq + 1, time: 0, data: { turn: 1, reason: { kind: "interrupted" } } }
+  const view = new SessionView(header, [...events.slice(0, end.seq), end])
+  expect(of(view, "hook").at(-1)).toMatchObject({ interrupted: true })
+  expect(view.unfinished.filter(({ kind }) => kind === "hook")).toEqual([])
 })

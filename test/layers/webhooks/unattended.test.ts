@@ -86,6 +86,22 @@ describe("a delivery that waits", () => {
   )
 })
 
+it.scoped("a running delivery whose session is deleted fails, and only a retry starts it again", () =>
+  Effect.gen(function* () {
+    const model = ScriptedModel.make([() => Effect.never, "Done."])
+    const { rule, deliver, reaches, sessions, webhooks } = yield* start(model)
+    yield* rule("r")
+    yield* deliver(1)
+    const [id] = (yield* until(webhooks.get("d1"), () => model.requests.length === 1)).sessions
+    yield* sessions.delete(id)
+    expect((yield* reaches(1, "failed")).reason).toContain("deleted")
+    expect([model.requests.length, yield* sessions.list()]).toEqual([1, []])
+
+    yield* webhooks.retry("d1")
+    expect((yield* reaches(1, "completed")).sessions).toEqual([id])
+  })
+)
+
 describe("a thread", () => {
   it.scoped("takes its deliveries in order and once each, and its tools read the one in hand", () =>
     Effect.gen(function* () {

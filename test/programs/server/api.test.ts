@@ -130,6 +130,7 @@ it.scopedLive("bad requests get a status and a reason, and start nothing", () =>
       ["GET /api/sessions/missing/events", undefined, 404, "not-found"],
       ["GET /api/sessions/..%2Fx", undefined, 400, "id"],
       ["GET /api/sessions?limit=0", undefined, 400, "limit"],
+      ["GET /api/sessions?workspace=%00", undefined, 400, "NUL"],
       ["POST /api/attachments", "<svg/>", 400, "UNSUPPORTED_IMAGE_TYPE"],
       ["POST /api/attachments", "x".repeat(1_001), 413, "limits.imageBytes"],
       ["POST /api/mcp/nope/reconnect", undefined, 404, "no MCP server"],

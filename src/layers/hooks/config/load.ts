@@ -108,10 +108,12 @@ const scrubbedNames = ({ handler, label }: Hook, settings: SettingsService): Arr
 export const describeUntrusted = (what: string): string =>
   `Skipped ${what}: the workspace is not trusted. Run \`bridle trust\`, or pass --trust-workspace.`
 
+const untilTrusted = "Until then, no hook and no deny or ask rule from there applies."
+
 const describeLeftOut = ({ unapplied, untrusted }: Loader): Array<string> => {
   const items = [...unapplied].map(([what, files]) => `${what} in ${[...files].join(", ")}`)
   return [
-    ...(untrusted.length > 0 ? [describeUntrusted(untrusted.join(", "))] : []),
+    ...(untrusted.length > 0 ? [`${describeUntrusted(untrusted.join(", "))} ${untilTrusted}`] : []),
     ...(items.length > 0 ? [`Found and not applied: ${items.join("; ")}.`] : [])
   ]
 }

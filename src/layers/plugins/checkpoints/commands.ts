@@ -195,7 +195,11 @@ const rewindTo: CheckpointCommand = exclusive(
     if (number === undefined) return yield* refuse(rewindUsage)
     const prompt = standingPrompts(session.log).find(({ turn }) => turn === Number(number))
     if (prompt === undefined) return yield* refuse(`There is no prompt ${number}. /rewind lists them.`)
-    const later = checkpointsOf(session.log).standing.filter(({ turn }) => turn >= prompt.turn)
+    const { standing, undone } = checkpointsOf(session.log)
+    const isLater = ({ turn }: TurnChanges): boolean => turn >= prompt.turn
+    const later = standing.filter(isLater)
+    // An /undo that could restore nothing passed over these, and what they changed is still there.
+    const passedOver = undone.flatMap((each) => (each.changes === undefined ? each.taken : [])).filter(isLater)
     const taken = part === "conversation" ? [] : later
     if (part === "files" && taken.length === 0) return yield* nothingChanged(shadows, session, "undo from there on")
     const turn = describeTurn(session.log, prompt.turn)
@@ -214,7 +218,7 @@ const rewindTo: CheckpointCommand = exclusive(
       verb: `Rewound the ${rewound} to before`,
       subject: turn,
       forModel,
-      notes: part === "conversation" ? [] : describeGaps(session.log, taken, prompt.turn)
+      notes: part === "conversation" ? [] : describeGaps(session.log, [...passedOver, ...taken], prompt.turn)
     })
   })
 )

@@ -171,6 +171,9 @@ export class SessionView {
       case "turn/end":
         if (this.#draft) this.#changes.push({ item: { ...this.#draft, state: "abandoned" }, previous: this.#draft })
         this.#endReply()
+        for (const item of data.reason.kind === "interrupted" ? this.unfinished : []) {
+          if (item.kind === "hook") this.#finish("hook", item.hook.handlerId, { interrupted: true })
+        }
         return this.#add({ kind: "turn-end", key, ...data, steps: step, usage: turnUsage })
       default:
         return

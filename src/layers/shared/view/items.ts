@@ -120,6 +120,8 @@ export interface HookItem extends Keyed {
   readonly kind: "hook"
   readonly hook: DataOf<typeof HookInvoked>
   readonly result?: DataOf<typeof HookResult> | undefined
+  /** Bridle stopped while it ran, so no result will come. */
+  readonly interrupted?: boolean | undefined
 }
 
 /** A run of a dynamic plugin that has an interface. */

@@ -21,6 +21,7 @@ const ClaimRow = Schema.Struct({
   session_id: Schema.String,
   retries: Integer,
   round: Integer,
+  opened: Integer,
   waiting: Text,
   plan: Schema.NullOr(Schema.parseJson(SessionPlan))
 })
@@ -58,11 +59,15 @@ export const makeClaims = (sql: SqlClient): Claims => {
       sql`
         UPDATE bridle_runs SET status = 'running', epoch = epoch + 1, due_at = ${now + leaseMs}, updated_at = ${now}
         WHERE seq = (${oldest} ${skipLocked})
-        RETURNING seq AS run, epoch, delivery AS id, rule, session_id, retries, round, waiting, plan`
+        RETURNING seq AS run, epoch, delivery AS id, rule, session_id, retries, round, opened, waiting, plan`
     )
     if (row === undefined) return undefined
-    const { session_id, plan, round, waiting, ...held } = row
-    return { held: { ...held, sessionId: session_id }, plan, attempt: { round, waited: waiting !== null } }
+    const { session_id, plan, round, opened, waiting, ...held } = row
+    return {
+      held: { ...held, sessionId: session_id },
+      plan,
+      attempt: { round, waited: waiting !== null, opened: opened === 1 }
+    }
   })
 
   const change = (

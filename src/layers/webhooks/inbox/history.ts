@@ -98,14 +98,16 @@ const recordOf = (rows: Arr.NonEmptyReadonlyArray<Row>): DeliveryRecord => {
 
 /**
  * Queues a delivery's failed runs again, and says whether it had any. Where no session was made, the plan is dropped,
- * so that a rule that has been mended since is asked again.
+ * so that a rule that has been mended since is asked again. `opened` is 2 for a session of an earlier round: if it has
+ * been deleted, this round makes another.
  */
 export const requeueFailed = (sql: SqlClient, id: string, now: number): Effect.Effect<boolean, SqlError> =>
   Effect.map(
     sql`
       UPDATE bridle_runs
       SET status = 'queued', retries = 0, reason = NULL, due_at = 0, updated_at = ${now},
-        expired = 0, round = round + 1, plan = CASE WHEN opened = 1 THEN plan END
+        expired = 0, round = round + 1, plan = CASE WHEN opened > 0 THEN plan END,
+        opened = CASE WHEN opened > 0 THEN 2 ELSE 0 END
       WHERE delivery = ${id} AND status = 'failed'
       RETURNING seq`,
     (rows) => rows.length > 0
@@ -128,7 +130,7 @@ export const makeHistory = (sql: SqlClient): DeliveryHistory => {
       Row,
       sql`
         SELECT d.id, d.kind, d.source, d.delivery_id, d.label, d.received_at, d.duplicates, d.reason AS ignored_for,
-          r.rule, r.status, CASE WHEN r.opened = 1 THEN COALESCE(r.thread_session, r.session_id) END AS session,
+          r.rule, r.status, CASE WHEN r.opened > 0 THEN COALESCE(r.thread_session, r.session_id) END AS session,
           r.retries, r.reason, r.waiting, r.expired, r.due_at, r.thread
         FROM bridle_deliveries d LEFT JOIN bridle_runs r ON r.delivery = d.id
         WHERE d.seq IN (SELECT seq FROM bridle_deliveries WHERE ${where} ORDER BY seq DESC LIMIT ${limit} OFFSET ${offset})

@@ -7,7 +7,8 @@ import { Badge, Fold, Trouble } from "../ui/parts.js"
 import { Diff } from "../ui/text.js"
 
 interface ShownTurn extends TurnChanges {
-  readonly isUndone: boolean
+  /** An undo passes over a turn of which it can restore no file. */
+  readonly state: "standing" | "undone" | "passed over"
   /** Absent while the turn runs, and for what a background subagent changed after it. */
   readonly summary: { readonly files: ReadonlyArray<FileDiff>; readonly more: number } | undefined
 }
@@ -24,14 +25,16 @@ const File = ({ file }: { readonly file: FileDiff }): ReactNode => {
   return <Fold summary={summary}>{diff === "" ? <p className="gist">No lines to show.</p> : <Diff text={diff} />}</Fold>
 }
 
-const Turn = ({ shown: { turn, calls, summary, isUndone } }: { readonly shown: ShownTurn }): ReactNode => {
+const Turn = ({ shown: { turn, calls, summary, state } }: { readonly shown: ShownTurn }): ReactNode => {
   const leftOut = [...new Set(calls.flatMap((call) => call.leftOut ?? []))]
   return (
     <section aria-label={`Turn ${turn}`}>
       <h2>
-        Turn {turn} {isUndone && <Badge>undone</Badge>}
+        Turn {turn} {state !== "standing" && <Badge>{state === "undone" ? "undone" : "could not be undone"}</Badge>}
       </h2>
-      {isUndone && <p className="gist">A file that was edited since is left alone. The reply to /undo names it.</p>}
+      {state === "undone" && (
+        <p className="gist">A file that was edited since is left alone. The reply to /undo names it.</p>
+      )}
       {summary?.files.map((file, index) => (
         <File key={index} file={file} />
       ))}
@@ -55,23 +58,27 @@ interface ChangesProps {
 export const Changes = ({ id, events, canRestore }: ChangesProps): ReactNode => {
   const { run, busy, problem } = useAction()
   const { standing, undone, turns } = useMemo(() => {
-    const state = checkpointsOf(events)
+    const checkpoints = checkpointsOf(events)
     const summaries = events.filter(checkpointSummary.is)
-    const show = (changes: TurnChanges, isUndone: boolean): ShownTurn => ({
+    const show = (changes: TurnChanges, state: ShownTurn["state"]): ShownTurn => ({
       ...changes,
-      isUndone,
+      state,
       summary: summaries.find(({ seq, data }) => data.turn === changes.turn && seq > changes.seq)?.data
     })
     const all = [
-      ...state.standing.map((each) => show(each, false)),
-      ...state.undone.flatMap(({ taken }) => taken.map((each) => show(each, true)))
+      ...checkpoints.standing.map((each) => show(each, "standing")),
+      ...checkpoints.undone.flatMap(({ taken, changes }) =>
+        taken.map((each) => show(each, changes === undefined ? "passed over" : "undone"))
+      )
     ]
-    return { ...state, turns: all.sort((a, b) => b.seq - a.seq) }
+    return { ...checkpoints, turns: all.sort((a, b) => b.seq - a.seq) }
   }, [events])
   if (turns.length === 0) return null
 
   const send = (text: string): void => run((api) => api.sessions.submitCommand({ path: { id }, payload: { text } }))
-  const paths = new Set(turns.flatMap((it) => (it.isUndone ? [] : (it.summary?.files ?? []))).map(({ path }) => path))
+  const paths = new Set(
+    turns.flatMap((it) => (it.state === "undone" ? [] : (it.summary?.files ?? []))).map(({ path }) => path)
+  )
   const summary = (
     <>
       <span>Changes</span>

@@ -40,14 +40,15 @@ const Aside = ({ name, text }: { readonly name: string; readonly text: string })
 
 const hookTones: Readonly<Record<string, Tone>> = { allow: "good", ask: "warn", deny: "bad", stop: "bad", error: "bad" }
 
-const Hook = ({ item: { hook, result } }: { readonly item: ItemOf<"hook"> }): ReactNode => (
+const Hook = ({ item: { hook, result, interrupted } }: { readonly item: ItemOf<"hook"> }): ReactNode => (
   <Fold
     className="aside"
     summary={
       <>
         <span>{hook.point} hook</span>
         <span className="gist">{result?.stderrSummary ?? hook.statusMessage ?? hook.label}</span>
-        <Badge tone={result ? (hookTones[result.decision] ?? "plain") : "busy"}>{result?.decision ?? "running"}</Badge>
+        {result && <Badge tone={hookTones[result.decision] ?? "plain"}>{result.decision}</Badge>}
+        {!result && <Badge tone={interrupted ? "warn" : "busy"}>{interrupted ? "interrupted" : "running"}</Badge>}
       </>
     }
   >

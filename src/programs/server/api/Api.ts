@@ -35,16 +35,19 @@ const key = HttpApiSchema.param(
 )
 const about = OpenApi.Summary
 
+/** PostgreSQL refuses a NUL in text, which would be reported as a fault of the database. */
+const Filter = Schema.String.pipe(Schema.filter((text) => !text.includes("\0") || "must not hold a NUL"))
+
 const sessions = HttpApiGroup.make("sessions")
   .add(
     get("list")`/sessions`
       .setUrlParams(
         Schema.Struct({
           ...page,
-          workspace: Schema.optional(Schema.String),
+          workspace: Schema.optional(Filter),
           subagents: Schema.optional(Schema.BooleanFromString),
-          q: Schema.optional(Schema.String.pipe(Schema.maxLength(1_000))),
-          origin: Schema.optional(Schema.String),
+          q: Schema.optional(Filter.pipe(Schema.maxLength(1_000))),
+          origin: Schema.optional(Filter),
           state: Schema.optional(StateFilter)
         })
       )
