@@ -111,10 +111,12 @@ it.each(initdb ? ["files", "PostgreSQL"] : ["files"])(
     const postgres = store === "files" ? undefined : await startPostgres()
     onTestFinished(() => postgres?.remove())
     let deploying = false
+    // A cluster may add a note of the move after any message.
+    const told = ({ messages }: Body) => messages.filter((each) => !textOfMessage(each).includes("on another machine"))
     // The subagent's first reply comes only once the servers have been told to stop.
     const slow = async (body: Body) => {
       if (JSON.stringify(body).includes("You are now a subagent")) await eventually(() => expect(deploying).toBe(true))
-      return script(body)
+      return script({ messages: told(body) })
     }
     const servers = await startServers({
       profile: "preset: plain",
@@ -123,8 +125,7 @@ it.each(initdb ? ["files", "PostgreSQL"] : ["files"])(
       database: await postgres?.newDatabase(),
       args: ["--drain", "20"]
     })
-    const heard = (text: RegExp) =>
-      servers.model.requests.filter(({ messages }) => text.test(textOfMessage(messages.at(-1))))
+    const heard = (text: RegExp) => servers.model.requests.filter((body) => text.test(textOfMessage(told(body).at(-1))))
     const prompt = async (text: string) =>
       servers.api(`/sessions/${(await servers.api("/sessions", {})).header.id}/prompt`, { text })
 
@@ -151,3 +152,24 @@ it.each(initdb ? ["files", "PostgreSQL"] : ["files"])(
   },
   180_000
 )
+
+it("an answer that comes while the server drains wakes the parent in the next one", async () => {
+  const isSubagent = (body: Body) => JSON.stringify(body).includes("You are now a subagent")
+  const servers = await startServers({
+    profile: "preset: plain",
+    script: async (body) => {
+      if (!isSubagent(body)) return script(body)
+      await eventually(() => expect(servers.logged()).toContain("stopping"))
+      return "Nothing to mark."
+    },
+    files: files(),
+    args: ["--drain", "20"]
+  })
+  const woken = () =>
+    servers.model.requests.filter(({ messages }) => textOfMessage(messages.at(-1)).includes("Nothing to mark."))
+  await servers.api(`/sessions/${(await servers.api("/sessions", {})).header.id}/prompt`, { text: "Mark late." })
+  await eventually(() => expect(servers.model.requests).toHaveLength(3))
+  await servers.end("SIGTERM")
+  await servers.start()
+  await eventually(() => expect(woken()).toHaveLength(1))
+}, 120_000)

@@ -18,7 +18,8 @@ export type PlaceOf = (id: string) => Effect.Effect<{ readonly root: string; rea
 
 const moved =
   "This session was interrupted, and may now be on another machine. Its background jobs, shells, dynamic plugins and " +
-  "temporary files are gone, and local MCP servers have started afresh. Start again whatever you still need."
+  "temporary files are gone, and local MCP servers have started afresh. Start again whatever you still need, " +
+  "except background subagents: those may go on, and you will be told how each one ends."
 
 const tellModel = (session: SessionHandle): Effect.Effect<void> =>
   session.turn === 0 ? Effect.void : Effect.ignore(session.inject(pluginMessage("cluster", moved)))

@@ -1,5 +1,5 @@
 import * as Deferred from "effect/Deferred"
-import type * as Duration from "effect/Duration"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
@@ -19,7 +19,7 @@ import type { AbortCause } from "../../services/SessionEvent.js"
 import { SessionHistory, SessionLog, SessionState } from "../../services/SessionParts.js"
 import type { StoreError } from "../../services/SessionStore.js"
 import type { Interruption } from "../../services/Waiting.js"
-import { owedTo } from "../shared/background/events.js"
+import { Answered, nextEvent, owedTo } from "../shared/background/events.js"
 import { namesTool } from "../shared/tools/toolFilter.js"
 import { callListener, emit } from "./emit.js"
 import { Handle, type SessionInternals } from "./Handle.js"
@@ -243,11 +243,31 @@ export class LiveSession implements SessionInternals {
   /** A subagent in the foreground is not drained: it is part of the running step, which could then never finish. */
   drain(within: Duration.DurationInput): Effect.Effect<void> {
     return Effect.suspend(() => {
-      const owing = this.children?.size ? owedTo(this.handle).map(({ sessionId }) => sessionId) : []
+      const owing = owedTo(this.handle).map(({ sessionId }) => sessionId)
+      if (owing.length === 0) return this.turns.drain(within)
       const inBackground = [...(this.children ?? [])].filter(({ handle }) => owing.includes(handle.id))
       const drains = [this.turns.drain(within), ...inBackground.map((child) => child.drain(within))]
-      return Effect.all(drains, { concurrency: "unbounded", discard: true })
+      return Effect.timed(Effect.all(drains, { concurrency: "unbounded" })).pipe(
+        Effect.flatMap(([spent]) =>
+          Effect.timeoutOption(Effect.interruptible(this.#awaitAnswers(inBackground)), Duration.subtract(within, spent))
+        ),
+        Effect.asVoid
+      )
     })
+  }
+
+  /** Waits until the answers of the subagents that have finished are in the log, so that they still wake the session. */
+  #awaitAnswers(subagents: ReadonlyArray<LiveSession>): Effect.Effect<void> {
+    const isUnfinished = (id: string): boolean =>
+      subagents.some(({ handle, turns, inbox }) => handle.id === id && (turns.busy || inbox.wakes))
+    return Effect.suspend(() =>
+      this.closing !== undefined || owedTo(this.handle).every(({ sessionId }) => isUnfinished(sessionId))
+        ? Effect.void
+        : Effect.zipRight(
+            nextEvent(this.handle, this.log.events.length, [Answered.type]),
+            this.#awaitAnswers(subagents)
+          )
+    )
   }
 
   /** Closes in a separate fiber, so that a tool or command can close the session that it runs in. */

@@ -17,6 +17,7 @@ import {
   type TurnError,
   type TurnResult
 } from "../../services/Session.js"
+import { is } from "../../services/SessionEvent.js"
 import { jsonFault } from "../shared/text/jsonFault.js"
 import { lastTraceOf, resultOf, turnAround } from "../shared/log/lookBack.js"
 import { ownImages } from "./ownImages.js"
@@ -76,8 +77,11 @@ export const send = (
     const wakes = kind !== "inject"
     const prompter = wakes ? yield* prompterOf(session) : undefined
     const queued = options.messageId === undefined ? undefined : inbox.find(message.id)
-    if (queued !== undefined) queued.wakes ||= wakes
-    else if (options.messageId === undefined || lastTraceOf(log.events, message.id) === undefined) {
+    if (queued !== undefined) {
+      queued.wakes ||= wakes
+      // No turn starts while draining, so the next server has to start the one that this notice was to start.
+      if (wakes && turns.draining && log.events.findLast(is("turn/start"))?.data.promised) inbox.promise(queued)
+    } else if (options.messageId === undefined || lastTraceOf(log.events, message.id) === undefined) {
       const ownTurn = kind === "followup" || (kind === "steer" && turns.abortCause !== undefined)
       const promised = wakes && options.promised
       inbox.add(

@@ -17,7 +17,7 @@ export interface InboxEntry {
   wakes: boolean
   /** Logged, so that it survives a crash. A prompt whose caller is waiting is not, since that caller dies too. */
   durable: boolean
-  readonly promised?: boolean | undefined
+  promised?: boolean | undefined
   callers?: Array<AwaitingCaller> | undefined
   /** Checks the model's final answer. Returns a correction to send to the model if the answer is not acceptable. */
   readonly review?: ((text: string) => string | undefined) | undefined
@@ -54,6 +54,13 @@ export class MessageQueues {
   add(entry: InboxEntry, ahead: boolean = false): void {
     this.#entries[ahead ? "unshift" : "push"](entry)
     if (entry.durable) this.#log(entry)
+  }
+
+  /** Logs a queued message again, as one that a server must deliver. */
+  promise(entry: InboxEntry): void {
+    if (entry.promised) return
+    entry.promised = true
+    this.#log(entry)
   }
 
   #log({ target, message, promised, prompter }: InboxEntry): void {
