@@ -153,23 +153,29 @@ it.each(initdb ? ["files", "PostgreSQL"] : ["files"])(
   180_000
 )
 
-it("an answer that comes while the server drains wakes the parent in the next one", async () => {
-  const isSubagent = (body: Body) => JSON.stringify(body).includes("You are now a subagent")
-  const servers = await startServers({
-    profile: "preset: plain",
-    script: async (body) => {
-      if (!isSubagent(body)) return script(body)
-      await eventually(() => expect(servers.logged()).toContain("stopping"))
-      return "Nothing to mark."
-    },
-    files: files(),
-    args: ["--drain", "20"]
-  })
-  const woken = () =>
-    servers.model.requests.filter(({ messages }) => textOfMessage(messages.at(-1)).includes("Nothing to mark."))
-  await servers.api(`/sessions/${(await servers.api("/sessions", {})).header.id}/prompt`, { text: "Mark late." })
-  await eventually(() => expect(servers.model.requests).toHaveLength(3))
-  await servers.end("SIGTERM")
-  await servers.start()
-  await eventually(() => expect(woken()).toHaveLength(1))
-}, 120_000)
+it.each([
+  ["an answer that comes while the server drains", "20", "Nothing to mark."],
+  ["a subagent that outlasts the drain", "1", "its process ended"]
+])(
+  "%s wakes the parent in the next process",
+  async (_, drain, notice) => {
+    const isSubagent = (body: Body) => JSON.stringify(body).includes("You are now a subagent")
+    const servers = await startServers({
+      profile: "preset: plain",
+      script: async (body) => {
+        if (!isSubagent(body)) return script(body)
+        await eventually(() => expect(servers.logged()).toContain("stopping"))
+        return drain === "1" ? new Promise(() => {}) : notice
+      },
+      files: files(),
+      args: ["--drain", drain]
+    })
+    const woken = () => servers.model.requests.filter(({ messages }) => textOfMessage(messages.at(-1)).includes(notice))
+    await servers.api(`/sessions/${(await servers.api("/sessions", {})).header.id}/prompt`, { text: "Mark late." })
+    await eventually(() => expect(servers.model.requests).toHaveLength(3))
+    await servers.end("SIGTERM")
+    await servers.start()
+    await eventually(() => expect(woken()).toHaveLength(1))
+  },
+  120_000
+)

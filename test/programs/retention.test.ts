@@ -79,6 +79,20 @@ describe("Retention", () => {
     }).pipe(Effect.provide(host({ home })))
   })
 
+  it.effect("counts the age of a session whose request nobody answered from its expiry", () =>
+    Effect.gen(function* () {
+      yield* say("abandoned", "Refund.")
+      const deletedAfter = (days: number) =>
+        Effect.zipRight(TestClock.adjust(days * day), Retention.prune({ olderThanDays: 7 }))
+      expect(yield* deletedAfter(8)).toMatchObject({ deleted: [] })
+      expect(yield* deletedAfter(3)).toMatchObject({ deleted: ["abandoned"] })
+    }).pipe(
+      Effect.provide(
+        host({ home: tempFolder(), overrides: FakeApproval.make({ outcome: "deferred", expiresIn: "3 days" }).layer })
+      )
+    )
+  )
+
   it.effect("deletes an image only when every other log is known not to show it", () => {
     const home = tempFolder()
     return Effect.gen(function* () {

@@ -11,7 +11,7 @@ import type { PointInput } from "../../services/ExtensionPoints.js"
 import type { TurnLimits } from "../../services/Limits.js"
 import { type ModelDefinition, SessionModels, type SessionModelsService } from "../../services/Models.js"
 import { type Notice, Notices } from "../../services/Notices.js"
-import { isDurable } from "../../services/Pending.js"
+import { isDurable, outlastsProcess } from "../../services/Pending.js"
 import { PresetError } from "../../services/Presets.js"
 import { Requests } from "../../services/Requests.js"
 import { Session, SessionError, type SessionHandle } from "../../services/Session.js"
@@ -36,6 +36,9 @@ import { TempFolder } from "./TempFolder.js"
 import { MessageQueues } from "./turn/MessageQueues.js"
 import { Turns } from "./turn/Turns.js"
 import { withinServices } from "../shared/effect/within.js"
+
+/** How long a drain waits, after its steps, for the answers of background subagents to be stored. */
+const answersWithin = "2 seconds"
 
 /** Gives a subagent the persona and the tool filters that its log has, for as long as it lives. */
 const registerDelegated = (own: Registrations, { persona, toolFilters }: Delegated): void => {
@@ -247,19 +250,26 @@ export class LiveSession implements SessionInternals {
       if (owing.length === 0) return this.turns.drain(within)
       const inBackground = [...(this.children ?? [])].filter(({ handle }) => owing.includes(handle.id))
       const drains = [this.turns.drain(within), ...inBackground.map((child) => child.drain(within))]
-      return Effect.timed(Effect.all(drains, { concurrency: "unbounded" })).pipe(
-        Effect.flatMap(([spent]) =>
-          Effect.timeoutOption(Effect.interruptible(this.#awaitAnswers(inBackground)), Duration.subtract(within, spent))
-        ),
-        Effect.asVoid
+      const drained = Effect.all(drains, { concurrency: "unbounded", discard: true })
+      if (Duration.toMillis(within) === 0) return drained
+      // Closing would cut these anyway. Cut first, they can still leave a notice that wakes the session.
+      const isCut = ({ turns, log }: LiveSession): boolean => turns.running && !outlastsProcess(log.state.pending)
+      const cut = Effect.suspend(() =>
+        Effect.forEach(inBackground.filter(isCut), (child) => child.close("other", "parent"), {
+          concurrency: "unbounded"
+        })
       )
+      const answered = Effect.timeoutOption(Effect.interruptible(this.#awaitAnswers(inBackground)), answersWithin)
+      return Effect.all([drained, cut, answered], { discard: true })
     })
   }
 
   /** Waits until the answers of the subagents that have finished are in the log, so that they still wake the session. */
   #awaitAnswers(subagents: ReadonlyArray<LiveSession>): Effect.Effect<void> {
     const isUnfinished = (id: string): boolean =>
-      subagents.some(({ handle, turns, inbox }) => handle.id === id && (turns.busy || inbox.wakes))
+      subagents.some(
+        ({ handle, turns, inbox }) => handle.id === id && handle.status !== "closed" && (turns.busy || inbox.wakes)
+      )
     return Effect.suspend(() =>
       this.closing !== undefined || owedTo(this.handle).every(({ sessionId }) => isUnfinished(sessionId))
         ? Effect.void

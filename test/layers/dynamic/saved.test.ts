@@ -92,3 +92,18 @@ it.scopedLive("a client half waits for no console, a broken plugin is a warning,
     expect([toolNames(), plugins.list]).toEqual([[], []])
   })
 )
+
+it.scopedLive("plugins whose names differ only in signs, or in another script, each get a row", () =>
+  Effect.gen(function* () {
+    const world = yield* worldOf()
+    const names = ["C++ lint", "C# lint", "检查", "格式"]
+    for (const [index, name] of names.entries()) {
+      const code = { host: withTools({ [`tool${index}`]: "return 1" }) }
+      const plugin = { kind: "new", idPrefix: "lint" } as const
+      const { pluginId } = yield* world.plugins.define({ plugin, name, purpose: "Lints.", code })
+      yield* world.start(code.host, pluginId)
+      expect((yield* world.session.command(`/plugins save ${pluginId} mine`)).text).not.toContain("in place of")
+    }
+    expect((yield* world.open(Sessions.open({ preset: "mine" }))).plugins.list).toHaveLength(4)
+  })
+)

@@ -27,6 +27,7 @@ const resultsWith = (parts, script = once, options = {}) =>
 describe("a call that goes wrong is a result for the model", () => {
   it.effect.each([
     [{ tool: "ecko" }, 'There is no tool named "ecko". Did you mean "echo"?'],
+    [{ tool: "mcp__prod__echo" }, "If that MCP server exists, it may be down"],
     [{ tool: "echo", input: { text: 1 } }, "text: Expected string, actual 1"],
     [{ tool: "echo", input: '{"text": "cut' }, "not valid JSON"],
     [{ tool: "echo", input: "[1]" }, "must be a JSON object"],

@@ -1,4 +1,5 @@
 /** A plugin that an agent wrote and a person kept: the command that saves it, and the row that starts it. */
+import { createHash } from "node:crypto"
 import * as path from "node:path"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -65,6 +66,13 @@ export const plugin: Plugin.Configurable<
     )
 })
 
+/** Names that differ only in what an id cannot hold, such as "C++" and "C#", are told apart by a digest. */
+const rowIdOf = (idPrefix: string, name: string): string => {
+  const id = [idPrefix, ...(name.toLowerCase().match(/[a-z0-9]+/g) ?? [])].join("-")
+  if (id.length <= 48 && /^[a-z0-9 -]+$/i.test(name)) return id
+  return `${id.slice(0, 39)}-${createHash("sha256").update(name).digest("hex").slice(0, 8)}`
+}
+
 /**
  * Saves the package that is running, unless that is no longer the `expected` one. The row's id comes from the name of
  * the plugin's first package, so saving a later version replaces the same row.
@@ -84,10 +92,9 @@ export const save = Effect.fnUntraced(function* (
   if (addRow === undefined) return yield* Effect.fail("This host's presets cannot be written to.")
   const { name } = packages[0] ?? running
   const idPrefix = pluginId.replace(/-\d+$/, "")
-  const words = name.toLowerCase().match(/[a-z0-9]+/g) ?? []
   const { host, client } = running.code
   const { folder, replaced, extended } = yield* addRow(preset, {
-    id: [idPrefix, ...words].join("-").slice(0, 48),
+    id: rowIdOf(idPrefix, name),
     name: rowName,
     config: { name, purpose: running.purpose, idPrefix },
     files: { ...(host && { host }), ...(client && { client }) },

@@ -62,6 +62,14 @@ const parseArguments = (text: string): Either.Either<JsonObject, string> =>
     )
   )
 
+/** Never suggests another MCP server's tool, which may be the same tool for another system. */
+const hintFor = (name: string, offered: ReadonlyArray<string>): string => {
+  const server = /^mcp__.+?__/.exec(name)?.[0]
+  if (server === undefined) return pointToOwnTool(name, offered) ?? didYouMean(name, offered)
+  const own = offered.filter((each) => each.startsWith(server))
+  return own.length > 0 ? didYouMean(name, own) : " If that MCP server exists, it may be down at present."
+}
+
 export const decodeCall = (
   { composition }: SessionRuntime,
   { callId, name, arguments: text, caller }: RawCall
@@ -71,7 +79,7 @@ export const decodeCall = (
   const info = { callId, name, arguments: Either.getOrElse(args, () => ({})), access: entry?.value.access, caller }
   if (entry === undefined) {
     const names = composition.specs.map((spec) => spec.name)
-    const message = `There is no tool named "${name}".${pointToOwnTool(name, names) ?? didYouMean(name, names)} The tools are: ${names.join(", ") || "none"}.`
+    const message = `There is no tool named "${name}".${hintFor(name, names)} The tools are: ${names.join(", ") || "none"}.`
     return Either.left({ info, outcome: failure("UNKNOWN_TOOL", message) })
   }
   if (Either.isLeft(args)) return Either.left({ info, outcome: invalidArguments(name, args.left) })

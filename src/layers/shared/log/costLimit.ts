@@ -14,7 +14,7 @@ export const costLimitReached = (session: SessionHandle): string | undefined => 
   const { maxCost } = session.limits
   const spent = maxCost === undefined ? 0 : spentBy(session)
   if (maxCost === undefined || spent < maxCost) return session.parent && costLimitReached(session.parent)
-  return `The session has cost ${describeCost(spent)}, which reaches its limit of ${describeCost(maxCost)} (--max-cost, limits.maxCost).`
+  return `The session has cost ${describeCost(spent)}, which reaches its limit of ${describeCost(maxCost)} (--max-cost, limits.maxCost). It keeps the limit that it was given, unless it is resumed with another.`
 }
 
 /** A limit on cost cannot hold for a model whose price is unknown, or one that may fall back on such a model. */

@@ -84,10 +84,19 @@ const contentsOf = (sessions: FullSessionsService, id: string): Effect.Effect<Co
     })
   )
 
-/** Whether a request, or a person's answer or message, is outstanding. A plugin's queued notice does not count. */
-const isWaiting = (sessions: FullSessionsService, { id, outline }: Contents): Effect.Effect<boolean, StoreError> => {
-  if (outline !== undefined && awaitsSomeone(outline.pending)) return Effect.succeed(true)
-  if (!outline?.queued.length) return Effect.succeed(false)
+/**
+ * Whether a request, or a person's answer or message, is outstanding. A plugin's queued notice does not count, and nor
+ * does a request that expired earlier than `before`.
+ */
+const isWaiting = (
+  sessions: FullSessionsService,
+  { id, outline }: Contents,
+  before: number
+): Effect.Effect<boolean, StoreError> => {
+  if (outline === undefined) return Effect.succeed(false)
+  const requests = outline.pending.requests.filter(({ waiting }) => waiting.expiresAt >= before)
+  if (awaitsSomeone({ ...outline.pending, requests })) return Effect.succeed(true)
+  if (outline.queued.length === 0) return Effect.succeed(false)
   return Effect.map(sessions.read(id), (stored) =>
     queueOf(stored).some(({ message }) => message.source.kind === "user")
   )
@@ -157,7 +166,7 @@ export const prune = ({
       if (id === undefined || family.some(({ updatedAt }) => updatedAt >= before)) continue
       yield* Effect.gen(function* () {
         const logs = yield* Effect.forEach(family, (each) => contentsOf(sessions, each.id))
-        if (yield* Effect.exists(logs, (log) => isWaiting(sessions, log))) keep(id, "waiting")
+        if (yield* Effect.exists(logs, (log) => isWaiting(sessions, log, before))) keep(id, "waiting")
         else if (logs.every(({ updatedAt }) => updatedAt < before)) old.push({ id, logs })
       }).pipe(Effect.catchAll((error) => Effect.map(reasonOf(error), (why) => keep(id, why))))
     }
