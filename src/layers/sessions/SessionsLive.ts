@@ -31,8 +31,7 @@ import { Settings } from "../../services/Settings.js"
 import { hostRefs } from "../shared/effect/fiberState.js"
 import { transactionKey } from "../shared/effect/outsideTransaction.js"
 import { isSearch, searchIn } from "../shared/log/searchIn.js"
-import { outlineAfter } from "../shared/log/outline.js"
-import { partialReads } from "../shared/log/pages.js"
+import { partialReads, wholeReads } from "../shared/log/pages.js"
 import { pendingIn } from "../shared/log/pendingIn.js"
 import type { LiveSession } from "./LiveSession.js"
 import { LiveSessions, type LoadRequest } from "./LiveSessions.js"
@@ -90,18 +89,16 @@ const makeService = (
   const read = (id: string, options?: OwnerOptions): Effect.Effect<StoredSession, StoreError> =>
     Effect.flatMap(readOwned(store, id, options?.owner), checkEvents)
 
+  const whole = wholeReads(read)
+
   const outline = (id: string, options?: OwnerOptions): Effect.Effect<SessionOutline, StoreError> =>
     Effect.flatMap(partialReads(store)?.outline(id) ?? Effect.succeed(undefined), (found) =>
-      found
-        ? Effect.as(checkOwner(options?.owner, found.header), found)
-        : Effect.map(read(id, options), ({ header, events }) => outlineAfter(header, events))
+      found ? Effect.as(checkOwner(options?.owner, found.header), found) : whole.outline(id, options)
     )
 
   const page: FullSessionsService["page"] = (id, { from, last, owner }) =>
     Effect.flatMap(partialReads(store)?.page(id, from, last) ?? Effect.succeed(undefined), (found) =>
-      found
-        ? Effect.zipRight(checkOwner(owner, found.header), checkEvents(found))
-        : Effect.map(read(id, { owner }), ({ header, events }) => ({ header, events: events.slice(from) }))
+      found ? Effect.zipRight(checkOwner(owner, found.header), checkEvents(found)) : whole.page(id, { from, owner })
     )
 
   /** Checks the session's owner. Run it first, so that another owner cannot disturb the session or learn of it. */

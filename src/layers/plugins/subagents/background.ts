@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { toContent, type UserMessage } from "../../../services/Message.js"
 import { Notices } from "../../../services/Notices.js"
-import { foldPending, nothingPending, outlastsProcess, type Pending } from "../../../services/Pending.js"
+import { nothingPending, outlastsProcess, type Pending } from "../../../services/Pending.js"
 import { Registry } from "../../../services/Registry.js"
 import { Session, type SessionHandle, type TurnError } from "../../../services/Session.js"
 import { is, type SessionEvent } from "../../../services/SessionEvent.js"
@@ -24,6 +24,7 @@ import {
 } from "../../shared/background/events.js"
 import { wakeFor } from "../../shared/background/wake.js"
 import { resultOf, turnAround } from "../../shared/log/lookBack.js"
+import { pendingAfter } from "../../shared/log/pendingIn.js"
 import { describeReport, failedReport, type Report, reportOf } from "./delegation.js"
 
 const cutShort = "Its session was shut down, or its process ended. What it had done by then stays done."
@@ -182,8 +183,7 @@ export const followInBackground = (
   task: BackgroundTask
 ): Effect.Effect<void, never, Session | Notices> => inBackground(follow(child, task))
 
-const pendingOf = ({ header, events }: StoredSession): Pending =>
-  events.reduce((pending, event) => foldPending(pending, event, header), nothingPending)
+const pendingOf = ({ header, events }: StoredSession): Pending => pendingAfter(header, events)
 
 /**
  * Picks up a task when its parent resumes. The report is queued without starting a turn, unless the child is paused

@@ -1,7 +1,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import { type FullSessionsService, type OwnerOptions, Sessions } from "../../../services/Sessions.js"
-import { outlineAfter } from "./outline.js"
+import { type FullSessionsService, Sessions } from "../../../services/Sessions.js"
+import { wholeReads } from "./pages.js"
 import { pendingIn, storedRequests } from "./pendingIn.js"
 
 /** What a server asks of stored sessions, worked out from whole logs. Slow, but it needs only `list` and `read`. */
@@ -9,10 +9,7 @@ const fromWholeLogs = ({
   list,
   read
 }: FullSessionsService): Pick<FullSessionsService, "outline" | "page" | "pending" | "waiting"> => ({
-  outline: (id: string, options?: OwnerOptions) =>
-    Effect.map(read(id, options), ({ header, events }) => outlineAfter(header, events)),
-  page: (id, { from, owner }) =>
-    Effect.map(read(id, { owner }), ({ header, events }) => ({ header, events: events.slice(from) })),
+  ...wholeReads(read),
   pending: () => pendingIn({ list, read }),
   waiting: ({ owner } = {}) =>
     Effect.zipWith(pendingIn({ list, read }), Clock.currentTimeMillis, (sessions, now) =>
