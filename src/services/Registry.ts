@@ -74,7 +74,10 @@ export interface RegistryService {
    * Takes tools away from the sessions that this registry reaches. With `callable` they are only left out of the
    * model's list, and subagents do not inherit that.
    */
-  readonly hideTools: (hidden: (name: string) => boolean, options?: { readonly callable?: boolean }) => Registered
+  readonly hideTools: {
+    (hidden: (name: string) => boolean, options: { readonly callable?: boolean } | undefined): Registered
+    (hidden: (name: string) => boolean): Registered
+  }
   /** Variables for the commands that the model runs. A later registration beats an earlier one. */
   readonly shellEnv: (env: Readonly<Record<string, string>>) => Registered
   /**

@@ -68,6 +68,7 @@ export interface QueueOptions extends SendOptions {
   readonly ahead?: boolean | undefined
 }
 
+// The overloads with no options let a method be a callback that is also given an index, as by `Effect.forEach`.
 /** A live session. Its plain properties always give the current value. */
 export interface SessionHandle extends SessionStateService, SessionLogService, SessionHistoryService {
   /** The live session that delegated to this one. */
@@ -84,11 +85,14 @@ export interface SessionHandle extends SessionStateService, SessionLogService, S
     options: SendOptions & { readonly output: Schema.Schema<A, I> }
   ): Effect.Effect<TurnResult & { readonly output: A }, TurnError | NoTypedAnswer>
   /** Queues a turn and returns once the message is stored. */
-  followup(message: Prompt, options?: QueueOptions): Effect.Effect<void, TurnError>
+  followup(message: Prompt, options: QueueOptions | undefined): Effect.Effect<void, TurnError>
+  followup(message: Prompt): Effect.Effect<void, TurnError>
   /** For the next step. Starts a turn if none is running. */
-  steer(message: Prompt, options?: QueueOptions): Effect.Effect<void, TurnError>
+  steer(message: Prompt, options: QueueOptions | undefined): Effect.Effect<void, TurnError>
+  steer(message: Prompt): Effect.Effect<void, TurnError>
   /** For the next step, whenever that comes. Starts no turn. */
-  inject(message: Prompt, options?: SendOptions): Effect.Effect<void, TurnError>
+  inject(message: Prompt, options: SendOptions | undefined): Effect.Effect<void, TurnError>
+  inject(message: Prompt): Effect.Effect<void, TurnError>
   readonly queue: QueueService
   /** Answers an open request, and waits for the rest of its turn as `prompt` does. */
   answer(id: string, answer: RequestAnswer): Effect.Effect<TurnResult, TurnError | RequestError>
@@ -110,7 +114,8 @@ export interface SessionHandle extends SessionStateService, SessionLogService, S
   readonly settled: Effect.Effect<TurnResult | undefined>
 
   /** Runs a slash command, and the turn that it asks for, if any. */
-  command(line: string, options?: CommandOptions): Effect.Effect<CommandResult, UnknownCommand | TurnError>
+  command(line: string, options: CommandOptions | undefined): Effect.Effect<CommandResult, UnknownCommand | TurnError>
+  command(line: string): Effect.Effect<CommandResult, UnknownCommand | TurnError>
   /** Sorted by name. */
   readonly commands: ReadonlyArray<CommandInfo>
   /** What the model would be offered now. */

@@ -130,6 +130,34 @@ it("options read back as they did, and a gateway with a handler for each operati
   expect(compile(tempFolder(), { "program.ts": readBack })).toEqual({})
 })
 
+const callbacks = `
+import { Effect } from "effect"
+import { Host, type RegistryService, type SessionHandle, Sessions } from "bridle"
+import { ScriptedModel } from "bridle/testing"
+
+export const hide = (registry: RegistryService) => Effect.forEach([() => true], registry.hideTools.bind(registry))
+export const quiet = (real: SessionHandle): SessionHandle => ({ ...real, steer: (message) => real.inject(message) })
+
+const texts = Effect.gen(function* () {
+  const session = yield* Sessions.open({ preset: "minimal" })
+  yield* Effect.forEach(["a", "b"], session.inject.bind(session))
+  yield* Effect.forEach(["c", "d"], session.followup.bind(session))
+  yield* session.idle
+  yield* Effect.forEach(["e"], session.steer.bind(session))
+  yield* session.idle
+  yield* Effect.ignore(Effect.forEach(["/none"], session.command.bind(session)))
+  return session.history.filter(({ role }) => role === "user").length
+})
+const host = Host.layer({ model: ScriptedModel.make(() => "Yes.") })
+console.log(await texts.pipe(Effect.scoped, Effect.provide(host), Effect.runPromise))
+`
+
+it("a method that has gained options still works as a callback that is given an index", () => {
+  const folder = tempFolder()
+  expect(compile(folder, { "program.ts": callbacks })).toEqual({})
+  expect(execFileSync(process.execPath, ["out/program.js"], { cwd: folder, encoding: "utf8" })).toBe("5\n")
+})
+
 const shapes = `
 import { Effect, Layer, Stream } from "effect"
 import type * as B from "bridle"
